@@ -1,0 +1,91 @@
+"""Printing results, and turning them into an exit status."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from recordkit.cli.messages import complain
+from recordkit.core import limits
+from recordkit.core.errors import RecordkitError, StorageError
+from recordkit.core.text import printable
+
+if TYPE_CHECKING:
+    from recordkit.core.report import Report
+    from recordkit.reports.text import Line
+
+INTERRUPTED = 130
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "error": {"fg": "red", "bold": True},
+    "warning": {"fg": "yellow", "bold": True},
+    "good": {"fg": "green", "bold": True},
+    "strong": {"bold": True},
+    "faint": {"dim": True},
+}
+
+
+def run(job: Callable[..., Report], *arguments: Any, **options: Any) -> None:
+    """Call a job with a command's options, print its report, and exit with its status."""
+    from recordkit.reports import json, listings, text
+
+    as_json, every_finding = options.pop("output_format") == "json", options.pop("every_finding", False)
+    raise_limits(options.pop("max_pixels"), options.pop("max_record_mb"))
+    try:
+        with interruptible():
+            report = job(*arguments, **options)
+    except RecordkitError as error:
+        if error.report is None:
+            raise
+        report = error.report
+        if as_json:
+            complain(str(error))
+    if as_json:
+        write(json.render(report))
+    else:
+        if report.command == "info":
+            print_lines(listings.info_lines(report))
+        print_lines(text.render(report, every_finding))
+    raise typer.Exit(0 if report.ok else 1)
+
+
+@contextlib.contextmanager
+def interruptible() -> Iterator[None]:
+    """Typer would end on Ctrl-C without a word."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        complain("interrupted")
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def raise_limits(max_pixels: int | None, max_record_mb: int | None) -> None:
+    for variable, value in ((limits.MAX_PIXELS_VARIABLE, max_pixels), (limits.MAX_RECORD_MB_VARIABLE, max_record_mb)):
+        if value is not None:
+            os.environ[variable] = str(value)
+
+
+def print_lines(lines: Iterable[Line]) -> None:
+    in_color = (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and (os.name != "nt" or "WT_SESSION" in os.environ)
+    )
+    write(
+        (typer.style(printable(text), **_STYLES[style]) if style and in_color else printable(text)) + "\n"
+        for text, style in lines
+    )
+
+
+def write(pieces: Iterable[str]) -> None:
+    """A reader that has gone, as `head` does, changes nothing about the result."""
+    try:
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Else Python tries again as it exits.
+        if not isinstance(error, BrokenPipeError):
+            raise StorageError(f"the result cannot be written to standard output: {error.strerror}") from error

@@ -1,0 +1,53 @@
+"""What a job returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from recordkit.core.errors import RecordkitError
+from recordkit.core.findings import Findings
+
+
+class Diagnosis(NamedTuple):
+    """One mistake that explains many findings."""
+
+    name: str
+    message: str
+    command: str | None = None
+
+
+@dataclass
+class Report:
+    """The result of a job, with the fields of its JSON form.
+
+    `ok` is what the exit status says: an audit found nothing to fail on, or a job that writes did its work.
+    `written` and `refused` count records, and are None for jobs that write nothing.
+    """
+
+    command: str
+    ok: bool = True
+    records: int = 0
+    boxes: int = 0
+    findings: Findings = field(default_factory=Findings)
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    skipped_rules: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    written: int | None = None
+    refused: int | None = None
+    next_command: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of findings of each rule that has any."""
+        return dict(sorted(self.findings.counts.items()))
+
+    def failure(self, reason: str) -> RecordkitError:
+        """The error for a job that publishes nothing."""
+        self.ok = False
+        self.written = 0
+        self.details["failure"] = reason
+        error = RecordkitError(" ".join([f"Nothing was published: {reason}", *(d.message for d in self.diagnoses)]))
+        error.report = self
+        return error

@@ -1,0 +1,91 @@
+"""One example, as every reader gives it and every rule sees it."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+Box = tuple[float, float, float, float]
+"""xmin, ymin, xmax, ymax."""
+
+Kind = Literal["bytes", "float", "int64", "sequence"]
+
+
+class Feature(NamedTuple):
+    """A list of values of one kind. A SequenceExample's feature list is a "sequence" of Features."""
+
+    kind: Kind | None
+    values: list  # type: ignore[type-arg]  # The element type follows `kind`.
+
+
+Features = dict[str, Feature]
+
+
+class Defect(Struct, frozen=True, gc=False):
+    """A broken rule, before it is given a place."""
+
+    rule: str
+    message: str
+    box: int | None = None
+    action: str | None = None
+
+
+class Outline(Struct, frozen=True, array_like=True, gc=False):
+    """A mask that is still to be drawn."""
+
+    json: bytes
+    """As COCO's `segmentation`."""
+    in_fractions: bool = False
+
+
+class Object(Struct, array_like=True, gc=False):
+    """One annotated thing in an image."""
+
+    box: Box
+    label: int | None = None
+    name: str | None = None
+    crowd: bool = False
+    area: float | None = None
+    difficult: bool | None = None
+    truncated: bool | None = None
+    view: str | None = None
+    mask: Outline | bytes | None = None
+    """Bytes are a PNG."""
+    keypoints: list[float] | None = None
+    """x, y, visibility for each point, in the units of `box`."""
+    origin: int | str | None = None
+    """Where the source has it: a phrase such as "line 3", or its position in a RecordIO label."""
+
+
+class StoredFile(Struct, frozen=True, array_like=True, gc=False):
+    path: str
+    size: int
+    stamp: str = ""
+    """Changes whenever the content does."""
+
+
+class Sample(Struct, array_like=True, gc=False):
+    """A lossy view of a record or of a source's image, valid or not."""
+
+    name: str | None = None
+    image_id: str | None = None
+    image: bytes | None = None
+    width: int | None = None
+    """As declared, like `height` and `image_format`."""
+    height: int | None = None
+    image_format: str | None = None
+    objects: list[Object] | None = None
+    """None where the data is not about detection."""
+    in_pixels: bool = False
+    """Whether boxes and keypoints are pixels; else they are fractions of the size."""
+    label: int | None = None
+    label_name: str | None = None
+    vector: list[float] | None = None
+    """The whole label of a RecordIO record."""
+    defects: tuple[Defect, ...] = ()
+    """What the reader could not make sense of."""
+    annotation_file: str | None = None
+    image_file: StoredFile | None = None
+    instance_map: str | None = None
+    """The path of a VOC SegmentationObject image."""

@@ -1,0 +1,87 @@
+"""A set of shards, opened for training."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.sample import Defect, Sample
+from recordkit.datasets.errors import UnusableError
+from recordkit.datasets.items import ItemOptions, Items
+from recordkit.formats import arrays, labelmap, naming
+from recordkit.formats.discovery import usable_files
+from recordkit.formats.labelmap import LabelMap
+from recordkit.schemas.records import decode, reconcile, schema_of
+
+
+class ShardSet:
+    def __init__(self, paths: storage.Paths, options: ItemOptions) -> None:
+        found = usable_files(paths, "tfrecord", allow_empty=True)
+        for file in found.files:
+            if (listed := found.listing(file.path)) and listed.size != file.stored.size and options.on_error == "raise":
+                raise RecordkitError(
+                    f"{file.path} has {file.stored.size:,} bytes, but the manifest says {listed.size:,} "
+                    "(manifest-mismatch). `recordkit audit` tells more."
+                )
+        self.files = [file for file in found.files if not file.defect]
+        if not self.files:
+            raise RecordkitError(f"{found.files[0].path}: the file holds no record (empty-file)")
+        self.listed_counts = [
+            listed.records if (listed := found.listing(file.path)) and listed.size == file.stored.size else None
+            for file in self.files
+        ]
+        self.where = self.files[0].path + (f" and {len(self.files) - 1} more" if len(self.files) > 1 else "")
+        # The shards of one series in a manifest share their schema, which saves a look into each.
+        known = {}
+        for file, count in zip(self.files, self.listed_counts, strict=True):
+            if (key := self._schema_key(file.path, count)) not in known:
+                known[key] = schema_of(file)
+        schemas = [
+            known[self._schema_key(file.path, count)]
+            for file, count in zip(self.files, self.listed_counts, strict=True)
+        ]
+        self._schemas = reconcile(self.files, schemas)
+        kinds = {(schema.is_detection, schema.first_label, "label" in schema.keys): schema for schema in self._schemas}
+        if len(kinds) > 1 and options.target != "features":
+            names = " and ".join(schema.name for schema in kinds.values())
+            raise UsageError(f"{self.where} mix the schemas {names}; load them apart, or with target='features'")
+        self.items = Items(options, self._schemas[0], self.where)
+        self._label_map_paths = found.label_maps
+        self._label_maps: dict[str, LabelMap] = {}
+        self.sources = [
+            *(file.stored for file in self.files),
+            *filter(None, map(storage.stat, found.label_maps.values())),
+        ]
+
+    def item(self, shard: int, payload: bytes | Defect, position: int) -> Any:
+        """Before transforms. Raises UnusableError."""
+        if self.items.target != "features" or isinstance(payload, Defect):
+            sample = self._sample(shard, payload)
+            return self.items.make(sample, position, self._label_map(shard, sample))
+        try:
+            return arrays.parse_to_arrays(payload)
+        except ValueError as error:
+            raise UnusableError(Defect("unparsable-record", str(error))) from None
+
+    def labels(self, shard: int, payload: bytes | Defect) -> list[int]:
+        sample = self._sample(shard, payload)
+        return self.items.labels(sample, self._label_map(shard, sample))
+
+    @staticmethod
+    def _schema_key(path: str, listed_count: int | None) -> str:
+        return path if listed_count is None else naming.series_of(path)
+
+    def _sample(self, shard: int, payload: bytes | Defect) -> Sample:
+        if isinstance(payload, Defect):
+            raise UnusableError(payload)
+        return decode(payload, self._schemas[shard])[0] or Sample()
+
+    def _label_map(self, shard: int, sample: Sample) -> LabelMap | None:
+        """Read only for records that give their classes by name alone."""
+        if not sample.objects or sample.objects[0].label is not None:
+            return None
+        path = self._label_map_paths.get(storage.parent(self.files[shard].path))
+        if path and path not in self._label_maps:
+            self._label_maps[path] = labelmap.read(path)
+        return self._label_maps.get(path or "")

@@ -1,0 +1,86 @@
+"""Plain TFRecord shards as a map-style PyTorch dataset."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from typing import Any
+
+from recordkit import storage
+from recordkit.core.errors import BadRecordError, UsageError, bad_record
+from recordkit.core.sample import Defect
+from recordkit.core.text import plural
+from recordkit.datasets.errors import UnusableError
+from recordkit.datasets.indexed import IndexedDataset
+from recordkit.datasets.items import ItemOptions, Transform
+from recordkit.datasets.shard_set import ShardSet
+from recordkit.formats import tfrecord
+from recordkit.formats.cache import cached
+from recordkit.formats.framing import Window
+from recordkit.formats.shard_index import record_offsets
+
+MOST_OPEN_FILES = 32
+
+
+class TFRecordDataset(IndexedDataset):
+    """Random access to the records of uncompressed shards, with every checksum verified.
+
+    Detection and classification data give `(image, target)`. Other data, or `target="features"`, gives the dict
+    of `recordkit.tfrecord.parse_example`. `paths` are files, folders, globs, `name@16` or URLs. The other
+    arguments are those of MXRecordDataset.
+    """
+
+    def __init__(
+        self,
+        paths: storage.Paths,
+        transform: Transform | None = None,
+        *,
+        target_transform: Transform | None = None,
+        transforms: Transform | None = None,
+        decode: str = "auto",
+        target: str = "auto",
+        label_offset: int | str = "auto",
+        keep_crowd: bool = False,
+        on_error: str = "raise",
+    ) -> None:
+        options = ItemOptions(
+            transform, target_transform, transforms, decode, target, label_offset, keep_crowd, on_error
+        )
+        self._shards = ShardSet(paths, options)
+        files, strict = self._shards.files, on_error == "raise"
+        for file in files:
+            if file.compression:
+                raise UsageError(f"{file.path} is compressed, which rules out random access; use TFRecordStream")
+        # One entry for all shards, so that a worker maps one file however many there are.
+        each = (record_offsets(file, strict)["offsets"] for file in files)
+        self._index = cached(
+            f"dataset {strict}",
+            [file.stored for file in files],
+            lambda: ({"offsets": offsets, "counts": [len(offsets)]} for offsets in each),
+        )
+        self._starts = [0, *itertools.accumulate(self._index["counts"].tolist())]
+        self._readers: dict[int, storage.RangeReader] = {}
+        super().__init__(self._shards.items, self._starts[-1], self._shards.sources)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._shards.where!r}, {plural(len(self), 'record')})"
+
+    def _read(self, position: int) -> tuple[int, bytes | Defect]:
+        shard = bisect.bisect_right(self._starts, position) - 1
+        reader = self._readers.get(shard)
+        if reader is None:
+            if len(self._readers) >= MOST_OPEN_FILES:
+                self._readers = {}  # Each closes once no thread reads from it.
+            reader = self._readers[shard] = storage.RangeReader(self._shards.files[shard].stored)
+        return shard, tfrecord.read_record(Window.for_one_record(reader), int(self._index["offsets"][position]))
+
+    def _load(self, position: int) -> Any:
+        return self._shards.item(*self._read(position), position)
+
+    def _load_labels(self, position: int) -> list[int]:
+        return self._shards.labels(*self._read(position))
+
+    def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
+        shard = bisect.bisect_right(self._starts, position) - 1
+        offset = int(self._index["offsets"][position])
+        return bad_record(unusable.defect, self._shards.files[shard].path, position - self._starts[shard], offset)

@@ -1,0 +1,1 @@
+"""Byte formats: framing, Example, indexes, label maps and the manifest."""

@@ -1,0 +1,126 @@
+"""Columns of int64 that are worked out once and then memory-mapped, so that all workers and ranks share them.
+
+An entry is a folder of raw little-endian files. It appears by one rename, and its name holds the sizes and
+stamps of the files that it was made from.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordkit import storage
+from recordkit.core.errors import StorageError
+from recordkit.core.sample import StoredFile
+
+Int64s = NDArray[np.int64]
+Build = Callable[[], Iterable[dict[str, Any]]]
+"""Yields pieces of the columns, by name, to be joined."""
+
+CACHE_VARIABLE = "RECORDKIT_CACHE_DIR"
+_VERSION = 1
+_SIZES = "sizes"
+_EMPTY = np.empty(0, np.int64)
+_MAP_FROM_BYTES = 1 << 20  # Each mapping holds a file descriptor, and a dataset may have thousands of shards.
+
+
+class Columns:
+    """Pickles as the place of its entry, so that a spawned worker maps the same pages."""
+
+    def __init__(self, source: Path | dict[str, Int64s]) -> None:
+        self._source = source
+        self._arrays = _load(source) if isinstance(source, Path) else source
+
+    def __getitem__(self, name: str) -> Int64s:
+        return self._arrays.get(name, _EMPTY)
+
+    def __reduce__(self) -> tuple[type[Columns], tuple[Path | dict[str, Int64s]]]:
+        mapped = any(array.nbytes >= _MAP_FROM_BYTES for array in self._arrays.values())
+        return Columns, (self._source if mapped else self._arrays,)
+
+
+def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> Columns:
+    """The columns that `build` makes from `sources`; held in memory if no cache folder can be written."""
+    subject = _digest(purpose, *(storage.absolute(file.path) for file in sources))
+    state = _digest(*(f"{file.size} {file.stamp}" for file in sources))
+    for root in _roots():
+        entry = root / f"v{_VERSION}" / subject / state
+        with contextlib.suppress(OSError, ValueError):
+            return Columns(entry)
+        try:
+            return _store(entry, build)
+        except StorageError:
+            raise
+        except OSError:
+            continue
+    pieces: dict[str, list[Int64s]] = {}
+    for piece in build():
+        for name, values in piece.items():
+            pieces.setdefault(name, []).append(np.asarray(values, np.int64))
+    return Columns({name: np.concatenate(arrays) for name, arrays in pieces.items()})
+
+
+def _roots() -> Iterator[Path]:
+    if chosen := os.environ.get(CACHE_VARIABLE):
+        yield Path(chosen)
+    else:
+        home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+        yield Path(home, "recordkit")
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    with contextlib.suppress(OSError):
+        private = Path(tempfile.gettempdir(), f"recordkit-{user}")
+        private.mkdir(mode=0o700, exist_ok=True)
+        if private.lstat().st_uid == user:  # Another user's folder could hand us any offsets.
+            yield private
+
+
+def _store(entry: Path, build: Build) -> Columns:
+    from filelock import FileLock
+
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.parent.with_suffix(".lock")):  # One rank builds while the others wait.
+        with contextlib.suppress(OSError, ValueError):
+            return Columns(entry)
+        for outdated in entry.parent.iterdir():
+            shutil.rmtree(outdated, ignore_errors=True)
+        draft = Path(tempfile.mkdtemp(dir=entry.parent))
+        try:
+            for piece in build():
+                for name, values in piece.items():
+                    with open(draft / f"{name}.int64", "ab") as file:
+                        file.write(np.ascontiguousarray(values, "<i8").data)
+            sizes = "".join(f"{path.stem} {path.stat().st_size}\n" for path in draft.iterdir())
+            (draft / _SIZES).write_text(sizes)
+            draft.rename(entry)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        return Columns(entry)
+
+
+def _load(entry: Path) -> dict[str, Int64s]:
+    arrays = {}
+    listing = (entry / _SIZES).read_text().splitlines()
+    if len(listing) != len(list(entry.glob("*.int64"))):
+        raise ValueError(f"{entry} is incomplete")
+    for line in listing:
+        name, size = line.split()
+        path = entry / f"{name}.int64"
+        if path.stat().st_size != int(size):
+            raise ValueError(f"{path} is incomplete")
+        arrays[name] = (
+            np.asarray(np.memmap(path, "<i8", "r")) if int(size) >= _MAP_FROM_BYTES else np.fromfile(path, "<i8")
+        )
+    return arrays
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:24]

@@ -1,0 +1,176 @@
+"""From the PATHs that a user gives to record files, and to the files that should be there and are not."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from recordkit import storage
+from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError, bad_record
+from recordkit.core.findings import Location
+from recordkit.core.sample import Defect, StoredFile
+from recordkit.formats import labelmap, manifest, naming
+from recordkit.formats.files import Format, RecordFile, sniff
+from recordkit.images.probe import IMAGE_SUFFIXES
+
+MapFiles = Callable[[Callable[[StoredFile], RecordFile], Sequence[StoredFile]], Iterable[RecordFile]]
+
+_SIDE_SUFFIXES = IMAGE_SUFFIXES | set(
+    ".bin .crc .csv .data .html .idx .index .json .lst .md .names .pbtxt .py .tfindex .txt .xml .yaml .yml".split()  # noqa: SIM905
+)
+_MOST_MISSING_NAMED = 100_000
+
+
+@dataclass
+class Found:
+    files: list[RecordFile] = field(default_factory=list)
+    defects: list[tuple[Location, Defect]] = field(default_factory=list)
+    listed: dict[str, manifest.Shard] = field(default_factory=dict)
+    """What the manifests say, by path."""
+    label_maps: dict[str, str] = field(default_factory=dict)
+    """By folder."""
+    others: list[str] = field(default_factory=list)
+    """The PATHs that hold no record file; they may be datasets of another kind."""
+
+    def listing(self, path: str) -> manifest.Shard | None:
+        return self.listed.get(storage.join(storage.parent(path), storage.name(path)))
+
+
+def discover(paths: storage.Paths, map_files: MapFiles = map) -> Found:
+    found = Found()
+    seen: set[str] = set()
+    whole_folders: set[str] = set()
+    sharded: list[str] = []
+    for path in storage.as_list(paths):
+        candidates, named, whole = _expand(path, whole_folders)
+        fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
+        files = [file for file in map_files(sniff, fresh) if named or _belongs(file)]
+        found.files += files
+        if whole:
+            sharded += [file.path for file in files]
+        if not files and len(fresh) == len(candidates):
+            found.others.append(path)
+    folders = dict.fromkeys(storage.parent(file.path) for file in found.files)
+    for folder in [*folders, *sorted(whole_folders - set(folders))]:
+        _read_side_files(folder, found, folder in whole_folders)
+    missing = {location.file for location, _ in found.defects}
+    for path in _gaps([path for path in sharded if not found.listing(path)]):
+        if storage.join(storage.parent(path), storage.name(path)) not in missing:
+            found.defects.append((Location(path), Defect("missing-shard", "its series has a shard of this name")))
+    return found
+
+
+def usable_files(paths: storage.Paths, wanted: Format, allow_empty: bool = False) -> Found:
+    """For readers that cannot go on past a fault: raises unless every file is there and is of the wanted format."""
+    found = discover(paths)
+    for place, defect in found.defects:
+        raise RecordkitError(f"{place.file}: {defect.message} ({defect.rule})")
+    if found.others:
+        raise no_input(found.others[0])
+    for file in found.files:
+        if file.defect and not (allow_empty and file.defect.rule == "empty-file"):
+            raise bad_record(file.defect, file.path, None, 0)
+        if file.format != wanted:
+            reader = "MXRecordDataset" if file.is_recordio else "TFRecordDataset"
+            raise UsageError(f"{file.path} is a {file.format} file; {reader} reads it")
+    return found
+
+
+def no_input(path: str) -> MissingFileError:
+    if storage.is_folder(storage.join(path, manifest.STAGING_FOLDER)):
+        return MissingFileError(f"{path} holds only the start of a run that did not finish; run it again")
+    return MissingFileError(f"{path}: no TFRecord or RecordIO file is there")
+
+
+def _expand(path: str, whole_folders: set[str]) -> tuple[list[StoredFile], bool, bool]:
+    """The files of one PATH, whether the user named them, and whether they should be whole series."""
+    is_pattern = re.search(r"[*?\[]", path) is not None
+    if not (is_pattern and storage.is_remote(path)) and (stored := storage.stat(path)):
+        return [] if storage.suffix(path) in (".json", ".yaml", ".yml", ".data") else [stored], True, False
+    if storage.is_folder(path):
+        files = list(storage.walk(path).values())
+        whole_folders.add(path)
+        whole_folders.update(storage.parent(file.path) for file in files if file.path.endswith(manifest.FILE_NAME))
+        return _without_side_files(files), False, True
+    if counted := re.fullmatch(r"(.*)@(\d{1,9})(\.[\w.]+)?", path):
+        folder, series = storage.parent(counted[1]), storage.name(counted[1])
+        wanted = (series, int(counted[2]))
+        names = [
+            name
+            for name in storage.list_folder(folder)
+            if (shard := naming.parse_shard_name(name)) and (shard.series, shard.total) == wanted
+            if counted[3] in (None, shard.suffix)
+        ]
+        if files := _without_side_files(_existing(storage.join(folder, name) for name in names)):
+            return files, True, True
+    elif is_pattern and (matches := storage.glob(path)):
+        files = _existing(matches)
+        for folder in sorted(set(matches) - {file.path for file in files}):
+            files += storage.walk(folder).values() if storage.is_folder(folder) else ()
+        return _without_side_files(files), False, False
+    raise MissingFileError(f"{path}: " + ("no file matches" if is_pattern or counted else "no such file or folder"))
+
+
+def _existing(paths: Iterable[str]) -> list[StoredFile]:
+    return [stored for path in paths if (stored := storage.stat(path))]
+
+
+def _without_side_files(files: Iterable[StoredFile]) -> list[StoredFile]:
+    return [file for file in files if storage.suffix(file.path) not in _SIDE_SUFFIXES]
+
+
+def _is_new(path: str, seen: set[str]) -> bool:
+    new = path not in seen
+    seen.add(path)
+    return new
+
+
+def _belongs(file: RecordFile) -> bool:
+    """Among the files of a folder, one that holds no records is at fault only if it is named like a shard."""
+    return file.defect is None or naming.is_record_name(file.path)
+
+
+def _read_side_files(folder: str, found: Found, whole: bool) -> None:
+    def mismatch(name: str, message: str, rule: str = "manifest-mismatch") -> None:
+        found.defects.append((Location(storage.join(folder, name)), Defect(rule, message)))
+
+    names = storage.list_folder(folder)
+    if label_map := labelmap.beside(folder, names):
+        found.label_maps[folder] = label_map
+    if storage.is_file(storage.join(folder, manifest.JOURNAL)):
+        mismatch(manifest.FILE_NAME, "a run was stopped while it moved its files into place; run it again")
+        return
+    try:
+        listed = manifest.read(folder) if manifest.FILE_NAME in names else None
+    except StorageError:
+        raise
+    except RecordkitError as error:
+        mismatch(manifest.FILE_NAME, str(error))
+        return
+    if listed is None:
+        return
+    shards, present = listed.shards(), set(names)
+    for name, shard in shards.items():
+        found.listed[storage.join(folder, name)] = shard
+        if whole and name not in present:
+            mismatch(name, f"the manifest lists it, with {shard.records:,} records", "missing-shard")
+    for file in found.files:
+        name = storage.name(file.path)
+        is_stray = storage.parent(file.path) == folder and name not in shards
+        if is_stray and (parsed := naming.parse_shard_name(name)) and parsed.series in listed.series:
+            mismatch(name, f"it is named like a shard of {parsed.series!r}, but the manifest does not list it")
+
+
+def _gaps(paths: list[str]) -> Iterator[str]:
+    numbers: dict[naming.ShardName, set[int]] = defaultdict(set)
+    for path in paths:
+        if shard := naming.parse_shard_name(path):
+            numbers[shard._replace(number=0)].add(shard.number)
+    for series, present in numbers.items():
+        # Some writers count from 1; then the last shard shows it.
+        first = int(series.total in present and 0 not in present)
+        for number in range(first, min(series.total, _MOST_MISSING_NAMED) + first):
+            if number not in present:
+                yield str(series._replace(number=number))

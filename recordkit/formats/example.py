@@ -1,0 +1,116 @@
+"""`tf.train.Example` and `SequenceExample`, through descriptors in a private pool.
+
+Maps are declared as the repeated entries that they are on the wire. That is faster, and leaves the order to us.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from recordkit.core.sample import Feature, Features, Kind
+from recordkit.formats.protos import message_classes
+
+Shape = tuple[tuple[str, Kind | None], ...]
+"""The keys of a record and the kind of each."""
+
+_STRUCTURE = {
+    "Feature": ["oneof BytesList bytes 1", "oneof FloatList float 2", "oneof Int64List int64 3"],
+    "Entry": ["optional string key 1", "optional Feature value 2"],
+    "Features": ["repeated Entry entries 1"],
+    "FeatureList": ["repeated Feature steps 1"],
+    "ListEntry": ["optional string key 1", "optional FeatureList value 2"],
+    "FeatureLists": ["repeated ListEntry entries 1"],
+    "Example": ["optional Features features 1", "optional FeatureLists lists 2"],
+}
+_LISTS = {
+    "BytesList": ["repeated bytes values 1"],
+    "FloatList": ["packed float values 1"],
+    "Int64List": ["packed int64 values 1"],
+}
+_Example = message_classes(_STRUCTURE | _LISTS)["Example"]
+_ExampleWithoutValues = message_classes(_STRUCTURE | {name: [] for name in _LISTS})["Example"]
+_new = tuple.__new__  # A third of the time that calling Feature takes.
+
+
+def parse(payload: bytes) -> Features:
+    """Raises ValueError. A feature list whose name the context has too is given as `feature_lists/NAME`."""
+    message = _message(_Example, payload)
+    features = {entry.key: _feature(entry.value) for entry in message.features.entries}
+    context = set(features) if message.HasField("lists") else ()
+    for entry in message.lists.entries:
+        key = f"feature_lists/{entry.key}" if entry.key in context else entry.key
+        features[key] = Feature("sequence", [_feature(step) for step in entry.value.steps])
+    if not features and payload and not (message.HasField("features") or message.HasField("lists")):
+        raise ValueError("the payload is a protobuf message, but not an Example")
+    for key in features:
+        if type(key) is not str:  # TensorFlow accepts keys that are not UTF-8.
+            return {_text(key): feature for key, feature in features.items()}
+    return features
+
+
+def serialize(features: Features) -> bytes:
+    """Keys are sorted, so that equal features give equal bytes."""
+    message = _Example()
+    message.features.SetInParent()
+    add = message.features.entries.add
+    for key in sorted(features):
+        feature = features[key]
+        if feature.kind == "sequence":
+            steps = message.lists.entries.add(key=key).value
+            steps.SetInParent()
+            for step in feature.values:
+                _fill(steps.steps.add(), step)
+        else:
+            _fill(add(key=key).value, feature)
+    return bytes(message.SerializeToString())
+
+
+def shape_of(features: Features) -> Shape:
+    return tuple([(key, feature.kind) for key, feature in features.items()])
+
+
+class ShapeReader:
+    """The shapes of many records, without building their values in Python."""
+
+    def __init__(self) -> None:
+        self._known: dict[bytes, Shape] = {}
+
+    def read(self, payload: bytes) -> Shape:
+        """Raises ValueError where `parse` would."""
+        _message(_Example, payload)
+        outline = _message(_ExampleWithoutValues, payload)
+        outline.DiscardUnknownFields()
+        signature = outline.SerializeToString()
+        shape = self._known.get(signature)
+        if shape is None:
+            shape = shape_of(parse(payload))
+            if signature and len(self._known) < 4096 and len(signature) < 16384:
+                self._known[signature] = shape
+        return shape
+
+
+def _message(message_class: Any, payload: bytes) -> Any:
+    try:
+        return message_class.FromString(payload)
+    except (DecodeError, UnicodeDecodeError):
+        raise ValueError("the payload is not a serialized Example") from None
+
+
+def _feature(message: Any) -> Feature:
+    kind = message.WhichOneof("kind")
+    return _new(Feature, (kind, getattr(message, kind).values[:] if kind else []))
+
+
+def _fill(message: Any, feature: Feature) -> None:
+    if feature.kind is None:
+        message.SetInParent()
+    elif feature.values:
+        getattr(message, feature.kind).values.extend(feature.values)
+    else:
+        getattr(message, feature.kind).SetInParent()
+
+
+def _text(key: str | bytes) -> str:
+    return key if isinstance(key, str) else key.decode(errors="backslashreplace")

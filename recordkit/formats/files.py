@@ -1,0 +1,92 @@
+"""A record file, told by its content, and the one way to scan it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from recordkit import storage
+from recordkit.core.sample import Defect, StoredFile
+from recordkit.formats import compression as compressions
+from recordkit.formats import naming, recordio, tfrecord
+from recordkit.formats.compression import Compression
+from recordkit.formats.framing import Scanned, Window
+from recordkit.images.content import describe
+
+Format = Literal["tfrecord", "recordio"]
+
+PEEK_BLOCK = 1 << 18
+"""For looking at a few records; a scan of remote data reads far larger blocks."""
+
+
+@dataclass(frozen=True)
+class RecordFile:
+    stored: StoredFile
+    format: Format
+    compression: Compression | None = None
+    defect: Defect | None = None
+    """Why there is nothing to scan."""
+
+    @property
+    def path(self) -> str:
+        return self.stored.path
+
+    @property
+    def is_recordio(self) -> bool:
+        return self.format == "recordio"
+
+    def window(self, block: int | None = None) -> Window:
+        return Window(storage.RangeReader(self.stored), self.compression, block)
+
+    def scan(
+        self, window: Window | None = None, start: int = 0, stop: int | None = None, crcs: bytearray | None = None
+    ) -> Iterator[Scanned]:
+        """The records that start in a range of the bytes after decompression. `start` is a record's."""
+        window = window or self.window()
+        return recordio.scan(window, start, stop) if self.is_recordio else tfrecord.scan(window, start, stop, crcs)
+
+    def find_start(self, window: Window, offset: int) -> int | None:
+        return recordio.find_start(window, offset) if self.is_recordio else tfrecord.find_start(window, offset)
+
+
+def sniff(stored: StoredFile) -> RecordFile:
+    reader = storage.RangeReader(stored)
+    head = reader.read(0, 512)
+    by_name: Format = "recordio" if storage.suffix(stored.path) == ".rec" else "tfrecord"
+    # The checksum comes first: a length can begin with the bytes of gzip or zlib.
+    if tfrecord.payload_size(head) is not None:
+        return RecordFile(stored, "tfrecord")
+    if head.startswith(recordio.MAGIC):
+        return RecordFile(stored, "recordio")
+    compression = compressions.recognise(head)
+    if compression:
+        window = Window(reader, compression)
+        inner = window.read(0, 512)
+        if tfrecord.payload_size(inner) is not None:
+            return RecordFile(stored, "tfrecord", compression)
+        if inner.startswith(recordio.MAGIC):
+            return _unusable(stored, by_name, f"a .rec file compressed with {compression}; decompress it")
+        if inner or not window.fault or compression == "gzip":
+            head = inner
+            if window.fault and len(inner) < tfrecord.HEADER_SIZE:
+                return RecordFile(stored, by_name, compression, window.fault)
+        else:
+            compression = None
+    if not head:
+        return RecordFile(stored, by_name, compression, Defect("empty-file", "the file holds no record"))
+    description = describe(head)
+    if description is None and naming.is_record_name(stored.path):
+        # Perhaps only its start is damaged.
+        file = RecordFile(stored, "tfrecord" if compression else by_name, compression)
+        if len(head) < tfrecord.HEADER_SIZE or any(isinstance(payload, bytes) for _, _, payload in file.scan()):
+            return file
+        if not file.is_recordio and head[4:8] == bytes(4) and any(head):
+            return file
+    if description is None:
+        description = "all zeros at its start" if not any(head) else f"of an unknown kind, starting {head[:8].hex(' ')}"
+    return _unusable(stored, by_name, f"{compression} data that is {description}" if compression else description)
+
+
+def _unusable(stored: StoredFile, by_name: Format, description: str) -> RecordFile:
+    return RecordFile(stored, by_name, None, Defect("not-a-record-file", f"this is {description}"))

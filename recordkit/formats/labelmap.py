@@ -1,0 +1,129 @@
+"""Label maps: the Object Detection API's protobuf text, or one name a line."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError
+from recordkit.core.text import numbered_lines, quoted
+from recordkit.formats.protos import message_classes
+
+FILE_NAME = "label_map.pbtxt"
+
+_PBTXT = re.compile(r"(?m)^\s*item\s*:?\s*[{<]")
+_ESCAPED = re.compile(r'["\\\x00-\x1f\x7f]')
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    names: dict[int, str] = field(default_factory=dict)
+    display_names: dict[int, str] = field(default_factory=dict)
+
+    @functools.cached_property
+    def ids(self) -> dict[str, int]:
+        """By name and by display name, as the Object Detection API matches class text."""
+        return {name: label for names in (self.display_names, self.names) for label, name in names.items()}
+
+    def to_pbtxt(self) -> bytes:
+        items = []
+        for label, name in sorted(self.names.items()):
+            display = f"  display_name: {_literal(self.display_names[label])}\n" if label in self.display_names else ""
+            items.append(f"item {{\n  id: {label}\n  name: {_literal(name)}\n{display}}}\n")
+        return "".join(items).encode()
+
+
+def is_background(name: str) -> bool:
+    return name.strip("_ ").lower() in ("background", "bg")
+
+
+def read(path: str) -> LabelMap:
+    try:
+        return parse(storage.read_text(path), is_pbtxt=storage.suffix(path) == ".pbtxt")
+    except ValueError as error:
+        raise RecordkitError(f"{path}: {error}") from None
+
+
+def parse(text: str, is_pbtxt: bool = False) -> LabelMap:
+    """Raises ValueError. A background class at id 0 is left out."""
+    labels = _parse_pbtxt(text) if is_pbtxt or _PBTXT.search(text) else _parse_names(text)
+    if not labels.names:
+        raise ValueError("it names no class")
+    return labels
+
+
+def parse_name_lines(text: str) -> list[str]:
+    """The names in a file with one on each line. Raises ValueError where their positions are in doubt."""
+    lines = numbered_lines(text)
+    # Blank lines before, after, or between all names cannot be meant as classes. A lone one may be.
+    steps = [(after - before, before) for (before, _), (after, _) in zip(lines, lines[1:], strict=False)]  # noqa: RUF007
+    if len({step for step, _ in steps}) > 1:
+        raise ValueError(
+            f"line {max(steps)[1] + 1} is blank, so the ids of the names after it are in doubt; "
+            "remove it, or put a name there"
+        )
+    return [name for _, name in lines]
+
+
+def beside(folder: str, names: list[str]) -> str | None:
+    """The label map among the files `names` of `folder`, if there is exactly one."""
+    found = [FILE_NAME] if FILE_NAME in names else [name for name in names if re.search(r"(?i)label.*\.pbtxt$", name)]
+    return storage.join(folder, found[0]) if len(found) == 1 else None
+
+
+def _parse_names(text: str) -> LabelMap:
+    names = parse_name_lines(text)
+    if names and names[0][0] in "{[":
+        raise ValueError("this looks like JSON; a label map is protobuf text, or one name a line")
+    if len(names) > 1 and all(re.match(r"\d+\s*[,;:\t]", name) for name in names[1:]):
+        raise ValueError("its lines hold ids; a label map is protobuf text, or one name a line and nothing else")
+    while names and (is_background(names[0]) or names[0] == "__ignore__"):
+        names.pop(0)
+    return _checked(list(enumerate(names, 1)), {})
+
+
+def _parse_pbtxt(text: str) -> LabelMap:
+    from google.protobuf import text_format
+
+    message = _label_map_class()()
+    try:
+        text_format.Parse(re.sub(r"\r\n?", "\n", text), message, allow_unknown_field=True)
+    except text_format.ParseError as error:
+        raise ValueError(f"not a label map: line {error}") from None
+    except RecursionError:
+        raise ValueError("not a label map: it is nested too deeply") from None
+    pairs, display_names = [], {}
+    for position, item in enumerate(message.item, 1):
+        name = (item.name or item.display_name).strip()
+        if not name or not item.HasField("id") or item.id < 0:
+            raise ValueError(f"item {position} needs a name and an id that is not negative")
+        if item.id or not is_background(name):
+            pairs.append((item.id, name))
+            if item.name and item.display_name:
+                display_names[item.id] = item.display_name.strip()
+    return _checked(pairs, display_names)
+
+
+def _checked(pairs: list[tuple[int, str]], display_names: dict[int, str]) -> LabelMap:
+    names: dict[int, str] = {}
+    ids: dict[str, int] = {}
+    for label, name in pairs:
+        if names.setdefault(label, name) != name:
+            raise ValueError(f"id {label} is both {quoted(names[label])} and {quoted(name)}; give each its own id")
+        if ids.setdefault(name, label) != label:
+            raise ValueError(f"{quoted(name)} has the ids {ids[name]} and {label}; keep one of them")
+    return LabelMap(names, display_names)
+
+
+@functools.cache
+def _label_map_class() -> Any:
+    item = ["optional string name 1", "optional int32 id 2", "optional string display_name 3"]
+    return message_classes({"Item": item, "LabelMap": ["repeated Item item 1"]})["LabelMap"]
+
+
+def _literal(name: str) -> str:
+    escaped = _ESCAPED.sub(lambda match: "\\" + (match[0] if match[0] in '"\\' else f"{ord(match[0]):03o}"), name)
+    return f'"{escaped}"'

@@ -1,0 +1,71 @@
+"""`recordkit.json`: what a folder of shards should hold."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError
+from recordkit.core.text import decode_text
+
+FILE_NAME = "recordkit.json"
+VERSION = 1
+
+STAGING_FOLDER = ".recordkit-staging"
+JOURNAL = f"{STAGING_FOLDER}/commit.json"
+"""Exists only while finished files are being moved into place."""
+
+
+class Shard(msgspec.Struct):
+    file: str
+    records: int
+    size: int
+    digest: str
+
+
+class Refusal(msgspec.Struct):
+    image: str | None
+    image_id: str | None
+    rule: str
+
+
+class Series(msgspec.Struct):
+    shards: list[Shard]
+    options: dict[str, Any] = {}
+    refused: list[Refusal] = []
+    highest_source_id: int = 0
+
+
+class Manifest(msgspec.Struct):
+    version: int = VERSION
+    series: dict[str, Series] = {}
+
+    def shards(self) -> dict[str, Shard]:
+        return {shard.file: shard for series in self.series.values() for shard in series.shards}
+
+    def to_json(self) -> bytes:
+        ordered = Manifest(self.version, dict(sorted(self.series.items())))
+        return msgspec.json.format(msgspec.json.encode(ordered)) + b"\n"
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read(folder: str) -> Manifest | None:
+    path = storage.join(folder, FILE_NAME)
+    if not storage.is_file(path):
+        return None
+    try:
+        text = decode_text(storage.read_bytes(path))
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version > VERSION:
+            raise RecordkitError(f"{path} has format version {version}; upgrade recordkit to read it")
+        manifest = msgspec.json.decode(text, type=Manifest)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise RecordkitError(f"{path} is damaged ({error}); restore it, or delete it to go on without") from None
+    if any(name in ("", ".", "..") or "/" in name or "\\" in name for name in manifest.shards()):
+        raise RecordkitError(f"{path} names a shard outside its folder; restore it, or delete it to go on without")
+    return manifest

@@ -1,0 +1,35 @@
+"""Writing a .rec with its index, and InsightFace's header and identity records."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from recordkit.formats import recordio
+
+
+class PackWriter:
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self._write = write
+        self.size = 0
+        self.keys, self.offsets = array("q"), array("q")
+
+    def write(self, key: int, payload: bytes) -> None:
+        self.write_framed([key], [0], recordio.frame(payload))
+
+    def write_framed(self, keys: Sequence[int], offsets: Sequence[int], data: bytes) -> None:
+        """Append records that are framed already; `offsets` are those within `data`."""
+        self.keys.extend(keys)
+        self.offsets.extend([self.size + offset for offset in offsets])
+        self._write(data)
+        self.size += len(data)
+
+    def write_ranges(self, labels: Sequence[float]) -> None:
+        """Finish an InsightFace pack whose images have the keys from 1, and these labels."""
+        starts = [1, *(np.flatnonzero(np.diff(labels)) + 2).tolist()]
+        first_identity = len(labels) + 1
+        self.write(0, recordio.pack([first_identity, first_identity + len(starts)], 0, b""))
+        for key, keys in enumerate(zip(starts, [*starts[1:], first_identity], strict=True), first_identity):
+            self.write(key, recordio.pack(keys, key, b""))

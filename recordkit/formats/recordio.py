@@ -1,0 +1,160 @@
+"""MXNet RecordIO framing, and the header that image records start with."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from recordkit.core import limits
+from recordkit.core.errors import RecordkitError
+from recordkit.core.sample import Defect
+from recordkit.core.text import plural
+from recordkit.formats.framing import Scanned, Window
+
+MAGIC = b"\x0a\x23\xd7\xce"
+HEADER = struct.Struct("<IfQQ")
+"""flag, label, id, id2. A flag above 0 counts the float32 labels that follow."""
+FLOAT32_EXACT = 1 << 24
+"""Every whole number up to here is a float32."""
+
+PART_HEADER_SIZE = 8
+ID_OFFSET = PART_HEADER_SIZE + 8
+"""Of the header's id, from the start of a record."""
+
+_PART = struct.Struct("<4sI")
+_WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
+_LENGTH_BITS = 29
+_LENGTH_MASK = (1 << _LENGTH_BITS) - 1
+_MAGIC_PATTERN = re.compile(re.escape(MAGIC))
+
+
+class Packed(NamedTuple):
+    """The payload of an image record."""
+
+    labels: tuple[float, ...]
+    is_vector: bool
+    id: int
+    body: bytes
+
+    @property
+    def is_range(self) -> bool:
+        """Whether this is InsightFace's header or one of its identities: two labels and no image."""
+        return len(self.labels) == 2 and not self.body
+
+
+def unpack(payload: bytes) -> Packed | None:
+    """None if the payload is too short for the header that it would start with."""
+    if len(payload) < HEADER.size:
+        return None
+    flag, label, identifier, _ = HEADER.unpack_from(payload)
+    start = HEADER.size + 4 * flag
+    if start > len(payload):
+        return None
+    labels = struct.unpack_from(f"<{flag}f", payload, HEADER.size) if flag else (label,)
+    return Packed(labels, flag > 0, identifier, payload[start:])
+
+
+def pack(label: float | Sequence[float], identifier: int, body: bytes, id2: int = 0) -> bytes:
+    if isinstance(label, Sequence):
+        return HEADER.pack(len(label), 0, identifier, id2) + struct.pack(f"<{len(label)}f", *label) + body
+    return HEADER.pack(0, label, identifier, id2) + body
+
+
+def with_id(payload: bytes, identifier: int) -> bytes:
+    return payload[:8] + identifier.to_bytes(8, "little") + payload[16:]
+
+
+def frame(payload: bytes) -> bytes:
+    """The bytes that MXNet writes: split wherever the magic word is aligned, and padded."""
+    if len(payload) > _LENGTH_MASK:
+        raise RecordkitError(f"a record of {len(payload):,} bytes is over RecordIO's limit of 512 MiB")
+    pieces, start = [], 0
+    for split in _aligned_magic(payload):
+        kind = _MIDDLE if start else _FIRST
+        pieces += [_PART.pack(MAGIC, kind << _LENGTH_BITS | split - start), payload[start:split]]
+        start = split + 4
+    kind = _LAST if start else _WHOLE
+    pieces += [_PART.pack(MAGIC, kind << _LENGTH_BITS | len(payload) - start), payload[start:]]
+    return b"".join(pieces) + bytes(-len(payload) % 4)
+
+
+def read_record(window: Window, offset: int) -> tuple[int, bytes | Defect]:
+    """The end and the payload of the record at `offset`, with its parts joined."""
+    parts: list[bytes] = []
+    start, size = offset, window.end
+    while True:
+        header = window.read(offset, PART_HEADER_SIZE)
+        if len(header) < PART_HEADER_SIZE and MAGIC.startswith(header[:4]):
+            return size, _cut(f"at least {plural(offset + PART_HEADER_SIZE - size, 'byte')}")
+        if not header.startswith(MAGIC):
+            return offset, Defect("corrupt-record", "no RecordIO magic word is where a record should start")
+        kind, length = divmod(_PART.unpack(header)[1], 1 << _LENGTH_BITS)
+        if kind not in ((_MIDDLE, _LAST) if parts else (_WHOLE, _FIRST)):
+            return offset, Defect("corrupt-record", "a part of a split record is out of place")
+        end = offset + PART_HEADER_SIZE + length + -length % 4
+        if end > size:
+            return size, _cut(plural(end - size, "byte"))
+        if end - start > 1 << 20 and end - start > limits.max_record_bytes():
+            return end, Defect("record-too-large", limits.describe_record_limit(end - start))
+        parts.append(window.read(offset + PART_HEADER_SIZE, length))
+        if kind in (_WHOLE, _LAST):
+            return end, MAGIC.join(parts)
+        offset = end
+
+
+def find_start(window: Window, offset: int) -> int | None:
+    """The next record. It need not be aligned: the file may have lost or gained bytes."""
+    return window.search(_MAGIC_PATTERN, offset, PART_HEADER_SIZE, lambda part: part[7] >> 5 in (_WHOLE, _FIRST))
+
+
+def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[Scanned]:
+    """The records that start from `offset` up to `stop`. After damage it goes on at the next magic word."""
+    stop = window.end if stop is None else min(stop, window.end)
+    while offset < stop:
+        end = _swallowed_record(window, offset)
+        if end is not None:
+            yield offset, end, Defect("corrupt-record", "its length reaches into the next record")
+        else:
+            end, payload = read_record(window, offset)
+            if isinstance(payload, Defect) and payload.rule != "record-too-large":
+                following = find_start(window, offset + 1)
+                end = window.end if following is None else following
+                if payload.rule == "corrupt-record":
+                    payload = Defect(payload.rule, f"{payload.message}; {plural(end - offset, 'byte')} cannot be read")
+                elif following is not None:
+                    payload = Defect("corrupt-record", "its length reaches past the end of the file")
+            yield offset, end, payload
+        offset = end
+
+
+def _swallowed_record(window: Window, offset: int) -> int | None:
+    """Where a record starts inside the length that this one claims. With no checksum, only this shows it false."""
+    header = window.read(offset, PART_HEADER_SIZE)
+    if len(header) < PART_HEADER_SIZE or not header.startswith(MAGIC):
+        return None
+    length = _PART.unpack(header)[1] & _LENGTH_MASK
+    start = offset + PART_HEADER_SIZE
+    end = start + length + -length % 4
+    for step in range(start, min(end, window.end), 1 << 16):  # In steps, so that a false length costs little.
+        data = window.read(step, min(1 << 16, end - step) + 3)
+        found = data.find(MAGIC)
+        while found >= 0:
+            # A writer leaves an unaligned magic word in the data, so that one counts only if this record ends badly.
+            if found % 4 == 0 or window.read(end, 4) != (MAGIC if end != window.end else b""):
+                return step + found
+            found = data.find(MAGIC, found + 1)
+    return None
+
+
+def _aligned_magic(payload: bytes) -> Iterator[int]:
+    found = payload.find(MAGIC)
+    while found >= 0:
+        if found % 4 == 0:
+            yield found
+        found = payload.find(MAGIC, found + 1)
+
+
+def _cut(missing: str) -> Defect:
+    return Defect("truncated-file", f"the file ends inside this record, {missing} short")

@@ -1,0 +1,48 @@
+"""How many records a shard has, and where each starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.core.errors import bad_record
+from recordkit.core.sample import Defect
+from recordkit.formats import naming, tfrecord
+from recordkit.formats.cache import Columns, Int64s, cached
+from recordkit.formats.files import RecordFile
+from recordkit.formats.index import BadIndexError, read_pairs
+
+_HOP_BLOCK = 1 << 12
+
+
+def record_offsets(file: RecordFile, strict: bool) -> Columns:
+    """A column `offsets`, cached. Damage to the framing raises if `strict`, and else takes a record's place."""
+
+    def build() -> Iterator[dict[str, Any]]:
+        is_remote = storage.is_remote(file.path)
+        offsets: Any = (
+            None if file.compression else _from_index_file(file) if is_remote else tfrecord.hop(file.window(_HOP_BLOCK))
+        )
+        if offsets is None:
+            offsets = []
+            for record, (offset, _, payload) in enumerate(file.scan()):
+                if strict and isinstance(payload, Defect):
+                    raise bad_record(payload, file.path, record, offset)
+                offsets.append(offset)
+        yield {"offsets": offsets}
+
+    return cached(f"offsets {strict}", [file.stored], build)
+
+
+def _from_index_file(file: RecordFile) -> Int64s | None:
+    """A .tfindex that covers the shard exactly saves downloading it."""
+    index = storage.stat(naming.index_path(file.path, False))
+    try:
+        pairs = np.concatenate([np.empty((0, 2), np.int64), *(read_pairs(index) if index else ())])
+    except BadIndexError:
+        return None
+    edges = np.concatenate([[0], pairs[:, 0] + pairs[:, 1]])
+    return pairs[:, 0] if edges[-1] == file.stored.size and (edges[:-1] == pairs[:, 0]).all() else None

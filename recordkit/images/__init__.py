@@ -1,0 +1,1 @@
+"""Probing, verifying, decoding and re-encoding images and masks."""

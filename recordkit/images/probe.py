@@ -1,0 +1,222 @@
+"""What an image's header says, without decoding it."""
+
+from __future__ import annotations
+
+import re
+import struct
+import warnings
+from collections.abc import Iterator
+from io import BytesIO
+from typing import TYPE_CHECKING, NamedTuple
+
+from recordkit.core import limits
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+SUFFIXES = {
+    "jpeg": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    "png": (".png",),
+    "bmp": (".bmp",),
+    "gif": (".gif",),
+    "webp": (".webp",),
+    "tiff": (".tif", ".tiff"),
+    "avif": (".avif",),
+    "jpeg2000": (".jp2", ".j2k"),
+    "ppm": (".ppm", ".pgm", ".pbm", ".pnm"),
+    "tga": (".tga",),
+    "ico": (".ico",),
+    "heic": (".heic", ".heif"),
+}
+FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
+IMAGE_SUFFIXES = frozenset(FORMAT_OF_SUFFIX)
+ORIENTATION_TAG = 274
+
+_SIGNATURE = re.compile(
+    rb"(?s)(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG\r\n\x1a\n)|(?P<gif>GIF8[79]a)|(?P<bmp>BM.{12}[\x0c-\x7c]\0\0\0)"
+    rb"|(?P<webp>RIFF....WEBP)|(?P<tiff>II[*+]\0|MM\0[*+])|(?P<avif>....ftypavi[fs])|(?P<heic>....ftyp(?:hei[cx]|mif1))"
+    rb"|(?P<jpeg2000>\0\0\0\x0cjP  |\xff\x4f\xff\x51)|(?P<ppm>P[1-6]\s[\s\d#])"
+)
+_PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000", "PPM", "ICO", "TGA")
+_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
+_PNG_COLORS = {0: "grey", 2: "rgb", 3: "rgb", 4: "grey+alpha", 6: "rgb+alpha"}
+_PILLOW_COLORS = {"1": "grey", "L": "grey", "I": "grey", "F": "grey", "LA": "grey+alpha", "CMYK": "cmyk"}
+
+
+class ImageError(ValueError):
+    """The bytes cannot be read as an image."""
+
+
+class ImageInfo(NamedTuple):
+    format: str
+    width: int
+    """Of the stored pixels, whatever the orientation says; like `height`."""
+    height: int
+    color: str
+    """ "rgb", "grey", "cmyk", "rgb+alpha" or "grey+alpha"."""
+    orientation: int = 1
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        return (self.height, self.width) if self.orientation >= 5 else self.size
+
+
+def recognise(data: bytes) -> str | None:
+    match = _SIGNATURE.match(data)
+    return match.lastgroup if match else None
+
+
+def probe(data: bytes) -> ImageInfo:
+    """Raises ImageError, also for more pixels than the limit allows."""
+    if data.startswith(b"\xff\xd8\xff"):
+        info = _probe_jpeg(data)
+    else:
+        info = _probe_png(data) if data.startswith(PNG_SIGNATURE) else _probe_other(data)
+    if not info.width or not info.height:
+        raise ImageError(f"its header gives the size {info.width}x{info.height}")
+    check_pixel_limit(info.width, info.height)
+    return info
+
+
+def check_pixel_limit(width: int, height: int) -> None:
+    if width * height > limits.max_pixels():
+        raise ImageError(_over_limit(f"{width}x{height}"))
+
+
+def jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """The marker, start and end of each segment, up to the first scan's header. Stray bytes are passed over."""
+    position = 2
+    while match := _MARKER.search(data, position):
+        start = match.start()
+        marker = data[start + 1]
+        position = start + 2
+        if 0xD0 <= marker <= 0xD8 or marker == 1:  # These have no length.
+            continue
+        position += max(2, int.from_bytes(data[start + 2 : start + 4], "big"))
+        if marker == 0xD9 or position > len(data):
+            return
+        yield marker, start, position
+        if marker == 0xDA:
+            return
+
+
+def png_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The type, start and end of each whole chunk."""
+    start = len(PNG_SIGNATURE)
+    while start + 12 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, start)
+        end = start + length + 12
+        if end > len(data):
+            return
+        yield kind, start, end
+        if kind == b"IEND":
+            return
+        start = end
+
+
+def open_with_pillow(data: bytes, load: bool = False) -> Image.Image:
+    """Raises ImageError."""
+    from PIL import Image, UnidentifiedImageError
+
+    if Image.MAX_IMAGE_PIXELS and limits.max_pixels() > max(limits.DEFAULT_MAX_PIXELS, 2 * Image.MAX_IMAGE_PIXELS):
+        Image.MAX_IMAGE_PIXELS = limits.max_pixels()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About sizes and metadata, which the rules judge.
+            image = Image.open(BytesIO(data), formats=_PILLOW_FORMATS)
+            if load:
+                image.load()
+    except UnidentifiedImageError:
+        raise ImageError("its header cannot be read") from None
+    except Image.DecompressionBombError:
+        raise ImageError(_over_limit("its size")) from None
+    except Exception as error:  # Pillow's plugins raise nearly anything on bad data.
+        raise ImageError(str(error) or type(error).__name__) from None
+    return image
+
+
+def _over_limit(size: str) -> str:
+    return (
+        f"{size} is over the limit of {limits.max_pixels():,} pixels; "
+        f"raise it with --max-pixels or {limits.MAX_PIXELS_VARIABLE}"
+    )
+
+
+def _probe_jpeg(data: bytes) -> ImageInfo:
+    frame, exif, xmp = None, 0, 0
+    for marker, start, end in jpeg_segments(data):
+        if marker == 0xE1:
+            if data.startswith(b"Exif\0", start + 4):
+                exif = exif or _exif_orientation(data[start + 10 : end])
+            elif match := _XMP_ORIENTATION.search(data, start, end):
+                xmp = int(match[1])
+        elif marker in _FRAME_MARKERS and frame is None and end - start >= 10:
+            frame = struct.unpack_from(">HHB", data, start + 5)
+    if frame is None:
+        raise ImageError("it ends, or is damaged, before its frame header")
+    height, width, components = frame
+    return ImageInfo("jpeg", width, height, {1: "grey", 4: "cmyk"}.get(components, "rgb"), exif or xmp or 1)
+
+
+def _exif_orientation(tiff: bytes) -> int:
+    """0 if there is none. Going through Pillow would take longer than all the rest of a header check."""
+    order = "<" if tiff.startswith(b"II") else ">"
+    try:
+        (directory,) = struct.unpack_from(order + "I", tiff, 4)
+        (entries,) = struct.unpack_from(order + "H", tiff, directory)
+        for start in range(directory + 2, directory + 2 + 12 * entries, 12):
+            tag, kind = struct.unpack_from(order + "HH", tiff, start)
+            if tag == ORIENTATION_TAG:
+                (value,) = struct.unpack_from(order + ("I" if kind == 4 else "H"), tiff, start + 8)
+                return int(value) if 1 <= value <= 8 else 1
+    except struct.error:
+        pass
+    return 0
+
+
+def _probe_png(data: bytes) -> ImageInfo:
+    if len(data) < 33 or data[12:16] != b"IHDR" or data[25] not in _PNG_COLORS:
+        raise ImageError("its header is cut short or damaged")
+    width, height = struct.unpack_from(">II", data, 16)
+    check_pixel_limit(width, height)
+    color, orientation = _PNG_COLORS[data[25]], 1
+    for kind, start, end in png_chunks(data):
+        if kind == b"tRNS" and not color.endswith("alpha"):
+            color += "+alpha"
+        elif kind == b"eXIf":
+            orientation = _exif_orientation(data[start + 8 : end - 4].removeprefix(b"Exif\0\0")) or 1
+        elif is_png_text_with_orientation(data, start) and orientation == 1:
+            orientation = _pillow_orientation(data)
+    return ImageInfo("png", width, height, color, orientation)
+
+
+def is_png_text_with_orientation(data: bytes, start: int) -> bool:
+    return data.startswith((b"Raw profile type exif\0", b"XML:com.adobe.xmp\0"), start + 8)
+
+
+def _probe_other(data: bytes) -> ImageInfo:
+    image = open_with_pillow(data)
+    image_format = (image.format or "").lower()
+    color = "grey" if image.mode.startswith("I;") else _PILLOW_COLORS.get(image.mode, "rgb")
+    if image.has_transparency_data and not color.endswith("alpha"):
+        color += "+alpha"
+    info = ImageInfo(image_format, *image.size, color, _pillow_orientation(data))
+    # For TIFF alone, Pillow reports the size after turning.
+    return ImageInfo(image_format, *info.upright_size, color, info.orientation) if image_format == "tiff" else info
+
+
+def _pillow_orientation(data: bytes) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            value = open_with_pillow(data).getexif().get(ORIENTATION_TAG)
+    except Exception:  # Broken metadata turns nothing; broken pixels are found when they are verified.
+        return 1
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1

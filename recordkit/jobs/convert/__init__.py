@@ -1,0 +1,1 @@
+"""The converters: source -> Sample -> rules and fixes -> schema -> shard -> manifest."""

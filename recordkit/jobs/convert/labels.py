@@ -1,0 +1,71 @@
+"""The class ids of a conversion, from the source, `--label-map`, and the label map already in the output."""
+
+from __future__ import annotations
+
+from recordkit import storage
+from recordkit.core.errors import UsageError
+from recordkit.core.report import Report
+from recordkit.core.text import quoted, some_of
+from recordkit.formats import labelmap
+from recordkit.formats.labelmap import LabelMap
+from recordkit.jobs.convert.options import Options
+from recordkit.rules.labels import nearest_name
+from recordkit.sources.classes import assign_ids
+from recordkit.sources.source import Source
+
+
+def settle_label_map(
+    source: Source, options: Options, folder: str, has_other_series: bool, report: Report
+) -> tuple[LabelMap, LabelMap | None]:
+    """The ids to write by, and the label map to store; None if the one in `folder` is right as it is."""
+    path = storage.join(folder, labelmap.FILE_NAME)
+    present = _read_from_one(path) if storage.is_file(path) else None
+    if options.label_map is None:
+        labels = stored = assign_ids(source, options.renames, present)
+    else:
+        labels = stored = _read_from_one(storage.as_path(options.label_map))
+        if present and (has_other_series or not options.overwrite):
+            stored = _joined(present, labels, path)
+    _explain(source, options, labels, report)
+    return labels, None if stored == present else stored
+
+
+def _read_from_one(path: str) -> LabelMap:
+    labels = labelmap.read(path)
+    if 0 in labels.names:
+        raise UsageError(f"{path} gives {quoted(labels.names[0])} id 0, which is the background's; count from 1")
+    return labels
+
+
+def _joined(present: LabelMap, given: LabelMap, path: str) -> LabelMap:
+    for label, name in given.names.items():
+        if present.names.get(label, name) != name or present.ids.get(name, label) != label:
+            raise UsageError(
+                f"--label-map gives {quoted(name)} id {label}, which contradicts {path}; use another folder"
+            )
+    return LabelMap(present.names | given.names, present.display_names | given.display_names)
+
+
+def _explain(source: Source, options: Options, labels: LabelMap, report: Report) -> None:
+    known = [category.name for category in source.categories]
+    for old in options.renames:
+        if old not in known:
+            nearest = nearest_name(old, known)
+            hint = f"; the nearest is {quoted(nearest)}" if nearest else ""
+            report.notes.append(f"--rename did nothing for {quoted(old)}, which is no class here{hint}.")
+    moved = [
+        (category.name, category.id, new)
+        for category in source.categories
+        if category.id is not None
+        if (new := labels.ids.get(options.renames.get(category.name, category.name))) not in (None, category.id)
+    ]
+    if moved:
+        shifted = all(new == old + 1 for _, old, new in moved) and source.shift
+        how = "are shifted by 1, since 0 is the background's" if shifted else "are changed to follow the names"
+        report.notes.append(
+            f"Class ids {how}: {some_of((f'{name} {old} -> {new}' for name, old, new in moved), len(moved))}."
+        )
+    spellings: dict[str, str] = {}
+    for name in labels.names.values():
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            report.notes.append(f"{quoted(first)} and {quoted(name)} are two classes; --rename would make them one.")

@@ -1,0 +1,35 @@
+"""File names from data: none can leave its folder, hide itself, or land on another."""
+
+import re
+
+from recordkit import storage
+from recordkit.core.text import valid_unicode
+from recordkit.sources.finder import fold
+
+_FORBIDDEN = re.compile('[\x00-\x1f\x7f-\x9f<>:"|?*/\\\\\u2028-\u202e\u2066-\u2069]')
+_WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
+_LONGEST_BYTES = 200
+
+
+class UniqueNames:
+    """The names given out in one folder. Those that differ only in case count as the same, as on macOS."""
+
+    def __init__(self) -> None:
+        self._taken: dict[str, int] = {}
+
+    def take(self, stem: str, suffix: str = "") -> str:
+        stem = _FORBIDDEN.sub("_", valid_unicode(stem)).strip(". ").encode()[:_LONGEST_BYTES].decode(errors="ignore")
+        stem = f"_{stem}" if not stem or _WINDOWS_DEVICE.match(stem) or stem == "__MACOSX" else stem
+        name = first = stem + suffix
+        while fold(name) in self._taken:
+            self._taken[fold(first)] += 1
+            name = f"{stem}-{self._taken[fold(first)]}{suffix}"
+        self._taken[fold(name)] = 1
+        return name
+
+    def take_for_image(self, wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> str:
+        """The last part of `wish`, with an extension that is true of the image."""
+        last = storage.name((wish or "").replace("\\", "/"))
+        if storage.suffix(last) in suffixes:
+            return self.take(storage.stem(last), last[last.rindex(".") :])
+        return self.take(storage.stem(last) or fallback, suffixes[0] if suffixes else ".bin")

@@ -1,0 +1,124 @@
+"""Fetching records to look at: for `recordkit show`, and for the audit's page."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.findings import Location
+from recordkit.core.report import Report
+from recordkit.core.sample import Defect, Sample
+from recordkit.core.statistics import Statistics
+from recordkit.formats.files import PEEK_BLOCK, RecordFile
+from recordkit.jobs import spans
+from recordkit.jobs.inputs import Inputs, gather
+from recordkit.jobs.spans import SpanReader
+from recordkit.parallel import Runner
+from recordkit.reports import html, pictures
+from recordkit.reports.pictures import Exhibit
+from recordkit.rules.policy import Policy
+from recordkit.schemas.records import decode
+from recordkit.sources import source
+
+SHEET_RECORDS = 24
+
+
+def show(
+    paths: storage.Paths, records: Iterable[int], output: str | None, images: str | None, overwrite: bool
+) -> list[Exhibit]:
+    """The records of these numbers, or the first ones; drawn on a contact sheet if there is an `output`."""
+    wanted = list(records)
+    if output and storage.suffix(output) not in (".png", ".jpg", ".jpeg"):
+        raise UsageError(f"the sheet must be named .png or .jpg, not {output}")
+    if output and not overwrite and storage.is_file(output):
+        raise UsageError(f"{output} exists; use --overwrite to replace it")
+    with Runner(jobs=1) as runner:
+        inputs = gather(paths, runner, source.Reading(images=images and storage.as_path(images), masks=True))
+    if wanted:
+        exhibits = [_numbered(inputs, number) for number in wanted]
+    else:
+        exhibits = list(islice(_in_order(inputs), SHEET_RECORDS if output else 1))
+    if not exhibits:
+        causes = [f"{place.file}: {defect.message}" for place, defect in inputs.defects]
+        raise RecordkitError(causes[0] if causes else "there is no record to show")
+    if output:
+        storage.make_folder(storage.parent(output))
+        storage.write_bytes(output, pictures.contact_sheet(exhibits, as_png=storage.suffix(output) == ".png"))
+    return exhibits
+
+
+def write_page(path: str, report: Report, inputs: Inputs, statistics: Statistics) -> None:
+    names = {label: name for file in inputs.files for label, name in inputs.class_names(file).items()}
+    page = html.render(report, inputs.paths, statistics, names, lambda places: _at(inputs, places))
+    storage.make_folder(storage.parent(path))
+    storage.write_bytes(path, page.encode(errors="replace"))
+
+
+def _exhibit(
+    inputs: Inputs, file: RecordFile, record: int | None, offset: int, payload: bytes | Defect
+) -> Exhibit | None:
+    if isinstance(payload, Defect):
+        return Exhibit(Location(file.path, record, offset), Sample(defects=(payload,)))
+    sample, features, schema = decode(payload, inputs.schemas[file.path])
+    if sample is None:
+        return None
+    place = Location(file.path, record, offset, sample.name, sample.image_id)
+    return Exhibit(place, sample, features, inputs.class_names(file), None if schema.name != "raw" else payload)
+
+
+def _samples(inputs: Inputs) -> Iterator[Sample]:
+    return (sample for _, dataset in inputs.sources for samples in dataset.splits.values() for sample in samples)
+
+
+def _in_order(inputs: Inputs, skip: int = 0) -> Iterator[Exhibit]:
+    for span in spans.plan(inputs, Policy(), whole_files=True):
+        for record, offset, payload in SpanReader(span):
+            if skip:
+                skip -= 1
+            elif exhibit := _exhibit(inputs, span.file, record, offset, payload):
+                yield exhibit
+    for sample in islice(_samples(inputs), skip, None):
+        yield Exhibit(source.location(sample), source.load(sample))
+
+
+def _numbered(inputs: Inputs, number: int) -> Exhibit:
+    """By key in an indexed .rec; else by position, counted on through the files."""
+    planned = spans.plan(inputs, Policy(), whole_files=True)
+    if len(planned) == 1 and planned[0].index is not None:
+        file, (offsets, keys) = planned[0].file, planned[0].index
+        for offset in offsets[keys == number][-1:].tolist():
+            for _, _, payload in file.scan(file.window(PEEK_BLOCK), offset, offset + 1):
+                as_range = Exhibit(
+                    Location(file.path, number, offset),
+                    Sample(),
+                    payload=payload if isinstance(payload, bytes) else None,
+                )
+                return _exhibit(inputs, file, number, offset, payload) or as_range
+    elif number >= 0 and (exhibit := next(_in_order(inputs, number), None)):
+        return exhibit
+    raise UsageError(f"there is no record {number} in {', '.join(inputs.paths)}")
+
+
+def _at(inputs: Inputs, places: Iterable[Location]) -> Iterator[tuple[Location, Exhibit]]:
+    """The records at these places, reading each compressed file only once."""
+    by_file: dict[str, dict[int, Location]] = defaultdict(dict)
+    unplaced = set()
+    for place in places:
+        if place.offset is None:
+            unplaced.add(place)
+        else:
+            by_file[place.file][place.offset] = place
+    for file in inputs.files:
+        wanted = by_file.get(file.path, {}) if not file.defect else {}
+        starts = [0] if file.compression and wanted else wanted
+        for start in starts:
+            stop = (max(wanted) if file.compression else start) + 1
+            for offset, _, payload in file.scan(file.window(PEEK_BLOCK), start, stop):
+                if offset in wanted and (exhibit := _exhibit(inputs, file, wanted[offset].record, offset, payload)):
+                    yield wanted[offset], exhibit
+    for sample in _samples(inputs) if unplaced else ():
+        if (place := source.location(sample)) in unplaced:
+            yield place, Exhibit(place, source.load(sample))

@@ -1,0 +1,80 @@
+"""`recordkit index`."""
+
+from __future__ import annotations
+
+from array import array
+
+from recordkit import storage
+from recordkit.core.errors import UsageError
+from recordkit.core.findings import Findings, Location
+from recordkit.core.report import Report
+from recordkit.core.sample import Defect
+from recordkit.formats import naming, pack
+from recordkit.formats.discovery import discover, no_input
+from recordkit.formats.files import RecordFile
+from recordkit.formats.index import write_pairs
+from recordkit.parallel import Runner
+from recordkit.rules import catalog
+
+
+def index(
+    paths: storage.Paths,
+    output: storage.PathLike | None = None,
+    *,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    quiet: bool = False,
+) -> Report:
+    """Write a .tfindex for each shard and an .idx for each .rec, beside it or into `output`."""
+    folder = None if output is None else storage.as_path(output)
+    found = discover(paths)
+    if found.others:
+        raise no_input(found.others[0])
+    targets: dict[str, RecordFile] = {}
+    for file in found.files:
+        target = naming.index_path(file.path, file.is_recordio)
+        target = storage.join(folder, storage.name(target)) if folder else target
+        if file.compression:
+            raise UsageError(f"{file.path} is compressed, so no offset leads into it; TFRecordStream reads it as it is")
+        if targets.setdefault(target, file) is not file:
+            raise UsageError(f"{file.path} and {targets[target].path} would both have the index {target}")
+        if not overwrite and storage.is_file(target):
+            raise UsageError(f"{target} exists; use --overwrite to replace it")
+    if folder:
+        storage.make_folder(folder)
+    report = Report("index", details={"indexes": []})
+    with Runner(jobs, progress=not quiet) as runner:
+        results = runner.map(_write_index, list(targets.items()), "Indexing")
+        for target, (records, findings, note) in zip(targets, results, strict=True):
+            report.findings.merge(findings)
+            report.notes += filter(None, [note])
+            if not findings:
+                report.records += records
+                report.details["indexes"].append(target)
+    report.ok = not report.findings
+    if not report.ok:
+        report.notes.append("A damaged file gets no index; `recordkit repair` salvages its records.")
+    return report
+
+
+def _write_index(task: tuple[str, RecordFile]) -> tuple[int, Findings, str | None]:
+    """The number of records, the damage, and a note."""
+    target, file = task
+    if file.defect:
+        return 0, Findings([catalog.finding(Location(file.path), file.defect)]), None
+    offsets, sizes, ids, findings = array("q"), array("q"), array("q"), Findings()
+    for record, (offset, end, payload) in enumerate(file.scan()):
+        if isinstance(payload, Defect):
+            findings.append(catalog.finding(Location(file.path, record, offset), payload))
+            continue
+        offsets.append(offset)
+        ids.append(pack.header_id(payload)) if file.is_recordio else sizes.append(end - offset)
+    if findings:
+        return 0, findings, None
+    if not file.is_recordio:
+        write_pairs(target, offsets, sizes, " ")
+        return len(offsets), findings, None
+    keys, are_ids = pack.keys_from(ids)
+    write_pairs(target, keys, offsets, "\t")
+    note = None if are_ids else f"The header ids of {file.path} repeat or are absent, so its keys count from 0."
+    return len(offsets), findings, note

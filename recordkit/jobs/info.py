@@ -1,0 +1,191 @@
+"""`recordkit info`."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError, StorageError
+from recordkit.core.report import Report
+from recordkit.core.statistics import Statistics
+from recordkit.formats import naming, pack
+from recordkit.formats.files import RecordFile
+from recordkit.jobs import spans
+from recordkit.jobs.inputs import Inputs, gather
+from recordkit.jobs.spans import Span
+from recordkit.jobs.tally import Batch, Checks, Tally, check_batch, check_span
+from recordkit.parallel import Runner
+from recordkit.rules import catalog
+from recordkit.rules.labels import pairs_of
+from recordkit.rules.ledger import Page
+from recordkit.rules.policy import Policy
+from recordkit.sources.source import Reading, Source
+
+T = TypeVar("T")
+
+SAMPLE_BYTES = 128 << 20
+_SAMPLE_PLACES = 16
+_SAMPLE_IMAGES = 500
+_SMALL_RECORDS_SHARE = 8  # Records without images are small, so the same time covers fewer bytes.
+_CHECKS = Checks(frozenset(catalog.FAMILIES["files"]), with_statistics=True)
+
+
+def info(
+    paths: storage.Paths,
+    *,
+    images: storage.PathLike | None = None,
+    all: bool = False,
+    jobs: int | None = None,
+    quiet: bool = False,
+) -> Report:
+    """Describe each series of shards, .rec or dataset in `details["series"]`.
+
+    Large inputs are sampled unless `all` is set; each description says whether it was.
+    """
+    with Runner(jobs, progress=not quiet) as runner:
+        inputs = gather(paths, runner, Reading(images=None if images is None else storage.as_path(images)))
+        report = Report("info", notes=inputs.notes, details={"series": []})
+        for place, defect in inputs.defects:
+            report.findings.append(catalog.finding(place, defect))
+        groups: dict[tuple[str, str], list[Span]] = defaultdict(list)
+        for span in spans.plan(inputs, Policy(decode=False, masks="ignored")):
+            file = span.file
+            groups[file.path if file.is_recordio else naming.series_of(file.path), span.schema.name].append(span)
+        for group in groups.values():
+            report.details["series"].append(_describe_files(group, inputs, all, runner, report))
+    for kind, source in inputs.sources:
+        report.details["series"] += _describe_source(kind, source)
+    report.records = sum(series["records"] for series in report.details["series"])
+    report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
+    report.ok = bool(report.details["series"])
+    return report
+
+
+def _spread(items: Sequence[T], count: int) -> list[T]:
+    return [items[len(items) * step // count] for step in range(count)] if len(items) > count else list(items)
+
+
+def _describe_files(group: list[Span], inputs: Inputs, whole: bool, runner: Runner, report: Report) -> dict[str, Any]:
+    files, schema = list(dict.fromkeys(span.file for span in group)), group[0].schema
+    size = sum(file.stored.size for file in files)
+    budget = SAMPLE_BYTES // (1 if schema.has_images and not files[0].compression else _SMALL_RECORDS_SHARE)
+    is_sampled = not whole and size > budget
+    if is_sampled:
+        chosen = _spread(group, _SAMPLE_PLACES)
+        group = [
+            replace(s, stop=min(s.start + budget // len(chosen), s.stop or 1 << 62), stands_alone=True) for s in chosen
+        ]
+    total, statistics, scanned = Tally(_CHECKS), Statistics(), 0
+    for done, tally in spans.map_spans(runner, functools.partial(check_span, _CHECKS), group, "Reading records"):
+        statistics.merge(tally.statistics, 0)
+        total.kinds.update(tally.kinds)
+        total.records += tally.records
+        total.boxes += tally.boxes
+        scanned += max(0, done.end - done.span.start)
+        if not is_sampled:
+            report.findings.merge(tally.findings, done.first_record)
+    shard = naming.parse_shard_name(files[0].path)
+    description: dict[str, Any] = {
+        "pattern": shard.pattern
+        if shard
+        else files[0].path
+        if len(files) == 1
+        else naming.series_of(files[0].path) + "*",
+        "format": files[0].format,
+        "compression": files[0].compression,
+        "schema": schema.name,
+        "files": len(files),
+        "size": size,
+        "records": total.records,
+        "sampled": total.records if is_sampled else None,
+        "records_are": "exact",
+        "features": {
+            key: kind
+            for (key, kind), _ in sorted(
+                total.kinds.items(), key=lambda item: (item[0][0], item[0][1] is not None, item[1])
+            )
+        },
+    }
+    listings = [inputs.found.listing(file.path) for file in files]
+    if is_sampled and all(
+        listing and listing.size == file.stored.size for listing, file in zip(listings, files, strict=True)
+    ):
+        description["records"] = sum(listing.records for listing in listings if listing)
+    elif is_sampled and files[0].compression:
+        description["records_are"] = "at least"
+    elif is_sampled:
+        description |= {"records": round(total.records * size / max(scanned, 1)), "records_are": "about"}
+    if schema.has_images:
+        description |= _describe_samples(
+            statistics, inputs.class_names(files[0]), schema.first_label, schema.is_detection, total.boxes
+        )
+    if files[0].is_recordio and schema.has_images:
+        description |= _describe_pack(files[0], is_sampled, description["num_classes"])
+    return description
+
+
+def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) -> dict[str, Any]:
+    description: dict[str, Any] = {"indexed": pack.index_file(file) is not None}
+    if is_sampled and (stated := pack.read_property(file)):
+        description["num_classes"] = max(stated.classes, num_classes or 0)
+    if description["indexed"] or not is_sampled:
+        try:
+            images = pack.Pack(file, strict=False)
+        except StorageError:
+            raise
+        except RecordkitError:
+            return description | {"layout": "unknown, since the index cannot be read"}
+        description["layout"] = "insightface" if images.is_insightface else "plain"
+        if is_sampled:
+            description |= {"records": len(images.keys), "records_are": "exact"}
+    return description
+
+
+def _describe_source(kind: str, source: Source) -> Iterable[dict[str, Any]]:
+    policy = Policy(decode=False, is_source=True, masks="ignored")
+    for name, samples in source.splits.items():
+        looked_at = _spread(samples, _SAMPLE_IMAGES)
+        statistics = check_batch(_CHECKS, Batch(looked_at, policy, Page(source.path, name, None))).statistics
+        statistics.classes = Counter(pair for sample in samples for pair in pairs_of(sample) if pair != (None, None))
+        statistics.boxes_per_image = Counter(len(sample.objects or ()) for sample in samples)
+        names = {category.id: category.name for category in source.categories if category.id is not None}
+        yield {
+            "pattern": f"{source.path} ({name})",
+            "format": kind,
+            "schema": kind,
+            "size": sum(sample.image_file.size for sample in samples if sample.image_file),
+            "records": len(samples),
+            "records_are": "exact",
+            "sampled": len(looked_at) if len(looked_at) < len(samples) else None,
+            **_describe_samples(statistics, names, 1 - source.shift, True, statistics.classes.total()),
+        }
+
+
+def _describe_samples(
+    statistics: Statistics, names: dict[int, str], first_label: int, is_detection: bool, boxes: int
+) -> dict[str, Any]:
+    pairs = sorted(statistics.classes, key=lambda pair: (pair[0] is None, pair[0] or 0, pair[1] or ""))
+    labels = [*names, *(label for label, _ in pairs if label is not None)]
+    description = {
+        "classes": [
+            {
+                "id": label,
+                "name": name or names.get(-1 if label is None else label),
+                "count": statistics.classes[label, name],
+            }
+            for label, name in pairs
+        ],
+        "num_classes": max(labels) + 1 - first_label if labels else len(pairs) or None,
+        "image_formats": dict(statistics.formats.most_common()),
+        "smallest_image": statistics.smallest,
+        "largest_image": statistics.largest,
+    }
+    return (
+        description | {"boxes": boxes, "most_boxes": max(statistics.boxes_per_image, default=0)}
+        if is_detection
+        else description
+    )

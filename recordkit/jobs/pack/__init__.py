@@ -1,0 +1,1 @@
+"""`recordkit pack`: images and labels -> rules -> .rec and .idx."""

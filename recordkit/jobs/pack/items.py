@@ -1,0 +1,85 @@
+"""Reading pack's SOURCEs into one list of items, with the labels of later ones moved past those of earlier ones."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+from recordkit import storage
+from recordkit.core.errors import MissingFileError, UsageError
+from recordkit.core.sample import Defect
+from recordkit.formats import recordio
+from recordkit.formats.files import PEEK_BLOCK, RecordFile
+from recordkit.formats.pack import Pack, find_pack, read_class_names
+from recordkit.jobs.pack.part import Origin
+from recordkit.schemas import keys
+from recordkit.schemas.decode import detection_objects
+from recordkit.schemas.records import schema_of
+from recordkit.sources import labelled
+from recordkit.sources.labelled import Item, Listing
+
+
+@dataclass
+class Collection:
+    origins: list[Origin] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    class_names: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def collect(paths: list[str], images: str | None) -> Collection:
+    collection, first_label = Collection(), 0
+    for number, path in enumerate(paths):
+        listing, origin = _read(path, images)
+        if collection.origins and origin.is_detection != collection.origins[0].is_detection:
+            raise UsageError(f"{path} and {paths[0]} cannot be merged: only one of them has detection labels")
+        shift = 0 if origin.is_detection else first_label  # Detection sets are taken to share their classes.
+        if shift:
+            collection.notes.append(f"The labels of {path} are raised by {shift:,}.")
+        for item in listing.items if number else ():
+            item.origin = number
+            item.labels = item.labels and (item.labels[0] + shift, *item.labels[1:])
+        collection.origins.append(origin)
+        collection.items += listing.items
+        collection.class_names |= {label + shift: name for label, name in listing.class_names.items()}
+        if number + 1 < len(paths):
+            classes = (item.labels[0] for item in listing.items if item.labels and math.isfinite(item.labels[0]))
+            first_label = max(first_label, int(max(classes, default=-1)) + 1)
+    keys_used = Counter(item.key for item in collection.items)
+    if len(paths) > 1 or len(keys_used) < len(collection.items):
+        if len(paths) == 1 and set(keys_used) != {None} and not collection.origins[0].pack:
+            collection.notes.append(f"The indexes in {paths[0]} repeat, so the records are numbered anew.")
+        for item in collection.items:
+            item.key = item.key if collection.origins[item.origin].pack else None
+    return collection
+
+
+def _read(path: str, images: str | None) -> tuple[Listing, Origin]:
+    if storage.is_folder(path) and (listing := labelled.read_folders(path)).items:
+        return listing, Origin(path, False)
+    if storage.suffix(path) in (".lst", ".txt", ".tsv"):
+        listing = labelled.read_list(path, images)
+        with_boxes = sum(bool(detection_objects(item.labels)) for item in listing.items[:100])
+        return listing, Origin(path, 2 * with_boxes > len(listing.items[:100]))
+    if storage.is_folder(path) and not any(storage.suffix(name) == ".rec" for name in storage.list_folder(path)):
+        raise MissingFileError(f"{path}: no image is there")
+    file = find_pack(path)
+    schema = schema_of(file)
+    if schema == keys.RAW:
+        raise UsageError(f"{path} is not a pack of images; a SOURCE is a folder of class folders, a .lst or a .rec")
+    return Listing(file.path, _read_pack(file), read_class_names(file)), Origin(file.path, schema.is_detection, file)
+
+
+def _read_pack(file: RecordFile) -> list[Item]:
+    pack, window, items = Pack(file), file.window(PEEK_BLOCK), []
+    for key, offset in zip(pack.keys.tolist(), pack.offsets.tolist(), strict=True):
+        end, payload = recordio.read_record(window, offset)
+        packed = None if isinstance(payload, Defect) else recordio.unpack(payload)
+        item = Item("", "", packed.labels if packed else (), key, size=max(0, end - offset), offset=offset)
+        if packed is None:
+            item.defect = (
+                payload if isinstance(payload, Defect) else Defect("unparsable-record", "it has no image header")
+            )
+        items.append(item)
+    return items

@@ -1,0 +1,90 @@
+"""Pack's task: check some images and write them as one part of the .rec."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from recordkit import storage
+from recordkit.core.findings import Location
+from recordkit.core.sample import Defect
+from recordkit.formats import recordio
+from recordkit.formats.files import PEEK_BLOCK, RecordFile
+from recordkit.formats.framing import Window
+from recordkit.jobs.losses import Outcome, refusal
+from recordkit.rules.fixes import Fixes
+from recordkit.rules.labels import check_float32
+from recordkit.rules.policy import Policy
+from recordkit.schemas import keys
+from recordkit.schemas.decode import from_packed
+from recordkit.schemas.edit import edit_packed
+from recordkit.sources.labelled import Item
+from recordkit.sources.source import read_image
+
+_FIXES = Fixes(change_images=False)
+
+
+class Origin(NamedTuple):
+    """One SOURCE. The items of a .rec have the offsets of their records in place of image paths."""
+
+    path: str
+    is_detection: bool
+    pack: RecordFile | None = None
+
+
+class PartTask(NamedTuple):
+    origins: Sequence[Origin]
+    items: Sequence[Item]
+    policy: Policy
+    path: str
+
+
+@dataclass
+class Part:
+    outcome: Outcome = field(default_factory=Outcome)
+    offsets: list[int] = field(default_factory=list)
+    keys: list[int | None] = field(default_factory=list)
+    labels: list[int] = field(default_factory=list)
+    """The class of each image; -1 where its label is none."""
+    sizes: set[tuple[int, int]] = field(default_factory=set)
+
+
+def write_part(task: PartTask) -> Part:
+    """The records' ids are left at 0, since their keys depend on the refusals in the parts before."""
+    part, size, pieces = Part(), 0, []
+    windows: dict[int, Window] = {}
+    for item in task.items:
+        origin = task.origins[item.origin]
+        place = Location(origin.path, item.key if origin.pack else None, item.offset, item.name or None)
+        if origin.pack and item.origin not in windows:
+            windows[item.origin] = origin.pack.window(PEEK_BLOCK >> 4)
+        image = item.defect or check_float32(item.labels) or _read(item, windows.get(item.origin))
+        if isinstance(image, Defect):
+            part.outcome.refuse(place, [refusal(image)])
+            continue
+        schema = keys.RECORDIO_DETECTION if origin.is_detection else keys.RECORDIO
+        sample = from_packed(recordio.Packed(item.labels, len(item.labels) > 1, 0, image), schema)
+        fixed = part.outcome.process(place, sample, task.policy, _FIXES)
+        if fixed.sample is None:
+            continue
+        payload = recordio.pack(item.labels if len(item.labels) > 1 else item.labels[0], 0, image)
+        if origin.is_detection and any(defect.action for defect in fixed.defects):
+            payload = edit_packed(payload, sample, fixed.sample)
+        pieces.append(recordio.frame(payload))
+        part.offsets.append(size)
+        part.keys.append(None if origin.pack else item.key)
+        part.labels.append(-1 if sample.label is None else sample.label)
+        if len(part.sizes) < 2:
+            part.sizes.add(fixed.frame)
+        size += len(pieces[-1])
+    storage.write_bytes(task.path, b"".join(pieces))
+    return part
+
+
+def _read(item: Item, window: Window | None) -> bytes | Defect:
+    if window is not None:
+        _, payload = recordio.read_record(window, item.offset or 0)
+        packed = None if isinstance(payload, Defect) else recordio.unpack(payload)
+        return packed.body if packed else Defect("corrupt-record", "the record changed while it was read")
+    return read_image(item.image)

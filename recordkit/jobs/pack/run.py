@@ -1,0 +1,150 @@
+"""Ordering the images, joining the parts, and publishing the pack."""
+
+from __future__ import annotations
+
+import shlex
+from array import array
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.core.errors import UsageError, require_choice
+from recordkit.core.report import Report
+from recordkit.core.text import printable
+from recordkit.formats import naming, recordio
+from recordkit.formats.index import write_pairs
+from recordkit.formats.pack import class_names_path
+from recordkit.formats.pack_writer import PackWriter
+from recordkit.jobs import losses
+from recordkit.jobs.convert.series import shuffled
+from recordkit.jobs.pack.items import Collection, collect
+from recordkit.jobs.pack.part import Part, PartTask, write_part
+from recordkit.jobs.staging import Staging
+from recordkit.parallel import Runner
+from recordkit.rules.policy import Policy
+from recordkit.sources.labelled import Item
+
+LAYOUTS = ("plain", "insightface")
+_PART_BYTES = 16 << 20
+_PART_ITEMS = 2000
+_SIZE_IF_UNKNOWN = 30_000
+
+
+def pack(
+    sources: storage.Paths,
+    output: storage.PathLike,
+    *,
+    layout: str = "plain",
+    shuffle: bool = False,
+    seed: int = 0,
+    images: storage.PathLike | None = None,
+    strict: bool = False,
+    max_loss: float = losses.DEFAULT_MAX_LOSS,
+    overwrite: bool = False,
+    fast: bool = False,
+    jobs: int | None = None,
+    quiet: bool = False,
+) -> Report:
+    """Write class folders, .lst files or other .rec files as the .rec `output`, with its .idx.
+
+    If nothing is published, RecordkitError is raised with its `report`. The keywords are the command's options.
+    """
+    require_choice("--layout", layout, LAYOUTS)
+    losses.check_max_loss(max_loss)
+    paths, target, is_insightface = storage.as_list(sources), storage.as_path(output), layout == "insightface"
+    if storage.suffix(target) != ".rec":
+        raise UsageError(f"the output must be named like {storage.join(target, 'train.rec')}")
+    if shuffle and is_insightface:
+        raise UsageError(
+            "--shuffle makes a plain pack of images alone; the insightface layout keeps identities together"
+        )
+    name = storage.name(target)
+    with Runner(jobs, progress=not quiet) as runner:
+        runner.start_workers()
+        collection = collect(paths, None if images is None else storage.as_path(images))
+        with Staging(storage.parent(target), runner) as staging:
+            replaced = staging.existing([name, naming.index_path(name, True), class_names_path(name)])
+            staging.refuse_to_replace(replaced, [origin.path for origin in collection.origins], overwrite)
+            report = Report("pack", notes=collection.notes, skipped_rules=["image-damaged"] if fast else [])
+            policy = Policy(decode=not fast, for_tensorflow=False, first_label=0)
+            tasks = [
+                PartTask(collection.origins, items, policy, staging.path(f"part-{number}"))
+                for number, items in enumerate(_parts(_ordered(collection, is_insightface, shuffle, seed)))
+            ]
+            total, labels, sizes = losses.Outcome(), array("q"), set()
+            with storage.open_output(staging.path("rec")) as write:
+                writer = PackWriter(write)
+                for task, part in zip(tasks, runner.map(write_part, tasks, "Packing"), strict=True):
+                    _append(writer, task.path, part, first_key=len(labels) + is_insightface)
+                    total.add(part.outcome, report)
+                    labels.extend(part.labels)
+                    sizes |= part.sizes
+                losses.judge(total, report, max_loss, strict)
+                if is_insightface:
+                    writer.write_ranges(labels)
+            write_pairs(staging.path("idx"), writer.keys, writer.offsets, "\t")
+            num_classes = max(labels) + 1 if min(labels) >= 0 else None
+            moves = _side_files(staging, name, collection, num_classes, sizes, overwrite)
+            staging.publish([*moves, ("idx", naming.index_path(name, True)), ("rec", name)], replaced)
+    report.details |= {"pack": target, "layout": layout, "num_classes": num_classes}
+    report.next_command = f"recordkit audit {shlex.quote(target)}"
+    return report
+
+
+def _ordered(collection: Collection, is_insightface: bool, shuffle: bool, seed: int) -> list[Item]:
+    items = collection.items
+    if is_insightface:
+        classes = (item.labels[0] for item in items if item.labels)
+        if collection.origins[0].is_detection or not all(label.is_integer() for label in classes):
+            raise UsageError("the insightface layout needs a whole-numbered class as each image's first label")
+        items = sorted(items, key=lambda item: item.labels[:1])
+    elif shuffle:
+        items = [items[index] for index in shuffled(range(len(items)), seed)]
+    if is_insightface or shuffle:
+        for item in items:
+            item.key = item.key if collection.origins[item.origin].pack else None
+    return items
+
+
+def _parts(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    start = size = 0
+    for end, item in enumerate(items, 1):
+        size += item.size or _SIZE_IF_UNKNOWN
+        if size >= _PART_BYTES or end - start >= _PART_ITEMS or end == len(items):
+            yield items[start:end]
+            start, size = end, 0
+
+
+def _append(writer: PackWriter, path: str, part: Part, first_key: int) -> None:
+    """Copy a part into the pack, with each record's key as its header's id."""
+    keys = [first_key + position if key is None else key for position, key in enumerate(part.keys)]
+    data = np.frombuffer(storage.read_bytes(path), np.uint8).copy()
+    places = np.array(part.offsets, np.int64)[:, None] + recordio.ID_OFFSET + np.arange(8)
+    data[places] = np.array(keys, "<i8").view(np.uint8).reshape(-1, 8)
+    writer.write_framed(keys, part.offsets, data.tobytes())
+    storage.remove(path)
+
+
+def _side_files(
+    staging: Staging,
+    name: str,
+    collection: Collection,
+    num_classes: int | None,
+    sizes: set[tuple[int, int]],
+    overwrite: bool,
+) -> list[tuple[str, str]]:
+    moves = []
+    if num_classes and collection.class_names:
+        names = (printable(collection.class_names.get(label, str(label))) for label in range(num_classes))
+        moves.append((staging.write("names", "".join(f"{name}\n" for name in names).encode()), class_names_path(name)))
+    # A folder has one `property`, which is its train.rec's or its only pack's.
+    others = [
+        other for other in storage.list_folder(staging.folder) if storage.suffix(other) == ".rec" and other != name
+    ]
+    if num_classes and (name == "train.rec" or not others):
+        if not others:
+            staging.refuse_to_replace(staging.existing(["property"]), [], overwrite)
+        width, height = next(iter(sizes)) if len(sizes) == 1 else (0, 0)
+        moves.append((staging.write("property", f"{num_classes},{height},{width}\n".encode()), "property"))
+    return moves

@@ -1,0 +1,180 @@
+"""Output is made in a hidden folder and moved into place at the end, so that an unfinished run shows nothing.
+
+The moves are first written to a journal. While it exists the folder audits as unfinished, and the next writer
+completes them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError, StorageError, UsageError
+from recordkit.formats import manifest, naming
+from recordkit.parallel import Runner
+
+_LOCK = "lock"
+_LOCK_WAIT_SECONDS = 2
+
+
+class _Journal(msgspec.Struct):
+    moves: list[tuple[str, str]]
+    removals: list[str]
+    version: int = 1
+
+
+class Staging:
+    """A context manager. With `resumable`, finished parts outlive a failure; with `resume`, they are found again."""
+
+    def __init__(self, folder: str, runner: Runner, resumable: bool = False, resume: bool = False) -> None:
+        self.folder, self._runner, self._resumable, self._resume = folder, runner, resumable, resume
+        self.root = storage.join(folder, manifest.STAGING_FOLDER)
+        self._journal = storage.join(folder, manifest.JOURNAL)
+        self._lock: Any = None
+        self._created = False
+
+    def __enter__(self) -> Staging:
+        if storage.is_file(self.folder):
+            raise UsageError(f"{self.folder} is a file; the output must be a folder")
+        self._created = not storage.is_folder(self.folder)
+        storage.make_folder(self.root)
+        self._acquire()
+        try:
+            self._complete_journal()
+            if not self._resume:
+                self._clear()
+            self._runner.share(self.root)
+        except BaseException:
+            self._release()
+            raise
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is not None:
+            self._runner.close()  # No worker may write while we clean up.
+        is_verdict = error is None or (isinstance(error, RecordkitError) and error.report is not None)
+        try:
+            with contextlib.suppress(StorageError if error else ()):  # type: ignore[arg-type]
+                is_lost_cause = isinstance(error, StorageError) and storage.is_remote(self.folder)
+                if not is_lost_cause and not storage.is_file(self._journal):
+                    self._clear(keep_finished=self._resumable and not is_verdict)
+        finally:
+            self._release()
+
+    def path(self, name: str) -> str:
+        return storage.join(self.root, name)
+
+    def write(self, name: str, data: bytes) -> str:
+        storage.make_folder(storage.parent(self.path(name)))
+        storage.write_bytes(self.path(name), data)
+        return name
+
+    def existing(self, names: Iterable[str]) -> list[str]:
+        paths = ((name, storage.join(self.folder, name)) for name in names)
+        return [name for name, path in paths if storage.is_file(path) or storage.is_folder(path)]
+
+    def refuse_to_replace(self, names: Sequence[str], inputs: Iterable[str], overwrite: bool) -> None:
+        """`names` are what is in the folder and would be replaced."""
+        replaced = {storage.absolute(storage.join(self.folder, name)) for name in names}
+        for path in inputs if replaced else ():
+            ancestor = storage.absolute(path)
+            while ancestor not in replaced and ancestor != storage.parent(ancestor):
+                ancestor = storage.parent(ancestor)
+            if ancestor in replaced:
+                raise UsageError(f"the output would replace the input {path}; choose another folder")
+        if names and not overwrite:
+            raise UsageError(f"{storage.join(self.folder, names[0])} exists; use --overwrite to replace it")
+
+    def publish(self, moves: Sequence[tuple[str, str]], removals: Iterable[str] = ()) -> None:
+        """Give staged files and folders their names in the output. The last one appears last."""
+        staged = set(storage.list_folder(self.root))
+        if lost := [name for name, _ in moves if name.partition("/")[0] not in staged]:
+            raise StorageError(f"{self.path(lost[0])} is gone; is another run writing into {self.folder}?")
+        targets = {target for _, target in moves}
+        journal = _Journal(list(moves), [name for name in removals if name not in targets])
+        storage.write_bytes(self._journal, msgspec.json.encode(journal))
+        try:
+            self._complete_journal()
+        except KeyboardInterrupt:
+            self._runner.close()
+            self._runner = Runner(jobs=1)
+            self._complete_journal()
+            raise
+
+    def _complete_journal(self) -> None:
+        if not storage.is_file(self._journal):
+            return
+        try:
+            journal = msgspec.json.decode(storage.read_bytes(self._journal), type=_Journal)
+        except msgspec.DecodeError as error:
+            raise RecordkitError(f"{self._journal} is damaged ({error}); delete {self.root}") from None
+        for name in [*journal.removals, *(name for move in journal.moves for name in move)]:
+            if {"", ".", ".."} & set(name.replace("\\", "/").split("/")) or os.path.splitdrive(name)[0]:
+                raise RecordkitError(f"{self._journal} names a path outside its folder; delete {self.root}")
+        moves = [(self.path(name), storage.join(self.folder, target)) for name, target in journal.moves]
+        # An object store moves by copying, which is worth the workers.
+        list((self._runner.map if storage.is_remote(self.folder) else map)(_move, moves[:-1]))
+        for name in journal.removals:
+            storage.remove(storage.join(self.folder, name))
+        list(map(_move, moves[-1:]))
+        storage.remove(self._journal)
+
+    def _clear(self, keep_finished: bool = False) -> None:
+        if storage.is_remote(self.root):
+            if not keep_finished:  # Unfinished uploads never became files.
+                storage.remove(self.root)
+            return
+        for name in os.listdir(self.root):
+            if name != _LOCK and (not keep_finished or name.endswith(".partial")):
+                storage.remove(self.path(name))
+
+    def _acquire(self) -> None:
+        """Object stores have no locks. There, a second writer shows when the first one publishes."""
+        if storage.is_remote(self.folder):
+            return
+        from filelock import FileLock, Timeout
+
+        try:
+            self._lock = FileLock(self.path(_LOCK))
+            self._lock.acquire(timeout=_LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise StorageError(f"another recordkit is writing into {self.folder}; wait until it ends") from None
+        except NotImplementedError:
+            pass  # Some network file systems have no locks either.
+        except OSError as error:
+            raise StorageError(f"{self.folder}: {error.strerror}") from error
+
+    def _release(self) -> None:
+        if self._lock is None:
+            return
+        with contextlib.suppress(OSError):
+            os.unlink(self.path(_LOCK))  # While it is held, so that nobody waits on a file that then vanishes.
+        self._lock.release()
+        with contextlib.suppress(OSError):
+            if os.name == "nt":  # Windows cannot remove an open file.
+                os.unlink(self.path(_LOCK))
+        with contextlib.suppress(OSError):
+            os.rmdir(self.root)
+            if self._created:
+                os.rmdir(self.folder)
+
+
+def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifest) -> list[str]:
+    """The shards that these series have in `folder`, whoever wrote them, and their indexes."""
+    wanted, names = set(series), storage.list_folder(folder)
+    known = {shard.file for name in wanted & set(listed.series) for shard in listed.series[name].shards}
+    known |= {naming.index_path(name, False) for name in known}
+    return [
+        name for name in names if name in known or ((shard := naming.parse_shard_name(name)) and shard.series in wanted)
+    ]
+
+
+def _move(paths: tuple[str, str]) -> None:
+    source, target = paths
+    if storage.is_file(source) or storage.is_folder(source):  # Else it was moved before an interruption.
+        storage.move(source, target)

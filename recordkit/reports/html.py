@@ -1,0 +1,143 @@
+"""The audit as one self-contained page, with no script."""
+
+from __future__ import annotations
+
+import base64
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib import resources
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from recordkit.core.findings import Finding, Location
+from recordkit.core.report import Report
+from recordkit.core.statistics import Pair, Statistics, size_bin
+from recordkit.core.text import plural, printable
+from recordkit.reports import pictures, text
+from recordkit.reports.pictures import Exhibit
+from recordkit.rules import catalog
+
+Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, Exhibit]]]
+
+_PICTURE_BUDGET = 8_000_000  # With the longest texts, the page stays under 10 MB.
+_LONGEST_TEXT = 400
+_CLASSES_PLOTTED = 20
+_CLASSES_PICTURED = 48
+_OFFENDER_SIDE = 360
+_SAMPLE_SIDE = 200
+
+
+class Bar(NamedTuple):
+    label: str
+    value: int
+
+
+class _Shot(NamedTuple):
+    """One picture that the page wants."""
+
+    place: Location
+    side: int
+    box: int | None = None
+    only_class: Pair | None = None
+
+
+def render(report: Report, paths: Sequence[str], statistics: Statistics, names: Mapping[int, str], fetch: Fetch) -> str:
+    import jinja2
+    import markupsafe
+
+    def class_name(pair: Pair) -> str:
+        label, name = pair
+        return name or ("unnamed" if label is None else names.get(label, f"label {label}"))
+
+    def tame(value: object) -> object:
+        return printable(value[:_LONGEST_TEXT]) if type(value) is str else value
+
+    def with_code(sentence: str) -> markupsafe.Markup:
+        parts = sentence.split("`")
+        return markupsafe.Markup("").join(
+            markupsafe.Markup("<code>%s</code>") % part if n % 2 else part for n, part in enumerate(parts)
+        )
+
+    rules = text.worst_first(report.findings)
+    offenders = {rule: [(f, _shot_of(f)) for f in report.findings.examples[rule]] for rule in rules}
+    commonest = [pair for pair, _ in statistics.classes.most_common() if pair in statistics.examples][
+        :_CLASSES_PICTURED
+    ]
+    samples = {
+        pair: [_Shot(place, _SAMPLE_SIDE, None, pair) for place in statistics.examples[pair]] for pair in commonest
+    }
+    shots = [
+        *(shot for pairs in offenders.values() for _, shot in pairs),
+        *(s for of_class in samples.values() for s in of_class),
+    ]
+    environment = jinja2.Environment(autoescape=True, finalize=tame, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"with_code": with_code, "number": "{:,}".format, "plural": plural}
+    template = environment.from_string(resources.files("recordkit.reports").joinpath("page.html").read_text("utf-8"))
+    ruled_out, skipped = text.coverage(report)
+    return template.render(
+        report=report,
+        title=", ".join(paths),
+        verdict=text.verdict(report),
+        ruled_out=ruled_out,
+        skipped=skipped,
+        rules=[catalog.rules()[rule] for rule in rules],
+        offenders=offenders,
+        samples=[(class_name(pair), statistics.classes[pair], of_class) for pair, of_class in samples.items()],
+        classes=len(statistics.classes),
+        plots=_plots(statistics, class_name),
+        pictures=_take(shots, fetch),
+        describe_place=text.describe_place,
+    )
+
+
+def _shot_of(finding: Finding) -> _Shot:
+    place = Location(finding.file, finding.record, finding.offset, finding.image, finding.image_id)
+    return _Shot(place, _OFFENDER_SIDE, finding.box)
+
+
+def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
+    """Each picture's JPEG in base64. When space runs out, the earlier shots have it."""
+    by_place: dict[Location, list[_Shot]] = defaultdict(list)
+    for shot in shots:
+        by_place[shot.place].append(shot)
+    taken = {}
+    for place, exhibit in fetch(by_place):
+        for shot in by_place[place]:
+            if image := pictures.draw(
+                _with_only(exhibit, shot.only_class), shot.side, () if shot.box is None else (shot.box,)
+            ):
+                taken[shot] = base64.b64encode(pictures.encode(image, "JPEG")).decode()
+    budget, kept = _PICTURE_BUDGET, {}
+    for shot in shots:
+        if shot in taken and (budget := budget - len(taken[shot])) > 0:
+            kept[shot] = taken[shot]
+    return kept
+
+
+def _with_only(exhibit: Exhibit, pair: Pair | None) -> Exhibit:
+    if pair is None or not exhibit.sample.objects:
+        return exhibit
+    objects = [thing for thing in exhibit.sample.objects if (thing.label, thing.name) == pair]
+    return exhibit._replace(sample=replace(exhibit.sample, objects=objects, defects=()))
+
+
+def _plots(statistics: Statistics, class_name: Callable[[Pair], str]) -> list[tuple[str, str, list[Bar]]]:
+    ranked = statistics.classes.most_common()
+    classes = [Bar(class_name(pair), count) for pair, count in ranked[:_CLASSES_PLOTTED]]
+    shown = f"the {len(classes)} commonest of {len(ranked):,}" if len(ranked) > len(classes) else "examples of each"
+    per_image: Counter[int] = Counter()
+    for boxes, images in statistics.boxes_per_image.items():
+        per_image[size_bin(boxes)] += images
+    plots = [
+        ("Class counts", shown, classes),
+        ("Box sizes", "root of the area, in pixels", _doubling_bars(statistics.box_sizes)),
+        ("Boxes per image", "images with that many", _doubling_bars(per_image)),
+        ("Image sizes", "longer side, in pixels", _doubling_bars(statistics.image_sizes)),
+    ]
+    return [plot for plot in plots if plot[2]]
+
+
+def _doubling_bars(counts: Counter[int]) -> list[Bar]:
+    bins = [low for low in (0, *(1 << power for power in range(17))) if counts and min(counts) <= low <= max(counts)]
+    return [Bar(f"{low:,} to {2 * low - 1:,}" if low > 1 else str(low), counts[low]) for low in bins]

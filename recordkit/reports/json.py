@@ -1,0 +1,34 @@
+"""The JSON form of a report, written piece by piece so that no list of findings is ever held."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+import msgspec
+
+from recordkit.core.report import Report
+
+VERSION = 1
+
+
+def render(report: Report) -> Iterator[str]:
+    """All ASCII, so that text from the data can neither steer a terminal nor depend on its encoding."""
+    head = {
+        "version": VERSION,
+        "command": report.command,
+        "ok": report.ok,
+        "records": report.records,
+        "boxes": report.boxes,
+        **({} if report.written is None else {"written": report.written, "refused": report.refused or 0}),
+        "counts": report.counts,
+        "skipped_rules": report.skipped_rules,
+        "diagnoses": [diagnosis._asdict() for diagnosis in report.diagnoses],
+        "notes": report.notes,
+        "next_command": report.next_command,
+        **report.details,
+    }
+    yield json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "findings": ['
+    for position, finding in enumerate(report.findings):
+        yield ("," if position else "") + "\n    " + json.dumps(msgspec.structs.asdict(finding))
+    yield "\n  ]\n}\n" if report.findings else "]\n}\n"

@@ -1,0 +1,219 @@
+"""Reports for a terminal, as lines with a style. The caller escapes and colours them."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from recordkit.core.findings import Finding, Findings, Location
+from recordkit.core.report import Report
+from recordkit.core.text import plural
+from recordkit.rules import catalog
+
+WIDTH = 110
+_SHOWN_PER_RULE = 5
+_FAMILY_NAMES = {
+    "files": "framing and checksums",
+    "features": "features",
+    "boxes": "boxes",
+    "labels": "labels",
+    "images": "images",
+    "dataset": "duplicates and leaks",
+    "sources": "annotation files",
+    "trainer": "the trainer's rules",
+    "batch": "batch size",
+}
+_NEEDS_OPTION = {"trainer": "--trainer", "batch": "--batch-size"}
+
+
+class Line(NamedTuple):
+    text: str = ""
+    style: str | None = None
+    """ "error", "warning", "good", "strong" or "faint"."""
+
+
+def render(report: Report, every_finding: bool = False) -> Iterator[Line]:
+    for diagnosis in report.diagnoses:
+        yield from wrapped(f"Diagnosis: {diagnosis.message}", style="strong")
+        if diagnosis.command:
+            yield Line(f"  {diagnosis.command}")
+        yield Line()
+    for rule in worst_first(report.findings):
+        yield from _rule_lines(rule, report, every_finding)
+    for note in report.notes:
+        yield from wrapped(f"Note: {note}")
+    if report.notes:
+        yield Line()
+    if "failure" in report.details:
+        yield from wrapped(f"Nothing was published: {report.details['failure']}", style="error")
+        return
+    yield from _SUMMARIES.get(report.command, _conversion)(report)
+    if report.next_command:
+        yield Line(f"Next: {report.next_command}")
+
+
+def worst_first(findings: Findings) -> list[str]:
+    return sorted(findings.counts, key=lambda rule: (findings.severities[rule], -findings.counts[rule], rule))
+
+
+def describe_place(place: Finding | Location, with_file: bool = True) -> str:
+    parts = [place.file] if with_file else []
+    if place.record is not None:
+        parts.append(f"record {place.record}")
+    if place.offset is not None:
+        parts.append(f"offset {place.offset}")
+    if place.image and not place.file.endswith(f"/{place.image}"):
+        parts.append(place.image[:200])
+    if place.image_id and place.image_id != place.image:
+        parts.append(f"id {place.image_id[:60]}")
+    if isinstance(place, Finding) and place.box is not None:
+        parts.append(f"box {place.box}")
+    return ", ".join(parts)
+
+
+def verdict(report: Report) -> str:
+    errors, warnings = (report.findings.total(severity) for severity in ("error", "warning"))
+    found = plural(errors, "error") if errors else "No errors"
+    return found + (f", {plural(warnings, 'warning')}" if warnings else "")
+
+
+def coverage(report: Report) -> tuple[list[str], list[str]]:
+    """What an audit ruled out, and what it did not look at."""
+    checked, skipped = report.details["families_checked"], set(report.skipped_rules)
+    clean = [
+        _FAMILY_NAMES[family]
+        for family in checked
+        if not set(catalog.FAMILIES[family]) <= skipped
+        if not any(report.findings.severities.get(rule) == "error" for rule in catalog.FAMILIES[family])
+        if family not in ("dataset", "batch") or not any(rule in report.counts for rule in catalog.FAMILIES[family])
+    ]
+    whole = [family for family, rules in catalog.FAMILIES.items() if set(rules) <= skipped]
+    single = sorted(skipped.difference(*(catalog.FAMILIES[family] for family in whole)))
+    unasked = [
+        f"{_FAMILY_NAMES[f]} (use {option})" for f, option in _NEEDS_OPTION.items() if f not in [*checked, *whole]
+    ]
+    return clean, [*(_FAMILY_NAMES[family] for family in whole), *single, *unasked]
+
+
+def wrapped(text: str, indent: str = "", style: str | None = None) -> Iterator[Line]:
+    wrapper = textwrap.TextWrapper(WIDTH, indent, indent + "  ", break_long_words=False, break_on_hyphens=False)
+    return (Line(line, style) for line in wrapper.wrap(text))
+
+
+def _rule_lines(rule: str, report: Report, every_finding: bool) -> Iterator[Line]:
+    findings = report.findings
+    count, severity = findings.counts[rule], findings.severities[rule]
+    actions = {action: times for (name, action), times in sorted(findings.actions.items()) if name == rule}
+    parts = [f"{count:,}"] * (sum(actions.values()) < count) + [f"{n:,} {action}" for action, n in actions.items()]
+    # What a job has dealt with is no longer an error of its result.
+    title, style = (rule, "warning") if actions else (f"{severity}: {rule}", severity)
+    yield Line(f"{title} ({', '.join(parts)})", style)
+    shown = (f for f in findings if f.rule == rule) if every_finding else findings.examples[rule][:_SHOWN_PER_RULE]
+    for finding in shown:
+        yield Line(f"  {describe_place(finding)}: {finding.message}")
+    if count > _SHOWN_PER_RULE and not every_finding:
+        yield Line(f"  and {count - _SHOWN_PER_RULE:,} more; --all lists every one", "faint")
+        if rule == "label-unknown":
+            yield from _commonest_messages(rule, findings)
+    if report.command == "audit":
+        text = catalog.rules()[rule]
+        yield from wrapped(f"In training: {text.symptom}", "  ", "faint")
+        yield from wrapped(f"Fix: {text.fix}", "  ", "faint")
+    yield Line()
+
+
+def _commonest_messages(rule: str, findings: Findings) -> Iterator[Line]:
+    """Unknown classes are few and their boxes many, so count by class."""
+    counts: dict[str, int] = {}
+    for finding in findings:
+        if finding.rule == rule:
+            message = (
+                finding.message.partition(": ")[2]
+                if finding.message.startswith(("line ", "annotation"))
+                else finding.message
+            )
+            if message in counts or len(counts) < 1000:
+                counts[message] = counts.get(message, 0) + 1
+    for message in sorted(counts, key=counts.__getitem__, reverse=True)[:10]:
+        yield Line(f"  {counts[message]:,} times: {message}")
+
+
+def _audit(report: Report) -> Iterator[Line]:
+    details = report.details
+    scope = plural(report.records, "record" if details["files"] else "image")
+    scope += f" with {plural(report.boxes, 'box')}" if "boxes" in details["families_checked"] else ""
+    about = [*([plural(details["files"], "file")] if details["files"] else []), *details["schemas"]]
+    yield Line(
+        f"{verdict(report)} in {scope}" + (f" ({', '.join(about)})." if about else "."),
+        "good" if report.ok else "error",
+    )
+    if not report.findings.total("error"):
+        for title, names in zip(("Ruled out errors in", "Skipped"), coverage(report), strict=True):
+            if names:
+                yield from wrapped(f"{title}: {', '.join(names)}.", style="faint")
+
+
+def _written(report: Report, noun: str, verb: str = "Wrote") -> Line:
+    boxes = f" with {plural(report.boxes, 'box')}" if report.boxes else ""
+    refused = f"; refused {report.refused:,}" if report.refused else ""
+    return Line(f"{verb} {plural(report.written or 0, noun)}{boxes}{refused}.", "good" if report.ok else "error")
+
+
+def _conversion(report: Report) -> Iterator[Line]:
+    details = report.details
+    yield _written(report, "record")
+    for series in details["series"]:
+        yield Line(f"  {series['name'] + ':':<13} {series['pattern']} ({plural(series['records'], 'record')})")
+    yield Line(f"  label map:    {details['label_map']}")
+    yield Line(f"  num_classes:  {details['num_classes']}")
+    yield Line(f"  most boxes:   {details['most_boxes']} in one image")
+    if details["compression"]:
+        yield Line(f'  compression:  TensorFlow must be told compression_type="{details["compression"].upper()}"')
+
+
+def _repair(report: Report) -> Iterator[Line]:
+    details = report.details
+    if details["before"]:
+        yield Line(f"{'':<24}{'before':>10}{'after':>10}", "strong")
+        for rule, count in details["before"].items():
+            yield Line(f"{rule:<24}{count:>10,}{details['after'].get(rule, 0):>10,}")
+        yield Line()
+    yield _written(report, "record", "A dry run: would write" if details["dry_run"] else "Wrote")
+    edited, copied = details["edited"], (report.written or 0) - details["edited"]
+    yield Line(f"Of {details['input_records']:,} read, {edited:,} edited and {copied:,} copied as they were.")
+    if not report.ok:
+        yield Line("Errors are left, as the column 'after' shows.", "error")
+
+
+def _pack(report: Report) -> Iterator[Line]:
+    yield _written(report, "image")
+    yield Line(f"  pack:         {report.details['pack']} ({report.details['layout']} layout)")
+    if report.details["num_classes"]:
+        yield Line(f"  num_classes:  {report.details['num_classes']}")
+
+
+def _export(report: Report) -> Iterator[Line]:
+    yield _written(report, "image")
+    yield Line(
+        f"  as {'COCO' if report.details['layout'] == 'coco' else 'class folders'} in {report.details['output']}"
+    )
+
+
+def _index(report: Report) -> Iterator[Line]:
+    indexes = report.details["indexes"]
+    yield Line(
+        f"Wrote {plural(len(indexes), 'index')} for {plural(report.records, 'record')}.",
+        "good" if report.ok else "error",
+    )
+    yield from (Line(f"  {path}") for path in indexes[:_SHOWN_PER_RULE])
+
+
+_SUMMARIES: dict[str, Callable[[Report], Iterator[Line]]] = {
+    "audit": _audit,
+    "repair": _repair,
+    "pack": _pack,
+    "export": _export,
+    "index": _index,
+    "info": lambda report: iter(()),
+}

@@ -1,0 +1,1 @@
+"""The one set of checks, and the one set of fixes."""

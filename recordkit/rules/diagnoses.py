@@ -1,0 +1,137 @@
+"""One mistake behind many findings.
+
+A mistake with boxes is tried by undoing it: it explains a record if all its boxes then fit the image.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from recordkit.core.report import Diagnosis
+from recordkit.core.sample import Box, Defect, Sample
+from recordkit.core.text import plural, quoted, some_of
+from recordkit.rules.boxes import is_speck
+from recordkit.rules.images import Size
+
+REPAIR_FLAGS = {"pixels-for-fractions": "--normalize-boxes", "labels-from-zero": "--shift-labels 1"}
+"""The mistakes that `repair` undoes when it is asked to."""
+
+_GEOMETRY_RULES = ("box-inverted", "box-zero-area", "box-out-of-bounds")
+_FAULTY = "faulty boxes"
+_SLOPPY = 0.02  # Hand-drawn boxes overshoot the border by about this much, with no mistake behind it.
+
+
+class _Mistake(NamedTuple):
+    undo: Callable[[Box, int, int], Box]
+    message: str
+    least: int = 2
+    """One box that fits may be chance, unless the mistake is a gross one."""
+
+
+_MISTAKES = {
+    "pixels-for-fractions": _Mistake(
+        lambda box, w, h: (box[0] / w, box[1] / h, box[2] / w, box[3] / h),
+        "look like pixels, where fractions of the width and height belong",
+        least=1,
+    ),
+    "fractions-for-pixels": _Mistake(
+        lambda box, w, h: (box[0] * w, box[1] * h, box[2] * w, box[3] * h),
+        "look like fractions where pixels belong, or were divided by the size twice",
+        least=1,
+    ),
+    "width-height-exchanged": _Mistake(
+        lambda box, w, h: (box[0] * h / w, box[1] * w / h, box[2] * h / w, box[3] * w / h),
+        "look as if width and height were exchanged: x divided by the height, and y by the width",
+        least=1,
+    ),
+    "corners-as-size": _Mistake(
+        lambda box, w, h: (box[0], box[1], box[2] - box[0], box[3] - box[1]),
+        "look like corners (xmin, ymin, xmax, ymax) that were read as x, y, width, height",
+    ),
+    "size-as-corners": _Mistake(
+        lambda box, w, h: (box[0], box[1], box[2] + box[0], box[3] + box[1]),
+        "look like x, y, width, height that were read as corners",
+    ),
+}
+_IMAGE_HINTS = {
+    "images-as-text": (
+        "image-undecodable",
+        "hold text instead of the image's bytes. Store the file as read in mode 'rb'",
+    ),
+    "size-exchanged": ("image-size-mismatch", "have their declared width and height exchanged"),
+}
+
+
+def box_hints(sample: Sample, boxes: Sequence[Box], frame: Size | None, defects: Sequence[Defect]) -> list[str]:
+    faulty = [boxes[defect.box] for defect in defects if defect.rule in _GEOMETRY_RULES and defect.box is not None]
+    hints = [_FAULTY] * len(faulty)
+    if frame is None or not any(_misfit(box) > _SLOPPY or is_speck(box, frame) for box in faulty):
+        return hints
+    for name, mistake in _MISTAKES.items():
+        if not _may_apply(name, sample, boxes, frame):
+            continue
+        undone = [mistake.undo(box, *frame) for box in boxes]
+        slack = 1.0 if name == "fractions-for-pixels" else _SLOPPY if name.startswith("pixels") else 1 / min(frame)
+        if all(_misfit(box) <= slack for box in undone):
+            hints += [name] * len(faulty) + [f"all {name}"] * len(boxes)
+    return hints
+
+
+def box_diagnosis(hints: Counter[str], total_boxes: int) -> tuple[Diagnosis, int] | None:
+    """The mistake that explains most faulty boxes, and the number of boxes in the records that it explains."""
+    # Of mistakes that explain equally much, the one listed first wins.
+    name = max(_MISTAKES, key=lambda name: hints[name])
+    explained, mistake = hints[f"all {name}"], _MISTAKES[name]
+    share = 0.5 if name.endswith(("fractions", "pixels")) else 0.8
+    if hints[name] < max(mistake.least, share * hints[_FAULTY]):
+        return None
+    return Diagnosis(name, f"{explained:,} of {plural(total_boxes, 'box')} {mistake.message}."), explained
+
+
+def image_diagnoses(hints: Counter[str], counts: Counter[str]) -> list[Diagnosis]:
+    return [
+        Diagnosis(name, f"{plural(hints[name], 'image')} of the {counts[rule]:,} with {rule} {message}.")
+        for name, (rule, message) in _IMAGE_HINTS.items()
+        if counts[rule] and 2 * hints[name] > counts[rule]
+    ]
+
+
+def near_miss_diagnosis(misses: dict[str, str]) -> Diagnosis:
+    pairs = (f"{quoted(found)} for {meant}" for found, meant in misses.items())
+    return Diagnosis(
+        "near-miss-keys",
+        f"Trainers will not find keys that are a near miss of theirs: {some_of(pairs, len(misses), 3)}.",
+    )
+
+
+def few_files_diagnosis(errors_by_file: Counter[str], files: int) -> Diagnosis | None:
+    faulty = [file for file, count in errors_by_file.items() if count]
+    if errors_by_file.total() < 5 or 4 * len(faulty) > files:
+        return None
+    return Diagnosis(
+        "few-shards",
+        f"All errors are confined to {len(faulty)} of {files:,} files, which may come from another run or a bad copy: "
+        f"{some_of(faulty, len(faulty), 3)}.",
+    )
+
+
+def _may_apply(name: str, sample: Sample, boxes: Sequence[Box], frame: Size) -> bool:
+    if name == "pixels-for-fractions":
+        return (
+            not sample.in_pixels
+            and all(max(box) > 2 for box in boxes)
+            and max(map(max, boxes)) > max(frame) / min(frame)
+        )
+    if name == "fractions-for-pixels":
+        return any(is_speck(box, frame) for box in boxes)
+    return name != "width-height-exchanged" or not sample.in_pixels
+
+
+def _misfit(box: Box) -> float:
+    """How far a box is from a proper one inside the image, as a fraction of the size."""
+    xmin, ymin, xmax, ymax = box
+    if not (xmin <= xmax and ymin <= ymax):
+        return float("inf")
+    return max(-xmin, -ymin, xmax - 1, ymax - 1)

@@ -1,0 +1,144 @@
+"""The one set of fixes: what the converters, `repair` and `pack` do about each defect."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from recordkit.core import limits
+from recordkit.core.sample import Box, Defect, Object, Outline, Sample
+from recordkit.images import masks
+from recordkit.images.encode import encode_png, reencode, without_orientation
+from recordkit.images.probe import ImageError, ImageInfo
+from recordkit.rules.boxes import clip, is_wholly_outside
+from recordkit.rules.catalog import FAMILIES, is_error
+from recordkit.rules.images import PORTABLE_FORMATS, Size
+from recordkit.rules.inspect import Inspection
+
+_IMAGE_RULES = frozenset(FAMILIES["images"])
+
+
+@dataclass(frozen=True)
+class Fixes:
+    keep_empty: bool = False
+    change_images: bool = True
+    max_side: int | None = None
+    draw_masks: bool = False
+    leave: frozenset[str] = frozenset()
+    """Rules to do nothing about."""
+
+
+class Fixed(NamedTuple):
+    sample: Sample | None
+    """With boxes and keypoints as fractions; None if it is refused."""
+    defects: list[Defect]
+    """Each with what was done about it."""
+    kept: list[int]
+    """The positions of the objects that remain."""
+    dropped: int = 0
+    frame: Size = (0, 0)
+
+
+def fix(sample: Sample, inspection: Inspection, fixes: Fixes) -> Fixed:
+    picture = inspection.picture
+    defects = [_acted_on(defect, inspection, fixes) for defect in inspection.defects]
+    dropped = {defect.box for defect in defects if defect.action == "dropped"}
+    kept = [index for index in range(len(inspection.boxes)) if index not in dropped]
+    if dropped and not kept and not _refuses(defects):
+        defects.append(Defect("no-boxes", "no box is left after the drops", action="refused"))
+    if _refuses(defects):
+        return Fixed(None, defects, [], len(dropped))
+    fixed = replace(sample, in_pixels=False, defects=())
+    frame = size = picture.frame or (1, 1)
+    if picture.info and sample.image and fixes.change_images:
+        size = _scaled(frame, fixes.max_side)
+        try:
+            fixed.image = _fix_image(sample.image, picture.info, picture.upright, size, defects)
+        except ImageError as error:
+            return _refused(inspection, Defect("image-undecodable", f"it cannot be saved as PNG: {error}"))
+        fixed.width, fixed.height = size
+        fixed.image_format = "jpeg" if picture.info.format == "jpeg" else "png"
+    if fixes.draw_masks and len(kept) * frame[0] * frame[1] > limits.MAX_MASK_BYTES:
+        message = f"its masks would take over the limit of {limits.MAX_MASK_BYTES >> 30} GB once decoded"
+        return _refused(inspection, Defect("mask-invalid", message))
+    if sample.objects is not None:
+        units = frame if sample.in_pixels else (1, 1)
+        fixed.objects = [
+            _fix_object(sample.objects[index], inspection.boxes[index], units, frame, size, fixes) for index in kept
+        ]
+    return Fixed(fixed, defects, kept, len(dropped), size)
+
+
+def shift_labels(sample: Sample, shift: int) -> Sample:
+    def shifted(label: int | None) -> int | None:
+        return None if label is None else label + shift
+
+    objects = sample.objects and [replace(thing, label=shifted(thing.label)) for thing in sample.objects]
+    return replace(sample, label=shifted(sample.label), objects=objects)
+
+
+def as_pixels(sample: Sample) -> Sample:
+    """Take the boxes for pixels, unless they can be fractions."""
+    return replace(sample, in_pixels=any(max(thing.box) > 2 for thing in sample.objects or ()))
+
+
+def _refuses(defects: list[Defect]) -> bool:
+    return any(defect.action == "refused" for defect in defects)
+
+
+def _refused(inspection: Inspection, cause: Defect) -> Fixed:
+    others = [defect for defect in inspection.defects if defect.rule != cause.rule]
+    return Fixed(None, [*others, replace(cause, action="refused")], [])
+
+
+def _acted_on(defect: Defect, inspection: Inspection, fixes: Fixes) -> Defect:
+    rule, is_usable = defect.rule, inspection.picture.is_usable
+    if rule in fixes.leave or (rule == "no-boxes" and fixes.keep_empty):
+        return defect
+    if rule in _IMAGE_RULES and is_usable and fixes.change_images:
+        if rule == "image-undecodable":  # A sound picture in a format that not all decoders know.
+            return Defect("image-format-mismatch", defect.message, action="changed")
+        return defect if rule == "image-oversized" else replace(defect, action="changed")
+    if not is_error(defect):
+        return defect
+    if defect.box is None:
+        return replace(defect, action="refused")
+    can_clip = rule == "box-out-of-bounds" and not is_wholly_outside(inspection.boxes[defect.box])
+    return replace(defect, action="clipped" if can_clip else "dropped")
+
+
+def _scaled(frame: Size, max_side: int | None) -> Size:
+    if max_side is None or max(frame) <= max_side:
+        return frame
+    scale = max_side / max(frame)
+    return max(1, round(frame[0] * scale)), max(1, round(frame[1] * scale))
+
+
+def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, defects: list[Defect]) -> bytes:
+    frame = info.upright_size if upright else info.size
+    if size != frame:
+        defects[:] = [defect for defect in defects if defect.rule != "image-oversized"]
+        message = f"{frame[0]}x{frame[1]} is scaled to {size[0]}x{size[1]}"
+        defects.append(Defect("image-oversized", message, action="changed"))
+    needs_rgb = info.color not in ("rgb", "grey")
+    if needs_rgb:
+        defects.append(Defect("image-not-rgb", f"it is {info.color}, and is saved as RGB", action="changed"))
+    if upright or needs_rgb or size != frame or info.format not in PORTABLE_FORMATS:
+        return reencode(data, info, upright, size)
+    return data if info.orientation == 1 else without_orientation(data, info)
+
+
+def _fix_object(thing: Object, box: Box, units: Size, frame: Size, size: Size, fixes: Fixes) -> Object:
+    fixed = replace(thing, box=clip(box))
+    if thing.area is None:
+        xmin, ymin, xmax, ymax = fixed.box
+        fixed.area = (xmax - xmin) * size[0] * (ymax - ymin) * size[1]
+    elif size != frame:
+        fixed.area = thing.area * size[0] * size[1] / (frame[0] * frame[1])
+    if isinstance(thing.mask, Outline):
+        fixed.mask = encode_png(masks.resize(masks.draw(thing.mask, frame), size)) if fixes.draw_masks else None
+    if thing.keypoints:
+        fixed.keypoints = [value / (*units, 1)[index % 3] for index, value in enumerate(thing.keypoints)]
+    return fixed

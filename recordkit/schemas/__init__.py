@@ -1,0 +1,1 @@
+"""Between a record's features and a Sample."""

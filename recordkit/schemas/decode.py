@@ -1,0 +1,152 @@
+"""From a record to a Sample. What does not fit the schema becomes a defect, never an exception."""
+
+from __future__ import annotations
+
+import math
+from itertools import repeat
+from typing import Any
+
+from recordkit.core.sample import Defect, Features, Object, Sample
+from recordkit.core.text import plural
+from recordkit.formats.recordio import Packed
+from recordkit.schemas.keys import CORNERS, Schema
+
+_PER_OBJECT = ("labels", "names", "crowd", "area", "whole_area", "difficult", "truncated", "view", "mask")
+_SCALARS = ("image", "name", "image_id", "number", "image_format", "width", "height")
+_ABSENT = repeat(None)
+
+
+def from_features(features: Features, schema: Schema) -> Sample:
+    defects: list[Defect] = []
+    found: dict[str, Any] = {}
+    for role, key, kind in schema.fields:
+        feature = features.get(key)
+        if feature is None or feature.kind is None:
+            continue
+        if feature.kind == kind:
+            found[role] = feature.values
+        elif not (role in ("mask", "number") and feature.kind != "sequence"):  # Both have other forms in use.
+            defects.append(Defect("wrong-type", f"{key} holds {feature.kind} values, not {kind}"))
+    mistyped = bool(defects)
+    for role in _SCALARS:
+        values = found.get(role)
+        if values is not None:
+            if len(values) > 1 or not (values or role == "image"):
+                defects.append(Defect("length-mismatch", f"{schema.keys[role]} has {len(values)} values, not one"))
+            found[role] = values[0] if values else b"" if role == "image" else None
+    image_id, number = _text(found.get("image_id")), found.get("number")
+    sample = Sample(
+        name=_text(found.get("name")) or None,
+        image_id=str(number) if number is not None and not (image_id or "").isdecimal() else image_id or None,
+        image=found.get("image"),
+        width=found.get("width"),
+        height=found.get("height"),
+        image_format=_text(found.get("image_format")) or None,
+    )
+    if sample.image is None and not mistyped:
+        defects.append(Defect("missing-feature", f"there is no {schema.keys['image']}"))
+    if schema.is_detection:
+        sample.objects = _objects(found, schema, defects, mistyped)
+    elif "label" in schema.keys:
+        _read_class(found, schema, sample, defects, mistyped)
+    sample.defects = tuple(defects)
+    return sample
+
+
+def from_packed(packed: Packed, schema: Schema) -> Sample:
+    sample = Sample(image=packed.body, vector=list(packed.labels))
+    first = packed.labels[0]
+    if schema.is_detection:
+        sample.objects = detection_objects(packed.labels)
+        if sample.objects is None:
+            message = f"its {plural(len(packed.labels), 'label')} are not a header and a whole number of objects"
+            sample.defects = (Defect("length-mismatch", message),)
+    elif not all(map(math.isfinite, packed.labels)):
+        sample.defects = (Defect("label-unknown", "its label is not a finite number"),)
+    elif first.is_integer() and abs(first) < 1 << 53:
+        sample.label = int(first)
+    return sample
+
+
+def detection_objects(labels: tuple[float, ...] | list[float]) -> list[Object] | None:
+    """The objects of `header size, object size, ..., class, xmin, ymin, xmax, ymax, ...`; None for other labels."""
+    if len(labels) < 2 or not (labels[0].is_integer() and labels[1].is_integer()):
+        return None
+    start, step = int(labels[0]), int(labels[1])
+    if not 2 <= start <= len(labels) or step < 5 or (len(labels) - start) % step:
+        return None
+    objects = []
+    for row in range(start, len(labels), step):
+        label, xmin, ymin, xmax, ymax = labels[row : row + 5]
+        if not (label.is_integer() and abs(label) < 1 << 53):
+            return None
+        if label != -1:  # Padding.
+            objects.append(Object((xmin, ymin, xmax, ymax), int(label), origin=row))
+    return objects
+
+
+def _text(value: bytes | None) -> str | None:
+    return None if value is None else value.decode(errors="backslashreplace")
+
+
+def _read_class(found: dict[str, Any], schema: Schema, sample: Sample, defects: list[Defect], mistyped: bool) -> None:
+    labels, names = found.get("label"), found.get("label_name", ())
+    if labels is None:
+        if not mistyped:
+            defects.append(Defect("missing-feature", f"there is no {schema.keys['label']}"))
+        return
+    sample.vector = labels
+    if len(labels) == 1 and labels[0] != -1:  # TFDS gives -1 to the unlabelled images of test splits.
+        sample.label = labels[0]
+        sample.label_name = _text(names[0]) or None if len(names) == 1 else None
+
+
+def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], mistyped: bool) -> list[Object] | None:
+    """None if the boxes themselves cannot be made out."""
+
+    def mismatch(role: str, count: int) -> None:
+        key, length = schema.keys[role], len(found.get(role, ()))
+        if role in found:
+            defects.append(Defect("length-mismatch", f"{key} has {plural(length, 'value')} for {plural(count, 'box')}"))
+        elif not mistyped:
+            defects.append(Defect("missing-feature", f"there are {plural(count, 'box')}, but no {key}"))
+
+    if "yxyx" in schema.keys:
+        flat = found.get("yxyx", [])
+        if len(flat) % 4:
+            mismatch("yxyx", len(flat) // 4 + 1)
+            return None
+        corners = [flat[1::4], flat[0::4], flat[3::4], flat[2::4]]
+    else:
+        corners = [found.get(corner, ()) for corner in CORNERS]
+    count = max(map(len, corners))
+    if min(map(len, corners)) < count:
+        mismatch(next(role for role, values in zip(CORNERS, corners, strict=True) if len(values) < count), count)
+        return None
+    if not count and mistyped:
+        return None
+    uneven = [role for role in _PER_OBJECT if (values := found.get(role)) and len(values) != count]
+    if count and not found.get("labels") and not found.get("names"):
+        uneven.append("labels")
+    if uneven:
+        mismatch(uneven[0], count)
+        if not count:
+            return None
+        for role in uneven:
+            found.pop(role, None)
+
+    def column(role: str) -> Any:
+        return found.get(role) or _ABSENT
+
+    names = [name.decode(errors="backslashreplace") or None for name in found.get("names", ())] or _ABSENT
+    areas = found.get("area") or column("whole_area")
+    boxes = zip(*corners, strict=True)
+    objects = list(map(Object, boxes, column("labels"), names, found.get("crowd") or repeat(False), areas))
+    for thing, mask in zip(objects, found.get("mask", ()), strict=False):
+        thing.mask = mask
+    if count and found.get("keypoint_x"):
+        points = len(found["keypoint_x"])
+        wrong = [role for role in ("keypoint_y", "visibility") if role in found and len(found[role]) != points]
+        if (wrong or points % count) and not uneven:
+            mismatch(wrong[0] if wrong else "keypoint_x", count)
+    return objects

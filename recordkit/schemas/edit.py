@@ -1,0 +1,64 @@
+"""Carrying the changes made to a Sample back into the record that it came from, and leaving all else as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from recordkit.core.sample import Feature, Features, Sample
+from recordkit.formats import recordio
+from recordkit.schemas.encode import SHA256_KEY, sha256_feature
+from recordkit.schemas.keys import CORNERS, KINDS, OBJECT_PREFIXES, Schema
+
+
+def edit_features(features: Features, schema: Schema, before: Sample, after: Sample, kept: Sequence[int]) -> Features:
+    """`kept` gives the position in `before` of each object of `after`."""
+    edited = dict(features)
+
+    def put(role: str, values: list[Any]) -> None:
+        if (key := schema.keys.get(role)) and (old := features.get(key)) and old.values:
+            edited[key] = Feature(KINDS[role], values)
+
+    if after.objects is not None and (count := len(before.objects or ())):
+        for key, feature in features.items():
+            # Whatever has the same number of values for each object goes with the objects, known to us or not.
+            if key.startswith(OBJECT_PREFIXES) and len(feature.values) % count == 0:
+                step = len(feature.values) // count
+                values = [value for index in kept for value in feature.values[index * step : (index + 1) * step]]
+                edited[key] = Feature(feature.kind, values)
+        boxes = [thing.box for thing in after.objects]
+        for index, corner in enumerate(CORNERS):
+            put(corner, [box[index] for box in boxes])
+        put("yxyx", [box[index] for box in boxes for index in (1, 0, 3, 2)])
+        put("labels", [thing.label for thing in after.objects])
+    if after.label is not None:
+        put("label", [after.label])
+    put("width", [after.width])
+    put("height", [after.height])
+    if after.image_format and (before.image_format or "").lower().replace("jpg", "jpeg") != after.image_format:
+        upper = (before.image_format or "").isupper()
+        put("image_format", [(after.image_format.upper() if upper else after.image_format).encode()])
+    if after.image is not None and after.image != before.image:
+        put("image", [after.image])
+        if SHA256_KEY in features:
+            edited[SHA256_KEY] = sha256_feature(after.image)
+        if (shape := features.get("image/shape")) and shape.kind == "int64" and len(shape.values) == 3:
+            edited["image/shape"] = Feature("int64", [after.height, after.width, min(shape.values[2], 3)])
+        if features.get("image/channels") == ("int64", [4]):
+            edited["image/channels"] = Feature("int64", [3])
+    return edited
+
+
+def edit_packed(payload: bytes, before: Sample, after: Sample) -> bytes:
+    flag, _, identifier, id2 = recordio.HEADER.unpack_from(payload)
+    labels = list(before.vector or ())
+    if after.objects is not None:
+        start, step = int(labels[0]), int(labels[1])
+        rows = [
+            [thing.label or 0, *thing.box, *labels[int(thing.origin or 0) + 5 : int(thing.origin or 0) + step]]
+            for thing in after.objects
+        ]
+        labels = labels[:start] + [value for row in rows for value in row]
+    elif after.label is not None:
+        labels[0] = after.label
+    return recordio.pack(labels if flag else labels[0], identifier, after.image or b"", id2)

@@ -1,0 +1,96 @@
+"""A record of either format as a Sample, and the schema of a whole file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from recordkit import storage
+from recordkit.core.sample import Defect, Features, Sample
+from recordkit.formats import example, recordio
+from recordkit.formats.files import PEEK_BLOCK, RecordFile
+from recordkit.images.probe import recognise as recognise_image
+from recordkit.schemas import keys
+from recordkit.schemas.decode import detection_objects, from_features, from_packed
+from recordkit.schemas.keys import Schema
+
+_ENOUGH_TO_TELL = 8
+_MOST_RECORDS = 200
+_MOST_BYTES = 64 << 20
+
+
+def decode(payload: bytes, schema: Schema) -> tuple[Sample | None, Features | None, Schema]:
+    """The sample, the features it was read from, and the schema it was read by.
+
+    There is no sample for InsightFace's header and identity records.
+    """
+    if schema.name == keys.RAW.name:
+        return Sample(), None, schema
+    if schema.name.startswith("recordio"):
+        packed = recordio.unpack(payload)
+        if packed is None:
+            return _unparsable("the payload is too short for its image header"), None, schema
+        return None if packed.is_range else from_packed(packed, schema), None, schema
+    try:
+        features = example.parse(payload)
+    except ValueError as error:
+        return _unparsable(str(error)), None, schema
+    if schema.has_images:
+        if not (schema.is_detection and schema.keys["labels"] in features):
+            # One file may hold records of two writers.
+            own = keys.recognise(features)
+            schema = own if own.is_detection and own.keys["labels"] in features else schema
+        return from_features(features, schema), features, schema
+    return Sample(), features, schema
+
+
+def schema_of(file: RecordFile) -> Schema:
+    """Judged by the first records, so that one odd record does not decide it."""
+    if file.defect:
+        return keys.RAW if file.is_recordio else keys.EXAMPLE
+    if file.is_recordio:
+        return _recordio_schema([recordio.unpack(payload) for payload in islice(_first_payloads(file), 32)])
+    votes: Counter[Schema] = Counter()
+    for payload in _first_payloads(file):
+        try:
+            schema = keys.recognise(example.parse(payload))
+        except ValueError:
+            continue
+        votes[schema] += 1
+        if schema != keys.IMAGES and votes[schema] >= _ENOUGH_TO_TELL * (1 if schema.has_images else 4):
+            break
+    return max(votes, key=lambda s: (s.has_images, s != keys.IMAGES, votes[s]), default=keys.EXAMPLE)
+
+
+def reconcile(files: Sequence[RecordFile], schemas: Sequence[Schema]) -> list[Schema]:
+    """A shard that shows images alone is detection data without boxes, if the shards beside it have boxes."""
+    folders = [storage.parent(file.path) for file in files]
+    detection = {
+        folder: schema for folder, schema in zip(folders, schemas, strict=True) if schema in (keys.ODAPI, keys.SLIM)
+    }
+    return [
+        detection.get(folder, schema) if schema == keys.IMAGES else schema
+        for folder, schema in zip(folders, schemas, strict=True)
+    ]
+
+
+def _unparsable(message: str) -> Sample:
+    return Sample(defects=(Defect("unparsable-record", message),))
+
+
+def _first_payloads(file: RecordFile) -> Iterator[bytes]:
+    for _, _, payload in islice(file.scan(file.window(PEEK_BLOCK), stop=_MOST_BYTES), _MOST_RECORDS):
+        if isinstance(payload, bytes):
+            yield payload
+
+
+def _recordio_schema(records: list[recordio.Packed | None]) -> Schema:
+    headed = [packed for packed in records if packed]
+    has_images = any(packed.is_range or recognise_image(packed.body) for packed in headed)
+    if not has_images and (len(headed) < len(records) or any(packed.id >= 1 << 40 for packed in headed)):
+        return keys.RAW
+    vectors = [packed.labels for packed in headed if not packed.is_range]
+    with_boxes = any(map(detection_objects, vectors))
+    parsed = sum(detection_objects(labels) is not None for labels in vectors)
+    return keys.RECORDIO_DETECTION if with_boxes and 2 * parsed >= len(vectors) else keys.RECORDIO

@@ -1,0 +1,1 @@
+"""Readers that turn COCO, VOC, YOLO and image folders into Samples."""

@@ -1,0 +1,49 @@
+"""Class ids that start at 1 and stay put across splits and runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from recordkit.core.errors import UsageError
+from recordkit.core.text import quoted
+from recordkit.formats.labelmap import LabelMap
+from recordkit.sources.source import Source
+from recordkit.sources.voc import usual_ids
+
+Renames = Mapping[str, str] | Iterable[str]
+
+
+def parse_renames(renames: Renames) -> dict[str, str]:
+    if isinstance(renames, Mapping):
+        pairs = list(renames.items())
+    else:
+        entries = [renames] if isinstance(renames, str) else renames
+        pairs = [(old, new) for old, _, new in (entry.partition("=") for entry in entries)]
+    for old, new in pairs:
+        if not old.strip() or not new.strip():
+            raise UsageError(f"--rename takes OLD=NEW, with neither empty; got {quoted(old)} and {quoted(new)}")
+    return {old.strip(): new.strip() for old, new in pairs}
+
+
+def assign_ids(source: Source, renames: Mapping[str, str], pinned: LabelMap | None) -> LabelMap:
+    """`pinned` with an id for each class that it lacks: the source's own where that is free."""
+    # A class that others are renamed to keeps its own id.
+    categories = sorted(source.categories, key=lambda category: category.name in renames)
+    wishes: dict[str, int | None] = {}
+    for category in categories:
+        wish = None if category.id is None else category.id + source.shift
+        wishes.setdefault(renames.get(category.name, category.name), wish)
+    if all(wish is None for wish in wishes.values()):
+        usual = usual_ids(wishes)
+        wishes = {name: usual.get(name) for name in sorted(wishes)}
+    pinned = pinned or LabelMap()
+    names = dict(pinned.names)
+    waiting = []
+    for name, wish in wishes.items():
+        if name not in pinned.ids:
+            if wish is None or wish in names:
+                waiting.append(name)
+            else:
+                names[wish] = name
+    names.update(enumerate(waiting, max(names, default=0) + 1))
+    return LabelMap(dict(sorted(names.items())), pinned.display_names)

@@ -1,0 +1,259 @@
+"""COCO JSON, in the dialects that labelling tools export."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.findings import Location
+from recordkit.core.sample import Box, Defect, Object, Outline, Sample
+from recordkit.core.text import quoted
+from recordkit.formats import naming
+from recordkit.formats.labelmap import is_background
+from recordkit.images import masks
+from recordkit.sources import coco_json
+from recordkit.sources.finder import ImageFinder, parts_of
+from recordkit.sources.source import Category, Reading, Source, add_unreadable, flag, new_sample, number, side
+
+_NAMES_TRIED = 20
+
+
+def read(path: str, reading: Reading) -> Source:
+    if storage.is_folder(path):
+        found = [name for name in storage.walk(path) if storage.suffix(name) == ".json"]
+        raise UsageError(
+            f"{path} is a folder; name the annotation file" + (f", such as {path}/{found[0]}" if found else "")
+        )
+    try:
+        document = coco_json.parse(storage.read_bytes(path))
+        categories = _categories(document.categories or [])
+    except ValueError as error:
+        raise RecordkitError(f"{path}: {error}") from None
+    split = split_name(path)
+    names = [_file_name(image) for image in document.images]
+    tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
+    finder = _image_finder(path, split, tried, reading.images)
+    source = Source(path, {split: []}, [])
+    samples = _samples(document.images, names, finder, source.splits[split], path)
+    used = _attach_annotations(document.annotations or [], samples, categories, reading, source)
+    _settle_categories(document.categories or [], categories, used, source)
+    if not any(map(finder.find, tried)):
+        elsewhere = _guess_image_folder(path, split, tried)
+        where = (
+            f"They seem to be in {elsewhere}; use --images {elsewhere}."
+            if elsewhere
+            else "Name their folder with --images."
+        )
+        source.image_advice = f"The images are not in {finder.folder}. {where}"
+    return source
+
+
+def split_name(path: str) -> str:
+    stem = storage.stem(path)
+    if match := re.fullmatch(r"(?:instances|person_keypoints|image_info|stuff)_([\w.-]+)", stem):
+        return match[1]
+    for name in (stem, storage.name(storage.absolute(storage.parent(path)))):
+        words = [word for word in re.split(r"[\W_]+", name) if naming.split_in(word) or word in ("trainval", "minival")]
+        if words and (name == stem or words == [name]):
+            return words[-1]
+    return "train"
+
+
+def _key(value: Any) -> int | str | None:
+    """An id in one spelling, whether it was written 7, 7.0 or "7"."""
+    if type(value) is int or value is None:
+        return value
+    text = str(value).strip()
+    return int(match[1]) if (match := re.fullmatch(r"(-?\d{1,40})(\.0*)?", text, re.ASCII)) else text
+
+
+def _file_name(image: coco_json.Image) -> str:
+    if image.file_name in (None, "") and isinstance(image.coco_url, str):  # LVIS.
+        return "/".join(image.coco_url.split("/")[-2:])
+    return "" if image.file_name is None else str(image.file_name)
+
+
+def _categories(entries: list[coco_json.Category]) -> dict[int | str | None, Category]:
+    categories: dict[int | str | None, Category] = {}
+    for position, entry in enumerate(entries):
+        key = _key(entry.id)
+        if key is None:
+            raise ValueError(f"categories[{position}] has no id")
+        name = ("" if entry.name is None else str(entry.name)).strip() or str(key)
+        keypoints = tuple(map(str, entry.keypoints)) if isinstance(entry.keypoints, list) else ()
+        label = key if isinstance(key, int) and 0 <= key < (1 << 31) - 1 else None
+        if categories.setdefault(key, Category(label, name, keypoints)).name != name:
+            raise ValueError(f"category id {key} is both {quoted(categories[key].name)} and {quoted(name)}")
+    return categories
+
+
+def _samples(
+    images: list[coco_json.Image], names: list[str], finder: ImageFinder, samples: list[Sample], path: str
+) -> dict[int | str | None, Sample]:
+    """Adds a sample for each image, and gives them by id."""
+    by_id: dict[int | str | None, Sample] = {}
+    for position, (image, name) in enumerate(zip(images, names, strict=True)):
+        file, key = finder.find(name), _key(image.id)
+        sample = new_sample(name, path, file, "" if file else finder.why_not(name))
+        sample.in_pixels, sample.image_id = True, None if key is None else str(key)
+        samples.append(sample)
+        try:
+            if key is None:
+                raise ValueError("it has no id")
+            if (first := by_id.setdefault(key, sample)) is not sample:
+                problem = f"image id {key} is given to both {quoted(first.name)} and {quoted(name)}"
+                if first.name != name:  # Nothing tells whose the annotations are.
+                    first.defects += (Defect("annotation-unreadable", problem),)
+                raise ValueError(problem)
+            sample.objects = []
+            sample.width, sample.height = side(image.width, "width"), side(image.height, "height")
+        except ValueError as error:
+            sample.defects += (Defect("annotation-unreadable", f"images[{position}]: {error}"),)
+    return by_id
+
+
+def _attach_annotations(
+    entries: list[msgspec.Raw],
+    samples: dict[int | str | None, Sample],
+    categories: dict[int | str | None, Category],
+    reading: Reading,
+    source: Source,
+) -> Counter[int | str | None]:
+    """Gives the number of annotations of each category. Empties `entries` as it goes, to reuse their memory."""
+
+    def stray(rule: str, message: str, image_id: object = None) -> None:
+        place = Location(source.path, image_id=None if image_id is None else str(image_id))
+        source.defects.append((place, Defect(rule, message)))
+
+    used: Counter[int | str | None] = Counter()
+    entries.reverse()
+    for position in range(len(entries)):
+        try:
+            entry = coco_json.decode_annotation(entries.pop())
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            stray("annotation-unreadable", f"annotations[{position}]: {error}")
+            continue
+        origin = f"annotations[{position}]" if entry.id is None else f"annotation {entry.id}"
+        if entry.id in (0, "0") and not used["id 0"]:
+            used["id 0"] = 1
+            stray("ids-from-zero", "an annotation has id 0, which pycocotools takes for 'no match'", entry.image_id)
+        sample, category_key = samples.get(_key(entry.image_id)), _key(entry.category_id)
+        used[category_key] += 1
+        if sample is None or sample.objects is None:
+            stray("annotation-orphan", f"{origin}: no image has the id {quoted(entry.image_id)}", entry.image_id)
+            continue
+        try:
+            box, category = _box(entry, sample), categories.get(category_key)
+            if category is None:
+                message = f"{origin}: no category has the id {quoted(entry.category_id)}"
+                add_unreadable(sample, sample.objects, message, "label-unknown")
+            else:
+                sample.objects.append(_object(entry, box, category, origin, reading))
+        except ValueError as error:
+            add_unreadable(sample, sample.objects, f"{origin}: {error}")
+    return used
+
+
+def _box(entry: coco_json.Annotation, sample: Sample) -> Box:
+    values = entry.bbox
+    if not values:
+        outline = Outline(bytes(entry.segmentation))
+        if masks.is_blank(outline) or not (sample.width and sample.height):
+            raise ValueError("it has no bbox")
+        return masks.bounds(outline, (sample.width, sample.height))
+    if type(values) is not list or len(values) != 4:
+        raise ValueError(f"bbox is {quoted(values)}, not [x, y, width, height]")
+    x, y, width, height = values
+    if not (type(x) is type(y) is type(width) is type(height) is float):
+        x, y, width, height = (math.nan if value in (None, "?") else number(value, "a bbox value") for value in values)
+    return x, y, x + width, y + height
+
+
+def _object(entry: coco_json.Annotation, box: Box, category: Category, origin: str, reading: Reading) -> Object:
+    area, crowd = entry.area, entry.iscrowd
+    if type(area) is not float:
+        area = None if area in (None, "", "?") else number(area, "area")
+    crowd = bool(crowd) and flag(crowd, "iscrowd")
+    thing = Object(
+        box, category.id, category.name, crowd, area if area is None or 0 <= area < 1e30 else None, origin=origin
+    )
+    if reading.masks and len(entry.segmentation):
+        thing.mask = Outline(bytes(entry.segmentation))
+    if reading.keypoints and len(entry.keypoints):
+        try:
+            thing.keypoints = msgspec.json.decode(entry.keypoints, type=list[float] | None, strict=False)
+        except msgspec.DecodeError:
+            thing.keypoints = [math.nan] * 3
+        if thing.keypoints and category.keypoints and len(thing.keypoints) != 3 * len(category.keypoints):
+            raise ValueError(
+                f"{len(thing.keypoints)} keypoint values are not 3 for each of {len(category.keypoints)} points"
+            )
+    return thing
+
+
+def _settle_categories(
+    entries: list[coco_json.Category],
+    categories: dict[int | str | None, Category],
+    used: Counter[int | str | None],
+    source: Source,
+) -> None:
+    """Decide what id 0 means, from the category list where possible, so that all splits agree."""
+    if zero := categories.get(0):
+        own_parent = next(entry.supercategory for entry in entries if _key(entry.id) == 0)
+        is_parent = own_parent != zero.name and any(entry.supercategory == zero.name for entry in entries)
+        if not used[0] and (is_background(zero.name) or is_parent):
+            source.notes.append(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes and is left out.")
+            del categories[0]
+        else:
+            source.shift = 1
+        if used[0]:
+            message = f"category 0 is {quoted(zero.name)}, but detectors keep 0 for the background"
+            source.defects.append((Location(source.path), Defect("ids-from-zero", message)))
+    source.categories = list(categories.values())
+
+
+def _image_finder(path: str, split: str, names: list[str], chosen: str | None) -> ImageFinder:
+    if chosen is None:
+        chosen = _guess_image_folder(path, split, names)
+        return ImageFinder(chosen) if chosen else ImageFinder(storage.parent(path), {})
+    return ImageFinder(chosen)
+
+
+def _guess_image_folder(path: str, split: str, names: list[str]) -> str | None:
+    """The folder near the annotation file that holds most of these images."""
+    here = storage.parent(path)
+    above = storage.parent(here)
+    usual = [split, f"images/{split}", f"{split}/images", "images", ".", "data", "JPEGImages"]
+    folders = [storage.join(root, name) for root in (here, above) for name in usual]
+    # Another split's folder may hold other images under the same names.
+    others = [
+        storage.join(root, name)
+        for root in (here, above, storage.join(here, "images"), storage.join(above, "images"))
+        for name in _listing(root)[:100]
+        if naming.split_in(name) in (None, naming.split_in(split)) and not storage.suffix(name)
+    ]
+    endings = [parts for name in names if ".." not in (parts := parts_of(name)) and parts]
+    best, most = None, 0
+    for folder in filter(storage.is_folder, dict.fromkeys(folders + others)):
+        hits = sum(
+            any(storage.is_file(storage.join(folder, "/".join(parts[start:]))) for start in {0, -2, -1})
+            for parts in endings
+        )
+        if hits > most:
+            best, most = folder, hits
+        if 2 * most > len(endings):
+            break
+    return best
+
+
+def _listing(folder: str) -> list[str]:
+    try:
+        return storage.list_folder(folder)
+    except OSError:
+        return []  # A guess must not fail on a folder that the user never named.

@@ -1,0 +1,82 @@
+"""Parsing a COCO file, without building the polygons that make up most of it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from recordkit.core.text import decode_text, marked_encoding
+
+_STRING_OR_CONSTANT = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|NaN|-?Infinity')
+_NOT_COCO = "a COCO file is an object with the lists images, annotations and categories"
+
+
+# Exports are loose with types, so the fields take anything and the reader judges each value.
+class Image(Struct, gc=False):
+    id: Any = None
+    file_name: Any = None
+    coco_url: Any = None
+    width: Any = None
+    height: Any = None
+
+
+class Category(Struct, gc=False):
+    id: Any = None
+    name: Any = None
+    supercategory: Any = None
+    keypoints: Any = None
+
+
+class Annotation(Struct, gc=False):
+    id: Any = None
+    image_id: Any = None
+    category_id: Any = None
+    bbox: Any = None
+    area: Any = None
+    iscrowd: Any = None
+    segmentation: Raw = Raw()
+    keypoints: Raw = Raw()
+
+
+class Document(Struct):
+    images: list[Image]
+    categories: list[Category] | None = None
+    annotations: list[Raw] | None = None
+    """Decoded one by one, so that a bad one costs only itself and all are never held at once."""
+
+
+decode_annotation = msgspec.json.Decoder(Annotation).decode
+
+
+def parse(data: bytes) -> Document:
+    """Raises ValueError, with the line and column."""
+    if marked_encoding(data) or not data.isascii():
+        text = decode_text(data)
+        data = text.encode() if marked_encoding(data) else data
+        del text
+    try:
+        try:
+            return msgspec.json.decode(data, type=Document)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            # Python's json module writes NaN and Infinity, which are not JSON. The stand-ins keep every position.
+            data = _STRING_OR_CONSTANT.sub(lambda match: match[1] or b'"?"'.ljust(len(match[0])), data.rstrip(b"\x1a"))
+            return msgspec.json.decode(data, type=Document)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{error}; {_NOT_COCO}") from None
+    except msgspec.DecodeError as error:
+        raise ValueError(_with_place(str(error), data)) from None
+    except RecursionError:
+        raise ValueError("the JSON is nested past the limit of this Python, which is about 1,000 levels") from None
+
+
+def _with_place(message: str, data: bytes) -> str:
+    match = re.search(r" \(byte (\d+)\)", message)
+    position = int(match[1]) if match else len(data)
+    line, column = data.count(b"\n", 0, position) + 1, position - data.rfind(b"\n", 0, position)
+    cause = message.replace(match[0], "") if match else "the JSON ends early; the file may be cut short"
+    return f"line {line}, column {column}: {cause}"

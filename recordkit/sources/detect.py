@@ -1,0 +1,52 @@
+"""Which datasets a path holds, when the user does not say."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from recordkit import storage
+from recordkit.formats import manifest
+from recordkit.parallel import Runner
+from recordkit.sources import coco, voc, yolo, yolo_config
+from recordkit.sources.source import Reading, Source
+
+READERS: dict[str, Callable[[str, Reading, Runner], Source]] = {
+    "coco": lambda path, reading, runner: coco.read(path, reading),
+    "voc": voc.read,
+    "yolo": yolo.read,
+}
+_PEEK_BYTES = 1 << 16
+_COCO_KEY = re.compile(rb'"(images|annotations|licenses)"\s*:\s*\[')
+
+
+def detect(path: str) -> list[tuple[str, str]]:
+    """The kind and path of each dataset."""
+    if not storage.is_folder(path):
+        if not storage.is_file(path) or storage.name(path) == manifest.FILE_NAME:
+            return []
+        return [("coco" if storage.suffix(path) == ".json" else "yolo", path)]
+    files = storage.walk(path)
+    documents = [
+        file.path
+        for name, file in files.items()
+        if storage.suffix(name) == ".json"
+        and not storage.name(name).startswith(("captions_", "image_info_", "panoptic_"))
+        if _COCO_KEY.search(storage.RangeReader(file).read(0, _PEEK_BYTES).replace(b"\0", b""))
+    ]
+    # COCO's keypoint files list the same images again, most of them without a box.
+    found = [("coco", file) for file in documents if not _has_instances_twin(file, documents)]
+    if any(
+        storage.suffix(name) == ".txt" and not yolo_config.is_names_file(name) and "ImageSets" not in name
+        for name in files
+    ):
+        described = yolo_config.descriptions(path, files)
+        found += [("yolo", path if len(described) == 1 else file) for file in described]
+    if any(storage.suffix(name) == ".xml" for name in files):
+        found += [("voc", storage.join(path, root)) for root in voc.dataset_roots(files) or [""]]
+    return found
+
+
+def _has_instances_twin(path: str, documents: list[str]) -> bool:
+    twin = path.replace("person_keypoints_", "instances_")
+    return twin != path and twin in documents

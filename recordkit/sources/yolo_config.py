@@ -1,0 +1,197 @@
+"""What describes a YOLO dataset: Ultralytics' data.yaml, Darknet's obj.data, or just a list of names."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from recordkit import storage
+from recordkit.core import limits
+from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
+from recordkit.core.text import numbered_lines, quoted, whole_number
+from recordkit.formats.labelmap import parse_name_lines
+from recordkit.sources.finder import fold, parts_of
+from recordkit.sources.splits import split_folder
+
+_SPLIT_KEYS = ("train", "val", "valid", "test")
+_NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
+
+
+@dataclass
+class Config:
+    root: str
+    names: dict[int, str]
+    splits: dict[str, list[str]] = field(default_factory=dict)
+    """The folders and list files of each, as written."""
+    base: str | None = None
+    """Ultralytics' `path`."""
+    keypoint_shape: tuple[int, int] | None = None
+
+
+def is_names_file(path: str) -> bool:
+    return fold(storage.name(path)) in _NAME_FILES or storage.suffix(path) == ".names"
+
+
+def descriptions(folder: str, files: Iterable[str]) -> list[str]:
+    """The file that describes each dataset below `folder`."""
+    best: dict[str, tuple[int, str]] = {}
+    for name in files:
+        suffix = storage.suffix(name)
+        if suffix in (".yaml", ".yml"):
+            rank = 0 if _has_key(storage.join(folder, name), "names") else None
+        elif suffix == ".data":
+            rank = 1 if _has_key(storage.join(folder, name), "names") else None
+        else:
+            rank = 2 if is_names_file(name) else None
+        if rank is not None:
+            root = _root_of(name) if rank == 2 else storage.parent(name)
+            preference = 2 * rank + (storage.stem(name) not in ("data", "dataset", "classes"))
+            best[root] = min(best.get(root, (preference, name)), (preference, name))
+    outermost = [
+        root
+        for root in best
+        if not any(root != other and (other == "." or root.startswith(other + "/")) for other in best)
+    ]
+    return [storage.join(folder, best[root][1]) for root in outermost]
+
+
+def read(path: str) -> Config:
+    folder = None
+    if storage.is_folder(path):
+        folder, found = path, descriptions(path, storage.walk(path))
+        if len(found) > 1:
+            raise UsageError(f"{path} holds several YOLO datasets; name one of {', '.join(found)}")
+        if not found:
+            raise MissingFileError(f"{path} has no data.yaml, obj.data or classes.txt to name its classes")
+        path = found[0]
+    try:
+        text = storage.read_text(path)
+        if storage.suffix(path) in (".yaml", ".yml"):
+            return parse_yaml(text, storage.parent(path))
+        if storage.suffix(path) == ".data":
+            return _parse_darknet(text, storage.parent(path))
+        root = storage.join(folder, _root_of(storage.relative(path, folder))) if folder else storage.parent(path)
+        return Config(root, _names(parse_name_lines(text)))
+    except ValueError as error:
+        raise RecordkitError(f"{path}: {error}") from None
+
+
+def parse_yaml(text: str, root: str) -> Config:
+    """Raises ValueError."""
+    content = _load_yaml(text)
+    if not isinstance(content, dict) or not isinstance(content.get("names"), list | dict | str):
+        raise ValueError("it has no `names`, which lists the classes")
+    names = content["names"]
+    config = Config(root, _read_names(root, names) if isinstance(names, str) else _names(names))
+    if (count := content.get("nc")) is not None and count != str(len(config.names)):
+        raise ValueError(f"`nc` is {quoted(count)}, but `names` has {len(config.names)}; correct one of them")
+    for key in _SPLIT_KEYS:
+        entries = value if isinstance(value := content.get(key) or [], list) else [value]
+        if not all(isinstance(entry, str) for entry in entries):
+            raise ValueError(f"`{key}` must be a path or a list of paths")
+        if entries := [entry for entry in entries if entry not in ("", "null", "~", "None")]:
+            config.splits[key] = entries
+    config.base = content["path"] if isinstance(content.get("path"), str) else None
+    if (shape := content.get("kpt_shape")) is not None:
+        is_pair = isinstance(shape, list) and len(shape) == 2 and isinstance(shape[0], str) and shape[1] in ("2", "3")
+        if not is_pair or not 0 < (whole_number(shape[0]) or 0) <= 10_000:
+            raise ValueError("`kpt_shape` must be [points, 2 or 3]")
+        config.keypoint_shape = int(shape[0]), int(shape[1])
+    return config
+
+
+def locate(entry: str, config: Config) -> str | None:
+    """The file or folder meant by a path that was written for another working directory or machine."""
+    parts = parts_of(entry)
+    written = entry.strip().replace("\\", "/")
+    bases = [storage.join(config.root, config.base.replace("\\", "/"))] if config.base else []
+    is_absolute = written.startswith("/") or storage.is_remote(written)
+    literal = [written] if is_absolute else [storage.join(base, written) for base in (*bases, config.root)]
+    # `train/images` must not shrink to `images`, which may be another split's.
+    shortest = 2 if len(parts) > 1 and fold(parts[-1]) == "images" and split_folder(f"{parts[-2]}/") else 1
+    tails = [parts[start:] for start in range(len(parts) - shortest + 1) if ".." not in parts[start:]]
+    inside = [storage.join(config.root, "/".join(tail)) for tail in tails]
+    is_local = not storage.is_remote(config.root)
+    # What lies beside the description wins over a like-named folder outside it.
+    for path in (
+        (*literal, *inside)
+        if config.base or not (written.startswith("..") or is_absolute)
+        else (*inside[:1], *literal, *inside[1:])
+    ):
+        if storage.is_remote(path) != is_local and (storage.is_file(path) or storage.is_folder(path)):
+            return path
+    return None
+
+
+def _root_of(names_file: str) -> str:
+    """Labelling tools leave their class list among the labels, of each split if there are several."""
+    parts = names_file.split("/")[:-1]
+    while parts and split_folder(f"{parts[-1]}/"):
+        parts.pop()
+    if parts and fold(storage.name(names_file)) == "classes.txt" and fold(parts[-1]) in ("labels", "annotations"):
+        return _root_of("/".join(parts))
+    return "/".join(parts) or "."
+
+
+def _has_key(path: str, key: str) -> bool:
+    try:
+        return any(
+            line.lstrip("\"'{").startswith(key) or f'"{key}"' in line
+            for _, line in numbered_lines(storage.read_text(path))
+        )
+    except ValueError:
+        return storage.stem(path) in ("data", "obj")  # Reading it will say what is wrong.
+
+
+def _parse_darknet(text: str, root: str) -> Config:
+    pairs = (line.partition("=") for _, line in numbered_lines(text) if not line.startswith("#"))
+    settings = {key.strip(): value.strip() for key, _, value in pairs}
+    if "names" not in settings:
+        raise ValueError("it has no line `names = FILE`")
+    splits = {key: [settings[key]] for key in _SPLIT_KEYS if settings.get(key)}
+    return Config(root, _read_names(root, settings["names"]), splits)
+
+
+def _read_names(root: str, entry: str) -> dict[int, str]:
+    path = locate(entry, Config(root, {}))
+    if path is None or not storage.is_file(path):
+        raise ValueError(f"its file of names, {quoted(entry)}, is not there")
+    try:
+        return _names(parse_name_lines(storage.read_text(path)))
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _names(names: list[Any] | dict[Any, Any]) -> dict[int, str]:
+    by_id = {}
+    for key, name in names.items() if isinstance(names, dict) else enumerate(names):
+        label = whole_number(str(key))
+        if label is None or label >= (1 << 31) - 1 or not isinstance(name, str) or not name.strip():
+            raise ValueError(f"class {quoted(key)} needs a whole number for its id, and a name")
+        by_id[label] = name.strip().encode(errors="backslashreplace").decode()
+    if not by_id:
+        raise ValueError("it names no class")
+    return by_id
+
+
+def _load_yaml(text: str) -> Any:
+    import yaml
+
+    try:
+        depth = aliases = 0
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            aliases += isinstance(event, yaml.AliasEvent)
+            if depth > limits.MAX_NESTING or aliases > limits.MAX_YAML_ALIASES:
+                raise ValueError(
+                    f"line {event.start_mark.line + 1 if event.start_mark else 1}: over the limit of {limits.MAX_NESTING} levels "
+                    f"and {limits.MAX_YAML_ALIASES} aliases"
+                )
+        # Every scalar stays text, so that classes called `no`, `on` or `007` keep their names.
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise ValueError(f"{line}not YAML: {error.problem}") from None
+    except (yaml.YAMLError, OverflowError) as error:
+        raise ValueError(f"not YAML: {str(error).splitlines()[0]}") from None
