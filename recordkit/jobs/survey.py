@@ -86,9 +86,9 @@ class Survey:
         if "label-zero" in counts and any(map(self._counts_from_zero, self._scopes.values())):
             found.append(Diagnosis("labels-from-zero", "The class ids count from 0, and this schema counts from 1."))
         found += diagnoses.image_diagnoses(self.total.hints, counts)
-        misses = {
-            key: meant for kinds in self._kinds.values() for key, meant in near_misses({k for k, _ in kinds}).items()
-        }
+        misses: dict[str, str] = {}
+        for kinds in self._kinds.values():
+            misses |= near_misses(Counter({key: count for (key, kind), count in kinds.items() if kind}))
         is_detection = any(schema.is_detection for schema in self.inputs.schemas.values())
         if sum("bbox" in meant for meant in misses.values()) >= 2 or (
             misses and is_detection and self.total.findings.total("error")

@@ -61,11 +61,13 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
 
     rules = text.worst_first(report.findings)
     offenders = {rule: [(f, _shot_of(f)) for f in report.findings.examples[rule]] for rule in rules}
-    commonest = [pair for pair, _ in statistics.classes.most_common() if pair in statistics.examples][
-        :_CLASSES_PICTURED
-    ]
+    commonest: dict[str, Pair] = {}
+    for pair, _ in statistics.classes.most_common():
+        if pair in statistics.examples and len(commonest) < _CLASSES_PICTURED:
+            commonest.setdefault(class_name(pair), pair)
     samples = {
-        pair: [_Shot(place, _SAMPLE_SIDE, None, pair) for place in statistics.examples[pair]] for pair in commonest
+        pair: [_Shot(place, _SAMPLE_SIDE, None, pair) for place in statistics.examples[pair]]
+        for pair in commonest.values()
     }
     shots = [
         *(shot for pairs in offenders.values() for _, shot in pairs),
@@ -84,7 +86,7 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         rules=[catalog.rules()[rule] for rule in rules],
         offenders=offenders,
         samples=[(class_name(pair), statistics.classes[pair], of_class) for pair, of_class in samples.items()],
-        classes=len(statistics.classes),
+        classes=len({class_name(pair) for pair in statistics.classes}),
         plots=_plots(statistics, class_name),
         pictures=_take(shots, fetch),
         describe_place=text.describe_place,
@@ -123,8 +125,11 @@ def _with_only(exhibit: Exhibit, pair: Pair | None) -> Exhibit:
 
 
 def _plots(statistics: Statistics, class_name: Callable[[Pair], str]) -> list[tuple[str, str, list[Bar]]]:
-    ranked = statistics.classes.most_common()
-    classes = [Bar(class_name(pair), count) for pair, count in ranked[:_CLASSES_PLOTTED]]
+    by_name: Counter[str] = Counter()
+    for pair, count in statistics.classes.items():
+        by_name[class_name(pair)] += count
+    ranked = by_name.most_common()
+    classes = [Bar(*entry) for entry in ranked[:_CLASSES_PLOTTED]]
     shown = f"the {len(classes)} commonest of {len(ranked):,}" if len(ranked) > len(classes) else "examples of each"
     per_image: Counter[int] = Counter()
     for boxes, images in statistics.boxes_per_image.items():

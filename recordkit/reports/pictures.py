@@ -124,10 +124,11 @@ def _draw_box(
         return
     # A box off the picture is pulled to its edge, and one without area is given some, so that both can be seen.
     xs, ys = (sorted(min(max(value * side, 1), side - 2) for value in box[axis::2]) for axis, side in enumerate(size))
-    canvas.rectangle((xs[0] - 1, ys[0] - 1, xs[1] + 1, ys[1] + 1), outline=color, width=width)
+    margin = 4 if max(xs[1] - xs[0], ys[1] - ys[0]) < 4 else 1
+    canvas.rectangle((xs[0] - margin, ys[0] - margin, xs[1] + margin, ys[1] + margin), outline=color, width=width)
     if label := printable(label)[:24]:
         length = canvas.textlength(label, _font()) + 5
-        left, top = max(0, min(xs[0] - 1, size[0] - length)), ys[0] - 15 if ys[0] >= 15 else ys[0]
+        left, top = max(0, min(xs[0] - 1, size[0] - length)), ys[0] - 14 - margin if ys[0] >= 18 else ys[0]
         canvas.rectangle((left, top, left + length, top + 14), color)
         canvas.text((left + 3, top + 7), label, "white" if color == _ALERT else "black", _font(), "lm")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from recordkit.core.sample import Features, Kind
@@ -120,8 +120,8 @@ def recognise(features: Features) -> Schema:
     return SEQUENCE if any(feature.kind == "sequence" for feature in features.values()) else EXAMPLE
 
 
-def near_misses(keys: Collection[str]) -> dict[str, str]:
-    """Keys that were probably meant to be a detection key which is absent, and that key."""
+def near_misses(keys: Counter[str]) -> dict[str, str]:
+    """Keys that were probably meant to be a detection key which some records lack, and that key."""
 
     def essence(key: str) -> str:
         words = key.lower().replace("_", "").replace("-", "").replace(".", "/").split("/")
@@ -129,7 +129,7 @@ def near_misses(keys: Collection[str]) -> dict[str, str]:
         return last.replace("bboxe", "").replace("bbox", "").replace("box", "").replace("classe", "clas")
 
     wanted = [ODAPI.keys[role] for role in ("image", *CORNERS, "labels", "names")]
-    absent = {essence(key): key for key in wanted if key not in keys}
+    absent = {essence(key): key for key in wanted if keys[key] < max(keys.values(), default=0)}
     known = {*ODAPI.keys.values(), *SLIM.keys.values(), *TFDS.keys.values(), *CLASSIFICATION.keys.values()}
     return {key: absent[essence(key)] for key in sorted(keys) if key not in known and essence(key) in absent}
 

@@ -185,8 +185,7 @@ def _load_yaml(text: str) -> Any:
             aliases += isinstance(event, yaml.AliasEvent)
             if depth > limits.MAX_NESTING or aliases > limits.MAX_YAML_ALIASES:
                 raise ValueError(
-                    f"line {event.start_mark.line + 1 if event.start_mark else 1}: over the limit of {limits.MAX_NESTING} levels "
-                    f"and {limits.MAX_YAML_ALIASES} aliases"
+                    f"it is over the limit of {limits.MAX_NESTING} levels and {limits.MAX_YAML_ALIASES} aliases"
                 )
         # Every scalar stays text, so that classes called `no`, `on` or `007` keep their names.
         return yaml.load(text, yaml.BaseLoader)

@@ -131,9 +131,10 @@ def _account(report: Report, before: Findings, keep_empty: bool, is_shifted: boo
             report.findings.append(msgspec.structs.replace(finding, action="dropped"))
         elif finding.rule in (*_COPIES, "duplicate-id") or (finding.rule == "label-conflict" and not is_shifted):
             report.findings.append(finding)
+    errors = Counter({rule: n for rule, n in report.findings.counts.items() if catalog.SEVERITIES[rule] == "error"})
     left = Counter(f.rule for f in report.findings if f.action is None and (f.file, f.offset) not in refused)
     report.details = {
-        "before": dict(sorted((before.counts | report.findings.counts).items())),
+        "before": dict(sorted((before.counts | errors).items())),
         "after": dict(sorted(left.items())),
     }
     report.ok = not any(catalog.SEVERITIES[rule] == "error" for rule in left if not (keep_empty and rule == "no-boxes"))

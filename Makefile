@@ -1,0 +1,59 @@
+# Each target builds the environment that it needs under .venv/.
+PYTHON ?= python3
+RUN := .venv/run/bin
+TEST := .venv/test/bin
+export RECORDKIT_MXNET_PYTHON ?= $(CURDIR)/.venv/mxnet/bin/python
+
+.PHONY: demo test lint bench fuzz docs testdata check-install clean
+
+demo: .venv/run/ready
+	rm -rf demo-output
+	$(RUN)/recordkit coco2tfrecord testdata/shapes/instances_train.json -o demo-output/shards
+	$(RUN)/recordkit audit demo-output/shards
+	$(RUN)/recordkit audit testdata/faulty --html demo-output/report.html; test $$? -eq 1
+	@echo "The last audit found the faults planted in testdata/faulty. Open demo-output/report.html to see them."
+
+test: .venv/test/ready .venv/judges
+	$(TEST)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/test/ready
+	$(TEST)/ruff check .
+	$(TEST)/ruff format --check .
+	$(TEST)/mypy
+	$(TEST)/lint-imports
+
+bench: .venv/test/ready .venv/judges
+	@test -n "$(COCO)" || { echo "usage: make bench COCO=FOLDER [ARGS='--only audit']"; exit 2; }
+	$(TEST)/python -m scripts.bench $(COCO) $(ARGS)
+
+fuzz: .venv/test/ready
+	$(TEST)/pip install --quiet atheris
+	$(TEST)/python -m scripts.fuzz $(ARGS)
+
+docs: .venv/test/ready
+	$(TEST)/python -m scripts.rule_reference > docs/rules.md
+
+testdata: .venv/test/ready .venv/judges
+	$(TEST)/python -m scripts.testdata
+
+check-install:
+	$(PYTHON) -m scripts.check_install $(ARGS)
+
+clean:
+	rm -rf .venv .bench .fuzz demo-output
+
+.venv/run/ready: pyproject.toml
+	$(PYTHON) -m venv .venv/run
+	$(RUN)/pip install --quiet --editable .
+	touch $@
+
+# Model Garden's decoder and converter need only TensorFlow, and its other dependencies are many.
+.venv/test/ready: pyproject.toml tests/requirements.txt
+	$(PYTHON) -m venv .venv/test
+	$(TEST)/pip install --quiet --editable . --requirement tests/requirements.txt
+	$(TEST)/pip install --quiet --no-deps tf-models-official==2.20.0
+	touch $@
+
+.venv/judges: scripts/install_judges.sh
+	sh scripts/install_judges.sh
+	touch $@

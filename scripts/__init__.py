@@ -1,0 +1,1 @@
+"""Development scripts. Run them from the top folder, as `python -m scripts.NAME`."""

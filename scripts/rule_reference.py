@@ -1,0 +1,41 @@
+"""Prints docs/rules.md."""
+
+from recordkit.rules import catalog
+
+_INTRODUCTION = """\
+<!-- Made by `make docs` from recordkit/rules/rules.yaml. -->
+# Rules
+
+`--select` and `--ignore` take the names of rules and of families. An error gives exit status 1; a warning does
+so only with `--fail-on warning`.
+"""
+_NOT_THE_DATA = """\
+## When the data is not at fault
+
+| In training | Usual cure |
+|---|---|
+| `Bus error`, or `unable to write to file </torch_...>` in a container | Docker gives /dev/shm 64 MB. Start it with `--shm-size=8g`. |
+| The last batch of an epoch fails in batch normalisation | Pass `drop_last=True` to the DataLoader. |
+| Loader workers hang or crawl while the transforms use OpenCV | Call `cv2.setNumThreads(0)` before the loader starts. |
+| One rank waits at the end of an epoch | Use `DistributedSampler`, or `TFRecordStream` with `even=True`. |
+"""
+
+
+def render() -> str:
+    rules = catalog.rules()
+    lines = [_INTRODUCTION, "## From an error to its rule\n", "| Seen in training | Rule |", "|---|---|"]
+    seen = sorted(
+        ((error, rule.name) for rule in rules.values() for error in rule.errors), key=lambda row: row[0].lower()
+    )
+    lines += [f"| ``` {error} ``` | [{name}](#{name}) |" for error, name in seen]
+    lines += ["", _NOT_THE_DATA]
+    for family, names in catalog.FAMILIES.items():
+        lines.append(f"## Family `{family}`\n")
+        for rule in map(rules.__getitem__, names):
+            lines += [f"### {rule.name}\n", f"{rule.severity.capitalize()}. {rule.finds}\n"]
+            lines += [f"- In training: {rule.symptom}", f"- Fix: {rule.fix}\n"]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(render(), end="")

@@ -1,0 +1,1 @@
+"""Draws everything in testdata/ but the frozen files of past releases."""

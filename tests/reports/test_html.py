@@ -1,0 +1,51 @@
+import re
+
+import pytest
+
+from recordkit import audit
+from tests.support.images import jpeg
+from tests.support.running import SHAPES, TESTDATA, chromium
+from tests.support.shards import TEXT, detection, write
+
+HOSTILE = "\"><script>document.title='x'</script><img src=x>" + "w" * 100_000
+# The page allows no script, so a frame around it does the measuring.
+MEASURE = """<iframe style="width: {width}px; border: 0" src="page.html" onload="
+    const page = this.contentDocument, images = [...page.images];
+    document.body.textContent = ['measured', page.documentElement.scrollWidth <= {width}, images.length,
+        images.every(image => image.naturalWidth > 0), page.scripts.length].join()"></iframe>"""
+
+
+@pytest.mark.parametrize("width", [360, 1400])
+def test_the_page_fits_and_its_pictures_load_in_chromium(tmp_path, width):
+    hostile = write(
+        tmp_path / "a.tfrecord",
+        [detection(boxes=[(0.5, 0, 0.5, 1)], labels=[9], more={"image/filename": HOSTILE, TEXT: HOSTILE})],
+        "GZIP",
+    )
+    audit([TESTDATA / "faulty", hostile], html=tmp_path / "page.html")
+    (tmp_path / "frame.html").write_text(MEASURE.format(width=width))
+    text = chromium(
+        tmp_path / "profile", "--allow-file-access-from-files", "--dump-dom", (tmp_path / "frame.html").as_uri()
+    )
+    fits, images, are_loaded, scripts = re.search(r"measured,([\w,]+)", text)[1].split(",")
+    assert (fits, are_loaded, scripts) == ("true", "true", "0") and int(images) > 12
+
+
+def test_the_page_is_self_contained_and_shows_a_sources_offenders(tmp_path):
+    audit(SHAPES, html=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert all(
+        part in page
+        for part in ('alt="007.jpg"', "Class counts", "Box sizes", "Boxes per image", "Image sizes", "triangle")
+    )
+
+
+def test_the_page_stays_small(tmp_path):
+    boxes = [(0, 0, 1, 1), (0.5, 0, 0.4, 1), (0, 0, 2, 1), (0, 0, 0, 1), (0, 0, 1, 1)]
+    records = [
+        detection(n, boxes, [n // 3] * 5, jpeg(n, (360, 360)), {TEXT: [f"{n // 3}{HOSTILE[:2000]}"] * 5})
+        for n in range(300)
+    ]
+    audit(write(tmp_path / "a.tfrecord", records), html=tmp_path / "page.html")
+    assert 1e6 < (tmp_path / "page.html").stat().st_size < 10e6

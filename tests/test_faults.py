@@ -1,0 +1,197 @@
+"""Kills, full disks, signals and rivals."""
+
+import itertools
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import psutil
+import pytest
+from filelock import FileLock
+
+from recordkit import RecordkitError, audit, coco2tfrecord, export, pack, repair
+from tests.support.images import jpeg
+from tests.support.running import COMMAND, SHAPES, TESTDATA, cli, python, snapshot
+from tests.support.shards import detection, write
+from tests.support.sources import Coco
+
+# Dies, as under SIGKILL, just before the nth call that changes a folder.
+KILL_AT_STEP = """
+    import os, sys, recordkit
+    import recordkit.jobs.convert.run, recordkit.jobs.pack.run, recordkit.jobs.repair.run, filelock
+
+    def run(step):
+        def counted(function):
+            def call(*arguments, **options):
+                nonlocal step
+                if (step := step - 1) < 0:
+                    os._exit(9)
+                return function(*arguments, **options)
+            return call
+        os.replace, os.unlink, os.rmdir = map(counted, (os.replace, os.unlink, os.rmdir))
+        eval(sys.argv[1], vars(recordkit) | {"out": f"{sys.argv[2]}/{number}", name: getattr(recordkit, name)})
+
+    import shutil
+    name = sys.argv[1].partition("(")[0]
+    for number in range(200):
+        if os.path.isdir(sys.argv[3]):
+            shutil.copytree(sys.argv[3], f"{sys.argv[2]}/{number}")
+        if not os.fork():
+            run(number)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.wait()[1])
+        assert status in (0, 9)
+        if status == 0:
+            break
+    print(number)
+"""
+
+
+def is_clean(folder):
+    try:
+        return audit(folder, jobs=1).ok
+    except RecordkitError:
+        return False
+
+
+@pytest.mark.parametrize("has_earlier", [False, True])
+@pytest.mark.parametrize("job", ["convert", "repair", "pack"])
+def test_a_kill_at_any_step_leaves_the_old_the_new_or_an_audit_that_fails(tmp_path, job, has_earlier):
+    faces = str(TESTDATA / "mxnet/faces")
+    coco2tfrecord(SHAPES, tmp_path / "three", shards=3)
+    earlier, call = {
+        "convert": (lambda out: coco2tfrecord(SHAPES, out, shards=3), f"coco2tfrecord({str(SHAPES)!r}, out, shards=2"),
+        "repair": (lambda out: repair(tmp_path / "three", out), f"repair({str(TESTDATA / 'faulty')!r}, out"),
+        "pack": (lambda out: pack(TESTDATA / "mxnet/plain", out / "train.rec"), f"pack({faces!r}, out + '/train.rec'"),
+    }[job]
+    call += ", overwrite=True, jobs=1)"
+    inputs = snapshot(TESTDATA)
+    if has_earlier:
+        earlier(tmp_path / "old")
+    steps = int(python(KILL_AT_STEP, call, tmp_path / "runs", tmp_path / "old"))
+    old, new = snapshot(tmp_path / "old"), snapshot(tmp_path / "runs" / str(steps))
+    assert steps > 8 and old != new and not any("of-00003" in name for name in new)
+    for step in range(steps):
+        folder = tmp_path / "runs" / str(step)
+        state = snapshot(folder)
+        if is_clean(folder):
+            assert state in (old, new)
+        else:
+            assert (folder / ".recordkit-staging/commit.json").exists() or state == old == {}
+        eval(call, {"out": str(folder), "coco2tfrecord": coco2tfrecord, "repair": repair, "pack": pack})
+        assert snapshot(folder) == new and not (folder / ".recordkit-staging").exists()
+    assert snapshot(TESTDATA) == inputs
+
+
+@pytest.fixture(scope="module")
+def slow(tmp_path_factory):
+    """The arguments of a conversion that takes some seconds."""
+    folder = tmp_path_factory.mktemp("slow")
+    coco = Coco(folder, sound=0).add("big.jpg", jpeg(size=(1600, 1200)), (1600, 1200))
+    for _ in range(120):
+        coco.add("big.jpg", False, (1600, 1200))
+    return ["coco2tfrecord", coco.save(), "--max-side", "100", "--shards", "30", "--jobs", "2"]
+
+
+@pytest.fixture(scope="module")
+def finished(slow, tmp_path_factory):
+    out = tmp_path_factory.mktemp("finished")
+    cli(*slow, "-o", out)
+    return snapshot(out)
+
+
+def start_and_wait_for_a_shard(arguments, out):
+    process = subprocess.Popen(
+        [*COMMAND, *arguments, "-o", out],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    while not list(out.glob(".recordkit-staging/*.json")):
+        assert process.poll() is None
+        time.sleep(0.005)
+    return process, psutil.Process(process.pid).children()
+
+
+@pytest.mark.parametrize(
+    ("strike", "status", "words"),
+    [
+        (lambda process, workers: os.killpg(process.pid, signal.SIGINT), 130, "interrupted"),
+        (lambda process, workers: process.terminate(), 143, "terminated"),
+        (lambda process, workers: workers[0].kill(), 2, "worker process was killed"),
+        (lambda process, workers: process.kill(), -9, ""),
+    ],
+    ids=["ctrl-c", "terminate", "worker", "kill"],
+)
+def test_a_stopped_run_leaves_no_process_and_resumes(slow, finished, out, strike, status, words):
+    process, workers = start_and_wait_for_a_shard(slow, out)
+    strike(process, workers)
+    _, stderr = process.communicate(timeout=30)
+    assert (process.returncode, len(stderr.splitlines())) == (status, bool(words)) and words in stderr
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=2)[1])
+    assert "did not finish" in cli("audit", out, status=2).stderr
+    assert "Resumed" in cli(*slow, "-o", out, "--resume").stdout
+    assert snapshot(out) == finished
+
+
+@pytest.mark.parametrize("change", ["nothing", "image", "annotation", "option"])
+def test_resume_keeps_only_what_is_unchanged(tmp_path, out, monkeypatch, change):
+    coco = Coco(tmp_path, sound=3)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("recordkit.jobs.staging.Staging.publish", lambda *arguments: signal.raise_signal(signal.SIGINT))
+        coco2tfrecord(coco.save(), out)
+    if change == "image":
+        shutil.copy(tmp_path / "images/sound0.jpg", tmp_path / "images/sound1.jpg")
+    coco.annotations[0]["bbox"] = [1, 1, 5, 5] if change == "annotation" else coco.annotations[0]["bbox"]
+    options = {"max_side": 32} if change == "option" else {}
+    assert bool(coco2tfrecord(coco.save(), out, resume=True, **options).notes) == (change == "nothing")
+    coco2tfrecord(coco.save(), tmp_path / "fresh", **options)
+    assert snapshot(out) == snapshot(tmp_path / "fresh")
+    assert coco2tfrecord(coco.save(), out, resume=True, **options).ok
+    with pytest.raises(RecordkitError, match="--overwrite"):
+        coco2tfrecord(coco.save(), out, resume=True, max_side=16)
+
+
+@pytest.mark.parametrize("jobs", ["1", "2"])
+@pytest.mark.parametrize("job", ["coco2tfrecord", "repair", "pack", "export"])
+def test_a_full_disk_leaves_the_earlier_output(out, job, jobs):
+    source = {"coco2tfrecord": SHAPES, "pack": TESTDATA / "mxnet/faces"}.get(job, TESTDATA / "faulty")
+    target = out / "train.rec" if job == "pack" else out
+    {"coco2tfrecord": coco2tfrecord, "repair": repair, "pack": pack, "export": export}[job](source, target)
+    before = snapshot(out)
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    result = cli(job, source, "-o", target, "--overwrite", "--jobs", jobs, status=2, preexec_fn=limit_file_size)
+    assert "File too large" in result.stderr and str(out) in result.stderr
+    assert snapshot(out) == before and not (out / ".recordkit-staging").exists()
+
+
+def test_a_second_writer_is_turned_away(out):
+    with FileLock(out / ".recordkit-staging" / "lock"):
+        assert "another recordkit" in cli("coco2tfrecord", SHAPES, "-o", out, status=2).stderr
+
+
+def test_writers_that_start_together_lose_no_series(out):
+    commands = [[*COMMAND, "coco2tfrecord", SHAPES, "-o", out, "--name", name] for name in "abcd"]
+    statuses = [
+        process.wait() for process in [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
+    ]
+    report = audit(out)
+    assert set(statuses) <= {0, 2} and (report.ok, report.records) == (True, 23 * statuses.count(0))
+    assert (out / "recordkit.json").read_text().count('"shards"') == statuses.count(0)
+
+
+def test_a_closed_or_full_output(tmp_path):
+    path = write(tmp_path / "a", itertools.repeat(detection(boxes=[]), 2000))
+    process = subprocess.Popen([*COMMAND, "audit", path, "--all"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == (b"", 1)
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([*COMMAND, "audit", path], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 2 and "No space left" in result.stderr

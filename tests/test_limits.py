@@ -1,0 +1,97 @@
+"""Files that ask for too much are refused, under a cap on memory."""
+
+import gzip
+import resource
+import struct
+import zlib
+
+import pytest
+
+from recordkit import audit
+from recordkit.formats.tfrecord import masked_crc
+from recordkit.storage import RangeReader
+from tests.support import packs
+from tests.support.images import jpeg, noise, save
+from tests.support.running import cli, python
+from tests.support.shards import detection, example, write
+from tests.support.sources import Coco, put
+
+
+def capped(*arguments, status=1):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+    return cli(*arguments, status=status, preexec_fn=cap).stdout
+
+
+def header(length):
+    return struct.pack("<QI", length, masked_crc(struct.pack("<Q", length)))
+
+
+def huge_png():
+    data = bytearray(save(noise(), "PNG"))
+    data[16:24] = struct.pack(">II", 60_000, 60_000)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    return bytes(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.tfrecord", lambda: header(1 << 60) + bytes(99), "truncated-file"),
+        (
+            "a.tfrecord",
+            lambda: gzip.compress(header(1500 << 20)) + gzip.compress(bytes(1 << 20)) * 1501,
+            "--max-record-mb",
+        ),
+        ("a.rec", lambda: packs.MAGIC + struct.pack("<I", (1 << 29) - 1) + bytes(99), "truncated-file"),
+    ],
+    ids=["length", "gzip", "recordio"],
+)
+def test_lengths(tmp_path, name, content, words):
+    assert words in capped("audit", put(tmp_path / name, content()))
+
+
+def test_pixels(tmp_path, out):
+    big = jpeg().replace(struct.pack(">HH", 48, 64), struct.pack(">HH", 65_000, 65_000), 1)
+    path = write(tmp_path / "a.tfrecord", [detection(image=huge_png()), detection(1, image=big)])
+    assert capped("audit", path, "--html", tmp_path / "a.html").count("--max-pixels") == 2
+    assert "--max-pixels" in cli("audit", write(path, [detection()]), "--max-pixels", "3000", status=1).stdout
+
+
+def test_masks(tmp_path, out):
+    coco = Coco(tmp_path).add("a.jpg", segmentation={"size": [10**6, 10**6], "counts": [10**12]})
+    coco.add("b.jpg", segmentation=[[0, 0, 600, 600] * 20_000])
+    assert "mask-invalid (2 dropped)" in capped("coco2tfrecord", coco.save(), "-o", out, "--masks", status=0)
+
+
+@pytest.mark.parametrize(
+    "unit", [b"\0", b"\xa7", b"\0\0\0\0\1", header(900_000), packs.MAGIC + b"\0\0\x0f\0"], ids=range(5)
+)
+def test_garbage_is_read_a_bounded_number_of_times(tmp_path, monkeypatch, unit):
+    monkeypatch.setenv("RECORDKIT_MAX_RECORD_MB", "1")
+    is_pack = unit.startswith(packs.MAGIC)
+    record = (
+        packs.framed(packs.payload(0, 0, jpeg()))
+        if is_pack
+        else write(tmp_path / "a", [example({"n": 1})]).read_bytes()
+    )
+    garbage = (unit.ljust(400, b"?") if len(unit) > 5 else unit) * (2_000_000 // (400 if len(unit) > 5 else len(unit)))
+    path = put(tmp_path / ("a.rec" if is_pack else "a.tfrecord"), record + garbage + record)
+    sizes, read = [], RangeReader.read
+    monkeypatch.setattr(RangeReader, "read", lambda self, offset, size: sizes.append(size) or read(self, offset, size))
+    assert audit(path, jobs=1).records == 2
+    assert sum(sizes) < 250 * len(garbage)
+
+
+def test_memory_does_not_follow_the_findings(tmp_path):
+    code = """
+        import resource, sys, recordkit
+        report = recordkit.audit(sys.argv[1], jobs=1)
+        print(len(report.findings), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+    """
+    record = write(tmp_path / "one", [detection(image=b"", boxes=[])]).read_bytes()
+    (few, small), (many, large) = (
+        map(int, python(code, put(tmp_path / "a.tfrecord", record * n)).split()) for n in (20_000, 120_000)
+    )
+    assert (few, many) == (40_000, 240_000) and 1024 * (large - small) < 100 * 100_000
