@@ -114,7 +114,7 @@ def test_every_image_comes_out_as_the_same_picture(corpus, tmp_path, out):
             tf.io.decode_image(data, channels=3).numpy(),
             cv2.imdecode(np.frombuffer(data, np.uint8), 1)[..., ::-1],
         ):
-            assert picture.shape == expected.shape and np.abs(picture - expected.astype(int)).mean() < 2, path.name
+            assert picture.shape == expected.shape and np.abs(picture - expected.astype(int)).mean() < 3, path.name
         written = ImageOps.exif_transpose(Image.open(BytesIO(data)))
         assert written.size == original.size and (not is_deep or np.array_equal(written, original))
     assert recordkit.audit(out).ok

@@ -1,16 +1,16 @@
 import shutil
 
-from tfrecord.tools.tfrecord2idx import create_index
-
 from tests.support import packs
-from tests.support.running import TESTDATA, cli
+from tests.support.running import TESTDATA, cli, python
 from tests.support.shards import sound, write
 from tests.support.sources import put
 
 
 def test_a_shards_index_is_the_tfrecord_packages(tmp_path):
     path = write(tmp_path / "a.tfrecord", sound())
-    create_index(str(path), str(tmp_path / "theirs.txt"))
+    # In a process of its own, since its generated protobuf code clashes with TensorFlow's.
+    code = "import sys; from tfrecord.tools.tfrecord2idx import create_index; create_index(*sys.argv[1:])"
+    python(code, path, tmp_path / "theirs.txt")
     cli("index", tmp_path)
     assert (tmp_path / "a.tfindex").read_bytes() == (tmp_path / "theirs.txt").read_bytes()
     assert "--overwrite" in cli("index", tmp_path, status=2).stderr

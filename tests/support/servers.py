@@ -10,7 +10,7 @@ from werkzeug.serving import make_server
 class S3Server:
     def __init__(self):
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        self._application = DomainDispatcherApplication(create_backend_app, "s3")
+        self._application = DomainDispatcherApplication(create_backend_app)
         self._server = make_server("127.0.0.1", 0, self._serve, threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.requests = []
