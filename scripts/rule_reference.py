@@ -14,9 +14,9 @@ _NOT_THE_DATA = """\
 
 | In training | Usual cure |
 |---|---|
-| `Bus error`, or `unable to write to file </torch_...>` in a container | Docker gives /dev/shm 64 MB. Start it with `--shm-size=8g`. |
+| `Bus error` in a container | Docker gives /dev/shm 64 MB. Start it with `--shm-size=8g`. |
 | The last batch of an epoch fails in batch normalisation | Pass `drop_last=True` to the DataLoader. |
-| Loader workers hang or crawl while the transforms use OpenCV | Call `cv2.setNumThreads(0)` before the loader starts. |
+| Loader workers hang while the transforms use OpenCV | Call `cv2.setNumThreads(0)` before the loader starts. |
 | One rank waits at the end of an epoch | Use `DistributedSampler`, or `TFRecordStream` with `even=True`. |
 """
 

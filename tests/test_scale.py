@@ -65,6 +65,8 @@ def bucket(server):
 def cluster(server):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray then takes 127.0.0.1 for its address.
+        # Even with no dashboard and no usage reports, this process would ask for a cloud's metadata.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *arguments, **options: None)
         node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
         checks = {
             "health_check_initial_delay_ms": 0,

@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 import recordkit
 from recordkit.cli import options as shared
-from recordkit.cli.options import common, converter, taking
+from recordkit.cli.options import common, converter, taking, workers
 from recordkit.cli.output import interruptible, print_lines, raise_limits, run, write
+from recordkit.core.limits import DEFAULT_MAX_LOSS
 
 app = typer.Typer(
     add_completion=False,
@@ -38,7 +39,7 @@ def _root(
 
 
 @app.command()
-@taking(converter, common)
+@taking(converter, workers, common)
 def coco2tfrecord(
     annotations: Annotated[str, Argument(metavar="ANNOTATIONS.json")], images: shared.Images = None, **options: Any
 ) -> None:
@@ -47,7 +48,7 @@ def coco2tfrecord(
 
 
 @app.command()
-@taking(converter, common)
+@taking(converter, workers, common)
 def voc2tfrecord(
     dataset: Annotated[str, Argument(metavar="DIR")],
     images: shared.Images = None,
@@ -59,12 +60,15 @@ def voc2tfrecord(
 
 
 @app.command()
-@taking(converter, common)
+@taking(converter, workers, common)
 def yolo2tfrecord(
-    dataset: Annotated[str, Argument(metavar="DATA.yaml|DIR")], image_set: shared.ImageSet = None, **options: Any
+    dataset: Annotated[str, Argument(metavar="DATA.yaml|DIR")],
+    images: shared.Images = None,
+    image_set: shared.ImageSet = None,
+    **options: Any,
 ) -> None:
     """Convert a YOLO dataset to checked TFRecord shards."""
-    run(recordkit.yolo2tfrecord, dataset, image_set=image_set, **options)
+    run(recordkit.yolo2tfrecord, dataset, images=images, image_set=image_set, **options)
 
 
 def _audit_options(
@@ -88,22 +92,22 @@ def _audit_options(
 
 
 @app.command()
-@taking(_audit_options, common)
+@taking(_audit_options, workers, common)
 def audit(paths: shared.Paths, **options: Any) -> None:
     """Name each bad record in shards, .rec files, or a COCO, VOC or YOLO dataset."""
     run(recordkit.audit, paths, **options)
 
 
 @app.command()
-@taking(common)
+@taking(workers, common)
 def info(
     paths: shared.Paths,
     images: shared.Images = None,
-    whole: Annotated[bool, Option("--all", help="Read every record; large inputs are sampled otherwise.")] = False,
+    full: Annotated[bool, Option("--full", help="Read every record; large inputs are sampled otherwise.")] = False,
     **options: Any,
 ) -> None:
     """Tell what is in there: schema, features, counts and classes."""
-    run(recordkit.info, paths, images=images, all=whole, **options)
+    run(recordkit.info, paths, images=images, full=full, **options)
 
 
 @app.command()
@@ -140,7 +144,7 @@ def _repair_options(
     ] = False,
     drop_duplicates: Annotated[bool, Option("--drop-duplicates", help="Keep only the first copy of an image.")] = False,
     keep_empty: shared.KeepEmpty = False,
-    max_loss: shared.MaxLoss = 25,
+    max_loss: shared.MaxLoss = DEFAULT_MAX_LOSS,
     overwrite: shared.Overwrite = False,
     every_finding: shared.EveryFinding = False,
     fast: shared.Fast = False,
@@ -149,14 +153,14 @@ def _repair_options(
 
 
 @app.command()
-@taking(_repair_options, common)
+@taking(_repair_options, workers, common)
 def repair(paths: shared.Paths, **options: Any) -> None:
     """Write mended copies of shards or .rec files."""
     run(recordkit.repair, paths, **options)
 
 
 @app.command()
-@taking(common)
+@taking(workers, common)
 def index(
     paths: shared.Paths,
     output: Annotated[
@@ -180,7 +184,7 @@ def _pack_options(
     seed: shared.Seed = 0,
     images: shared.Images = None,
     strict: shared.Strict = False,
-    max_loss: shared.MaxLoss = 25,
+    max_loss: shared.MaxLoss = DEFAULT_MAX_LOSS,
     overwrite: shared.Overwrite = False,
     every_finding: shared.EveryFinding = False,
     fast: shared.Fast = False,
@@ -188,7 +192,7 @@ def _pack_options(
 
 
 @app.command()
-@taking(_pack_options, common)
+@taking(_pack_options, workers, common)
 def pack(
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Folders of class folders, .lst or .rec files.")],
     **options: Any,
@@ -198,7 +202,7 @@ def pack(
 
 
 @app.command()
-@taking(common)
+@taking(workers, common)
 def export(
     paths: shared.Paths,
     output: shared.Output,

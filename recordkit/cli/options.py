@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from recordkit.core.limits import DEFAULT_MAX_LOSS
+
 Command = Callable[..., None]
 
 
@@ -28,8 +30,6 @@ EveryFinding = Annotated[bool, Option("--all", help="List every finding, not a f
 
 def common(
     output_format: Format = "text",
-    jobs: Jobs = None,
-    quiet: Quiet = False,
     max_pixels: Annotated[
         int | None, Option(metavar="N", min=1, help="Raise the limit on the pixels of an image.")
     ] = None,
@@ -38,6 +38,10 @@ def common(
     ] = None,
 ) -> None:
     """Of every command that reads data."""
+
+
+def workers(jobs: Jobs = None, quiet: Quiet = False) -> None:
+    """Of every command that runs tasks."""
 
 
 def converter(
@@ -59,7 +63,7 @@ def converter(
     keypoints: Annotated[bool, Option("--keypoints", help="Write keypoints.")] = False,
     keep_empty: KeepEmpty = False,
     strict: Strict = False,
-    max_loss: MaxLoss = 25,
+    max_loss: MaxLoss = DEFAULT_MAX_LOSS,
     max_side: Annotated[
         int | None, Option(metavar="PIXELS", help="Scale larger images down to this longer side.")
     ] = None,

@@ -44,10 +44,11 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     message: str
     action: str | None = None
 
-    def renumbered(self, first_record: int) -> Finding:
-        if not first_record or self.record is None:
-            return self
-        return msgspec.structs.replace(self, record=self.record + first_record)
+
+def renumbered(finding: Finding, first_record: int) -> Finding:
+    if not first_record or finding.record is None:
+        return finding
+    return msgspec.structs.replace(finding, record=finding.record + first_record)
 
 
 class Spool:
@@ -119,7 +120,7 @@ class Findings(Sequence[Finding]):
         self.actions.update(other.actions)
         for examples in other.examples.values():
             for finding in examples:
-                self._keep_example(finding.renumbered(first_record))
+                self._keep_example(renumbered(finding, first_record))
         for batch in other._batches:
             start = self._spool.append(other._spool.read(batch.start, batch.size))
             self._batches.append(
@@ -177,4 +178,4 @@ class Findings(Sequence[Finding]):
     def _load(self, batch: _Batch) -> list[Finding]:
         packed = zlib.decompress(self._spool.read(batch.start, batch.size))
         findings = msgspec.msgpack.decode(packed, type=list[Finding])
-        return [finding.renumbered(batch.first_record) for finding in findings]
+        return [renumbered(finding, batch.first_record) for finding in findings]

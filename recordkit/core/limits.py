@@ -9,6 +9,7 @@ MAX_RECORD_MB_VARIABLE = "RECORDKIT_MAX_RECORD_MB"
 
 DEFAULT_MAX_PIXELS = 178_956_970  # Where Pillow, and so most training code, refuses to open an image.
 DEFAULT_MAX_RECORD_MB = 256
+DEFAULT_MAX_LOSS = 25.0  # Percent.
 MAX_NESTING = 100
 MAX_YAML_ALIASES = 100
 MAX_TEXT_BYTES = 64 << 20  # One XML, YAML, label or label map file.

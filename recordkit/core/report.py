@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from recordkit.core.errors import RecordkitError
 from recordkit.core.findings import Findings
 
 
@@ -42,12 +41,3 @@ class Report:
     def counts(self) -> dict[str, int]:
         """The number of findings of each rule that has any."""
         return dict(sorted(self.findings.counts.items()))
-
-    def failure(self, reason: str) -> RecordkitError:
-        """The error for a job that publishes nothing."""
-        self.ok = False
-        self.written = 0
-        self.details["failure"] = reason
-        error = RecordkitError(" ".join([f"Nothing was published: {reason}", *(d.message for d in self.diagnoses)]))
-        error.report = self
-        return error

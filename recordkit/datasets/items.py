@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,6 +27,7 @@ from recordkit.schemas.keys import Schema
 
 Transform = Callable[..., Any]
 
+_MOST_OVERSHOOT = 0.1  # A box is clipped up to where the Object Detection API starts to refuse it.
 DECODINGS = ("auto", "numpy", "pil", "tensor", "bytes")
 
 
@@ -58,7 +60,7 @@ class Items:
     """The options, settled for one schema."""
 
     def __init__(self, options: ItemOptions, schema: Schema, where: str) -> None:
-        is_recordio = schema.name.startswith("recordio")
+        is_recordio = schema.is_recordio
         has_class = is_recordio or "label" in schema.keys
         usual = "boxes" if schema.is_detection else "class" if has_class else "features"
         self.target = usual if options.target == "auto" else options.target
@@ -124,13 +126,11 @@ class Items:
         return f"{self.target == 'boxes'} {self.options.label_offset} {self.options.keep_crowd}"
 
     def _class(self, sample: Sample) -> int:
-        label = sample.label
-        if label is None and sample.vector == [-1]:
-            return -1
-        if label is None:
+        label = sample.vector[0] if sample.vector else math.nan
+        if label % 1 != 0:
             # Not a bad record: no substitute would do better.
             raise UsageError(f"the label {sample.vector} is no whole-numbered class; use target='vector'")
-        return label + self._label_offset
+        return int(label) + self._label_offset
 
     def _wanted(self, sample: Sample) -> list[Object]:
         return [thing for thing in sample.objects or () if self.options.keep_crowd or not thing.crowd]
@@ -152,10 +152,13 @@ class Items:
         objects = self._wanted(sample)
         boxes = [thing.box for thing in objects]
         for defect in filter(is_error, check_boxes(Sample(objects=objects), boxes, size, Policy(), ())):
-            if defect.rule != "box-out-of-bounds" or is_wholly_outside(boxes[defect.box or 0]):
+            box = boxes[defect.box or 0]
+            if defect.rule != "box-out-of-bounds" or is_wholly_outside(box) or max(box) > 1 + _MOST_OVERSHOOT:
                 raise UnusableError(defect)
         width, height = size
-        pixels = np.array(boxes, np.float32).reshape(-1, 4) * np.array([width, height, width, height], np.float32)
+        pixels = np.array(boxes, np.float32).reshape(-1, 4).clip(0, 1) * np.array(
+            [width, height, width, height], np.float32
+        )
         image_id = whole_number(sample.image_id)
         target = {
             "boxes": torch.from_numpy(pixels),

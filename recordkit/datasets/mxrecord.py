@@ -15,7 +15,8 @@ from recordkit.datasets.items import ItemOptions, Items, Transform
 from recordkit.formats import recordio
 from recordkit.formats.framing import Window
 from recordkit.formats.index import BadIndexError
-from recordkit.formats.pack import Pack, find_pack, read_property
+from recordkit.formats.pack import find_pack, read_property
+from recordkit.formats.pack_images import PackImages
 from recordkit.schemas import keys
 from recordkit.schemas.decode import from_packed
 from recordkit.schemas.records import schema_of
@@ -62,7 +63,7 @@ class MXRecordDataset(IndexedDataset):
                 "are of that kind. recordkit.recordio.MXRecordIO gives their bytes."
             )
         try:
-            self._pack = Pack(file, strict=on_error == "raise")
+            self._pack = PackImages(file, strict=on_error == "raise")
         except BadIndexError as error:
             raise RecordkitError(
                 f"{error} (bad-index). `recordkit index --overwrite {file.path}` rebuilds it."
@@ -105,12 +106,9 @@ class MXRecordDataset(IndexedDataset):
             warnings.warn(f"{self._path}: {message} (bad-index). {rebuild}.", stacklevel=3)
 
     def _sample(self, position: int) -> Sample:
-        _, payload = recordio.read_record(Window.for_one_record(self._reader), self._pack.offset(position))
-        if isinstance(payload, Defect):
-            raise UnusableError(payload)
-        packed = recordio.unpack(payload)
-        if packed is None:
-            raise UnusableError(Defect("unparsable-record", "the payload is too short for its image header"))
+        packed = recordio.read_packed(Window.for_one_record(self._reader), int(self._pack.offsets[position]))
+        if isinstance(packed, Defect):
+            raise UnusableError(packed)
         return from_packed(packed, self._schema)
 
     def _load(self, position: int) -> Any:
@@ -121,5 +119,5 @@ class MXRecordDataset(IndexedDataset):
 
     def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
         return bad_record(
-            unusable.defect, self._path, int(self._pack.keys[position]), self._pack.offset(position), keyed=True
+            unusable.defect, self._path, int(self._pack.keys[position]), int(self._pack.offsets[position]), keyed=True
         )

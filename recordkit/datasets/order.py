@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,12 +26,6 @@ def part(whole: range, number: int, parts: int) -> range:
 def share(total: int, rank: int, ranks: int, even: bool) -> range:
     """A rank's places in the epoch. To even the ranks out, the last places run past `total` and wrap around."""
     return part(range(-(-total // ranks) * ranks if even else total), rank, ranks)
-
-
-def permutation(count: int, *seeds: int) -> list[int]:
-    generator = random.Random(repr(seeds))
-    keys = [generator.random() for _ in range(count)]  # Of all its methods, only this one is the same in every Python.
-    return sorted(range(count), key=keys.__getitem__)
 
 
 def runs(places: range, shards: Sequence[int], counts: Sequence[int]) -> Iterator[Run]:

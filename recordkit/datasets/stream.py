@@ -14,6 +14,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from recordkit import storage
 from recordkit.core.errors import BadRecordError, UsageError, bad_record, require_at_least
+from recordkit.core.numbers import permutation
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural
 from recordkit.datasets import order
@@ -106,8 +107,8 @@ class TFRecordStream(IterableDataset[Any]):
     def set_epoch(self, epoch: int) -> None:
         """Call before each epoch, on every rank, for a new shuffle."""
         self._epoch.fill_(epoch)
-        if not self._is_resuming:
-            self._progress = None
+        if not (self._is_resuming and self._progress and self._progress[0] == epoch):
+            self._progress, self._is_resuming = None, False
 
     def state_dict(self) -> dict[str, Any]:
         """Where this worker is. torchdata's StatefulDataLoader collects it from each."""
@@ -139,7 +140,7 @@ class TFRecordStream(IterableDataset[Any]):
     def _items(self, progress: list[int]) -> Iterator[Any]:
         epoch, position = progress
         places = order.part(order.share(self._starts[-1], self._rank, self._ranks, self._even), *_worker())
-        shards = order.permutation(len(self._counts), self._seed, epoch) if self._shuffle else range(len(self._counts))
+        shards = permutation(len(self._counts), self._seed, epoch) if self._shuffle else range(len(self._counts))
         records = (
             self._shuffled(places, shards, epoch, position) if self._shuffle else self._read(places[position:], shards)
         )
@@ -182,8 +183,7 @@ class TFRecordStream(IterableDataset[Any]):
             if not records:
                 return
             yield from (
-                records[index]
-                for index in order.permutation(len(records), self._seed, epoch, places.start, block)[skip:]
+                records[index] for index in permutation(len(records), self._seed, epoch, places.start, block)[skip:]
             )
             skip = 0
 

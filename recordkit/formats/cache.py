@@ -60,7 +60,7 @@ def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> Columns
             return _store(entry, build)
         except StorageError:
             raise
-        except OSError:
+        except (NotImplementedError, OSError):  # The former where the file system has no locks.
             continue
     pieces: dict[str, list[Int64s]] = {}
     for piece in build():

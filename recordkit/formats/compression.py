@@ -9,7 +9,6 @@ from typing import Any, Literal
 from isal import isal_zlib
 
 from recordkit.core.sample import Defect
-from recordkit.images.verify import InflateError
 from recordkit.storage import RangeReader
 
 Compression = Literal["gzip", "zlib"]
@@ -48,7 +47,7 @@ class Inflater:
                 given += len(piece)
                 yield piece
             return
-        except InflateError:
+        except isal_zlib.error:  # type: ignore[misc]
             pass
         # The call that fails loses its output, sound records included. Go back for them a byte at a time.
         try:

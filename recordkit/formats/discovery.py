@@ -31,6 +31,10 @@ class Found:
     """What the manifests say, by path."""
     label_maps: dict[str, str] = field(default_factory=dict)
     """By folder."""
+    left_out: set[str] = field(default_factory=set)
+    """Shards that a manifest says are absent on purpose."""
+    with_images: list[str] = field(default_factory=list)
+    """The folders among the PATHs that hold image files."""
     others: list[str] = field(default_factory=list)
     """The PATHs that hold no record file; they may be datasets of another kind."""
 
@@ -44,7 +48,7 @@ def discover(paths: storage.Paths, map_files: MapFiles = map) -> Found:
     whole_folders: set[str] = set()
     sharded: list[str] = []
     for path in storage.as_list(paths):
-        candidates, named, whole = _expand(path, whole_folders)
+        candidates, named, whole = _expand(path, found, whole_folders)
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         files = [file for file in map_files(sniff, fresh) if named or _belongs(file)]
         found.files += files
@@ -55,8 +59,8 @@ def discover(paths: storage.Paths, map_files: MapFiles = map) -> Found:
     folders = dict.fromkeys(storage.parent(file.path) for file in found.files)
     for folder in [*folders, *sorted(whole_folders - set(folders))]:
         _read_side_files(folder, found, folder in whole_folders)
-    missing = {location.file for location, _ in found.defects}
-    for path in _gaps([path for path in sharded if not found.listing(path)]):
+    missing = found.left_out | {location.file for location, _ in found.defects}
+    for path in _gaps(sharded):
         if storage.join(storage.parent(path), storage.name(path)) not in missing:
             found.defects.append((Location(path), Defect("missing-shard", "its series has a shard of this name")))
     return found
@@ -78,20 +82,23 @@ def usable_files(paths: storage.Paths, wanted: Format, allow_empty: bool = False
     return found
 
 
-def no_input(path: str) -> MissingFileError:
+def no_input(path: str, nor: str = "") -> MissingFileError:
     if storage.is_folder(storage.join(path, manifest.STAGING_FOLDER)):
         return MissingFileError(f"{path} holds only the start of a run that did not finish; run it again")
-    return MissingFileError(f"{path}: no TFRecord or RecordIO file is there")
+    return MissingFileError(f"{path}: no TFRecord or RecordIO file is there{nor}")
 
 
-def _expand(path: str, whole_folders: set[str]) -> tuple[list[StoredFile], bool, bool]:
+def _expand(path: str, found: Found, whole_folders: set[str]) -> tuple[list[StoredFile], bool, bool]:
     """The files of one PATH, whether the user named them, and whether they should be whole series."""
     is_pattern = re.search(r"[*?\[]", path) is not None
     if not (is_pattern and storage.is_remote(path)) and (stored := storage.stat(path)):
-        return [] if storage.suffix(path) in (".json", ".yaml", ".yml", ".data") else [stored], True, False
+        describes_a_source = storage.suffix(path) in (".json", ".yaml", ".yml", ".data") and sniff(stored).defect
+        return [] if describes_a_source else [stored], True, False
     if storage.is_folder(path):
         files = list(storage.walk(path).values())
         whole_folders.add(path)
+        if any(storage.suffix(file.path) in IMAGE_SUFFIXES for file in files):
+            found.with_images.append(path)
         whole_folders.update(storage.parent(file.path) for file in files if file.path.endswith(manifest.FILE_NAME))
         return _without_side_files(files), False, True
     if counted := re.fullmatch(r"(.*)@(\d{1,9})(\.[\w.]+)?", path):
@@ -151,6 +158,7 @@ def _read_side_files(folder: str, found: Found, whole: bool) -> None:
         return
     if listed is None:
         return
+    found.left_out |= {storage.join(folder, name) for series in listed.series.values() for name in series.left_out}
     shards, present = listed.shards(), set(names)
     for name, shard in shards.items():
         found.listed[storage.join(folder, name)] = shard

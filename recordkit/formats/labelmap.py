@@ -15,6 +15,7 @@ from recordkit.formats.protos import message_classes
 FILE_NAME = "label_map.pbtxt"
 
 _PBTXT = re.compile(r"(?m)^\s*item\s*:?\s*[{<]")
+_CVAT_LINE = re.compile(r"[^:]+:(\d+,\d+,\d+)?:[^:]*:[^:]*")
 _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f]')
 
 
@@ -65,6 +66,14 @@ def parse_name_lines(text: str) -> list[str]:
             f"line {max(steps)[1] + 1} is blank, so the ids of the names after it are in doubt; "
             "remove it, or put a name there"
         )
+    numbers = [int(match[1]) for _, name in lines[-3:] if (match := re.match(r"([0-9]{1,9})[\s,;:]+\D", name))]
+    if (
+        len(lines) > 1
+        and len(numbers) == len(lines[-3:])
+        and numbers[-1] - numbers[-2] == 1
+        and abs(numbers[-1] - len(lines)) < 2
+    ):
+        raise ValueError("its lines start with ids; put one name on each line, and nothing else")
     return [name for _, name in lines]
 
 
@@ -78,8 +87,8 @@ def _parse_names(text: str) -> LabelMap:
     names = parse_name_lines(text)
     if names and names[0][0] in "{[":
         raise ValueError("this looks like JSON; a label map is protobuf text, or one name a line")
-    if len(names) > 1 and all(re.match(r"\d+\s*[,;:\t]", name) for name in names[1:]):
-        raise ValueError("its lines hold ids; a label map is protobuf text, or one name a line and nothing else")
+    if all(_CVAT_LINE.fullmatch(name) or name.startswith("#") for name in names):
+        names = [name.partition(":")[0] for name in names if not name.startswith("#")]
     while names and (is_background(names[0]) or names[0] == "__ignore__"):
         names.pop(0)
     return _checked(list(enumerate(names, 1)), {})

@@ -36,6 +36,10 @@ class Series(msgspec.Struct):
     options: dict[str, Any] = {}
     refused: list[Refusal] = []
     highest_source_id: int = 0
+    numbered: tuple[int, int] | None = None
+    """The first and last of the running numbers that were given as source ids."""
+    left_out: list[str] = []
+    """Shards of which `repair` found nothing to keep."""
 
 
 class Manifest(msgspec.Struct):

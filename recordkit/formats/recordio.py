@@ -16,12 +16,12 @@ from recordkit.formats.framing import Scanned, Window
 MAGIC = b"\x0a\x23\xd7\xce"
 HEADER = struct.Struct("<IfQQ")
 """flag, label, id, id2. A flag above 0 counts the float32 labels that follow."""
-FLOAT32_EXACT = 1 << 24
-"""Every whole number up to here is a float32."""
 
 PART_HEADER_SIZE = 8
 ID_OFFSET = PART_HEADER_SIZE + 8
 """Of the header's id, from the start of a record."""
+
+NO_HEADER = Defect("unparsable-record", "the payload is too short for its image header")
 
 _PART = struct.Struct("<4sI")
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
@@ -102,6 +102,11 @@ def read_record(window: Window, offset: int) -> tuple[int, bytes | Defect]:
         if kind in (_WHOLE, _LAST):
             return end, MAGIC.join(parts)
         offset = end
+
+
+def read_packed(window: Window, offset: int) -> Packed | Defect:
+    _, payload = read_record(window, offset)
+    return payload if isinstance(payload, Defect) else unpack(payload) or NO_HEADER
 
 
 def find_start(window: Window, offset: int) -> int | None:

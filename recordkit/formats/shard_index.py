@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,14 +28,22 @@ def record_offsets(file: RecordFile, strict: bool) -> Columns:
             None if file.compression else _from_index_file(file) if is_remote else tfrecord.hop(file.window(_HOP_BLOCK))
         )
         if offsets is None:
-            offsets = []
-            for record, (offset, _, payload) in enumerate(file.scan()):
-                if strict and isinstance(payload, Defect):
-                    raise bad_record(payload, file.path, record, offset)
-                offsets.append(offset)
+            offsets, damage = scan_offsets(file)
+            for offset, defect in damage if strict else ():
+                raise bad_record(defect, file.path, int(offsets.searchsorted(offset)), offset)
         yield {"offsets": offsets}
 
     return cached(f"offsets {strict}", [file.stored], build)
+
+
+def scan_offsets(file: RecordFile) -> tuple[Int64s, list[tuple[int, Defect]]]:
+    """Where each record starts, damaged ones too, and the damage."""
+    offsets, damage = array("q"), []
+    for offset, _, payload in file.scan():
+        offsets.append(offset)
+        if isinstance(payload, Defect):
+            damage.append((offset, payload))
+    return np.array(offsets, np.int64), damage
 
 
 def _from_index_file(file: RecordFile) -> Int64s | None:

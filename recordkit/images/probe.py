@@ -50,6 +50,10 @@ class ImageError(ValueError):
     """The bytes cannot be read as an image."""
 
 
+class TooManyPixelsError(ImageError):
+    """The image may be sound, but is over the limit."""
+
+
 class ImageInfo(NamedTuple):
     format: str
     width: int
@@ -87,7 +91,7 @@ def probe(data: bytes) -> ImageInfo:
 
 def check_pixel_limit(width: int, height: int) -> None:
     if width * height > limits.max_pixels():
-        raise ImageError(_over_limit(f"{width}x{height}"))
+        raise TooManyPixelsError(_over_limit(f"{width}x{height}"))
 
 
 def jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:
@@ -136,7 +140,7 @@ def open_with_pillow(data: bytes, load: bool = False) -> Image.Image:
     except UnidentifiedImageError:
         raise ImageError("its header cannot be read") from None
     except Image.DecompressionBombError:
-        raise ImageError(_over_limit("its size")) from None
+        raise TooManyPixelsError(_over_limit("its size")) from None
     except Exception as error:  # Pillow's plugins raise nearly anything on bad data.
         raise ImageError(str(error) or type(error).__name__) from None
     return image

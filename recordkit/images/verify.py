@@ -7,15 +7,13 @@ from __future__ import annotations
 
 import re
 import struct
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from isal import isal_zlib
 
 from recordkit.images.probe import ImageError, ImageInfo, jpeg_segments, open_with_pillow, png_chunks
 
 ALL_DECODERS = ("TensorFlow", "OpenCV", "Pillow")
-
-InflateError = cast(type[Exception], isal_zlib.error)
 
 _REFUSE_FORMAT = {
     **dict.fromkeys(("tiff", "jpeg2000", "ppm", "avif"), ("TensorFlow",)),
@@ -165,7 +163,7 @@ def _libpng_refusal(data: bytes, info: ImageInfo, decode: bool) -> str | None:
                 size += len(stream.decompress(pending, 1 << 20))
                 pending = stream.unconsumed_tail
         size += len(stream.flush()) if size <= 2 * expected + 1024 else 0
-    except InflateError:
+    except isal_zlib.error:  # type: ignore[misc]
         return "the PNG's compressed data is corrupt"
     return "the PNG's compressed data ends early" if size < expected or (size == expected and not stream.eof) else None
 

@@ -95,7 +95,10 @@ def audit(
         for file, schema in zip(inputs.files, inputs.schemas.values(), strict=True)
     ):
         report.notes.append("Records without MXNet's image header were checked for their framing only.")
-    _advise(report, inputs)
+    if num_classes or label_map:  # `repair` knows neither, so it cannot act on what they show.
+        _advise(report, inputs, images, _BEYOND_REPAIR | {"label-unknown"})
+    else:
+        _advise(report, inputs, images, _BEYOND_REPAIR)
     if page:
         from recordkit.jobs.gallery import write_page
 
@@ -133,7 +136,7 @@ def _families_checked(inputs: Inputs, trainer: str | None, batch_size: int | Non
     return [family for family in catalog.FAMILIES if applies.get(family, has_images)]
 
 
-def _advise(report: Report, inputs: Inputs) -> None:
+def _advise(report: Report, inputs: Inputs, images: storage.PathLike | None, beyond_repair: set[str]) -> None:
     """Say what to run next."""
     errors = {rule for rule in report.counts if catalog.SEVERITIES[rule] == "error"}
     if not errors:
@@ -141,7 +144,8 @@ def _advise(report: Report, inputs: Inputs) -> None:
     if inputs.sources:
         kind, source = inputs.sources[0]
         if not report.diagnoses and not source.image_advice:
-            report.next_command = f"recordkit {kind}2tfrecord {shlex.quote(source.path)} -o shards"
+            folder = ["--images", storage.as_path(images)] if images else []
+            report.next_command = shlex.join(["recordkit", f"{kind}2tfrecord", source.path, *folder, "-o", "shards"])
         return
     paths, output = shlex.join(inputs.paths), shlex.quote(_repaired_folder(inputs))
     repair = f"recordkit repair {paths} -o {output}"
@@ -149,10 +153,10 @@ def _advise(report: Report, inputs: Inputs) -> None:
     command = " ".join([repair, *(flag for name, flag in REPAIR_FLAGS.items() if name in names)])
     report.diagnoses = [d._replace(command=command) if d.name in REPAIR_FLAGS else d for d in report.diagnoses]
     if errors == {"bad-index"} and all(
-        finding.file.endswith(".idx") for finding in report.findings.examples["bad-index"]
+        finding.file not in inputs.schemas for finding in report.findings.examples["bad-index"]
     ):
         report.next_command = f"recordkit index {paths} --overwrite"
-    elif errors - _BEYOND_REPAIR and report.records and set(names) <= {*REPAIR_FLAGS, "few-shards"}:
+    elif errors - beyond_repair and report.records and set(names) <= {*REPAIR_FLAGS, "few-shards"}:
         report.next_command = command
 
 

@@ -60,13 +60,17 @@ def write_page(path: str, report: Report, inputs: Inputs, statistics: Statistics
 def _exhibit(
     inputs: Inputs, file: RecordFile, record: int | None, offset: int, payload: bytes | Defect
 ) -> Exhibit | None:
-    if isinstance(payload, Defect):
-        return Exhibit(Location(file.path, record, offset), Sample(defects=(payload,)))
     sample, features, schema = decode(payload, inputs.schemas[file.path])
     if sample is None:
         return None
     place = Location(file.path, record, offset, sample.name, sample.image_id)
-    return Exhibit(place, sample, features, inputs.class_names(file), None if schema.name != "raw" else payload)
+    return Exhibit(
+        place,
+        sample,
+        features,
+        inputs.class_names(file),
+        payload if schema.name == "raw" and isinstance(payload, bytes) else None,
+    )
 
 
 def _samples(inputs: Inputs) -> Iterator[Sample]:

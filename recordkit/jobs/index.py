@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from array import array
+import numpy as np
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.findings import Findings, Location
 from recordkit.core.report import Report
-from recordkit.core.sample import Defect
 from recordkit.formats import naming, pack
 from recordkit.formats.discovery import discover, no_input
 from recordkit.formats.files import RecordFile
 from recordkit.formats.index import write_pairs
+from recordkit.formats.shard_index import scan_offsets
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 
@@ -62,19 +62,15 @@ def _write_index(task: tuple[str, RecordFile]) -> tuple[int, Findings, str | Non
     target, file = task
     if file.defect:
         return 0, Findings([catalog.finding(Location(file.path), file.defect)]), None
-    offsets, sizes, ids, findings = array("q"), array("q"), array("q"), Findings()
-    for record, (offset, end, payload) in enumerate(file.scan()):
-        if isinstance(payload, Defect):
-            findings.append(catalog.finding(Location(file.path, record, offset), payload))
-            continue
-        offsets.append(offset)
-        ids.append(pack.header_id(payload)) if file.is_recordio else sizes.append(end - offset)
-    if findings:
-        return 0, findings, None
-    if not file.is_recordio:
-        write_pairs(target, offsets, sizes, " ")
-        return len(offsets), findings, None
-    keys, are_ids = pack.keys_from(ids)
-    write_pairs(target, keys, offsets, "\t")
-    note = None if are_ids else f"The header ids of {file.path} repeat or are absent, so its keys count from 0."
-    return len(offsets), findings, note
+    if file.is_recordio:
+        keys, offsets, are_ids, damage = pack.scan_keys(file)
+        if not damage:
+            write_pairs(target, keys, offsets, "\t")
+        note = None if are_ids else f"The header ids of {file.path} repeat or are absent, so its keys count from 0."
+    else:
+        offsets, damage = scan_offsets(file)
+        if not damage:
+            write_pairs(target, offsets, np.diff(offsets, append=file.stored.size), " ")
+        note = None
+    findings = (catalog.finding(Location(file.path, None, offset), defect) for offset, defect in damage)
+    return len(offsets), Findings(findings), note

@@ -14,6 +14,7 @@ from recordkit.core.report import Report
 from recordkit.core.statistics import Statistics
 from recordkit.formats import naming, pack
 from recordkit.formats.files import RecordFile
+from recordkit.formats.pack_images import PackImages
 from recordkit.jobs import spans
 from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.spans import Span
@@ -38,13 +39,13 @@ def info(
     paths: storage.Paths,
     *,
     images: storage.PathLike | None = None,
-    all: bool = False,
+    full: bool = False,
     jobs: int | None = None,
     quiet: bool = False,
 ) -> Report:
     """Describe each series of shards, .rec or dataset in `details["series"]`.
 
-    Large inputs are sampled unless `all` is set; each description says whether it was.
+    Large inputs are sampled unless `full` is set; each description says whether it was.
     """
     with Runner(jobs, progress=not quiet) as runner:
         inputs = gather(paths, runner, Reading(images=None if images is None else storage.as_path(images)))
@@ -56,7 +57,7 @@ def info(
             file = span.file
             groups[file.path if file.is_recordio else naming.series_of(file.path), span.schema.name].append(span)
         for group in groups.values():
-            report.details["series"].append(_describe_files(group, inputs, all, runner, report))
+            report.details["series"].append(_describe_files(group, inputs, full, runner, report))
     for kind, source in inputs.sources:
         report.details["series"] += _describe_source(kind, source)
     report.records = sum(series["records"] for series in report.details["series"])
@@ -134,7 +135,7 @@ def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) 
         description["num_classes"] = max(stated.classes, num_classes or 0)
     if description["indexed"] or not is_sampled:
         try:
-            images = pack.Pack(file, strict=False)
+            images = PackImages(file, strict=False)
         except StorageError:
             raise
         except RecordkitError:

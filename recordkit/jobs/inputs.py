@@ -73,12 +73,17 @@ def gather(paths: storage.Paths, runner: Runner, reading: Reading | None = None)
     found = discover(given, runner.map)
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
+    for path in set(found.with_images) - set(found.others) if reading else ():
+        for kind, _ in detect(path)[:1]:
+            inputs.notes.append(
+                f"{path} also holds a {kind.upper()} dataset, which is passed over for its record files."
+            )
     for path in found.others:
         datasets = detect(path)
         if datasets and reading is None:
             raise UsageError(f"{path} is a {datasets[0][0].upper()} dataset; this command takes shards and .rec files")
         if not datasets and not any(storage.contains(path, place.file) for place, _ in found.defects):
-            raise no_input(path)
+            raise no_input(path, ", nor a COCO, VOC or YOLO dataset with its class names" if reading else "")
         for kind, dataset in datasets:
             try:
                 inputs.sources.append((kind, READERS[kind](dataset, reading or Reading(), runner)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from recordkit.core.errors import UsageError
+from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import Finding, Location
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect, Features, Sample
@@ -17,7 +17,6 @@ from recordkit.rules.fixes import Fixed, Fixes, fix
 from recordkit.rules.inspect import inspect
 from recordkit.rules.policy import Policy
 
-DEFAULT_MAX_LOSS = 25.0
 _FEWEST_TO_STOP = 5
 _EXPECTED_REFUSALS = ("no-boxes", "annotation-missing", "duplicate-image", "split-leak")
 
@@ -98,22 +97,30 @@ def judge(total: Outcome, report: Report, max_loss: float, strict: bool = False)
     report.diagnoses += diagnoses.image_diagnoses(hints, report.findings.counts)
     override = "That points to a wrong setting; --max-loss 100 writes the rest anyway."
     if not total.written:
-        raise report.failure(
-            f"nothing is left to write of {plural(total.records, 'image')}{_cause(report, 'refused')}."
+        raise _failure(
+            report, f"nothing is left to write of {plural(total.records, 'image')}{_cause(report, 'refused')}."
         )
     if max_loss < 100 and mistake and mistake[1] > max(1, total.boxes / 2):
-        raise report.failure(f"one mistake explains most boxes. {override}")
+        raise _failure(report, f"one mistake explains most boxes. {override}")
     for lost, whole, noun, action in (
         (total.lost, total.records, "image", "refused"),
         (total.dropped, total.boxes, "box", "dropped"),
     ):
         if lost >= _FEWEST_TO_STOP and 100 * lost > max_loss * whole:
-            raise report.failure(
-                f"{lost:,} of {plural(whole, noun)} would be {action}{_cause(report, action)}. {override}"
+            raise _failure(
+                report, f"{lost:,} of {plural(whole, noun)} would be {action}{_cause(report, action)}. {override}"
             )
     if strict and (report.refused or total.dropped):
         losses = f"{plural(report.refused, 'image')} would be refused and {plural(total.dropped, 'box')} dropped"
-        raise report.failure(f"{losses}, and --strict allows none.")
+        raise _failure(report, f"{losses}, and --strict allows none.")
+
+
+def _failure(report: Report, reason: str) -> RecordkitError:
+    report.ok, report.written = False, 0
+    report.details["failure"] = reason
+    error = RecordkitError(" ".join([f"Nothing was published: {reason}", *(d.message for d in report.diagnoses)]))
+    error.report = report
+    return error
 
 
 def _cause(report: Report, action: str) -> str:

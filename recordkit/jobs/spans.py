@@ -10,6 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from recordkit import storage
+from recordkit.core.numbers import position_of
 from recordkit.core.sample import Defect
 from recordkit.formats import pack
 from recordkit.formats.cache import Int64s
@@ -44,6 +45,10 @@ class Span:
     index: tuple[Int64s, Int64s] | None = None
     """The offsets and keys that a .rec's index has in this range."""
 
+    def key_at(self, offset: int) -> int | None:
+        line = None if self.index is None else position_of(offset, self.index[0])
+        return None if self.index is None or line is None else int(self.index[1][line])
+
 
 class SpanReader:
     """Yields each record's number, offset, and payload or damage. The number is its key, or counts from 0."""
@@ -57,11 +62,9 @@ class SpanReader:
         self.crcs = bytearray()
 
     def __iter__(self) -> Iterator[tuple[int | None, int, bytes | Defect]]:
-        index = self.span.index
-        keys = None if index is None else dict(zip(index[0].tolist(), index[1].tolist(), strict=True))
         for offset, end, payload in self.span.file.scan(self._window, self.start, self.span.stop, self.crcs):
             self.end = end
-            yield self.count if keys is None else keys.get(offset), offset, payload
+            yield self.count if self.span.index is None else self.span.key_at(offset), offset, payload
             self.count += 1
 
 

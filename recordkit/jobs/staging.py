@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -77,6 +77,11 @@ class Staging:
     def existing(self, names: Iterable[str]) -> list[str]:
         paths = ((name, storage.join(self.folder, name)) for name in names)
         return [name for name, path in paths if storage.is_file(path) or storage.is_folder(path)]
+
+    def differing(self, contents: Mapping[str, bytes]) -> list[str]:
+        """The files of these names that are in the folder with other content."""
+        names = self.existing(contents)
+        return [name for name in names if storage.read_bytes(storage.join(self.folder, name)) != contents[name]]
 
     def refuse_to_replace(self, names: Sequence[str], inputs: Iterable[str], overwrite: bool) -> None:
         """`names` are what is in the folder and would be replaced."""
@@ -168,10 +173,13 @@ def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifes
     """The shards that these series have in `folder`, whoever wrote them, and their indexes."""
     wanted, names = set(series), storage.list_folder(folder)
     known = {shard.file for name in wanted & set(listed.series) for shard in listed.series[name].shards}
+    known |= {
+        name
+        for name in filter(naming.is_record_name, names)
+        if (shard := naming.parse_shard_name(name)) and shard.series in wanted
+    }
     known |= {naming.index_path(name, False) for name in known}
-    return [
-        name for name in names if name in known or ((shard := naming.parse_shard_name(name)) and shard.series in wanted)
-    ]
+    return [name for name in names if name in known]
 
 
 def _move(paths: tuple[str, str]) -> None:

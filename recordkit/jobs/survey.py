@@ -43,6 +43,8 @@ class _LabelScope:
     file: str
     first_label: int
     label_map: LabelMap | None
+    is_detection: bool = True
+    """If not, two classes may share a name, as ImageNet's two cranes do."""
     pairs: Counter[Pair] = field(default_factory=Counter)
 
 
@@ -99,8 +101,10 @@ class Survey:
         return found
 
     def _counts_from_zero(self, scope: _LabelScope) -> bool:
-        return scope.first_label == 1 and labels.counts_from_zero(
-            scope.pairs, scope.label_map, self._policy.num_classes
+        return (
+            scope.is_detection
+            and scope.first_label == 1
+            and labels.counts_from_zero(scope.pairs, scope.label_map, self._policy.num_classes)
         )
 
     def _add(self, tally: Tally, series: str, scope: _LabelScope, first_record: int = 0) -> None:
@@ -152,8 +156,8 @@ class Survey:
         label_map, folder = span.policy.label_map, storage.parent(span.file.path)
         key = (span.schema, label_map and label_map.to_pbtxt(), folder if span.file.is_recordio else None)
         # Classification shards may count from 0 or from 1, so 0 is no gap there.
-        first_label = 1 if span.schema.name == "classification" else span.schema.first_label
-        return self._scopes.setdefault(key, _LabelScope(folder, first_label, label_map))
+        first_label = 1 if span.schema.name in ("classification", "other-classification") else span.schema.first_label
+        return self._scopes.setdefault(key, _LabelScope(folder, first_label, label_map, span.schema.is_detection))
 
     def _add_source(self, kind: str, source: Source) -> None:
         for place, defect in source.defects:
@@ -180,7 +184,7 @@ class Survey:
     def _name_suspects(self) -> None:
         odd = {series: odd_kinds(kinds) for series, kinds in self._kinds.items()}
         conflicts = {
-            id(scope): labels.conflicts(scope.pairs, scope.first_label)
+            id(scope): labels.conflicts(scope.pairs, scope.first_label, not scope.is_detection)
             for scope in self._scopes.values()
             if not scope.label_map
         }

@@ -143,7 +143,7 @@ def name_suspects(checks: Checks, suspects: Suspects, reader: SpanReader) -> Fin
     kinds, pairs = suspects.kinds.get(naming.series_of(path), {}), suspects.pairs.get(path, {})
     tally = Tally(checks)
     for record, offset, payload in reader:
-        sample, features, _ = (None, None, None) if isinstance(payload, Defect) else decode(payload, reader.span.schema)
+        sample, features, _ = decode(payload, reader.span.schema)
         if sample is not None and features is not None:
             for defect in check_kinds(example.shape_of(features), kinds) + place_problems(sample, pairs):
                 tally.report(Location(path, record, offset, sample.name, sample.image_id), defect)
@@ -176,9 +176,9 @@ def _check_plain_examples(reader: SpanReader, tally: Tally) -> None:
 
 
 def _note_packed(facts: PackFacts, key: int | None, offset: int, payload: bytes, sample: Sample | None) -> None:
-    if key is None:
-        key = pack.header_id(payload)
+    packed = recordio.unpack(payload) if key is None or sample is None else None
+    key = pack.header_id(packed) if key is None else key
     if sample is not None:
         facts.add(offset, key, math.nan if sample.label is None else sample.label)
-    elif packed := recordio.unpack(payload):
+    elif packed:
         facts.ranges.append((key, offset, packed.labels[0], packed.labels[1]))

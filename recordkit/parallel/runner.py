@@ -27,7 +27,11 @@ class Pool(Protocol):
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(OSError, ValueError), open("/sys/fs/cgroup/cpu.max") as limit:  # As `docker --cpus` sets.
+        quota, period = map(int, limit.read().split())
+        return min(cores, -(-quota // period))
+    return cores
 
 
 class Runner:

@@ -53,7 +53,7 @@ def _facts(series: dict[str, Any]) -> Iterator[tuple[str, str]]:
     qualifier = "" if series["records_are"] == "exact" else f"{series['records_are']} "
     yield "records", f"{qualifier}{series['records']:,}"
     if series["sampled"]:
-        yield "sampled", f"what follows comes from {plural(series['sampled'], 'record')}; --all reads every one"
+        yield "sampled", f"what follows comes from {plural(series['sampled'], 'record')}; --full reads every one"
     if "boxes" in series:
         yield "boxes", f"{series['boxes']:,}, at most {series['most_boxes']:,} in one image"
     if formats := series.get("image_formats"):

@@ -19,7 +19,7 @@ _RULES = {
     " record-too-large",
     "features": "unparsable-record missing-feature wrong-type length-mismatch",
     "boxes": "no-boxes box-not-finite box-inverted box-zero-area box-out-of-bounds box-duplicate? mask-invalid"
-    " keypoints-invalid",
+    " box-rotated? keypoints-invalid",
     "labels": "label-zero label-unknown label-conflict label-gap?",
     "images": "image-missing image-undecodable image-damaged image-size-mismatch image-format-mismatch?"
     " image-not-rgb? image-rotated? image-oversized?",

@@ -12,7 +12,7 @@ from recordkit.core.sample import Box, Defect, Object, Outline, Sample
 from recordkit.images import masks
 from recordkit.images.encode import encode_png, reencode, without_orientation
 from recordkit.images.probe import ImageError, ImageInfo
-from recordkit.rules.boxes import clip, is_wholly_outside
+from recordkit.rules.boxes import clip, is_speck, is_wholly_outside
 from recordkit.rules.catalog import FAMILIES, is_error
 from recordkit.rules.images import PORTABLE_FORMATS, Size
 from recordkit.rules.inspect import Inspection
@@ -24,6 +24,8 @@ _IMAGE_RULES = frozenset(FAMILIES["images"])
 class Fixes:
     keep_empty: bool = False
     change_images: bool = True
+    to_rgb: bool = True
+    """Whether CMYK and alpha are a reason to change an image."""
     max_side: int | None = None
     draw_masks: bool = False
     leave: frozenset[str] = frozenset()
@@ -44,6 +46,10 @@ class Fixed(NamedTuple):
 def fix(sample: Sample, inspection: Inspection, fixes: Fixes) -> Fixed:
     picture = inspection.picture
     defects = [_acted_on(defect, inspection, fixes) for defect in inspection.defects]
+    frame = picture.frame or (1, 1)
+    size = _scaled(frame, fixes.max_side)
+    if size != frame or any(defect.action == "clipped" for defect in defects):
+        defects += _lost_to_fixes(inspection, defects, size)
     dropped = {defect.box for defect in defects if defect.action == "dropped"}
     kept = [index for index in range(len(inspection.boxes)) if index not in dropped]
     if dropped and not kept and not _refuses(defects):
@@ -51,11 +57,9 @@ def fix(sample: Sample, inspection: Inspection, fixes: Fixes) -> Fixed:
     if _refuses(defects):
         return Fixed(None, defects, [], len(dropped))
     fixed = replace(sample, in_pixels=False, defects=())
-    frame = size = picture.frame or (1, 1)
     if picture.info and sample.image and fixes.change_images:
-        size = _scaled(frame, fixes.max_side)
         try:
-            fixed.image = _fix_image(sample.image, picture.info, picture.upright, size, defects)
+            fixed.image = _fix_image(sample.image, picture.info, picture.upright, size, fixes, defects)
         except ImageError as error:
             return _refused(inspection, Defect("image-undecodable", f"it cannot be saved as PNG: {error}"))
         fixed.width, fixed.height = size
@@ -82,6 +86,15 @@ def shift_labels(sample: Sample, shift: int) -> Sample:
 def as_pixels(sample: Sample) -> Sample:
     """Take the boxes for pixels, unless they can be fractions."""
     return replace(sample, in_pixels=any(max(thing.box) > 2 for thing in sample.objects or ()))
+
+
+def _lost_to_fixes(inspection: Inspection, defects: list[Defect], size: Size) -> list[Defect]:
+    dropped = {defect.box for defect in defects if defect.action == "dropped"}
+    return [
+        Defect("box-zero-area", "once clipped and scaled, the box lies within the first pixel", index, "dropped")
+        for index, box in enumerate(inspection.boxes)
+        if index not in dropped and is_speck(clip(box), size)
+    ]
 
 
 def _refuses(defects: list[Defect]) -> bool:
@@ -116,16 +129,16 @@ def _scaled(frame: Size, max_side: int | None) -> Size:
     return max(1, round(frame[0] * scale)), max(1, round(frame[1] * scale))
 
 
-def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, defects: list[Defect]) -> bytes:
+def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, fixes: Fixes, defects: list[Defect]) -> bytes:
     frame = info.upright_size if upright else info.size
     if size != frame:
         defects[:] = [defect for defect in defects if defect.rule != "image-oversized"]
         message = f"{frame[0]}x{frame[1]} is scaled to {size[0]}x{size[1]}"
         defects.append(Defect("image-oversized", message, action="changed"))
-    needs_rgb = info.color not in ("rgb", "grey")
-    if needs_rgb:
-        defects.append(Defect("image-not-rgb", f"it is {info.color}, and is saved as RGB", action="changed"))
-    if upright or needs_rgb or size != frame or info.format not in PORTABLE_FORMATS:
+    is_odd = info.color not in ("rgb", "grey")
+    if upright or (is_odd and fixes.to_rgb) or size != frame or info.format not in PORTABLE_FORMATS:
+        if is_odd:
+            defects.append(Defect("image-not-rgb", f"it is {info.color}, and is saved as RGB", action="changed"))
         return reencode(data, info, upright, size)
     return data if info.orientation == 1 else without_orientation(data, info)
 

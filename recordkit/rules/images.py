@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from recordkit.core.sample import Defect, Sample
 from recordkit.images.content import describe, image_as_text
-from recordkit.images.probe import FORMAT_OF_SUFFIX, ImageError, ImageInfo, probe, recognise
+from recordkit.images.probe import FORMAT_OF_SUFFIX, ImageError, ImageInfo, TooManyPixelsError, probe, recognise
 from recordkit.images.verify import ALL_DECODERS, verify
 from recordkit.rules.policy import Policy
 
@@ -56,7 +56,7 @@ def _refusal(decoders: tuple[str, ...], cause: str) -> Defect:
 
 
 def _unreadable(data: bytes, error: ImageError, hints: list[str]) -> Defect:
-    if "over the limit" in str(error):
+    if isinstance(error, TooManyPixelsError):
         return Defect("image-undecodable", str(error))
     if image_format := recognise(data):
         return _refusal(ALL_DECODERS, f"it starts as a {image_format.upper()} image, but {error}")
@@ -115,7 +115,8 @@ def _check_frame(
     elif declared and info.size != info.upright_size:
         upright, reason = declared != info.size, "as the declared size shows"
     else:
-        upright, reason = True, "by assumption, since nothing tells"
+        # Labelling tools show the image upright. A record was trained on as stored.
+        upright, reason = policy.is_source, "by assumption, since nothing tells"
     if declared and declared != info.size and not policy.is_source:
         mismatch(f" to TensorFlow, which ignores its EXIF orientation {info.orientation}")
     else:

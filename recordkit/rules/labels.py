@@ -8,11 +8,11 @@ import struct
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.statistics import Pair
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.formats.labelmap import LabelMap
-from recordkit.formats.recordio import FLOAT32_EXACT
 from recordkit.rules.boxes import describe_origin
 from recordkit.rules.policy import Policy
 
@@ -60,7 +60,7 @@ def rename_option(name: str, nearest: str) -> str:
     return f"--rename {shlex.quote(f'{name}={nearest}')}"
 
 
-def conflicts(pairs: Counter[Pair], first_label: int) -> dict[Pair, Defect]:
+def conflicts(pairs: Counter[Pair], first_label: int, names_may_repeat: bool) -> dict[Pair, Defect]:
     """Without a label map, the commonest name of an id, and the commonest id of a name, count as right."""
     names: dict[int, str] = {}
     ids: dict[str, int] = {}
@@ -70,7 +70,7 @@ def conflicts(pairs: Counter[Pair], first_label: int) -> dict[Pair, Defect]:
             continue
         if label in names:
             message = f"id {label} is {quoted(name)} here, but {quoted(names[label])} elsewhere"
-        elif name in ids:
+        elif name in ids and not names_may_repeat:
             message = f"{quoted(name)} has id {label} here, but {ids[name]} elsewhere"
         else:
             names[label], ids[name] = name, label

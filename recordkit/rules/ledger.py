@@ -14,6 +14,7 @@ from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from recordkit.core.findings import Location, Spool
+from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect
 from recordkit.core.text import quoted, valid_unicode
 
@@ -105,17 +106,15 @@ class Ledger:
 
 def _repeats(values: NDArray[np.uint64]) -> Iterator[tuple[int, int]]:
     """Each entry whose value, not 0, occurred before, and the first with that value."""
-    ordered = np.sort(values)
-    repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    del ordered
-    repeated = repeated[repeated != 0]
-    if not len(repeated):
+    twice = repeated(values)
+    twice = twice[twice != 0]
+    if not len(twice):
         return
-    firsts = np.full(len(repeated), -1)
+    firsts = np.full(len(twice), -1)
     for start in range(0, len(values), 1 << 16):
         chunk = values[start : start + (1 << 16)]
-        slots = np.searchsorted(repeated, chunk).clip(max=len(repeated) - 1)
-        for index in np.flatnonzero(repeated[slots] == chunk).tolist():
+        slots = np.searchsorted(twice, chunk).clip(max=len(twice) - 1)
+        for index in np.flatnonzero(twice[slots] == chunk).tolist():
             if firsts[slots[index]] < 0:
                 firsts[slots[index]] = start + index
             else:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordkit.core.findings import Location
+from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.core.text import plural, some_of
 from recordkit.formats import pack
@@ -18,6 +19,8 @@ from recordkit.formats.files import RecordFile
 from recordkit.formats.index import BadIndexError
 
 Located = tuple[Location, Defect]
+
+NO_IMAGE = Defect("image-missing", "the record has two labels and no image")
 
 
 class PackFacts:
@@ -44,7 +47,7 @@ class PackFacts:
     @property
     def header(self) -> tuple[int, int, float, float] | None:
         """InsightFace's record 0, if there is one."""
-        return next((entry for entry in self.ranges if entry[0] == 0 and 1 <= entry[2] < 1 << 53), None)
+        return next((entry for entry in self.ranges if entry[0] == 0 and pack.is_header(entry[2:])), None)
 
 
 def check_pack(file: RecordFile, facts: PackFacts) -> Iterator[Located]:
@@ -56,7 +59,7 @@ def check_pack(file: RecordFile, facts: PackFacts) -> Iterator[Located]:
             for key, offset, _, _ in facts.ranges:
                 yield (
                     Location(file.path, key, offset),
-                    Defect("image-missing", "the record has two labels and no image"),
+                    NO_IMAGE,
                 )
     elif not index_defects and not facts.damage:
         yield from _check_ranges(file, facts, facts.header)
@@ -77,7 +80,7 @@ def _check_index(file: RecordFile, index: StoredFile, facts: PackFacts) -> Itera
         yield bad(str(error).removeprefix(f"{index.path}: "))
         return
     keys, offsets = lines["keys"], lines["offsets"]
-    if len(twice := pack.repeated(keys)):
+    if len(twice := repeated(keys)):
         yield bad(
             f"more than one line has the key {some_of(twice, len(twice))}; MXNet keeps only the last", int(twice[0])
         )
@@ -100,7 +103,7 @@ def _check_index(file: RecordFile, index: StoredFile, facts: PackFacts) -> Itera
         yield Location(file.path, int(keys[beyond[0]]), size), Defect("truncated-file", message)
     elif len(unlisted := starts[~_is_in(starts, np.sort(offsets))]) and not facts.damage:
         yield bad(f"it leaves out {plural(len(unlisted), 'record')} of the .rec", None, int(unlisted[0]))
-    elif len(shared := pack.repeated(offsets)):
+    elif len(shared := repeated(offsets)):
         yield bad(f"several keys lead to the same record, at {plural(len(shared), 'offset')}", None, int(shared[0]))
 
 
@@ -112,7 +115,7 @@ def _check_ranges(file: RecordFile, facts: PackFacts, header: tuple[int, int, fl
     is_rounded = abs(stated - last) <= pack.header_slack(header[2])
     empty = [entry for entry in facts.ranges if 1 <= entry[0] <= (last if is_rounded else min(stated, last))]
     for key, offset, _, _ in empty:
-        yield Location(file.path, key, offset), Defect("image-missing", "the record has two labels and no image")
+        yield Location(file.path, key, offset), NO_IMAGE
     if not is_rounded or len(keys) + len(empty) != last:
         message = f"the header gives the images keys 1 to {stated}, but there are {len(keys):,}, up to key {last}"
         yield Location(file.path, 0, header[1]), Defect("bad-index", message)

@@ -88,6 +88,10 @@ box-duplicate:
   finds: Two boxes of one class with the same coordinates in one image.
   symptom: The object counts twice, and evaluation misses one of the two whatever the model does.
   fix: Remove one in your labelling tool.
+box-rotated:
+  finds: A COCO annotation with a `rotation` attribute, as CVAT writes for a turned box. Its `bbox` is the box before turning.
+  symptom: Trainers ignore the attribute, so the box does not enclose its object.
+  fix: Turn the boxes into polygons in the labelling tool, and export again.
 mask-invalid:
   finds: A mask that cannot be drawn or decoded, or whose size is not the image's. With `--trainer garden` or `efficientdet`, also values other than 0 and 1.
   symptom: pycocotools or the decoder raises, or the mask loss is 255 times too large.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import shutil
 
+from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Defect, Features, Sample
 from recordkit.core.text import byte_size, quoted
-from recordkit.formats.recordio import FLOAT32_EXACT
 
 SHARED_MEMORY = "/dev/shm"
 

@@ -9,7 +9,7 @@ from typing import Any
 from recordkit.core.sample import Defect, Features, Object, Sample
 from recordkit.core.text import plural
 from recordkit.formats.recordio import Packed
-from recordkit.schemas.keys import CORNERS, Schema
+from recordkit.schemas.keys import CORNERS, RECORDIO, Schema
 
 _PER_OBJECT = ("labels", "names", "crowd", "area", "whole_area", "difficult", "truncated", "view", "mask")
 _SCALARS = ("image", "name", "image_id", "number", "image_format", "width", "height")
@@ -63,7 +63,7 @@ def from_packed(packed: Packed, schema: Schema) -> Sample:
             sample.defects = (Defect("length-mismatch", message),)
     elif not all(map(math.isfinite, packed.labels)):
         sample.defects = (Defect("label-unknown", "its label is not a finite number"),)
-    elif first.is_integer() and abs(first) < 1 << 53:
+    elif schema.name == RECORDIO.name and first.is_integer() and abs(first) < 1 << 53:
         sample.label = int(first)
     return sample
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from recordkit.core.sample import Feature, Features, Sample
 from recordkit.formats import recordio
 from recordkit.schemas.encode import SHA256_KEY, sha256_feature
-from recordkit.schemas.keys import CORNERS, KINDS, OBJECT_PREFIXES, Schema
+from recordkit.schemas.keys import CORNERS, KEYPOINT, KINDS, OBJECT_PREFIXES, Schema
 
 
-def edit_features(features: Features, schema: Schema, before: Sample, after: Sample, kept: Sequence[int]) -> Features:
+def edit_features(
+    features: Features, schema: Schema, before: Sample, after: Sample, kept: Sequence[int], normalize: bool
+) -> Features:
     """`kept` gives the position in `before` of each object of `after`."""
     edited = dict(features)
 
@@ -21,11 +24,15 @@ def edit_features(features: Features, schema: Schema, before: Sample, after: Sam
 
     if after.objects is not None and (count := len(before.objects or ())):
         for key, feature in features.items():
-            # Whatever has the same number of values for each object goes with the objects, known to us or not.
-            if key.startswith(OBJECT_PREFIXES) and len(feature.values) % count == 0:
-                step = len(feature.values) // count
-                values = [value for index in kept for value in feature.values[index * step : (index + 1) * step]]
-                edited[key] = Feature(feature.kind, values)
+            if key.startswith(OBJECT_PREFIXES):
+                edges = _edges(key, features, count)
+                values = [value for index in kept for value in feature.values[edges[index] : edges[index + 1]]]
+                edited[key] = Feature(feature.kind, values) if edges[-1] else feature
+        if normalize and after.width and after.height:
+            for role, side in (("keypoint_x", after.width), ("keypoint_y", after.height)):
+                points = edited.get(schema.keys.get(role, ""), Feature(None, [])).values
+                if any(value > 2 for value in points):
+                    put(role, [value / side for value in points])
         boxes = [thing.box for thing in after.objects]
         for index, corner in enumerate(CORNERS):
             put(corner, [box[index] for box in boxes])
@@ -47,6 +54,23 @@ def edit_features(features: Features, schema: Schema, before: Sample, after: Sam
         if features.get("image/channels") == ("int64", [4]):
             edited["image/channels"] = Feature("int64", [3])
     return edited
+
+
+def _edges(key: str, features: Features, count: int) -> list[int]:
+    """Where each object's values start in a list, known to us or not. All zeros if it is not one for each object."""
+    total, group = len(features[key].values), key.rpartition("/")[0] + "/"
+    if total != count and group not in (*OBJECT_PREFIXES, KEYPOINT):
+        # A ragged list has its lengths beside it, counted in values or in points.
+        for other, lengths in features.items():
+            is_candidate = other.startswith(group) and lengths.kind == "int64" and len(lengths.values) == count
+            if (
+                is_candidate
+                and min(lengths.values) >= 0
+                and (whole := sum(lengths.values))
+                and total in (whole, 2 * whole)
+            ):
+                return [0, *(end * total // whole for end in itertools.accumulate(lengths.values))]
+    return [0 if total % count else index * total // count for index in range(count + 1)]
 
 
 def edit_packed(payload: bytes, before: Sample, after: Sample) -> bytes:

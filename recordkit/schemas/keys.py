@@ -37,6 +37,10 @@ class Schema:
     def has_images(self) -> bool:
         return self.name not in ("example", "sequence", "raw")
 
+    @property
+    def is_recordio(self) -> bool:
+        return self.name.startswith("recordio")
+
     @functools.cached_property
     def fields(self) -> tuple[tuple[str, str, Kind], ...]:
         return tuple((role, key, KINDS[role]) for role, key in self.keys.items())
@@ -98,9 +102,13 @@ EXAMPLE = Schema("example")
 SEQUENCE = Schema("sequence")
 RECORDIO = Schema("recordio")
 RECORDIO_DETECTION = replace(RECORDIO, name="recordio-detection", is_detection=True)
+RECORDIO_REGRESSION = Schema("recordio-regression")
+"""Its labels are no classes."""
 RAW = Schema("raw")
 """A .rec whose records have no image header."""
 
+_USUAL_IMAGE_KEYS = ("image", "image_raw", "img", "img_raw", "image_bytes")
+_USUAL_LABEL_KEYS = ("label", "class", "target")
 _BOX_KEYS = frozenset(_BOXES[corner] for corner in CORNERS)
 
 
@@ -108,15 +116,21 @@ def recognise(features: Features) -> Schema:
     """The schema that one record shows. A detection record without its box keys shows only IMAGES."""
     if "image/encoded" in features or not _BOX_KEYS.isdisjoint(features):
         return _recognise_image_keys(features)
-    image = features.get("image")
-    if image is not None and "objects/bbox" in features:
+    if "image" in features and "objects/bbox" in features:
         return TFDS
-    label = features.get("label")
-    if image and label and (image.kind, label.kind) == ("bytes", "int64") and len(image.values) == 1:
-        # The same two keys often hold raw pixels, which are no image file.
-        data = image.values[0]
-        if recognise_image(data) or image_as_text(data):
-            return TFDS_CLASSIFICATION
+    for key in _USUAL_IMAGE_KEYS:
+        kind, values = features.get(key, (None, []))
+        # The same keys often hold raw pixels, which are no image file.
+        if kind == "bytes" and len(values) == 1 and (recognise_image(values[0]) or image_as_text(values[0])):
+            labels = [name for name in _USUAL_LABEL_KEYS if name in features and features[name].kind == "int64"]
+            if not labels:
+                return Schema("other-images", {"image": key})
+            roles = {"image": key, "label": labels[0]}
+            return (
+                TFDS_CLASSIFICATION
+                if roles.items() <= TFDS_CLASSIFICATION.keys.items()
+                else Schema("other-classification", roles)
+            )
     return SEQUENCE if any(feature.kind == "sequence" for feature in features.values()) else EXAMPLE
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from recordkit import storage
 from recordkit.core.sample import Defect, Features, Sample
@@ -20,29 +22,35 @@ _MOST_RECORDS = 200
 _MOST_BYTES = 64 << 20
 
 
-def decode(payload: bytes, schema: Schema) -> tuple[Sample | None, Features | None, Schema]:
-    """The sample, the features it was read from, and the schema it was read by.
+class Decoded(NamedTuple):
+    sample: Sample | None
+    """None for InsightFace's header and identity records."""
+    features: Features | None
+    schema: Schema
+    """The one that it was read by."""
 
-    There is no sample for InsightFace's header and identity records.
-    """
+
+def decode(payload: bytes | Defect, schema: Schema) -> Decoded:
+    """Damage gives a sample with only that defect."""
+    if isinstance(payload, Defect):
+        return Decoded(Sample(defects=(payload,)), None, schema)
     if schema.name == keys.RAW.name:
-        return Sample(), None, schema
-    if schema.name.startswith("recordio"):
+        return Decoded(Sample(), None, schema)
+    if schema.is_recordio:
         packed = recordio.unpack(payload)
         if packed is None:
-            return _unparsable("the payload is too short for its image header"), None, schema
-        return None if packed.is_range else from_packed(packed, schema), None, schema
+            return decode(recordio.NO_HEADER, schema)
+        return Decoded(None if packed.is_range else from_packed(packed, schema), None, schema)
     try:
         features = example.parse(payload)
     except ValueError as error:
-        return _unparsable(str(error)), None, schema
-    if schema.has_images:
-        if not (schema.is_detection and schema.keys["labels"] in features):
-            # One file may hold records of two writers.
-            own = keys.recognise(features)
-            schema = own if own.is_detection and own.keys["labels"] in features else schema
-        return from_features(features, schema), features, schema
-    return Sample(), features, schema
+        return decode(Defect("unparsable-record", str(error)), schema)
+    if not schema.has_images:
+        return Decoded(Sample(), features, schema)
+    if not (schema.is_detection and schema.keys["labels"] in features):
+        own = keys.recognise(features)  # One file may hold the records of two writers.
+        schema = own if own.is_detection and own.keys["labels"] in features else schema
+    return Decoded(from_features(features, schema), features, schema)
 
 
 def schema_of(file: RecordFile) -> Schema:
@@ -75,10 +83,6 @@ def reconcile(files: Sequence[RecordFile], schemas: Sequence[Schema]) -> list[Sc
     ]
 
 
-def _unparsable(message: str) -> Sample:
-    return Sample(defects=(Defect("unparsable-record", message),))
-
-
 def _first_payloads(file: RecordFile) -> Iterator[bytes]:
     for _, _, payload in islice(file.scan(file.window(PEEK_BLOCK), stop=_MOST_BYTES), _MOST_RECORDS):
         if isinstance(payload, bytes):
@@ -90,7 +94,13 @@ def _recordio_schema(records: list[recordio.Packed | None]) -> Schema:
     has_images = any(packed.is_range or recognise_image(packed.body) for packed in headed)
     if not has_images and (len(headed) < len(records) or any(packed.id >= 1 << 40 for packed in headed)):
         return keys.RAW
-    vectors = [packed.labels for packed in headed if not packed.is_range]
-    with_boxes = any(map(detection_objects, vectors))
-    parsed = sum(detection_objects(labels) is not None for labels in vectors)
-    return keys.RECORDIO_DETECTION if with_boxes and 2 * parsed >= len(vectors) else keys.RECORDIO
+    return schema_of_labels([packed.labels for packed in headed if not packed.is_range])
+
+
+def schema_of_labels(vectors: Sequence[tuple[float, ...]]) -> Schema:
+    """What the first labels of a pack are about."""
+    objects = [detection_objects(labels) for labels in vectors]
+    if any(objects) and 2 * sum(found is not None for found in objects) >= len(vectors):
+        return keys.RECORDIO_DETECTION
+    fractions = sum(not labels[0].is_integer() and math.isfinite(labels[0]) for labels in vectors)
+    return keys.RECORDIO_REGRESSION if fractions else keys.RECORDIO

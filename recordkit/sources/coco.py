@@ -50,7 +50,7 @@ def read(path: str, reading: Reading) -> Source:
             if elsewhere
             else "Name their folder with --images."
         )
-        source.image_advice = f"The images are not in {finder.folder}. {where}"
+        source.image_advice = f"The images are not in {finder.folder!r}. {where}"
     return source
 
 
@@ -98,8 +98,9 @@ def _samples(
 ) -> dict[int | str | None, Sample]:
     """Adds a sample for each image, and gives them by id."""
     by_id: dict[int | str | None, Sample] = {}
+    files = finder.find_all(names)
     for position, (image, name) in enumerate(zip(images, names, strict=True)):
-        file, key = finder.find(name), _key(image.id)
+        file, key = files.get(name), _key(image.id)
         sample = new_sample(name, path, file, "" if file else finder.why_not(name))
         sample.in_pixels, sample.image_id = True, None if key is None else str(key)
         samples.append(sample)
@@ -132,6 +133,7 @@ def _attach_annotations(
         source.defects.append((place, Defect(rule, message)))
 
     used: Counter[int | str | None] = Counter()
+    has_id_zero = False
     entries.reverse()
     for position in range(len(entries)):
         try:
@@ -140,8 +142,8 @@ def _attach_annotations(
             stray("annotation-unreadable", f"annotations[{position}]: {error}")
             continue
         origin = f"annotations[{position}]" if entry.id is None else f"annotation {entry.id}"
-        if entry.id in (0, "0") and not used["id 0"]:
-            used["id 0"] = 1
+        if entry.id in (0, "0") and not has_id_zero:
+            has_id_zero = True
             stray("ids-from-zero", "an annotation has id 0, which pycocotools takes for 'no match'", entry.image_id)
         sample, category_key = samples.get(_key(entry.image_id)), _key(entry.category_id)
         used[category_key] += 1
@@ -155,6 +157,10 @@ def _attach_annotations(
                 add_unreadable(sample, sample.objects, message, "label-unknown")
             else:
                 sample.objects.append(_object(entry, box, category, origin, reading))
+            if type(entry.attributes) is dict and (angle := entry.attributes.get("rotation")):
+                sample.defects += (
+                    Defect("box-rotated", f"{origin}: its rotation of {quoted(angle)} degrees is not applied"),
+                )
         except ValueError as error:
             add_unreadable(sample, sample.objects, f"{origin}: {error}")
     return used

@@ -39,6 +39,7 @@ class Annotation(Struct, gc=False):
     iscrowd: Any = None
     segmentation: Raw = Raw()
     keypoints: Raw = Raw()
+    attributes: Any = None
 
 
 class Document(Struct):
@@ -67,7 +68,8 @@ def parse(data: bytes) -> Document:
             data = _STRING_OR_CONSTANT.sub(lambda match: match[1] or b'"?"'.ljust(len(match[0])), data.rstrip(b"\x1a"))
             return msgspec.json.decode(data, type=Document)
     except msgspec.ValidationError as error:
-        raise ValueError(f"{error}; {_NOT_COCO}") from None
+        hint = "; this is labelme's own format, which labelme can export as COCO" if b'"imagePath"' in data else ""
+        raise ValueError(f"{error}; {_NOT_COCO}{hint}") from None
     except msgspec.DecodeError as error:
         raise ValueError(_with_place(str(error), data)) from None
     except RecursionError:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
 
 from recordkit import storage
@@ -13,9 +14,16 @@ from recordkit.core.sample import StoredFile
 from recordkit.core.text import quoted, some_of
 from recordkit.images.probe import IMAGE_SUFFIXES
 
+_NO_PHOTOS = re.compile(r"(?i)(^|/)(segmentation(class|object)\w*|trimaps|masks|runs)/[^/]")
+
 
 def is_image_name(path: str) -> bool:
     return storage.suffix(path) in IMAGE_SUFFIXES
+
+
+def is_photo(path: str) -> bool:
+    """Whether a file below a dataset's folder is an image to train on, and no mask or plot."""
+    return is_image_name(path) and not _NO_PHOTOS.search(path)
 
 
 def fold(name: str) -> str:
@@ -42,14 +50,32 @@ class ImageFinder:
         candidates = self._candidates(name)
         return self.files[candidates[0]] if len(candidates) == 1 else None
 
-    def has_stem(self, stem: str) -> bool:
-        return fold(stem) in self._by_stem
+    def find_all(self, names: Iterable[str]) -> dict[str, StoredFile]:
+        """By name. A file that several names lead to goes to the one most like its path, or else to none."""
+        found = {name: file for name in names if (file := self.find(name))}
+        claims: dict[str, list[str]] = defaultdict(list)
+        for name, file in found.items():
+            claims[file.path].append(name)
+        for path, rivals in claims.items():
+            if len(rivals) > 1:
+                scores = {
+                    name: _likeness(parts_of(storage.relative(path, self.folder)), parts_of(name)) for name in rivals
+                }
+                best = {tuple(parts_of(name)) for name in rivals if scores[name] == max(scores.values())}
+                for name in rivals:
+                    if len(best) > 1 or tuple(parts_of(name)) not in best:
+                        del found[name]
+        return found
+
+    def with_stem(self, stem: str) -> list[StoredFile]:
+        return [self.files[path] for path in self._by_stem.get(fold(stem), ())]
 
     def why_not(self, name: str) -> str:
         candidates = self._candidates(name)
-        if candidates:
+        if len(candidates) > 1:
             return f"{quoted(name)} could be any of {some_of(candidates, len(candidates), 3)} in {self.folder}"
-        return f"no file {quoted(name)} is in {self.folder}"
+        rival = f"; {candidates[0]} may be another entry's" if candidates else ""
+        return f"no file {quoted(name)} is in {self.folder}{rival}"
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[str]]:

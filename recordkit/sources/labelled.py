@@ -57,6 +57,8 @@ def read_list(path: str, images: str | None) -> Listing:
         lines = numbered_lines(decode_text(storage.read_bytes(path)))
     except ValueError as error:
         raise RecordkitError(f"{path}: {error}") from None
+    if not lines:
+        raise RecordkitError(f"{path} is empty")
     items = [parse_list_line(line, line_number) for line_number, line in lines]
     root = images or _guess_root(path, [item.name for item in items[:20] if not item.defect])
     for item in items:
@@ -66,7 +68,7 @@ def read_list(path: str, images: str | None) -> Listing:
 
 def parse_list_line(line: str, line_number: int) -> Item:
     """`INDEX<TAB>LABEL...<TAB>PATH`."""
-    fields = [field.strip() for field in line.split("\t")] if "\t" in line else line.split()
+    fields = [field.strip().strip('"') for field in line.split("\t")] if "\t" in line else line.split()
     name = fields[-1].replace("\\", "/")
     try:
         key = whole_number(re.sub(r"\.0*$", "", fields[0]))

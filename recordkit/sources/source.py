@@ -108,20 +108,23 @@ def load(sample: Sample) -> Sample:
     file = sample.image_file
     if file is None:
         return sample
-    image = read_image(file.path)
+    image = read_image(file.path, file.size)
     if isinstance(image, Defect):
         return replace(sample, defects=(*sample.defects, image))
     loaded = replace(sample, image=image)
     return _with_instance_masks(loaded, sample.instance_map) if sample.instance_map else loaded
 
 
-def read_image(path: str) -> bytes | Defect:
+def read_image(path: str, known_size: int = 0) -> bytes | Defect:
+    limit = limits.max_record_bytes()
     try:
-        return storage.read_bytes(path, limits.max_record_bytes())
+        if known_size <= limit:
+            return storage.read_bytes(path, limit)
     except MissingFileError as error:
         return Defect("image-missing", str(error))
     except storage.OverLimitError as error:
-        return Defect("record-too-large", limits.describe_record_limit(error.size))
+        known_size = error.size
+    return Defect("record-too-large", limits.describe_record_limit(known_size))
 
 
 def _with_instance_masks(sample: Sample, path: str) -> Sample:

@@ -7,21 +7,21 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
+from recordkit.core.findings import Location
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import numbered_lines, plural, quoted, some_of
-from recordkit.formats import naming
 from recordkit.parallel import Runner
 from recordkit.sources import voc_xml
-from recordkit.sources.finder import ImageFinder, fold, is_image_name, parts_of
+from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo, parts_of
 from recordkit.sources.source import Category, Reading, Source, new_sample
-from recordkit.sources.splits import batches, choose_split, split_folder
+from recordkit.sources.splits import batches, choose_split, default_split, is_split_name, split_folder
 
 CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
     *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
 )
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
-_IMAGE_FOLDERS = ("jpegimages", "images", "image", "img", "imgs")
+_IMAGE_FOLDERS = ("jpegimages", "images", "image", "img", "imgs", "data")
 
 
 def read(path: str, reading: Reading, runner: Runner) -> Source:
@@ -39,10 +39,11 @@ def read(path: str, reading: Reading, runner: Runner) -> Source:
     for name in filter(is_image_name, finder.files):
         images[_identity(name)].append(name)
     samples: dict[str, Sample] = {}
+    spoken_for = {finder.files[image].path for name in xml_names for image in images.get(_identity(name), ())}
     for name, annotation in zip(xml_names, parsed, strict=True):
         if annotation is not None:
             key = _identity(name)
-            sample = _with_image(annotation, files[name].path, images.get(key, []), finder)
+            sample = _with_image(annotation, files[name].path, images.get(key, []), finder, spoken_for)
             if reading.masks and (instances := files.get(f"SegmentationObject/{storage.stem(name)}.png")):
                 sample.instance_map = instances.path
             samples[name if key in samples else key] = sample
@@ -66,18 +67,18 @@ def _find_root(path: str) -> tuple[str, dict[str, StoredFile]]:
         raise UsageError(f"{path} holds several VOC datasets; convert each into the same folder: {', '.join(roots)}")
     if roots and roots[0]:
         root = storage.join(path, roots[0])
-    elif fold(storage.name(path)) in _ANNOTATION_FOLDERS and not any(map(is_image_name, files)):
-        # Only the annotations were named. The images are beside them, but other annotations are not ours.
-        root = storage.parent(path)
-        beside = [name for name in storage.list_folder(root) if fold(name) in (*_IMAGE_FOLDERS, "imagesets")]
-        return root, {
-            f"{folder}/{name}": file
-            for folder in (storage.name(path), *filter(lambda name: storage.is_folder(f"{root}/{name}"), beside))
-            for name, file in storage.walk(storage.join(root, folder)).items()
-        }
-    else:
+        return root, storage.walk(root)
+    if any(map(is_photo, files)):
         return path, files
-    return root, storage.walk(root)
+    # Only the annotations were named. The images are beside them, but other annotations are not ours.
+    root, below = path, ""
+    while fold(name := storage.name(storage.absolute(root))) in _ANNOTATION_FOLDERS:
+        root, below = storage.parent(root), f"{name}/{below}"
+    files = {below + name: file for name, file in files.items()}
+    for folder in storage.list_folder(root) if below else ():
+        if fold(folder) in (*_IMAGE_FOLDERS, "imagesets") and storage.is_folder(beside := storage.join(root, folder)):
+            files |= {f"{folder}/{name}": file for name, file in storage.walk(beside).items()}
+    return root, files
 
 
 def dataset_roots(files: Iterable[str]) -> list[str]:
@@ -95,7 +96,7 @@ def dataset_roots(files: Iterable[str]) -> list[str]:
 def _image_finder(root: str, files: Mapping[str, StoredFile], chosen: str | None) -> ImageFinder:
     if chosen is not None:
         return ImageFinder(chosen)
-    images = {name: file for name, file in files.items() if not fold(name).startswith("segmentation")}
+    images = {name: file for name, file in files.items() if is_photo(name)}
     usual = {name: file for name, file in images.items() if fold(name).startswith("jpegimages/")}
     return ImageFinder(root, usual or images)
 
@@ -103,7 +104,10 @@ def _image_finder(root: str, files: Mapping[str, StoredFile], chosen: str | None
 def _identity(name: str) -> str:
     """What an XML file and its image share: the path without the extension and the folders that tell them apart."""
     *folders, last = fold(storage.with_suffix(name, "")).split("/")
-    return "/".join([*(folder for folder in folders if folder not in _ANNOTATION_FOLDERS + _IMAGE_FOLDERS), last])
+    kept = (
+        split_folder(f"{folder}/") or folder for folder in folders if folder not in _ANNOTATION_FOLDERS + _IMAGE_FOLDERS
+    )
+    return "/".join([*kept, last])
 
 
 def _parse_files(paths: Sequence[str]) -> list[Sample | None]:
@@ -118,17 +122,19 @@ def _parse_files(paths: Sequence[str]) -> list[Sample | None]:
     return samples
 
 
-def _with_image(annotation: Sample, path: str, namesakes: list[str], finder: ImageFinder) -> Sample:
+def _with_image(
+    annotation: Sample, path: str, namesakes: list[str], finder: ImageFinder, spoken_for: set[str]
+) -> Sample:
     """The image that shares the XML's name wins over `<filename>`, which goes stale when files are copied."""
     stem, said = storage.stem(path), annotation.name
     named = finder.find(said) if said else None
     twins = [finder.files[name] for name in namesakes]
-    twin = named if named in twins else twins[0] if len(twins) == 1 else finder.find(stem)
-    image = twin or named
-    sample = new_sample(
-        storage.name(image.path) if image else said or stem, path, image, "" if image else finder.why_not(said or stem)
-    )
-    if twin and named and storage.stem(named.path) != storage.stem(twin.path):
+    twin = named if named in twins else twins[0] if len(twins) == 1 else None
+    others = (file for file in (finder.find(stem), named) if file and file.path not in spoken_for)
+    image = twin or next(others, None)
+    name = storage.name(image.path) if image else said or stem
+    sample = new_sample(name, path, image, "" if image else finder.why_not(name))
+    if image and named and storage.stem(named.path) != storage.stem(image.path):
         message = f"<filename> says {quoted(said)}; {sample.name}, which shares the XML's name, is used"
         sample.defects += (Defect("annotation-misnamed", message),)
     sample.defects += annotation.defects
@@ -147,8 +153,8 @@ def _advice(root: str, searched: str, stems: list[str]) -> str:
     for folder in (root, *(storage.join(storage.parent(root), name) for name in ("JPEGImages", "images"))):
         if found := next(filter(None, map(ImageFinder(folder).find, stems)), None):
             where = storage.parent(found.path)
-            return f"The images are not in {searched}. They seem to be in {where}; use --images {where}."
-    return f"The images are not in {searched}. Name their folder with --images."
+            return f"The images are not in {searched!r}. They seem to be in {where}; use --images {where}."
+    return f"The images are not in {searched!r}. Name their folder with --images."
 
 
 def _categories(samples: Iterable[Sample]) -> list[Category]:
@@ -169,16 +175,25 @@ def _splits(
     lists = {
         storage.stem(name): file.path
         for name, file in files.items()
-        if fold(storage.parent(name)) == "imagesets/main" and storage.suffix(name) == ".txt"
+        if fold(storage.parent(name)) in ("imagesets", "imagesets/main") and storage.suffix(name) == ".txt"
     }
     if lists and image_set:
         chosen = choose_split(lists, image_set, source.path)
     else:
-        chosen = {name: lists[name] for name in naming.SPLITS if name in lists} or (lists if len(lists) == 1 else {})
+        chosen = {name: path for name, path in lists.items() if is_split_name(name)} or (
+            lists if len(lists) == 1 else {}
+        )
+        if "trainval" in lists and chosen and not any(fold(name).startswith("train") for name in chosen):
+            message = "there is no list train; --image-set trainval converts the training images"
+            source.defects.append((Location(source.path), Defect("split-missing", message)))
     if not chosen:
+        if lists:
+            known = some_of(lists, len(lists))
+            source.notes.append(f"No list is train, val or test, so every XML is taken; --image-set takes {known}.")
         by_folder: dict[str, list[Sample]] = defaultdict(list)
+        usual = default_split(source.path)
         for key, sample in samples.items():
-            by_folder[split_folder(key) or "train"].append(sample)
+            by_folder[split_folder(key) or usual].append(sample)
         return choose_split(by_folder, image_set, source.path)
     by_stem = {storage.name(key): sample for key, sample in samples.items()}
     splits = {name: _listed(path, samples, by_stem) for name, path in chosen.items()}

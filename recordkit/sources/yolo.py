@@ -16,9 +16,9 @@ from recordkit.core.text import numbered_lines, plural, quoted
 from recordkit.formats import naming
 from recordkit.parallel import Runner
 from recordkit.sources import yolo_config
-from recordkit.sources.finder import ImageFinder, fold, is_image_name
+from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo
 from recordkit.sources.source import Category, Reading, Source, add_unreadable, new_sample, number
-from recordkit.sources.splits import batches, choose_split, split_folder
+from recordkit.sources.splits import batches, choose_split, default_split, split_folder
 from recordkit.sources.yolo_config import Config
 
 _IMAGE_FOLDERS = ("images", "jpegimages")
@@ -34,13 +34,15 @@ class _Labels:
         self._folders: dict[str, dict[str, str]] = {}
 
     def claim(self, image: str) -> str | None:
-        stem = fold(storage.stem(image))
+        stem = storage.stem(image)
         for folder in _label_folders(storage.parent(image)):
             if folder not in self._folders:
-                names = filter(_is_label_name, storage.list_folder(folder))
-                self._folders[folder] = {fold(storage.stem(name)): storage.join(folder, name) for name in names}
-                self.unclaimed.update(dict.fromkeys(self._folders[folder].values()))
-            if path := self._folders[folder].get(stem):
+                paths = [storage.join(folder, name) for name in filter(_is_label_name, storage.list_folder(folder))]
+                # Another case will do only where no file has the very name.
+                self._folders[folder] = {fold(storage.stem(path)): path for path in paths}
+                self._folders[folder] |= {storage.stem(path): path for path in paths}
+                self.unclaimed.update(dict.fromkeys(paths))
+            if path := self._folders[folder].get(stem) or self._folders[folder].get(fold(stem)):
                 self.unclaimed.pop(path, None)
                 return path
         return None
@@ -52,18 +54,21 @@ def read(path: str, reading: Reading, runner: Runner) -> Source:
     config = yolo_config.read(path)
     points = tuple(map(str, range(config.keypoint_shape[0]))) if config.keypoint_shape else ()
     source = Source(path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1)
-    finder = ImageFinder(reading.images or config.root)
-    if config.splits and not reading.images:
-        entries = choose_split(config.splits, reading.image_set, path)
+    if reading.images and config.splits:
+        config.base = storage.absolute(reading.images)
+    finder = ImageFinder(reading.images or yolo_config.data_folder(config))
+    if config.splits:
+        places = yolo_config.locate_splits(config)
         splits = {
-            name: [s for entry in paths for s in _images(entry, name, config, finder, source)]
-            for name, paths in entries.items()
+            name: [sample for entry in entries for sample in _images(entry, places[entry], name, finder, source)]
+            for name, entries in choose_split(config.splits, reading.image_set, path).items()
         }
         splits = {name: samples for name, samples in splits.items() if samples}
     else:
         by_folder: dict[str, list[Sample]] = defaultdict(list)
-        for name in filter(is_image_name, finder.files):
-            by_folder[split_folder(name) or "train"].append(_sample(finder.files[name]))
+        usual = default_split(finder.folder)
+        for name in filter(is_photo, finder.files):
+            by_folder[split_folder(name) or usual].append(_sample(finder.files[name]))
         splits = choose_split(by_folder, reading.image_set, path)
     labels = _Labels()
     parse = functools.partial(_read_labels, config, reading)
@@ -71,10 +76,15 @@ def read(path: str, reading: Reading, runner: Runner) -> Source:
         for sample in samples:
             if sample.image_file:
                 image = sample.image_file.path
-                twin = storage.join(config.root, f"images/{storage.relative(image, finder.folder)}")
-                label_file = labels.claim(image) or (labels.claim(twin) if reading.images else None)
+                label_file = labels.claim(image)
+                if reading.images and not label_file:
+                    label_file = labels.claim(
+                        storage.join(config.root, f"images/{storage.relative(image, finder.folder)}")
+                    )
                 _attach(sample, label_file)
         source.splits[name] = [s for batch in runner.map(parse, batches(samples), "Reading labels") for s in batch]
+    if not source.splits:
+        source.image_advice = f"No image was found from {finder.folder!r}. Name the dataset's folder with --images."
     _report_orphans(labels, finder, config, source)
     return source
 
@@ -129,8 +139,7 @@ def _sample(image: StoredFile) -> Sample:
     return new_sample(storage.name(image.path), image.path, image, "")
 
 
-def _images(entry: str, split: str, config: Config, finder: ImageFinder, source: Source) -> Iterator[Sample]:
-    path = yolo_config.locate(entry, config)
+def _images(entry: str, path: str | None, split: str, finder: ImageFinder, source: Source) -> Iterator[Sample]:
     if path is None:
         source.defects.append(
             (Location(source.path), Defect("split-missing", f"{split}: {quoted(entry)} is not there"))
@@ -145,8 +154,9 @@ def _images(entry: str, split: str, config: Config, finder: ImageFinder, source:
             lines = numbered_lines(storage.read_text(path))
         except ValueError as error:
             raise RecordkitError(f"{path}: {error}") from None
+        files = finder.find_all(line for _, line in lines)
         for line, line_number in {line: line_number for line_number, line in lines}.items():
-            image = finder.find(line)
+            image = files.get(line)
             yield (
                 _sample(image) if image else new_sample(line, path, None, f"line {line_number}: {finder.why_not(line)}")
             )
@@ -155,9 +165,8 @@ def _images(entry: str, split: str, config: Config, finder: ImageFinder, source:
 def _label_folders(image_folder: str) -> list[str]:
     parts = image_folder.split("/")
     last = max((index for index, part in enumerate(parts) if fold(part) in _IMAGE_FOLDERS), default=None)
-    if last is None:
-        return [image_folder, storage.join(image_folder, "labels"), storage.join(image_folder, "../labels")]
-    return [*("/".join([*parts[:last], name, *parts[last + 1 :]]) for name in _LABEL_FOLDERS), image_folder]
+    mirrored = [] if last is None else ["/".join([*parts[:last], name, *parts[last + 1 :]]) for name in _LABEL_FOLDERS]
+    return [*mirrored, image_folder, storage.join(image_folder, "labels"), storage.join(image_folder, "../labels")]
 
 
 def _is_label_name(name: str) -> bool:
@@ -168,7 +177,9 @@ def _attach(sample: Sample, label_file: str | None) -> None:
     if label_file:
         sample.annotation_file = label_file
     else:
-        sample.defects = (Defect("annotation-missing", f"there is no {storage.stem(sample.name or '')}.txt"),)
+        sample.defects = (
+            Defect("annotation-missing", f"no {storage.stem(sample.name or '')}.txt is beside it or in labels/"),
+        )
 
 
 def _read_labels(config: Config, reading: Reading, samples: Sequence[Sample]) -> Sequence[Sample]:
@@ -188,5 +199,7 @@ def _report_orphans(labels: _Labels, finder: ImageFinder, config: Config, source
     for path in labels.unclaimed:
         name, stem = storage.name(path), storage.stem(path)
         is_other = name in lists or fold(name).startswith(_NOT_LABELS) or fold(stem) in (*naming.SPLITS, "valid")
-        if not is_other and not finder.has_stem(stem):
+        # An image that no list names still owns its label file.
+        folders = (folder for image in finder.with_stem(stem) for folder in _label_folders(storage.parent(image.path)))
+        if not is_other and storage.parent(path) not in (storage.join(folder, ".") for folder in folders):
             source.defects.append((Location(path), Defect("annotation-orphan", f"there is no image {quoted(stem)}")))

@@ -11,10 +11,9 @@ from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
 from recordkit.core.text import numbered_lines, quoted, whole_number
 from recordkit.formats.labelmap import parse_name_lines
-from recordkit.sources.finder import fold, parts_of
-from recordkit.sources.splits import split_folder
+from recordkit.sources.finder import fold, is_image_name, parts_of
+from recordkit.sources.splits import is_split_name, split_folder
 
-_SPLIT_KEYS = ("train", "val", "valid", "test")
 _NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
 
 
@@ -71,8 +70,7 @@ def read(path: str) -> Config:
             return parse_yaml(text, storage.parent(path))
         if storage.suffix(path) == ".data":
             return _parse_darknet(text, storage.parent(path))
-        root = storage.join(folder, _root_of(storage.relative(path, folder))) if folder else storage.parent(path)
-        return Config(root, _names(parse_name_lines(text)))
+        return _from_names_alone(path, parse_name_lines(text), folder)
     except ValueError as error:
         raise RecordkitError(f"{path}: {error}") from None
 
@@ -86,7 +84,7 @@ def parse_yaml(text: str, root: str) -> Config:
     config = Config(root, _read_names(root, names) if isinstance(names, str) else _names(names))
     if (count := content.get("nc")) is not None and count != str(len(config.names)):
         raise ValueError(f"`nc` is {quoted(count)}, but `names` has {len(config.names)}; correct one of them")
-    for key in _SPLIT_KEYS:
+    for key in filter(is_split_name, content):
         entries = value if isinstance(value := content.get(key) or [], list) else [value]
         if not all(isinstance(entry, str) for entry in entries):
             raise ValueError(f"`{key}` must be a path or a list of paths")
@@ -101,25 +99,69 @@ def parse_yaml(text: str, root: str) -> Config:
     return config
 
 
+def _from_names_alone(path: str, names: list[str], folder: str | None) -> Config:
+    root = storage.join(folder, _root_of(storage.relative(path, folder))) if folder else storage.parent(path)
+    if fold(storage.name(storage.absolute(root))) == "labels" and storage.is_folder(storage.join(root, "../images")):
+        root = storage.parent(root)
+    files = storage.walk(root)
+    for name, file in files.items():
+        if storage.name(name) == storage.name(path):
+            others = parse_name_lines(storage.read_text(file.path))
+            if any(ours != theirs for ours, theirs in zip(names, others, strict=False)):
+                raise ValueError(f"{file.path} gives the same ids other names; convert each folder by itself")
+            names = max(names, others, key=len)  # LabelImg's list grows as the labelling goes on.
+    lists = [name for name in files if storage.suffix(name) == ".txt" and is_split_name(storage.with_suffix(name, ""))]
+    # A label file may be called test1.txt too.
+    lists = [
+        name
+        for name in lists
+        if any(is_image_name(line) for _, line in numbered_lines(storage.read_text(files[name].path)))
+    ]
+    return Config(root, _names(names), {storage.stem(name): [name] for name in lists})
+
+
+def data_folder(config: Config) -> str:
+    """Where the paths of the splits start: Ultralytics' `path` if that is there, else beside the description."""
+    if config.base and storage.is_remote(config.base) == storage.is_remote(config.root):
+        base = config.base.replace("\\", "/")
+        for folder in (
+            [base]
+            if storage.is_remote(base)
+            else (storage.join(config.root, above + base) for above in ("", "datasets/"))
+        ):
+            if storage.is_folder(folder):
+                return folder
+    return config.root
+
+
+def locate_splits(config: Config) -> dict[str, str | None]:
+    """By entry. Different entries that lead to one place by a guess lead nowhere."""
+    places = {entry: locate(entry, config) for entries in config.splits.values() for entry in entries}
+
+    def is_doubtful(entry: str, place: str) -> bool:
+        ending = parts_of(entry)[-2:]
+        has_rival = any(other == place and parts_of(rival)[-2:] != ending for rival, other in places.items())
+        return has_rival and parts_of(storage.absolute(place))[-len(ending) :] != ending
+
+    return {entry: None if place and is_doubtful(entry, place) else place for entry, place in places.items()}
+
+
 def locate(entry: str, config: Config) -> str | None:
     """The file or folder meant by a path that was written for another working directory or machine."""
     parts = parts_of(entry)
     written = entry.strip().replace("\\", "/")
-    bases = [storage.join(config.root, config.base.replace("\\", "/"))] if config.base else []
     is_absolute = written.startswith("/") or storage.is_remote(written)
-    literal = [written] if is_absolute else [storage.join(base, written) for base in (*bases, config.root)]
+    literal = [written] if is_absolute else [storage.join(base, written) for base in (data_folder(config), config.root)]
     # `train/images` must not shrink to `images`, which may be another split's.
     shortest = 2 if len(parts) > 1 and fold(parts[-1]) == "images" and split_folder(f"{parts[-2]}/") else 1
     tails = [parts[start:] for start in range(len(parts) - shortest + 1) if ".." not in parts[start:]]
     inside = [storage.join(config.root, "/".join(tail)) for tail in tails]
-    is_local = not storage.is_remote(config.root)
     # What lies beside the description wins over a like-named folder outside it.
-    for path in (
-        (*literal, *inside)
-        if config.base or not (written.startswith("..") or is_absolute)
-        else (*inside[:1], *literal, *inside[1:])
-    ):
-        if storage.is_remote(path) != is_local and (storage.is_file(path) or storage.is_folder(path)):
+    leads_out = written.startswith("..") and not config.base
+    for path in [*inside[:leads_out], *literal, *inside]:
+        if storage.is_remote(path) == storage.is_remote(config.root) and (
+            storage.is_file(path) or storage.is_folder(path)
+        ):
             return path
     return None
 
@@ -146,10 +188,10 @@ def _has_key(path: str, key: str) -> bool:
 
 def _parse_darknet(text: str, root: str) -> Config:
     pairs = (line.partition("=") for _, line in numbered_lines(text) if not line.startswith("#"))
-    settings = {key.strip(): value.strip() for key, _, value in pairs}
+    settings = {key.strip(): value.strip().strip("\"'") for key, _, value in pairs}
     if "names" not in settings:
         raise ValueError("it has no line `names = FILE`")
-    splits = {key: [settings[key]] for key in _SPLIT_KEYS if settings.get(key)}
+    splits = {key: [value] for key, value in settings.items() if is_split_name(key) and value}
     return Config(root, _read_names(root, settings["names"]), splits)
 
 

@@ -152,6 +152,8 @@ def read_bytes(path: str, limit: int | None = None) -> bytes:
                 os.close(descriptor)
         except OSError as error:
             raise _failure(path, error) from error
+        except UnicodeEncodeError:
+            raise MissingFileError(f"{path}: this locale cannot spell the name; set PYTHONUTF8=1") from None
     if limit is not None and size > limit:
         raise OverLimitError(size)
     return data

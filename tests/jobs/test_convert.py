@@ -86,10 +86,17 @@ def test_no_shard_is_empty(tmp_path, out):
 def test_overwrite_replaces_only_its_own_series(out):
     coco2tfrecord(SHAPES, out, shards=3)
     coco2tfrecord(SHAPES, out, name="train2")
+    put(out / "train-00000-of-00001.parquet", "not ours")
     assert "--overwrite" in cli("coco2tfrecord", SHAPES, "-o", out, status=2).stderr
     coco2tfrecord(SHAPES, out, overwrite=True)
     assert sorted(path.name for path in out.iterdir()) == [
-        *("label_map.pbtxt", "recordkit.json", "train-00000-of-00001.tfrecord", "train2-00000-of-00001.tfrecord")
+        *(
+            "label_map.pbtxt",
+            "recordkit.json",
+            "train-00000-of-00001.parquet",
+            "train-00000-of-00001.tfrecord",
+            "train2-00000-of-00001.tfrecord",
+        )
     ]
 
 
@@ -304,3 +311,8 @@ def test_label_maps_pin_ids(tmp_path, out):
     assert {(r[TEXT][0], r["image/object/class/label"][0]) for r in by_name(out).values()} == {(b"cat", 7), (b"dog", 3)}
     with pytest.raises(RecordkitError, match="contradicts"):
         coco2tfrecord(Coco(tmp_path).save(), out, name="more", label_map=put(tmp_path / "names.txt", "cat\ndog\n"))
+
+
+def test_a_box_that_scaling_turns_into_a_speck_is_dropped(tmp_path, out):
+    coco = Coco(tmp_path).add("a.jpg", boxes=([0, 0, 1.5, 1.5], [-9, -9, 9.5, 9.5], [5, 5, 9, 9]))
+    assert len(found(coco2tfrecord(coco.save(), out, max_side=32), "box-zero-area")) == 2 and audit(out).ok

@@ -6,7 +6,7 @@ from recordkit import MXRecordDataset, coco2tfrecord, export, pack
 from tests.support import packs
 from tests.support.images import jpeg
 from tests.support.running import SHAPES, TESTDATA, cli, snapshot
-from tests.support.shards import detection, sound, write
+from tests.support.shards import TEXT, detection, sound, write
 
 
 def assert_round_trip(path, tmp_path, out, **options):
@@ -86,3 +86,17 @@ def test_splits_stay_apart_and_losses_are_named(tmp_path, out):
     assert "image-missing (1 refused)" in cli("export", tmp_path / "in", "-o", out, status=1).stdout
     assert [len(COCO(out / split / "annotations.json").imgs) for split in ("train", "val")] == [2, 1]
     assert "--overwrite" in cli("export", tmp_path / "in", "-o", out, status=2).stderr
+
+
+def test_a_stray_zero_shifts_nothing_and_one_id_of_two_classes_is_split(tmp_path, out):
+    pairs = [(1, "cat")] * 9 + [(2, "dog"), (0, "dog"), (1, "ant")]
+    export(
+        write(
+            tmp_path / "a", [detection(n, labels=[label], more={TEXT: name}) for n, (label, name) in enumerate(pairs)]
+        ),
+        out,
+    )
+    coco = COCO(out / "annotations.json")
+    assert [(entry["category_id"], coco.cats[entry["category_id"]]["name"]) for entry in coco.anns.values()][-4:] == [
+        *((1, "cat"), (2, "dog"), (2, "dog"), (3, "ant"))
+    ]

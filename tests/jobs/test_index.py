@@ -31,3 +31,9 @@ def test_a_damaged_shard_gets_no_index(tmp_path):
     path = write(tmp_path / "a.tfrecord", sound())
     assert "truncated-file" in cli("index", put(path, path.read_bytes()[:-1]), status=1).stdout
     assert not (tmp_path / "a.tfindex").exists()
+
+
+def test_an_insightface_pack_without_ids_keeps_its_layout(tmp_path):
+    expected = packs.write(tmp_path / "a", packs.insightface()).with_suffix(".idx").read_text()
+    cli("index", packs.write(tmp_path / "b", [(0, *rest) for _, *rest in packs.insightface()], index=False))
+    assert (tmp_path / "b/train.idx").read_text() == expected

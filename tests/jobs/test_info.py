@@ -26,7 +26,7 @@ def test_it_says_when_it_sampled(tmp_path, monkeypatch):
     path = write(tmp_path / "a.tfrecord", sound(100))
     (series,) = info(path).details["series"]
     assert series["sampled"] < 20 and (series["records_are"], series["records"]) == ("about", pytest.approx(100, abs=5))
-    assert info(path, all=True).details["series"][0]["records"] == 100
+    assert info(path, full=True).details["series"][0]["records"] == 100
 
 
 def test_show_prints_a_record_by_number_or_key():

@@ -170,3 +170,24 @@ def test_an_insightface_pack_is_renumbered_only_if_it_must_be(tmp_path, out):
         [2, 4],
         [4, 6],
     ]
+
+
+def test_ragged_lists_are_cut_by_their_lengths(tmp_path, out):
+    more = {"image/object/polygon/n": [3, 5], "image/object/polygon/x": list(range(8))}
+    repair(write(tmp_path / "a", [detection(boxes=[(0, 0, 0, 1), (0, 0, 1, 1)], more=more)]), out)
+    assert [parsed(payloads(out / "a")[0])[key] for key in more] == [[5], [3, 4, 5, 6, 7]]
+
+
+def test_data_without_findings_is_copied(tmp_path, out):
+    records = [detection(n, image=save(noise(n, mode="RGBA"), "PNG"), more={"image/format": "png"}) for n in range(3)]
+    repair(write(tmp_path / "a", records), out)
+    assert payloads(out / "a") == payloads(tmp_path / "a")
+
+
+def test_one_shard_can_be_repaired_again_beside_its_siblings(tmp_path, out):
+    repair(TESTDATA / "faulty", out)
+    before = snapshot(out)
+    repair(TESTDATA / "faulty/train-00001-of-00002.tfrecord", out, overwrite=True)
+    assert snapshot(out) == before
+    repair(TESTDATA / "faulty/train-00001-of-00002.tfrecord", tmp_path / "part")
+    assert "missing-shard" in audit(tmp_path / "part").counts

@@ -56,6 +56,7 @@ def test_a_feature_that_changes_kind_in_any_example(tmp_path):
         ("classification", lambda n: {"image/encoded": jpeg(n), "image/class/label": n, BOX + "xmin": []}),
         ("tfds-classification", lambda n: {"image": save(noise(n, mode="L"), "PNG"), "label": n}),
         ("tfds", lambda n: {"image": jpeg(n), "objects/bbox": [0.1, 0.5, 0.2, 0.6], "objects/label": n}),
+        ("other-classification", lambda n: {"image": jpeg(n), "class": n}),
         ("images", lambda n: {"image/encoded": jpeg(n), "caption": "a cat"}),
         ("example", lambda n: {"image": noise(n).tobytes(), "label": n}),
     ],

@@ -156,3 +156,15 @@ def test_a_wrong_image_folder_publishes_nothing_and_says_where_they_are(tmp_path
     result = cli("coco2tfrecord", Coco(tmp_path).save(), "--images", tmp_path / wrong, "-o", out, status=1)
     assert f"--images {tmp_path / 'images'}" in " ".join(result.stdout.split())
     assert not out.exists()
+
+
+def test_a_missing_image_does_not_take_anothers_namesake(tmp_path, out):
+    report = coco2tfrecord(Coco(tmp_path).add("one/1.jpg").add("two/1.jpg", image=False).save(), out)
+    assert [(finding.rule, finding.image) for finding in report.findings] == [("image-missing", "two/1.jpg")]
+
+
+def test_a_rotated_box_is_a_warning(tmp_path, out):
+    coco = Coco(tmp_path).add("a.jpg", attributes={"rotation": 0.0}).add("b.jpg", attributes={"rotation": 45})
+    assert [(finding.rule, finding.image) for finding in coco2tfrecord(coco.save(), out).findings] == [
+        ("box-rotated", "b.jpg")
+    ]

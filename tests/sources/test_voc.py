@@ -109,6 +109,7 @@ def test_splits_stay_apart_and_share_sorted_ids(data, out):
 @pytest.mark.parametrize(
     ("lists", "options", "expected"),
     [
+        ({"Train": "a\n", "Validation": "b\n"}, {}, {"Train": ["a.jpg"], "Validation": ["b.jpg"]}),
         ({"default": "a\n"}, {}, {"default": ["a.jpg"]}),
         ({"x": "a\n", "y": "b\n"}, {}, {"train": ["a.jpg", "b.jpg", "c.jpg", "d.jpg"]}),
         ({"train": "a\n", "dog_val": "a -1\nb  1\nc  0\n"}, {"image_set": "dog_val"}, {"dog_val": ["b.jpg", "c.jpg"]}),
@@ -138,3 +139,26 @@ def test_masks_come_from_the_instance_image(data, out):
     put(devkit(data, train="a\n") / "SegmentationObject" / "a.png", save(instances, "PNG"))
     voc2tfrecord(data, out, masks=True)
     assert (pixels(by_name(out)["a.jpg"]["image/object/mask"][0]) == pixels(save(instances, "PNG"))).all()
+
+
+@pytest.mark.parametrize(
+    ("images", "annotations", "start", "expected"),
+    [
+        ("{}/data", "{}/labels", ".", {"train": ["a.jpg"], "val": ["a.jpg"]}),
+        ("{}_images", "{}_annotations", ".", {"train": ["a.jpg"], "val": ["a.jpg"]}),
+        ("{}", "{}", "val", {"val": ["a.jpg"]}),
+        ("{}/images", "{}/annotations/xmls", "train/annotations", {"train": ["a.jpg"]}),
+    ],
+)
+def test_layouts_with_the_same_names_in_each_split(data, out, monkeypatch, images, annotations, start, expected):
+    for seed, split in enumerate(("train", "val")):
+        put(data / images.format(split) / "a.jpg", jpeg(seed))
+        put(data / annotations.format(split) / "a.xml", voc_xml("a.jpg"))
+        put(data / split / "annotations/trimaps/a.png", save(Image.new("L", (64, 48)), "PNG"))
+    monkeypatch.chdir(data / start)
+    assert (voc2tfrecord(".", out).counts, series(out), audit(out).counts) == ({}, expected, {})
+
+
+def test_a_missing_image_is_not_taken_from_another_split(data, out):
+    put(voc(data / "train", sound=1).parent / "test" / "sound0.xml", voc_xml("sound0.jpg"))
+    assert voc2tfrecord(data, out).counts == {"image-missing": 1, "split-missing": 1}

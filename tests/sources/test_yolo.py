@@ -79,10 +79,30 @@ def test_pose_rows_are_no_polygons(data, out):
         ("data.yaml", "nc: 3\nnames: [a]", "`nc` is '3'"),
         ("data.yaml", "names: [a]\nx: &x [1]\ny: [" + "*x," * 200 + "]", "aliases"),
         ("data.yaml", "names: " + "[" * 5000, "levels"),
+        ("classes.txt", "0 cat\n1 dog\n", "start with ids"),
         ("classes.txt", "a\nb\n\nc\n", "line 3 is blank"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_description_is_named(data, out, name, text, message):
     with pytest.raises(RecordkitError, match=f"{name}: .*{message}"):
         yolo2tfrecord(put(yolo(data, names="") / name, text), out)
+
+
+def test_a_path_key_with_a_list_file(tmp_path, out):
+    put(yolo(tmp_path / "datasets/set", sound=2, names="") / "val.txt", "./images/sound1.jpg\n")
+    description = put(tmp_path / "cfg/set.yaml", "path: ../datasets/set\nvalidation: val.txt\nnames: [cat]\n")
+    assert (yolo2tfrecord(description, out).counts, list(by_name(out))) == ({}, ["sound1.jpg"])
+
+
+def test_class_lists_that_disagree_are_not_merged(data, out):
+    yolo(data / "train", names="cat\ndog\n")
+    yolo(data / "val", names="dog\ncat\n")
+    with pytest.raises(RecordkitError, match="other names"):
+        yolo2tfrecord(data, out)
+
+
+def test_two_absent_splits_do_not_become_one_folder(data, out):
+    description = put(yolo(data, names="") / "data.yaml", "train: day/images\nval: night/images\nnames: [cat]\n")
+    with pytest.raises(RecordkitError, match="No image was found"):
+        yolo2tfrecord(description, out)

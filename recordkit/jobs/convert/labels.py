@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
@@ -65,6 +67,9 @@ def _explain(source: Source, options: Options, labels: LabelMap, report: Report)
         report.notes.append(
             f"Class ids {how}: {some_of((f'{name} {old} -> {new}' for name, old, new in moved), len(moved))}."
         )
+    for name, count in Counter(known).items():
+        if count > 1:
+            report.notes.append(f"{count} classes are called {quoted(name)}, and become one.")
     spellings: dict[str, str] = {}
     for name in labels.names.values():
         if (first := spellings.setdefault(name.casefold(), name)) != name:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from recordkit import storage
 from recordkit.core.errors import UsageError, require_at_least, require_choice
+from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.formats.compression import COMPRESSIONS, Compression
-from recordkit.jobs.losses import DEFAULT_MAX_LOSS, check_max_loss
+from recordkit.jobs.losses import check_max_loss
 from recordkit.rules.policy import EXIF_FRAMES
 from recordkit.schemas.encode import ENCODERS
 from recordkit.sources.classes import Renames, parse_renames
@@ -72,7 +74,7 @@ class Options:
         require_at_least("--shards", self.shards, 1)
         require_at_least("--max-side", self.max_side, 1)
         check_max_loss(self.max_loss)
-        object.__setattr__(self, "rename", parse_renames(self.rename or ()))
+        _ = self.renames
         if self.val_fraction is not None and not 0 <= self.val_fraction < 1:
             raise UsageError(f"--val-fraction must be at least 0 and below 1, not {self.val_fraction}")
         if self.schema == "slim" and (self.masks or self.keypoints):
@@ -80,9 +82,9 @@ class Options:
         if self.name is not None and not re.fullmatch(r"\w[\w.+= -]{0,150}", self.name):
             raise UsageError(f"--name {self.name!r} becomes a file name; use letters, digits and . _ -")
 
-    @property
+    @functools.cached_property
     def renames(self) -> dict[str, str]:
-        return parse_renames(self.rename)
+        return parse_renames(self.rename or ())
 
     def for_manifest(self) -> dict[str, Any]:
         """Those that shape the shards."""

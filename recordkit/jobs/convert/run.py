@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from recordkit import storage
 from recordkit.core.errors import StorageError, UsageError
 from recordkit.core.findings import Location
+from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.report import Diagnosis, Report
 from recordkit.core.sample import Defect, Sample
-from recordkit.core.text import plural, quoted, some_of
+from recordkit.core.text import plural, quoted, some_of, whole_number
 from recordkit.formats import labelmap, manifest, naming
-from recordkit.formats.recordio import FLOAT32_EXACT
 from recordkit.jobs import losses
 from recordkit.jobs.convert import series as planning
 from recordkit.jobs.convert.labels import settle_label_map
@@ -59,10 +59,15 @@ def voc2tfrecord(
 
 
 def yolo2tfrecord(
-    dataset: storage.PathLike, output: storage.PathLike, *, image_set: str | None = None, **options: Unpack[Keywords]
+    dataset: storage.PathLike,
+    output: storage.PathLike,
+    *,
+    images: storage.PathLike | None = None,
+    image_set: str | None = None,
+    **options: Unpack[Keywords],
 ) -> Report:
     """Write a YOLO dataset, given as its data.yaml or its folder, as TFRecord shards. Otherwise as `coco2tfrecord`."""
-    return _convert("yolo", dataset, output, None, image_set, Options(**options))
+    return _convert("yolo", dataset, output, images, image_set, Options(**options))
 
 
 def _convert(
@@ -98,11 +103,13 @@ class _Conversion:
             source, options, staging.folder, bool(self.others), self.report
         )
         self.total = losses.Outcome()
+        self.entries: dict[str, manifest.Series] = {}
+        """Of the series of this run, still without their shards."""
 
     def run(self, runner: Runner) -> Report:
         for place, defect in self.source.defects:
             self._report_stray(place, defect)
-        names, tasks, highest_ids = self._plan()
+        names, tasks = self._plan()
         receipts: dict[str, list[Receipt]] = {name: [] for name in self.series}
         for name, receipt in zip(names, runner.map(write_shard, tasks, "Writing shards"), strict=True):
             self.total.add(receipt.outcome, self.report)
@@ -112,8 +119,8 @@ class _Conversion:
         self.report.details["most_boxes"] = self.total.most_boxes
         losses.judge(self.total, self.report, self.options.max_loss, self.options.strict)
         self._check_splits(receipts)
-        self._publish(receipts, highest_ids)
-        self._add_notes(receipts, max(highest_ids.values()))
+        self._publish(receipts)
+        self._add_notes(receipts)
         return self.report
 
     def _report_stray(self, place: Location, defect: Defect) -> None:
@@ -123,20 +130,29 @@ class _Conversion:
             self.total.dropped += 1
         self.report.findings.append(catalog.finding(place, defect))
 
-    def _plan(self) -> tuple[list[str], list[ShardTask], dict[str, int]]:
-        """Each task with the name of its series, and each series' highest source id."""
+    def _plan(self) -> tuple[list[str], list[ShardTask]]:
+        """Each task with the name of its series."""
         recipe, options = self._recipe(), self.options
         taken = max((entry.highest_source_id for entry in self.others.values()), default=0)
-        names, tasks, highest_ids = [], [], {}
+        names, tasks = [], []
         for name, samples in self.series.items():
             ids = planning.source_ids(samples, taken)
-            highest_ids[name] = max(ids, default=0)
+            given = [
+                number for number, sample in zip(ids, samples, strict=True) if whole_number(sample.image_id) is None
+            ]
+            numbered = (given[0], given[-1]) if given else None
+            self.entries[name] = manifest.Series([], options.for_manifest(), [], max(ids, default=0), numbered)
+            for other, entry in self.others.items():
+                if entry.numbered and any(entry.numbered[0] <= number <= entry.numbered[1] for number in ids):
+                    self.report.notes.append(
+                        f"Some of COCO's image ids are also running numbers of the series {other}."
+                    )
             taken = max([taken, *(number for number in ids if number < 1 << 62)])
             for positions in planning.deal(samples, options) if samples else ():
                 members, member_ids = [samples[index] for index in positions], [ids[index] for index in positions]
                 names.append(name)
                 tasks.append(ShardTask(recipe, members, member_ids, self.staging.root, options.resume))
-        return names, tasks, highest_ids
+        return names, tasks
 
     def _recipe(self) -> Recipe:
         options = self.options
@@ -179,7 +195,7 @@ class _Conversion:
                 defect = Defect("class-not-in-val", f"val has no box of {quoted(self.labels.names[label])}")
                 self.report.findings.append(catalog.finding(place, defect))
 
-    def _publish(self, receipts: dict[str, list[Receipt]], highest_ids: dict[str, int]) -> None:
+    def _publish(self, receipts: dict[str, list[Receipt]]) -> None:
         folder, suffix = self.staging.folder, "" if self.options.schema == "slim" else ".tfrecord"
         listed = manifest.Manifest(series=dict(self.others))
         moves, summaries = [], []
@@ -196,7 +212,7 @@ class _Conversion:
                 if finding.action == "refused"
             ]
             shards = [replace(shard, file=str(file)) for shard, file in zip(staged, files, strict=True)]
-            listed.series[name] = manifest.Series(shards, self.options.for_manifest(), refused, highest_ids[name])
+            listed.series[name] = replace(self.entries[name], shards=shards, refused=refused)
             pattern, records = storage.join(folder, files[0].pattern), sum(shard.records for shard in shards)
             summaries.append({"name": name, "records": records, "shards": len(shards), "pattern": pattern})
         if (manifest.read(folder) or manifest.Manifest()) != self.earlier:
@@ -215,11 +231,11 @@ class _Conversion:
             "compression": self.options.compression,
         }
 
-    def _add_notes(self, receipts: dict[str, list[Receipt]], highest_id: int) -> None:
+    def _add_notes(self, receipts: dict[str, list[Receipt]]) -> None:
         notes, every = self.report.notes, [receipt for of_series in receipts.values() for receipt in of_series]
         if reused := sum(receipt.is_reused for receipt in every):
             notes.append(f"Resumed: {reused:,} of {plural(len(every), 'shard')} had been finished before.")
-        if highest_id > FLOAT32_EXACT:
+        if any(entry.highest_source_id > FLOAT32_EXACT for entry in self.entries.values()):
             notes.append("Source ids go past 2^24. EfficientDet reads them as float32, and would mix them up.")
         if self.options.shards and (
             fewer := [s["name"] for s in self.report.details["series"] if s["shards"] < self.options.shards]

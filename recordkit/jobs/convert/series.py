@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
+from recordkit.core.numbers import permutation
 from recordkit.core.sample import Sample
 from recordkit.core.text import whole_number
 from recordkit.formats import naming
@@ -28,12 +29,6 @@ def named_series(splits: dict[str, list[Sample]], options: Options, runner: Runn
     return {f"{options.name}_{name}" if len(splits) > 1 else options.name: samples for name, samples in splits.items()}
 
 
-def shuffled(names: Iterable[object], seed: int) -> list[int]:
-    """An order of positions that no version of Python or NumPy changes."""
-    keys = [hashlib.sha256(f"{seed} {name}".encode(errors="replace")).digest() for name in names]
-    return sorted(range(len(keys)), key=keys.__getitem__)
-
-
 def source_ids(samples: Sequence[Sample], highest_taken: int) -> list[int]:
     """The source's own id where it is a number, else a running number after all those in use."""
     own = [whole_number(sample.image_id) for sample in samples]
@@ -43,7 +38,7 @@ def source_ids(samples: Sequence[Sample], highest_taken: int) -> list[int]:
 
 def deal(samples: Sequence[Sample], options: Options) -> list[list[int]]:
     """The positions of each shard's samples. Those that will be refused are dealt last, so that none is empty."""
-    order = shuffled(range(len(samples)), options.seed)
+    order = permutation(len(samples), options.seed)
     hopeful = [index for index in order if _is_hopeful(samples[index], options)]
     hopeless = [index for index in order if not _is_hopeful(samples[index], options)]
     wanted = options.shards or round(sum(_expected_size(samples[index], options) for index in hopeful) / SHARD_BYTES)
@@ -70,7 +65,7 @@ def _with_validation(splits: dict[str, list[Sample]], options: Options, runner: 
     groups = _copies(samples, runner)
     wanted = max(1, round((options.val_fraction or 0) * sum(_is_hopeful(sample, options) for sample in samples)))
     chosen: set[int] = set()
-    for position in shuffled((f"val {samples[group[0]].name} {group[0]}" for group in groups), options.seed)[:-1]:
+    for position in permutation(len(groups), options.seed, 1)[:-1]:
         if wanted > 0:
             chosen.update(groups[position])
             wanted -= sum(_is_hopeful(samples[index], options) for index in groups[position])

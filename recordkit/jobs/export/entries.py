@@ -55,9 +55,7 @@ class ImageTask(NamedTuple):
 def list_entries(reader: SpanReader) -> Listed:
     span, listed = reader.span, Listed()
     for record, offset, payload in reader:
-        sample, features, _ = (
-            (Sample(defects=(payload,)), None, None) if isinstance(payload, Defect) else decode(payload, span.schema)
-        )
+        sample, features, _ = decode(payload, span.schema)
         if sample is None:
             continue
         place = Location(span.file.path, record, offset, sample.name, sample.image_id)

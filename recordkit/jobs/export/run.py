@@ -1,23 +1,23 @@
-"""Naming the files, building the COCO document, and publishing both."""
+"""Listing the records, naming their files, and publishing them."""
 
 from __future__ import annotations
 
-import json
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
+from recordkit.core.findings import renumbered
 from recordkit.core.report import Report
 from recordkit.core.statistics import Pair
-from recordkit.core.text import some_of, whole_number
+from recordkit.core.text import some_of
 from recordkit.formats import naming
 from recordkit.jobs import losses, spans
+from recordkit.jobs.export import documents
+from recordkit.jobs.export.classes import Classes
 from recordkit.jobs.export.entries import Entry, ImageTask, list_entries, write_images
 from recordkit.jobs.export.names import UniqueNames
-from recordkit.jobs.inputs import gather
+from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.spans import Span
 from recordkit.jobs.staging import Staging
 from recordkit.parallel import Runner
@@ -30,18 +30,7 @@ ANNOTATIONS = "annotations.json"
 IMAGES = "images"
 LABEL_LIST = "labels.lst"
 _NOT_EXPORTED_ROLES = ("difficult", "truncated", "view")
-_DERIVED_KEYS = (SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text")
-
-
-@dataclass
-class _Dataset:
-    """What goes into one folder: the records of one split."""
-
-    spans: list[tuple[Span, list[Entry]]] = field(default_factory=list)
-
-    @property
-    def entries(self) -> list[Entry]:
-        return [entry for _, entries in self.spans for entry in entries]
+_DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
 
 
 def export(
@@ -57,152 +46,113 @@ def export(
     Images are copied byte for byte. `ok` is False if a record or an object had to be left out.
     """
     with Runner(jobs, progress=not quiet) as runner:
-        inputs = gather(paths, runner)
-        planned = spans.plan(inputs, Policy(decode=False, masks="ignored"))
-        if foreign := next((span for span in planned if not span.schema.has_images), None):
-            raise UsageError(
-                f"{foreign.file.path} holds no images under a known schema; `recordkit show` prints its records"
-            )
-        if len({span.schema.is_detection for span in planned}) > 1:
-            raise UsageError("only some of these files hold detection data; export the two kinds apart")
-        report, total = Report("export", notes=inputs.notes), losses.Outcome()
-        for place, defect in inputs.defects:
-            report.findings.append(catalog.finding(place, defect))
-        splits: dict[str, _Dataset] = defaultdict(_Dataset)
-        keys: set[str] = set()
-        keypoint_names: dict[Pair, list[str]] = {}
-        for done, listed in spans.map_spans(runner, list_entries, planned, "Reading records"):
-            listed.outcome.findings = [finding.renumbered(done.first_record) for finding in listed.outcome.findings]
-            total.add(listed.outcome, report)
-            entries = [
-                e if e.record is None else e._replace(record=e.record + done.first_record) for e in listed.entries
-            ]
-            splits[naming.split_of(done.span.file.path) or "other"].spans.append((done.span, entries))
+        job = _Export(gather(paths, runner), runner)
+        job.list_records()
+        with Staging(storage.as_path(output), runner) as staging:
+            job.write(staging, overwrite)
+    job.report.ok = not job.report.findings.total("error")
+    return job.report
+
+
+class _Export:
+    def __init__(self, inputs: Inputs, runner: Runner) -> None:
+        self.inputs, self.runner = inputs, runner
+        self.report = Report("export", notes=inputs.notes)
+        self.spans = spans.plan(inputs, Policy(decode=False, masks="ignored"))
+        for span in self.spans:
+            if not span.schema.has_images:
+                raise UsageError(f"{span.file.path} holds no images under a known schema; `recordkit show` prints it")
+            if span.schema.is_detection != self.spans[0].schema.is_detection:
+                raise UsageError("only some of these files hold detection data; export the two kinds apart")
+        self.is_detection = any(span.schema.is_detection for span in self.spans)
+        self.splits: dict[str, list[tuple[Span, list[Entry]]]] = defaultdict(list)
+        self.keypoint_names: dict[Pair, list[str]] = {}
+
+    def list_records(self) -> None:
+        total, keys = losses.Outcome(), set()
+        self.report.findings.extend(catalog.finding(place, defect) for place, defect in self.inputs.defects)
+        for done, listed in spans.map_spans(self.runner, list_entries, self.spans, "Reading records"):
+            listed.outcome.findings = [renumbered(finding, done.first_record) for finding in listed.outcome.findings]
+            total.add(listed.outcome, self.report)
+            names = self.inputs.class_names(done.span.file)
+            entries = [_completed(entry, done.first_record, names) for entry in listed.entries]
+            self.splits[naming.split_of(done.span.file.path) or "other"].append((done.span, entries))
             keys |= listed.keys - {
                 key for role, key in done.span.schema.keys.items() if role not in _NOT_EXPORTED_ROLES
             }
-            keypoint_names |= listed.keypoint_names
-        losses.judge(total, report, max_loss=100)
-        if unexported := sorted(keys - set(_DERIVED_KEYS)):
-            report.notes.append(
-                f"These features have no place in the export: {some_of(unexported, len(unexported), 12)}."
-            )
-        names = {label: name for file in inputs.files for label, name in inputs.class_names(file).items()}
-        is_detection = planned[0].schema.is_detection
-        classes = _Classes(
-            [e for dataset in splits.values() for e in dataset.entries],
-            names,
-            is_detection,
-            planned[0].schema.first_label,
-        )
-        report.notes += classes.notes
-        with Staging(storage.as_path(output), runner) as staging:
-            tasks: list[ImageTask] = []
-            documents: dict[str, bytes] = {}
-            for split, dataset in splits.items():
-                below = f"{split}/" if len(splits) > 1 else ""
-                files = _file_names(dataset.entries, classes, is_detection)
-                staged = (staging.path(f"files/{below}{IMAGES + '/' if is_detection else ''}{file}") for file in files)
-                tasks += [
-                    ImageTask(span, {entry.offset: next(staged) for entry in entries})
-                    for span, entries in dataset.spans
-                ]
-                if is_detection:
-                    documents[below + ANNOTATIONS] = _coco(dataset.entries, files, classes, keypoint_names, report)
-                elif any(
-                    entry.vector and (len(entry.vector) > 1 or entry.label[0] is None) for entry in dataset.entries
-                ):
-                    documents[below + LABEL_LIST] = _label_list(dataset.entries, files)
-                    report.notes.append(f"Labels that are more than a class are in {below}{LABEL_LIST}.")
-            root = staging.path("files/") + "/"
-            written = [path.removeprefix(root) for task in tasks for path in task.paths.values()]
-            tops = list(dict.fromkeys(path.partition("/")[0] for path in [*written, *documents]))
-            staging.refuse_to_replace(staging.existing(tops), inputs.schemas, overwrite)
-            list(runner.map(write_images, tasks, "Writing images"))
-            for name, data in documents.items():
-                staging.write(f"files/{name}", data)
-            staging.publish([(f"files/{top}", top) for top in tops])
-    report.ok = not report.findings.total("error")
-    report.details |= {"output": staging.folder, "layout": "coco" if is_detection else "folders"}
-    return report
+            self.keypoint_names |= {_named(pair, names): points for pair, points in listed.keypoint_names.items()}
+        losses.judge(total, self.report, max_loss=100)
+        if lost := sorted(keys - _DERIVED_KEYS):
+            self.report.notes.append(f"These features have no place in the export: {some_of(lost, len(lost), 12)}.")
+
+    def write(self, staging: Staging, overwrite: bool) -> None:
+        classes, tasks = self._classes(), []
+        contents: dict[str, bytes] = {}
+        tops: dict[str, None] = {}
+        for split, members in self.splits.items():
+            below = f"{split}/" if len(self.splits) > 1 else ""
+            entries = [entry for _, of_span in members for entry in of_span]
+            files = self._file_names(entries, classes)
+            contents |= {below + name: data for name, data in self._documents(entries, files, classes).items()}
+            placed = [f"{below}{IMAGES}/{file}" if self.is_detection else below + file for file in files]
+            tops |= dict.fromkeys(path.partition("/")[0] for path in [*placed, *contents])
+            staged = (staging.path(f"files/{path}") for path in placed)
+            tasks += [ImageTask(span, {entry.offset: next(staged) for entry in of_span}) for span, of_span in members]
+        staging.refuse_to_replace(staging.existing(tops), self.inputs.schemas, overwrite)
+        list(self.runner.map(write_images, tasks, "Writing images"))
+        for name, data in contents.items():
+            staging.write(f"files/{name}", data)
+        staging.publish([(f"files/{top}", top) for top in tops])
+        if others := [name for name in storage.list_folder(staging.folder) if name not in tops]:
+            self.report.notes.append(f"{staging.folder} also holds, from before: {some_of(others, len(others))}.")
+        self.report.details |= {"output": staging.folder, "layout": "coco" if self.is_detection else "folders"}
+
+    def _classes(self) -> Classes:
+        entries = [entry for members in self.splits.values() for _, of_span in members for entry in of_span]
+        if self.is_detection:
+            pairs = Counter(pair for entry in entries for pair, _ in entry.annotations)
+        else:
+            pairs = Counter(entry.label for entry in entries)
+        first = self.spans[0]
+        first_label = first.schema.first_label if self.is_detection else None
+        classes = Classes(pairs, self.inputs.class_names(first.file), first_label)
+        self.report.notes += classes.notes
+        return classes
+
+    def _file_names(self, entries: Sequence[Entry], classes: Classes) -> list[str]:
+        unique = UniqueNames()
+        unique.take(LABEL_LIST)
+        folders = {label: unique.take(name) + "/" for label, name in sorted(classes.names.items())}
+        unlabelled = unique.take("unlabelled") + "/"
+        taken: dict[str, UniqueNames] = defaultdict(UniqueNames)
+        files = []
+        for position, entry in enumerate(entries):
+            label = classes.ids.get(entry.label)
+            folder = "" if self.is_detection else unlabelled if label is None else folders[label]
+            number = position if entry.record is None or self.is_detection else entry.record
+            files.append(folder + taken[folder].take_for_image(entry.name, f"{number:08}", entry.suffixes))
+        return files
+
+    def _documents(self, entries: Sequence[Entry], files: Sequence[str], classes: Classes) -> dict[str, bytes]:
+        if self.is_detection:
+            if documents.own_ids(entries) is None and any(entry.image_id for entry in entries):
+                self.report.notes.append("The source ids are not distinct numbers from 1, so images are numbered anew.")
+            return {ANNOTATIONS: documents.coco(entries, files, classes, self.keypoint_names)}
+        if any(entry.vector and (len(entry.vector) > 1 or entry.label[0] is None) for entry in entries):
+            self.report.notes.append(f"Labels that are more than a class are in {LABEL_LIST}.")
+            return {LABEL_LIST: documents.label_list(entries, files)}
+        return {}
 
 
-class _Classes:
-    """One id and one name for each class, whichever of the two the records give."""
-
-    def __init__(self, entries: Sequence[Entry], known: dict[int, str], is_detection: bool, first_label: int) -> None:
-        pairs = dict.fromkeys(
-            pair
-            for entry in entries
-            for pair in ([pair for pair, _ in entry.annotations] if is_detection else [entry.label])
-        )
-        labels = [label for label, _ in pairs if label is not None]
-        shift = max(0, 1 - min([first_label, *labels])) if is_detection else 0
-        self.notes = [f"Class ids are shifted by {shift}, so that they count from 1."] if shift else []
-        self.names = (
-            {}
-            if shift and first_label
-            else {label + shift: name for label, name in known.items() if label + shift >= is_detection}
-        )
-        self.ids: dict[Pair, int] = {}
-        for label, name in pairs:
-            if label is not None:
-                self.ids[label, name] = label + shift
-                if name:
-                    self.names.setdefault(label + shift, name)
-        by_name = {name: label for label, name in self.names.items()}
-        for name in sorted(name for label, name in pairs if label is None and name):
-            self.ids[None, name] = by_name.setdefault(name, max([0, *by_name.values(), *self.ids.values()]) + 1)
-            self.names[by_name[name]] = name
-        digits = len(str(max(self.ids.values(), default=0)))  # Padded, so that folders sort as their labels do.
-        for label in self.ids.values():
-            self.names.setdefault(label, str(label - shift) if is_detection else f"{label:0{digits}}")
+def _named(pair: Pair, names: Mapping[int, str]) -> Pair:
+    label, name = pair
+    return label, name if name or label is None else names.get(label)
 
 
-def _file_names(entries: Sequence[Entry], classes: _Classes, is_detection: bool) -> list[str]:
-    unique = UniqueNames()
-    unique.take(LABEL_LIST)
-    folders = {label: unique.take(name) + "/" for label, name in sorted(classes.names.items())}
-    unlabelled = unique.take("unlabelled") + "/"
-    taken: dict[str, UniqueNames] = defaultdict(UniqueNames)
-    files = []
-    for position, entry in enumerate(entries):
-        folder = "" if is_detection else folders[classes.ids[entry.label]] if entry.label in classes.ids else unlabelled
-        fallback = f"{position if entry.record is None or is_detection else entry.record:08}"
-        files.append(folder + taken[folder].take_for_image(entry.name, fallback, entry.suffixes))
-    return files
-
-
-def _coco(
-    entries: Sequence[Entry],
-    files: Sequence[str],
-    classes: _Classes,
-    keypoint_names: dict[Pair, list[str]],
-    report: Report,
-) -> bytes:
-    ids = [whole_number(entry.image_id) for entry in entries]
-    if not all(ids) or len(set(ids)) < len(ids):
-        if any(entry.image_id for entry in entries):
-            report.notes.append("The source ids are not distinct numbers from 1, so the images are numbered anew.")
-        ids = list(range(1, len(entries) + 1))
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    for entry, file, image_id in zip(entries, files, ids, strict=True):
-        images.append({"id": image_id, "file_name": file, "width": entry.size[0], "height": entry.size[1]})
-        for pair, fields in entry.annotations:
-            annotations.append(
-                {"id": len(annotations) + 1, "image_id": image_id, "category_id": classes.ids.get(pair, 0), **fields}
-            )
-    points = {classes.ids[pair]: {"keypoints": names} for pair, names in keypoint_names.items() if pair in classes.ids}
-    categories = [{"id": label, "name": name, **points.get(label, {})} for label, name in sorted(classes.names.items())]
-    document = {"info": {}, "licenses": [], "images": images, "annotations": annotations, "categories": categories}
-    # pycocotools opens the file in the system's encoding, so only ASCII is safe.
-    return json.dumps(document, separators=(",", ":")).encode()
-
-
-def _label_list(entries: Sequence[Entry], files: Sequence[str]) -> bytes:
-    rows = (
-        [str(index), *map(repr, entry.vector or [0]), file]
-        for index, (entry, file) in enumerate(zip(entries, files, strict=True))
-    )
-    return "".join("\t".join(row) + "\n" for row in rows).encode()
+def _completed(entry: Entry, first_record: int, names: Mapping[int, str]) -> Entry:
+    """With what only the whole file tells: its record's number, and the names of its classes."""
+    annotations = [
+        (_named(pair, names) if pair != (None, None) else (None, "unnamed"), f) for pair, f in entry.annotations
+    ]
+    record = None if entry.record is None else entry.record + first_record
+    return entry._replace(record=record, label=_named(entry.label, names), annotations=annotations)

@@ -11,11 +11,11 @@ from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.sample import Defect
 from recordkit.formats import recordio
 from recordkit.formats.files import PEEK_BLOCK, RecordFile
-from recordkit.formats.pack import Pack, find_pack, read_class_names
+from recordkit.formats.pack import find_pack, packs_in, read_class_names
+from recordkit.formats.pack_images import PackImages
 from recordkit.jobs.pack.part import Origin
 from recordkit.schemas import keys
-from recordkit.schemas.decode import detection_objects
-from recordkit.schemas.records import schema_of
+from recordkit.schemas.records import schema_of, schema_of_labels
 from recordkit.sources import labelled
 from recordkit.sources.labelled import Item, Listing
 
@@ -32,9 +32,9 @@ def collect(paths: list[str], images: str | None) -> Collection:
     collection, first_label = Collection(), 0
     for number, path in enumerate(paths):
         listing, origin = _read(path, images)
-        if collection.origins and origin.is_detection != collection.origins[0].is_detection:
+        if collection.origins and origin.schema.is_detection != collection.origins[0].schema.is_detection:
             raise UsageError(f"{path} and {paths[0]} cannot be merged: only one of them has detection labels")
-        shift = 0 if origin.is_detection else first_label  # Detection sets are taken to share their classes.
+        shift = first_label if origin.schema == keys.RECORDIO else 0  # Detection sets are taken to share their classes.
         if shift:
             collection.notes.append(f"The labels of {path} are raised by {shift:,}.")
         for item in listing.items if number else ():
@@ -57,29 +57,25 @@ def collect(paths: list[str], images: str | None) -> Collection:
 
 def _read(path: str, images: str | None) -> tuple[Listing, Origin]:
     if storage.is_folder(path) and (listing := labelled.read_folders(path)).items:
-        return listing, Origin(path, False)
+        return listing, Origin(path, keys.RECORDIO)
     if storage.suffix(path) in (".lst", ".txt", ".tsv"):
         listing = labelled.read_list(path, images)
-        with_boxes = sum(bool(detection_objects(item.labels)) for item in listing.items[:100])
-        return listing, Origin(path, 2 * with_boxes > len(listing.items[:100]))
-    if storage.is_folder(path) and not any(storage.suffix(name) == ".rec" for name in storage.list_folder(path)):
+        return listing, Origin(path, schema_of_labels([item.labels for item in listing.items[:100] if item.labels]))
+    if storage.is_folder(path) and not packs_in(path):
         raise MissingFileError(f"{path}: no image is there")
     file = find_pack(path)
     schema = schema_of(file)
     if schema == keys.RAW:
         raise UsageError(f"{path} is not a pack of images; a SOURCE is a folder of class folders, a .lst or a .rec")
-    return Listing(file.path, _read_pack(file), read_class_names(file)), Origin(file.path, schema.is_detection, file)
+    return Listing(file.path, _read_pack(file), read_class_names(file)), Origin(file.path, schema, file)
 
 
 def _read_pack(file: RecordFile) -> list[Item]:
-    pack, window, items = Pack(file), file.window(PEEK_BLOCK), []
-    for key, offset in zip(pack.keys.tolist(), pack.offsets.tolist(), strict=True):
-        end, payload = recordio.read_record(window, offset)
-        packed = None if isinstance(payload, Defect) else recordio.unpack(payload)
-        item = Item("", "", packed.labels if packed else (), key, size=max(0, end - offset), offset=offset)
-        if packed is None:
-            item.defect = (
-                payload if isinstance(payload, Defect) else Defect("unparsable-record", "it has no image header")
-            )
-        items.append(item)
+    images, window, items = PackImages(file), file.window(PEEK_BLOCK), []
+    for key, offset in zip(images.keys.tolist(), images.offsets.tolist(), strict=True):
+        packed = recordio.read_packed(window, offset)
+        if isinstance(packed, Defect):
+            items.append(Item("", "", (), key, packed, offset=offset))
+        else:
+            items.append(Item("", "", packed.labels, key, size=len(packed.body), offset=offset))
     return items

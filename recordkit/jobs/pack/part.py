@@ -16,9 +16,9 @@ from recordkit.jobs.losses import Outcome, refusal
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.labels import check_float32
 from recordkit.rules.policy import Policy
-from recordkit.schemas import keys
 from recordkit.schemas.decode import from_packed
 from recordkit.schemas.edit import edit_packed
+from recordkit.schemas.keys import Schema
 from recordkit.sources.labelled import Item
 from recordkit.sources.source import read_image
 
@@ -29,7 +29,7 @@ class Origin(NamedTuple):
     """One SOURCE. The items of a .rec have the offsets of their records in place of image paths."""
 
     path: str
-    is_detection: bool
+    schema: Schema
     pack: RecordFile | None = None
 
 
@@ -63,13 +63,12 @@ def write_part(task: PartTask) -> Part:
         if isinstance(image, Defect):
             part.outcome.refuse(place, [refusal(image)])
             continue
-        schema = keys.RECORDIO_DETECTION if origin.is_detection else keys.RECORDIO
-        sample = from_packed(recordio.Packed(item.labels, len(item.labels) > 1, 0, image), schema)
+        sample = from_packed(recordio.Packed(item.labels, len(item.labels) > 1, 0, image), origin.schema)
         fixed = part.outcome.process(place, sample, task.policy, _FIXES)
         if fixed.sample is None:
             continue
         payload = recordio.pack(item.labels if len(item.labels) > 1 else item.labels[0], 0, image)
-        if origin.is_detection and any(defect.action for defect in fixed.defects):
+        if origin.schema.is_detection and any(defect.action for defect in fixed.defects):
             payload = edit_packed(payload, sample, fixed.sample)
         pieces.append(recordio.frame(payload))
         part.offsets.append(size)
@@ -84,7 +83,6 @@ def write_part(task: PartTask) -> Part:
 
 def _read(item: Item, window: Window | None) -> bytes | Defect:
     if window is not None:
-        _, payload = recordio.read_record(window, item.offset or 0)
-        packed = None if isinstance(payload, Defect) else recordio.unpack(payload)
-        return packed.body if packed else Defect("corrupt-record", "the record changed while it was read")
-    return read_image(item.image)
+        packed = recordio.read_packed(window, item.offset or 0)
+        return packed if isinstance(packed, Defect) else packed.body
+    return read_image(item.image, item.size)

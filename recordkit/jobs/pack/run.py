@@ -10,14 +10,15 @@ import numpy as np
 
 from recordkit import storage
 from recordkit.core.errors import UsageError, require_choice
+from recordkit.core.limits import DEFAULT_MAX_LOSS
+from recordkit.core.numbers import permutation
 from recordkit.core.report import Report
 from recordkit.core.text import printable
 from recordkit.formats import naming, recordio
 from recordkit.formats.index import write_pairs
-from recordkit.formats.pack import class_names_path
+from recordkit.formats.pack import class_names_path, owns_property
 from recordkit.formats.pack_writer import PackWriter
 from recordkit.jobs import losses
-from recordkit.jobs.convert.series import shuffled
 from recordkit.jobs.pack.items import Collection, collect
 from recordkit.jobs.pack.part import Part, PartTask, write_part
 from recordkit.jobs.staging import Staging
@@ -40,7 +41,7 @@ def pack(
     seed: int = 0,
     images: storage.PathLike | None = None,
     strict: bool = False,
-    max_loss: float = losses.DEFAULT_MAX_LOSS,
+    max_loss: float = DEFAULT_MAX_LOSS,
     overwrite: bool = False,
     fast: bool = False,
     jobs: int | None = None,
@@ -96,11 +97,11 @@ def _ordered(collection: Collection, is_insightface: bool, shuffle: bool, seed: 
     items = collection.items
     if is_insightface:
         classes = (item.labels[0] for item in items if item.labels)
-        if collection.origins[0].is_detection or not all(label.is_integer() for label in classes):
+        if collection.origins[0].schema.is_detection or not all(label.is_integer() for label in classes):
             raise UsageError("the insightface layout needs a whole-numbered class as each image's first label")
         items = sorted(items, key=lambda item: item.labels[:1])
     elif shuffle:
-        items = [items[index] for index in shuffled(range(len(items)), seed)]
+        items = [items[index] for index in permutation(len(items), seed)]
     if is_insightface or shuffle:
         for item in items:
             item.key = item.key if collection.origins[item.origin].pack else None
@@ -138,13 +139,9 @@ def _side_files(
     if num_classes and collection.class_names:
         names = (printable(collection.class_names.get(label, str(label))) for label in range(num_classes))
         moves.append((staging.write("names", "".join(f"{name}\n" for name in names).encode()), class_names_path(name)))
-    # A folder has one `property`, which is its train.rec's or its only pack's.
-    others = [
-        other for other in storage.list_folder(staging.folder) if storage.suffix(other) == ".rec" and other != name
-    ]
-    if num_classes and (name == "train.rec" or not others):
-        if not others:
-            staging.refuse_to_replace(staging.existing(["property"]), [], overwrite)
+    if num_classes and owns_property(storage.join(staging.folder, name)):
         width, height = next(iter(sizes)) if len(sizes) == 1 else (0, 0)
-        moves.append((staging.write("property", f"{num_classes},{height},{width}\n".encode()), "property"))
+        content = {"property": f"{num_classes},{height},{width}\n".encode()}
+        staging.refuse_to_replace(staging.differing(content), [], overwrite)
+        moves.append((staging.write("property", content["property"]), "property"))
     return moves

@@ -5,19 +5,22 @@ from __future__ import annotations
 import contextlib
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from recordkit import storage
 from recordkit.core.findings import Location
+from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, Sample
 from recordkit.formats import example, manifest, pack, recordio, tfrecord
+from recordkit.formats.files import PEEK_BLOCK
 from recordkit.formats.index import write_pairs
 from recordkit.formats.pack_writer import PackWriter
 from recordkit.jobs.losses import Outcome, refusal
 from recordkit.jobs.spans import Span, SpanReader
 from recordkit.rules.fixes import Fixes, as_pixels, shift_labels
+from recordkit.rules.packs import NO_IMAGE
 from recordkit.schemas.edit import edit_features, edit_packed
 from recordkit.schemas.records import decode
 
@@ -32,6 +35,7 @@ class RepairTask:
     normalize_boxes: bool
     unwanted: dict[int, Defect]
     """By offset: records that only the whole dataset shows to be at fault."""
+    has_bad_ranges: bool
 
 
 @dataclass
@@ -87,47 +91,45 @@ def _mended(task: RepairTask, result: Repaired) -> Iterator[tuple[int, bytes, Sa
             if features is None:
                 payload = edit_packed(payload, original, fixed)
             else:
-                payload = example.serialize(edit_features(features, schema, original, fixed, kept))
+                payload = example.serialize(edit_features(features, schema, original, fixed, kept, sample.in_pixels))
         result.highest_label = max(result.highest_label, -1 if fixed.label is None else fixed.label)
         yield offset, payload, fixed
 
 
 def _write_pack(task: RepairTask, result: Repaired, packer: PackWriter) -> None:
-    keys = _keys(task.span)
-    header_offset = next((offset for offset, key in keys.items() if key == 0), None)
-    header = None if header_offset is None else recordio.read_record(task.span.file.window(), header_offset)[1]
-    first = recordio.unpack(header) if isinstance(header, bytes) else None
-    is_insightface = first is not None and first.is_range
+    keyed = _with_sound_keys(task.span)
+    is_insightface = _has_header(keyed)
     ranges, labels, is_renumbered = [], array("d"), False
     for offset, payload, sample in _mended(task, result):
+        key = keyed.key_at(offset) or 0
         if sample is None:
-            ranges.append((keys[offset], offset, payload))
+            ranges.append((key, offset, payload))
         elif is_insightface:  # Its loaders take every key from 1 to the header's, so no gap may stay.
             labels.append(sample.label or 0)
-            is_renumbered |= keys[offset] != len(labels)
-            packer.write(
-                len(labels), payload if keys[offset] == len(labels) else recordio.with_id(payload, len(labels))
-            )
+            is_renumbered |= key != len(labels)
+            packer.write(len(labels), payload if key == len(labels) else recordio.with_id(payload, len(labels)))
         else:
-            packer.write(keys[offset], payload)
+            packer.write(key, payload)
     if not is_insightface:
         for key, offset, _ in ranges:
-            place = Location(task.span.file.path, key, offset)
-            result.outcome.refuse(
-                place, [Defect("image-missing", "the record has two labels and no image", action="refused")]
-            )
-    elif is_renumbered or result.outcome.written < result.outcome.records or task.unwanted:
+            result.outcome.refuse(Location(task.span.file.path, key, offset), [refusal(NO_IMAGE)])
+    elif is_renumbered or result.outcome.written < result.outcome.records or task.has_bad_ranges:
         packer.write_ranges(labels)
     else:
         for key, _, payload in ranges:
             packer.write(key, payload)
 
 
-def _keys(span: Span) -> dict[int, int]:
-    """By offset: the index's keys if it has one for each sound record, else those of a scan."""
-    keys, offsets = pack.scan_index(span.file, strict=False)
-    if span.index is not None:
-        listed_offsets, listed_keys = span.index
-        if np.isin(offsets, listed_offsets).all() and not len(pack.repeated(listed_keys)):
-            keys = listed_keys[np.searchsorted(listed_offsets, offsets)]
-    return dict(zip(offsets.tolist(), keys.tolist(), strict=True))
+def _with_sound_keys(span: Span) -> Span:
+    """The index serves if it has one key for each sound record; else a scan's keys do."""
+    scan = pack.scan_keys(span.file)
+    if span.index is not None and np.isin(scan.offsets, span.index[0]).all() and not len(repeated(span.index[1])):
+        return span
+    return replace(span, index=(scan.offsets, scan.keys))
+
+
+def _has_header(span: Span) -> bool:
+    for offset in span.index[0][span.index[1] == 0].tolist() if span.index else ():
+        packed = recordio.read_packed(span.file.window(PEEK_BLOCK), offset)
+        return not isinstance(packed, Defect) and packed.is_range and pack.is_header(packed.labels)
+    return False

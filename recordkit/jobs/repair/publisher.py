@@ -1,11 +1,11 @@
-"""Publishing repaired files."""
+"""Publishing repaired files: each gets its place below the inputs' common folder, and its side files."""
 
 from __future__ import annotations
 
 import itertools
 import re
 
-import msgspec
+from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.formats import manifest, naming, pack
@@ -16,75 +16,76 @@ from recordkit.jobs.staging import Staging, files_of_series
 
 
 class Publisher:
-    """Gives each copy its file's place below the inputs' common folder, and brings the side files along."""
-
     def __init__(self, inputs: Inputs, staging: Staging, overwrite: bool) -> None:
+        """Raises before any work is done if the output may not be replaced."""
         self.inputs, self.staging, self._overwrite = inputs, staging, overwrite
         parents = [storage.absolute(storage.parent(file.path)).split("/") for file in inputs.files]
-        depth = sum(1 for _ in itertools.takewhile(lambda names: len(set(names)) == 1, zip(*parents, strict=False)))
+        depth = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, zip(*parents, strict=False))))
         self._folders = {
-            file.path: "/".join(parts[depth:]) or "." for file, parts in zip(inputs.files, parents, strict=True)
+            file: "/".join(parts[depth:]) or "." for file, parts in zip(inputs.files, parents, strict=True)
         }
         self._side_files: dict[str, bytes] = {}
-        self._replaced = staging.existing(self._target(file) for file in inputs.files)
+        self._replaced = staging.existing(map(self._target, inputs.files))
         self._manifests: dict[str, manifest.Manifest] = {}
-        for below in dict.fromkeys(self._folders[file.path] for file in inputs.files if not file.is_recordio):
-            folder = storage.join(staging.folder, below)
-            listed = self._manifests[below] = manifest.read(folder) or manifest.Manifest()
-            series = {_series(file) for file in inputs.files if self._folders[file.path] == below}
-            self._replaced += [storage.join(below, name) for name in files_of_series(folder, series, listed)]
-            listed.series = {name: entry for name, entry in listed.series.items() if name not in series}
+        shards = sorted((file for file in inputs.files if not file.is_recordio), key=self._folders.__getitem__)
+        for below, files in itertools.groupby(shards, self._folders.__getitem__):
+            self._make_room(below, list(files))
         staging.refuse_to_replace(self._replaced, inputs.schemas, overwrite)
 
     def publish(self, tasks: list[RepairTask], results: list[Repaired]) -> None:
-        moves, originals = [], {}
-        for number, (task, result) in enumerate(zip(tasks, results, strict=True)):
-            file, below = task.span.file, self._folders[task.span.file.path]
+        moves = []
+        for task, result in zip(tasks, results, strict=True):
+            file, staged = task.span.file, storage.name(task.target or "")
             if not result.outcome.written:
                 continue
-            moves.append((str(number), self._target(file)))
+            moves.append((staged, self._target(file)))
             if result.shard is None:
-                moves.append((f"{number}.idx", naming.index_path(self._target(file), True)))
+                moves.append((f"{staged}.idx", naming.index_path(self._target(file), True)))
                 self._add_pack_side_files(task, result)
-                continue
-            folder = storage.parent(file.path)
-            if folder not in originals:
-                originals[folder] = self._original_series(folder)
+            else:
+                series = self._manifests[self._folders[file]].series[_series(file)]
+                series.shards = sorted([*series.shards, result.shard], key=lambda shard: shard.file)
+                series.left_out.remove(result.shard.file)
                 self._add_label_map(task)
-            original = originals[folder].get(_series(file), manifest.Series([]))
-            series = self._manifests[below].series.setdefault(
-                _series(file), msgspec.structs.replace(original, shards=[])
-            )
-            series.shards.append(result.shard)
-        changed = [
-            name
-            for name in self.staging.existing(self._side_files)
-            if storage.read_bytes(storage.join(self.staging.folder, name)) != self._side_files[name]
-        ]
-        self.staging.refuse_to_replace(changed, self.inputs.found.label_maps.values(), self._overwrite)
+        label_maps = self.inputs.found.label_maps.values()
+        self.staging.refuse_to_replace(self.staging.differing(self._side_files), label_maps, self._overwrite)
         for below, listed in self._manifests.items():
-            if listed.series:
+            if listed.shards():
                 self._side_files[storage.join(below, manifest.FILE_NAME)] = listed.to_json()
-        moves += [
-            (self.staging.write(f"side-{n}", data), name) for n, (name, data) in enumerate(self._side_files.items())
-        ]
+        for number, (name, content) in enumerate(self._side_files.items()):
+            moves.append((self.staging.write(f"side-{number}", content), name))
         self.staging.publish(moves, self._replaced)
 
     def _target(self, file: RecordFile, path: str | None = None) -> str:
-        return storage.join(self._folders[file.path], storage.name(path or file.path))
+        return storage.join(self._folders[file], storage.name(path or file.path))
 
-    def _original_series(self, folder: str) -> dict[str, manifest.Series]:
-        is_readable = any(storage.parent(path) == storage.join(folder, ".") for path in self.inputs.found.listed)
-        listed = manifest.read(folder) if is_readable else None
-        return listed.series if listed else {}
+    def _make_room(self, below: str, files: list[RecordFile]) -> None:
+        """An earlier series of the same name goes, but for the shards that are siblings of these."""
+        folder, names = storage.join(self.staging.folder, below), {storage.name(file.path) for file in files}
+        listed = self._manifests[below] = manifest.read(folder) or manifest.Manifest()
+        siblings = set(map(_pattern, names))
+        stale = [
+            name
+            for name in files_of_series(folder, map(_series, files), listed)
+            if name in names or _pattern(name) not in siblings
+        ]
+        self._replaced += [storage.join(below, name) for name in stale]
+        is_listed = any(self.inputs.found.listing(file.path) for file in files)
+        originals = (is_listed and manifest.read(storage.parent(files[0].path))) or manifest.Manifest()
+        for name, members in itertools.groupby(sorted(files, key=_series), _series):
+            earlier, original = (of.series.get(name, manifest.Series([])) for of in (listed, originals))
+            listed.series[name] = replace(
+                original,
+                shards=[shard for shard in earlier.shards if shard.file not in {*stale, *names}],
+                left_out=sorted({*earlier.left_out, *original.left_out, *(storage.name(f.path) for f in members)}),
+            )
 
     def _add_label_map(self, task: RepairTask) -> None:
         file, labels = task.span.file, task.span.policy.label_map
-        if path := self.inputs.found.label_maps.get(storage.parent(file.path)):
-            is_shifted = labels is not None and labels != self.inputs.label_map(file)
-            self._side_files[self._target(file, path)] = (
-                labels.to_pbtxt() if labels and is_shifted else storage.read_bytes(path)
-            )
+        path = self.inputs.found.label_maps.get(storage.parent(file.path))
+        if path and (target := self._target(file, path)) not in self._side_files:
+            is_shifted = labels != self.inputs.label_map(file)
+            self._side_files[target] = labels.to_pbtxt() if labels and is_shifted else storage.read_bytes(path)
 
     def _add_pack_side_files(self, task: RepairTask, result: Repaired) -> None:
         file = task.span.file
@@ -99,3 +100,7 @@ class Publisher:
 def _series(file: RecordFile) -> str:
     name = storage.name(file.path)
     return shard.series if (shard := naming.parse_shard_name(name)) else name
+
+
+def _pattern(name: str) -> str:
+    return shard.pattern if (shard := naming.parse_shard_name(name)) else name

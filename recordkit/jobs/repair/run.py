@@ -11,6 +11,7 @@ import msgspec
 
 from recordkit import storage
 from recordkit.core.findings import Findings
+from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect
 from recordkit.core.text import some_of
@@ -41,7 +42,7 @@ def repair(
     normalize_boxes: bool = False,
     drop_duplicates: bool = False,
     keep_empty: bool = False,
-    max_loss: float = losses.DEFAULT_MAX_LOSS,
+    max_loss: float = DEFAULT_MAX_LOSS,
     overwrite: bool = False,
     fast: bool = False,
     jobs: int | None = None,
@@ -66,15 +67,18 @@ def repair(
         leave = {"label-conflict"}
         if any(found.name == "labels-from-zero" for found in report.diagnoses):
             leave |= {"label-zero", "label-unknown"}  # Dropping a whole class would be no repair.
+        fixes = Fixes(keep_empty, to_rgb="image-not-rgb" in before.counts, leave=frozenset(leave))
         unwanted = _unwanted(before, drop_duplicates)
+        with_bad_ranges = {finding.file for finding in before if finding.rule == "bad-index"}
         tasks = [
             RepairTask(
                 replace(span, policy=replace(span.policy, label_map=_shifted(span.policy.label_map, shift_labels))),
                 publisher.staging.path(str(number)) if publisher else None,
-                Fixes(keep_empty, change_images=not span.file.is_recordio, leave=frozenset(leave)),
+                replace(fixes, change_images=not span.file.is_recordio),
                 shift_labels,
                 normalize_boxes,
                 unwanted.get(span.file.path, {}),
+                span.file.path in with_bad_ranges,
             )
             for number, span in enumerate(spans.plan(inputs, Policy(decode=not fast), whole_files=True))
         ]
@@ -85,7 +89,9 @@ def repair(
             results.append(result)
         _account(report, before, keep_empty, is_shifted=shift_labels != 0)
         report.details |= {"edited": sum(result.edited for result in results), "dry_run": dry_run}
-        _advise(report, inputs, folder)
+        given = {f"--shift-labels {shift_labels}": shift_labels, "--normalize-boxes": normalize_boxes}
+        given |= {"--drop-duplicates": drop_duplicates, "--keep-empty": keep_empty}
+        _advise(report, inputs, folder, [flag for flag, value in given.items() if value])
         losses.judge(total, report, max_loss)
         if emptied := [
             task.span.file.path for task, result in zip(tasks, results, strict=True) if not result.outcome.written
@@ -104,8 +110,6 @@ def _unwanted(before: Findings, drop_duplicates: bool) -> dict[str, dict[int, De
     for finding in before:
         if finding.rule in rules and finding.offset is not None:
             unwanted[finding.file][finding.offset] = Defect(finding.rule, finding.message)
-        elif finding.rule == "bad-index" and not finding.file.endswith(".idx"):
-            unwanted[finding.file][-1] = Defect(finding.rule, finding.message)  # No record, but the ranges.
     return unwanted
 
 
@@ -127,9 +131,13 @@ def _account(report: Report, before: Findings, keep_empty: bool, is_shifted: boo
             continue
         if finding.rule in _MENDED_BY_WRITING:
             report.findings.append(msgspec.structs.replace(finding, action="changed"))
+        elif finding.rule == "missing-shard":
+            report.findings.append(finding)
         elif finding.rule in catalog.FAMILIES["files"]:
             report.findings.append(msgspec.structs.replace(finding, action="dropped"))
-        elif finding.rule in (*_COPIES, "duplicate-id") or (finding.rule == "label-conflict" and not is_shifted):
+        elif finding.rule in (*_COPIES, "duplicate-id", "label-gap") or (
+            finding.rule == "label-conflict" and not is_shifted
+        ):
             report.findings.append(finding)
     errors = Counter({rule: n for rule, n in report.findings.counts.items() if catalog.SEVERITIES[rule] == "error"})
     left = Counter(f.rule for f in report.findings if f.action is None and (f.file, f.offset) not in refused)
@@ -140,7 +148,7 @@ def _account(report: Report, before: Findings, keep_empty: bool, is_shifted: boo
     report.ok = not any(catalog.SEVERITIES[rule] == "error" for rule in left if not (keep_empty and rule == "no-boxes"))
 
 
-def _advise(report: Report, inputs: Inputs, folder: str) -> None:
+def _advise(report: Report, inputs: Inputs, folder: str, flags: list[str]) -> None:
     command = f"recordkit repair {shlex.join(inputs.paths)} -o {shlex.quote(folder)} --overwrite"
-    command = " ".join([command, *(REPAIR_FLAGS[found.name] for found in report.diagnoses)])
+    command = " ".join([command, *flags, *(REPAIR_FLAGS[found.name] for found in report.diagnoses)])
     report.diagnoses = [found._replace(command=command) for found in report.diagnoses]
