@@ -1,0 +1,1 @@
+"""recordkit beside its peers. `make bench COCO=FOLDER` runs it."""

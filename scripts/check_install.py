@@ -1,0 +1,55 @@
+"""Installs recordkit without extras into new environments outside the checkout, and runs the main jobs there.
+
+Each Python named on the command line gets a wheel and a git URL. The first also gets the lowest allowed versions.
+"""
+
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+JOBS = (
+    "coco2tfrecord {data}/shapes/instances_train.json -o shards --masks --max-side 200 --shards 2",
+    "audit shards --html report.html",
+    "info shards",
+    "show shards -o sheet.png",
+    "repair {data}/faulty {data}/tensorflow/shapes.tfrecord.gz -o repaired",
+    "index shards",
+    "export {data}/mxnet/faces -o folders",
+    "pack folders -o pack/train.rec --layout insightface",
+    "audit pack --format json",
+    "rules no-boxes",
+)
+
+
+def check(python: str, requirements: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([python, "-m", "venv", "env"], cwd=folder, check=True)
+        subprocess.run([f"{folder}/env/bin/pip", "install", "--quiet", *requirements], cwd=folder, check=True)
+        for job in JOBS:
+            arguments = [word.format(data=ROOT / "testdata") for word in job.split()]
+            subprocess.run(
+                [f"{folder}/env/bin/recordkit", *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL
+            )
+    print(f"passed: {python} {' '.join(requirements)}", flush=True)
+
+
+def lowest_versions() -> list[str]:
+    dependencies = (ROOT / "pyproject.toml").read_text().partition("\ndependencies = [")[2].partition("]")[0]
+    return [f"{name}=={version}" for name, version in re.findall(r'"([\w-]+)>=([\d.]+)"', dependencies)]
+
+
+def main(pythons: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", folder, ROOT], check=True)
+        wheel = str(next(Path(folder).glob("*.whl")))
+        check(pythons[0], [wheel, *lowest_versions()])
+        for python in pythons:
+            check(python, [wheel])
+            check(python, [f"git+{ROOT.as_uri()}"])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [sys.executable])
