@@ -25,6 +25,10 @@ def max_record_bytes() -> int:
     return _setting(MAX_RECORD_MB_VARIABLE, DEFAULT_MAX_RECORD_MB) << 20
 
 
+def is_over_record_limit(size: int) -> bool:
+    return size > 1 << 20 and size > max_record_bytes()  # Most records are spared the look at the environment.
+
+
 def describe_record_limit(size: int) -> str:
     return (
         f"{size:,} bytes is over the limit of {max_record_bytes() >> 20} MB for one record; "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -11,20 +11,21 @@ from recordkit.formats import recordio
 
 
 class PackWriter:
-    def __init__(self, write: Callable[[bytes], object]) -> None:
+    def __init__(self, write: Callable[[bytes | bytearray], object]) -> None:
         self._write = write
         self.size = 0
         self.keys, self.offsets = array("q"), array("q")
 
     def write(self, key: int, payload: bytes) -> None:
-        self.write_framed([key], [0], recordio.frame(payload))
+        self.write_framed([key], [0], [recordio.frame(payload)])
 
-    def write_framed(self, keys: Sequence[int], offsets: Sequence[int], data: bytes) -> None:
-        """Append records that are framed already; `offsets` are those within `data`."""
+    def write_framed(self, keys: Sequence[int], offsets: Sequence[int], blocks: Iterable[bytes | bytearray]) -> None:
+        """Append records that are framed already; `offsets` are those within the joined `blocks`."""
         self.keys.extend(keys)
         self.offsets.extend([self.size + offset for offset in offsets])
-        self._write(data)
-        self.size += len(data)
+        for block in blocks:
+            self._write(block)
+            self.size += len(block)
 
     def write_ranges(self, labels: Sequence[float]) -> None:
         """Finish an InsightFace pack whose images have the keys from 1, and these labels."""

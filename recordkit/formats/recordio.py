@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
@@ -27,6 +29,7 @@ _PART = struct.Struct("<4sI")
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _LENGTH_BITS = 29
 _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
+_MAGIC_WORD = np.frombuffer(MAGIC, "<u4")
 _MAGIC_PATTERN = re.compile(re.escape(MAGIC))
 
 
@@ -56,8 +59,8 @@ def unpack(payload: bytes) -> Packed | None:
     return Packed(labels, flag > 0, identifier, payload[start:])
 
 
-def pack(label: float | Sequence[float], identifier: int, body: bytes, id2: int = 0) -> bytes:
-    if isinstance(label, Sequence):
+def pack(label: float | list[float] | tuple[float, ...], identifier: int, body: bytes, id2: int = 0) -> bytes:
+    if isinstance(label, (list, tuple)):
         return HEADER.pack(len(label), 0, identifier, id2) + struct.pack(f"<{len(label)}f", *label) + body
     return HEADER.pack(0, label, identifier, id2) + body
 
@@ -71,13 +74,12 @@ def frame(payload: bytes) -> bytes:
     if len(payload) > _LENGTH_MASK:
         raise RecordkitError(f"a record of {len(payload):,} bytes is over RecordIO's limit of 512 MiB")
     pieces, start = [], 0
-    for split in _aligned_magic(payload):
+    for word in (np.frombuffer(payload, "<u4", len(payload) // 4) == _MAGIC_WORD).nonzero()[0].tolist():
         kind = _MIDDLE if start else _FIRST
-        pieces += [_PART.pack(MAGIC, kind << _LENGTH_BITS | split - start), payload[start:split]]
-        start = split + 4
-    kind = _LAST if start else _WHOLE
-    pieces += [_PART.pack(MAGIC, kind << _LENGTH_BITS | len(payload) - start), payload[start:]]
-    return b"".join(pieces) + bytes(-len(payload) % 4)
+        pieces += [_PART.pack(MAGIC, kind << _LENGTH_BITS | 4 * word - start), payload[start : 4 * word]]
+        start = 4 * word + 4
+    header = _PART.pack(MAGIC, (_LAST if start else _WHOLE) << _LENGTH_BITS | len(payload) - start)
+    return b"".join([*pieces, header, payload[start:], bytes(-len(payload) % 4)])
 
 
 def read_record(window: Window, offset: int) -> tuple[int, bytes | Defect]:
@@ -96,7 +98,7 @@ def read_record(window: Window, offset: int) -> tuple[int, bytes | Defect]:
         end = offset + PART_HEADER_SIZE + length + -length % 4
         if end > size:
             return size, _cut(plural(end - size, "byte"))
-        if end - start > 1 << 20 and end - start > limits.max_record_bytes():
+        if limits.is_over_record_limit(end - start):
             return end, Defect("record-too-large", limits.describe_record_limit(end - start))
         parts.append(window.read(offset + PART_HEADER_SIZE, length))
         if kind in (_WHOLE, _LAST):
@@ -151,14 +153,6 @@ def _swallowed_record(window: Window, offset: int) -> int | None:
                 return step + found
             found = data.find(MAGIC, found + 1)
     return None
-
-
-def _aligned_magic(payload: bytes) -> Iterator[int]:
-    found = payload.find(MAGIC)
-    while found >= 0:
-        if found % 4 == 0:
-            yield found
-        found = payload.find(MAGIC, found + 1)
 
 
 def _cut(missing: str) -> Defect:

@@ -93,7 +93,7 @@ def read_record(window: Window, offset: int) -> bytes | Defect:
         return Defect("corrupt-record", "the length is cut short or fails its checksum")
     if offset + size + FRAME_SIZE > window.end:
         return _cut(offset + size + FRAME_SIZE - window.end)
-    if size > 1 << 20 and size > limits.max_record_bytes():
+    if limits.is_over_record_limit(size):
         return Defect("record-too-large", limits.describe_record_limit(size))
     payload = window.read(offset + HEADER_SIZE, size)
     is_sound = window.read(offset + HEADER_SIZE + size, 4) == _CRC.pack(masked_crc(payload))

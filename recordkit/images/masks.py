@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
 import msgspec
@@ -25,6 +26,8 @@ class _Runs(msgspec.Struct):
 
 
 _SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | _Runs | None, strict=False)
+# A count is up to seven characters that say that more follow, and one that does not.
+_NOT_COUNTS = re.compile(r"[^0-o]|[P-o]{8}|(?<![0-O])\Z")
 
 
 def is_blank(outline: Outline) -> bool:
@@ -66,7 +69,7 @@ def draw(outline: Outline, size: Size) -> Mask:
     if isinstance(shape, list):
         from pycocotools import mask as coco_mask
 
-        shape = _decode_counts(coco_mask.merge(coco_mask.frPyObjects(shape, height, width))["counts"].decode())
+        shape = _decode_counts(coco_mask.merge(coco_mask.frPyObjects(shape, height, width))["counts"])
     return _paint(shape, size)
 
 
@@ -108,36 +111,43 @@ def to_coco_rle(mask: NDArray[Any]) -> dict[str, Any]:
 
 
 def _paint(counts: NDArray[np.int64], size: Size) -> Mask:
+    """Runs go down the columns. Turning them into rows is slow, so only the columns that hold the object are."""
     width, height = size
+    mask = np.zeros((height, width), np.uint8)
+    first = int(counts[0]) // height
+    spare = int(counts[-1]) // height if len(counts) % 2 and len(counts) > 1 else 0
+    inner = counts.copy()
+    inner[0] -= first * height
+    inner[-1] -= spare * height
     values = (np.arange(len(counts)) & 1).astype(np.uint8)
-    return np.repeat(values, counts).reshape(width, height).T  # Runs go down the columns.
+    mask[:, first : width - spare] = values.repeat(inner).reshape(-1, height).T
+    return mask
 
 
 def _run_lengths(runs: _Runs, size: Size) -> NDArray[np.int64]:
     width, height = size
     if runs.size != (height, width):
         raise ValueError(f"the RLE is for {runs.size[1]}x{runs.size[0]} pixels, but the image has {width}x{height}")
-    counts = _decode_counts(runs.counts).tolist() if isinstance(runs.counts, str) else runs.counts
+    if isinstance(runs.counts, str) and _NOT_COUNTS.search(runs.counts):
+        raise ValueError("the RLE's counts are not in COCO's string form")
+    counts = _decode_counts(runs.counts.encode()).tolist() if isinstance(runs.counts, str) else runs.counts
     if min(counts, default=0) < 0 or sum(counts) != width * height:
         raise ValueError(f"the RLE's runs cover {sum(counts):,} pixels, not {width * height:,}")
     return np.array(counts, np.int64)
 
 
-def _decode_counts(text: str) -> NDArray[np.int64]:
+def _decode_counts(text: bytes) -> NDArray[np.int64]:
     """COCO's string form: signed groups of 5 bits, from the fourth count on as a difference.
 
     pycocotools reads it too, but trusts it to fit the image.
     """
-    codes = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - 48
-    ends = np.flatnonzero(codes & 32 == 0)
-    if not len(ends) or ends[-1] != len(codes) - 1 or codes.min() < 0 or codes.max() > 63:
-        raise ValueError("the RLE's counts are not in COCO's string form")
-    lengths = np.diff(ends, prepend=-1)
-    if lengths.max() > 8:
-        raise ValueError("the RLE holds a run that is too long")
-    starts = ends - lengths + 1
-    shifts = 5 * (np.arange(len(codes)) - np.repeat(starts, lengths))
-    counts: NDArray[np.int64] = np.add.reduceat((codes & 31) << shifts, starts) - ((codes[ends] >> 4) << 5 * lengths)
-    counts[1::2] = np.cumsum(counts[1::2])
-    counts[2::2] = np.cumsum(counts[2::2])
+    codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
+    (ends,) = (codes < 32).nonzero()
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    lengths = ends - starts + 1
+    codes[ends] -= codes[ends] >> 4 << 5  # The last group holds the sign.
+    codes[codes >= 32] -= 32
+    counts: NDArray[np.int64] = np.add.reduceat(codes << 5 * (np.arange(len(codes)) - starts.repeat(lengths)), starts)
+    counts[1::2] = counts[1::2].cumsum()
+    counts[2::2] = counts[2::2].cumsum()
     return counts

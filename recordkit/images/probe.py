@@ -39,7 +39,9 @@ _SIGNATURE = re.compile(
     rb"|(?P<jpeg2000>\0\0\0\x0cjP  |\xff\x4f\xff\x51)|(?P<ppm>P[1-6]\s[\s\d#])"
 )
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000", "PPM", "ICO", "TGA")
-_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_NO_SEGMENT = bytes([0, 1, *range(0xD0, 0xD9), 0xFF])  # After 0xFF: stuffing, padding, and markers with no length.
+_MARKER = re.compile(rb"\xff[^%b]" % _NO_SEGMENT)
+_SEGMENT = struct.Struct(">BBH")
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
 _PNG_COLORS = {0: "grey", 2: "rgb", 3: "rgb", 4: "grey+alpha", 6: "rgb+alpha"}
@@ -96,19 +98,20 @@ def check_pixel_limit(width: int, height: int) -> None:
 
 def jpeg_segments(data: bytes) -> Iterator[tuple[int, int, int]]:
     """The marker, start and end of each segment, up to the first scan's header. Stray bytes are passed over."""
-    position = 2
-    while match := _MARKER.search(data, position):
-        start = match.start()
-        marker = data[start + 1]
-        position = start + 2
-        if 0xD0 <= marker <= 0xD8 or marker == 1:  # These have no length.
+    start, size, unpack = 2, len(data), _SEGMENT.unpack_from
+    while start + 4 <= size:
+        lead, marker, length = unpack(data, start)
+        if lead != 0xFF or marker in _NO_SEGMENT:
+            match = _MARKER.search(data, start)
+            start = match.start() if match else size
             continue
-        position += max(2, int.from_bytes(data[start + 2 : start + 4], "big"))
-        if marker == 0xD9 or position > len(data):
+        end = start + 2 + (length if length > 2 else 2)
+        if marker == 0xD9 or end > size:
             return
-        yield marker, start, position
+        yield marker, start, end
         if marker == 0xDA:
             return
+        start = end
 
 
 def png_chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:

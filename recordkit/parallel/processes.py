@@ -85,6 +85,7 @@ def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent ends us.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    bytes(16 << 20)  # Having freed a block this large, glibc stops giving each image's memory back to the system.
     try:
         while True:
             pipe.send(_attempt(*pipe.recv()))

@@ -19,7 +19,7 @@ from recordkit.core.text import decode_text
 from recordkit.storage import remote
 from recordkit.storage.paths import is_remote, join, name, parent
 
-Write = Callable[[bytes], object]
+Write = Callable[[bytes | bytearray], object]
 
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _UPLOAD_PART_BYTES = 32 << 20
@@ -209,7 +209,7 @@ class RangeReader:
 def open_output(path: str) -> Iterator[Write]:
     """A function that appends to `path`, which appears only once the block ends without an error."""
 
-    def write(data: bytes) -> None:
+    def write(data: bytes | bytearray) -> None:
         try:
             file.write(data)
         except Exception:

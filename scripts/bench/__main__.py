@@ -40,8 +40,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="GROUP", help="by default all")
     parser.add_argument("--runs", type=int, default=3, help="timed runs, after one that warms up and measures memory")
     parser.add_argument("--scale", type=float, default=1, help="of the data's size")
+    parser.add_argument("--folder", type=Path, default=".bench", help="for the data and the output")
     arguments = parser.parse_args()
-    root = Path(".bench").absolute()
+    root = arguments.folder.absolute()
     os.environ |= {"RECORDKIT_CACHE_DIR": str(root / "cache"), "TF_CPP_MIN_LOG_LEVEL": "3"}
     available = groups(Data(arguments.coco, root), root / "output", arguments.scale)
     if unknown := set(arguments.only or ()) - set(available):

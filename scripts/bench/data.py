@@ -102,7 +102,7 @@ class Data:
         return self._once(f"faces-{count}", make)
 
     def face_files(self, count: int) -> Path:
-        """Class folders of 112 px crops, and faces.lst."""
+        """Class folders of 112 px crops, and train.lst."""
 
         def make(folder: Path) -> None:
             lines = []
@@ -111,9 +111,15 @@ class Data:
                 (folder / name).parent.mkdir(exist_ok=True)
                 (folder / name).write_bytes(face)
                 lines.append(f"{number}\t{number // FACES_PER_IDENTITY}\t{name}\n")
-            (folder / "faces.lst").write_text("".join(lines))
+            (folder / "train.lst").write_text("".join(lines))
 
         return self._once(f"face-files-{count}", make)
+
+    def photo_list(self, count: int) -> Path:
+        """A .lst of the COCO images."""
+        path = self.coco(count) / "train.lst"
+        path.write_text("".join(f"{number}\t{number % 80}\timages/{number:08}.jpg\n" for number in range(count)))
+        return path
 
     def sparse_pack(self, images: int, identities: int) -> Path:
         """A whole index, over a sparse .rec that holds only the records that opening it looks at."""

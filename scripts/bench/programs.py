@@ -144,18 +144,13 @@ def recordkit_shards(folder: str, decode: str, kind: str) -> Result:
     return _count(start, (len(target["boxes"]) for _, target in dataset(folder, keep_crowd=True)))
 
 
-def im2rec(folder: str, output: str, threads: str) -> Result:
+def im2rec(listing: str, output: str, threads: str) -> Result:
     import mxnet as mx
 
     os.makedirs(output)
-    os.link(f"{folder}/faces.lst", f"{output}/faces.lst")
-    sys.argv = [
-        f"{mx.__path__[0]}/tools/im2rec.py",
-        "--pass-through",
-        f"--num-thread={threads}",
-        f"{output}/faces",
-        folder,
-    ]
+    os.link(listing, f"{output}/train.lst")  # It writes beside the list.
+    script = f"{mx.__path__[0]}/tools/im2rec.py"
+    sys.argv = [script, "--pass-through", f"--num-thread={threads}", f"{output}/train", os.path.dirname(listing)]
     runpy.run_path(sys.argv[0], run_name="__main__")
     return {}
 

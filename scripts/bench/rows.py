@@ -80,13 +80,12 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         rows = [Row(f"`{kind}`, {decode}", program("recordkit_shards", folder, decode, kind), "1x") for kind in kinds]
         return Group("`tfrecord` package", [program("tfrecord_package", folder, decode)], rows)
 
-    def pack() -> Group:
-        folder = data.face_files(faces)
+    def pack(title: str, listing: Path) -> Group:
         return Group(
             "`im2rec.py --pass-through`",
-            [mxnet_program("im2rec", folder, output, threads) for threads in (1, cores)],
-            [Row("`pack --fast`", recordkit("pack", folder / "faces.lst", "-o", output / "faces.rec", "--fast"), "2x")],
-            lambda result: [hash((output / f"faces.{suffix}").read_bytes()) for suffix in ("rec", "idx")],
+            [mxnet_program("im2rec", listing, output, threads) for threads in (1, cores)],
+            [Row(f"`pack --fast`, {title}", recordkit("pack", listing, "-o", output / "train.rec", "--fast"), "2x")],
+            lambda result: [hash((output / f"train.{suffix}").read_bytes()) for suffix in ("rec", "idx")],
         )
 
     def growth(title: str, command: Callable[[int], Command], count: int) -> Group:
@@ -130,7 +129,8 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         "index": index,
         "features": lambda: shards("features", images),
         "decoded": lambda: shards("decoded", images // 5),
-        "pack": pack,
+        "pack-faces": lambda: pack("faces", data.face_files(faces) / "train.lst"),
+        "pack-photos": lambda: pack("photos", data.photo_list(images)),
         "imports": lambda: Group(
             "",
             [],

@@ -72,7 +72,7 @@ def write_shard(task: ShardTask) -> Receipt:
             if fixed is not None:
                 fixed.image_id, fixed.name = str(source_id), valid_unicode(fixed.name or "")
                 payload = example.serialize(ENCODERS[recipe.schema](fixed, recipe.keypoint_names))
-                if len(payload) > 1 << 20 and len(payload) > limits.max_record_bytes():
+                if limits.is_over_record_limit(len(payload)):
                     too_large = Defect("record-too-large", limits.describe_record_limit(len(payload)))
                     outcome.take_back(source.location(sample), fixed, too_large)
                     continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class PartTask(NamedTuple):
 @dataclass
 class Part:
     outcome: Outcome = field(default_factory=Outcome)
+    size: int = 0
     offsets: list[int] = field(default_factory=list)
     keys: list[int | None] = field(default_factory=list)
     labels: list[int] = field(default_factory=list)
@@ -52,7 +53,17 @@ class Part:
 
 def write_part(task: PartTask) -> Part:
     """The records' ids are left at 0, since their keys depend on the refusals in the parts before."""
-    part, size, pieces = Part(), 0, []
+    part = Part()
+    with storage.open_output(task.path) as write:
+        for payload in _payloads(task, part):
+            record = recordio.frame(payload)
+            write(record)
+            part.offsets.append(part.size)
+            part.size += len(record)
+    return part
+
+
+def _payloads(task: PartTask, part: Part) -> Iterator[bytes]:
     windows: dict[int, Window] = {}
     for item in task.items:
         origin = task.origins[item.origin]
@@ -70,15 +81,11 @@ def write_part(task: PartTask) -> Part:
         payload = recordio.pack(item.labels if len(item.labels) > 1 else item.labels[0], 0, image)
         if origin.schema.is_detection and any(defect.action for defect in fixed.defects):
             payload = edit_packed(payload, sample, fixed.sample)
-        pieces.append(recordio.frame(payload))
-        part.offsets.append(size)
         part.keys.append(None if origin.pack else item.key)
         part.labels.append(-1 if sample.label is None else sample.label)
         if len(part.sizes) < 2:
             part.sizes.add(fixed.frame)
-        size += len(pieces[-1])
-    storage.write_bytes(task.path, b"".join(pieces))
-    return part
+        yield payload
 
 
 def _read(item: Item, window: Window | None) -> bytes | Defect:

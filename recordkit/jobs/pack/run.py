@@ -13,6 +13,7 @@ from recordkit.core.errors import UsageError, require_choice
 from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.numbers import permutation
 from recordkit.core.report import Report
+from recordkit.core.sample import StoredFile
 from recordkit.core.text import printable
 from recordkit.formats import naming, recordio
 from recordkit.formats.index import write_pairs
@@ -28,6 +29,7 @@ from recordkit.sources.labelled import Item
 
 LAYOUTS = ("plain", "insightface")
 _PART_BYTES = 16 << 20
+_LOCAL_BLOCK = 1 << 18  # Stays in the processor's cache.
 _PART_ITEMS = 2000
 _SIZE_IF_UNKNOWN = 30_000
 
@@ -118,13 +120,21 @@ def _parts(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 
 
 def _append(writer: PackWriter, path: str, part: Part, first_key: int) -> None:
-    """Copy a part into the pack, with each record's key as its header's id."""
     keys = [first_key + position if key is None else key for position, key in enumerate(part.keys)]
-    data = np.frombuffer(storage.read_bytes(path), np.uint8).copy()
-    places = np.array(part.offsets, np.int64)[:, None] + recordio.ID_OFFSET + np.arange(8)
-    data[places] = np.array(keys, "<i8").view(np.uint8).reshape(-1, 8)
-    writer.write_framed(keys, part.offsets, data.tobytes())
+    writer.write_framed(keys, part.offsets, _blocks_with_ids(path, part, keys))
     storage.remove(path)
+
+
+def _blocks_with_ids(path: str, part: Part, keys: list[int]) -> Iterator[bytearray]:
+    """A part's bytes, with each record's key as its header's id."""
+    reader = storage.RangeReader(StoredFile(path, part.size))
+    places = (np.array(part.offsets, np.int64)[:, None] + recordio.ID_OFFSET + np.arange(8)).ravel()
+    ids, step = np.array(keys, "<i8").view(np.uint8), _PART_BYTES if reader.is_remote else _LOCAL_BLOCK
+    for start in range(0, part.size, step):
+        block, (low, high) = bytearray(reader.read(start, step)), places.searchsorted([start, start + step])
+        np.frombuffer(block, np.uint8)[places[low:high] - start] = ids[low:high]
+        yield block
+    reader.close()
 
 
 def _side_files(
