@@ -10,9 +10,9 @@ import uuid
 import boto3
 import psutil
 import pytest
-from ray.cluster_utils import Cluster
 
 from recordkit import audit, coco2tfrecord, export, pack, repair
+from scripts.ray_cluster import two_nodes
 from tests.support.images import jpeg
 from tests.support.running import COMMAND, SHAPES, TESTDATA, cli, python, snapshot
 from tests.support.servers import S3Server
@@ -63,22 +63,8 @@ def bucket(server):
 
 @pytest.fixture(scope="module")
 def cluster(server):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Ray then takes 127.0.0.1 for its address.
-        # Even with no dashboard and no usage reports, this process would ask for a cloud's metadata.
-        patch.setattr("ray._private.node.Node.start_api_server", lambda *arguments, **options: None)
-        node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
-        checks = {
-            "health_check_initial_delay_ms": 0,
-            "health_check_period_ms": 1000,
-            "health_check_failure_threshold": 5,
-        }
-        cluster = Cluster(
-            initialize_head=True, head_node_args=node | {"include_dashboard": False, "_system_config": checks}
-        )
-        cluster.second = cluster.add_node(**node)
+    with two_nodes() as cluster:
         yield cluster
-        cluster.shutdown()
 
 
 def report(*arguments, status=0, places=()):

@@ -133,7 +133,7 @@ image-undecodable:
   errors: ["Unknown image file format", "Invalid JPEG data or crop window", "'NoneType' object has no attribute 'shape'", "image file is truncated"]
 image-damaged:
   finds: An image that decodes although part of its pixels is lost.
-  symptom: None is reported. The model trains on a half-grey or shifted picture.
+  symptom: Nothing fails. The model trains on a half-grey or shifted picture.
   fix: Replace the file. The converters and `recordkit repair` leave it out.
   errors: ["Corrupt JPEG data: premature end of data segment"]
 image-size-mismatch:

@@ -155,5 +155,20 @@ def im2rec(listing: str, output: str, threads: str) -> Result:
     return {}
 
 
+def ray_driver(job: str, *paths: str) -> Result:
+    """The processor time of the driver alone, which more nodes do not shorten."""
+    import ray
+
+    import recordkit
+    from scripts.ray_cluster import two_nodes
+
+    function, options = getattr(recordkit, job), {} if job == "audit" else {"shards": 16}
+    with two_nodes() as cluster:
+        ray.init(cluster.address)
+        start = time.process_time()
+        function(*paths, ray=cluster.address, fast=True, quiet=True, **options)
+        return {"seconds": time.process_time() - start}
+
+
 if __name__ == "__main__":
     print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

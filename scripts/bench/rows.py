@@ -88,6 +88,16 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
             lambda result: [hash((output / f"train.{suffix}").read_bytes()) for suffix in ("rec", "idx")],
         )
 
+    def driver() -> Group:
+        annotations = data.coco(images) / "instances_train.json"
+        converting = program("ray_driver", "coco2tfrecord", annotations, output)
+        auditing = program("ray_driver", "audit", data.shards(images))
+        rows = [
+            Row("Ray driver, `coco2tfrecord`", converting, "", images),
+            Row("Ray driver, `audit`", auditing, "", images),
+        ]
+        return Group("", [], rows)
+
     def growth(title: str, command: Callable[[int], Command], count: int) -> Group:
         return Group(
             "", [], [Row(f"{title}, {size:,} records", command(size), "", size) for size in (count, 10 * count)]
@@ -139,6 +149,7 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
                 Row("`import mxnet` alone", mxnet_program("import_only", "mxnet"), ""),
             ],
         ),
+        "driver": driver,
         "growth-convert": lambda: growth(
             "`coco2tfrecord`", lambda n: [*convert(n), "--shards", max(2, 16 * n // images)], images
         ),
