@@ -90,14 +90,7 @@ class _Unpickler(pickle.Unpickler):
 def parse(data: bytes) -> tuple[list[bytes], list[bool]]:
     """Raises ValueError."""
     try:
-        # This also checks each length against the data, before the unpickler would allocate it.
-        for count, (opcode, argument, _) in enumerate(pickletools.genops(data)):
-            if opcode.name in _REFUSED_OPCODES:
-                raise ValueError(f"it holds more than lists, bytes and arrays; {_SHAPE}")
-            if (opcode.name.endswith("PUT") and int(argument or 0) > count + 1) or (
-                opcode.name == "FRAME" and int(argument or 0) > len(data)
-            ):
-                raise ValueError("it is a damaged pickle")
+        _check_opcodes(data)
         content = _Unpickler(data).load()
     except (pickle.UnpicklingError, ArithmeticError, AttributeError, EOFError, LookupError, TypeError) as error:
         raise ValueError(f"it is a damaged pickle ({error})") from None
@@ -107,6 +100,22 @@ def parse(data: bytes) -> tuple[list[bytes], list[bool]]:
     if len(images) != 2 * len(same):
         raise ValueError(f"it has {len(images):,} images for {len(same):,} pairs")
     return images, same
+
+
+def _check_opcodes(data: bytes) -> None:
+    """This also checks each length against the data, before the unpickler would allocate it."""
+    frame_end = 0
+    for count, (opcode, argument, position) in enumerate(pickletools.genops(data)):
+        if opcode.name in _REFUSED_OPCODES:
+            raise ValueError(f"it holds more than lists, bytes and arrays; {_SHAPE}")
+        if position == frame_end:
+            frame_end = 0
+        # After an opcode that crosses the end of a frame, the unpickler would read other opcodes than these.
+        is_misframed = frame_end and (opcode.name == "FRAME" or (position or 0) > frame_end)
+        if opcode.name == "FRAME":
+            frame_end = (position or 0) + 9 + int(argument or 0)
+        if is_misframed or frame_end > len(data) or (opcode.name.endswith("PUT") and int(argument or 0) > count + 1):
+            raise ValueError("it is a damaged pickle")
 
 
 def _image(item: Any) -> bytes:

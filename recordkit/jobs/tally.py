@@ -179,6 +179,6 @@ def _note_packed(facts: PackFacts, key: int | None, offset: int, payload: bytes,
     packed = recordio.unpack(payload) if key is None or sample is None else None
     key = pack.header_id(packed) if key is None else key
     if sample is not None:
-        facts.add(offset, key, math.nan if sample.label is None else sample.label)
+        facts.add(offset, key, sample.vector[0] if sample.vector and sample.objects is None else math.nan)
     elif packed:
         facts.ranges.append((key, offset, packed.labels[0], packed.labels[1]))

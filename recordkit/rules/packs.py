@@ -57,14 +57,11 @@ def check_pack(file: RecordFile, facts: PackFacts) -> Iterator[Located]:
     if facts.header is None:
         if not (index_defects and facts.ranges):  # A wrong key may hide the header.
             for key, offset, _, _ in facts.ranges:
-                yield (
-                    Location(file.path, key, offset),
-                    NO_IMAGE,
-                )
+                yield Location(file.path, key, offset), NO_IMAGE
     elif not index_defects and not facts.damage:
         yield from _check_ranges(file, facts, facts.header)
     labels = np.frombuffer(facts.labels, np.float32)
-    highest = labels[np.isfinite(labels)].max(initial=-1)
+    highest = labels[(labels == labels.round()) & (labels < 1 << 53)].max(initial=-1)
     if (stated := pack.read_property(file)) and highest >= 0 and stated.classes != int(highest) + 1:
         message = f"property says {plural(stated.classes, 'class')}, but the labels call for {int(highest) + 1:,}"
         yield Location(stated.path), Defect("manifest-mismatch", message)
@@ -120,6 +117,7 @@ def _check_ranges(file: RecordFile, facts: PackFacts, header: tuple[int, int, fl
         message = f"the header gives the images keys 1 to {stated}, but there are {len(keys):,}, up to key {last}"
         yield Location(file.path, 0, header[1]), Defect("bad-index", message)
         return
+    keys, labels = keys[np.isfinite(labels)], labels[np.isfinite(labels)]  # The others have had their finding.
     changes = np.concatenate([[0], np.cumsum(labels[1:] != labels[:-1])])
     for key, offset, start, stop in facts.ranges:
         if key <= last:

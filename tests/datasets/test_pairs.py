@@ -46,9 +46,10 @@ def test_no_code_is_run(tmp_path):
         pickle.dumps((IMAGES, [True])),
         b"\x80\x04\x8e" + bytes(5) + b"\1\0\0",
         b"\x80\x02Nr\xff\xff\xff\x7f.",
+        b"\x80\x04\x95\x02" + bytes(7) + pickle.dumps(([b"ab", b"cd"], [True]), 3)[2:],
         b"",
     ],
-    ids=["objects", "count", "length", "memo", "empty"],
+    ids=["objects", "count", "length", "memo", "frame", "empty"],
 )
 def test_other_content_is_refused(tmp_path, data):
     with pytest.raises(RecordkitError, match=r"a\.bin is refused"):

@@ -172,6 +172,20 @@ def test_an_insightface_pack_is_renumbered_only_if_it_must_be(tmp_path, out):
     ]
 
 
+def test_rebuilt_ranges_follow_labels_that_are_no_whole_numbers(tmp_path, out):
+    records = packs.insightface()
+    records[3] = (4, 1.5, jpeg(4))
+    assert repair(packs.write(tmp_path / "in", records), out).ok
+    assert audit(out).ok
+
+
+def test_a_label_that_is_no_number_is_not_also_blamed_on_the_ranges(tmp_path, out):
+    records = packs.insightface()
+    records[3] = (4, float("nan"), jpeg(4))
+    pack = packs.write(tmp_path / "in", records)
+    assert repair(pack, out).details["before"] == {"label-unknown": 1}
+
+
 def test_ragged_lists_are_cut_by_their_lengths(tmp_path, out):
     more = {"image/object/polygon/n": [3, 5], "image/object/polygon/x": list(range(8))}
     repair(write(tmp_path / "a", [detection(boxes=[(0, 0, 0, 1), (0, 0, 1, 1)], more=more)]), out)

@@ -105,7 +105,7 @@ def _write_pack(task: RepairTask, result: Repaired, packer: PackWriter) -> None:
         if sample is None:
             ranges.append((key, offset, payload))
         elif is_insightface:  # Its loaders take every key from 1 to the header's, so no gap may stay.
-            labels.append(sample.label or 0)
+            labels.append(sample.vector[0] if sample.vector else 0)
             is_renumbered |= key != len(labels)
             packer.write(len(labels), payload if key == len(labels) else recordio.with_id(payload, len(labels)))
         else:
