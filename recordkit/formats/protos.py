@@ -6,6 +6,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 _Field = descriptor_pb2.FieldDescriptorProto
+_ALIVE: list[object] = []  # protobuf 4 crashes once the class of an inner message is collected.
 
 
 def message_classes(messages: Mapping[str, Sequence[str]]) -> dict[str, Any]:
@@ -29,4 +30,8 @@ def message_classes(messages: Mapping[str, Sequence[str]]) -> dict[str, Any]:
                 field.oneof_index = 0
     pool: Any = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"recordkit.{name}")) for name in messages}
+    classes = {
+        name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"recordkit.{name}")) for name in messages
+    }
+    _ALIVE.extend(classes.values())
+    return classes

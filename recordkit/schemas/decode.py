@@ -59,7 +59,7 @@ def from_packed(packed: Packed, schema: Schema) -> Sample:
     if schema.is_detection:
         sample.objects = detection_objects(packed.labels)
         if sample.objects is None:
-            message = f"its {plural(len(packed.labels), 'label')} are not a header and a whole number of objects"
+            message = f"a label of {plural(len(packed.labels), 'value')} is not a header and a whole number of objects"
             sample.defects = (Defect("length-mismatch", message),)
     elif not all(map(math.isfinite, packed.labels)):
         sample.defects = (Defect("label-unknown", "its label is not a finite number"),)
