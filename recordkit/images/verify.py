@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
+from recordkit.images import gif
 from recordkit.images.probe import ImageError, ImageInfo, jpeg_segments, open_with_pillow, png_chunks
 
 ALL_DECODERS = ("TensorFlow", "OpenCV", "Pillow")
@@ -46,9 +47,7 @@ def verify(data: bytes, info: ImageInfo, decode: bool = True) -> Verdict | None:
         return Verdict(f"it is a {info.format.upper()} image", _REFUSE_FORMAT[info.format], is_sound=True)
     if info.format == "bmp":
         return _verify_bmp(data, info)
-    if info.format == "gif" and not data.rstrip(b"\0").endswith(b";") and b"\0;" not in data[-1024:]:
-        return Verdict("the GIF lacks its end", ("TensorFlow", "OpenCV"))
-    return None
+    return _verify_gif(data, decode) if info.format == "gif" else None
 
 
 def _pillow_refusal(data: bytes) -> Verdict | None:
@@ -166,6 +165,19 @@ def _libpng_refusal(data: bytes, info: ImageInfo, decode: bool) -> str | None:
     except isal_zlib.error:  # type: ignore[misc]
         return "the PNG's compressed data is corrupt"
     return "the PNG's compressed data ends early" if size < expected or (size == expected and not stream.eof) else None
+
+
+def _verify_gif(data: bytes, decode: bool) -> Verdict | None:
+    try:
+        frame = gif.first_frame(data)
+    except ValueError as error:
+        return Verdict(str(error), ("TensorFlow", "OpenCV"))
+    pixels, colors = gif.measure(frame) if decode else (0, set())
+    if pixels > frame.pixels:
+        return Verdict("the GIF's compressed data gives more pixels than its frame holds", ("OpenCV",))
+    if any(color >= frame.palette_size and color != frame.transparent for color in colors):
+        return Verdict("the GIF uses a colour that its palette lacks", ("TensorFlow", "OpenCV"))
+    return None
 
 
 def _verify_bmp(data: bytes, info: ImageInfo) -> Verdict | None:

@@ -21,7 +21,8 @@ VARIETIES = [
     *(("PNG", mode, {}) for mode in ("RGB", "L", "RGBA", "LA", "P", "1", "I;16")),
     ("PNG", "RGB", {"dpi": (72, 72)}),
     *(("BMP", mode, {}) for mode in ("RGB", "L", "1", "RGBA")),
-    *((name, "RGB", {}) for name in ("GIF", "WEBP", "TIFF", "PPM", "TGA", "JPEG2000", "AVIF", "ICO")),
+    *(("GIF", mode, {}) for mode in ("RGB", "L", "1")),
+    *((name, "RGB", {}) for name in ("WEBP", "TIFF", "PPM", "TGA", "JPEG2000", "AVIF", "ICO")),
 ]
 
 
@@ -40,7 +41,7 @@ def refusers(data):
     return names
 
 
-def specimens(seed=0, rounds=2):
+def specimens(seed=0, rounds=4):
     """Each image, and whether it was harmed."""
     generator = random.Random(seed)
     for image_format, mode, options in VARIETIES * rounds:
