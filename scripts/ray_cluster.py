@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
-from ray.cluster_utils import Cluster
-
 _NODE = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
 
 _ENVIRONMENT = {
@@ -25,6 +23,8 @@ _QUICK_HEALTH_CHECKS = {
 def two_nodes() -> Iterator[Any]:
     # Even with no dashboard and no usage reports, the API server would ask for a cloud's metadata.
     with mock.patch.dict(os.environ, _ENVIRONMENT), mock.patch("ray._private.node.Node.start_api_server"):
+        from ray.cluster_utils import Cluster  # Ray reads the environment as it is imported.
+
         head = _NODE | {"include_dashboard": False, "_system_config": _QUICK_HEALTH_CHECKS}
         cluster = Cluster(initialize_head=True, head_node_args=head)
         try:

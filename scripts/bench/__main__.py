@@ -28,8 +28,8 @@ def compare(group: Group, output: Path, runs: int) -> Iterator[str]:
             yield f"| {row.title} | | | {ours}{each} | | |"
             continue
         best, default = min(peers), peers[0]
-        took, ratio = str(best), f"{best.seconds / ours.seconds:.1f}x"
-        if best != default:
+        took, ratio = str(best), f"{best.seconds / ours.seconds:,.1f}x"
+        if best.seconds < 0.9 * default.seconds:
             took, ratio = f"{took} ({default})", f"{ratio} ({default.seconds / ours.seconds:.1f}x)"
         yield f"| {row.title} | {group.peer} | {took} | {ours} | {ratio} | {row.target} |"
 

@@ -157,17 +157,19 @@ def im2rec(listing: str, output: str, threads: str) -> Result:
 
 def ray_driver(job: str, *paths: str) -> Result:
     """The processor time of the driver alone, which more nodes do not shorten."""
-    import ray
-
     import recordkit
     from scripts.ray_cluster import two_nodes
 
     function, options = getattr(recordkit, job), {} if job == "audit" else {"shards": 16}
     with two_nodes() as cluster:
+        import ray  # Only now is its environment set.
+
         ray.init(cluster.address)
         start = time.process_time()
         function(*paths, ray=cluster.address, fast=True, quiet=True, **options)
-        return {"seconds": time.process_time() - start}
+        seconds = time.process_time() - start
+        ray.shutdown()
+    return {"seconds": seconds}
 
 
 if __name__ == "__main__":
