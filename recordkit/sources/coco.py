@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -35,13 +36,13 @@ def read(path: str, reading: Reading) -> Source:
         categories = _categories(document.categories or [])
     except ValueError as error:
         raise RecordkitError(f"{path}: {error}") from None
-    split = split_name(path)
+    annotations, split = coco_json.take_annotations(document), split_name(path)
     names = [_file_name(image) for image in document.images]
     tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
     finder = _image_finder(path, split, tried, reading.images)
     source = Source(path, {split: []}, [])
     samples = _samples(document.images, names, finder, source.splits[split], path)
-    used = _attach_annotations(document.annotations or [], samples, categories, reading, source)
+    used = _attach_annotations(annotations, samples, categories, reading, source)
     _settle_categories(document.categories or [], categories, used, source)
     if not any(map(finder.find, tried)):
         elsewhere = _guess_image_folder(path, split, tried)
@@ -120,13 +121,13 @@ def _samples(
 
 
 def _attach_annotations(
-    entries: list[msgspec.Raw],
+    entries: Iterable[msgspec.Raw],
     samples: dict[int | str | None, Sample],
     categories: dict[int | str | None, Category],
     reading: Reading,
     source: Source,
 ) -> Counter[int | str | None]:
-    """Gives the number of annotations of each category. Empties `entries` as it goes, to reuse their memory."""
+    """Gives the number of annotations of each category."""
 
     def stray(rule: str, message: str, image_id: object = None) -> None:
         place = Location(source.path, image_id=None if image_id is None else str(image_id))
@@ -134,10 +135,9 @@ def _attach_annotations(
 
     used: Counter[int | str | None] = Counter()
     has_id_zero = False
-    entries.reverse()
-    for position in range(len(entries)):
+    for position, raw in enumerate(entries):
         try:
-            entry = coco_json.decode_annotation(entries.pop())
+            entry = coco_json.decode_annotation(raw)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             stray("annotation-unreadable", f"annotations[{position}]: {error}")
             continue

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from isal import isal_zlib
 from msgspec import Raw, Struct
 
 from recordkit.core.text import decode_text, marked_encoding
 
+MANY_ANNOTATIONS = 200_000
+
+_BATCH = 2000
 _STRING_OR_CONSTANT = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|NaN|-?Infinity')
 _NOT_COCO = "a COCO file is an object with the lists images, annotations and categories"
 
@@ -50,6 +55,7 @@ class Document(Struct):
 
 
 decode_annotation = msgspec.json.Decoder(Annotation).decode
+_split = msgspec.json.Decoder(list[Raw]).decode
 
 
 def parse(data: bytes) -> Document:
@@ -74,6 +80,16 @@ def parse(data: bytes) -> Document:
         raise ValueError(_with_place(str(error), data)) from None
     except RecursionError:
         raise ValueError("the JSON is nested past the limit of this Python, which is about 1,000 levels") from None
+
+
+def take_annotations(document: Document) -> Iterator[Raw]:
+    """Any one of them keeps the whole file in memory, so those of a large file move into compressed batches."""
+    entries, document.annotations = document.annotations or [], None
+    if len(entries) < MANY_ANNOTATIONS:
+        return iter(entries)
+    starts = range(0, len(entries), _BATCH)[::-1]  # Freed from the top of the heap, which can then shrink.
+    batches = [isal_zlib.compress(msgspec.json.encode(entries[start : start + _BATCH]), 1) for start in starts]
+    return (entry for _ in starts for entry in _split(isal_zlib.decompress(batches.pop())))
 
 
 def _with_place(message: str, data: bytes) -> str:

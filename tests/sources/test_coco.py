@@ -5,7 +5,7 @@ from pytest import approx
 
 from recordkit import RecordkitError, audit, coco2tfrecord
 from tests.support.images import jpeg
-from tests.support.running import cli, found, snapshot
+from tests.support.running import SHAPES, cli, found, snapshot
 from tests.support.shards import LABEL, TEXT, boxes_of, by_name
 from tests.support.sources import Coco, put
 
@@ -168,3 +168,11 @@ def test_a_rotated_box_is_a_warning(tmp_path, out):
     assert [(finding.rule, finding.image) for finding in coco2tfrecord(coco.save(), out).findings] == [
         ("box-rotated", "b.jpg")
     ]
+
+
+def test_a_large_file_reads_as_a_small_one(tmp_path, monkeypatch):
+    coco2tfrecord(SHAPES, tmp_path / "small", masks=True)
+    monkeypatch.setattr("recordkit.sources.coco_json.MANY_ANNOTATIONS", 1)
+    monkeypatch.setattr("recordkit.sources.coco_json._BATCH", 7)
+    coco2tfrecord(SHAPES, tmp_path / "large", masks=True)
+    assert snapshot(tmp_path / "large") == snapshot(tmp_path / "small")
