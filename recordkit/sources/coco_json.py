@@ -87,7 +87,7 @@ def take_annotations(document: Document) -> Iterator[Raw]:
     entries, document.annotations = document.annotations or [], None
     if len(entries) < MANY_ANNOTATIONS:
         return iter(entries)
-    starts = range(0, len(entries), _BATCH)[::-1]  # Freed from the top of the heap, which can then shrink.
+    starts = range(0, len(entries), _BATCH)[::-1]  # Last first, since they are popped.
     batches = [isal_zlib.compress(msgspec.json.encode(entries[start : start + _BATCH]), 1) for start in starts]
     return (entry for _ in starts for entry in _split(isal_zlib.decompress(batches.pop())))
 
