@@ -15,11 +15,11 @@ from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import Location
 from recordkit.core.sample import Box, Defect, Object, Outline, Sample
 from recordkit.core.text import quoted
-from recordkit.formats import naming
 from recordkit.formats.labelmap import is_background
 from recordkit.images import masks
 from recordkit.sources import coco_json
-from recordkit.sources.finder import ImageFinder, parts_of
+from recordkit.sources.coco_layout import guess_image_folder, image_finder, split_name
+from recordkit.sources.finder import ImageFinder
 from recordkit.sources.source import Category, Reading, Source, add_unreadable, flag, new_sample, number, side
 
 _NAMES_TRIED = 20
@@ -39,13 +39,13 @@ def read(path: str, reading: Reading) -> Source:
     annotations, split = coco_json.take_annotations(document), split_name(path)
     names = [_file_name(image) for image in document.images]
     tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
-    finder = _image_finder(path, split, tried, reading.images)
+    finder = image_finder(path, split, tried, reading.images)
     source = Source(path, {split: []}, [])
     samples = _samples(document.images, names, finder, source.splits[split], path)
     used = _attach_annotations(annotations, samples, categories, reading, source)
     _settle_categories(document.categories or [], categories, used, source)
     if not any(map(finder.find, tried)):
-        elsewhere = _guess_image_folder(path, split, tried)
+        elsewhere = guess_image_folder(path, split, tried)
         where = (
             f"They seem to be in {elsewhere}; use --images {elsewhere}."
             if elsewhere
@@ -53,17 +53,6 @@ def read(path: str, reading: Reading) -> Source:
         )
         source.image_advice = f"The images are not in {finder.folder!r}. {where}"
     return source
-
-
-def split_name(path: str) -> str:
-    stem = storage.stem(path)
-    if match := re.fullmatch(r"(?:instances|person_keypoints|image_info|stuff)_([\w.-]+)", stem):
-        return match[1]
-    for name in (stem, storage.name(storage.absolute(storage.parent(path)))):
-        words = [word for word in re.split(r"[\W_]+", name) if naming.split_in(word) or word in ("trainval", "minival")]
-        if words and (name == stem or words == [name]):
-            return words[-1]
-    return "train"
 
 
 def _key(value: Any) -> int | str | None:
@@ -222,44 +211,3 @@ def _settle_categories(
             message = f"category 0 is {quoted(zero.name)}, but detectors keep 0 for the background"
             source.defects.append((Location(source.path), Defect("ids-from-zero", message)))
     source.categories = list(categories.values())
-
-
-def _image_finder(path: str, split: str, names: list[str], chosen: str | None) -> ImageFinder:
-    if chosen is None:
-        chosen = _guess_image_folder(path, split, names)
-        return ImageFinder(chosen) if chosen else ImageFinder(storage.parent(path), {})
-    return ImageFinder(chosen)
-
-
-def _guess_image_folder(path: str, split: str, names: list[str]) -> str | None:
-    """The folder near the annotation file that holds most of these images."""
-    here = storage.parent(path)
-    above = storage.parent(here)
-    usual = [split, f"images/{split}", f"{split}/images", "images", ".", "data", "JPEGImages"]
-    folders = [storage.join(root, name) for root in (here, above) for name in usual]
-    # Another split's folder may hold other images under the same names.
-    others = [
-        storage.join(root, name)
-        for root in (here, above, storage.join(here, "images"), storage.join(above, "images"))
-        for name in _listing(root)[:100]
-        if naming.split_in(name) in (None, naming.split_in(split)) and not storage.suffix(name)
-    ]
-    endings = [parts for name in names if ".." not in (parts := parts_of(name)) and parts]
-    best, most = None, 0
-    for folder in filter(storage.is_folder, dict.fromkeys(folders + others)):
-        hits = sum(
-            any(storage.is_file(storage.join(folder, "/".join(parts[start:]))) for start in {0, -2, -1})
-            for parts in endings
-        )
-        if hits > most:
-            best, most = folder, hits
-        if 2 * most > len(endings):
-            break
-    return best
-
-
-def _listing(folder: str) -> list[str]:
-    try:
-        return storage.list_folder(folder)
-    except OSError:
-        return []  # A guess must not fail on a folder that the user never named.

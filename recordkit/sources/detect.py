@@ -8,7 +8,7 @@ from collections.abc import Callable
 from recordkit import storage
 from recordkit.formats import manifest
 from recordkit.parallel import Runner
-from recordkit.sources import coco, voc, yolo, yolo_config
+from recordkit.sources import coco, voc, yolo, yolo_layout
 from recordkit.sources.source import Reading, Source
 
 READERS: dict[str, Callable[[str, Reading, Runner], Source]] = {
@@ -37,10 +37,10 @@ def detect(path: str) -> list[tuple[str, str]]:
     # COCO's keypoint files list the same images again, most of them without a box.
     found = [("coco", file) for file in documents if not _has_instances_twin(file, documents)]
     if any(
-        storage.suffix(name) == ".txt" and not yolo_config.is_names_file(name) and "ImageSets" not in name
+        storage.suffix(name) == ".txt" and not yolo_layout.is_names_file(name) and "ImageSets" not in name
         for name in files
     ):
-        described = yolo_config.descriptions(path, files)
+        described = yolo_layout.descriptions(path, files)
         found += [("yolo", path if len(described) == 1 else file) for file in described]
     if any(storage.suffix(name) == ".xml" for name in files):
         found += [("voc", storage.join(path, root)) for root in voc.dataset_roots(files) or [""]]

@@ -15,7 +15,7 @@ from recordkit.core.sample import Defect, Object, Outline, Sample, StoredFile
 from recordkit.core.text import numbered_lines, plural, quoted
 from recordkit.formats import naming
 from recordkit.parallel import Runner
-from recordkit.sources import yolo_config
+from recordkit.sources import yolo_config, yolo_layout
 from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo
 from recordkit.sources.source import Category, Reading, Source, add_unreadable, new_sample, number
 from recordkit.sources.splits import batches, choose_split, default_split, split_folder
@@ -170,7 +170,7 @@ def _label_folders(image_folder: str) -> list[str]:
 
 
 def _is_label_name(name: str) -> bool:
-    return storage.suffix(name) == ".txt" and not yolo_config.is_names_file(name)
+    return storage.suffix(name) == ".txt" and not yolo_layout.is_names_file(name)
 
 
 def _attach(sample: Sample, label_file: str | None) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,8 +12,7 @@ from recordkit.core.text import numbered_lines, quoted, whole_number
 from recordkit.formats.labelmap import parse_name_lines
 from recordkit.sources.finder import fold, is_image_name, parts_of
 from recordkit.sources.splits import is_split_name, split_folder
-
-_NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
+from recordkit.sources.yolo_layout import descriptions, root_of
 
 
 @dataclass
@@ -26,33 +24,6 @@ class Config:
     base: str | None = None
     """Ultralytics' `path`."""
     keypoint_shape: tuple[int, int] | None = None
-
-
-def is_names_file(path: str) -> bool:
-    return fold(storage.name(path)) in _NAME_FILES or storage.suffix(path) == ".names"
-
-
-def descriptions(folder: str, files: Iterable[str]) -> list[str]:
-    """The file that describes each dataset below `folder`."""
-    best: dict[str, tuple[int, str]] = {}
-    for name in files:
-        suffix = storage.suffix(name)
-        if suffix in (".yaml", ".yml"):
-            rank = 0 if _has_key(storage.join(folder, name), "names") else None
-        elif suffix == ".data":
-            rank = 1 if _has_key(storage.join(folder, name), "names") else None
-        else:
-            rank = 2 if is_names_file(name) else None
-        if rank is not None:
-            root = _root_of(name) if rank == 2 else storage.parent(name)
-            preference = 2 * rank + (storage.stem(name) not in ("data", "dataset", "classes"))
-            best[root] = min(best.get(root, (preference, name)), (preference, name))
-    outermost = [
-        root
-        for root in best
-        if not any(root != other and (other == "." or root.startswith(other + "/")) for other in best)
-    ]
-    return [storage.join(folder, best[root][1]) for root in outermost]
 
 
 def read(path: str) -> Config:
@@ -100,7 +71,7 @@ def parse_yaml(text: str, root: str) -> Config:
 
 
 def _from_names_alone(path: str, names: list[str], folder: str | None) -> Config:
-    root = storage.join(folder, _root_of(storage.relative(path, folder))) if folder else storage.parent(path)
+    root = storage.join(folder, root_of(storage.relative(path, folder))) if folder else storage.parent(path)
     if fold(storage.name(storage.absolute(root))) == "labels" and storage.is_folder(storage.join(root, "../images")):
         root = storage.parent(root)
     files = storage.walk(root)
@@ -164,26 +135,6 @@ def locate(entry: str, config: Config) -> str | None:
         ):
             return path
     return None
-
-
-def _root_of(names_file: str) -> str:
-    """Labelling tools leave their class list among the labels, of each split if there are several."""
-    parts = names_file.split("/")[:-1]
-    while parts and split_folder(f"{parts[-1]}/"):
-        parts.pop()
-    if parts and fold(storage.name(names_file)) == "classes.txt" and fold(parts[-1]) in ("labels", "annotations"):
-        return _root_of("/".join(parts))
-    return "/".join(parts) or "."
-
-
-def _has_key(path: str, key: str) -> bool:
-    try:
-        return any(
-            line.lstrip("\"'{").startswith(key) or f'"{key}"' in line
-            for _, line in numbered_lines(storage.read_text(path))
-        )
-    except ValueError:
-        return storage.stem(path) in ("data", "obj")  # Reading it will say what is wrong.
 
 
 def _parse_darknet(text: str, root: str) -> Config:

@@ -1,23 +1,6 @@
 """Local files and fsspec URLs behind one set of functions. Every failure is a StorageError."""
 
-from recordkit.storage.files import (
-    OverLimitError,
-    RangeReader,
-    glob,
-    is_file,
-    is_folder,
-    list_folder,
-    make_folder,
-    move,
-    open_in_place,
-    open_output,
-    read_bytes,
-    read_text,
-    remove,
-    stat,
-    walk,
-    write_bytes,
-)
+from recordkit.storage.listing import glob, is_file, is_folder, list_folder, stat, walk
 from recordkit.storage.paths import (
     PathLike,
     Paths,
@@ -34,6 +17,8 @@ from recordkit.storage.paths import (
     suffix,
     with_suffix,
 )
+from recordkit.storage.reading import OverLimitError, RangeReader, read_bytes, read_text
+from recordkit.storage.writing import make_folder, move, open_in_place, open_output, remove, write_bytes
 
 __all__ = [
     "OverLimitError",

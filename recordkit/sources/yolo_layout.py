@@ -1,0 +1,57 @@
+"""Finding the files that describe the YOLO datasets in a folder."""
+
+from collections.abc import Iterable
+
+from recordkit import storage
+from recordkit.core.text import numbered_lines
+from recordkit.sources.finder import fold
+from recordkit.sources.splits import split_folder
+
+_NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
+
+
+def is_names_file(path: str) -> bool:
+    return fold(storage.name(path)) in _NAME_FILES or storage.suffix(path) == ".names"
+
+
+def descriptions(folder: str, files: Iterable[str]) -> list[str]:
+    """The file that describes each dataset below `folder`."""
+    best: dict[str, tuple[int, str]] = {}
+    for name in files:
+        suffix = storage.suffix(name)
+        if suffix in (".yaml", ".yml"):
+            rank = 0 if _has_key(storage.join(folder, name), "names") else None
+        elif suffix == ".data":
+            rank = 1 if _has_key(storage.join(folder, name), "names") else None
+        else:
+            rank = 2 if is_names_file(name) else None
+        if rank is not None:
+            root = root_of(name) if rank == 2 else storage.parent(name)
+            preference = 2 * rank + (storage.stem(name) not in ("data", "dataset", "classes"))
+            best[root] = min(best.get(root, (preference, name)), (preference, name))
+    outermost = [
+        root
+        for root in best
+        if not any(root != other and (other == "." or root.startswith(other + "/")) for other in best)
+    ]
+    return [storage.join(folder, best[root][1]) for root in outermost]
+
+
+def root_of(names_file: str) -> str:
+    """Labelling tools leave their class list among the labels, of each split if there are several."""
+    parts = names_file.split("/")[:-1]
+    while parts and split_folder(f"{parts[-1]}/"):
+        parts.pop()
+    if parts and fold(storage.name(names_file)) == "classes.txt" and fold(parts[-1]) in ("labels", "annotations"):
+        return root_of("/".join(parts))
+    return "/".join(parts) or "."
+
+
+def _has_key(path: str, key: str) -> bool:
+    try:
+        return any(
+            line.lstrip("\"'{").startswith(key) or f'"{key}"' in line
+            for _, line in numbered_lines(storage.read_text(path))
+        )
+    except ValueError:
+        return storage.stem(path) in ("data", "obj")  # Reading it will say what is wrong.

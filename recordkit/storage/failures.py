@@ -1,0 +1,27 @@
+"""Turning any failure into a StorageError that names its path."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from recordkit.core.errors import MissingFileError, StorageError
+from recordkit.storage import remote
+from recordkit.storage.paths import is_remote
+
+
+def failure(path: str, error: OSError) -> StorageError:
+    kind = MissingFileError if isinstance(error, FileNotFoundError) else StorageError
+    return kind(f"{path}: {error.strerror or error}")
+
+
+@contextlib.contextmanager
+def blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_remote(path):
+            raise remote.failure(path, error) from error
+        if isinstance(error, OSError):
+            raise failure(path, error) from error
+        raise

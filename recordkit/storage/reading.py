@@ -1,0 +1,96 @@
+"""Reading whole files, and ranges of them."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+
+from recordkit.core import limits
+from recordkit.core.errors import MissingFileError
+from recordkit.core.sample import StoredFile
+from recordkit.core.text import decode_text
+from recordkit.storage import remote
+from recordkit.storage.failures import failure
+from recordkit.storage.paths import is_remote
+
+_READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+
+
+class OverLimitError(Exception):
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+
+def read_bytes(path: str, limit: int | None = None) -> bytes:
+    """Raises OverLimitError, before it gives memory to a file of more than `limit` bytes."""
+    if is_remote(path):
+        data = bytes(remote.call(path, lambda client: client.cat_file(path)))
+        size = len(data)
+    else:
+        try:
+            descriptor = os.open(path, _READ_ONLY)
+            try:
+                size = os.fstat(descriptor).st_size
+                data = os.read(descriptor, size + 1) if limit is None or size <= limit else b""
+                while (
+                    len(data) != size
+                    and data
+                    and (more := os.read(descriptor, 1 << 30 if len(data) < size else 1 << 20))
+                ):
+                    data += more  # One read gives at most 2 GB, and a pipe has no size.
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise failure(path, error) from error
+        except UnicodeEncodeError:
+            raise MissingFileError(f"{path}: this locale cannot spell the name; set PYTHONUTF8=1") from None
+    if limit is not None and size > limit:
+        raise OverLimitError(size)
+    return data
+
+
+def read_text(path: str, encoding_of: Callable[[bytes], str | None] = lambda data: None) -> str:
+    """A small text file, decoded. Raises ValueError if it is neither."""
+    try:
+        data = read_bytes(path, limits.MAX_TEXT_BYTES)
+    except OverLimitError:
+        raise ValueError(f"the file is over the limit of {limits.MAX_TEXT_BYTES >> 20} MB for its kind") from None
+    return decode_text(data, encoding_of(data))
+
+
+class RangeReader:
+    """Reads by position, safe under threads, fork and pickling. It opens the file on first use."""
+
+    def __init__(self, file: StoredFile) -> None:
+        self.path, self.size = file.path, file.size
+        self.is_remote = is_remote(file.path)
+        self._descriptors: list[int] = []
+        self._lock = threading.Lock()
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Up to `size` bytes; fewer only at the end of the file."""
+        size = min(size, self.size - offset)
+        if size <= 0:
+            return b""
+        if self.is_remote:
+            return remote.read_range(self.path, offset, offset + size)
+        try:
+            if not self._descriptors:  # Threads that race here open it twice; `close` closes both.
+                self._descriptors.append(os.open(self.path, _READ_ONLY))
+            if hasattr(os, "pread"):
+                return os.pread(self._descriptors[0], size, offset)
+            with self._lock:  # Windows has no pread, and no fork that could share the position.
+                os.lseek(self._descriptors[0], offset, os.SEEK_SET)
+                return os.read(self._descriptors[0], size)
+        except OSError as error:
+            raise failure(self.path, error) from error
+
+    def close(self, _close: Callable[[int], None] = os.close) -> None:  # Bound early, for interpreter shutdown.
+        while self._descriptors:
+            _close(self._descriptors.pop())
+
+    __del__ = close
+
+    def __reduce__(self) -> tuple[type[RangeReader], tuple[StoredFile]]:
+        return RangeReader, (StoredFile(self.path, self.size),)
