@@ -61,7 +61,8 @@ class ImageFinder:
                 scores = {
                     name: _likeness(parts_of(storage.relative(path, self.folder)), parts_of(name)) for name in rivals
                 }
-                best = {tuple(parts_of(name)) for name in rivals if scores[name] == max(scores.values())}
+                highest = max(scores.values())
+                best = {tuple(parts_of(name)) for name in rivals if scores[name] == highest}
                 for name in rivals:
                     if len(best) > 1 or tuple(parts_of(name)) not in best:
                         del found[name]

@@ -8,7 +8,7 @@ from typing import Any
 from recordkit import storage
 from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
-from recordkit.core.text import numbered_lines, quoted, whole_number
+from recordkit.core.text import numbered_lines, quoted, valid_unicode, whole_number
 from recordkit.formats.labelmap import parse_name_lines
 from recordkit.sources.finder import fold, is_image_name, parts_of
 from recordkit.sources.splits import is_split_name, split_folder
@@ -162,7 +162,7 @@ def _names(names: list[Any] | dict[Any, Any]) -> dict[int, str]:
         label = whole_number(str(key))
         if label is None or label >= (1 << 31) - 1 or not isinstance(name, str) or not name.strip():
             raise ValueError(f"class {quoted(key)} needs a whole number for its id, and a name")
-        by_id[label] = name.strip().encode(errors="backslashreplace").decode()
+        by_id[label] = valid_unicode(name.strip())
     if not by_id:
         raise ValueError("it names no class")
     return by_id

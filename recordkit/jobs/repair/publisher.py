@@ -70,13 +70,14 @@ class Publisher:
             if name in names or _pattern(name) not in siblings
         ]
         self._replaced += [storage.join(below, name) for name in stale]
+        gone = {*stale, *names}
         is_listed = any(self.inputs.found.listing(file.path) for file in files)
         originals = (is_listed and manifest.read(storage.parent(files[0].path))) or manifest.Manifest()
         for name, members in itertools.groupby(sorted(files, key=_series), _series):
             earlier, original = (of.series.get(name, manifest.Series([])) for of in (listed, originals))
             listed.series[name] = replace(
                 original,
-                shards=[shard for shard in earlier.shards if shard.file not in {*stale, *names}],
+                shards=[shard for shard in earlier.shards if shard.file not in gone],
                 left_out=sorted({*earlier.left_out, *original.left_out, *(storage.name(f.path) for f in members)}),
             )
 
