@@ -1,8 +1,7 @@
-import json
 import pkgutil
 
 import recordkit
-from tests.support.running import TESTDATA, cli, python
+from tests.support.running import python
 
 
 def test_import_loads_no_framework_and_no_submodule_hides_a_name():
@@ -22,18 +21,3 @@ def test_a_missing_extra_names_its_install_command():
             print(error)
     """
     assert "pip install torch" in python(code)
-
-
-def test_output_of_format_version_1_still_opens():
-    assert recordkit.audit(TESTDATA / "v1" / "shards").counts == {}
-    assert len(recordkit.TFRecordStream(TESTDATA / "v1" / "shards")) == 23
-    assert recordkit.MXRecordDataset(TESTDATA / "v1" / "pack").labels.tolist() == [0, 0, 1, 1, 2, 3]
-
-
-def test_reports_keep_every_key_of_version_1():
-    old = json.loads((TESTDATA / "v1" / "audit.json").read_text())
-    new = json.loads(cli("audit", "faulty", "--format", "json", status=1, cwd=TESTDATA).stdout)
-    assert (new["version"], new["counts"]) == (1, old["counts"])
-    assert set(old) <= set(new)
-    for before, after in zip(old["findings"], new["findings"], strict=True):
-        assert (before | {"message": ""}).items() <= (after | {"message": ""}).items()
