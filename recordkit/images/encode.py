@@ -68,7 +68,7 @@ def reencode(data: bytes, info: ImageInfo, upright: bool, size: tuple[int, int])
     if pixels.itemsize == 2:
         return encode_png(pixels)
     output = BytesIO()
-    if info.format == "jpeg":
+    if info.portable_format == "jpeg":
         Image.fromarray(pixels).save(output, "JPEG", quality=JPEG_QUALITY, subsampling=0)
     else:
         Image.fromarray(pixels).save(output, "PNG", compress_level=3)

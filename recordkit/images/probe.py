@@ -64,6 +64,21 @@ class ImageInfo(NamedTuple):
     color: str
     """ "rgb", "grey", "cmyk", "rgb+alpha" or "grey+alpha"."""
     orientation: int = 1
+    frame_marker: int = 0
+    """The marker of a JPEG's frame header, which tells how its pixels are coded."""
+
+    @property
+    def is_lossless_jpeg(self) -> bool:
+        return self.frame_marker & 3 == 3
+
+    @property
+    def is_arithmetic_jpeg(self) -> bool:
+        return self.frame_marker & 8 == 8
+
+    @property
+    def portable_format(self) -> str:
+        """The format in which every decoder reads this picture: the one that it has, or else PNG."""
+        return "jpeg" if self.format == "jpeg" and not self.is_lossless_jpeg else "png"
 
     @property
     def size(self) -> tuple[int, int]:
@@ -157,7 +172,7 @@ def _over_limit(size: str) -> str:
 
 
 def _probe_jpeg(data: bytes) -> ImageInfo:
-    frame, exif, xmp = None, 0, 0
+    frame, frame_marker, exif, xmp = None, 0, 0, 0
     for marker, start, end in jpeg_segments(data):
         if marker == 0xE1:
             if data.startswith(b"Exif\0", start + 4):
@@ -165,11 +180,13 @@ def _probe_jpeg(data: bytes) -> ImageInfo:
             elif match := _XMP_ORIENTATION.search(data, start, end):
                 xmp = int(match[1])
         elif marker in _FRAME_MARKERS and frame is None and end - start >= 10:
-            frame = struct.unpack_from(">HHB", data, start + 5)
+            frame, frame_marker = struct.unpack_from(">HHB", data, start + 5), marker
     if frame is None:
         raise ImageError("it ends, or is damaged, before its frame header")
     height, width, components = frame
-    return ImageInfo("jpeg", width, height, {1: "grey", 4: "cmyk"}.get(components, "rgb"), exif or xmp or 1)
+    return ImageInfo(
+        "jpeg", width, height, {1: "grey", 4: "cmyk"}.get(components, "rgb"), exif or xmp or 1, frame_marker
+    )
 
 
 def _exif_orientation(tiff: bytes) -> int:

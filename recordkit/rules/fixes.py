@@ -14,7 +14,7 @@ from recordkit.images.encode import encode_png, reencode, without_orientation
 from recordkit.images.probe import ImageError, ImageInfo
 from recordkit.rules.boxes import clip, is_speck, is_wholly_outside
 from recordkit.rules.catalog import FAMILIES, is_error
-from recordkit.rules.images import PORTABLE_FORMATS, Size
+from recordkit.rules.images import Size
 from recordkit.rules.inspect import Inspection
 
 _IMAGE_RULES = frozenset(FAMILIES["images"])
@@ -63,7 +63,7 @@ def fix(sample: Sample, inspection: Inspection, fixes: Fixes) -> Fixed:
         except ImageError as error:
             return _refused(inspection, Defect("image-undecodable", f"it cannot be saved as PNG: {error}"))
         fixed.width, fixed.height = size
-        fixed.image_format = "jpeg" if picture.info.format == "jpeg" else "png"
+        fixed.image_format = picture.info.portable_format
     if fixes.draw_masks and len(kept) * frame[0] * frame[1] > limits.MAX_MASK_BYTES:
         message = f"its masks would take over the limit of {limits.MAX_MASK_BYTES >> 30} GB once decoded"
         return _refused(inspection, Defect("mask-invalid", message))
@@ -136,7 +136,7 @@ def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, fixes: F
         message = f"{frame[0]}x{frame[1]} is scaled to {size[0]}x{size[1]}"
         defects.append(Defect("image-oversized", message, action="changed"))
     is_odd = info.color not in ("rgb", "grey")
-    if upright or (is_odd and fixes.to_rgb) or size != frame or info.format not in PORTABLE_FORMATS:
+    if upright or (is_odd and fixes.to_rgb) or size != frame or info.format != info.portable_format:
         if is_odd:
             defects.append(Defect("image-not-rgb", f"it is {info.color}, and is saved as RGB", action="changed"))
         return reencode(data, info, upright, size)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from recordkit.core.sample import Defect, Sample
 from recordkit.images.content import describe, image_as_text
 from recordkit.images.probe import FORMAT_OF_SUFFIX, ImageError, ImageInfo, TooManyPixelsError, probe, recognise
-from recordkit.images.verify import ALL_DECODERS, verify
+from recordkit.images.verdict import ALL_DECODERS
+from recordkit.images.verify import verify
 from recordkit.rules.policy import Policy
 
 OVERSIZED_PIXELS = 8_000_000

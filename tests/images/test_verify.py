@@ -1,14 +1,11 @@
 """The verdicts, held against the three real decoders."""
 
 import random
-from io import BytesIO
 
-import cv2
-import numpy as np
-import tensorflow as tf
-from PIL import Image, ImageFilter
+from PIL import ImageFilter
 
 from recordkit import audit
+from tests.support.decoders import refusers
 from tests.support.images import noise, save, with_stray_bytes
 from tests.support.shards import write
 
@@ -24,21 +21,6 @@ VARIETIES = [
     *(("GIF", mode, {}) for mode in ("RGB", "L", "1")),
     *((name, "RGB", {}) for name in ("WEBP", "TIFF", "PPM", "TGA", "JPEG2000", "AVIF", "ICO")),
 ]
-
-
-def refusers(data):
-    decoders = {
-        "TensorFlow": lambda: tf.io.decode_image(data, channels=3, expand_animations=False),
-        "OpenCV": lambda: cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR).shape,
-        "Pillow": lambda: Image.open(BytesIO(data)).load(),
-    }
-    names = set()
-    for name, decode in decoders.items():
-        try:
-            decode()
-        except Exception:
-            names.add(name)
-    return names
 
 
 def specimens(seed=0, rounds=4):
