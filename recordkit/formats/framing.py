@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from recordkit.core.sample import Defect
 from recordkit.formats.compression import Compression, Inflater
@@ -48,17 +47,16 @@ class Window:
         return self.data[position : position + size]
 
     def search(
-        self, pattern: re.Pattern[bytes], offset: int, reach: int, accept: Callable[[bytes], bool], lead: int = 0
+        self, candidates: Callable[[bytes], Iterable[int]], offset: int, reach: int, accept: Callable[[bytes], bool]
     ) -> int | None:
-        """The first position from `offset` on whose `reach` bytes are accepted. `pattern` matches `lead` bytes in."""
+        """The first position from `offset` on whose `reach` bytes are accepted, of those that `candidates` gives."""
         step = 1 << 10
         while len(chunk := self.read(offset, step + reach)) >= reach:
-            for match in pattern.finditer(chunk, lead):
-                start = match.start() - lead
+            for start in candidates(chunk):
                 if start + reach <= len(chunk) and accept(chunk[start : start + reach]):
                     return offset + start
             offset += step
-            step = min(2 * step, 1 << 20)
+            step = min(2 * step, 1 << 18)
         return None
 
     @property

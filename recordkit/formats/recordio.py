@@ -113,7 +113,11 @@ def read_packed(window: Window, offset: int) -> Packed | Defect:
 
 def find_start(window: Window, offset: int) -> int | None:
     """The next record. It need not be aligned: the file may have lost or gained bytes."""
-    return window.search(_MAGIC_PATTERN, offset, PART_HEADER_SIZE, lambda part: part[7] >> 5 in (_WHOLE, _FIRST))
+
+    def magic_words(chunk: bytes) -> Iterator[int]:
+        return (match.start() for match in _MAGIC_PATTERN.finditer(chunk))
+
+    return window.search(magic_words, offset, PART_HEADER_SIZE, lambda part: part[7] >> 5 in (_WHOLE, _FIRST))
 
 
 def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[Scanned]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import re
 import struct
 from collections.abc import Callable, Iterator
 
+import numpy as np
 from google_crc32c import value as crc32c
 
 from recordkit.core import limits
@@ -22,8 +22,6 @@ FRAME_SIZE = 16
 _HEADER = struct.Struct("<QI")
 _CRC = struct.Struct("<I")
 _MAX_PAYLOAD = (1 << 31) - 1  # protobuf's own limit.
-# A length under 4 GiB ends in four zeros. The checksum after it rules out plain runs of zeros.
-_HIGH_HALF_OF_LENGTH = re.compile(rb"\0(?=\0\0\0(?!\0\0\0\0))")
 
 
 def masked_crc(data: bytes) -> int:
@@ -40,7 +38,14 @@ def payload_size(header: bytes) -> int | None:
 
 
 def find_start(window: Window, offset: int) -> int | None:
-    return window.search(_HIGH_HALF_OF_LENGTH, offset, HEADER_SIZE, lambda data: payload_size(data) is not None, 4)
+    return window.search(_possible_headers, offset, HEADER_SIZE, lambda data: payload_size(data) is not None)
+
+
+def _possible_headers(chunk: bytes) -> list[int]:
+    """A length under 4 GiB ends in four zeros. The checksum after it rules out plain runs of zeros."""
+    is_zero = np.ndarray(len(chunk) - 3, "<u4", chunk, strides=(1,)) == 0  # A word at every byte.
+    starts: list[int] = np.flatnonzero(is_zero[4:-4] & ~is_zero[8:]).tolist()
+    return starts
 
 
 def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearray | None = None) -> Iterator[Scanned]:
