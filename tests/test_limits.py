@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import pytest
+from PIL import Image
 
 from recordkit import audit
 from recordkit.formats.tfrecord import masked_crc
@@ -95,3 +96,17 @@ def test_memory_does_not_follow_the_findings(tmp_path):
         map(int, python(code, put(tmp_path / "a.tfrecord", record * n)).split()) for n in (20_000, 120_000)
     )
     assert (few, many) == (40_000, 240_000) and 1024 * (large - small) < 100 * 100_000
+
+
+def test_pictures_of_a_huge_image_take_about_the_audits_memory(tmp_path):
+    image = save(Image.new("RGB", (10_000, 8_000)), "PNG", compress_level=1)
+    path = write(tmp_path / "a.tfrecord", [{"image/encoded": image, "image/class/label": 0}])
+    assert "No errors" in capped("audit", path, "--html", tmp_path / "page.html", status=0)
+    assert "Drew" in capped("show", path, "-o", tmp_path / "sheet.png", status=0)
+
+
+def test_a_tail_of_zeros_is_searched_without_a_step_for_each_byte(tmp_path):
+    path = write(tmp_path / "a.tfrecord", [detection()])
+    put(path, path.read_bytes() + bytes(30_000_000) + path.read_bytes())
+    report = audit(path, ignore="duplicate-image")
+    assert (report.records, report.counts) == (2, {"corrupt-record": 1})

@@ -31,6 +31,7 @@ _QUIET: Color = (235, 235, 235)
 _PAPER: Color = (244, 244, 242)
 _TILE = 320
 _CAPTION = 22
+_OVERSAMPLING = 4
 _MOST_BOXES = 300
 _FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
 
@@ -61,6 +62,10 @@ def draw(exhibit: Exhibit, side: int, offenders: Collection[int] = ()) -> Image.
     try:
         image = open_with_pillow(sample.image)
         image.draft("RGB", (side, side))
+        if max(image.size) > _OVERSAMPLING * side:  # Every other way to shrink it starts with a full-size copy.
+            shrink = _OVERSAMPLING * side / max(image.size)
+            size = (max(1, round(image.width * shrink)), max(1, round(image.height * shrink)))
+            image = image.resize(size, Image.Resampling.NEAREST)
         image.info.pop("transparency", None)
         pixels = np.asarray(image) >> 8 if image.mode.startswith("I") else np.asarray(image.convert("RGB"))
     except (ImageError, OSError, SyntaxError, ValueError):
