@@ -153,7 +153,8 @@ class Items:
         boxes = [thing.box for thing in objects]
         for defect in filter(is_error, check_boxes(Sample(objects=objects), boxes, size, Policy(), ())):
             box = boxes[defect.box or 0]
-            if defect.rule != "box-out-of-bounds" or is_wholly_outside(box) or max(box) > 1 + _MOST_OVERSHOOT:
+            overshoot = max(max(box) - 1, -min(box))
+            if defect.rule != "box-out-of-bounds" or is_wholly_outside(box) or overshoot > _MOST_OVERSHOOT:
                 raise UnusableError(defect)
         width, height = size
         pixels = np.array(boxes, np.float32).reshape(-1, 4).clip(0, 1) * np.array(

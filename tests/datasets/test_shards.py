@@ -76,3 +76,9 @@ def test_open_files_are_bounded(tmp_path):
 def test_compressed_shards_point_to_the_stream(tmp_path):
     with pytest.raises(RecordkitError, match="TFRecordStream"):
         TFRecordDataset(write(tmp_path / "a", sound(), "GZIP"))
+
+
+@pytest.mark.parametrize("box", [(-5, 0.1, 0.5, 0.5), (0.1, -0.2, 0.5, 0.5), (0.1, 0.1, 1.2, 0.5)])
+def test_a_box_far_past_any_border_is_a_bad_record(tmp_path, box):
+    with pytest.raises(BadRecordError, match="box-out-of-bounds"):
+        TFRecordDataset(write(tmp_path / "a.tfrecord", [detection(boxes=[box])]))[0]
