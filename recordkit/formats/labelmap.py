@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recordkit import storage
@@ -14,8 +15,10 @@ from recordkit.formats.protos import message_classes
 
 FILE_NAME = "label_map.pbtxt"
 
+_ITEM_FIELDS = ("id", "name", "display_name")
 _PBTXT = re.compile(r"(?m)^\s*item\s*:?\s*[{<]")
 _CVAT_LINE = re.compile(r"[^:]+:(\d+,\d+,\d+)?:[^:]*:[^:]*")
+_REFERENCE = re.compile(r"(?m)^(  (?:ancestor|descendant)_ids: )(\d+)$")
 _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f]')
 
 
@@ -23,17 +26,44 @@ _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f]')
 class LabelMap:
     names: dict[int, str] = field(default_factory=dict)
     display_names: dict[int, str] = field(default_factory=dict)
+    extras: dict[int, str] = field(default_factory=dict)
+    """Each item's other fields, such as `keypoints` and `ancestor_ids`, as lines of protobuf text."""
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
         """By name and by display name, as the Object Detection API matches class text."""
         return {name: label for names in (self.display_names, self.names) for label, name in names.items()}
 
+    def joined(self, other: LabelMap) -> LabelMap:
+        return LabelMap(self.names | other.names, self.display_names | other.display_names, self.extras | other.extras)
+
+    def shifted(self, shift: int) -> LabelMap:
+        def move(by_id: dict[int, str]) -> dict[int, str]:
+            return {label + shift: text for label, text in by_id.items()}
+
+        def move_reference(match: re.Match[str]) -> str:
+            return f"{match[1]}{int(match[2]) + shift}"
+
+        extras = {label: _REFERENCE.sub(move_reference, text) for label, text in self.extras.items()}
+        return LabelMap(move(self.names), move(self.display_names), move(extras))
+
+    def with_keypoints(self, points_by_name: Mapping[str, Sequence[str]]) -> LabelMap:
+        """A class whose item lists its keypoints already keeps those."""
+        extras = dict(self.extras)
+        for label, name in self.names.items():
+            if points_by_name.get(name) and not re.search(r"(?m)^  keypoints\b", extras.get(label, "")):
+                points = enumerate(points_by_name[name])
+                lines = (
+                    f"  keypoints {{ id: {number} label: {_literal(point)} }}\n" for number, point in points if point
+                )
+                extras[label] = extras.get(label, "") + "".join(lines)
+        return LabelMap(self.names, self.display_names, extras)
+
     def to_pbtxt(self) -> bytes:
         items = []
         for label, name in sorted(self.names.items()):
             display = f"  display_name: {_literal(self.display_names[label])}\n" if label in self.display_names else ""
-            items.append(f"item {{\n  id: {label}\n  name: {_literal(name)}\n{display}}}\n")
+            items.append(f"item {{\n  id: {label}\n  name: {_literal(name)}\n{display}{self.extras.get(label, '')}}}\n")
         return "".join(items).encode()
 
 
@@ -99,7 +129,8 @@ def _parse_pbtxt(text: str) -> LabelMap:
 
     message = _label_map_class()()
     try:
-        text_format.Parse(re.sub(r"\r\n?", "\n", text), message, allow_unknown_field=True)
+        text = re.sub(r"\r\n?", "\n", text)
+        text_format.Parse(text, message, allow_unknown_field=True)
     except text_format.ParseError as error:
         raise ValueError(f"not a label map: line {error}") from None
     except RecursionError:
@@ -113,7 +144,31 @@ def _parse_pbtxt(text: str) -> LabelMap:
             pairs.append((item.id, name))
             if item.name and item.display_name:
                 display_names[item.id] = item.display_name.strip()
-    return _checked(pairs, display_names)
+    others = zip(message.item, _other_fields(text), strict=False)
+    return replace(_checked(pairs, display_names), extras={item.id: lines for item, lines in others if lines})
+
+
+def _other_fields(text: str) -> Iterator[str]:
+    """For each item of a sound label map, the fields that we have no use for, so that they can be written back."""
+    from google.protobuf.text_format import Tokenizer
+
+    tokenizer = Tokenizer(text.split("\n"))
+    depth, is_item = 0, False
+    fields: list[list[str]] = []
+    while token := tokenizer.token:
+        tokenizer.NextToken()
+        if depth == 0 and token.isidentifier():
+            is_item = token == "item"
+        elif depth == 1 and token.isidentifier() and (not fields or fields[-1][-1] != ":"):
+            fields.append([token])
+        elif depth == 1 and token in ("}", ">"):
+            kept = (" ".join(field).replace(" :", ":") for field in fields if field[0] not in _ITEM_FIELDS)
+            yield from ["".join(f"  {line}\n" for line in kept)] * is_item
+            fields = []
+        elif fields and (depth > 1 or token not in (",", ";")):
+            fields[-1].append(token)
+        if depth or token != "[":  # `item: [{...}, {...}]` is a list of items.
+            depth = max(0, depth + (token in ("{", "<", "[")) - (token in ("}", ">", "]")))
 
 
 def _checked(pairs: list[tuple[int, str]], display_names: dict[int, str]) -> LabelMap:

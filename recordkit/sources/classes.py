@@ -46,4 +46,4 @@ def assign_ids(source: Source, renames: Mapping[str, str], pinned: LabelMap | No
             else:
                 names[wish] = name
     names.update(enumerate(waiting, max(names, default=0) + 1))
-    return LabelMap(dict(sorted(names.items())), pinned.display_names)
+    return LabelMap(dict(sorted(names.items())), pinned.display_names, pinned.extras)

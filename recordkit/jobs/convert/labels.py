@@ -28,6 +28,8 @@ def settle_label_map(
         labels = stored = _read_from_one(storage.as_path(options.label_map))
         if present and (has_other_series or not options.overwrite):
             stored = _joined(present, labels, path)
+    if options.keypoints:
+        stored = stored.with_keypoints({options.renames.get(c.name, c.name): c.keypoints for c in source.categories})
     _explain(source, options, labels, report)
     return labels, None if stored == present else stored
 
@@ -45,7 +47,7 @@ def _joined(present: LabelMap, given: LabelMap, path: str) -> LabelMap:
             raise UsageError(
                 f"--label-map gives {quoted(name)} id {label}, which contradicts {path}; use another folder"
             )
-    return LabelMap(present.names | given.names, present.display_names | given.display_names)
+    return present.joined(given)
 
 
 def _explain(source: Source, options: Options, labels: LabelMap, report: Report) -> None:
