@@ -80,7 +80,13 @@ def shift_labels(sample: Sample, shift: int) -> Sample:
         return None if label is None else label + shift
 
     objects = sample.objects and [replace(thing, label=shifted(thing.label)) for thing in sample.objects]
-    return replace(sample, label=shifted(sample.label), objects=objects)
+    is_list_of_classes = sample.label is None and sample.vector and isinstance(sample.vector[0], int)
+    vector = (
+        [label if label == -1 else label + shift for label in sample.vector or ()]
+        if is_list_of_classes
+        else sample.vector
+    )
+    return replace(sample, label=shifted(sample.label), objects=objects, vector=vector)
 
 
 def as_pixels(sample: Sample) -> Sample:

@@ -40,6 +40,8 @@ def edit_features(
         put("labels", [thing.label for thing in after.objects])
     if after.label is not None:
         put("label", [after.label])
+    elif after.vector != before.vector:
+        put("label", after.vector or [])
     put("width", [after.width])
     put("height", [after.height])
     if after.image_format and (before.image_format or "").lower().replace("jpg", "jpeg") != after.image_format:
