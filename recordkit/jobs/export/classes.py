@@ -32,10 +32,11 @@ class Classes:
         if first_label is not None and shift + first_label == 1:  # Else the label map counts differently.
             self.names = {label + shift: name for label, name in known.items() if label + shift > 0} | self.names
         by_name = {name: label for label, name in self.names.items()}
+        highest = max([0, *self.names, *self.ids.values()])
         for label, name in sorted(homeless, key=lambda pair: (pair[1] or "", pair[0] or 0)):
             title = name or str(label)
-            own = self.ids[label, name] = by_name.setdefault(title, max([0, *self.names, *self.ids.values()]) + 1)
-            self.names[own] = title
+            own = self.ids[label, name] = by_name.setdefault(title, highest + 1)
+            self.names[own], highest = title, max(highest, own)
             if label is not None:
                 self.notes.append(f"Id {label} is invalid or taken for {quoted(title)}, which gets id {own}.")
         digits = len(str(max(self.ids.values(), default=0)))  # Padded, so that folders sort as their labels do.

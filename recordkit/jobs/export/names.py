@@ -7,6 +7,7 @@ from recordkit.core.text import valid_unicode
 from recordkit.sources.finder import fold
 
 _FORBIDDEN = re.compile('[\x00-\x1f\x7f-\x9f<>:"|?*/\\\\\u2028-\u202e\u2066-\u2069]')
+_SEPARATOR = re.compile(r"/|\\(?!x[89a-f][0-9a-f]|udc[89a-f][0-9a-f])")  # Not the escape of a byte that is not UTF-8.
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 _LONGEST_BYTES = 200
 
@@ -29,7 +30,7 @@ class UniqueNames:
 
     def take_for_image(self, wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> str:
         """The last part of `wish`, with an extension that is true of the image."""
-        last = storage.name((wish or "").replace("\\", "/"))
+        last = _SEPARATOR.split(wish or "")[-1]
         if storage.suffix(last) in suffixes:
             return self.take(storage.stem(last), last[last.rindex(".") :])
         return self.take(storage.stem(last) or fallback, suffixes[0] if suffixes else ".bin")
