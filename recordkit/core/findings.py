@@ -26,6 +26,18 @@ class Location(NamedTuple):
     image: str | None = None
     image_id: str | None = None
 
+    def __str__(self) -> str:
+        parts = [self.file]
+        if self.record is not None:
+            parts.append(f"record {self.record}")
+        if self.offset is not None:
+            parts.append(f"offset {self.offset}")
+        if self.image and not self.file.endswith(f"/{self.image}"):
+            parts.append(self.image[:200])
+        if self.image_id and self.image_id != self.image:
+            parts.append(f"id {self.image_id[:60]}")
+        return ", ".join(parts)
+
 
 class Finding(msgspec.Struct, frozen=True, gc=False):
     """One broken rule at one place. `record` and `box` count from 0; what does not apply is None.

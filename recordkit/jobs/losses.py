@@ -12,6 +12,7 @@ from recordkit.core.findings import Finding, Location
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect, Features, Sample
 from recordkit.core.text import plural
+from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
 from recordkit.rules.fixes import Fixed, Fixes, fix
 from recordkit.rules.inspect import inspect
@@ -37,6 +38,7 @@ class Outcome(msgspec.Struct):
         self, place: Location, sample: Sample, policy: Policy, fixes: Fixes, features: Features | None = None
     ) -> Fixed:
         """Check and fix a sample, and account for it."""
+        working_on(place)
         inspection = inspect(sample, policy, features)
         fixed = fix(sample, inspection, fixes)
         for hint in inspection.hints:

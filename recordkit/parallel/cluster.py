@@ -6,13 +6,23 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from recordkit import storage
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError, StorageError, UsageError, import_extra
 
 _RETRIES = 5
+# These say where the storage is. Credentials are not passed on: each node has its own.
+_STORAGE_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_REGION", "AWS_DEFAULT_REGION", "FSSPEC_", "STORAGE_EMULATOR_HOST")
+
+
+class _Settings(NamedTuple):
+    """What a task needs of the driver's surroundings."""
+
+    folder: str
+    variables: dict[str, str]
+    shared_paths: list[str]
 
 
 class RayPool:
@@ -26,7 +36,8 @@ class RayPool:
             except (ConnectionError, RuntimeError, ValueError) as error:
                 raise StorageError(f"cannot reach Ray at {address}: {error}") from error
         self._task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
-        self._settings = (os.getcwd(), limits.overrides())
+        variables = {name: value for name, value in os.environ.items() if name.startswith(_STORAGE_VARIABLES)}
+        self._settings = _Settings(os.getcwd(), limits.overrides() | variables, [])
         self._running: dict[Any, int] = {}
         self.size = self._capacity()
 
@@ -43,19 +54,15 @@ class RayPool:
     def share(self, paths: Sequence[str]) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        local = [path for path in paths if not storage.is_remote(path)]
+        self._settings.shared_paths.extend([path for path in paths if not storage.is_remote(path)])
         nodes = [node for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         probes = [
             self._task.options(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], True))
-            .remote(self._settings, _unseen, local)
+            .remote(self._settings, len, ())
             for node in nodes
         ]  # fmt: skip
-        for node, probe in zip(nodes, probes, strict=True):
-            if unseen := self._result(probe):
-                raise UsageError(
-                    f"the Ray node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}) cannot see {unseen[0]}."
-                    " Use a bucket, or a file system that every node mounts at the same path."
-                )
+        for probe in probes:
+            self._result(probe)
 
     def close(self) -> None:
         for reference in self._running:
@@ -91,18 +98,21 @@ def _check_reachable(address: str) -> None:
             raise StorageError(f"cannot reach Ray at {address}: {error}") from error
 
 
-def _run(
-    settings: tuple[str, dict[str, str]], function: Callable[[Any], Any], task: Any
-) -> tuple[Any, RecordkitError | None]:
-    folder, variables = settings
-    os.environ.update(variables)
-    if os.path.isdir(folder):
-        os.chdir(folder)  # Relative paths mean what they mean to the driver.
+def _run(settings: _Settings, function: Callable[[Any], Any], task: Any) -> tuple[Any, RecordkitError | None]:
+    import fsspec.config
+
+    os.environ.update(settings.variables)
+    fsspec.config.set_conf_env(fsspec.config.conf)
+    if os.path.isdir(settings.folder):
+        os.chdir(settings.folder)  # Relative paths mean what they mean to the driver.
     try:
+        # Every task checks this, since a node may join at any time, and would report each of its images as missing.
+        for path in settings.shared_paths:
+            if not os.path.exists(path):
+                raise UsageError(
+                    f"the Ray node {socket.gethostname()} cannot see {path}. "
+                    "Use a bucket, or a file system that every node mounts at the same path."
+                )
         return function(task), None
     except RecordkitError as error:
         return None, error
-
-
-def _unseen(paths: list[str]) -> list[str]:
-    return [path for path in paths if not os.path.exists(path)]

@@ -9,12 +9,13 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+import subprocess
 import sys
 import threading
 import traceback
 import warnings
 from collections.abc import Callable
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -24,11 +25,39 @@ from recordkit.core.errors import RecordkitError, StorageError
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
+_CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
+
+_announce: Callable[[object], None] | None = None
+
+
+def working_on(place: object) -> None:
+    """Say which record native code is about to get. It costs nothing, except in the rerun that follows a crash."""
+    if _announce is not None:
+        _announce(place)
+
+
+class _FreshInterpreter(subprocess.Popen[bytes]):
+    """A worker that inherits no thread. Unlike multiprocessing's spawn, it does not run the caller's script again."""
+
+    def __init__(self, pipe: Connection) -> None:
+        code = f"import {__name__} as pool; pool.serve_afresh({pipe.fileno()})"
+        # The worker ends when its standard input does, which is when this process does.
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        super().__init__([sys.executable, "-c", code], stdin=subprocess.PIPE, pass_fds=[pipe.fileno()], env=environment)
+
+    def join(self, timeout: float | None = None) -> None:
+        self.communicate(timeout=timeout)
+
+    @property
+    def exitcode(self) -> int | None:
+        return self.returncode
+
+
 class ProcessPool:
     def __init__(self, size: int) -> None:
         self.size = size
-        self._workers: dict[Any, BaseProcess] = {}
-        self._running: dict[Any, int] = {}
+        self._workers: dict[Any, BaseProcess | _FreshInterpreter] = {}
+        self._running: dict[Any, tuple[int, Callable[[Any], Any], Any]] = {}
 
     def start(self) -> None:
         while len(self._workers) < self.size:
@@ -37,10 +66,10 @@ class ProcessPool:
     def submit(self, number: int, function: Callable[[Any], Any], task: Any) -> None:
         pipe = next((pipe for pipe in self._workers if pipe not in self._running), None) or self._add_worker()
         try:
-            pipe.send((function, task))
+            pipe.send((function, task, False))
         except OSError:
             raise self._death(pipe) from None
-        self._running[pipe] = number
+        self._running[pipe] = number, function, task
 
     def wait(self) -> tuple[int, Any]:
         pipe: Any = wait(list(self._running))[0]
@@ -50,7 +79,7 @@ class ProcessPool:
             raise self._death(pipe) from None
         if error is not None:
             raise error
-        return self._running.pop(pipe), result
+        return self._running.pop(pipe)[0], result
 
     def close(self) -> None:
         for worker in self._workers.values():
@@ -64,11 +93,15 @@ class ProcessPool:
     def _add_worker(self) -> Any:
         context: Any = multiprocessing.get_context(START_METHOD)
         ours, theirs = context.Pipe()
-        worker = context.Process(target=_serve, args=(theirs,), daemon=True)
-        with warnings.catch_warnings():
-            # Workers run only our own code, which touches no lock of the caller's threads.
-            warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
-            worker.start()
+        if START_METHOD == "fork" and any(thread.name == "fsspecIO" for thread in threading.enumerate()):
+            worker: Any = _FreshInterpreter(theirs)  # A storage client is running, and a fork could hang in its locks.
+            ours.send(sys.modules["fsspec.config"].conf)
+        else:
+            worker = context.Process(target=_serve, args=(theirs,), daemon=True)
+            with warnings.catch_warnings():
+                # Workers run only our own code, which touches no lock of the caller's threads.
+                warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
+                worker.start()
         theirs.close()
         self._workers[ours] = worker
         return ours
@@ -77,18 +110,48 @@ class ProcessPool:
         worker = self._workers[pipe]
         worker.join(5)
         code = worker.exitcode or 0
+        if code < 0 and signal.Signals(-code).name in _CRASHES and (place := self._place_of_crash(pipe)):
+            return StorageError(
+                f"{place}: a decoder crashed on this image with {signal.Signals(-code).name}. "
+                "Remove the image, or use --fast, which decodes none; and please report it."
+            )
         how = f"was killed by signal {-code}" if code < 0 else f"ended with status {code}"
         return StorageError(f"a worker process {how}. If memory ran out, use fewer --jobs.")
 
+    def _place_of_crash(self, pipe: Any) -> str | None:
+        """Run the task again in a worker that announces each record, and give the last one that it announced."""
+        if pipe not in self._running:
+            return None
+        _, function, task = self._running[pipe]
+        again, place = self._add_worker(), None
+        try:
+            again.send((function, task, True))
+            while isinstance(message := again.recv(), str):
+                place = message
+        except (EOFError, OSError):
+            return place
+        return None
+
+
+def serve_afresh(descriptor: int) -> None:
+    import fsspec.config
+
+    pipe = Connection(descriptor)
+    fsspec.config.conf.update(pipe.recv())
+    _serve(pipe)
+
 
 def _serve(pipe: Any) -> None:
+    global _announce
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent ends us.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     bytes(16 << 20)  # Having freed a block this large, glibc stops giving each image's memory back to the system.
     try:
         while True:
-            pipe.send(_attempt(*pipe.recv()))
+            function, task, is_rerun = pipe.recv()
+            _announce = (lambda place: pipe.send(str(place))) if is_rerun else None
+            pipe.send(_attempt(function, task))
     except (EOFError, OSError):
         return
 
@@ -107,4 +170,6 @@ def _attempt(function: Callable[[Any], Any], task: Any) -> tuple[Any, Exception 
 def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        os._exit(1)
+    else:
+        os.read(0, 1)
+    os._exit(1)

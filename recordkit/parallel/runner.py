@@ -45,8 +45,8 @@ class Runner:
             from recordkit.parallel.cluster import RayPool
 
             self._pool = RayPool(ray)
-        elif (workers := jobs or usable_cores()) > 1 and not multiprocessing.current_process().daemon:
-            self._pool = ProcessPool(workers)
+        elif jobs != 1 and not multiprocessing.current_process().daemon:
+            self._pool = ProcessPool(jobs or usable_cores())
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Runner:
@@ -72,7 +72,8 @@ class Runner:
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], doing: str = "") -> Iterator[Result]:
         """`function` is picklable; tasks and results are plain data. One map ends before the next begins."""
-        alone = self._pool is None or (len(tasks) < 2 and isinstance(self._pool, ProcessPool))
+        # Real work goes to a worker even if it is one task, so that a decoder's crash ends only the worker.
+        alone = len(tasks) < 2 and not doing and isinstance(self._pool, ProcessPool)
         results = map(function, tasks) if self._pool is None or alone else _in_order(self._pool, function, tasks)
         if not (self._progress and doing):
             return results
