@@ -51,9 +51,11 @@ class RecordFile:
 
 
 def sniff(stored: StoredFile) -> RecordFile:
+    by_name: Format = "recordio" if storage.suffix(stored.path) == ".rec" else "tfrecord"
+    if stored.stamp == storage.DANGLING:
+        return RecordFile(stored, by_name, None, Defect("missing-shard", "it is a link that leads nowhere"))
     reader = storage.RangeReader(stored)
     head = reader.read(0, 512)
-    by_name: Format = "recordio" if storage.suffix(stored.path) == ".rec" else "tfrecord"
     # The checksum comes first: a length can begin with the bytes of gzip or zlib.
     if tfrecord.payload_size(head) is not None:
         return RecordFile(stored, "tfrecord")

@@ -48,7 +48,8 @@ def scan_offsets(file: RecordFile) -> tuple[Int64s, list[tuple[int, Defect]]]:
 
 def _from_index_file(file: RecordFile) -> Int64s | None:
     """A .tfindex that covers the shard exactly saves downloading it."""
-    index = storage.stat(naming.index_path(file.path, False))
+    path = naming.index_path(file.path, False)
+    index = storage.stat(path) if storage.is_file(path) else None
     try:
         pairs = np.concatenate([np.empty((0, 2), np.int64), *(read_pairs(index) if index else ())])
     except BadIndexError:

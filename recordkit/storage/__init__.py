@@ -1,6 +1,19 @@
 """Local files and fsspec URLs behind one set of functions. Every failure is a StorageError."""
 
-from recordkit.storage.listing import glob, is_file, is_folder, list_folder, stat, walk
+from recordkit.storage.listing import (
+    DANGLING,
+    Listing,
+    escape,
+    glob,
+    is_file,
+    is_folder,
+    is_pattern,
+    list_folder,
+    require_unchanged,
+    stat,
+    stat_or_dangling,
+    walk,
+)
 from recordkit.storage.paths import (
     PathLike,
     Paths,
@@ -13,14 +26,26 @@ from recordkit.storage.paths import (
     name,
     parent,
     relative,
+    split_url,
     stem,
     suffix,
     with_suffix,
 )
 from recordkit.storage.reading import OverLimitError, RangeReader, read_bytes, read_text
-from recordkit.storage.writing import make_folder, move, open_in_place, open_output, remove, write_bytes
+from recordkit.storage.writing import (
+    make_folder,
+    move,
+    open_in_place,
+    open_output,
+    remove,
+    remove_file,
+    sync,
+    write_bytes,
+)
 
 __all__ = [
+    "DANGLING",
+    "Listing",
     "OverLimitError",
     "PathLike",
     "Paths",
@@ -29,9 +54,11 @@ __all__ = [
     "as_list",
     "as_path",
     "contains",
+    "escape",
     "glob",
     "is_file",
     "is_folder",
+    "is_pattern",
     "is_remote",
     "join",
     "list_folder",
@@ -45,9 +72,14 @@ __all__ = [
     "read_text",
     "relative",
     "remove",
+    "remove_file",
+    "require_unchanged",
+    "split_url",
     "stat",
+    "stat_or_dangling",
     "stem",
     "suffix",
+    "sync",
     "walk",
     "with_suffix",
     "write_bytes",

@@ -15,6 +15,10 @@ def failure(path: str, error: OSError) -> StorageError:
     return kind(f"{path}: {error.strerror or error}")
 
 
+def changed(path: str) -> StorageError:
+    return StorageError(f"{path}: the file changed while it was being read. Let its writer finish, and run this again.")
+
+
 @contextlib.contextmanager
 def blaming(path: str) -> Iterator[None]:
     try:

@@ -2,12 +2,50 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from recordkit.core.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+
+
+_URL = re.compile(
+    r"""(?sx)
+    (?P<caches>(?:\w+::)*)                  # Layers without a path of their own, such as `simplecache::`.
+    (?:
+        (?P<web>https?://[^/?]*)/?(?P<page>[^?]*)(?P<query>.*)
+      | (?P<archive>(?:zip|tar)://)/?(?P<member>.*?)(?P<container>::.*|)
+      | (?P<host>[\w+.-]+://[^/]*)/?(?P<key>.*)
+    )"""
+)
+
+
+class Url(NamedTuple):
+    """A URL, parted so that only its path is ever edited. No relative path can then leave a bucket or an archive."""
+
+    root: str
+    """All before the path: `s3://bucket/`, `https://host/` or `zip://`."""
+    path: str
+    tail: str
+    """All after the path: a query, or `::` and the archive's own URL."""
+
+    def with_path(self, path: str) -> str:
+        root = self.root if path or self.root.endswith("://") else self.root.removesuffix("/")
+        return root + path + self.tail
+
+
+def split_url(url: str) -> Url:
+    """A local path is all `path`."""
+    match = _URL.fullmatch(url) if "://" in url else None
+    if match is None:
+        return Url("", url, "")
+    if match["archive"]:
+        return Url(match["caches"] + match["archive"], match["member"], match["container"])
+    host = match["web"] or match["host"]
+    return Url(f"{match['caches']}{host}/", match["page"] or match["key"] or "", match["query"] or "")
 
 
 def is_remote(path: str) -> bool:
@@ -19,7 +57,8 @@ def as_path(path: PathLike) -> str:
     if not text:
         raise UsageError("a path is empty")
     if is_remote(text):
-        return text.rstrip("/")
+        url = split_url(text)
+        return url.with_path(url.path.rstrip("/"))
     return os.path.expanduser(text).replace(os.sep, "/").rstrip("/") or "/"
 
 
@@ -31,19 +70,28 @@ def as_list(paths: Paths) -> list[str]:
 
 
 def join(folder: str, path: str) -> str:
-    if is_remote(folder):
-        scheme, _, rest = folder.partition("://")
-        return f"{scheme}://{posixpath.normpath(f'{rest}/{path}')}"
-    return posixpath.normpath(posixpath.join(folder, path))
+    if not is_remote(folder):
+        return posixpath.normpath(posixpath.join(folder, path))
+    url = split_url(folder)
+    parts = url.path.split("/") if url.path else []  # An empty part stays, since `a//b` is a key of its own.
+    for part in path.strip("/").split("/"):
+        if part == "..":
+            del parts[-1:]
+        elif part != "." and path:
+            parts.append(part)
+    return url.with_path("/".join(parts))
 
 
 def parent(path: str) -> str:
-    if name(path) in (".", ".."):
+    if is_remote(path) or name(path) in (".", ".."):
         return join(path, "..")
     return posixpath.dirname(path) or "."
 
 
 def name(path: str) -> str:
+    if is_remote(path):
+        url = split_url(path)
+        path = url.path or url.root.rstrip("/")
     return path.rpartition("/")[2]
 
 
@@ -54,6 +102,9 @@ def suffix(path: str) -> str:
 
 
 def with_suffix(path: str, new: str) -> str:
+    if is_remote(path):
+        url = split_url(path)
+        return url.with_path(with_suffix(url.path, new))
     return (path.rpartition(".")[0] if suffix(path) else path) + new
 
 
@@ -67,8 +118,10 @@ def absolute(path: str) -> str:
 
 def contains(folder: str, path: str) -> bool:
     """Whether `path` is `folder` or lies below it, once links are followed."""
-    return (absolute(path) + "/").startswith(absolute(folder).rstrip("/") + "/")
+    outer, inner = split_url(absolute(folder)), split_url(absolute(path))
+    prefix = outer.path.rstrip("/") + "/" if outer.path else ""
+    return (outer.root, outer.tail) == (inner.root, inner.tail) and (inner.path + "/").startswith(prefix)
 
 
 def relative(path: str, folder: str) -> str:
-    return posixpath.relpath(path.replace("://", "/"), folder.replace("://", "/"))
+    return posixpath.relpath(split_url(path).path or ".", split_url(folder).path or ".")

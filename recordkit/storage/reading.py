@@ -10,8 +10,8 @@ from recordkit.core import limits
 from recordkit.core.errors import MissingFileError
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import decode_text
-from recordkit.storage import remote
-from recordkit.storage.failures import failure
+from recordkit.storage import remote, web
+from recordkit.storage.failures import changed, failure
 from recordkit.storage.paths import is_remote
 
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -25,7 +25,7 @@ class OverLimitError(Exception):
 def read_bytes(path: str, limit: int | None = None) -> bytes:
     """Raises OverLimitError, before it gives memory to a file of more than `limit` bytes."""
     if is_remote(path):
-        data = bytes(remote.call(path, lambda client: client.cat_file(path)))
+        data = bytes(remote.call(path, lambda client, key: client.cat_file(key)))
         size = len(data)
     else:
         try:
@@ -63,13 +63,14 @@ class RangeReader:
     """Reads by position, safe under threads, fork and pickling. It opens the file on first use."""
 
     def __init__(self, file: StoredFile) -> None:
-        self.path, self.size = file.path, file.size
-        self.is_remote = is_remote(file.path)
         self._descriptors: list[int] = []
+        self._file, self.path, self.size = file, file.path, file.size
+        self._copy = web.local_copy(file) if remote.is_web(file.path) else None
+        self.is_remote = is_remote(file.path) and self._copy is None
         self._lock = threading.Lock()
 
     def read(self, offset: int, size: int) -> bytes:
-        """Up to `size` bytes; fewer only at the end of the file."""
+        """Up to `size` bytes; fewer only at the end of the file. Raises StorageError if the file has been cut."""
         size = min(size, self.size - offset)
         if size <= 0:
             return b""
@@ -77,14 +78,18 @@ class RangeReader:
             return remote.read_range(self.path, offset, offset + size)
         try:
             if not self._descriptors:  # Threads that race here open it twice; `close` closes both.
-                self._descriptors.append(os.open(self.path, _READ_ONLY))
+                self._descriptors.append(os.open(self._copy.name if self._copy else self.path, _READ_ONLY))
             if hasattr(os, "pread"):
-                return os.pread(self._descriptors[0], size, offset)
-            with self._lock:  # Windows has no pread, and no fork that could share the position.
-                os.lseek(self._descriptors[0], offset, os.SEEK_SET)
-                return os.read(self._descriptors[0], size)
+                data = os.pread(self._descriptors[0], size, offset)
+            else:
+                with self._lock:  # Windows has no pread, and no fork that could share the position.
+                    os.lseek(self._descriptors[0], offset, os.SEEK_SET)
+                    data = os.read(self._descriptors[0], size)
         except OSError as error:
             raise failure(self.path, error) from error
+        if len(data) < size:
+            raise changed(self.path)
+        return data
 
     def close(self, _close: Callable[[int], None] = os.close) -> None:  # Bound early, for interpreter shutdown.
         while self._descriptors:
@@ -93,4 +98,4 @@ class RangeReader:
     __del__ = close
 
     def __reduce__(self) -> tuple[type[RangeReader], tuple[StoredFile]]:
-        return RangeReader, (StoredFile(self.path, self.size),)
+        return RangeReader, (self._file,)

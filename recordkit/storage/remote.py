@@ -1,11 +1,14 @@
 """fsspec, with retries, and with its many kinds of failure reduced to ours."""
 
+import functools
+import os
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from recordkit.core.errors import MissingFileError, StorageError, UsageError, import_extra
 from recordkit.core.sample import StoredFile
+from recordkit.storage.paths import split_url
 
 T = TypeVar("T")
 
@@ -13,59 +16,102 @@ _EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), 
 _PAUSES_SECONDS = (0.2, 1.0)  # On top of the retries that s3fs and gcsfs make for the faults they know.
 
 
+class ForbiddenError(StorageError, PermissionError):
+    """A server refuses access."""
+
+
+def scheme_of(url: str) -> str:
+    """The protocol of the URL's path, such as "s3" for `simplecache::s3://bucket/key`."""
+    return url.partition("://")[0].rpartition("::")[2]
+
+
 def is_object_store(url: str) -> bool:
-    return url.partition("://")[0] in _EXTRAS
+    return scheme_of(url) in _EXTRAS
 
 
-def filesystem(url: str) -> Any:
-    """The client for `url`. fsspec keeps one for each process, so none is carried across a fork."""
+def is_web(url: str) -> bool:
+    return scheme_of(url) in ("http", "https")
+
+
+def locate(url: str) -> tuple[Any, str]:
+    """The client for `url`, and the path by which that client knows it."""
+    parts = split_url(url)
+    if is_web(url):
+        return _client(parts.root, os.getpid()), url[url.index(f"{scheme_of(url)}://") :]
+    archive = parts.tail.removeprefix("::")
+    stamp = os.stat(archive).st_mtime_ns if os.path.isfile(archive) else 0  # A client remembers an archive's listing.
+    client = _client(parts.root + parts.tail, os.getpid(), stamp)
+    return client, client._strip_protocol(parts.root.rpartition("::")[2] + parts.path)
+
+
+@functools.lru_cache(maxsize=32)
+def _client(root: str, process: int, stamp: int = 0) -> Any:
+    """The process id is part of the key, so that no client is carried across a fork."""
+    # gcsfs would otherwise start gRPC, whose threads hang the forked workers of a DataLoader.
+    os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
     import fsspec
 
-    scheme = url.partition("://")[0]
-    if scheme in _EXTRAS:
-        import_extra(*_EXTRAS[scheme])
+    schemes = [layer.partition("://")[0] for layer in root.split("::")]
+    for scheme in schemes:
+        if scheme in _EXTRAS:
+            import_extra(*_EXTRAS[scheme])
+    options = {scheme: {"use_listings_cache": False} for scheme in schemes if scheme in _EXTRAS}
     try:
-        return fsspec.filesystem(scheme, **({"use_listings_cache": False} if scheme in _EXTRAS else {}))
+        return fsspec.core.url_to_fs(root, **options)[0]
     except (ImportError, TypeError, ValueError) as error:
-        raise UsageError(f"{url}: {error}") from error
+        raise UsageError(f"{root}: {error}") from error
+    except Exception as error:  # An archive is opened here, and may be absent or damaged.
+        raise failure(root, error) from error
 
 
-def call(url: str, operation: Callable[[Any], T]) -> T:
-    """Run `operation(filesystem)`, and again if the fault may pass."""
-    client = filesystem(url)
+def call(url: str, operation: Callable[[Any, str], T]) -> T:
+    """Run `operation(client, path)`, and again if the fault may pass."""
+    client, path = locate(url)
     pauses = list(_PAUSES_SECONDS)
     while True:
         try:
-            return operation(client)
-        except FileNotFoundError as error:
-            raise MissingFileError(f"{url}: no such file or bucket") from error
+            return operation(client, path)
         except Exception as error:  # Each backend has its own exception classes.
-            if isinstance(error, PermissionError) or not pauses:
-                raise failure(url, error) from error
+            ours = failure(url, error)
+            if isinstance(ours, MissingFileError | ForbiddenError) or not pauses:
+                raise ours from error
             time.sleep(pauses.pop(0))
 
 
-def failure(url: str, error: Exception) -> StorageError:
-    return StorageError(f"{url}: {error or type(error).__name__}. Check the network and your credentials.")
+def failure(url: str, error: BaseException) -> StorageError:
+    if is_web(url) and isinstance(error, FileNotFoundError) and error.__cause__:
+        error = error.__cause__  # fsspec calls every failed request a missing file.
+    status = getattr(error, "status", None)
+    if isinstance(error, FileNotFoundError | KeyError) or status in (404, 410):  # An archive raises KeyError.
+        return MissingFileError(f"{url}: no such file or bucket")
+    kind = ForbiddenError if isinstance(error, PermissionError) or status in (401, 403) else StorageError
+    cause = f"the server answered {status} {getattr(error, 'message', '')}" if status else str(error) or repr(error)
+    hint = """ For a public bucket, set FSSPEC_S3='{"anon": true}'.""" if "locate credentials" in cause else ""
+    return kind(f"{url}: {cause.strip()}. Check the network and your credentials.{hint}")
 
 
 def read_range(url: str, start: int, stop: int) -> bytes:
-    def read(client: Any) -> bytes:
-        data: bytes = client.cat_file(url, start=start, end=stop)
+    def read(client: Any, path: str) -> bytes:
+        data: bytes = client.cat_file(path, start=start, end=stop)
         if len(data) != stop - start:  # Else a dropped connection would pass for a truncated file.
-            raise OSError(f"got {len(data):,} of {stop - start:,} bytes at offset {start}")
+            raise OSError(f"got {len(data):,} of {stop - start:,} bytes at offset {start}; the file may have changed")
         return data
 
     return call(url, read)
 
 
+def details_of(url: str) -> dict[str, Any]:
+    return call(url, lambda client, path: dict(client.info(path)))
+
+
 def stored_file(url: str, details: dict[str, Any]) -> StoredFile:
-    stamp = next((details[key] for key in ("ETag", "etag", "generation", "mtime", "created") if key in details), "")
-    return StoredFile(url, int(details["size"] or 0), str(stamp))
+    keys = ("ETag", "etag", "generation", "mtime", "Last-Modified", "CRC", "created")
+    return StoredFile(url, int(details["size"] or 0), str(next((details[key] for key in keys if key in details), "")))
 
 
 def find(url: str) -> list[tuple[str, dict[str, Any]]]:
     """Everything below `url`, as paths relative to it."""
-    root = filesystem(url)._strip_protocol(url).rstrip("/") + "/"
-    found = call(url, lambda client: client.find(url, detail=True))
-    return [(path[len(root) :], details) for path, details in found.items() if path.startswith(root)]
+    root = locate(url)[1].rstrip("/")
+    prefix = f"{root}/" if root else ""
+    found = call(url, lambda client, path: client.find(path, detail=True))
+    return [(path[len(prefix) :], details) for path, details in found.items() if path.startswith(prefix)]

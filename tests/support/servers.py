@@ -1,10 +1,11 @@
-"""An S3 server on loopback, which can be told to fail."""
+"""Servers on loopback, which can be told to fail."""
 
 import logging
 import threading
 
 from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
+from werkzeug.wrappers import Response
 
 
 class S3Server:
@@ -13,7 +14,7 @@ class S3Server:
         self._application = DomainDispatcherApplication(create_backend_app)
         self._server = make_server("127.0.0.1", 0, self._serve, threaded=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        self.requests = []
+        self.requests, self.part_sizes = [], []
         self.fault = lambda environ: None
         """Gives None, "refuse" or "cut" for a request."""
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
@@ -23,9 +24,36 @@ class S3Server:
 
     def _serve(self, environ, start_response):
         self.requests.append((environ["REQUEST_METHOD"], environ["PATH_INFO"], environ.get("HTTP_RANGE")))
+        if "partNumber" in environ["QUERY_STRING"]:
+            self.part_sizes.append(int(environ.get("HTTP_X_AMZ_DECODED_CONTENT_LENGTH") or environ["CONTENT_LENGTH"]))
         fault = self.fault(environ)
         if fault == "refuse":
             start_response("500 Internal Server Error", [("Content-Length", "0")])
             return []
         body = b"".join(self._application(environ, start_response))
         return [body[: len(body) // 2] if fault == "cut" else body]
+
+
+class WebServer:
+    """Serves a folder over HTTP on loopback, with the shortcomings that its attributes turn on."""
+
+    def __init__(self, folder):
+        self.folder, self.has_ranges, self.has_length = folder, True, True
+        self.refusal = lambda environ: None
+        """Gives None, or the status to answer a request with."""
+        self._server = make_server("127.0.0.1", 0, self._serve, threaded=True)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def stop(self):
+        self._server.shutdown()
+
+    def _serve(self, environ, start_response):
+        path = self.folder / environ["PATH_INFO"].lstrip("/")
+        if status := self.refusal(environ) or (not path.is_file() and 404):
+            return Response(status=status)(environ, start_response)
+        data = path.read_bytes()
+        response = Response(data if self.has_length else iter([data]))
+        if self.has_ranges and self.has_length:
+            response.make_conditional(environ, accept_ranges=True, complete_length=len(data))
+        return response(environ, start_response)
