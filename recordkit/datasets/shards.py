@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from recordkit import storage
@@ -51,13 +52,14 @@ class TFRecordDataset(IndexedDataset):
         for file in files:
             if file.compression:
                 raise UsageError(f"{file.path} is compressed, which rules out random access; use TFRecordStream")
+
         # One entry for all shards, so that a worker maps one file however many there are.
-        each = (record_offsets(file, strict)["offsets"] for file in files)
-        self._index = cached(
-            f"dataset {strict}",
-            [file.stored for file in files],
-            lambda: ({"offsets": offsets, "counts": [len(offsets)]} for offsets in each),
-        )
+        def build() -> Iterator[dict[str, Any]]:
+            for file in files:
+                offsets = record_offsets(file, strict)["offsets"]
+                yield {"offsets": offsets, "counts": [len(offsets)]}
+
+        self._index = cached(f"dataset {strict}", [file.stored for file in files], build)
         self._starts = [0, *itertools.accumulate(self._index["counts"].tolist())]
         self._readers: dict[int, storage.RangeReader] = {}
         super().__init__(self._shards.items, self._starts[-1], self._shards.sources)

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import mmap
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,16 +21,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordkit import storage
-from recordkit.core.errors import StorageError
 from recordkit.core.sample import StoredFile
 
 Int64s = NDArray[np.int64]
 Build = Callable[[], Iterable[dict[str, Any]]]
-"""Yields pieces of the columns, by name, to be joined."""
+"""Yields pieces of the columns, by name, to be joined. It is called again if a cache folder fails."""
 
 CACHE_VARIABLE = "RECORDKIT_CACHE_DIR"
-_VERSION = 1
-_SIZES = "sizes"
+_VERSION = 2
+_CONTENTS = "contents"
+_CHECKED_PAGES = 256
 _EMPTY = np.empty(0, np.int64)
 _MAP_FROM_BYTES = 1 << 20  # Each mapping holds a file descriptor, and a dataset may have thousands of shards.
 
@@ -50,6 +52,8 @@ class Columns:
 
 def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> Columns:
     """The columns that `build` makes from `sources`; held in memory if no cache folder can be written."""
+    if not all(file.stamp for file in sources):  # Nothing would tell when they change.
+        return _in_memory(build)
     subject = _digest(purpose, *(storage.absolute(file.path) for file in sources))
     state = _digest(*(f"{file.size} {file.stamp}" for file in sources))
     for root in _roots():
@@ -58,10 +62,12 @@ def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> Columns
             return Columns(entry)
         try:
             return _store(entry, build)
-        except StorageError:
-            raise
         except (NotImplementedError, OSError):  # The former where the file system has no locks.
-            continue
+            continue  # If the sources were at fault and not the cache, the build below fails in the same way.
+    return _in_memory(build)
+
+
+def _in_memory(build: Build) -> Columns:
     pieces: dict[str, list[Int64s]] = {}
     for piece in build():
         for name, values in piece.items():
@@ -98,8 +104,8 @@ def _store(entry: Path, build: Build) -> Columns:
                 for name, values in piece.items():
                     with open(draft / f"{name}.int64", "ab") as file:
                         file.write(np.ascontiguousarray(values, "<i8").data)
-            sizes = "".join(f"{path.stem} {path.stat().st_size}\n" for path in draft.iterdir())
-            (draft / _SIZES).write_text(sizes)
+            (draft / _CONTENTS).write_text(_describe(draft))
+            storage.sync(map(str, draft.iterdir()))
             draft.rename(entry)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -107,19 +113,27 @@ def _store(entry: Path, build: Build) -> Columns:
 
 
 def _load(entry: Path) -> dict[str, Int64s]:
-    arrays = {}
-    listing = (entry / _SIZES).read_text().splitlines()
-    if len(listing) != len(list(entry.glob("*.int64"))):
-        raise ValueError(f"{entry} is incomplete")
-    for line in listing:
-        name, size = line.split()
-        path = entry / f"{name}.int64"
-        if path.stat().st_size != int(size):
-            raise ValueError(f"{path} is incomplete")
-        arrays[name] = (
-            np.asarray(np.memmap(path, "<i8", "r")) if int(size) >= _MAP_FROM_BYTES else np.fromfile(path, "<i8")
-        )
-    return arrays
+    if (entry / _CONTENTS).read_text() != _describe(entry):
+        raise ValueError(f"{entry} is not as it was written")
+    return {path.stem: _read_column(path) for path in entry.glob("*.int64")}
+
+
+def _read_column(path: Path) -> Int64s:
+    is_large = path.stat().st_size >= _MAP_FROM_BYTES
+    return np.asarray(np.memmap(path, "<i8", "r")) if is_large else np.fromfile(path, "<i8")
+
+
+def _describe(entry: Path) -> str:
+    """Each column's size, time and checksum. The checksum of a large one covers pages spread over it, to be quick."""
+    lines = [f"version {_VERSION}"]
+    for path in sorted(entry.glob("*.int64")):
+        status, checksum = path.stat(), 0
+        with open(path, "rb", buffering=0) as file:
+            for start in range(0, status.st_size, max(mmap.PAGESIZE, status.st_size // _CHECKED_PAGES)):
+                file.seek(start)
+                checksum = zlib.crc32(file.read(mmap.PAGESIZE), checksum)
+        lines.append(f"{path.name} {status.st_size} {status.st_mtime_ns} {checksum}")
+    return "\n".join(lines)
 
 
 def _digest(*parts: str) -> str:
