@@ -12,6 +12,7 @@ DEFAULT_MAX_RECORD_MB = 256
 DEFAULT_MAX_LOSS = 25.0  # Percent.
 MAX_NESTING = 100
 MAX_YAML_ALIASES = 100
+MAX_YAML_ALIASED_VALUES = 100_000
 MAX_TEXT_BYTES = 64 << 20  # One XML, YAML, label or label map file.
 MAX_OUTLINE_PIXELS = 2_000_000  # pycocotools takes about 80 bytes for each pixel of a polygon's outline.
 MAX_MASK_BYTES = 32 << 30  # All masks of one image, before compression.

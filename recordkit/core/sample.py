@@ -87,5 +87,5 @@ class Sample(Struct, array_like=True, gc=False):
     """What the reader could not make sense of."""
     annotation_file: str | None = None
     image_file: StoredFile | None = None
-    instance_map: str | None = None
-    """The path of a VOC SegmentationObject image."""
+    instance_map: StoredFile | None = None
+    """A VOC SegmentationObject image."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError, bad_record
 from recordkit.core.findings import Location
+from recordkit.core.passed_over import HIDDEN, PassedOver
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.formats import labelmap, manifest, naming
 from recordkit.formats.files import Format, RecordFile, sniff
@@ -18,8 +19,9 @@ from recordkit.images.probe import IMAGE_SUFFIXES
 MapFiles = Callable[[Callable[[StoredFile], RecordFile], Sequence[StoredFile]], Iterable[RecordFile]]
 
 _SIDE_SUFFIXES = IMAGE_SUFFIXES | set(
-    ".bin .crc .csv .data .html .idx .index .json .lst .md .names .pbtxt .py .tfindex .txt .xml .yaml .yml".split()  # noqa: SIM905
+    ".crc .csv .html .idx .index .json .lst .md .names .pbtxt .py .tfindex .txt .xml .yaml .yml".split()  # noqa: SIM905
 )
+_SIDE_NAME = re.compile(r"(?i)property|readme.*|licen[sc]e.*|_SUCCESS")
 _MOST_MISSING_NAMED = 100_000
 
 
@@ -37,6 +39,8 @@ class Found:
     """The folders among the PATHs that hold image files."""
     others: list[str] = field(default_factory=list)
     """The PATHs that hold no record file; they may be datasets of another kind."""
+    passed_over: PassedOver = field(default_factory=dict)
+    """What lies among the record files and might have been one."""
 
     def listing(self, path: str) -> manifest.Shard | None:
         return self.listed.get(storage.join(storage.parent(path), storage.name(path)))
@@ -50,15 +54,21 @@ def discover(paths: storage.Paths, map_files: MapFiles = map) -> Found:
     for path in storage.as_list(paths):
         candidates, named, whole = _expand(path, found, whole_folders)
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
-        files = [file for file in map_files(sniff, fresh) if named or _belongs(file)]
+        sniffed = list(map_files(sniff, fresh))
+        files = [file for file in sniffed if named or _belongs(file)]
+        for file in sniffed if files and not named else ():
+            if not _belongs(file) and not _SIDE_NAME.fullmatch(storage.name(file.path)):
+                found.passed_over[file.path] = "as neither a record file nor named like one"
         found.files += files
         if whole:
             sharded += [file.path for file in files]
         if not files and len(fresh) == len(candidates):
             found.others.append(path)
-    folders = dict.fromkeys(storage.parent(file.path) for file in found.files)
+    folders: dict[str, list[str]] = defaultdict(list)
+    for file in found.files:
+        folders[storage.parent(file.path)].append(storage.name(file.path))
     for folder in [*folders, *sorted(whole_folders - set(folders))]:
-        _read_side_files(folder, found, folder in whole_folders)
+        _read_side_files(folder, folders[folder], found, folder in whole_folders)
     missing = found.left_out | {location.file for location, _ in found.defects}
     for path in _gaps(sharded):
         if storage.join(storage.parent(path), storage.name(path)) not in missing:
@@ -90,12 +100,16 @@ def no_input(path: str, nor: str = "") -> MissingFileError:
 
 def _expand(path: str, found: Found, whole_folders: set[str]) -> tuple[list[StoredFile], bool, bool]:
     """The files of one PATH, whether the user named them, and whether they should be whole series."""
-    is_pattern = re.search(r"[*?\[]", path) is not None
-    if not (is_pattern and storage.is_remote(path)) and (stored := storage.stat(path)):
+    is_pattern = storage.is_pattern(path)
+    if stored := storage.stat_or_dangling(path):
         describes_a_source = storage.suffix(path) in (".json", ".yaml", ".yml", ".data") and sniff(stored).defect
         return [] if describes_a_source else [stored], True, False
     if storage.is_folder(path):
-        files = list(storage.walk(path).values())
+        listing = storage.walk(path)
+        files = list(listing.values())
+        for name in listing.hidden:
+            if name.endswith("/") or naming.is_record_name(name):
+                found.passed_over[storage.join(path, name)] = HIDDEN
         whole_folders.add(path)
         if any(storage.suffix(file.path) in IMAGE_SUFFIXES for file in files):
             found.with_images.append(path)
@@ -121,7 +135,7 @@ def _expand(path: str, found: Found, whole_folders: set[str]) -> tuple[list[Stor
 
 
 def _existing(paths: Iterable[str]) -> list[StoredFile]:
-    return [stored for path in paths if (stored := storage.stat(path))]
+    return [stored for path in paths if (stored := storage.stat_or_dangling(path))]
 
 
 def _without_side_files(files: Iterable[StoredFile]) -> list[StoredFile]:
@@ -135,11 +149,14 @@ def _is_new(path: str, seen: set[str]) -> bool:
 
 
 def _belongs(file: RecordFile) -> bool:
-    """Among the files of a folder, one that holds no records is at fault only if it is named like a shard."""
-    return file.defect is None or naming.is_record_name(file.path)
+    """Among the files of a folder, one that holds no records is at fault only if it is named like a shard.
+
+    A link that leads nowhere may have led to a folder of shards, so it is at fault whatever its name.
+    """
+    return file.defect is None or file.stored.stamp == storage.DANGLING or naming.is_record_name(file.path)
 
 
-def _read_side_files(folder: str, found: Found, whole: bool) -> None:
+def _read_side_files(folder: str, record_names: list[str], found: Found, whole: bool) -> None:
     def mismatch(name: str, message: str, rule: str = "manifest-mismatch") -> None:
         found.defects.append((Location(storage.join(folder, name)), Defect(rule, message)))
 
@@ -164,10 +181,8 @@ def _read_side_files(folder: str, found: Found, whole: bool) -> None:
         found.listed[storage.join(folder, name)] = shard
         if whole and name not in present:
             mismatch(name, f"the manifest lists it, with {shard.records:,} records", "missing-shard")
-    for file in found.files:
-        name = storage.name(file.path)
-        is_stray = storage.parent(file.path) == folder and name not in shards
-        if is_stray and (parsed := naming.parse_shard_name(name)) and parsed.series in listed.series:
+    for name in record_names:
+        if name not in shards and (parsed := naming.parse_shard_name(name)) and parsed.series in listed.series:
             mismatch(name, f"it is named like a shard of {parsed.series!r}, but the manifest does not list it")
 
 

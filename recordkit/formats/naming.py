@@ -1,4 +1,4 @@
-"""What file names say: the series that a shard belongs to, and the split."""
+"""What file names say: the series that a shard belongs to, and where its index is."""
 
 import re
 from typing import NamedTuple
@@ -7,8 +7,6 @@ from recordkit import storage
 
 _SHARD = re.compile(r"(?P<series>.*)-(?P<index>\d{3,9})-of-(?P<total>\d{3,9})(?P<suffix>(\.[^/]*)?)")
 _RECORD_NAME = re.compile(r"(?i)(\.(tfrecords?|tfrec|records?|rec)(\.(gz|gzip|zz|zlib))?|-\d+-of-\d+(\.gz)?)$")
-_SPLIT = re.compile(r"(?i)(?<![a-z])(?:(train(?:ing)?)|(val|valid|validation|eval)|(test(?:ing)?))(?![a-z])")
-SPLITS = ("train", "val", "test")
 
 
 class ShardName(NamedTuple):
@@ -23,7 +21,8 @@ class ShardName(NamedTuple):
 
     @property
     def pattern(self) -> str:
-        return f"{self.series}-{'?' * self.digits}-of-{self.total:0{self.digits}}{self.suffix}"
+        """The glob that matches every shard of the series."""
+        return f"{storage.escape(self.series)}-{'?' * self.digits}-of-{self.total:0{self.digits}}{self.suffix}"
 
 
 def parse_shard_name(path: str) -> ShardName | None:
@@ -45,17 +44,8 @@ def is_record_name(path: str) -> bool:
     return _RECORD_NAME.search(storage.name(path)) is not None
 
 
-def split_in(name: str) -> str | None:
-    """ "train", "val" or "test", if one name says so."""
-    matches = list(_SPLIT.finditer(name))
-    return SPLITS[(matches[-1].lastindex or 1) - 1] if matches else None
-
-
-def split_of(path: str) -> str | None:
-    return split_in(storage.name(path)) or split_in(storage.name(storage.parent(path)))
-
-
 def index_path(path: str, is_recordio: bool) -> str:
     if is_recordio:
         return storage.with_suffix(path, ".idx")
-    return storage.with_suffix(path, ".tfindex") if storage.suffix(path) == ".tfrecord" else path + ".tfindex"
+    kept = "" if storage.suffix(path) == ".tfrecord" else storage.name(path).removeprefix(storage.stem(path))
+    return storage.with_suffix(path, f"{kept}.tfindex")

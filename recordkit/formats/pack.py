@@ -61,7 +61,8 @@ def find_pack(path: str) -> RecordFile:
 
 
 def index_file(file: RecordFile) -> StoredFile | None:
-    return storage.stat(naming.index_path(file.path, True))
+    path = naming.index_path(file.path, True)
+    return storage.stat(path) if storage.is_file(path) else None
 
 
 def read_index(file: RecordFile, index: StoredFile) -> Columns:
@@ -140,9 +141,9 @@ def class_names_path(path: str) -> str:
     return storage.with_suffix(path, ".classes.txt")
 
 
-def read_class_names(file: RecordFile) -> dict[int, str]:
+def read_class_names(pack_path: str) -> dict[int, str]:
     """From the list that `pack` writes: the first line names label 0."""
-    path = class_names_path(file.path)
+    path = class_names_path(pack_path)
     try:
         lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
     except ValueError as error:

@@ -9,7 +9,8 @@ from recordkit import storage
 from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.findings import Location
 from recordkit.core.report import Report
-from recordkit.formats import labelmap, naming
+from recordkit.formats import labelmap
+from recordkit.formats.splits import split_of
 from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.survey import Survey
 from recordkit.jobs.tally import Checks
@@ -88,6 +89,8 @@ def audit(
         ),
         "families_checked": _families_checked(inputs, trainer, batch_size),
     }
+    inputs.require_unchanged()
+    inputs.report_passed_over(report)
     if fast and total.images:
         report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
     if any(
@@ -110,7 +113,7 @@ def _check_batches(survey: Survey, batch_size: int, loader_workers: int) -> None
     total, place = survey.total, Location(survey.inputs.paths[0])
     by_split: dict[str | None, int] = {}
     for series, records in survey.records_by_series.items():
-        split = naming.split_of(series)
+        split = split_of(series)
         by_split[split] = by_split.get(split, 0) + records
     # Batch normalisation needs two records only while training, so val and test count only if they are all there is.
     for records in [by_split[split] for split in ("train", None) if split in by_split] or by_split.values():

@@ -62,6 +62,7 @@ def info(
         report.details["series"] += _describe_source(kind, source)
     report.records = sum(series["records"] for series in report.details["series"])
     report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
+    inputs.report_passed_over(report)
     report.ok = bool(report.details["series"])
     return report
 

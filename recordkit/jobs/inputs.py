@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.findings import Location
+from recordkit.core.passed_over import report_passed_over
+from recordkit.core.report import Report
 from recordkit.core.sample import Defect
 from recordkit.formats import labelmap, pack
 from recordkit.formats.discovery import Found, discover, no_input
@@ -18,6 +20,7 @@ from recordkit.schemas.keys import Schema
 from recordkit.schemas.records import reconcile, schema_of
 from recordkit.sources.detect import READERS, detect
 from recordkit.sources.source import Reading, Source
+from recordkit.sources.unused import unused_files
 
 
 @dataclass
@@ -53,6 +56,13 @@ class Inputs:
                 self.notes.append(f"A label map is not used. {error}")
         return maps
 
+    def report_passed_over(self, report: Report) -> None:
+        report_passed_over(report, self.found.passed_over | unused_files([source for _, source in self.sources]))
+
+    def require_unchanged(self) -> None:
+        """Raise StorageError if a record file has changed since it was found."""
+        storage.require_unchanged(file.stored for file in self.files)
+
     def label_map(self, file: RecordFile) -> LabelMap | None:
         """The label map beside a shard whose classes count from 1, as those of label maps do."""
         counts_from_one = self.schemas[file.path].first_label == 1
@@ -62,7 +72,7 @@ class Inputs:
         if labels := self.label_map(file):
             return labels.names
         if file.is_recordio and file.path not in self._class_names:
-            self._class_names[file.path] = pack.read_class_names(file)
+            self._class_names[file.path] = pack.read_class_names(file.path)
         return self._class_names.get(file.path, {})
 
 
@@ -71,6 +81,7 @@ def gather(paths: storage.Paths, runner: Runner, reading: Reading | None = None)
     given = storage.as_list(paths)
     runner.share(*(path for path in given if storage.is_folder(path) or storage.is_file(path)))
     found = discover(given, runner.map)
+    runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
     for path in set(found.with_images) - set(found.others) if reading else ():
@@ -92,4 +103,10 @@ def gather(paths: storage.Paths, runner: Runner, reading: Reading | None = None)
             except RecordkitError as error:
                 message = str(error).removeprefix(f"{dataset}: ")
                 found.defects.append((Location(dataset), Defect("annotation-unreadable", message)))
+        if inputs.sources and storage.is_folder(path):
+            listing = inputs.sources[-1][1].listings[path] = storage.walk(path)
+            documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
+            unread = documents - {dataset for _, dataset in datasets}
+            found.passed_over |= dict.fromkeys(unread, "as JSON that holds no COCO boxes of its own")
+    runner.share(*(folder for _, source in inputs.sources for folder in source.image_folders()))
     return inputs

@@ -7,7 +7,9 @@ completes them.
 from __future__ import annotations
 
 import contextlib
+import json
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -37,15 +39,16 @@ class Staging:
         self._journal = storage.join(folder, manifest.JOURNAL)
         self._lock: Any = None
         self._created = False
+        self._recovered: set[str] = set()
+        """What a stopped run had not finished moving into place. Running it again needs no --overwrite."""
 
     def __enter__(self) -> Staging:
         if storage.is_file(self.folder):
             raise UsageError(f"{self.folder} is a file; the output must be a folder")
         self._created = not storage.is_folder(self.folder)
-        storage.make_folder(self.root)
         self._acquire()
         try:
-            self._complete_journal()
+            self._recovered = set(self._complete_journal())
             if not self._resume:
                 self._clear()
             self._runner.share(self.root)
@@ -92,17 +95,23 @@ class Staging:
                 ancestor = storage.parent(ancestor)
             if ancestor in replaced:
                 raise UsageError(f"the output would replace the input {path}; choose another folder")
-        if names and not overwrite:
-            raise UsageError(f"{storage.join(self.folder, names[0])} exists; use --overwrite to replace it")
+        for name in () if overwrite else names:
+            if name not in self._recovered:
+                raise UsageError(f"{storage.join(self.folder, name)} exists; use --overwrite to replace it")
 
     def publish(self, moves: Sequence[tuple[str, str]], removals: Iterable[str] = ()) -> None:
-        """Give staged files and folders their names in the output. The last one appears last."""
-        staged = set(storage.list_folder(self.root))
-        if lost := [name for name, _ in moves if name.partition("/")[0] not in staged]:
+        """Give staged files their names in the output. The last one appears last, once all else is on the disk."""
+        staged = storage.walk(self.root)
+        if lost := [name for name, _ in moves if name not in staged]:
             raise StorageError(f"{self.path(lost[0])} is gone; is another run writing into {self.folder}?")
         targets = {target for _, target in moves}
+        for path in (storage.join(self.folder, name) for name in targets) if not storage.is_remote(self.folder) else ():
+            if storage.is_folder(path) or storage.is_file(storage.parent(path)):
+                raise UsageError(f"{path} cannot be written, since a file or folder of that name is in the way")
         journal = _Journal(list(moves), [name for name in removals if name not in targets])
-        storage.write_bytes(self._journal, msgspec.json.encode(journal))
+        storage.sync(self.path(name) for name, _ in moves)
+        storage.write_bytes(self._journal, json.dumps(msgspec.to_builtins(journal)).encode())
+        storage.sync([self._journal, *{storage.parent(self.path(name)) for name, _ in moves}, self.root])
         try:
             self._complete_journal()
         except KeyboardInterrupt:
@@ -111,12 +120,13 @@ class Staging:
             self._complete_journal()
             raise
 
-    def _complete_journal(self) -> None:
+    def _complete_journal(self) -> list[str]:
+        """Make the moves that the journal lists, if there is one, and return their targets."""
         if not storage.is_file(self._journal):
-            return
+            return []
         try:
-            journal = msgspec.json.decode(storage.read_bytes(self._journal), type=_Journal)
-        except msgspec.DecodeError as error:
+            journal = msgspec.convert(json.loads(storage.read_bytes(self._journal)), _Journal)
+        except (ValueError, msgspec.DecodeError) as error:
             raise RecordkitError(f"{self._journal} is damaged ({error}); delete {self.root}") from None
         for name in [*journal.removals, *(name for move in journal.moves for name in move)]:
             if {"", ".", ".."} & set(name.replace("\\", "/").split("/")) or os.path.splitdrive(name)[0]:
@@ -125,9 +135,13 @@ class Staging:
         # An object store moves by copying, which is worth the workers.
         list((self._runner.map if storage.is_remote(self.folder) else map)(_move, moves[:-1]))
         for name in journal.removals:
-            storage.remove(storage.join(self.folder, name))
+            storage.remove_file(storage.join(self.folder, name), up_to=self.folder)
+        folders = {self.folder, *(storage.parent(target) for _, target in moves[:-1])}
+        storage.sync(folders)
         list(map(_move, moves[-1:]))
+        storage.sync(storage.parent(target) for _, target in moves[-1:])
         storage.remove(self._journal)
+        return [target for _, target in journal.moves]
 
     def _clear(self, keep_finished: bool = False) -> None:
         if storage.is_remote(self.root):
@@ -140,13 +154,23 @@ class Staging:
 
     def _acquire(self) -> None:
         """Object stores have no locks. There, a second writer shows when the first one publishes."""
+        storage.make_folder(self.root)
         if storage.is_remote(self.folder):
             return
         from filelock import FileLock, Timeout
 
+        self._lock, deadline = FileLock(self.path(_LOCK)), time.monotonic() + _LOCK_WAIT_SECONDS
         try:
-            self._lock = FileLock(self.path(_LOCK))
-            self._lock.acquire(timeout=_LOCK_WAIT_SECONDS)
+            # A writer that ends removes the staging folder with the lock in it, so each try starts from the folder.
+            while not (self._lock.is_locked and os.path.exists(self.path(_LOCK))):
+                self._lock.release()
+                try:
+                    os.makedirs(self.root, exist_ok=True)
+                    self._lock.acquire(timeout=0)
+                except (FileNotFoundError, Timeout):
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.05)
         except Timeout:
             raise StorageError(f"another recordkit is writing into {self.folder}; wait until it ends") from None
         except NotImplementedError:
@@ -182,7 +206,21 @@ def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifes
     return [name for name in names if name in known]
 
 
+def refuse_to_delete_shards(folder: str, stale: Iterable[str], listed: manifest.Manifest) -> None:
+    """`stale` are the files of a series that no new one replaces. They may go only if the manifest shows them ours."""
+    ours = listed.shards()
+    for name in stale:
+        if name not in ours and storage.suffix(name) != ".tfindex":
+            raise UsageError(
+                f"{storage.join(folder, name)} was not written by recordkit, and would be read along with the new "
+                "shards. Delete it yourself, or choose another folder."
+            )
+
+
 def _move(paths: tuple[str, str]) -> None:
     source, target = paths
-    if storage.is_file(source) or storage.is_folder(source):  # Else it was moved before an interruption.
+    if storage.is_file(source):  # Else it was moved before an interruption.
         storage.move(source, target)
+    elif storage.is_folder(source):  # The first release moved whole folders.
+        for name, file in storage.walk(source).items():
+            storage.move(file.path, storage.join(target, name))

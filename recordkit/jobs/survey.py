@@ -19,6 +19,7 @@ from recordkit.core.statistics import Pair
 from recordkit.formats import naming
 from recordkit.formats.files import RecordFile
 from recordkit.formats.labelmap import LabelMap
+from recordkit.formats.splits import split_in
 from recordkit.jobs import spans
 from recordkit.jobs.inputs import Inputs
 from recordkit.jobs.spans import Done, Span
@@ -174,7 +175,7 @@ class Survey:
                 Batch(
                     _by_name(batch) if policy.label_map else batch,
                     policy,
-                    Page(source.path, series, naming.split_in(name), kind),
+                    Page(source.path, series, split_in(name), kind),
                 )
                 for batch in batches(samples, _SAMPLES_PER_TASK)
             ]

@@ -12,7 +12,9 @@ from recordkit.core.findings import Findings, Location
 from recordkit.core.sample import Defect, Features, Sample
 from recordkit.core.statistics import Pair, Statistics
 from recordkit.formats import example, naming, pack, recordio
+from recordkit.formats.splits import split_of
 from recordkit.jobs.spans import SpanReader
+from recordkit.parallel import working_on
 from recordkit.rules import catalog
 from recordkit.rules.features import KeyKind, check_kinds
 from recordkit.rules.inspect import inspect
@@ -54,6 +56,7 @@ class Tally:
             self.findings.append(catalog.finding(place, defect))
 
     def add(self, place: Location, sample: Sample, policy: Policy, features: Features | None = None) -> None:
+        working_on(place)
         defects, picture, boxes, hints = inspect(sample, policy, features)
         self.records += 1
         self.boxes += len(boxes)
@@ -67,7 +70,7 @@ class Tally:
         if (info := picture.info) and sample.image:
             self.images += 1
             self.pixels += info.width * info.height
-            is_refused = self.checks.only_usable_copies and any(d.box is None and catalog.is_error(d) for d in defects)
+            is_refused = self.checks.only_usable_copies and would_be_refused(defects, len(boxes))
             if self.page is not None and not is_refused:
                 self.page.add(place, sample.image, info.color)
         if self.checks.with_statistics:
@@ -85,6 +88,12 @@ class Tally:
                 if pair in self.kinds or len(self.kinds) < _MOST_KEYS:
                     self.kinds[pair] += count
         shapes.clear()
+
+
+def would_be_refused(defects: list[Defect], boxes: int) -> bool:
+    errors = [d for d in defects if catalog.is_error(d) and d.rule not in ("label-conflict", "label-zero")]
+    lost = {defect.box for defect in errors if "past the border" not in defect.message}
+    return None in lost or 0 < boxes == len(lost)
 
 
 class Batch(NamedTuple):
@@ -112,7 +121,7 @@ def check_batch(checks: Checks, batch: Batch) -> Tally:
 def check_span(checks: Checks, reader: SpanReader) -> Tally:
     file, schema, policy = reader.span.file, reader.span.schema, reader.span.policy
     path = file.path
-    tally = Tally(checks, page=Page(path, naming.series_of(path), naming.split_of(path)))
+    tally = Tally(checks, page=Page(path, naming.series_of(path), split_of(path)))
     if not (schema.has_images or file.is_recordio or policy.trainer):
         _check_plain_examples(reader, tally)
         return tally
@@ -179,6 +188,8 @@ def _note_packed(facts: PackFacts, key: int | None, offset: int, payload: bytes,
     packed = recordio.unpack(payload) if key is None or sample is None else None
     key = pack.header_id(packed) if key is None else key
     if sample is not None:
+        if key == 0 and (first := recordio.unpack(payload)) and first.is_vector and first.body:
+            facts.first_labels = offset, first.labels
         facts.add(offset, key, sample.vector[0] if sample.vector and sample.objects is None else math.nan)
     elif packed:
         facts.ranges.append((key, offset, packed.labels[0], packed.labels[1]))

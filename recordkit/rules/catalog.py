@@ -16,7 +16,7 @@ from recordkit.core.text import valid_unicode
 # A trailing "?" marks a warning.
 _RULES = {
     "files": "truncated-file corrupt-record not-a-record-file empty-file missing-shard manifest-mismatch bad-index"
-    " record-too-large",
+    " record-too-large header-lookalike?",
     "features": "unparsable-record missing-feature wrong-type length-mismatch",
     "boxes": "no-boxes box-not-finite box-inverted box-zero-area box-out-of-bounds box-duplicate? mask-invalid"
     " box-rotated? keypoints-invalid",
@@ -25,7 +25,7 @@ _RULES = {
     " image-not-rgb? image-rotated? image-oversized?",
     "dataset": "duplicate-image? duplicate-id? split-leak? class-not-in-val?",
     "sources": "annotation-unreadable annotation-orphan annotation-missing annotation-misnamed? split-missing?"
-    " ids-from-zero?",
+    " ids-from-zero? annotation-shared? class-unnamed?",
     "trainer": "source-id-not-numeric source-id-too-large too-many-boxes",
     "batch": "last-batch-of-one? shared-memory?",
 }

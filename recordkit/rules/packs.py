@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from recordkit import storage
 from recordkit.core.findings import Location
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, StoredFile
@@ -31,6 +32,8 @@ class PackFacts:
         self.ranges: list[tuple[int, int, float, float]] = []
         """The key, offset and two labels of each record without an image."""
         self.damage: list[tuple[int, int]] = []
+        self.first_labels: tuple[int, tuple[float, ...]] | None = None
+        """The offset and labels of an image at key 0 that has a list of them."""
 
     def add(self, offset: int, key: int, label: float) -> None:
         self.offsets.append(offset)
@@ -43,6 +46,7 @@ class PackFacts:
         self.labels += other.labels
         self.ranges += other.ranges
         self.damage += other.damage
+        self.first_labels = self.first_labels or other.first_labels
 
     @property
     def header(self) -> tuple[int, int, float, float] | None:
@@ -60,11 +64,22 @@ def check_pack(file: RecordFile, facts: PackFacts) -> Iterator[Located]:
                 yield Location(file.path, key, offset), NO_IMAGE
     elif not index_defects and not facts.damage:
         yield from _check_ranges(file, facts, facts.header)
+    if facts.first_labels and _could_be_faces(file, facts.first_labels[1]):
+        offset, first = facts.first_labels
+        message = (
+            f"key 0 is an image, but its {plural(len(first), 'label')} would make MXFaceDataset take it for the header"
+        )
+        yield Location(file.path, 0, offset), Defect("header-lookalike", message)
     labels = np.frombuffer(facts.labels, np.float32)
     highest = labels[(labels == labels.round()) & (labels < 1 << 53)].max(initial=-1)
     if (stated := pack.read_property(file)) and highest >= 0 and stated.classes != int(highest) + 1:
         message = f"property says {plural(stated.classes, 'class')}, but the labels call for {int(highest) + 1:,}"
         yield Location(stated.path), Defect("manifest-mismatch", message)
+
+
+def _could_be_faces(file: RecordFile, labels: tuple[float, ...]) -> bool:
+    """arcface_torch opens only train.rec. Its packs have an identity, and perhaps a flag, as each image's labels."""
+    return storage.name(file.path) == "train.rec" and labels[0].is_integer() and labels[1:] in ((), (0,), (1,))
 
 
 def _check_index(file: RecordFile, index: StoredFile, facts: PackFacts) -> Iterator[Located]:

@@ -37,6 +37,10 @@ record-too-large:
   finds: A record over the size limit. It is not read.
   symptom: Shuffle buffers of such records exhaust memory.
   fix: Raise the limit with `--max-record-mb` if the size is meant.
+header-lookalike:
+  finds: A pack of classes whose key 0 is an image with a list of labels, such as `[identity, 1]`.
+  symptom: InsightFace's `MXFaceDataset` takes that record for the header, and silently sees only part of the images, or none.
+  fix: Read it with `MXRecordDataset`, or write it again with `recordkit pack --layout insightface`.
 
 unparsable-record:
   finds: A record with sound framing that is no Example or SequenceExample, or that is too short for its RecordIO header.
@@ -202,6 +206,14 @@ ids-from-zero:
   finds: A COCO file that uses category 0, or has an annotation with id 0.
   symptom: Detectors take class 0 for the background. pycocotools counts a match with annotation 0 as a miss.
   fix: Count both from 1. `recordkit coco2tfrecord` shifts the classes for you.
+annotation-shared:
+  finds: A YOLO label file that serves several images, such as `a.jpg` and `a.png`.
+  symptom: Unless they are the same picture, one of them is trained on the other's boxes.
+  fix: Remove the spare image, or give it a name and a label file of its own.
+class-unnamed:
+  finds: A COCO category without a name. recordkit uses its id as its name.
+  symptom: Loaders that look classes up by name raise a KeyError, and datasets that are merged by name mix it up.
+  fix: Give the category a name, or convert with `--rename ID=NAME`.
 
 source-id-not-numeric:
   finds: With `--trainer garden` or `efficientdet`, an `image/source_id` that is not a number.

@@ -40,7 +40,7 @@ def read(path: str, reading: Reading) -> Source:
     names = [_file_name(image) for image in document.images]
     tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
     finder = image_finder(path, split, tried, reading.images)
-    source = Source(path, {split: []}, [])
+    source = Source(path, {split: []}, [], listings={finder.folder: finder.files})
     samples = _samples(document.images, names, finder, source.splits[split], path)
     used = _attach_annotations(annotations, samples, categories, reading, source)
     _settle_categories(document.categories or [], categories, used, source)
@@ -199,6 +199,10 @@ def _settle_categories(
     source: Source,
 ) -> None:
     """Decide what id 0 means, from the category list where possible, so that all splits agree."""
+    for entry in entries:
+        if entry.name is None or not str(entry.name).strip():
+            message = f"category {quoted(entry.id)} has no name, so its id stands in for one"
+            source.defects.append((Location(source.path), Defect("class-unnamed", message)))
     if zero := categories.get(0):
         own_parent = next(entry.supercategory for entry in entries if _key(entry.id) == 0)
         is_parent = own_parent != zero.name and any(entry.supercategory == zero.name for entry in entries)

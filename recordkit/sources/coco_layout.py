@@ -3,7 +3,7 @@
 import re
 
 from recordkit import storage
-from recordkit.formats import naming
+from recordkit.formats.splits import TRAIN_AND_VAL, split_in
 from recordkit.sources.finder import ImageFinder, parts_of
 
 
@@ -12,7 +12,7 @@ def split_name(path: str) -> str:
     if match := re.fullmatch(r"(?:instances|person_keypoints|image_info|stuff)_([\w.-]+)", stem):
         return match[1]
     for name in (stem, storage.name(storage.absolute(storage.parent(path)))):
-        words = [word for word in re.split(r"[\W_]+", name) if naming.split_in(word) or word in ("trainval", "minival")]
+        words = [word for word in re.split(r"[\W_]+", name) if split_in(word) or word == TRAIN_AND_VAL]
         if words and (name == stem or words == [name]):
             return words[-1]
     return "train"
@@ -21,8 +21,8 @@ def split_name(path: str) -> str:
 def image_finder(path: str, split: str, names: list[str], chosen: str | None) -> ImageFinder:
     if chosen is None:
         chosen = guess_image_folder(path, split, names)
-        return ImageFinder(chosen) if chosen else ImageFinder(storage.parent(path), {})
-    return ImageFinder(chosen)
+        return ImageFinder(chosen, split=split_in(split)) if chosen else ImageFinder(storage.parent(path), {})
+    return ImageFinder(chosen, split=split_in(split))
 
 
 def guess_image_folder(path: str, split: str, names: list[str]) -> str | None:
@@ -36,7 +36,7 @@ def guess_image_folder(path: str, split: str, names: list[str]) -> str | None:
         storage.join(root, name)
         for root in (here, above, storage.join(here, "images"), storage.join(above, "images"))
         for name in _listing(root)[:100]
-        if naming.split_in(name) in (None, naming.split_in(split)) and not storage.suffix(name)
+        if split_in(name) in (None, split_in(split)) and not storage.suffix(name)
     ]
     endings = [parts for name in names if ".." not in (parts := parts_of(name)) and parts]
     best, most = None, 0

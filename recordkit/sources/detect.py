@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 
 from recordkit import storage
+from recordkit.core.sample import StoredFile
 from recordkit.formats import manifest
 from recordkit.parallel import Runner
 from recordkit.sources import coco, voc, yolo, yolo_layout
@@ -17,6 +18,7 @@ READERS: dict[str, Callable[[str, Reading, Runner], Source]] = {
     "yolo": yolo.read,
 }
 _PEEK_BYTES = 1 << 16
+_VOC_TAG = re.compile(rb"(?i)<(\w+:)?(annotation|bndbox)[\s>/]")
 _COCO_KEY = re.compile(rb'"(images|annotations|licenses)"\s*:\s*\[')
 
 
@@ -30,9 +32,7 @@ def detect(path: str) -> list[tuple[str, str]]:
     documents = [
         file.path
         for name, file in files.items()
-        if storage.suffix(name) == ".json"
-        and not storage.name(name).startswith(("captions_", "image_info_", "panoptic_"))
-        if _COCO_KEY.search(storage.RangeReader(file).read(0, _PEEK_BYTES).replace(b"\0", b""))
+        if is_coco_file(file) and not storage.name(name).startswith(("captions_", "image_info_", "panoptic_"))
     ]
     # COCO's keypoint files list the same images again, most of them without a box.
     found = [("coco", file) for file in documents if not _has_instances_twin(file, documents)]
@@ -42,9 +42,18 @@ def detect(path: str) -> list[tuple[str, str]]:
     ):
         described = yolo_layout.descriptions(path, files)
         found += [("yolo", path if len(described) == 1 else file) for file in described]
-    if any(storage.suffix(name) == ".xml" for name in files):
+    if any(_VOC_TAG.search(_start_of(file)) for name, file in files.items() if storage.suffix(name) == ".xml"):
         found += [("voc", storage.join(path, root)) for root in voc.dataset_roots(files) or [""]]
     return found
+
+
+def is_coco_file(file: StoredFile) -> bool:
+    return storage.suffix(file.path) == ".json" and _COCO_KEY.search(_start_of(file)) is not None
+
+
+def _start_of(file: StoredFile) -> bytes:
+    """Without zeros, so that ASCII words are found in UTF-16 too."""
+    return storage.RangeReader(file).read(0, _PEEK_BYTES).replace(b"\0", b"")
 
 
 def _has_instances_twin(path: str, documents: list[str]) -> bool:

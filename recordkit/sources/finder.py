@@ -12,8 +12,10 @@ from urllib.parse import unquote
 from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import quoted, some_of
+from recordkit.formats.splits import split_folder, split_in
 from recordkit.images.probe import IMAGE_SUFFIXES
 
+_MOST_DEPTH = 100
 _NO_PHOTOS = re.compile(r"(?i)(^|/)(segmentation(class|object)\w*|trimaps|masks|runs)/[^/]")
 
 
@@ -36,19 +38,25 @@ def parts_of(name: str) -> list[str]:
 
 
 class ImageFinder:
-    """Answers only from a listing of one folder, so no name can lead outside it."""
+    """Answers only from a listing of one folder, so no name can lead outside it.
 
-    def __init__(self, folder: str, files: Mapping[str, StoredFile] | None = None) -> None:
-        self.folder = folder
+    With `split`, a name without a folder is never matched to an image in another split's folder.
+    """
+
+    def __init__(self, folder: str, files: Mapping[str, StoredFile] | None = None, split: str | None = None) -> None:
+        self.folder, self._split = folder, split
         if files is None:
             files = storage.walk(folder) if storage.is_folder(folder) else {}
-        self.files = files
+        self.files = files if isinstance(files, storage.Listing) else storage.Listing(files.items())
+        self._ranked: dict[tuple[object, ...], list[str]] = {}
 
     def find(self, name: str) -> StoredFile | None:
         if (exact := self.files.get(name)) is not None:
             return exact
         candidates = self._candidates(name)
-        return self.files[candidates[0]] if len(candidates) == 1 else None
+        if len(candidates) != 1 or self._is_another_folders(candidates[0].split("/"), parts_of(name)):
+            return None
+        return self.files[candidates[0]]
 
     def find_all(self, names: Iterable[str]) -> dict[str, StoredFile]:
         """By name. A file that several names lead to goes to the one most like its path, or else to none."""
@@ -68,29 +76,35 @@ class ImageFinder:
                         del found[name]
         return found
 
-    def with_stem(self, stem: str) -> list[StoredFile]:
-        return [self.files[path] for path in self._by_stem.get(fold(stem), ())]
-
     def why_not(self, name: str) -> str:
         candidates = self._candidates(name)
         if len(candidates) > 1:
             return f"{quoted(name)} could be any of {some_of(candidates, len(candidates), 3)} in {self.folder}"
-        rival = f"; {candidates[0]} may be another entry's" if candidates else ""
+        rival = f"; {candidates[0]} belongs to another entry or folder" if candidates else ""
         return f"no file {quoted(name)} is in {self.folder}{rival}"
 
     @functools.cached_property
-    def _by_name(self) -> dict[str, list[str]]:
+    def _by_ending(self) -> dict[tuple[str, ...], list[str]]:
+        """The paths that end in each run of folded parts. An image's last part counts with and without its suffix."""
         paths = defaultdict(list)
         for path in self.files:
-            paths[fold(storage.name(path))].append(path)
+            *folders, last = fold(path).split("/")
+            for name in (last, f"/{storage.stem(last)}") if is_image_name(last) else (last,):
+                for depth in range(len(folders) + 1):
+                    paths[(*folders[depth:], name)].append(path)
         return paths
 
     @functools.cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
-        paths = defaultdict(list)
-        for path in filter(is_image_name, self.files):
-            paths[fold(storage.stem(path))].append(path)
-        return paths
+    def _own_name(self) -> str:
+        return fold(storage.name(storage.absolute(self.folder)))
+
+    @functools.cached_property
+    def _folder_names(self) -> set[str]:
+        return {part for folder in {path.rpartition("/")[0] for path in self.files} for part in fold(folder).split("/")}
+
+    @functools.cached_property
+    def _splits(self) -> set[str | None]:
+        return {_split_named([folder]) for folder in self._folder_names}
 
     def _candidates(self, name: str) -> list[str]:
         """The files of that name whose paths end most like it."""
@@ -100,12 +114,39 @@ class ImageFinder:
                 continue
             if "/".join(parts) in self.files:
                 return ["/".join(parts)]
-            last = fold(parts[-1])
-            if paths := self._by_name.get(last) or self._by_stem.get(last):
-                scores = [_likeness(path.split("/"), parts) for path in paths]
-                best = max(scores)
-                return [path for path, score in zip(paths, scores, strict=True) if score == best]
+            *folders, last = map(fold, parts)
+            if (
+                self._own_name in folders
+                and (rest := "/".join(parts[folders.index(self._own_name) + 1 :])) in self.files
+            ):
+                return [rest]  # The path leads through a folder named like this one, and on to the very file.
+            last = last if (last,) in self._by_ending else f"/{last}"
+            for depth in range(max(0, len(folders) - _MOST_DEPTH), len(folders) + 1):
+                if paths := self._by_ending.get(ending := (*folders[depth:], last)):
+                    return self._best(paths, ending, parts)
         return []
+
+    def _best(self, paths: list[str], ending: tuple[str, ...], wanted: list[str]) -> list[str]:
+        """Many names may share one ending, as the frames `0.jpg` of many clips do, so it is ranked only once."""
+        key = (ending, len(ending) == len(wanted), wanted[-1])
+        if key not in self._ranked:
+            scores = [_likeness(path.split("/"), wanted) for path in paths]
+            highest = max(scores)
+            self._ranked[key] = [path for path, score in zip(paths, scores, strict=True) if score == highest]
+        return self._ranked[key]
+
+    def _is_another_folders(self, found: list[str], wanted: list[str]) -> bool:
+        """Whether a file only shares its name with the wanted one, which belongs in another folder or split."""
+        shared = _likeness(found, wanted)[0]
+        theirs, ours = [fold(part) for part in found[:-shared]], [fold(part) for part in wanted[:-shared]]
+        if ours and ours[-1] in self._folder_names and ours[-1] not in theirs:
+            return True
+        our_split = _split_named(ours[-2:]) or (self._split if self._split in self._splits else None)
+        return our_split is not None and _split_named(theirs) not in (None, our_split)
+
+
+def _split_named(folders: list[str]) -> str | None:
+    return split_in(split_folder("/".join([*folders, ""])) or "")
 
 
 def _likeness(found: list[str], wanted: list[str]) -> tuple[int, bool, bool]:

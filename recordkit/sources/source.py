@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -37,6 +38,22 @@ class Source:
     notes: list[str] = field(default_factory=list)
     image_advice: str | None = None
     """Where the images seem to be, if they are not where they were looked for."""
+    listings: dict[str, storage.Listing] = field(default_factory=dict)
+    """The folders that were searched. Their images that no sample uses are reported as passed over."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why a file is passed over, by its path, in case no sample uses it."""
+
+    def leave_out(self, samples: Iterable[Sample], reason: str) -> None:
+        for sample in samples:
+            if sample.image_file:
+                self.left_out[sample.image_file.path] = reason
+            if sample.annotation_file:
+                self.left_out[sample.annotation_file] = reason
+
+    def image_folders(self) -> list[str]:
+        """The folder of each split's first image, which every Ray node must see."""
+        firsts = (next((s.image_file for s in samples if s.image_file), None) for samples in self.splits.values())
+        return [storage.parent(file.path) for file in firsts if file]
 
 
 @dataclass(frozen=True)
@@ -112,7 +129,7 @@ def load(sample: Sample) -> Sample:
     if isinstance(image, Defect):
         return replace(sample, defects=(*sample.defects, image))
     loaded = replace(sample, image=image)
-    return _with_instance_masks(loaded, sample.instance_map) if sample.instance_map else loaded
+    return _with_instance_masks(loaded, sample.instance_map.path) if sample.instance_map else loaded
 
 
 def read_image(path: str, known_size: int = 0) -> bytes | Defect:
@@ -131,7 +148,7 @@ def _with_instance_masks(sample: Sample, path: str) -> Sample:
     """In VOC's SegmentationObject images, value n marks the nth object of the XML."""
     try:
         instances = masks.read_png(storage.read_bytes(path))
-    except ValueError as error:
+    except (MissingFileError, ValueError) as error:
         return replace(sample, defects=(*sample.defects, Defect("annotation-unreadable", f"{path}: {error}")))
     objects = []
     for value, thing in enumerate(sample.objects or (), 1):

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
+import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
 from recordkit.core.findings import Location
 from recordkit.core.sample import Defect, Sample, StoredFile
-from recordkit.core.text import numbered_lines, plural, quoted, some_of
+from recordkit.core.text import numbered_lines, quoted, some_of
+from recordkit.formats.splits import default_split, is_split_name, split_folder, splits_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources import voc_xml
 from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo, parts_of
 from recordkit.sources.source import Category, Reading, Source, new_sample
-from recordkit.sources.splits import batches, choose_split, default_split, is_split_name, split_folder
+from recordkit.sources.splits import batches, choose_split
 
 CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
@@ -23,29 +26,44 @@ CLASSES = (
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
 _IMAGE_FOLDERS = ("jpegimages", "images", "image", "img", "imgs", "data")
 
+Identity = Callable[[str], str]
+"""Gives what an XML file and its image share: the path without the extension and the folders that tell them apart."""
+
 
 def read(path: str, reading: Reading, runner: Runner) -> Source:
     root, files = _find_root(path)
     xml_names = [name for name in files if storage.suffix(name) == ".xml"]
     if not xml_names:
         raise MissingFileError(f"{path}: no XML annotation is there")
-    finder = _image_finder(root, files, reading.images)
+    identity = _identity_among(xml_names, filter(is_image_name, {} if reading.images else files))
+    finder = _image_finder(root, files, set(map(identity, xml_names)), identity, reading.images)
     tasks = batches([files[name].path for name in xml_names])
     parsed = [sample for batch in runner.map(_parse_files, tasks, "Reading XML") for sample in batch]
     source = Source(path, {}, _categories(sample for sample in parsed if sample))
-    if foreign := [name for name, sample in zip(xml_names, parsed, strict=True) if sample is None]:
-        source.notes.append(f"Not VOC annotations, and passed over: {some_of(foreign, len(foreign))}.")
+    whole = {path: storage.walk(path)} if storage.contains(path, root) and root != path else {root: files}
+    source.listings = whole | ({reading.images: finder.files} if reading.images else {})
+    for name, sample in zip(xml_names, parsed, strict=True):
+        if sample is None:
+            source.left_out[files[name].path] = "as XML that is no VOC annotation"
     images: dict[str, list[str]] = defaultdict(list)
     for name in filter(is_image_name, finder.files):
-        images[_identity(name)].append(name)
+        images[identity(name)].append(name)
     samples: dict[str, Sample] = {}
-    spoken_for = {finder.files[image].path for name in xml_names for image in images.get(_identity(name), ())}
+    annotated = set(map(identity, xml_names))
+    folders = set(map(posixpath.dirname, annotated))
+    # An image goes to an XML of another name only within its folder, or if its folder has no annotations at all.
+    spoken_for = {
+        finder.files[name].path: None if key in annotated else posixpath.dirname(key)
+        for key, names in images.items()
+        if posixpath.dirname(key) in folders
+        for name in names
+    }
     for name, annotation in zip(xml_names, parsed, strict=True):
         if annotation is not None:
-            key = _identity(name)
-            sample = _with_image(annotation, files[name].path, images.get(key, []), finder, spoken_for)
-            if reading.masks and (instances := files.get(f"SegmentationObject/{storage.stem(name)}.png")):
-                sample.instance_map = instances.path
+            key = identity(name)
+            sample = _with_image(annotation, files[name].path, key, images.get(key, []), finder, spoken_for)
+            if reading.masks:
+                sample.instance_map = files.get(f"SegmentationObject/{storage.stem(name)}.png")
             samples[name if key in samples else key] = sample
     taken = {sample.image_file.path for sample in samples.values() if sample.image_file}
     if samples and not taken:
@@ -54,11 +72,13 @@ def read(path: str, reading: Reading, runner: Runner) -> Source:
         for name in names:
             if finder.files[name].path not in taken:
                 samples[name if key in samples else key] = _unannotated(name, finder.files[name])
-    source.splits = _splits(samples, files, reading.image_set, source)
+    source.splits = _splits(samples, files, identity, reading.image_set, source)
+    chosen = f"the image set {reading.image_set}" if reading.image_set else f"the lists {', '.join(source.splits)}"
+    source.leave_out(samples.values(), f"as not in {chosen} (--image-set takes another)")
     return source
 
 
-def _find_root(path: str) -> tuple[str, dict[str, StoredFile]]:
+def _find_root(path: str) -> tuple[str, storage.Listing]:
     if not storage.is_folder(path):
         raise MissingFileError(f"{path}: no such folder")
     files = storage.walk(path)
@@ -74,11 +94,11 @@ def _find_root(path: str) -> tuple[str, dict[str, StoredFile]]:
     root, below = path, ""
     while fold(name := storage.name(storage.absolute(root))) in _ANNOTATION_FOLDERS:
         root, below = storage.parent(root), f"{name}/{below}"
-    files = {below + name: file for name, file in files.items()}
+    entries = [(below + name, file) for name, file in files.items()]
     for folder in storage.list_folder(root) if below else ():
         if fold(folder) in (*_IMAGE_FOLDERS, "imagesets") and storage.is_folder(beside := storage.join(root, folder)):
-            files |= {f"{folder}/{name}": file for name, file in storage.walk(beside).items()}
-    return root, files
+            entries += [(f"{folder}/{name}", file) for name, file in storage.walk(beside).items()]
+    return root, storage.Listing(entries, (below + name for name in files.hidden))
 
 
 def dataset_roots(files: Iterable[str]) -> list[str]:
@@ -93,21 +113,33 @@ def dataset_roots(files: Iterable[str]) -> list[str]:
     return sorted({"" if split_folder(f"{root}/") == root else root for root in roots})
 
 
-def _image_finder(root: str, files: Mapping[str, StoredFile], chosen: str | None) -> ImageFinder:
+def _image_finder(
+    root: str, files: storage.Listing, annotated: set[str], identity: Identity, chosen: str | None
+) -> ImageFinder:
+    """An image with an XML of its own is a photo wherever it lies. Of the others, those in JPEGImages come first."""
     if chosen is not None:
         return ImageFinder(chosen)
-    images = {name: file for name, file in files.items() if is_photo(name)}
-    usual = {name: file for name, file in images.items() if fold(name).startswith("jpegimages/")}
-    return ImageFinder(root, usual or images)
+    photos = list(filter(is_photo, files))
+    usual = {name for name in photos if fold(name).startswith("jpegimages/")} or set(photos)
+    unpaired = annotated - set(map(identity, usual))
+    usual.update(name for name in filter(is_image_name, files) if unpaired and identity(name) in unpaired)
+    return ImageFinder(root, {name: files[name] for name in usual})
 
 
-def _identity(name: str) -> str:
-    """What an XML file and its image share: the path without the extension and the folders that tell them apart."""
-    *folders, last = fold(storage.with_suffix(name, "")).split("/")
-    kept = (
-        split_folder(f"{folder}/") or folder for folder in folders if folder not in _ANNOTATION_FOLDERS + _IMAGE_FOLDERS
-    )
-    return "/".join([*kept, last])
+def _identity_among(xml_names: Iterable[str], image_names: Iterable[str]) -> Identity:
+    """A folder named like one for images tells them apart only if it holds no XML file, and the other way round."""
+
+    def folder_names(paths: Iterable[str]) -> set[str]:
+        return {name for folder in {path.rpartition("/")[0] for path in paths} for name in fold(folder).split("/")}
+
+    telling = set(_ANNOTATION_FOLDERS).difference(folder_names(image_names))
+    telling |= set(_IMAGE_FOLDERS).difference(folder_names(xml_names))
+
+    def identity(name: str) -> str:
+        *folders, last = fold(storage.with_suffix(name, "")).split("/")
+        return "/".join([*(split_folder(f"{folder}/") or folder for folder in folders if folder not in telling), last])
+
+    return identity
 
 
 def _parse_files(paths: Sequence[str]) -> list[Sample | None]:
@@ -117,21 +149,30 @@ def _parse_files(paths: Sequence[str]) -> list[Sample | None]:
             samples.append(voc_xml.parse(storage.read_text(path, voc_xml.declared_encoding)))
         except voc_xml.NotVocError:
             samples.append(None)
-        except ValueError as error:
+        except (MissingFileError, ValueError) as error:
             samples.append(Sample(defects=(Defect("annotation-unreadable", str(error)),)))
     return samples
 
 
 def _with_image(
-    annotation: Sample, path: str, namesakes: list[str], finder: ImageFinder, spoken_for: set[str]
+    annotation: Sample,
+    path: str,
+    identity: str,
+    namesakes: list[str],
+    finder: ImageFinder,
+    spoken_for: Mapping[str, str | None],
 ) -> Sample:
     """The image that shares the XML's name wins over `<filename>`, which goes stale when files are copied."""
     stem, said = storage.stem(path), annotation.name
     named = finder.find(said) if said else None
     twins = [finder.files[name] for name in namesakes]
+    twins = [file for file in twins if storage.parent(file.path) == storage.parent(path)] or twins
     twin = named if named in twins else twins[0] if len(twins) == 1 else None
-    others = (file for file in (finder.find(stem), named) if file and file.path not in spoken_for)
-    image = twin or next(others, None)
+    # Failing that, either name is looked for as if it lay in the XML's own folder, so that no split lends an image.
+    folder, parts = posixpath.dirname(identity), parts_of(said or "")
+    guesses = (finder.find(posixpath.join(folder, name)) for name in (stem, *parts[-1:]))
+    others = itertools.chain(guesses, [named] if len(parts) > 1 else [])
+    image = twin or next((file for file in others if file and spoken_for.get(file.path, folder) == folder), None)
     name = storage.name(image.path) if image else said or stem
     sample = new_sample(name, path, image, "" if image else finder.why_not(name))
     if image and named and storage.stem(named.path) != storage.stem(image.path):
@@ -170,7 +211,11 @@ def usual_ids(names: Iterable[str]) -> dict[str, int]:
 
 
 def _splits(
-    samples: dict[str, Sample], files: Mapping[str, StoredFile], image_set: str | None, source: Source
+    samples: dict[str, Sample],
+    files: Mapping[str, StoredFile],
+    identity: Identity,
+    image_set: str | None,
+    source: Source,
 ) -> dict[str, list[Sample]]:
     lists = {
         storage.stem(name): file.path
@@ -191,22 +236,24 @@ def _splits(
             known = some_of(lists, len(lists))
             source.notes.append(f"No list is train, val or test, so every XML is taken; --image-set takes {known}.")
         by_folder: dict[str, list[Sample]] = defaultdict(list)
-        usual = default_split(source.path)
-        for key, sample in samples.items():
-            by_folder[split_folder(key) or usual].append(sample)
+        for key, split in splits_by_folder(samples, default_split(source.path)).items():
+            by_folder[split].append(samples[key])
         return choose_split(by_folder, image_set, source.path)
-    by_stem = {storage.name(key): sample for key, sample in samples.items()}
-    splits = {name: _listed(path, samples, by_stem) for name, path in chosen.items()}
-    listed = {id(sample) for members in splits.values() for sample in members}
-    if not image_set and (rest := sum(s.objects is not None and id(s) not in listed for s in samples.values())):
-        source.notes.append(
-            f"{plural(rest, 'annotated image')} in none of the lists {', '.join(chosen)} "
-            "left out; --image-set takes another list."
-        )
-    return splits
+    by_ending: dict[str, list[str]] = defaultdict(list)
+    for key in samples:
+        for ending in _endings(key):
+            by_ending[ending].append(key)
+    return {name: _listed(path, samples, by_ending, identity) for name, path in chosen.items()}
 
 
-def _listed(path: str, samples: Mapping[str, Sample], by_stem: Mapping[str, Sample]) -> list[Sample]:
+def _endings(key: str) -> list[str]:
+    parts = key.split("/")
+    return ["/".join(parts[depth:]) for depth in range(len(parts))]
+
+
+def _listed(
+    path: str, samples: Mapping[str, Sample], by_ending: Mapping[str, list[str]], identity: Identity
+) -> list[Sample]:
     try:
         rows = [(number, line, line.rsplit(None, 1)) for number, line in numbered_lines(storage.read_text(path))]
     except ValueError as error:
@@ -214,11 +261,23 @@ def _listed(path: str, samples: Mapping[str, Sample], by_stem: Mapping[str, Samp
     # A class's list holds the whole set, with -1 after the images that lack the class.
     has_flags = all(len(fields) == 2 and fields[1] in ("-1", "0", "1") for _, _, fields in rows)
     members: dict[str, Sample] = {}
+    folders = {ending.partition("/")[0] for ending in by_ending if "/" in ending}
     for number, line, fields in rows:
         if has_flags and fields[1] == "-1":
             continue
         entry = "/".join(parts_of(fields[0] if has_flags else line))
-        key = _identity(entry if is_image_name(entry) or storage.suffix(entry) == ".xml" else f"{entry}.xml")
-        absent = f"line {number}: {quoted(entry)} has neither an image nor an annotation"
-        members[key] = samples.get(key) or by_stem.get(storage.name(key)) or new_sample(entry, path, None, absent)
+        key = identity(entry if is_image_name(entry) or storage.suffix(entry) == ".xml" else f"{entry}.xml")
+        matches = [key] if key in samples else by_ending.get(key, [])
+        if len(matches) > 1:  # The same name in several folders: only the folder of the list's own split can be meant.
+            matches = [match for match in matches if split_folder(match) == fold(storage.stem(path))] or matches
+        elif (
+            not matches
+        ):  # A longer path, perhaps of another machine, unless it leads through a folder of this dataset.
+            endings = itertools.pairwise(_endings(key))
+            matches = [end for before, end in endings if end in samples and before.partition("/")[0] not in folders][:1]
+        if len(matches) == 1:
+            members[matches[0]] = samples[matches[0]]
+        else:
+            problem = f"could be any of {some_of(matches, len(matches), 3)}" if matches else "has no image and no XML"
+            members[key] = new_sample(entry, path, None, f"line {number}: {quoted(entry)} {problem}")
     return list(members.values())

@@ -3,203 +3,164 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-
-import msgspec
+from collections.abc import Iterator, Sequence
 
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError
 from recordkit.core.findings import Location
-from recordkit.core.sample import Defect, Object, Outline, Sample, StoredFile
-from recordkit.core.text import numbered_lines, plural, quoted
-from recordkit.formats import naming
+from recordkit.core.sample import Defect, Sample, StoredFile
+from recordkit.core.text import numbered_lines, quoted
+from recordkit.formats.splits import default_split, splits_by_folder
 from recordkit.parallel import Runner
-from recordkit.sources import yolo_config, yolo_layout
-from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo
-from recordkit.sources.source import Category, Reading, Source, add_unreadable, new_sample, number
-from recordkit.sources.splits import batches, choose_split, default_split, split_folder
+from recordkit.sources import yolo_config, yolo_labels, yolo_rows
+from recordkit.sources.finder import ImageFinder, is_image_name, is_photo
+from recordkit.sources.source import Category, Reading, Source, new_sample
+from recordkit.sources.splits import batches, choose_split
 from recordkit.sources.yolo_config import Config
-
-_IMAGE_FOLDERS = ("images", "jpegimages")
-_LABEL_FOLDERS = ("labels", "Labels", "annotations", "Annotations")
-_NOT_LABELS = ("readme", "license", "notes", "requirements")
-
-
-class _Labels:
-    """Finds the label file of an image, listing each folder once."""
-
-    def __init__(self) -> None:
-        self.unclaimed: dict[str, None] = {}
-        self._folders: dict[str, dict[str, str]] = {}
-
-    def claim(self, image: str) -> str | None:
-        stem = storage.stem(image)
-        for folder in _label_folders(storage.parent(image)):
-            if folder not in self._folders:
-                paths = [storage.join(folder, name) for name in filter(_is_label_name, storage.list_folder(folder))]
-                # Another case will do only where no file has the very name.
-                self._folders[folder] = {fold(storage.stem(path)): path for path in paths}
-                self._folders[folder] |= {storage.stem(path): path for path in paths}
-                self.unclaimed.update(dict.fromkeys(paths))
-            if path := self._folders[folder].get(stem) or self._folders[folder].get(fold(stem)):
-                self.unclaimed.pop(path, None)
-                return path
-        return None
+from recordkit.sources.yolo_labels import LabelFiles, Match
 
 
 def read(path: str, reading: Reading, runner: Runner) -> Source:
-    if not storage.is_file(path) and not storage.is_folder(path):
+    if not storage.is_folder(path) and not storage.stat(path):
         raise MissingFileError(f"{path}: no such file or folder")
     config = yolo_config.read(path)
     points = tuple(map(str, range(config.keypoint_shape[0]))) if config.keypoint_shape else ()
     source = Source(path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1)
     if reading.images and config.splits:
         config.base = storage.absolute(reading.images)
-    finder = ImageFinder(reading.images or yolo_config.data_folder(config))
-    if config.splits:
-        places = yolo_config.locate_splits(config)
-        splits = {
-            name: [sample for entry in entries for sample in _images(entry, places[entry], name, finder, source)]
-            for name, entries in choose_split(config.splits, reading.image_set, path).items()
-        }
-        splits = {name: samples for name, samples in splits.items() if samples}
-    else:
-        by_folder: dict[str, list[Sample]] = defaultdict(list)
-        usual = default_split(finder.folder)
-        for name in filter(is_photo, finder.files):
-            by_folder[split_folder(name) or usual].append(_sample(finder.files[name]))
-        splits = choose_split(by_folder, reading.image_set, path)
-    labels = _Labels()
+    finder, labels = ImageFinder(reading.images or yolo_config.data_folder(config)), LabelFiles()
+    source.listings[finder.folder] = finder.files
+    if storage.is_folder(path) and not storage.contains(finder.folder, path):
+        source.listings[path] = storage.walk(path)
+    every = _described_splits(config, reading, finder, source) if config.splits else _folder_splits(finder, labels)
+    splits = {name: samples for name, samples in choose_split(every, reading.image_set, path).items() if samples}
+    source.leave_out(itertools.chain(*every.values()), f"as not in the image set {reading.image_set}")
+
+    def label_file(image: str) -> Match | None:
+        if (match := labels.find(image)) or not reading.images:
+            return match
+        return labels.find(storage.join(config.root, f"images/{storage.relative(image, finder.folder)}"))
+
+    matches = [(s, label_file(s.image_file.path)) for s in itertools.chain(*every.values()) if s.image_file]
+    yolo_labels.attach(matches)
     parse = functools.partial(_read_labels, config, reading)
-    for name, samples in splits.items():
-        for sample in samples:
-            if sample.image_file:
-                image = sample.image_file.path
-                label_file = labels.claim(image)
-                if reading.images and not label_file:
-                    label_file = labels.claim(
-                        storage.join(config.root, f"images/{storage.relative(image, finder.folder)}")
-                    )
-                _attach(sample, label_file)
-        source.splits[name] = [s for batch in runner.map(parse, batches(samples), "Reading labels") for s in batch]
+    parsed = {
+        name: list(itertools.chain(*runner.map(parse, batches(samples), "Reading labels")))
+        for name, samples in splits.items()
+    }
+    yolo_rows.refuse_poses(list(itertools.chain(*parsed.values())))
+    source.splits = {name: [sample for sample, _ in pairs] for name, pairs in parsed.items()}
     if not source.splits:
         source.image_advice = f"No image was found from {finder.folder!r}. Name the dataset's folder with --images."
-    _report_orphans(labels, finder, config, source)
+    _account_for_label_files(labels, {match[1] for _, match in matches if match}, finder, config, source)
     return source
-
-
-def parse_rows(text: str, sample: Sample, config: Config, reading: Reading) -> None:
-    """Give the sample an object for each row."""
-    objects = sample.objects = []
-    for line_number, line in numbered_lines(text):
-        if line.startswith("#"):
-            continue
-        origin = f"line {line_number}"
-        try:
-            fields = line.split() if len(line.replace(", ", ",").split()) > 1 else line.replace(";", ",").split(",")
-            label, *values = (number(field, "a value") for field in fields)
-            if not label.is_integer():
-                raise ValueError(f"the class is {quoted(fields[0])}, not a whole number")
-            thing = _object(values, config, reading)
-        except ValueError as error:
-            add_unreadable(sample, objects, f"{origin}: {error}")
-            continue
-        thing.label, thing.name, thing.origin = int(label), config.names.get(int(label)), origin
-        if thing.name is None:
-            known = f"{plural(len(config.names), 'name')}, for ids {min(config.names)} to {max(config.names)}"
-            add_unreadable(
-                sample, objects, f"{origin}: class {label:.0f} has no name; there are {known}", "label-unknown"
-            )
-        else:
-            objects.append(thing)
-
-
-def _object(values: list[float], config: Config, reading: Reading) -> Object:
-    points, step = config.keypoint_shape or (0, 0)
-    if len(values) in (4, 4 + points * step):
-        x, y, width, height = values[:4]
-        thing = Object((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
-        if reading.keypoints:
-            triples = (values[start : start + step] for start in range(4, len(values), step or 1))
-            # Without a visibility, a point at the origin is one that was not labelled.
-            thing.keypoints = [value for point in triples for value in (*point, 2.0 * any(point))[:3]]
-        return thing
-    if points:
-        raise ValueError(f"{plural(len(values), 'number')} follow the class; `kpt_shape` calls for {4 + points * step}")
-    if len(values) < 6 or len(values) % 2:
-        raise ValueError(f"the class is followed by {plural(len(values), 'number')}; a box has 4, a polygon x y pairs")
-    xs, ys = values[0::2], values[1::2]
-    unsound = sum(values) * 0  # NaN if any point is not finite, which min and max would hide.
-    mask = Outline(msgspec.json.encode([values]), in_fractions=True) if reading.masks else None
-    return Object((min(xs) + unsound, min(ys), max(xs), max(ys)), mask=mask)
 
 
 def _sample(image: StoredFile) -> Sample:
     return new_sample(storage.name(image.path), image.path, image, "")
 
 
-def _images(entry: str, path: str | None, split: str, finder: ImageFinder, source: Source) -> Iterator[Sample]:
-    if path is None:
-        source.defects.append(
-            (Location(source.path), Defect("split-missing", f"{split}: {quoted(entry)} is not there"))
-        )
-    elif storage.is_folder(path):
-        images = [file for name, file in storage.walk(path).items() if is_image_name(name)]
-        if not images:
-            source.defects.append((Location(source.path), Defect("split-missing", f"{split}: {path} has no image")))
-        yield from map(_sample, images)
-    else:
-        try:
-            lines = numbered_lines(storage.read_text(path))
-        except ValueError as error:
-            raise RecordkitError(f"{path}: {error}") from None
-        files = finder.find_all(line for _, line in lines)
-        for line, line_number in {line: line_number for line_number, line in lines}.items():
-            image = files.get(line)
-            yield (
-                _sample(image) if image else new_sample(line, path, None, f"line {line_number}: {finder.why_not(line)}")
-            )
+def _folder_splits(finder: ImageFinder, labels: LabelFiles) -> dict[str, list[Sample]]:
+    """An image in a folder that is named like one for masks is a photo after all if it has labels of its own."""
+    names = [
+        name
+        for name, file in finder.files.items()
+        if is_photo(name) or (is_image_name(name) and labels.find(file.path, loosely=False))
+    ]
+    splits = defaultdict(list)
+    for name, split in splits_by_folder(names, default_split(finder.folder)).items():
+        splits[split].append(_sample(finder.files[name]))
+    return splits
 
 
-def _label_folders(image_folder: str) -> list[str]:
-    parts = image_folder.split("/")
-    last = max((index for index, part in enumerate(parts) if fold(part) in _IMAGE_FOLDERS), default=None)
-    mirrored = [] if last is None else ["/".join([*parts[:last], name, *parts[last + 1 :]]) for name in _LABEL_FOLDERS]
-    return [*mirrored, image_folder, storage.join(image_folder, "labels"), storage.join(image_folder, "../labels")]
+def _described_splits(config: Config, reading: Reading, finder: ImageFinder, source: Source) -> dict[str, list[Sample]]:
+    places = yolo_config.locate_splits(config)
+    lists = {path: _lines_of(path) for path in places.values() if path and not storage.is_folder(path)}
+    beside = {path: _beside_the_list(path, lines) for path, lines in lists.items()}
+    # The lists are matched together, so that none takes an image that another names more exactly.
+    found = finder.find_all(line for path, lines in lists.items() for line in lines if line not in beside[path])
+
+    def samples_of(entry: str, split: str) -> Iterator[Sample]:
+        path, problem = places[entry], None
+        if path is None:
+            problem = f"{quoted(entry)} is not there"
+        elif path in lists:
+            for line, number in lists[path].items():
+                image = beside[path][line] if line in beside[path] else found.get(line)
+                if image:
+                    yield _sample(image)
+                else:
+                    why = f"no file {quoted(line)} is beside the list" if line in beside[path] else finder.why_not(line)
+                    yield new_sample(line, path, None, f"line {number}: {why}")
+        else:
+            listing = source.listings[path] = storage.walk(path)
+            images = [file for name, file in listing.items() if is_image_name(name)]
+            problem = None if images else f"{path} has no image"
+            yield from map(_sample, images)
+        if problem and reading.image_set in (None, split):
+            source.defects.append((Location(source.path), Defect("split-missing", f"{split}: {problem}")))
+
+    return {
+        split: [sample for entry in entries for sample in samples_of(entry, split)]
+        for split, entries in config.splits.items()
+    }
 
 
-def _is_label_name(name: str) -> bool:
-    return storage.suffix(name) == ".txt" and not yolo_layout.is_names_file(name)
+def _lines_of(path: str) -> dict[str, int]:
+    """The lines of a list of images, each with its number."""
+    try:
+        return {line: number for number, line in numbered_lines(storage.read_text(path))}
+    except ValueError as error:
+        raise RecordkitError(f"{path}: {error}") from None
 
 
-def _attach(sample: Sample, label_file: str | None) -> None:
-    if label_file:
-        sample.annotation_file = label_file
-    else:
-        sample.defects = (
-            Defect("annotation-missing", f"no {storage.stem(sample.name or '')}.txt is beside it or in labels/"),
-        )
+def _beside_the_list(path: str, lines: dict[str, int]) -> dict[str, StoredFile | None]:
+    """The images of the lines with `./`, which to Ultralytics is the list's folder; none if that leads nowhere."""
+    folder = storage.parent(path)
+    names = {line: line.replace("\\", "/") for line in lines if line.startswith(("./", ".\\"))}
+    names = {line: name for line, name in names.items() if ".." not in name.split("/")}
+    if not any(storage.is_folder(storage.join(folder, inner)) for inner in set(map(storage.parent, names.values()))):
+        return {}
+    files = storage.walk(folder)
+    found = {line: files.get(storage.join(".", name)) for line, name in names.items()}
+    is_flat = all(name.count("/") == 1 for name in names.values())  # Then the folder's being there proves nothing.
+    return {} if is_flat and not any(found.values()) else found
 
 
-def _read_labels(config: Config, reading: Reading, samples: Sequence[Sample]) -> Sequence[Sample]:
+def _read_labels(config: Config, reading: Reading, samples: Sequence[Sample]) -> list[tuple[Sample, dict[int, bool]]]:
+    """Each sample with its objects, and what `parse_rows` says of its polygons."""
+    parsed = []
     for sample in samples:
-        if not sample.defects and sample.annotation_file:
+        polygons = {}
+        if sample.image_file and sample.annotation_file != sample.image_file.path:
             try:
-                parse_rows(storage.read_text(sample.annotation_file), sample, config, reading)
-            except ValueError as error:
+                polygons = yolo_rows.parse_rows(
+                    storage.read_text(sample.annotation_file or ""), sample, config, reading
+                )
+            except (MissingFileError, ValueError) as error:
                 sample.defects = (Defect("annotation-unreadable", str(error)),)
-    return samples
+        parsed.append((sample, polygons))
+    return parsed
 
 
-def _report_orphans(labels: _Labels, finder: ImageFinder, config: Config, source: Source) -> None:
-    lists: Mapping[str, None] = dict.fromkeys(
-        storage.name(entry) for paths in config.splits.values() for entry in paths
-    )
-    for path in labels.unclaimed:
-        name, stem = storage.name(path), storage.stem(path)
-        is_other = name in lists or fold(name).startswith(_NOT_LABELS) or fold(stem) in (*naming.SPLITS, "valid")
-        # An image that no list names still owns its label file.
-        folders = (folder for image in finder.with_stem(stem) for folder in _label_folders(storage.parent(image.path)))
-        if not is_other and storage.parent(path) not in (storage.join(folder, ".") for folder in folders):
-            source.defects.append((Location(path), Defect("annotation-orphan", f"there is no image {quoted(stem)}")))
+def _account_for_label_files(
+    labels: LabelFiles, claimed: set[str], finder: ImageFinder, config: Config, source: Source
+) -> None:
+    """A label file beside the used ones that has no image is an orphan. Any other unused one is passed over."""
+    lists = {storage.name(entry) for entries in config.splits.values() for entry in entries}
+
+    def is_label(path: str) -> bool:
+        return yolo_labels.is_label_name(path) and not (storage.name(path) in lists or yolo_labels.is_other_text(path))
+
+    orphans = [path for path in labels.listed() if path not in claimed and is_label(path)]
+    if orphans:  # An image that no list names still owns its label file.
+        matches = (labels.find(file.path) for name, file in finder.files.items() if is_image_name(name))
+        owned = {match[1] for match in matches if match}
+        orphans = [path for path in orphans if path not in owned]
+    for path in orphans:
+        message = f"there is no image {quoted(storage.stem(path))}"
+        source.defects.append((Location(path), Defect("annotation-orphan", message)))
+    unused = {file.path for listing in source.listings.values() for file in listing.values()} - claimed - set(orphans)
+    source.left_out |= dict.fromkeys(filter(is_label, unused), "as text files that label no image in use")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recordkit import storage
-from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
 from recordkit.core.text import numbered_lines, quoted, valid_unicode, whole_number
 from recordkit.formats.labelmap import parse_name_lines
+from recordkit.formats.splits import is_split_name, split_folder
+from recordkit.formats.yaml_text import load_yaml
 from recordkit.sources.finder import fold, is_image_name, parts_of
-from recordkit.sources.splits import is_split_name, split_folder
 from recordkit.sources.yolo_layout import descriptions, root_of
 
 
@@ -48,7 +48,7 @@ def read(path: str) -> Config:
 
 def parse_yaml(text: str, root: str) -> Config:
     """Raises ValueError."""
-    content = _load_yaml(text)
+    content = load_yaml(text)
     if not isinstance(content, dict) or not isinstance(content.get("names"), list | dict | str):
         raise ValueError("it has no `names`, which lists the classes")
     names = content["names"]
@@ -143,6 +143,7 @@ def _parse_darknet(text: str, root: str) -> Config:
     if "names" not in settings:
         raise ValueError("it has no line `names = FILE`")
     splits = {key: [value] for key, value in settings.items() if is_split_name(key) and value}
+    splits.pop("eval", None)  # To Darknet it names a metric.
     return Config(root, _read_names(root, settings["names"]), splits)
 
 
@@ -157,33 +158,14 @@ def _read_names(root: str, entry: str) -> dict[int, str]:
 
 
 def _names(names: list[Any] | dict[Any, Any]) -> dict[int, str]:
-    by_id = {}
+    by_id: dict[int, str] = {}
     for key, name in names.items() if isinstance(names, dict) else enumerate(names):
         label = whole_number(str(key))
         if label is None or label >= (1 << 31) - 1 or not isinstance(name, str) or not name.strip():
             raise ValueError(f"class {quoted(key)} needs a whole number for its id, and a name")
+        if label in by_id:
+            raise ValueError(f"class {label} is both {quoted(by_id[label])} and {quoted(name)}; give each its own id")
         by_id[label] = valid_unicode(name.strip())
     if not by_id:
         raise ValueError("it names no class")
     return by_id
-
-
-def _load_yaml(text: str) -> Any:
-    import yaml
-
-    try:
-        depth = aliases = 0
-        for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            aliases += isinstance(event, yaml.AliasEvent)
-            if depth > limits.MAX_NESTING or aliases > limits.MAX_YAML_ALIASES:
-                raise ValueError(
-                    f"it is over the limit of {limits.MAX_NESTING} levels and {limits.MAX_YAML_ALIASES} aliases"
-                )
-        # Every scalar stays text, so that classes called `no`, `on` or `007` keep their names.
-        return yaml.load(text, yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{line}not YAML: {error.problem}") from None
-    except (yaml.YAMLError, OverflowError) as error:
-        raise ValueError(f"not YAML: {str(error).splitlines()[0]}") from None

@@ -1,11 +1,12 @@
 """Finding the files that describe the YOLO datasets in a folder."""
 
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from recordkit import storage
 from recordkit.core.text import numbered_lines
+from recordkit.formats.splits import split_folder
 from recordkit.sources.finder import fold
-from recordkit.sources.splits import split_folder
 
 _NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")
 
@@ -29,11 +30,7 @@ def descriptions(folder: str, files: Iterable[str]) -> list[str]:
             root = root_of(name) if rank == 2 else storage.parent(name)
             preference = 2 * rank + (storage.stem(name) not in ("data", "dataset", "classes"))
             best[root] = min(best.get(root, (preference, name)), (preference, name))
-    outermost = [
-        root
-        for root in best
-        if not any(root != other and (other == "." or root.startswith(other + "/")) for other in best)
-    ]
+    outermost = [root for root in best if not any(str(above) in best for above in PurePosixPath(root).parents)]
     return [storage.join(folder, best[root][1]) for root in outermost]
 
 

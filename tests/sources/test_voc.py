@@ -103,7 +103,7 @@ def test_splits_stay_apart_and_share_sorted_ids(data, out):
     assert series(out) == {"train": ["b.jpg", "d.jpg"], "val": ["a.jpg"]}
     assert [by_name(out)[name][LABEL] for name in ("a.jpg", "b.jpg", "d.jpg")] == [[1], [2], [4]]
     assert report.counts == {"image-missing": 1, "split-missing": 1}
-    assert "1 annotated image" in report.notes[0]
+    assert "not in the lists" in report.notes[0] and "c.jpg" in report.notes[0]
 
 
 @pytest.mark.parametrize(

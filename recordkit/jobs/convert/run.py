@@ -11,6 +11,7 @@ from recordkit import storage
 from recordkit.core.errors import StorageError, UsageError
 from recordkit.core.findings import Location
 from recordkit.core.numbers import FLOAT32_EXACT
+from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Diagnosis, Report
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import plural, quoted, some_of, whole_number
@@ -20,13 +21,14 @@ from recordkit.jobs.convert import series as planning
 from recordkit.jobs.convert.labels import settle_label_map
 from recordkit.jobs.convert.options import Keywords, Options
 from recordkit.jobs.convert.shard import Receipt, Recipe, ShardTask, write_shard
-from recordkit.jobs.staging import Staging, files_of_series
+from recordkit.jobs.staging import Staging, files_of_series, refuse_to_delete_shards
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.policy import Policy
 from recordkit.sources.detect import READERS
 from recordkit.sources.source import Reading, Source
+from recordkit.sources.unused import unused_files
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -84,6 +86,7 @@ def _convert(
         runner.start_workers()
         runner.share(*(p for p in (path, reading.images) if p and (storage.is_file(p) or storage.is_folder(p))))
         source = READERS[kind](path, reading, runner)
+        runner.share(*source.image_folders())
         series = planning.named_series(source.splits, options, runner)
         with Staging(storage.as_path(output), runner, resumable=True, resume=options.resume) as staging:
             return _Conversion(f"{kind}2tfrecord", source, series, options, staging).run(runner)
@@ -95,6 +98,7 @@ class _Conversion:
     ) -> None:
         self.source, self.series, self.options, self.staging = source, series, options, staging
         self.report = Report(command, notes=list(source.notes), skipped_rules=["image-damaged"] if options.fast else [])
+        report_passed_over(self.report, unused_files([source]))
         self.earlier = manifest.read(staging.folder) or manifest.Manifest()
         self.others = {name: entry for name, entry in self.earlier.series.items() if name not in series}
         self.replaced = files_of_series(staging.folder, series, self.earlier)
@@ -213,13 +217,17 @@ class _Conversion:
             ]
             shards = [replace(shard, file=str(file)) for shard, file in zip(staged, files, strict=True)]
             listed.series[name] = replace(self.entries[name], shards=shards, refused=refused)
-            pattern, records = storage.join(folder, files[0].pattern), sum(shard.records for shard in shards)
+            pattern, records = (
+                storage.join(storage.escape(folder), files[0].pattern),
+                sum(shard.records for shard in shards),
+            )
             summaries.append({"name": name, "records": records, "shards": len(shards), "pattern": pattern})
         if (manifest.read(folder) or manifest.Manifest()) != self.earlier:
             raise StorageError(f"another run wrote into {folder} meanwhile; run this one again with --resume")
         # --resume after a run that did finish finds its own shards there, and no others.
         is_same = listed.shards() == self.earlier.shards()
         self.staging.refuse_to_replace(self.replaced, [], self.options.overwrite or is_same)
+        refuse_to_delete_shards(folder, set(self.replaced) - {name for _, name in moves}, self.earlier)
         if self.stored_labels is not None:
             moves.append((self.staging.write("labels", self.stored_labels.to_pbtxt()), labelmap.FILE_NAME))
         moves.append((self.staging.write("manifest", listed.to_json()), manifest.FILE_NAME))

@@ -12,7 +12,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.numbers import permutation
 from recordkit.core.sample import Sample
 from recordkit.core.text import whole_number
-from recordkit.formats import naming
+from recordkit.formats.splits import split_in
 from recordkit.jobs.convert.options import Options
 from recordkit.parallel import Runner
 from recordkit.sources.splits import batches
@@ -57,7 +57,7 @@ def _expected_size(sample: Sample, options: Options) -> float:
 
 
 def _with_validation(splits: dict[str, list[Sample]], options: Options, runner: Runner) -> dict[str, list[Sample]]:
-    kinds = {name: naming.split_in(name) for name in splits}
+    kinds = {name: split_in(name) for name in splits}
     candidates = list(splits) if len(splits) == 1 else [name for name, kind in kinds.items() if kind == "train"]
     if len(candidates) != 1 or (len(splits) > 1 and "val" in kinds.values()):
         raise UsageError(f"the source has the splits {', '.join(splits)}; use --val-fraction with --image-set")
@@ -78,7 +78,7 @@ def _with_validation(splits: dict[str, list[Sample]], options: Options, runner: 
 
 def _copies(samples: Sequence[Sample], runner: Runner) -> list[list[int]]:
     """Positions, grouped so that identical files, and Roboflow's augmentations of one photo, stay together."""
-    sizes = Counter(sample.image_file.size for sample in samples if sample.image_file)
+    sizes = Counter(sample.image_file.size for sample in samples if sample.image_file and sample.image_file.size)
     paths = [sample.image_file.path for sample in samples if sample.image_file and sizes[sample.image_file.size] > 1]
     results = runner.map(_digests, batches(paths), "Looking for copies")
     digests = dict(zip(paths, (digest for batch in results for digest in batch), strict=True))
@@ -86,6 +86,7 @@ def _copies(samples: Sequence[Sample], runner: Runner) -> list[list[int]]:
 
     def leader(index: int) -> int:
         while leaders[index] != index:
+            leaders[index] = leaders[leaders[index]]  # Shortening the way keeps many copies of one file linear.
             index = leaders[index]
         return index
 

@@ -11,7 +11,8 @@ from recordkit.core.findings import renumbered
 from recordkit.core.report import Report
 from recordkit.core.statistics import Pair
 from recordkit.core.text import some_of
-from recordkit.formats import naming
+from recordkit.formats import inventory
+from recordkit.formats.splits import split_of
 from recordkit.jobs import losses, spans
 from recordkit.jobs.export import documents
 from recordkit.jobs.export.classes import Classes
@@ -76,7 +77,7 @@ class _Export:
             total.add(listed.outcome, self.report)
             names = self.inputs.class_names(done.span.file)
             entries = [_completed(entry, done.first_record, names) for entry in listed.entries]
-            self.splits[naming.split_of(done.span.file.path) or "other"].append((done.span, entries))
+            self.splits[split_of(done.span.file.path) or "other"].append((done.span, entries))
             keys |= listed.keys - {
                 key for role, key in done.span.schema.keys.items() if role not in _NOT_EXPORTED_ROLES
             }
@@ -88,21 +89,25 @@ class _Export:
     def write(self, staging: Staging, overwrite: bool) -> None:
         classes, tasks = self._classes(), []
         contents: dict[str, bytes] = {}
-        tops: dict[str, None] = {}
         for split, members in self.splits.items():
             below = f"{split}/" if len(self.splits) > 1 else ""
             entries = [entry for _, of_span in members for entry in of_span]
             files = self._file_names(entries, classes)
             contents |= {below + name: data for name, data in self._documents(entries, files, classes).items()}
             placed = [f"{below}{IMAGES}/{file}" if self.is_detection else below + file for file in files]
-            tops |= dict.fromkeys(path.partition("/")[0] for path in [*placed, *contents])
             staged = (staging.path(f"files/{path}") for path in placed)
             tasks += [ImageTask(span, {entry.offset: next(staged) for entry in of_span}) for span, of_span in members]
-        staging.refuse_to_replace(staging.existing(tops), self.inputs.schemas, overwrite)
         list(self.runner.map(write_images, tasks, "Writing images"))
         for name, data in contents.items():
             staging.write(f"files/{name}", data)
-        staging.publish([(f"files/{top}", top) for top in tops])
+        self.inputs.require_unchanged()
+        self.inputs.report_passed_over(self.report)
+        new = storage.walk(staging.path("files"))
+        replaced, listed = inventory.replace(staging.folder, new, overwrite)
+        staging.refuse_to_replace(replaced, self.inputs.schemas, overwrite)
+        moves = [(f"files/{name}", name) for name in new]
+        staging.publish([*moves, (staging.write("inventory", listed), inventory.FILE_NAME)], replaced)
+        tops = {name.partition("/")[0] for name in new}
         if others := [name for name in storage.list_folder(staging.folder) if name not in tops]:
             self.report.notes.append(f"{staging.folder} also holds, from before: {some_of(others, len(others))}.")
         self.report.details |= {"output": staging.folder, "layout": "coco" if self.is_detection else "folders"}

@@ -8,13 +8,17 @@ from dataclasses import dataclass, field
 
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, UsageError
+from recordkit.core.passed_over import PassedOver
 from recordkit.core.sample import Defect
+from recordkit.core.text import printable
 from recordkit.formats import recordio
 from recordkit.formats.files import PEEK_BLOCK, RecordFile
 from recordkit.formats.pack import find_pack, packs_in, read_class_names
 from recordkit.formats.pack_images import PackImages
+from recordkit.formats.splits import split_in
 from recordkit.jobs.pack.part import Origin
 from recordkit.schemas import keys
+from recordkit.schemas.keys import Schema
 from recordkit.schemas.records import schema_of, schema_of_labels
 from recordkit.sources import labelled
 from recordkit.sources.labelled import Item, Listing
@@ -26,6 +30,7 @@ class Collection:
     items: list[Item] = field(default_factory=list)
     class_names: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    passed_over: PassedOver = field(default_factory=dict)
 
 
 def collect(paths: list[str], images: str | None) -> Collection:
@@ -41,6 +46,7 @@ def collect(paths: list[str], images: str | None) -> Collection:
             item.origin = number
             item.labels = item.labels and (item.labels[0] + shift, *item.labels[1:])
         collection.origins.append(origin)
+        collection.passed_over |= listing.passed_over
         collection.items += listing.items
         collection.class_names |= {label + shift: name for label, name in listing.class_names.items()}
         if number + 1 < len(paths):
@@ -55,19 +61,45 @@ def collect(paths: list[str], images: str | None) -> Collection:
     return collection
 
 
+def pin_classes(collection: Collection, target: str) -> None:
+    """Give each class the id that it has in the packs beside `target`, if they are splits of the same data."""
+    names, folder = collection.class_names, storage.parent(target)
+    known: dict[int, str] = {}
+    for name in packs_in(folder):
+        theirs = read_class_names(storage.join(folder, name)) if name != storage.name(target) else {}
+        is_related = (split_in(name) and split_in(storage.name(target))) or set(theirs.values()) & set(names.values())
+        known = max(known, theirs, key=len) if is_related else known
+    ids = {name: label for label, name in known.items()}
+    if not names or not known or len(ids) < len(known) or len(set(names.values())) < len(names):
+        return
+    added = [name for name in map(printable, names.values()) if name not in ids]
+    ids |= {name: label for label, name in enumerate(added, max(known) + 1)}
+    moved = {label: ids[printable(name)] for label, name in names.items()}
+    collection.class_names = {label: name for name, label in ids.items()}
+    if any(old != new for old, new in moved.items()) and collection.origins[0].schema == keys.RECORDIO:
+        collection.notes.append(f"The class ids follow those of the packs already in {folder}.")
+        for item in collection.items:
+            if item.labels and item.labels[0] in moved:
+                item.labels = (float(moved[int(item.labels[0])]), *item.labels[1:])
+
+
 def _read(path: str, images: str | None) -> tuple[Listing, Origin]:
     if storage.is_folder(path) and (listing := labelled.read_folders(path)).items:
-        return listing, Origin(path, keys.RECORDIO)
+        return listing, Origin(path, _schema(listing))
     if storage.suffix(path) in (".lst", ".txt", ".tsv"):
         listing = labelled.read_list(path, images)
-        return listing, Origin(path, schema_of_labels([item.labels for item in listing.items[:100] if item.labels]))
+        return listing, Origin(path, _schema(listing))
     if storage.is_folder(path) and not packs_in(path):
         raise MissingFileError(f"{path}: no image is there")
     file = find_pack(path)
     schema = schema_of(file)
     if schema == keys.RAW:
         raise UsageError(f"{path} is not a pack of images; a SOURCE is a folder of class folders, a .lst or a .rec")
-    return Listing(file.path, _read_pack(file), read_class_names(file)), Origin(file.path, schema, file)
+    return Listing(file.path, _read_pack(file), read_class_names(file.path), {}), Origin(file.path, schema, file)
+
+
+def _schema(listing: Listing) -> Schema:
+    return schema_of_labels([item.labels for item in listing.items[:100] if item.labels])
 
 
 def _read_pack(file: RecordFile) -> list[Item]:

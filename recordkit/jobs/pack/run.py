@@ -12,15 +12,17 @@ from recordkit import storage
 from recordkit.core.errors import UsageError, require_choice
 from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.numbers import permutation
+from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Report
 from recordkit.core.sample import StoredFile
-from recordkit.core.text import printable
+from recordkit.core.text import plural, printable
 from recordkit.formats import naming, recordio
 from recordkit.formats.index import write_pairs
-from recordkit.formats.pack import class_names_path, owns_property
+from recordkit.formats.pack import class_names_path, owns_property, packs_in, read_class_names
+from recordkit.formats.pack_images import PackImages
 from recordkit.formats.pack_writer import PackWriter
 from recordkit.jobs import losses
-from recordkit.jobs.pack.items import Collection, collect
+from recordkit.jobs.pack.items import Collection, collect, pin_classes
 from recordkit.jobs.pack.part import Part, PartTask, write_part
 from recordkit.jobs.staging import Staging
 from recordkit.parallel import Runner
@@ -67,16 +69,22 @@ def pack(
         runner.start_workers()
         collection = collect(paths, None if images is None else storage.as_path(images))
         with Staging(storage.parent(target), runner) as staging:
+            pin_classes(collection, target)
             replaced = staging.existing([name, naming.index_path(name, True), class_names_path(name)])
             staging.refuse_to_replace(replaced, [origin.path for origin in collection.origins], overwrite)
             report = Report("pack", notes=collection.notes, skipped_rules=["image-damaged"] if fast else [])
+            report_passed_over(report, collection.passed_over)
+            if not is_insightface:
+                _keep_only_identities(collection)
             policy = Policy(decode=not fast, for_tensorflow=False, first_label=0)
             tasks = [
                 PartTask(collection.origins, items, policy, staging.path(f"part-{number}"))
                 for number, items in enumerate(_parts(_ordered(collection, is_insightface, shuffle, seed)))
             ]
             total, labels, sizes = losses.Outcome(), array("q"), set()
-            with storage.open_output(staging.path("rec")) as write:
+            with storage.open_output(
+                staging.path("rec"), sum(item.size or _SIZE_IF_UNKNOWN for item in collection.items)
+            ) as write:
                 writer = PackWriter(write)
                 for task, part in zip(tasks, runner.map(write_part, tasks, "Packing"), strict=True):
                     _append(writer, task.path, part, first_key=len(labels) + is_insightface)
@@ -86,6 +94,7 @@ def pack(
                 losses.judge(total, report, max_loss, strict)
                 if is_insightface:
                     writer.write_ranges(labels)
+            storage.require_unchanged(origin.pack.stored for origin in collection.origins if origin.pack)
             write_pairs(staging.path("idx"), writer.keys, writer.offsets, "\t")
             num_classes = max(labels) + 1 if min(labels) >= 0 else None
             moves = _side_files(staging, name, collection, num_classes, sizes, overwrite)
@@ -93,6 +102,16 @@ def pack(
     report.details |= {"pack": target, "layout": layout, "num_classes": num_classes}
     report.next_command = f"recordkit audit {shlex.quote(target)}"
     return report
+
+
+def _keep_only_identities(collection: Collection) -> None:
+    """In a plain pack, InsightFace's loader would take an image labelled `[identity, 1]` at key 0 for the header."""
+    faces = {number for number, o in enumerate(collection.origins) if o.pack and PackImages(o.pack).is_insightface}
+    longer = [item for item in collection.items if item.origin in faces and len(item.labels) > 1]
+    for item in longer:
+        item.labels = item.labels[:1]
+    if longer:
+        collection.notes.append(f"{plural(len(longer), 'label')} had more than the identity, which alone is kept.")
 
 
 def _ordered(collection: Collection, is_insightface: bool, shuffle: bool, seed: int) -> list[Item]:
@@ -147,11 +166,17 @@ def _side_files(
 ) -> list[tuple[str, str]]:
     moves = []
     if num_classes and collection.class_names:
-        names = (printable(collection.class_names.get(label, str(label))) for label in range(num_classes))
+        names = (
+            printable(collection.class_names.get(label, str(label)))
+            for label in range(max(num_classes, max(collection.class_names) + 1))
+        )
         moves.append((staging.write("names", "".join(f"{name}\n" for name in names).encode()), class_names_path(name)))
     if num_classes and owns_property(storage.join(staging.folder, name)):
         width, height = next(iter(sizes)) if len(sizes) == 1 else (0, 0)
         content = {"property": f"{num_classes},{height},{width}\n".encode()}
-        staging.refuse_to_replace(staging.differing(content), [], overwrite)
+        # The first pack in a folder has the `property` until train.rec comes.
+        others = [storage.join(staging.folder, other) for other in packs_in(staging.folder) if other != name]
+        is_handed_over = len(others) == 1 and not staging.existing([name]) and bool(read_class_names(others[0]))
+        staging.refuse_to_replace(staging.differing(content), [], overwrite or is_handed_over)
         moves.append((staging.write("property", content["property"]), "property"))
     return moves

@@ -48,7 +48,11 @@ class Repaired:
 
 def repair_file(task: RepairTask) -> Repaired:
     result = Repaired()
-    with storage.open_output(task.target) if task.target else contextlib.nullcontext(len) as write:
+    with (
+        storage.open_output(task.target, task.span.file.stored.size)
+        if task.target
+        else contextlib.nullcontext(len) as write
+    ):
         if task.span.file.is_recordio:
             packer = PackWriter(write)
             _write_pack(task, result, packer)
@@ -85,7 +89,9 @@ def _mended(task: RepairTask, result: Repaired) -> Iterator[tuple[int, bytes, Sa
         fixed, defects, kept, *_ = outcome.process(place, sample, span.policy, task.fixes)
         if fixed is None:
             continue
-        is_shifted = task.label_shift and (sample.label is not None or sample.objects)
+        is_shifted = task.label_shift and (
+            sample.label is not None or sample.objects or sample.vector != original.vector
+        )
         if is_shifted or sample.in_pixels or any(defect.action for defect in defects):
             result.edited += 1
             if features is None:

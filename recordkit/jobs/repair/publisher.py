@@ -12,7 +12,7 @@ from recordkit.formats import manifest, naming, pack
 from recordkit.formats.files import RecordFile
 from recordkit.jobs.inputs import Inputs
 from recordkit.jobs.repair.file import Repaired, RepairTask
-from recordkit.jobs.staging import Staging, files_of_series
+from recordkit.jobs.staging import Staging, files_of_series, refuse_to_delete_shards
 
 
 class Publisher:
@@ -44,12 +44,14 @@ class Publisher:
                 self._add_pack_side_files(task, result)
             else:
                 series = self._manifests[self._folders[file]].series[_series(file)]
-                series.shards = sorted([*series.shards, result.shard], key=lambda shard: shard.file)
-                series.left_out.remove(result.shard.file)
+                series.shards.append(result.shard)
                 self._add_label_map(task)
         label_maps = self.inputs.found.label_maps.values()
         self.staging.refuse_to_replace(self.staging.differing(self._side_files), label_maps, self._overwrite)
         for below, listed in self._manifests.items():
+            for series in listed.series.values():
+                series.shards.sort(key=lambda shard: shard.file)
+                series.left_out = sorted(set(series.left_out) - {shard.file for shard in series.shards})
             if listed.shards():
                 self._side_files[storage.join(below, manifest.FILE_NAME)] = listed.to_json()
         for number, (name, content) in enumerate(self._side_files.items()):
@@ -69,6 +71,7 @@ class Publisher:
             for name in files_of_series(folder, map(_series, files), listed)
             if name in names or _pattern(name) not in siblings
         ]
+        refuse_to_delete_shards(folder, set(stale) - names, listed)
         self._replaced += [storage.join(below, name) for name in stale]
         gone = {*stale, *names}
         is_listed = any(self.inputs.found.listing(file.path) for file in files)

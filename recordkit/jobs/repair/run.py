@@ -14,7 +14,7 @@ from recordkit.core.findings import Findings
 from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect
-from recordkit.core.text import some_of
+from recordkit.core.text import some_of, valid_unicode
 from recordkit.formats.labelmap import LabelMap
 from recordkit.jobs import losses, spans
 from recordkit.jobs.inputs import Inputs, gather
@@ -77,8 +77,8 @@ def repair(
                 replace(fixes, change_images=not span.file.is_recordio),
                 shift_labels,
                 normalize_boxes,
-                unwanted.get(span.file.path, {}),
-                span.file.path in with_bad_ranges,
+                unwanted.get(valid_unicode(span.file.path), {}),
+                valid_unicode(span.file.path) in with_bad_ranges,
             )
             for number, span in enumerate(spans.plan(inputs, Policy(decode=not fast), whole_files=True))
         ]
@@ -92,6 +92,8 @@ def repair(
         given = {f"--shift-labels {shift_labels}": shift_labels, "--normalize-boxes": normalize_boxes}
         given |= {"--drop-duplicates": drop_duplicates, "--keep-empty": keep_empty}
         _advise(report, inputs, folder, [flag for flag, value in given.items() if value])
+        inputs.require_unchanged()
+        inputs.report_passed_over(report)
         losses.judge(total, report, max_loss)
         if emptied := [
             task.span.file.path for task, result in zip(tasks, results, strict=True) if not result.outcome.written
@@ -117,9 +119,7 @@ def _shifted(labels: LabelMap | None, shift: int) -> LabelMap | None:
     """A label map that counts from 0 moves along with the records. One that counts from 1 is what they move to."""
     if labels is None or 0 not in labels.names or shift <= 0:
         return labels
-    return LabelMap(
-        *({label + shift: name for label, name in names.items()} for names in (labels.names, labels.display_names))
-    )
+    return labels.shifted(shift)
 
 
 def _account(report: Report, before: Findings, keep_empty: bool, is_shifted: bool) -> None:
