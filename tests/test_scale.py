@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import socket
 import subprocess
 import time
 import uuid
@@ -11,12 +12,15 @@ import boto3
 import psutil
 import pytest
 
-from recordkit import audit, coco2tfrecord, export, pack, repair
+from recordkit import RecordkitError, audit, coco2tfrecord, export, pack, repair
+from recordkit.parallel import Runner
+from recordkit.storage.writing import part_size
+from recordkit.tfrecord import RecordWriter
 from scripts.ray_cluster import two_nodes
 from tests.support.images import jpeg
 from tests.support.running import COMMAND, SHAPES, TESTDATA, cli, python, snapshot
 from tests.support.servers import S3Server
-from tests.support.sources import Coco, voc, yolo
+from tests.support.sources import Coco, put, voc, yolo
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +182,59 @@ def test_an_absent_bucket_or_cluster_is_status_2(server):
     assert "s3://absent-bucket" in cli("coco2tfrecord", SHAPES, "-o", "s3://absent-bucket/out", status=2).stderr
     assert "no such" in cli("audit", "s3://absent-bucket/out", status=2).stderr
     assert "cannot reach Ray" in cli("audit", TESTDATA / "faulty", "--ray", "127.0.0.1:1", status=2).stderr
+
+
+@pytest.mark.parametrize("prefix", ["we[1]rd", "a//b"])
+def test_odd_keys_are_found(bucket, prefix):
+    folder = bucket.upload(TESTDATA / "v1/shards", prefix)
+    assert audit(folder, jobs=1).records == audit(f"{folder}/*.tfrecord", jobs=1).records == 23
+    assert audit(f"{folder}/train-00000-of-00002.tfrecord", jobs=1).ok
+    assert audit(f"simplecache::{folder}", jobs=1).records == 23
+
+
+def test_no_relative_path_leaves_its_bucket(server, bucket, tmp_path):
+    yolo(tmp_path / "in", split="train", names="")
+    put(tmp_path / "in/data.yaml", "train: train/images\ntest: ../test/images\nnames: [cat]\n")
+    for path in filter(os.path.isfile, (tmp_path / "in").rglob("*")):
+        bucket.client.put_object(Bucket=bucket.name, Key=str(path.relative_to(tmp_path / "in")), Body=path.read_bytes())
+    server.requests.clear()
+    assert audit(f"{bucket.url}/data.yaml", jobs=1).counts == {"split-missing": 1}
+    assert {path.split("/")[1] for _, path, _ in server.requests} == {bucket.name}
+
+
+def test_upload_parts_are_equal_and_sized_for_the_object(server, bucket):
+    server.part_sizes.clear()
+    with RecordWriter(f"{bucket.url}/large.tfrecord") as writer:
+        for megabytes in (20, 21, 22, 7):
+            writer.write(bytes(megabytes * 1_000_000))
+    assert len(server.part_sizes) == 3 and server.part_sizes[0] == server.part_sizes[1]
+    assert 5 * 10**12 / part_size(5 * 10**12) < 10_000
+
+
+def test_workers_are_not_forked_from_a_running_client(bucket):
+    code = """
+        import os, sys, recordkit
+        os.register_at_fork(before=lambda: print("forked"))
+        print(recordkit.audit(sys.argv[1], jobs=2).records)
+    """
+    assert python(code, bucket.upload(TESTDATA / "v1/shards", "shards")).split() == ["23"]
+
+
+def test_storage_options_come_from_the_environment_and_reach_ray(cluster, tmp_path):
+    other = S3Server()  # The cluster was started without a word of this one.
+    shards = Bucket(other).upload(TESTDATA / "v1/shards", "shards")
+    for variables in ({"AWS_ENDPOINT_URL": other.url}, {"FSSPEC_S3": json.dumps({"endpoint_url": other.url})}):
+        assert "23 records" in cli("audit", shards, "--ray", cluster.address, env=os.environ | variables).stdout
+    other.stop()
+
+
+def test_a_node_that_joins_late_without_the_mount_stops_the_job(cluster, tmp_path):
+    (tmp_path / "mount").mkdir()
+    with Runner(ray=cluster.address) as runner:
+        runner.share(str(tmp_path / "mount"))
+        (tmp_path / "mount").rmdir()  # From here on, every node is like one that never had it.
+        with pytest.raises(RecordkitError, match=f"node {socket.gethostname()} cannot see"):
+            list(runner.map(len, ["task"]))
 
 
 def test_a_path_that_a_node_cannot_see(cluster):
