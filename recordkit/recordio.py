@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordkit import storage
+from recordkit.containers import recordio as _framing
+from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, MissingFileError, RecordkitError, UsageError, bad_record
 from recordkit.core.sample import Defect
 from recordkit.core.text import decode_text, numbered_lines
-from recordkit.formats import recordio as _framing
-from recordkit.formats.framing import Window
 from recordkit.images import opencv
 from recordkit.images.probe import ImageError
 

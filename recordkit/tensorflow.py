@@ -6,7 +6,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.core.errors import UsageError, import_extra, require_choice
-from recordkit.formats.discovery import usable_files
+from recordkit.layout.discovery import usable_files
 from recordkit.schemas import keys
 from recordkit.schemas.encode import SHA256_KEY
 from recordkit.schemas.records import reconcile, schema_of

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from recordkit import storage
+from recordkit.containers import tfrecord
+from recordkit.containers.compression import COMPRESSIONS
+from recordkit.containers.tfrecord import arrays, example
 from recordkit.core.errors import BadRecordError, RecordkitError, UsageError, bad_record, require_choice
 from recordkit.core.sample import Defect
-from recordkit.formats import arrays, example, tfrecord
-from recordkit.formats.compression import COMPRESSIONS
-from recordkit.formats.discovery import usable_files
+from recordkit.layout.discovery import usable_files
 
 __all__ = ["RecordWriter", "parse_example", "read_records", "serialize_example"]
 

@@ -14,9 +14,10 @@ import numpy as np
 from PIL import Image
 
 import recordkit
+from recordkit.containers import index_text, verification
 from recordkit.core.sample import Outline, Sample, StoredFile
-from recordkit.formats import index, labelmap, pairs
 from recordkit.images import masks
+from recordkit.layout import labelmap
 from recordkit.rules.fixes import Fixes, fix
 from recordkit.rules.inspect import inspect
 from recordkit.rules.policy import Policy
@@ -79,8 +80,8 @@ def recordio(data: bytes) -> None:
 
 
 def index_file(data: bytes) -> None:
-    with contextlib.suppress(index.BadIndexError):
-        list(index.read_pairs(StoredFile(str(_put("index/a.idx", data)), len(data))))
+    with contextlib.suppress(index_text.BadIndexError):
+        list(index_text.read_pairs(StoredFile(str(_put("index/a.idx", data)), len(data))))
 
 
 def image(data: bytes) -> None:
@@ -105,9 +106,9 @@ def label_map(data: bytes) -> None:
         raise AssertionError("the label map changed on its way through a file")
 
 
-def verification(data: bytes) -> None:
+def pairs(data: bytes) -> None:
     with contextlib.suppress(ValueError):
-        pairs.parse(data)
+        verification.parse(data)
 
 
 def coco(data: bytes) -> None:
@@ -152,7 +153,7 @@ def targets() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
         image: [_image(*arguments) for arguments in formats],
         mask: [b"[[0,0,4,0,4,3.5]]", b'{"size":[4,5],"counts":"5220003"}', b'{"size":[4,5],"counts":[5,15]}'],
         label_map: [b"item { id: 1 name: 'a' display_name: \"b\" }\nitem { id: 2, name: 'c' }", b"cat\ndog\n"],
-        verification: [pickle.dumps(arrays, protocol) for protocol in (0, 2, 4, 5)],
+        pairs: [pickle.dumps(arrays, protocol) for protocol in (0, 2, 4, 5)],
         coco: [
             b'{"images":[{"id":1,"file_name":"a.jpg","width":24,"height":16}],"categories":[{"id":1,"name":"a"}],'
             b'"annotations":[{"id":1,"image_id":1,"category_id":1,"bbox":[1,2.5,8,8],"area":3,"iscrowd":0,'

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from recordkit import audit
-from recordkit.formats.tfrecord import masked_crc
+from recordkit.containers.tfrecord import masked_crc
 from recordkit.storage import RangeReader
 from tests.support import packs
 from tests.support.images import jpeg, noise, save

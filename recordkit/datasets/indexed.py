@@ -9,11 +9,11 @@ from typing import Any
 
 from torch.utils.data import Dataset
 
+from recordkit.containers.cache import Columns, Int64s, cached
 from recordkit.core.errors import BadRecordError, UsageError
 from recordkit.core.sample import StoredFile
 from recordkit.datasets.errors import Substitutions, UnusableError
 from recordkit.datasets.items import Items, Transform
-from recordkit.formats.cache import Columns, Int64s, cached
 
 MOST_SUBSTITUTES = 1000
 _LABEL_BATCH = 1 << 16

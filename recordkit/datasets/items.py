@@ -16,10 +16,10 @@ from recordkit.core.errors import UsageError, require_choice
 from recordkit.core.sample import Defect, Object, Sample
 from recordkit.core.text import whole_number
 from recordkit.datasets.errors import UnusableError
-from recordkit.formats.labelmap import LabelMap
 from recordkit.images import masks
 from recordkit.images.pixels import decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
+from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.boxes import check_boxes, is_wholly_outside
 from recordkit.rules.catalog import is_error
 from recordkit.rules.policy import Policy

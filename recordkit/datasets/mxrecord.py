@@ -6,17 +6,17 @@ import warnings
 from typing import Any
 
 from recordkit import storage
+from recordkit.containers import recordio
+from recordkit.containers.index_text import BadIndexError
+from recordkit.containers.recordio.images import PackImages
+from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, RecordkitError, bad_record
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import plural
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.items import ItemOptions, Items, Transform
-from recordkit.formats import recordio
-from recordkit.formats.framing import Window
-from recordkit.formats.index import BadIndexError
-from recordkit.formats.pack import find_pack, read_property
-from recordkit.formats.pack_images import PackImages
+from recordkit.layout.packs import find_pack, read_property
 from recordkit.schemas import keys
 from recordkit.schemas.decode import from_packed
 from recordkit.schemas.records import schema_of

@@ -7,10 +7,10 @@ from typing import Any
 from torch.utils.data import Dataset
 
 from recordkit import storage
+from recordkit.containers import verification
 from recordkit.core.errors import BadRecordError, RecordkitError, require_choice
 from recordkit.core.text import plural, printable
 from recordkit.datasets.items import DECODINGS, Transform, decode_image
-from recordkit.formats import pairs
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError
 
@@ -26,7 +26,7 @@ class VerificationPairs(Dataset[tuple[Any, Any, bool]]):
         self._path, self._decode, self.transform = storage.as_path(path), decode, transform
         data = storage.read_bytes(self._path)
         try:
-            self._images, self._same = pairs.parse(data)
+            self._images, self._same = verification.parse(data)
         except ValueError as error:
             cause = f"it is {what}" if (what := describe(data)) not in (None, "text") else str(error)
             raise RecordkitError(printable(f"{self._path} is refused as a verification file: {cause}")) from None

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from recordkit import storage
+from recordkit.containers.tfrecord import arrays
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.sample import Defect, Sample
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
-from recordkit.formats import arrays, labelmap, naming
-from recordkit.formats.discovery import usable_files
-from recordkit.formats.labelmap import LabelMap
+from recordkit.layout import labelmap, naming
+from recordkit.layout.discovery import usable_files
+from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.records import decode, reconcile, schema_of
 
 

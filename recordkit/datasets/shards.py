@@ -8,6 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from recordkit import storage
+from recordkit.containers import tfrecord
+from recordkit.containers.cache import cached
+from recordkit.containers.tfrecord.index import record_offsets
+from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural
@@ -15,10 +19,6 @@ from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.items import ItemOptions, Transform
 from recordkit.datasets.shard_set import ShardSet
-from recordkit.formats import tfrecord
-from recordkit.formats.cache import cached
-from recordkit.formats.framing import Window
-from recordkit.formats.shard_index import record_offsets
 
 MOST_OPEN_FILES = 32
 

@@ -13,6 +13,7 @@ import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 from recordkit import storage
+from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.core.errors import BadRecordError, UsageError, bad_record, require_at_least
 from recordkit.core.numbers import permutation
 from recordkit.core.sample import Defect
@@ -21,7 +22,6 @@ from recordkit.datasets import order
 from recordkit.datasets.errors import Substitutions, UnusableError, shared_integers
 from recordkit.datasets.items import ItemOptions, Transform
 from recordkit.datasets.shard_set import ShardSet
-from recordkit.formats.shard_index import record_offsets
 
 STATE_VERSION = 1
 

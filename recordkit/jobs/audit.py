@@ -9,11 +9,11 @@ from recordkit import storage
 from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.findings import Location
 from recordkit.core.report import Report
-from recordkit.formats import labelmap
-from recordkit.formats.splits import split_of
 from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.survey import Survey
 from recordkit.jobs.tally import Checks
+from recordkit.layout import labelmap
+from recordkit.layout.splits import split_of
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, trainers
 from recordkit.rules.diagnoses import REPAIR_FLAGS

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from recordkit import storage
+from recordkit.containers.files import PEEK_BLOCK, RecordFile
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import Location
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.statistics import Statistics
-from recordkit.formats.files import PEEK_BLOCK, RecordFile
 from recordkit.jobs import spans
 from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.spans import SpanReader

@@ -5,14 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from recordkit import storage
+from recordkit.containers.files import RecordFile
+from recordkit.containers.index_text import write_pairs
+from recordkit.containers.names import index_path
+from recordkit.containers.recordio.index import scan_keys
+from recordkit.containers.tfrecord.index import scan_offsets
 from recordkit.core.errors import UsageError
 from recordkit.core.findings import Findings, Location
 from recordkit.core.report import Report
-from recordkit.formats import naming, pack
-from recordkit.formats.discovery import discover, no_input
-from recordkit.formats.files import RecordFile
-from recordkit.formats.index import write_pairs
-from recordkit.formats.shard_index import scan_offsets
+from recordkit.layout.discovery import discover, no_input
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 
@@ -32,7 +33,7 @@ def index(
         raise no_input(found.others[0])
     targets: dict[str, RecordFile] = {}
     for file in found.files:
-        target = naming.index_path(file.path, file.is_recordio)
+        target = index_path(file.path, file.is_recordio)
         target = storage.join(folder, storage.name(target)) if folder else target
         if file.compression:
             raise UsageError(f"{file.path} is compressed, so no offset leads into it; TFRecordStream reads it as it is")
@@ -63,7 +64,7 @@ def _write_index(task: tuple[str, RecordFile]) -> tuple[int, Findings, str | Non
     if file.defect:
         return 0, Findings([catalog.finding(Location(file.path), file.defect)]), None
     if file.is_recordio:
-        keys, offsets, are_ids, damage = pack.scan_keys(file)
+        keys, offsets, are_ids, damage = scan_keys(file)
         if not damage:
             write_pairs(target, keys, offsets, "\t")
         note = None if are_ids else f"The header ids of {file.path} repeat or are absent, so its keys count from 0."

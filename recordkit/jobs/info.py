@@ -9,16 +9,18 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from recordkit import storage
+from recordkit.containers.files import RecordFile
+from recordkit.containers.recordio.images import PackImages
+from recordkit.containers.recordio.index import index_file
 from recordkit.core.errors import RecordkitError, StorageError
 from recordkit.core.report import Report
 from recordkit.core.statistics import Statistics
-from recordkit.formats import naming, pack
-from recordkit.formats.files import RecordFile
-from recordkit.formats.pack_images import PackImages
 from recordkit.jobs import spans
 from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.spans import Span
 from recordkit.jobs.tally import Batch, Checks, Tally, check_batch, check_span
+from recordkit.layout import naming
+from recordkit.layout.packs import read_property
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.labels import pairs_of
@@ -131,8 +133,8 @@ def _describe_files(group: list[Span], inputs: Inputs, whole: bool, runner: Runn
 
 
 def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) -> dict[str, Any]:
-    description: dict[str, Any] = {"indexed": pack.index_file(file) is not None}
-    if is_sampled and (stated := pack.read_property(file)):
+    description: dict[str, Any] = {"indexed": index_file(file) is not None}
+    if is_sampled and (stated := read_property(file)):
         description["num_classes"] = max(stated.classes, num_classes or 0)
     if description["indexed"] or not is_sampled:
         try:

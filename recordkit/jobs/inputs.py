@@ -6,15 +6,16 @@ import functools
 from dataclasses import dataclass, field
 
 from recordkit import storage
+from recordkit.containers.files import RecordFile
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.findings import Location
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect
-from recordkit.formats import labelmap, pack
-from recordkit.formats.discovery import Found, discover, no_input
-from recordkit.formats.files import RecordFile
-from recordkit.formats.labelmap import LabelMap
+from recordkit.layout import labelmap
+from recordkit.layout.discovery import Found, discover, no_input
+from recordkit.layout.labelmap import LabelMap
+from recordkit.layout.packs import read_class_names
 from recordkit.parallel import Runner
 from recordkit.schemas.keys import Schema
 from recordkit.schemas.records import reconcile, schema_of
@@ -72,7 +73,7 @@ class Inputs:
         if labels := self.label_map(file):
             return labels.names
         if file.is_recordio and file.path not in self._class_names:
-            self._class_names[file.path] = pack.read_class_names(file.path)
+            self._class_names[file.path] = read_class_names(file.path)
         return self._class_names.get(file.path, {})
 
 

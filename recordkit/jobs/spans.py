@@ -10,12 +10,12 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from recordkit import storage
+from recordkit.containers.cache import Int64s
+from recordkit.containers.files import RecordFile
+from recordkit.containers.index_text import BadIndexError
+from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.core.numbers import position_of
 from recordkit.core.sample import Defect
-from recordkit.formats import pack
-from recordkit.formats.cache import Int64s
-from recordkit.formats.files import RecordFile
-from recordkit.formats.index import BadIndexError
 from recordkit.jobs.inputs import Inputs
 from recordkit.parallel import Runner
 from recordkit.rules.policy import Policy
@@ -143,11 +143,11 @@ def _policy_for(file: RecordFile, inputs: Inputs, policy: Policy) -> Policy:
 
 
 def _index_by_offset(file: RecordFile) -> tuple[Int64s, Int64s] | None:
-    index = pack.index_file(file) if file.is_recordio else None
+    index = index_file(file) if file.is_recordio else None
     if index is None:
         return None
     try:
-        lines = pack.read_index(file, index)
+        lines = read_index(file, index)
     except BadIndexError:
         return None  # The index rules report it.
     offsets, keys = lines["offsets"], lines["keys"]

@@ -16,8 +16,9 @@ from typing import Any
 import msgspec
 
 from recordkit import storage
+from recordkit.containers.names import index_path, is_record_name
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
-from recordkit.formats import manifest, naming
+from recordkit.layout import manifest, naming
 from recordkit.parallel import Runner
 
 _LOCK = "lock"
@@ -199,10 +200,10 @@ def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifes
     known = {shard.file for name in wanted & set(listed.series) for shard in listed.series[name].shards}
     known |= {
         name
-        for name in filter(naming.is_record_name, names)
+        for name in filter(is_record_name, names)
         if (shard := naming.parse_shard_name(name)) and shard.series in wanted
     }
-    known |= {naming.index_path(name, False) for name in known}
+    known |= {index_path(name, False) for name in known}
     return [name for name in names if name in known]
 
 

@@ -12,18 +12,18 @@ from itertools import groupby
 import msgspec
 
 from recordkit import storage
+from recordkit.containers.files import RecordFile
 from recordkit.core.findings import Location
 from recordkit.core.report import Diagnosis
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.statistics import Pair
-from recordkit.formats import naming
-from recordkit.formats.files import RecordFile
-from recordkit.formats.labelmap import LabelMap
-from recordkit.formats.splits import split_in
 from recordkit.jobs import spans
 from recordkit.jobs.inputs import Inputs
 from recordkit.jobs.spans import Done, Span
 from recordkit.jobs.tally import Batch, Checks, Suspects, Tally, check_batch, check_span, name_suspects
+from recordkit.layout import naming
+from recordkit.layout.labelmap import LabelMap
+from recordkit.layout.splits import split_in
 from recordkit.parallel import Runner
 from recordkit.rules import diagnoses, labels
 from recordkit.rules.features import KeyKind, odd_kinds

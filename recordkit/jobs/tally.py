@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from recordkit.containers import recordio
+from recordkit.containers.recordio.index import header_id
+from recordkit.containers.tfrecord import example
 from recordkit.core.findings import Findings, Location
 from recordkit.core.sample import Defect, Features, Sample
 from recordkit.core.statistics import Pair, Statistics
-from recordkit.formats import example, naming, pack, recordio
-from recordkit.formats.splits import split_of
 from recordkit.jobs.spans import SpanReader
+from recordkit.layout import naming
+from recordkit.layout.splits import split_of
 from recordkit.parallel import working_on
 from recordkit.rules import catalog
 from recordkit.rules.features import KeyKind, check_kinds
@@ -186,7 +189,7 @@ def _check_plain_examples(reader: SpanReader, tally: Tally) -> None:
 
 def _note_packed(facts: PackFacts, key: int | None, offset: int, payload: bytes, sample: Sample | None) -> None:
     packed = recordio.unpack(payload) if key is None or sample is None else None
-    key = pack.header_id(packed) if key is None else key
+    key = header_id(packed) if key is None else key
     if sample is not None:
         if key == 0 and (first := recordio.unpack(payload)) and first.is_vector and first.body:
             facts.first_labels = offset, first.labels

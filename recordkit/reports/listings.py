@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from recordkit.containers import recordio
 from recordkit.core.report import Report
 from recordkit.core.sample import Feature
 from recordkit.core.text import byte_size, plural, quoted, some_of
-from recordkit.formats import recordio
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError, probe, recognise
 from recordkit.reports.json import VERSION

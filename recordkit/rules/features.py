@@ -2,8 +2,8 @@
 
 from collections import Counter
 
+from recordkit.containers.tfrecord.example import Shape
 from recordkit.core.sample import Defect, Kind
-from recordkit.formats.example import Shape
 
 KeyKind = tuple[str, Kind | None]
 

@@ -12,7 +12,7 @@ from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.statistics import Pair
 from recordkit.core.text import plural, quoted, some_of
-from recordkit.formats.labelmap import LabelMap
+from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.boxes import describe_origin
 from recordkit.rules.policy import Policy
 

@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordkit import storage
+from recordkit.containers.cache import Int64s
+from recordkit.containers.files import RecordFile
+from recordkit.containers.index_text import BadIndexError
+from recordkit.containers.recordio.index import index_file, read_index
+from recordkit.containers.recordio.insightface import header_slack, is_header
 from recordkit.core.findings import Location
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.core.text import plural, some_of
-from recordkit.formats import pack
-from recordkit.formats.cache import Int64s
-from recordkit.formats.files import RecordFile
-from recordkit.formats.index import BadIndexError
+from recordkit.layout.packs import read_property
 
 Located = tuple[Location, Defect]
 
@@ -51,11 +53,11 @@ class PackFacts:
     @property
     def header(self) -> tuple[int, int, float, float] | None:
         """InsightFace's record 0, if there is one."""
-        return next((entry for entry in self.ranges if entry[0] == 0 and pack.is_header(entry[2:])), None)
+        return next((entry for entry in self.ranges if entry[0] == 0 and is_header(entry[2:])), None)
 
 
 def check_pack(file: RecordFile, facts: PackFacts) -> Iterator[Located]:
-    index = pack.index_file(file)
+    index = index_file(file)
     index_defects = list(_check_index(file, index, facts)) if index else []
     yield from index_defects
     if facts.header is None:
@@ -72,7 +74,7 @@ def check_pack(file: RecordFile, facts: PackFacts) -> Iterator[Located]:
         yield Location(file.path, 0, offset), Defect("header-lookalike", message)
     labels = np.frombuffer(facts.labels, np.float32)
     highest = labels[(labels == labels.round()) & (labels < 1 << 53)].max(initial=-1)
-    if (stated := pack.read_property(file)) and highest >= 0 and stated.classes != int(highest) + 1:
+    if (stated := read_property(file)) and highest >= 0 and stated.classes != int(highest) + 1:
         message = f"property says {plural(stated.classes, 'class')}, but the labels call for {int(highest) + 1:,}"
         yield Location(stated.path), Defect("manifest-mismatch", message)
 
@@ -87,7 +89,7 @@ def _check_index(file: RecordFile, index: StoredFile, facts: PackFacts) -> Itera
         return Location(index.path, key, offset), Defect("bad-index", message)
 
     try:
-        lines = pack.read_index(file, index)
+        lines = read_index(file, index)
     except BadIndexError as error:
         yield bad(str(error).removeprefix(f"{index.path}: "))
         return
@@ -124,7 +126,7 @@ def _check_ranges(file: RecordFile, facts: PackFacts, header: tuple[int, int, fl
     order = np.argsort(keys, kind="stable")
     keys, labels = keys[order], labels[order]
     stated, last = int(header[2]) - 1, int(keys[-1]) if len(keys) else 0
-    is_rounded = abs(stated - last) <= pack.header_slack(header[2])
+    is_rounded = abs(stated - last) <= header_slack(header[2])
     empty = [entry for entry in facts.ranges if 1 <= entry[0] <= (last if is_rounded else min(stated, last))]
     for key, offset, _, _ in empty:
         yield Location(file.path, key, offset), NO_IMAGE
@@ -137,7 +139,7 @@ def _check_ranges(file: RecordFile, facts: PackFacts, header: tuple[int, int, fl
     for key, offset, start, stop in facts.ranges:
         if key <= last:
             continue
-        slack = pack.header_slack(stop) if math.isfinite(stop) else 0
+        slack = header_slack(stop) if math.isfinite(stop) else 0
         if not 1 <= start <= stop + slack or stop > last + 1 + slack:
             problem = f"lie outside the images, 1 to {last}"
         else:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from recordkit.formats.labelmap import LabelMap
+from recordkit.layout.labelmap import LabelMap
 
 TRAINERS = (None, "odapi", "garden", "efficientdet", "slim")
 EXIF_FRAMES = ("auto", "stored", "upright")

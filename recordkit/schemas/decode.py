@@ -6,9 +6,9 @@ import math
 from itertools import repeat
 from typing import Any
 
+from recordkit.containers.recordio import Packed
 from recordkit.core.sample import Defect, Features, Object, Sample
 from recordkit.core.text import plural
-from recordkit.formats.recordio import Packed
 from recordkit.schemas.keys import CORNERS, RECORDIO, Schema
 
 _PER_OBJECT = ("labels", "names", "crowd", "area", "whole_area", "difficult", "truncated", "view", "mask")

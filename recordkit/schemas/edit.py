@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from recordkit.containers import recordio
 from recordkit.core.sample import Feature, Features, Sample
-from recordkit.formats import recordio
 from recordkit.schemas.encode import SHA256_KEY, sha256_feature
 from recordkit.schemas.keys import CORNERS, KEYPOINT, KINDS, OBJECT_PREFIXES, Schema
 

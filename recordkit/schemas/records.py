@@ -9,9 +9,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from recordkit import storage
+from recordkit.containers import recordio
+from recordkit.containers.files import PEEK_BLOCK, RecordFile
+from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Features, Sample
-from recordkit.formats import example, recordio
-from recordkit.formats.files import PEEK_BLOCK, RecordFile
 from recordkit.images.probe import recognise as recognise_image
 from recordkit.schemas import keys
 from recordkit.schemas.decode import detection_objects, from_features, from_packed

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
-from recordkit.formats.labelmap import LabelMap
+from recordkit.layout.labelmap import LabelMap
 from recordkit.sources.source import Source
 from recordkit.sources.voc import usual_ids
 

@@ -15,8 +15,8 @@ from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import Location
 from recordkit.core.sample import Box, Defect, Object, Outline, Sample
 from recordkit.core.text import quoted
-from recordkit.formats.labelmap import is_background
 from recordkit.images import masks
+from recordkit.layout.labelmap import is_background
 from recordkit.sources import coco_json
 from recordkit.sources.coco_layout import guess_image_folder, image_finder, split_name
 from recordkit.sources.finder import ImageFinder

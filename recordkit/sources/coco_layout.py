@@ -3,7 +3,7 @@
 import re
 
 from recordkit import storage
-from recordkit.formats.splits import TRAIN_AND_VAL, split_in
+from recordkit.layout.splits import TRAIN_AND_VAL, split_in
 from recordkit.sources.finder import ImageFinder, parts_of
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from recordkit import storage
 from recordkit.core.sample import StoredFile
-from recordkit.formats import manifest
+from recordkit.layout import manifest
 from recordkit.parallel import Runner
 from recordkit.sources import coco, voc, yolo, yolo_layout
 from recordkit.sources.source import Reading, Source

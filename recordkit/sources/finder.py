@@ -12,8 +12,8 @@ from urllib.parse import unquote
 from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import quoted, some_of
-from recordkit.formats.splits import split_folder, split_in
 from recordkit.images.probe import IMAGE_SUFFIXES
+from recordkit.layout.splits import split_folder, split_in
 
 _MOST_DEPTH = 100
 _NO_PHOTOS = re.compile(r"(?i)(^|/)(segmentation(class|object)\w*|trimaps|masks|runs)/[^/]")

@@ -12,7 +12,7 @@ from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
 from recordkit.core.findings import Location
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import numbered_lines, quoted, some_of
-from recordkit.formats.splits import default_split, is_split_name, split_folder, splits_by_folder
+from recordkit.layout.splits import default_split, is_split_name, split_folder, splits_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources import voc_xml
 from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo, parts_of

@@ -12,7 +12,7 @@ from recordkit.core.errors import MissingFileError, RecordkitError
 from recordkit.core.findings import Location
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import numbered_lines, quoted
-from recordkit.formats.splits import default_split, splits_by_folder
+from recordkit.layout.splits import default_split, splits_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources import yolo_config, yolo_labels, yolo_rows
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo

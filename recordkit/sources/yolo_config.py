@@ -8,9 +8,9 @@ from typing import Any
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
 from recordkit.core.text import numbered_lines, quoted, valid_unicode, whole_number
-from recordkit.formats.labelmap import parse_name_lines
-from recordkit.formats.splits import is_split_name, split_folder
-from recordkit.formats.yaml_text import load_yaml
+from recordkit.core.yaml_text import load_yaml
+from recordkit.layout.labelmap import parse_name_lines
+from recordkit.layout.splits import is_split_name, split_folder
 from recordkit.sources.finder import fold, is_image_name, parts_of
 from recordkit.sources.yolo_layout import descriptions, root_of
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from recordkit import storage
 from recordkit.core.sample import Defect, Sample
-from recordkit.formats.splits import is_split_name
+from recordkit.layout.splits import is_split_name
 from recordkit.sources import yolo_layout
 from recordkit.sources.finder import fold
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from recordkit import storage
 from recordkit.core.text import numbered_lines
-from recordkit.formats.splits import split_folder
+from recordkit.layout.splits import split_folder
 from recordkit.sources.finder import fold
 
 _NAME_FILES = ("classes.txt", "labels.txt", "_darknet.labels")

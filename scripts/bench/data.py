@@ -15,7 +15,7 @@ from PIL import Image
 
 import recordkit
 from recordkit import recordio
-from recordkit.formats.index import write_pairs
+from recordkit.containers.index_text import write_pairs
 from recordkit.jobs.index import index
 from recordkit.sources import coco
 from recordkit.sources.detect import detect

@@ -13,7 +13,7 @@ from pycocotools.mask import encode
 from pytest import approx
 
 from recordkit import RecordkitError, audit, coco2tfrecord, voc2tfrecord
-from recordkit.formats.protos import message_classes
+from recordkit.core.protos import message_classes
 from scripts import model_garden
 from tests.support.images import jpeg, noise, pixels, png_with_bad_checksum, save
 from tests.support.running import SHAPES, cli, found, snapshot

@@ -8,7 +8,7 @@ import pytest
 from google.protobuf import text_format
 
 from recordkit import MXRecordDataset, RecordkitError, audit, coco2tfrecord, export, pack, recordio, repair
-from recordkit.formats.protos import message_classes
+from recordkit.core.protos import message_classes
 from tests.support import packs
 from tests.support.images import jpeg
 from tests.support.running import SHAPES, snapshot

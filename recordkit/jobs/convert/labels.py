@@ -8,9 +8,9 @@ from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
 from recordkit.core.text import quoted, some_of
-from recordkit.formats import labelmap
-from recordkit.formats.labelmap import LabelMap
 from recordkit.jobs.convert.options import Options
+from recordkit.layout import labelmap
+from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.labels import nearest_name
 from recordkit.sources.classes import assign_ids
 from recordkit.sources.source import Source

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from recordkit import storage
+from recordkit.containers.compression import COMPRESSIONS, Compression
 from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.limits import DEFAULT_MAX_LOSS
-from recordkit.formats.compression import COMPRESSIONS, Compression
 from recordkit.jobs.losses import check_max_loss
 from recordkit.rules.policy import EXIF_FRAMES
 from recordkit.schemas.encode import ENCODERS

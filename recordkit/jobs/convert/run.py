@@ -15,13 +15,13 @@ from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Diagnosis, Report
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import plural, quoted, some_of, whole_number
-from recordkit.formats import labelmap, manifest, naming
 from recordkit.jobs import losses
 from recordkit.jobs.convert import series as planning
 from recordkit.jobs.convert.labels import settle_label_map
 from recordkit.jobs.convert.options import Keywords, Options
 from recordkit.jobs.convert.shard import Receipt, Recipe, ShardTask, write_shard
 from recordkit.jobs.staging import Staging, files_of_series, refuse_to_delete_shards
+from recordkit.layout import labelmap, manifest, naming
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.fixes import Fixes

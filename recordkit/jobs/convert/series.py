@@ -12,8 +12,8 @@ from recordkit.core.errors import UsageError
 from recordkit.core.numbers import permutation
 from recordkit.core.sample import Sample
 from recordkit.core.text import whole_number
-from recordkit.formats.splits import split_in
 from recordkit.jobs.convert.options import Options
+from recordkit.layout.splits import split_in
 from recordkit.parallel import Runner
 from recordkit.sources.splits import batches
 

@@ -11,13 +11,15 @@ import msgspec
 from msgspec.structs import replace
 
 from recordkit import storage
+from recordkit.containers import tfrecord
+from recordkit.containers.compression import Compression
+from recordkit.containers.tfrecord import example
 from recordkit.core import limits
 from recordkit.core.sample import Defect, Object, Sample
 from recordkit.core.text import valid_unicode
 from recordkit.core.version import VERSION
-from recordkit.formats import example, manifest, tfrecord
-from recordkit.formats.compression import Compression
 from recordkit.jobs.losses import Outcome
+from recordkit.layout import manifest
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.policy import Policy
 from recordkit.schemas.encode import ENCODERS, KeypointNames

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from recordkit.core.statistics import Pair
 from recordkit.core.text import quoted
-from recordkit.formats.labelmap import LabelMap
+from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.labels import counts_from_zero
 
 

@@ -11,8 +11,6 @@ from recordkit.core.findings import renumbered
 from recordkit.core.report import Report
 from recordkit.core.statistics import Pair
 from recordkit.core.text import some_of
-from recordkit.formats import inventory
-from recordkit.formats.splits import split_of
 from recordkit.jobs import losses, spans
 from recordkit.jobs.export import documents
 from recordkit.jobs.export.classes import Classes
@@ -21,6 +19,8 @@ from recordkit.jobs.export.names import UniqueNames
 from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.spans import Span
 from recordkit.jobs.staging import Staging
+from recordkit.layout import inventory
+from recordkit.layout.splits import split_of
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.policy import Policy

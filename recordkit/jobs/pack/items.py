@@ -7,16 +7,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from recordkit import storage
+from recordkit.containers import recordio
+from recordkit.containers.files import PEEK_BLOCK, RecordFile
+from recordkit.containers.recordio.images import PackImages
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.passed_over import PassedOver
 from recordkit.core.sample import Defect
 from recordkit.core.text import printable
-from recordkit.formats import recordio
-from recordkit.formats.files import PEEK_BLOCK, RecordFile
-from recordkit.formats.pack import find_pack, packs_in, read_class_names
-from recordkit.formats.pack_images import PackImages
-from recordkit.formats.splits import split_in
 from recordkit.jobs.pack.part import Origin
+from recordkit.layout.packs import find_pack, packs_in, read_class_names
+from recordkit.layout.splits import split_in
 from recordkit.schemas import keys
 from recordkit.schemas.keys import Schema
 from recordkit.schemas.records import schema_of, schema_of_labels

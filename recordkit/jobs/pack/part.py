@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recordkit import storage
+from recordkit.containers import recordio
+from recordkit.containers.files import PEEK_BLOCK, RecordFile
+from recordkit.containers.window import Window
 from recordkit.core.findings import Location
 from recordkit.core.sample import Defect
-from recordkit.formats import recordio
-from recordkit.formats.files import PEEK_BLOCK, RecordFile
-from recordkit.formats.framing import Window
 from recordkit.jobs.losses import Outcome, refusal
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.labels import check_float32

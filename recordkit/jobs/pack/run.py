@@ -9,6 +9,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from recordkit import storage
+from recordkit.containers import recordio
+from recordkit.containers.index_text import write_pairs
+from recordkit.containers.names import index_path
+from recordkit.containers.recordio.images import PackImages
+from recordkit.containers.recordio.writer import PackWriter
 from recordkit.core.errors import UsageError, require_choice
 from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.numbers import permutation
@@ -16,15 +21,11 @@ from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Report
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import plural, printable
-from recordkit.formats import naming, recordio
-from recordkit.formats.index import write_pairs
-from recordkit.formats.pack import class_names_path, owns_property, packs_in, read_class_names
-from recordkit.formats.pack_images import PackImages
-from recordkit.formats.pack_writer import PackWriter
 from recordkit.jobs import losses
 from recordkit.jobs.pack.items import Collection, collect, pin_classes
 from recordkit.jobs.pack.part import Part, PartTask, write_part
 from recordkit.jobs.staging import Staging
+from recordkit.layout.packs import class_names_path, owns_property, packs_in, read_class_names
 from recordkit.parallel import Runner
 from recordkit.rules.policy import Policy
 from recordkit.sources.labelled import Item
@@ -70,7 +71,7 @@ def pack(
         collection = collect(paths, None if images is None else storage.as_path(images))
         with Staging(storage.parent(target), runner) as staging:
             pin_classes(collection, target)
-            replaced = staging.existing([name, naming.index_path(name, True), class_names_path(name)])
+            replaced = staging.existing([name, index_path(name, True), class_names_path(name)])
             staging.refuse_to_replace(replaced, [origin.path for origin in collection.origins], overwrite)
             report = Report("pack", notes=collection.notes, skipped_rules=["image-damaged"] if fast else [])
             report_passed_over(report, collection.passed_over)
@@ -98,7 +99,7 @@ def pack(
             write_pairs(staging.path("idx"), writer.keys, writer.offsets, "\t")
             num_classes = max(labels) + 1 if min(labels) >= 0 else None
             moves = _side_files(staging, name, collection, num_classes, sizes, overwrite)
-            staging.publish([*moves, ("idx", naming.index_path(name, True)), ("rec", name)], replaced)
+            staging.publish([*moves, ("idx", index_path(name, True)), ("rec", name)], replaced)
     report.details |= {"pack": target, "layout": layout, "num_classes": num_classes}
     report.next_command = f"recordkit audit {shlex.quote(target)}"
     return report

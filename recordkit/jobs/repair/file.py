@@ -10,15 +10,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from recordkit import storage
+from recordkit.containers import recordio, tfrecord
+from recordkit.containers.files import PEEK_BLOCK
+from recordkit.containers.index_text import write_pairs
+from recordkit.containers.recordio.index import scan_keys
+from recordkit.containers.recordio.insightface import is_header
+from recordkit.containers.recordio.writer import PackWriter
+from recordkit.containers.tfrecord import example
 from recordkit.core.findings import Location
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, Sample
-from recordkit.formats import example, manifest, pack, recordio, tfrecord
-from recordkit.formats.files import PEEK_BLOCK
-from recordkit.formats.index import write_pairs
-from recordkit.formats.pack_writer import PackWriter
 from recordkit.jobs.losses import Outcome, refusal
 from recordkit.jobs.spans import Span, SpanReader
+from recordkit.layout import manifest
 from recordkit.rules.fixes import Fixes, as_pixels, shift_labels
 from recordkit.rules.packs import NO_IMAGE
 from recordkit.schemas.edit import edit_features, edit_packed
@@ -128,7 +132,7 @@ def _write_pack(task: RepairTask, result: Repaired, packer: PackWriter) -> None:
 
 def _with_sound_keys(span: Span) -> Span:
     """The index serves if it has one key for each sound record; else a scan's keys do."""
-    scan = pack.scan_keys(span.file)
+    scan = scan_keys(span.file)
     if span.index is not None and np.isin(scan.offsets, span.index[0]).all() and not len(repeated(span.index[1])):
         return span
     return replace(span, index=(scan.offsets, scan.keys))
@@ -137,5 +141,5 @@ def _with_sound_keys(span: Span) -> Span:
 def _has_header(span: Span) -> bool:
     for offset in span.index[0][span.index[1] == 0].tolist() if span.index else ():
         packed = recordio.read_packed(span.file.window(PEEK_BLOCK), offset)
-        return not isinstance(packed, Defect) and packed.is_range and pack.is_header(packed.labels)
+        return not isinstance(packed, Defect) and packed.is_range and is_header(packed.labels)
     return False

@@ -8,11 +8,13 @@ import re
 from msgspec.structs import replace
 
 from recordkit import storage
-from recordkit.formats import manifest, naming, pack
-from recordkit.formats.files import RecordFile
+from recordkit.containers.files import RecordFile
+from recordkit.containers.names import index_path
 from recordkit.jobs.inputs import Inputs
 from recordkit.jobs.repair.file import Repaired, RepairTask
 from recordkit.jobs.staging import Staging, files_of_series, refuse_to_delete_shards
+from recordkit.layout import manifest, naming
+from recordkit.layout.packs import class_names_path, read_property
 
 
 class Publisher:
@@ -40,7 +42,7 @@ class Publisher:
                 continue
             moves.append((staged, self._target(file)))
             if result.shard is None:
-                moves.append((f"{staged}.idx", naming.index_path(self._target(file), True)))
+                moves.append((f"{staged}.idx", index_path(self._target(file), True)))
                 self._add_pack_side_files(task, result)
             else:
                 series = self._manifests[self._folders[file]].series[_series(file)]
@@ -93,11 +95,11 @@ class Publisher:
 
     def _add_pack_side_files(self, task: RepairTask, result: Repaired) -> None:
         file = task.span.file
-        if stated := pack.read_property(file):
+        if stated := read_property(file):
             count = result.highest_label + 1 or stated.classes
             text = re.sub(r"\d+", str(count), storage.read_text(stated.path), count=1)
             self._side_files[self._target(file, stated.path)] = text.encode()
-        if task.label_shift >= 0 and storage.is_file(names := pack.class_names_path(file.path)):
+        if task.label_shift >= 0 and storage.is_file(names := class_names_path(file.path)):
             self._side_files[self._target(file, names)] = b"\n" * task.label_shift + storage.read_bytes(names)
 
 

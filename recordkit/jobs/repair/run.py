@@ -15,7 +15,6 @@ from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect
 from recordkit.core.text import some_of, valid_unicode
-from recordkit.formats.labelmap import LabelMap
 from recordkit.jobs import losses, spans
 from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.repair.file import RepairTask, repair_file
@@ -23,6 +22,7 @@ from recordkit.jobs.repair.publisher import Publisher
 from recordkit.jobs.staging import Staging
 from recordkit.jobs.survey import Survey
 from recordkit.jobs.tally import Checks
+from recordkit.layout.labelmap import LabelMap
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.diagnoses import REPAIR_FLAGS

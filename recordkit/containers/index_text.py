@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from recordkit import storage
+from recordkit.containers.cache import Int64s
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import decode_text, marked_encoding, quoted
-from recordkit.formats.cache import Int64s
 
 _CHUNK = 1 << 18
 _LINE = re.compile(rb"\s*(-?\d{1,18})\s+(\d{1,18})(?:\s.*)?")

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from recordkit import storage
+from recordkit.containers import compression as compressions
+from recordkit.containers import recordio, tfrecord
+from recordkit.containers.compression import Compression
+from recordkit.containers.names import is_record_name
+from recordkit.containers.window import Scanned, Window
 from recordkit.core.sample import Defect, StoredFile
-from recordkit.formats import compression as compressions
-from recordkit.formats import naming, recordio, tfrecord
-from recordkit.formats.compression import Compression
-from recordkit.formats.framing import Scanned, Window
 from recordkit.images.content import describe
 
 Format = Literal["tfrecord", "recordio"]
@@ -78,7 +79,7 @@ def sniff(stored: StoredFile) -> RecordFile:
     if not head:
         return RecordFile(stored, by_name, compression, Defect("empty-file", "the file holds no record"))
     description = describe(head)
-    if description is None and naming.is_record_name(stored.path):
+    if description is None and is_record_name(stored.path):
         # Perhaps only its start is damaged.
         file = RecordFile(stored, "tfrecord" if compression else by_name, compression)
         if len(head) < tfrecord.HEADER_SIZE or any(isinstance(payload, bytes) for _, _, payload in file.scan()):

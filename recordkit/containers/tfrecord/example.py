@@ -9,8 +9,8 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from recordkit.core.protos import message_classes
 from recordkit.core.sample import Feature, Features, Kind
-from recordkit.formats.protos import message_classes
 
 Shape = tuple[tuple[str, Kind | None], ...]
 """The keys of a record and the kind of each."""

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from recordkit.containers import recordio
+from recordkit.containers.cache import Int64s, cached
+from recordkit.containers.files import PEEK_BLOCK, RecordFile
+from recordkit.containers.recordio.index import index_file, read_index, scan_keys
+from recordkit.containers.recordio.insightface import header_slack, is_header
 from recordkit.core.errors import bad_record
 from recordkit.core.numbers import ascends, repeated
 from recordkit.core.sample import Defect
-from recordkit.formats import recordio
-from recordkit.formats.cache import Int64s, cached
-from recordkit.formats.files import PEEK_BLOCK, RecordFile
-from recordkit.formats.pack import header_slack, index_file, is_header, read_index, scan_keys
 
 _STEP = 1 << 20
 _MOST_SLACK = 64

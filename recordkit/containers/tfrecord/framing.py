@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from google_crc32c import value as crc32c
 
+from recordkit.containers.compression import Compression, compressor
+from recordkit.containers.window import Scanned, Window
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural
-from recordkit.formats.compression import Compression, compressor
-from recordkit.formats.framing import Scanned, Window
 
 HEADER_SIZE = 12
 FRAME_SIZE = 16

@@ -1,4 +1,4 @@
-"""What file names say: the series that a shard belongs to, and where its index is."""
+"""What file names say: the series that a shard belongs to, and its number there."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 from recordkit import storage
 
 _SHARD = re.compile(r"(?P<series>.*)-(?P<index>\d{3,9})-of-(?P<total>\d{3,9})(?P<suffix>(\.[^/]*)?)")
-_RECORD_NAME = re.compile(r"(?i)(\.(tfrecords?|tfrec|records?|rec)(\.(gz|gzip|zz|zlib))?|-\d+-of-\d+(\.gz)?)$")
 
 
 class ShardName(NamedTuple):
@@ -38,14 +37,3 @@ def series_of(path: str) -> str:
         return shard.series
     folder, slash, name = path.rpartition("/")
     return folder + slash + re.sub(r"[-_.]?\d*(\.[a-zA-Z]+)*$", "", name[-255:])
-
-
-def is_record_name(path: str) -> bool:
-    return _RECORD_NAME.search(storage.name(path)) is not None
-
-
-def index_path(path: str, is_recordio: bool) -> str:
-    if is_recordio:
-        return storage.with_suffix(path, ".idx")
-    kept = "" if storage.suffix(path) == ".tfrecord" else storage.name(path).removeprefix(storage.stem(path))
-    return storage.with_suffix(path, f"{kept}.tfindex")

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recordkit import storage
+from recordkit.containers.files import Format, RecordFile, sniff
+from recordkit.containers.names import is_record_name
 from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError, bad_record
 from recordkit.core.findings import Location
 from recordkit.core.passed_over import HIDDEN, PassedOver
 from recordkit.core.sample import Defect, StoredFile
-from recordkit.formats import labelmap, manifest, naming
-from recordkit.formats.files import Format, RecordFile, sniff
 from recordkit.images.probe import IMAGE_SUFFIXES
+from recordkit.layout import labelmap, manifest, naming
 
 MapFiles = Callable[[Callable[[StoredFile], RecordFile], Sequence[StoredFile]], Iterable[RecordFile]]
 
@@ -108,7 +109,7 @@ def _expand(path: str, found: Found, whole_folders: set[str]) -> tuple[list[Stor
         listing = storage.walk(path)
         files = list(listing.values())
         for name in listing.hidden:
-            if name.endswith("/") or naming.is_record_name(name):
+            if name.endswith("/") or is_record_name(name):
                 found.passed_over[storage.join(path, name)] = HIDDEN
         whole_folders.add(path)
         if any(storage.suffix(file.path) in IMAGE_SUFFIXES for file in files):
@@ -153,7 +154,7 @@ def _belongs(file: RecordFile) -> bool:
 
     A link that leads nowhere may have led to a folder of shards, so it is at fault whatever its name.
     """
-    return file.defect is None or file.stored.stamp == storage.DANGLING or naming.is_record_name(file.path)
+    return file.defect is None or file.stored.stamp == storage.DANGLING or is_record_name(file.path)
 
 
 def _read_side_files(folder: str, record_names: list[str], found: Found, whole: bool) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from recordkit.containers.tfrecord import example
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Feature, Features
 from recordkit.core.text import quoted
-from recordkit.formats import example
 
 _DTYPES: dict[str | None, Any] = {"float": np.dtype(np.float32), "int64": np.dtype(np.int64)}
 

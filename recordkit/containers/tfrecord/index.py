@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from recordkit import storage
+from recordkit.containers import tfrecord
+from recordkit.containers.cache import Columns, Int64s, cached
+from recordkit.containers.files import RecordFile
+from recordkit.containers.index_text import BadIndexError, read_pairs
+from recordkit.containers.names import index_path
 from recordkit.core.errors import bad_record
 from recordkit.core.sample import Defect
-from recordkit.formats import naming, tfrecord
-from recordkit.formats.cache import Columns, Int64s, cached
-from recordkit.formats.files import RecordFile
-from recordkit.formats.index import BadIndexError, read_pairs
 
 _HOP_BLOCK = 1 << 12
 
@@ -48,7 +49,7 @@ def scan_offsets(file: RecordFile) -> tuple[Int64s, list[tuple[int, Defect]]]:
 
 def _from_index_file(file: RecordFile) -> Int64s | None:
     """A .tfindex that covers the shard exactly saves downloading it."""
-    path = naming.index_path(file.path, False)
+    path = index_path(file.path, False)
     index = storage.stat(path) if storage.is_file(path) else None
     try:
         pairs = np.concatenate([np.empty((0, 2), np.int64), *(read_pairs(index) if index else ())])

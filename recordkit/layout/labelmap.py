@@ -10,8 +10,8 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError
+from recordkit.core.protos import message_classes
 from recordkit.core.text import numbered_lines, quoted
-from recordkit.formats.protos import message_classes
 
 FILE_NAME = "label_map.pbtxt"
 

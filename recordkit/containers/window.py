@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
+from recordkit.containers.compression import Compression, Inflater
 from recordkit.core.sample import Defect
-from recordkit.formats.compression import Compression, Inflater
 from recordkit.storage import RangeReader
 
 Scanned = tuple[int, int, bytes | Defect]

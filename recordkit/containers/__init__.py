@@ -1,0 +1,1 @@
+"""Record files as bytes: framing, compression, indexes, and the cache of indexes."""

@@ -1,0 +1,20 @@
+"""MXNet RecordIO."""
+
+from recordkit.containers.recordio.framing import ID_OFFSET, MAGIC, find_start, frame, read_packed, read_record, scan
+from recordkit.containers.recordio.header import HEADER, NO_HEADER, Packed, pack, unpack, with_id
+
+__all__ = [
+    "HEADER",
+    "ID_OFFSET",
+    "MAGIC",
+    "NO_HEADER",
+    "Packed",
+    "find_start",
+    "frame",
+    "pack",
+    "read_packed",
+    "read_record",
+    "scan",
+    "unpack",
+    "with_id",
+]

@@ -1,0 +1,27 @@
+"""TFRecord."""
+
+from recordkit.containers.tfrecord.framing import (
+    FRAME_SIZE,
+    HEADER_SIZE,
+    Writer,
+    digest,
+    find_start,
+    hop,
+    masked_crc,
+    payload_size,
+    read_record,
+    scan,
+)
+
+__all__ = [
+    "FRAME_SIZE",
+    "HEADER_SIZE",
+    "Writer",
+    "digest",
+    "find_start",
+    "hop",
+    "masked_crc",
+    "payload_size",
+    "read_record",
+    "scan",
+]

@@ -1,1 +1,0 @@
-"""Byte formats: framing, Example, indexes, label maps and the manifest."""

@@ -1,0 +1,77 @@
+"""What lies beside a .rec: the other packs of its folder, `property`, and its class names."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from recordkit import storage
+from recordkit.containers.files import RecordFile, sniff
+from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
+from recordkit.core.text import numbered_lines
+from recordkit.layout import manifest
+
+
+class Property(NamedTuple):
+    """InsightFace's `property` file."""
+
+    path: str
+    classes: int
+
+
+def packs_in(folder: str) -> list[str]:
+    return [name for name in storage.list_folder(folder) if storage.suffix(name) == ".rec"]
+
+
+def owns_property(path: str) -> bool:
+    """A folder has one `property`, which is its train.rec's or its only pack's."""
+    return storage.name(path) == "train.rec" or set(packs_in(storage.parent(path))) <= {storage.name(path)}
+
+
+def find_pack(path: str) -> RecordFile:
+    """The .rec that a path means: itself, or a folder's `train.rec`, or its only one. Raises if that is no pack."""
+    if storage.is_folder(path):
+        packs = packs_in(path)
+        if not packs:
+            raise MissingFileError(f"{path}: no .rec file is there")
+        if "train.rec" not in packs and len(packs) > 1:
+            raise UsageError(f"{path} has no train.rec; name one of {', '.join(packs)}")
+        path = storage.join(path, "train.rec" if "train.rec" in packs else packs[0])
+    elif storage.suffix(path) == ".idx":
+        path = storage.with_suffix(path, ".rec")
+    stored = storage.stat(path)
+    if stored is None:
+        raise MissingFileError(f"{path}: no such file or folder")
+    if storage.is_file(storage.join(storage.parent(path), manifest.JOURNAL)):
+        raise RecordkitError(f"{path}: a run was stopped while it moved its files into place; run it again")
+    file = sniff(stored)
+    if file.defect:
+        raise RecordkitError(f"{path}: {file.defect.message} ({file.defect.rule})")
+    if not file.is_recordio:
+        raise UsageError(f"{path} is a TFRecord file, not RecordIO; TFRecordDataset reads it")
+    return file
+
+
+def read_property(file: RecordFile) -> Property | None:
+    path = storage.join(storage.parent(file.path), "property")
+    if not (storage.is_file(path) and owns_property(file.path)):
+        return None
+    try:
+        match = re.match(r"\s*(\d{1,18})\s*(,|$)", storage.read_text(path))
+    except ValueError:
+        return None
+    return Property(path, int(match[1])) if match else None
+
+
+def class_names_path(path: str) -> str:
+    return storage.with_suffix(path, ".classes.txt")
+
+
+def read_class_names(pack_path: str) -> dict[int, str]:
+    """From the list that `pack` writes: the first line names label 0."""
+    path = class_names_path(pack_path)
+    try:
+        lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
+    except ValueError as error:
+        raise RecordkitError(f"{path}: {error}") from None
+    return {number - 1: name for number, name in lines}
