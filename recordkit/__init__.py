@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from recordkit.core.version import VERSION
 
 if TYPE_CHECKING:
+    from recordkit.commands.audit import audit
+    from recordkit.commands.info import info
     from recordkit.core.errors import BadRecordError, RecordkitError
     from recordkit.core.findings import Finding
     from recordkit.core.report import Report
@@ -18,10 +20,8 @@ if TYPE_CHECKING:
     from recordkit.datasets.pairs import VerificationPairs
     from recordkit.datasets.shards import TFRecordDataset
     from recordkit.datasets.stream import TFRecordStream
-    from recordkit.jobs.audit import audit
     from recordkit.jobs.convert.run import coco2tfrecord, voc2tfrecord, yolo2tfrecord
     from recordkit.jobs.export.run import export
-    from recordkit.jobs.info import info
     from recordkit.jobs.pack.run import pack
     from recordkit.jobs.repair.run import repair
 
@@ -55,11 +55,11 @@ _HOMES = {
     "TFRecordDataset": "datasets.shards",
     "TFRecordStream": "datasets.stream",
     "VerificationPairs": "datasets.pairs",
-    "audit": "jobs.audit",
+    "audit": "commands.audit",
     "coco2tfrecord": "jobs.convert.run",
     "collate_detection": "datasets.items",
     "export": "jobs.export.run",
-    "info": "jobs.info",
+    "info": "commands.info",
     "pack": "jobs.pack.run",
     "repair": "jobs.repair.run",
     "voc2tfrecord": "jobs.convert.run",

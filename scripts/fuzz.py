@@ -9,7 +9,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["recordkit"]):
-    import recordkit.jobs.audit
+    import recordkit.commands.audit
     import recordkit.jobs.convert.run
     import recordkit.jobs.repair.run  # noqa: F401
     from scripts.fuzz_targets import targets

@@ -21,7 +21,8 @@ from tests.support.sources import Coco
 # Dies, as under SIGKILL, just before the nth call that changes a folder.
 KILL_AT_STEP = """
     import os, sys, recordkit
-    import recordkit.jobs.convert.run, recordkit.jobs.pack.run, recordkit.jobs.repair.run, filelock
+    import filelock
+    recordkit.coco2tfrecord, recordkit.pack, recordkit.repair  # Imported once, before the forks.
 
     def run(step):
         def counted(function):
@@ -142,7 +143,7 @@ def test_a_stopped_run_leaves_no_process_and_resumes(slow, finished, out, strike
 def test_resume_keeps_only_what_is_unchanged(tmp_path, out, monkeypatch, change):
     coco = Coco(tmp_path, sound=3)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("recordkit.jobs.staging.Staging.publish", lambda *arguments: signal.raise_signal(signal.SIGINT))
+        patch.setattr("recordkit.engine.staging.Staging.publish", lambda *arguments: signal.raise_signal(signal.SIGINT))
         coco2tfrecord(coco.save(), out)
     if change == "image":
         shutil.copy(tmp_path / "images/sound0.jpg", tmp_path / "images/sound1.jpg")

@@ -123,16 +123,16 @@ def show(
     **options: Any,
 ) -> None:
     """Print a record's features, or draw records with their boxes and masks."""
-    from recordkit.jobs import gallery
+    from recordkit.commands.show import show as fetch
     from recordkit.reports import listings
 
     raise_limits(options["max_pixels"], options["max_record_mb"])
     with interruptible():
-        exhibits = gallery.show(paths, record or (), output, images, overwrite)
+        shown_records = fetch(paths, record or (), output, images, overwrite)
     if options["output_format"] == "json":
-        write([listings.records_as_json(exhibits)])
+        write([listings.records_as_json(shown_records)])
     else:
-        print_lines(listings.record_lines(exhibits, output, in_full=bool(record) or not output))
+        print_lines(listings.record_lines(shown_records, output, in_full=bool(record) or not output))
 
 
 def _repair_options(
@@ -170,7 +170,7 @@ def index(
     **options: Any,
 ) -> None:
     """Write DALI-style indexes for shards, or rebuild a .rec's .idx."""
-    from recordkit.jobs.index import index as job
+    from recordkit.commands.index import index as job
 
     run(job, paths, output, overwrite=overwrite, **options)
 

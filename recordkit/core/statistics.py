@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from recordkit.core.findings import Location
 from recordkit.core.sample import Box
 
-Pair = tuple[int | None, str | None]
+ClassKey = tuple[int | None, str | None]
 """A class id and a class name, as a record gives them."""
 
 EXAMPLES_PER_CLASS = 3
@@ -24,7 +24,7 @@ def size_bin(side: float) -> int:
 
 @dataclass
 class Statistics:
-    classes: Counter[Pair] = field(default_factory=Counter)
+    classes: Counter[ClassKey] = field(default_factory=Counter)
     boxes_per_image: Counter[int] = field(default_factory=Counter)
     box_sizes: Counter[int] = field(default_factory=Counter)
     """By `size_bin` of the root of the area."""
@@ -33,7 +33,7 @@ class Statistics:
     formats: Counter[str] = field(default_factory=Counter)
     smallest: tuple[int, int] | None = None
     largest: tuple[int, int] | None = None
-    examples: dict[Pair, list[Location]] = field(default_factory=dict)
+    examples: dict[ClassKey, list[Location]] = field(default_factory=dict)
 
     def add_image(self, description: str, size: tuple[int, int]) -> None:
         self.formats[description] += 1
@@ -46,7 +46,7 @@ class Statistics:
             if frame and 0 < (area := (xmax - xmin) * frame[0] * (ymax - ymin) * frame[1]) < math.inf:
                 self.box_sizes[size_bin(math.sqrt(area))] += 1
 
-    def add_example(self, pair: Pair, place: Location) -> None:
+    def add_example(self, pair: ClassKey, place: Location) -> None:
         if pair in self.examples or len(self.examples) < _CLASSES_WITH_EXAMPLES:
             places = self.examples.setdefault(pair, [])
             if len(places) < EXAMPLES_PER_CLASS:

@@ -16,10 +16,10 @@ from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.core.numbers import position_of
 from recordkit.core.sample import Defect
-from recordkit.jobs.inputs import Inputs
 from recordkit.parallel import Runner
 from recordkit.rules.policy import Policy
 from recordkit.schemas.keys import Schema
+from recordkit.sources.inputs import Inputs
 
 Result = TypeVar("Result")
 

@@ -16,9 +16,8 @@ from recordkit.containers.files import RecordFile
 from recordkit.core.findings import Location
 from recordkit.core.report import Diagnosis
 from recordkit.core.sample import Defect, Sample
-from recordkit.core.statistics import Pair
+from recordkit.core.statistics import ClassKey
 from recordkit.jobs import spans
-from recordkit.jobs.inputs import Inputs
 from recordkit.jobs.spans import Done, Span
 from recordkit.jobs.tally import Batch, Checks, Suspects, Tally, check_batch, check_span, name_suspects
 from recordkit.layout import naming
@@ -31,7 +30,8 @@ from recordkit.rules.ledger import Ledger, Page
 from recordkit.rules.packs import PackFacts, check_pack
 from recordkit.rules.policy import Policy
 from recordkit.schemas.keys import near_misses
-from recordkit.sources.source import Source
+from recordkit.sources.dataset import Dataset
+from recordkit.sources.inputs import Inputs
 from recordkit.sources.splits import batches
 
 _SAMPLES_PER_TASK = 200
@@ -46,7 +46,7 @@ class _LabelScope:
     label_map: LabelMap | None
     is_detection: bool = True
     """If not, two classes may share a name, as ImageNet's two cranes do."""
-    pairs: Counter[Pair] = field(default_factory=Counter)
+    pairs: Counter[ClassKey] = field(default_factory=Counter)
 
 
 class Survey:
@@ -160,7 +160,7 @@ class Survey:
         first_label = 1 if span.schema.name in ("classification", "other-classification") else span.schema.first_label
         return self._scopes.setdefault(key, _LabelScope(folder, first_label, label_map, span.schema.is_detection))
 
-    def _add_source(self, kind: str, source: Source) -> None:
+    def _add_source(self, kind: str, source: Dataset) -> None:
         for place, defect in source.defects:
             self.total.report(place, defect)
         self.inputs.notes += [*source.notes, *filter(None, [source.image_advice])]

@@ -13,7 +13,7 @@ from recordkit.containers.recordio.index import header_id
 from recordkit.containers.tfrecord import example
 from recordkit.core.findings import Findings, Location
 from recordkit.core.sample import Defect, Features, Sample
-from recordkit.core.statistics import Pair, Statistics
+from recordkit.core.statistics import ClassKey, Statistics
 from recordkit.jobs.spans import SpanReader
 from recordkit.layout import naming
 from recordkit.layout.splits import split_of
@@ -26,7 +26,7 @@ from recordkit.rules.ledger import Page
 from recordkit.rules.packs import PackFacts
 from recordkit.rules.policy import Policy
 from recordkit.schemas.records import decode
-from recordkit.sources import source
+from recordkit.sources import dataset
 
 _MOST_KEYS = 10_000
 
@@ -48,7 +48,7 @@ class Tally:
     pixels: int = 0
     findings: Findings = field(default_factory=Findings)
     hints: Counter[str] = field(default_factory=Counter)
-    pairs: Counter[Pair] = field(default_factory=Counter)
+    pairs: Counter[ClassKey] = field(default_factory=Counter)
     kinds: Counter[KeyKind] = field(default_factory=Counter)
     statistics: Statistics = field(default_factory=Statistics)
     page: Page | None = None
@@ -111,13 +111,13 @@ class Suspects(NamedTuple):
     """What only the whole dataset showed to be wrong, by series and by file."""
 
     kinds: dict[str, dict[KeyKind, Defect]]
-    pairs: dict[str, dict[Pair, Defect]]
+    pairs: dict[str, dict[ClassKey, Defect]]
 
 
 def check_batch(checks: Checks, batch: Batch) -> Tally:
     tally = Tally(checks, page=batch.page)
     for sample in batch.samples:
-        tally.add(source.location(sample), source.load(sample), batch.policy)
+        tally.add(dataset.location(sample), dataset.load(sample), batch.policy)
     return tally
 
 

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 
 from recordkit.core.findings import Finding, Location
 from recordkit.core.report import Report
-from recordkit.core.statistics import Pair, Statistics, size_bin
+from recordkit.core.statistics import ClassKey, Statistics, size_bin
 from recordkit.core.text import plural, printable
 from recordkit.reports import pictures, text
-from recordkit.reports.pictures import Exhibit
+from recordkit.reports.pictures import ShownRecord
 from recordkit.rules import catalog
 
-Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, Exhibit]]]
+Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, ShownRecord]]]
 
 _PICTURE_BUDGET = 8_000_000  # With the longest texts, the page stays under 10 MB.
 _LONGEST_TEXT = 400
@@ -39,14 +39,14 @@ class _Shot(NamedTuple):
     place: Location
     side: int
     box: int | None = None
-    only_class: Pair | None = None
+    only_class: ClassKey | None = None
 
 
 def render(report: Report, paths: Sequence[str], statistics: Statistics, names: Mapping[int, str], fetch: Fetch) -> str:
     import jinja2
     import markupsafe
 
-    def class_name(pair: Pair) -> str:
+    def class_name(pair: ClassKey) -> str:
         label, name = pair
         return name or ("unnamed" if label is None else names.get(label, f"label {label}"))
 
@@ -61,7 +61,7 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
 
     rules = text.worst_first(report.findings)
     offenders = {rule: [(f, _shot_of(f)) for f in report.findings.examples[rule]] for rule in rules}
-    commonest: dict[str, Pair] = {}
+    commonest: dict[str, ClassKey] = {}
     for pair, _ in statistics.classes.most_common():
         if pair in statistics.examples and len(commonest) < _CLASSES_PICTURED:
             commonest.setdefault(class_name(pair), pair)
@@ -104,10 +104,10 @@ def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
     for shot in shots:
         by_place[shot.place].append(shot)
     taken = {}
-    for place, exhibit in fetch(by_place):
+    for place, shown_record in fetch(by_place):
         for shot in by_place[place]:
             if image := pictures.draw(
-                _with_only(exhibit, shot.only_class), shot.side, () if shot.box is None else (shot.box,)
+                _with_only(shown_record, shot.only_class), shot.side, () if shot.box is None else (shot.box,)
             ):
                 taken[shot] = base64.b64encode(pictures.encode(image, "JPEG")).decode()
     budget, kept = _PICTURE_BUDGET, {}
@@ -117,14 +117,14 @@ def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
     return kept
 
 
-def _with_only(exhibit: Exhibit, pair: Pair | None) -> Exhibit:
-    if pair is None or not exhibit.sample.objects:
-        return exhibit
-    objects = [thing for thing in exhibit.sample.objects if (thing.label, thing.name) == pair]
-    return exhibit._replace(sample=replace(exhibit.sample, objects=objects, defects=()))
+def _with_only(shown_record: ShownRecord, pair: ClassKey | None) -> ShownRecord:
+    if pair is None or not shown_record.sample.objects:
+        return shown_record
+    objects = [thing for thing in shown_record.sample.objects if (thing.label, thing.name) == pair]
+    return shown_record._replace(sample=replace(shown_record.sample, objects=objects, defects=()))
 
 
-def _plots(statistics: Statistics, class_name: Callable[[Pair], str]) -> list[tuple[str, str, list[Bar]]]:
+def _plots(statistics: Statistics, class_name: Callable[[ClassKey], str]) -> list[tuple[str, str, list[Bar]]]:
     by_name: Counter[str] = Counter()
     for pair, count in statistics.classes.items():
         by_name[class_name(pair)] += count

@@ -13,7 +13,7 @@ from recordkit.core.text import byte_size, plural, quoted, some_of
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError, probe, recognise
 from recordkit.reports.json import VERSION
-from recordkit.reports.pictures import Exhibit
+from recordkit.reports.pictures import ShownRecord
 from recordkit.reports.text import Line, describe_place, wrapped
 from recordkit.rules.catalog import Rule
 
@@ -66,16 +66,18 @@ def _facts(series: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "num_classes", str(series["num_classes"])
 
 
-def record_fields(exhibit: Exhibit) -> dict[str, Any]:
+def record_fields(shown_record: ShownRecord) -> dict[str, Any]:
     """What a record holds, as JSON values. Long or binary values are described."""
-    sample = exhibit.sample
-    if exhibit.features is not None:
-        return {key: _values(feature) for key, feature in sorted(exhibit.features.items())}
+    sample = shown_record.sample
+    if shown_record.features is not None:
+        return {key: _values(feature) for key, feature in sorted(shown_record.features.items())}
     fields: dict[str, Any] = {"problem": [defect.message for defect in sample.defects]}
-    if exhibit.payload is not None:
-        packed = recordio.unpack(exhibit.payload)
+    if shown_record.payload is not None:
+        packed = recordio.unpack(shown_record.payload)
         fields |= (
-            {"range": list(packed.labels)} if packed and packed.is_range else {"payload": [_bytes(exhibit.payload)]}
+            {"range": list(packed.labels)}
+            if packed and packed.is_range
+            else {"payload": [_bytes(shown_record.payload)]}
         )
     fields |= {
         "image": sample.image and [_bytes(sample.image)],
@@ -86,8 +88,11 @@ def record_fields(exhibit: Exhibit) -> dict[str, Any]:
     return {key: values for key, values in fields.items() if values}
 
 
-def records_as_json(exhibits: Iterable[Exhibit]) -> str:
-    return _as_json("records", [exhibit.place._asdict() | {"features": record_fields(exhibit)} for exhibit in exhibits])
+def records_as_json(shown_records: Iterable[ShownRecord]) -> str:
+    return _as_json(
+        "records",
+        [shown_record.place._asdict() | {"features": record_fields(shown_record)} for shown_record in shown_records],
+    )
 
 
 def rules_as_json(rules: Iterable[Rule]) -> str:
@@ -98,20 +103,20 @@ def _as_json(key: str, entries: list[dict[str, Any]]) -> str:
     return json.dumps({"version": VERSION, key: entries}, indent=2) + "\n"
 
 
-def record_lines(exhibits: Sequence[Exhibit], sheet: str | None, in_full: bool) -> Iterator[Line]:
-    for exhibit in exhibits if in_full else ():
-        yield Line(describe_place(exhibit.place), "strong")
-        fields = record_fields(exhibit)
+def record_lines(shown_records: Sequence[ShownRecord], sheet: str | None, in_full: bool) -> Iterator[Line]:
+    for shown_record in shown_records if in_full else ():
+        yield Line(describe_place(shown_record.place), "strong")
+        fields = record_fields(shown_record)
         width = min(60, max(map(len, fields), default=0))
         for key, values in fields.items():
-            kind = f"{exhibit.features[key].kind or '':<9}" if exhibit.features else ""
+            kind = f"{shown_record.features[key].kind or '':<9}" if shown_record.features else ""
             shown = some_of(
                 (f"{v:.6g}" if isinstance(v, float) else str(v)[:200] for v in values), len(values), _VALUES_SHOWN
             )
             yield Line(f"  {key:<{width}}  {kind}{shown or '(empty)'}")
         yield Line()
     if sheet:
-        yield Line(f"Drew {plural(len(exhibits), 'record')} on {sheet}.", "good")
+        yield Line(f"Drew {plural(len(shown_records), 'record')} on {sheet}.", "good")
 
 
 def rule_table(rules: Iterable[Rule]) -> Iterator[Line]:

@@ -36,7 +36,7 @@ _MOST_BOXES = 300
 _FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSans.ttf")
 
 
-class Exhibit(NamedTuple):
+class ShownRecord(NamedTuple):
     """A record to look at."""
 
     place: Location
@@ -50,11 +50,11 @@ class Exhibit(NamedTuple):
         return name or ("" if label is None else self.class_names.get(label, str(label)))
 
 
-def draw(exhibit: Exhibit, side: int, offenders: Collection[int] = ()) -> Image.Image | None:
+def draw(shown_record: ShownRecord, side: int, offenders: Collection[int] = ()) -> Image.Image | None:
     """The picture with `side` pixels on its longer side, or None if it cannot be decoded. Offenders are red."""
     from PIL import Image, ImageDraw
 
-    sample = exhibit.sample
+    sample = shown_record.sample
     policy = Policy(decode=False, is_source=sample.annotation_file is not None, masks="ignored")
     _, picture, boxes, _ = inspect(sample, policy)
     if picture.info is None or not sample.image:
@@ -84,32 +84,36 @@ def draw(exhibit: Exhibit, side: int, offenders: Collection[int] = ()) -> Image.
     for index, (thing, box) in objects:
         if not offenders or index in offenders:
             _draw_box(
-                canvas, box, size, _ALERT if offenders else _color(thing), exhibit.class_name(thing.label, thing.name)
+                canvas,
+                box,
+                size,
+                _ALERT if offenders else _color(thing),
+                shown_record.class_name(thing.label, thing.name),
             )
         else:
             _draw_box(canvas, box, size, _QUIET, "", width=1)
     return image
 
 
-def contact_sheet(exhibits: Sequence[Exhibit], as_png: bool) -> bytes:
+def contact_sheet(shown_records: Sequence[ShownRecord], as_png: bool) -> bytes:
     from PIL import Image, ImageDraw
 
-    side = _TILE if len(exhibits) > 1 else 3 * _TILE
-    columns = min(6, math.ceil(math.sqrt(len(exhibits) * 1.5)), len(exhibits))
+    side = _TILE if len(shown_records) > 1 else 3 * _TILE
+    columns = min(6, math.ceil(math.sqrt(len(shown_records) * 1.5)), len(shown_records))
     cell = (side + 8, side + 8 + _CAPTION)
-    sheet = Image.new("RGB", (columns * cell[0] + 8, math.ceil(len(exhibits) / columns) * cell[1] + 8), "white")
+    sheet = Image.new("RGB", (columns * cell[0] + 8, math.ceil(len(shown_records) / columns) * cell[1] + 8), "white")
     canvas = ImageDraw.Draw(sheet)
-    for position, exhibit in enumerate(exhibits):
+    for position, shown_record in enumerate(shown_records):
         left, top = 8 + position % columns * cell[0], 8 + position // columns * cell[1]
         canvas.rectangle((left, top, left + side - 1, top + side - 1), _PAPER)
-        if image := draw(exhibit, side):
+        if image := draw(shown_record, side):
             sheet.paste(image, (left + (side - image.width) // 2, top + (side - image.height) // 2))
         else:
             canvas.text((left + side / 2, top + side / 2), "no picture", "gray", _font(), "mm")
-        sample, record = exhibit.sample, exhibit.place.record
+        sample, record = shown_record.sample, shown_record.place.record
         parts = [
             "" if record is None else f"#{record}",
-            exhibit.class_name(sample.label, sample.label_name),
+            shown_record.class_name(sample.label, sample.label_name),
             sample.name,
         ]
         canvas.text((left, top + side + 4), printable("  ".join(filter(None, parts)))[: side // 7], "black", _font())

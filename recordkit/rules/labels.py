@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Defect, Sample
-from recordkit.core.statistics import Pair
+from recordkit.core.statistics import ClassKey
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.boxes import describe_origin
 from recordkit.rules.policy import Policy
 
 
-def pairs_of(sample: Sample) -> list[Pair]:
+def pairs_of(sample: Sample) -> list[ClassKey]:
     if sample.objects is not None:
         return [(thing.label, thing.name) for thing in sample.objects]
     return [] if sample.label is None else [(sample.label, sample.label_name)]
@@ -29,7 +29,7 @@ def check_labels(sample: Sample, policy: Policy, skip: Collection[int | None]) -
     return place_problems(sample, problems, skip) if problems else []
 
 
-def place_problems(sample: Sample, problems: dict[Pair, Defect], skip: Collection[int | None] = ()) -> list[Defect]:
+def place_problems(sample: Sample, problems: dict[ClassKey, Defect], skip: Collection[int | None] = ()) -> list[Defect]:
     """A defect for each box, or for the image, whose class has a problem."""
     if sample.objects is None:
         return [problems[pair] for pair in pairs_of(sample) if pair in problems]
@@ -60,11 +60,11 @@ def rename_option(name: str, nearest: str) -> str:
     return f"--rename {shlex.quote(f'{name}={nearest}')}"
 
 
-def conflicts(pairs: Counter[Pair], first_label: int, names_may_repeat: bool) -> dict[Pair, Defect]:
+def conflicts(pairs: Counter[ClassKey], first_label: int, names_may_repeat: bool) -> dict[ClassKey, Defect]:
     """Without a label map, the commonest name of an id, and the commonest id of a name, count as right."""
     names: dict[int, str] = {}
     ids: dict[str, int] = {}
-    problems: dict[Pair, Defect] = {}
+    problems: dict[ClassKey, Defect] = {}
     for (label, name), _ in pairs.most_common():
         if label is None or name is None or label < first_label:
             continue
@@ -79,7 +79,7 @@ def conflicts(pairs: Counter[Pair], first_label: int, names_may_repeat: bool) ->
     return problems
 
 
-def gap(pairs: Iterable[Pair], first_label: int, label_map: LabelMap | None) -> Defect | None:
+def gap(pairs: Iterable[ClassKey], first_label: int, label_map: LabelMap | None) -> Defect | None:
     known = label_map.ids if label_map else {}
     used = {known.get(name or "", first_label - 1) if label is None else label for label, name in pairs}
     used = {label for label in used if label >= first_label and (not label_map or label in label_map.names)}
@@ -100,7 +100,7 @@ def gap(pairs: Iterable[Pair], first_label: int, label_map: LabelMap | None) -> 
     )
 
 
-def counts_from_zero(pairs: Counter[Pair], label_map: LabelMap | None, num_classes: int | None) -> bool:
+def counts_from_zero(pairs: Counter[ClassKey], label_map: LabelMap | None, num_classes: int | None) -> bool:
     """Whether id 0 is a class like the others, and not a stray for a name that the writer did not know."""
     names: dict[int, set[str | None]] = defaultdict(set)
     for label, name in pairs:

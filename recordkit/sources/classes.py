@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
 from recordkit.layout.labelmap import LabelMap
-from recordkit.sources.source import Source
-from recordkit.sources.voc import usual_ids
+from recordkit.sources.dataset import Dataset
+from recordkit.sources.voc.reader import usual_ids
 
 Renames = Mapping[str, str] | Iterable[str]
 
@@ -25,7 +25,7 @@ def parse_renames(renames: Renames) -> dict[str, str]:
     return {old.strip(): new.strip() for old, new in pairs}
 
 
-def assign_ids(source: Source, renames: Mapping[str, str], pinned: LabelMap | None) -> LabelMap:
+def assign_ids(source: Dataset, renames: Mapping[str, str], pinned: LabelMap | None) -> LabelMap:
     """`pinned` with an id for each class that it lacks: the source's own where that is free."""
     # A class that others are renamed to keeps its own id.
     categories = sorted(source.categories, key=lambda category: category.name in renames)

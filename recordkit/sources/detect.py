@@ -9,10 +9,13 @@ from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.layout import manifest
 from recordkit.parallel import Runner
-from recordkit.sources import coco, voc, yolo, yolo_layout
-from recordkit.sources.source import Reading, Source
+from recordkit.sources.coco import reader as coco
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.voc import reader as voc
+from recordkit.sources.yolo import layout as yolo_layout
+from recordkit.sources.yolo import reader as yolo
 
-READERS: dict[str, Callable[[str, Reading, Runner], Source]] = {
+READERS: dict[str, Callable[[str, ReadOptions, Runner], Dataset]] = {
     "coco": lambda path, reading, runner: coco.read(path, reading),
     "voc": voc.read,
     "yolo": yolo.read,

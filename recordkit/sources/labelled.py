@@ -14,9 +14,9 @@ from recordkit.core.passed_over import PassedOver
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.core.text import decode_text, numbered_lines, quoted, whole_number
 from recordkit.layout.splits import split_folder
+from recordkit.sources.dataset import number
 from recordkit.sources.detect import is_coco_file
 from recordkit.sources.finder import fold, is_image_name
-from recordkit.sources.source import number
 from recordkit.sources.unused import unused_in
 
 LABEL_LIST = "labels.lst"

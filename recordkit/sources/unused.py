@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from recordkit import storage
 from recordkit.core.passed_over import HIDDEN, PassedOver
+from recordkit.sources.dataset import Dataset
 from recordkit.sources.finder import is_image_name, is_photo
-from recordkit.sources.source import Source
 
 
-def unused_files(sources: Sequence[Source]) -> PassedOver:
+def unused_files(sources: Sequence[Dataset]) -> PassedOver:
     """Datasets that share a folder are taken together, so that one's images are not called unused for the other."""
     here = os.getcwd()
 
@@ -29,7 +29,7 @@ def unused_files(sources: Sequence[Source]) -> PassedOver:
     return dict(unused.values())
 
 
-def _candidates(source: Source) -> Iterator[tuple[str, str]]:
+def _candidates(source: Dataset) -> Iterator[tuple[str, str]]:
     for folder, listing in source.listings.items():
         yield from unused_in(folder, listing, "as no annotation file or list names them")
     yield from source.left_out.items()

@@ -15,11 +15,11 @@ from PIL import Image
 
 import recordkit
 from recordkit import recordio
+from recordkit.commands.index import index
 from recordkit.containers.index_text import write_pairs
-from recordkit.jobs.index import index
-from recordkit.sources import coco
+from recordkit.sources.coco import reader as coco
+from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.detect import detect
-from recordkit.sources.source import Reading
 from recordkit.tfrecord import RecordWriter, serialize_example
 
 FACES_PER_IDENTITY = 50
@@ -153,7 +153,7 @@ class Data:
     def _source(self) -> tuple[dict[str, Any], list[tuple[dict[str, Any], Path, list[dict[str, Any]]]]]:
         """The document, and each image that has boxes with its file and annotations."""
         document = json.loads(Path(self._path).read_bytes())
-        (samples,) = coco.read(self._path, Reading()).splits.values()
+        (samples,) = coco.read(self._path, ReadOptions()).splits.values()
         objects: dict[Any, list[dict[str, Any]]] = {}
         for entry in document["annotations"]:
             objects.setdefault(entry["image_id"], []).append(entry)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import recordkit.jobs.info
+import recordkit.commands.info
 from recordkit import coco2tfrecord, info
 from tests.support.running import SHAPES, TESTDATA, cli
 from tests.support.shards import detection, sound, write
@@ -22,7 +22,7 @@ def test_counts_are_those_of_the_source(out):
 
 
 def test_it_says_when_it_sampled(tmp_path, monkeypatch):
-    monkeypatch.setattr(recordkit.jobs.info, "SAMPLE_BYTES", 20_000)
+    monkeypatch.setattr(recordkit.commands.info, "SAMPLE_BYTES", 20_000)
     path = write(tmp_path / "a.tfrecord", sound(100))
     (series,) = info(path).details["series"]
     assert series["sampled"] < 20 and (series["records_are"], series["records"]) == ("about", pytest.approx(100, abs=5))

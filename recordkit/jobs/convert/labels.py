@@ -13,11 +13,11 @@ from recordkit.layout import labelmap
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.labels import nearest_name
 from recordkit.sources.classes import assign_ids
-from recordkit.sources.source import Source
+from recordkit.sources.dataset import Dataset
 
 
 def settle_label_map(
-    source: Source, options: Options, folder: str, has_other_series: bool, report: Report
+    source: Dataset, options: Options, folder: str, has_other_series: bool, report: Report
 ) -> tuple[LabelMap, LabelMap | None]:
     """The ids to write by, and the label map to store; None if the one in `folder` is right as it is."""
     path = storage.join(folder, labelmap.FILE_NAME)
@@ -50,7 +50,7 @@ def _joined(present: LabelMap, given: LabelMap, path: str) -> LabelMap:
     return present.joined(given)
 
 
-def _explain(source: Source, options: Options, labels: LabelMap, report: Report) -> None:
+def _explain(source: Dataset, options: Options, labels: LabelMap, report: Report) -> None:
     known = [category.name for category in source.categories]
     for old in options.renames:
         if old not in known:

@@ -15,19 +15,19 @@ from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Diagnosis, Report
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import plural, quoted, some_of, whole_number
+from recordkit.engine.staging import Staging, files_of_series, refuse_to_delete_shards
 from recordkit.jobs import losses
 from recordkit.jobs.convert import series as planning
 from recordkit.jobs.convert.labels import settle_label_map
 from recordkit.jobs.convert.options import Keywords, Options
 from recordkit.jobs.convert.shard import Receipt, Recipe, ShardTask, write_shard
-from recordkit.jobs.staging import Staging, files_of_series, refuse_to_delete_shards
 from recordkit.layout import labelmap, manifest, naming
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.policy import Policy
+from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.detect import READERS
-from recordkit.sources.source import Reading, Source
 from recordkit.sources.unused import unused_files
 
 if TYPE_CHECKING:
@@ -81,7 +81,9 @@ def _convert(
     options: Options,
 ) -> Report:
     path = storage.as_path(dataset)
-    reading = Reading(None if images is None else storage.as_path(images), image_set, options.masks, options.keypoints)
+    reading = ReadOptions(
+        None if images is None else storage.as_path(images), image_set, options.masks, options.keypoints
+    )
     with Runner(options.jobs, options.ray, progress=not options.quiet) as runner:
         runner.start_workers()
         runner.share(*(p for p in (path, reading.images) if p and (storage.is_file(p) or storage.is_folder(p))))
@@ -94,7 +96,7 @@ def _convert(
 
 class _Conversion:
     def __init__(
-        self, command: str, source: Source, series: dict[str, list[Sample]], options: Options, staging: Staging
+        self, command: str, source: Dataset, series: dict[str, list[Sample]], options: Options, staging: Staging
     ) -> None:
         self.source, self.series, self.options, self.staging = source, series, options, staging
         self.report = Report(command, notes=list(source.notes), skipped_rules=["image-damaged"] if options.fast else [])

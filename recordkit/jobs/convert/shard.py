@@ -23,7 +23,7 @@ from recordkit.layout import manifest
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.policy import Policy
 from recordkit.schemas.encode import ENCODERS, KeypointNames
-from recordkit.sources import source
+from recordkit.sources import dataset
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,14 @@ def write_shard(task: ShardTask) -> Receipt:
     with storage.open_output(path) as write:
         writer = tfrecord.Writer(write, recipe.compression)
         for sample, source_id in zip(task.samples, task.source_ids, strict=True):
-            loaded = _with_class_ids(source.load(sample), recipe)
-            fixed = outcome.process(source.location(sample), loaded, recipe.policy, recipe.fixes).sample
+            loaded = _with_class_ids(dataset.load(sample), recipe)
+            fixed = outcome.process(dataset.location(sample), loaded, recipe.policy, recipe.fixes).sample
             if fixed is not None:
                 fixed.image_id, fixed.name = str(source_id), valid_unicode(fixed.name or "")
                 payload = example.serialize(ENCODERS[recipe.schema](fixed, recipe.keypoint_names))
                 if limits.is_over_record_limit(len(payload)):
                     too_large = Defect("record-too-large", limits.describe_record_limit(len(payload)))
-                    outcome.take_back(source.location(sample), fixed, too_large)
+                    outcome.take_back(dataset.location(sample), fixed, too_large)
                     continue
                 writer.write(payload)
                 labels.update([thing.label or 0 for thing in fixed.objects or ()])

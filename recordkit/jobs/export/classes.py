@@ -5,23 +5,23 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 
-from recordkit.core.statistics import Pair
+from recordkit.core.statistics import ClassKey
 from recordkit.core.text import quoted
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.labels import counts_from_zero
 
 
 class Classes:
-    def __init__(self, pairs: Counter[Pair], known: Mapping[int, str], first_label: int | None) -> None:
+    def __init__(self, pairs: Counter[ClassKey], known: Mapping[int, str], first_label: int | None) -> None:
         """`known` are the names of a label map. `first_label` is None unless ids must count from 1, as COCO's do."""
         is_from_zero = first_label == 0 or (
             first_label == 1 and counts_from_zero(pairs, LabelMap(dict(known)) if known else None, None)
         )
         shift = int(is_from_zero)
         self.notes = [f"Class ids are shifted by {shift}, so that they count from 1."] if shift else []
-        self.ids: dict[Pair, int] = {}
+        self.ids: dict[ClassKey, int] = {}
         self.names: dict[int, str] = {}
-        homeless: list[Pair] = []
+        homeless: list[ClassKey] = []
         for (label, name), _ in pairs.most_common():
             if label is not None and first_label is not None and label + shift < 1:
                 homeless.append((label, name))

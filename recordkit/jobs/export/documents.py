@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recordkit.core.statistics import Pair
+from recordkit.core.statistics import ClassKey
 from recordkit.core.text import whole_number
 from recordkit.jobs.export.classes import Classes
 from recordkit.jobs.export.entries import Entry
@@ -19,7 +19,7 @@ def own_ids(entries: Sequence[Entry]) -> list[int] | None:
 
 
 def coco(
-    entries: Sequence[Entry], files: Sequence[str], classes: Classes, keypoint_names: Mapping[Pair, list[str]]
+    entries: Sequence[Entry], files: Sequence[str], classes: Classes, keypoint_names: Mapping[ClassKey, list[str]]
 ) -> bytes:
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []

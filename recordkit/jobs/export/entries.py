@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from recordkit import storage
 from recordkit.core.findings import Location
 from recordkit.core.sample import Defect, Features, Object, Sample
-from recordkit.core.statistics import Pair
+from recordkit.core.statistics import ClassKey
 from recordkit.images import masks
 from recordkit.images.probe import SUFFIXES
 from recordkit.jobs.losses import Outcome, refusal
@@ -32,9 +32,9 @@ class Entry(NamedTuple):
     suffixes: tuple[str, ...]
     """Those that are true of the image's format."""
     size: tuple[int, int]
-    label: Pair
+    label: ClassKey
     vector: list[float] | None
-    annotations: list[tuple[Pair, dict[str, Any]]]
+    annotations: list[tuple[ClassKey, dict[str, Any]]]
     """Each object's class, and its other fields in COCO's form."""
 
 
@@ -43,7 +43,7 @@ class Listed:
     outcome: Outcome = field(default_factory=Outcome)
     entries: list[Entry] = field(default_factory=list)
     keys: set[str] = field(default_factory=set)
-    keypoint_names: dict[Pair, list[str]] = field(default_factory=dict)
+    keypoint_names: dict[ClassKey, list[str]] = field(default_factory=dict)
 
 
 class ImageTask(NamedTuple):

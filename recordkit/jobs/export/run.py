@@ -9,16 +9,15 @@ from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.findings import renumbered
 from recordkit.core.report import Report
-from recordkit.core.statistics import Pair
+from recordkit.core.statistics import ClassKey
 from recordkit.core.text import some_of
+from recordkit.engine.staging import Staging
 from recordkit.jobs import losses, spans
 from recordkit.jobs.export import documents
 from recordkit.jobs.export.classes import Classes
 from recordkit.jobs.export.entries import Entry, ImageTask, list_entries, write_images
 from recordkit.jobs.export.names import UniqueNames
-from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.spans import Span
-from recordkit.jobs.staging import Staging
 from recordkit.layout import inventory
 from recordkit.layout.splits import split_of
 from recordkit.parallel import Runner
@@ -26,6 +25,7 @@ from recordkit.rules import catalog
 from recordkit.rules.policy import Policy
 from recordkit.schemas.encode import SHA256_KEY
 from recordkit.schemas.keys import KEYPOINT
+from recordkit.sources.inputs import Inputs, gather
 
 ANNOTATIONS = "annotations.json"
 IMAGES = "images"
@@ -67,7 +67,7 @@ class _Export:
                 raise UsageError("only some of these files hold detection data; export the two kinds apart")
         self.is_detection = any(span.schema.is_detection for span in self.spans)
         self.splits: dict[str, list[tuple[Span, list[Entry]]]] = defaultdict(list)
-        self.keypoint_names: dict[Pair, list[str]] = {}
+        self.keypoint_names: dict[ClassKey, list[str]] = {}
 
     def list_records(self) -> None:
         total, keys = losses.Outcome(), set()
@@ -149,7 +149,7 @@ class _Export:
         return {}
 
 
-def _named(pair: Pair, names: Mapping[int, str]) -> Pair:
+def _named(pair: ClassKey, names: Mapping[int, str]) -> ClassKey:
     label, name = pair
     return label, name if name or label is None else names.get(label)
 

@@ -19,8 +19,8 @@ from recordkit.rules.policy import Policy
 from recordkit.schemas.decode import from_packed
 from recordkit.schemas.edit import edit_packed
 from recordkit.schemas.keys import Schema
+from recordkit.sources.dataset import read_image
 from recordkit.sources.labelled import Item
-from recordkit.sources.source import read_image
 
 _FIXES = Fixes(change_images=False)
 

@@ -21,10 +21,10 @@ from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Report
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import plural, printable
+from recordkit.engine.staging import Staging
 from recordkit.jobs import losses
 from recordkit.jobs.pack.items import Collection, collect, pin_classes
 from recordkit.jobs.pack.part import Part, PartTask, write_part
-from recordkit.jobs.staging import Staging
 from recordkit.layout.packs import class_names_path, owns_property, packs_in, read_class_names
 from recordkit.parallel import Runner
 from recordkit.rules.policy import Policy

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.containers.names import index_path
-from recordkit.jobs.inputs import Inputs
+from recordkit.engine.staging import Staging, files_of_series, refuse_to_delete_shards
 from recordkit.jobs.repair.file import Repaired, RepairTask
-from recordkit.jobs.staging import Staging, files_of_series, refuse_to_delete_shards
 from recordkit.layout import manifest, naming
 from recordkit.layout.packs import class_names_path, read_property
+from recordkit.sources.inputs import Inputs
 
 
 class Publisher:

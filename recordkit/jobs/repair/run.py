@@ -15,11 +15,10 @@ from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect
 from recordkit.core.text import some_of, valid_unicode
+from recordkit.engine.staging import Staging
 from recordkit.jobs import losses, spans
-from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.repair.file import RepairTask, repair_file
 from recordkit.jobs.repair.publisher import Publisher
-from recordkit.jobs.staging import Staging
 from recordkit.jobs.survey import Survey
 from recordkit.jobs.tally import Checks
 from recordkit.layout.labelmap import LabelMap
@@ -28,6 +27,7 @@ from recordkit.rules import catalog
 from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.policy import Policy
+from recordkit.sources.inputs import Inputs, gather
 
 _COPIES = ("duplicate-image", "split-leak")
 _MENDED_BY_WRITING = ("bad-index", "manifest-mismatch")

@@ -12,7 +12,7 @@ from recordkit.core.yaml_text import load_yaml
 from recordkit.layout.labelmap import parse_name_lines
 from recordkit.layout.splits import is_split_name, split_folder
 from recordkit.sources.finder import fold, is_image_name, parts_of
-from recordkit.sources.yolo_layout import descriptions, root_of
+from recordkit.sources.yolo.layout import descriptions, root_of
 
 
 @dataclass

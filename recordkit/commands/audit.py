@@ -9,7 +9,6 @@ from recordkit import storage
 from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.findings import Location
 from recordkit.core.report import Report
-from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.survey import Survey
 from recordkit.jobs.tally import Checks
 from recordkit.layout import labelmap
@@ -18,7 +17,8 @@ from recordkit.parallel import Runner
 from recordkit.rules import catalog, trainers
 from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.policy import TRAINERS, Policy
-from recordkit.sources.source import Reading
+from recordkit.sources.dataset import ReadOptions
+from recordkit.sources.inputs import Inputs, gather
 
 _NEED_DECODING = frozenset({"image-undecodable", "image-damaged", "mask-invalid"})
 _BEYOND_REPAIR = {
@@ -71,7 +71,9 @@ def audit(
         trainer=trainer,
     )
     with Runner(jobs, ray, progress=not quiet) as runner:
-        inputs = gather(paths, runner, Reading(images=None if images is None else storage.as_path(images), masks=True))
+        inputs = gather(
+            paths, runner, ReadOptions(images=None if images is None else storage.as_path(images), masks=True)
+        )
         if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--html {page} is one of the inputs")
         survey = Survey(inputs, policy, Checks(enabled, with_statistics=page is not None), runner).run()
@@ -103,7 +105,7 @@ def audit(
     else:
         _advise(report, inputs, images, _BEYOND_REPAIR)
     if page:
-        from recordkit.jobs.gallery import write_page
+        from recordkit.commands.show import write_page
 
         write_page(page, report, inputs, total.statistics)
     return report

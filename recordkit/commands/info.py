@@ -16,7 +16,6 @@ from recordkit.core.errors import RecordkitError, StorageError
 from recordkit.core.report import Report
 from recordkit.core.statistics import Statistics
 from recordkit.jobs import spans
-from recordkit.jobs.inputs import Inputs, gather
 from recordkit.jobs.spans import Span
 from recordkit.jobs.tally import Batch, Checks, Tally, check_batch, check_span
 from recordkit.layout import naming
@@ -26,7 +25,8 @@ from recordkit.rules import catalog
 from recordkit.rules.labels import pairs_of
 from recordkit.rules.ledger import Page
 from recordkit.rules.policy import Policy
-from recordkit.sources.source import Reading, Source
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.inputs import Inputs, gather
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ def info(
     Large inputs are sampled unless `full` is set; each description says whether it was.
     """
     with Runner(jobs, progress=not quiet) as runner:
-        inputs = gather(paths, runner, Reading(images=None if images is None else storage.as_path(images)))
+        inputs = gather(paths, runner, ReadOptions(images=None if images is None else storage.as_path(images)))
         report = Report("info", notes=inputs.notes, details={"series": []})
         for place, defect in inputs.defects:
             report.findings.append(catalog.finding(place, defect))
@@ -149,7 +149,7 @@ def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) 
     return description
 
 
-def _describe_source(kind: str, source: Source) -> Iterable[dict[str, Any]]:
+def _describe_source(kind: str, source: Dataset) -> Iterable[dict[str, Any]]:
     policy = Policy(decode=False, is_source=True, masks="ignored")
     for name, samples in source.splits.items():
         looked_at = _spread(samples, _SAMPLE_IMAGES)

@@ -14,10 +14,10 @@ from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import numbered_lines, quoted, some_of
 from recordkit.layout.splits import default_split, is_split_name, split_folder, splits_by_folder
 from recordkit.parallel import Runner
-from recordkit.sources import voc_xml
+from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo, parts_of
-from recordkit.sources.source import Category, Reading, Source, new_sample
 from recordkit.sources.splits import batches, choose_split
+from recordkit.sources.voc import annotation as voc_xml
 
 CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
@@ -30,7 +30,7 @@ Identity = Callable[[str], str]
 """Gives what an XML file and its image share: the path without the extension and the folders that tell them apart."""
 
 
-def read(path: str, reading: Reading, runner: Runner) -> Source:
+def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     root, files = _find_root(path)
     xml_names = [name for name in files if storage.suffix(name) == ".xml"]
     if not xml_names:
@@ -39,7 +39,7 @@ def read(path: str, reading: Reading, runner: Runner) -> Source:
     finder = _image_finder(root, files, set(map(identity, xml_names)), identity, reading.images)
     tasks = batches([files[name].path for name in xml_names])
     parsed = [sample for batch in runner.map(_parse_files, tasks, "Reading XML") for sample in batch]
-    source = Source(path, {}, _categories(sample for sample in parsed if sample))
+    source = Dataset(path, {}, _categories(sample for sample in parsed if sample))
     whole = {path: storage.walk(path)} if storage.contains(path, root) and root != path else {root: files}
     source.listings = whole | ({reading.images: finder.files} if reading.images else {})
     for name, sample in zip(xml_names, parsed, strict=True):
@@ -215,7 +215,7 @@ def _splits(
     files: Mapping[str, StoredFile],
     identity: Identity,
     image_set: str | None,
-    source: Source,
+    source: Dataset,
 ) -> dict[str, list[Sample]]:
     lists = {
         storage.stem(name): file.path

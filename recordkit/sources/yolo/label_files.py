@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from recordkit import storage
 from recordkit.core.sample import Defect, Sample
 from recordkit.layout.splits import is_split_name
-from recordkit.sources import yolo_layout
 from recordkit.sources.finder import fold
+from recordkit.sources.yolo import layout as yolo_layout
 
 _IMAGE_FOLDERS = ("images", "jpegimages")
 _LABEL_FOLDERS = ("labels", "Labels", "annotations", "Annotations")

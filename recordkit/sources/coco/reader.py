@@ -17,15 +17,15 @@ from recordkit.core.sample import Box, Defect, Object, Outline, Sample
 from recordkit.core.text import quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
-from recordkit.sources import coco_json
-from recordkit.sources.coco_layout import guess_image_folder, image_finder, split_name
+from recordkit.sources.coco import document as coco_json
+from recordkit.sources.coco.layout import guess_image_folder, image_finder, split_name
+from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, flag, new_sample, number, side
 from recordkit.sources.finder import ImageFinder
-from recordkit.sources.source import Category, Reading, Source, add_unreadable, flag, new_sample, number, side
 
 _NAMES_TRIED = 20
 
 
-def read(path: str, reading: Reading) -> Source:
+def read(path: str, reading: ReadOptions) -> Dataset:
     if storage.is_folder(path):
         found = [name for name in storage.walk(path) if storage.suffix(name) == ".json"]
         raise UsageError(
@@ -40,7 +40,7 @@ def read(path: str, reading: Reading) -> Source:
     names = [_file_name(image) for image in document.images]
     tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
     finder = image_finder(path, split, tried, reading.images)
-    source = Source(path, {split: []}, [], listings={finder.folder: finder.files})
+    source = Dataset(path, {split: []}, [], listings={finder.folder: finder.files})
     samples = _samples(document.images, names, finder, source.splits[split], path)
     used = _attach_annotations(annotations, samples, categories, reading, source)
     _settle_categories(document.categories or [], categories, used, source)
@@ -113,8 +113,8 @@ def _attach_annotations(
     entries: Iterable[msgspec.Raw],
     samples: dict[int | str | None, Sample],
     categories: dict[int | str | None, Category],
-    reading: Reading,
-    source: Source,
+    reading: ReadOptions,
+    source: Dataset,
 ) -> Counter[int | str | None]:
     """Gives the number of annotations of each category."""
 
@@ -170,7 +170,7 @@ def _box(entry: coco_json.Annotation, sample: Sample) -> Box:
     return x, y, x + width, y + height
 
 
-def _object(entry: coco_json.Annotation, box: Box, category: Category, origin: str, reading: Reading) -> Object:
+def _object(entry: coco_json.Annotation, box: Box, category: Category, origin: str, reading: ReadOptions) -> Object:
     area, crowd = entry.area, entry.iscrowd
     if type(area) is not float:
         area = None if area in (None, "", "?") else number(area, "area")
@@ -196,7 +196,7 @@ def _settle_categories(
     entries: list[coco_json.Category],
     categories: dict[int | str | None, Category],
     used: Counter[int | str | None],
-    source: Source,
+    source: Dataset,
 ) -> None:
     """Decide what id 0 means, from the category list where possible, so that all splits agree."""
     for entry in entries:

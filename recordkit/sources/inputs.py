@@ -19,8 +19,8 @@ from recordkit.layout.packs import read_class_names
 from recordkit.parallel import Runner
 from recordkit.schemas.keys import Schema
 from recordkit.schemas.records import reconcile, schema_of
+from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.detect import READERS, detect
-from recordkit.sources.source import Reading, Source
 from recordkit.sources.unused import unused_files
 
 
@@ -30,7 +30,7 @@ class Inputs:
     found: Found
     schemas: dict[str, Schema]
     """By the path of each record file."""
-    sources: list[tuple[str, Source]] = field(default_factory=list)
+    sources: list[tuple[str, Dataset]] = field(default_factory=list)
     """Each with its kind."""
     notes: list[str] = field(default_factory=list)
     _class_names: dict[str, dict[int, str]] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Inputs:
         return self._class_names.get(file.path, {})
 
 
-def gather(paths: storage.Paths, runner: Runner, reading: Reading | None = None) -> Inputs:
+def gather(paths: storage.Paths, runner: Runner, reading: ReadOptions | None = None) -> Inputs:
     """Without `reading`, only record files are accepted."""
     given = storage.as_list(paths)
     runner.share(*(path for path in given if storage.is_folder(path) or storage.is_file(path)))
@@ -98,7 +98,7 @@ def gather(paths: storage.Paths, runner: Runner, reading: Reading | None = None)
             raise no_input(path, ", nor a COCO, VOC or YOLO dataset with its class names" if reading else "")
         for kind, dataset in datasets:
             try:
-                inputs.sources.append((kind, READERS[kind](dataset, reading or Reading(), runner)))
+                inputs.sources.append((kind, READERS[kind](dataset, reading or ReadOptions(), runner)))
             except (StorageError, UsageError):
                 raise
             except RecordkitError as error:

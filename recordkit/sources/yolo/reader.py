@@ -14,20 +14,22 @@ from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import numbered_lines, quoted
 from recordkit.layout.splits import default_split, splits_by_folder
 from recordkit.parallel import Runner
-from recordkit.sources import yolo_config, yolo_labels, yolo_rows
+from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo
-from recordkit.sources.source import Category, Reading, Source, new_sample
 from recordkit.sources.splits import batches, choose_split
-from recordkit.sources.yolo_config import Config
-from recordkit.sources.yolo_labels import LabelFiles, Match
+from recordkit.sources.yolo import description as yolo_config
+from recordkit.sources.yolo import label_files as yolo_labels
+from recordkit.sources.yolo import rows as yolo_rows
+from recordkit.sources.yolo.description import Config
+from recordkit.sources.yolo.label_files import LabelFiles, Match
 
 
-def read(path: str, reading: Reading, runner: Runner) -> Source:
+def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     if not storage.is_folder(path) and not storage.stat(path):
         raise MissingFileError(f"{path}: no such file or folder")
     config = yolo_config.read(path)
     points = tuple(map(str, range(config.keypoint_shape[0]))) if config.keypoint_shape else ()
-    source = Source(path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1)
+    source = Dataset(path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1)
     if reading.images and config.splits:
         config.base = storage.absolute(reading.images)
     finder, labels = ImageFinder(reading.images or yolo_config.data_folder(config)), LabelFiles()
@@ -75,7 +77,9 @@ def _folder_splits(finder: ImageFinder, labels: LabelFiles) -> dict[str, list[Sa
     return splits
 
 
-def _described_splits(config: Config, reading: Reading, finder: ImageFinder, source: Source) -> dict[str, list[Sample]]:
+def _described_splits(
+    config: Config, reading: ReadOptions, finder: ImageFinder, source: Dataset
+) -> dict[str, list[Sample]]:
     places = yolo_config.locate_splits(config)
     lists = {path: _lines_of(path) for path in places.values() if path and not storage.is_folder(path)}
     beside = {path: _beside_the_list(path, lines) for path, lines in lists.items()}
@@ -129,7 +133,9 @@ def _beside_the_list(path: str, lines: dict[str, int]) -> dict[str, StoredFile |
     return {} if is_flat and not any(found.values()) else found
 
 
-def _read_labels(config: Config, reading: Reading, samples: Sequence[Sample]) -> list[tuple[Sample, dict[int, bool]]]:
+def _read_labels(
+    config: Config, reading: ReadOptions, samples: Sequence[Sample]
+) -> list[tuple[Sample, dict[int, bool]]]:
     """Each sample with its objects, and what `parse_rows` says of its polygons."""
     parsed = []
     for sample in samples:
@@ -146,7 +152,7 @@ def _read_labels(config: Config, reading: Reading, samples: Sequence[Sample]) ->
 
 
 def _account_for_label_files(
-    labels: LabelFiles, claimed: set[str], finder: ImageFinder, config: Config, source: Source
+    labels: LabelFiles, claimed: set[str], finder: ImageFinder, config: Config, source: Dataset
 ) -> None:
     """A label file beside the used ones that has no image is an orphan. Any other unused one is passed over."""
     lists = {storage.name(entry) for entries in config.splits.values() for entry in entries}

@@ -8,7 +8,7 @@ from xml.parsers import expat
 
 from recordkit.core import limits
 from recordkit.core.sample import Object, Sample
-from recordkit.sources.source import add_unreadable, flag, number, side
+from recordkit.sources.dataset import add_unreadable, flag, number, side
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "utf-16": "utf-8", "unicode": "utf-8"}

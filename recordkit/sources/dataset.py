@@ -27,7 +27,7 @@ class Category(NamedTuple):
 
 
 @dataclass
-class Source:
+class Dataset:
     path: str
     splits: dict[str, list[Sample]]
     categories: list[Category]
@@ -57,7 +57,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """What to read of a source."""
 
     images: str | None = None

@@ -8,13 +8,13 @@ import msgspec
 
 from recordkit.core.sample import Defect, Object, Outline, Sample
 from recordkit.core.text import numbered_lines, plural, quoted
-from recordkit.sources.source import Reading, add_unreadable, number
-from recordkit.sources.yolo_config import Config
+from recordkit.sources.dataset import ReadOptions, add_unreadable, number
+from recordkit.sources.yolo.description import Config
 
 _NEEDS_SHAPE = "this looks like a box with keypoints; add `kpt_shape: [POINTS, 2 or 3]` to the dataset's data.yaml"
 
 
-def parse_rows(text: str, sample: Sample, config: Config, reading: Reading) -> dict[int, bool]:
+def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) -> dict[int, bool]:
     """Give the sample an object for each row. Returns, for each polygon's position, whether it could be a pose."""
     objects = sample.objects = []
     polygons = {}
@@ -44,7 +44,7 @@ def parse_rows(text: str, sample: Sample, config: Config, reading: Reading) -> d
     return polygons
 
 
-def _object(values: list[float], config: Config, reading: Reading) -> Object:
+def _object(values: list[float], config: Config, reading: ReadOptions) -> Object:
     points, step = config.keypoint_shape or (0, 0)
     if len(values) in (4, 4 + points * step):
         x, y, width, height = values[:4]

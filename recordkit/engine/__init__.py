@@ -1,0 +1,1 @@
+"""The one reader, the audit, and the one path from any input to any target."""
