@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 from numpy.typing import NDArray
 
 from recordkit import storage
@@ -76,11 +77,7 @@ def _in_memory(build: Build) -> Columns:
 
 
 def _roots() -> Iterator[Path]:
-    if chosen := os.environ.get(CACHE_VARIABLE):
-        yield Path(chosen)
-    else:
-        home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
-        yield Path(home, "recordkit")
+    yield Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("recordkit", appauthor=False))
     user = os.getuid() if hasattr(os, "getuid") else 0
     with contextlib.suppress(OSError):
         private = Path(tempfile.gettempdir(), f"recordkit-{user}")

@@ -12,7 +12,7 @@ from recordkit.containers.cache import Int64s
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import StoredFile
-from recordkit.core.text import decode_text, marked_encoding, quoted
+from recordkit.core.text import decode_text, is_plain_utf8, quoted
 
 _CHUNK = 1 << 18
 _LINE = re.compile(rb"\s*(-?\d{1,18})\s+(\d{1,18})(?:\s.*)?")
@@ -40,7 +40,7 @@ def write_pairs(path: str, first: Sequence[int] | Int64s, second: Sequence[int] 
 
 def _whole_lines(file: StoredFile) -> Iterator[bytes]:
     reader = storage.RangeReader(file)
-    if marked_encoding(reader.read(0, 4)) and file.size <= limits.MAX_TEXT_BYTES:
+    if not is_plain_utf8(reader.read(0, 4)) and file.size <= limits.MAX_TEXT_BYTES:
         try:
             yield decode_text(reader.read(0, file.size)).encode() + b"\n"
         except ValueError as error:

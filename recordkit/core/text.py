@@ -1,44 +1,35 @@
 """Text from files and text for people."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterable
 from itertools import islice
 
 # C0 and C1 controls, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
-def marked_encoding(data: bytes) -> str | None:
-    """The encoding that the first bytes give away: a byte-order mark, or the zeros of UTF-16."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return None
+def decode_text(data: bytes, encoding: str | None = None) -> str:
+    """Decode any form of Unicode, unless the file states its `encoding`.
 
-
-def decode_text(data: bytes, declared: str | None = None) -> str:
-    """Decode a file as people save it. Raises ValueError, since a guessed code page would rename classes."""
-    encoding = marked_encoding(data) or declared or "utf-8"
+    Raises ValueError for other bytes, since a guessed code page would rename classes.
+    """
     try:
-        return data.decode(encoding).lstrip("\ufeff").rstrip("\x1a")
+        return data.decode(encoding or json.detect_encoding(data)).lstrip("\ufeff").rstrip("\x1a")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line, byte = error.object.count(b"\n", 0, error.start) + 1, error.object[error.start]
         raise ValueError(
-            f"line {line}: byte 0x{data[error.start]:02x} is not {encoding.upper()}; save the file as UTF-8"
+            f"line {line}: byte 0x{byte:02x} is not {error.encoding.upper()}; save the file as UTF-8"
         ) from None
     except LookupError:
         raise ValueError(f"line 1: unknown encoding {quoted(encoding)}; save the file as UTF-8") from None
+
+
+def is_plain_utf8(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is UTF-8 without a byte-order mark, and so needs no decoding."""
+    return json.detect_encoding(start) == "utf-8"
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
@@ -49,12 +40,19 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
 
 def printable(text: str) -> str:
     """Escape whatever could steer a terminal."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), valid_unicode(text))
 
 
 def valid_unicode(text: str) -> str:
-    """Escape the lone surrogates that stand for undecodable bytes in file names."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    """Spell a file name's bytes that are not UTF-8 as `text_of` spells those in a record: `caf\\xe9`."""
+    if text.isascii():
+        return text
+    return _LONE_SURROGATE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", text)
+
+
+def text_of(data: bytes) -> str:
+    """A name from a record as text. A byte that is not UTF-8 is spelled as an escape, so that nothing is lost."""
+    return data.decode(errors="backslashreplace")
 
 
 def quoted(value: object, limit: int = 60) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from recordkit.containers.recordio import Packed
 from recordkit.core.sample import Defect, Features, Object, Sample
-from recordkit.core.text import plural
+from recordkit.core.text import plural, text_of
 from recordkit.schemas.keys import CORNERS, RECORDIO, Schema
 
 _PER_OBJECT = ("labels", "names", "crowd", "area", "whole_area", "difficult", "truncated", "view", "mask")
@@ -86,7 +86,7 @@ def detection_objects(labels: tuple[float, ...] | list[float]) -> list[Object] |
 
 
 def _text(value: bytes | None) -> str | None:
-    return None if value is None else value.decode(errors="backslashreplace")
+    return None if value is None else text_of(value)
 
 
 def _read_class(found: dict[str, Any], schema: Schema, sample: Sample, defects: list[Defect], mistyped: bool) -> None:
@@ -138,7 +138,7 @@ def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], misty
     def column(role: str) -> Any:
         return found.get(role) or _ABSENT
 
-    names = [name.decode(errors="backslashreplace") or None for name in found.get("names", ())] or _ABSENT
+    names = [text_of(name) or None for name in found.get("names", ())] or _ABSENT
     areas = found.get("area") or column("whole_area")
     boxes = zip(*corners, strict=True)
     objects = list(map(Object, boxes, column("labels"), names, found.get("crowd") or repeat(False), areas))

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from recordkit.core.protos import message_classes
 from recordkit.core.sample import Feature, Features, Kind
+from recordkit.core.text import text_of
 
 Shape = tuple[tuple[str, Kind | None], ...]
 """The keys of a record and the kind of each."""
@@ -113,4 +114,4 @@ def _fill(message: Any, feature: Feature) -> None:
 
 
 def _text(key: str | bytes) -> str:
-    return key if isinstance(key, str) else key.decode(errors="backslashreplace")
+    return key if isinstance(key, str) else text_of(key)

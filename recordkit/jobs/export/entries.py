@@ -10,6 +10,7 @@ from recordkit import storage
 from recordkit.core.findings import Location
 from recordkit.core.sample import Defect, Features, Object, Sample
 from recordkit.core.statistics import ClassKey
+from recordkit.core.text import text_of
 from recordkit.images import masks
 from recordkit.images.probe import SUFFIXES
 from recordkit.jobs.losses import Outcome, refusal
@@ -124,7 +125,7 @@ def _keypoints(features: Features, index: int, sample: Sample, size: tuple[int, 
     own = slice(index * count, (index + 1) * count)
     if len(names) == len(xs) and isinstance(names[0], bytes):
         pair = (objects[index].label, objects[index].name)
-        listed.keypoint_names.setdefault(pair, [name.decode(errors="replace") for name in names[own]])
+        listed.keypoint_names.setdefault(pair, [text_of(name) for name in names[own]])
     points = zip(xs[own], ys[own], seen[own] or [2] * count, strict=True)
     triples = [
         (round(x * size[0], 4), round(y * size[1], 4), v) if math.isfinite(x + y) else (0, 0, 0) for x, y, v in points

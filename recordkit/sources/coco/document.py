@@ -10,7 +10,7 @@ import msgspec
 from isal import isal_zlib
 from msgspec import Raw, Struct
 
-from recordkit.core.text import decode_text, marked_encoding
+from recordkit.core.text import decode_text, is_plain_utf8
 
 MANY_ANNOTATIONS = 200_000
 
@@ -60,10 +60,10 @@ _split = msgspec.json.Decoder(list[Raw]).decode
 
 def parse(data: bytes) -> Document:
     """Raises ValueError, with the line and column."""
-    if marked_encoding(data) or not data.isascii():
-        text = decode_text(data)
-        data = text.encode() if marked_encoding(data) else data
-        del text
+    if not is_plain_utf8(data):
+        data = decode_text(data).encode()
+    elif not data.isascii():
+        decode_text(data)  # The parser would not say where a byte is not UTF-8.
     try:
         try:
             return msgspec.json.decode(data, type=Document)

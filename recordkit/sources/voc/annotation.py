@@ -11,7 +11,6 @@ from recordkit.core.sample import Object, Sample
 from recordkit.sources.dataset import add_unreadable, flag, number, side
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
-_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "utf-16": "utf-8", "unicode": "utf-8"}
 
 
 class NotVocError(ValueError):
@@ -19,10 +18,12 @@ class NotVocError(ValueError):
 
 
 def declared_encoding(data: bytes) -> str | None:
-    """What the XML declaration says. One that can be read as ASCII is not UTF-16, whatever it says."""
+    """The code page that the XML declaration names, if any. expat itself reads none with several bytes a letter."""
     match = _DECLARED.match(data)
-    name = match[1].decode().lower() if match else None
-    return _SUPERSETS.get(name or "", name)
+    name = match[1].decode().lower() if match else "utf-8"
+    if name.startswith(("utf", "unicode")):
+        return None  # The bytes tell the form of Unicode, and editors leave a stale declaration behind.
+    return "gb18030" if name.startswith("gb") else name  # Windows says GB2312 and writes the larger GBK.
 
 
 def parse(text: str) -> Sample:
