@@ -7,20 +7,16 @@ from typing import Any
 from recordkit import storage
 from recordkit.core.errors import UsageError, import_extra, require_choice
 from recordkit.layout.discovery import usable_files
-from recordkit.schemas import keys
-from recordkit.schemas.encode import SHA256_KEY
-from recordkit.schemas.records import reconcile, schema_of
+from recordkit.schemas.catalog import SCHEMAS
+from recordkit.schemas.recognition import reconcile, schema_of
+from recordkit.schemas.schema import FeatureSpec, Schema
 
 __all__ = ["feature_spec", "load"]
 
-_SCHEMAS = {
-    schema.name: schema for schema in (keys.ODAPI, keys.SLIM, keys.TFDS, keys.CLASSIFICATION, keys.TFDS_CLASSIFICATION)
-}
-_DEFAULTS: dict[str, Any] = {
-    "image": None,
-    **dict.fromkeys(("name", "image_id", "image_format", "label_name"), b""),
-    **dict.fromkeys(("width", "height", "number", "label"), -1),
-}
+
+def _specified() -> dict[str, Schema]:
+    """The schemas that say which features a record has, by name."""
+    return {schema.name: schema for schema in SCHEMAS if schema.feature_spec() and schema.task != "unlabelled"}
 
 
 def feature_spec(schema: str = "odapi") -> dict[str, Any]:
@@ -28,24 +24,16 @@ def feature_spec(schema: str = "odapi") -> dict[str, Any]:
 
     `schema` is "odapi", "slim", "tfds", "classification" or "tfds-classification".
     """
-    require_choice("schema", schema, tuple(_SCHEMAS))
+    require_choice("schema", schema, tuple(_specified()))
     tf = import_extra("tensorflow", "tensorflow")
     dtypes = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}
 
-    def variable(dtype: Any) -> Any:
-        return tf.io.FixedLenSequenceFeature([], dtype, allow_missing=True)  # Dense, unlike VarLenFeature.
+    def parser_of(feature: FeatureSpec) -> Any:
+        if feature.shape is None:  # This gives a dense list, unlike VarLenFeature.
+            return tf.io.FixedLenSequenceFeature([], dtypes[feature.kind], allow_missing=True)
+        return tf.io.FixedLenFeature(list(feature.shape), dtypes[feature.kind], feature.default)
 
-    spec = {
-        key: tf.io.FixedLenFeature([], dtypes[kind], _DEFAULTS[role]) if role in _DEFAULTS else variable(dtypes[kind])
-        for role, key, kind in _SCHEMAS[schema].fields
-    }
-    if schema == "odapi":
-        spec[SHA256_KEY] = tf.io.FixedLenFeature([], tf.string, b"")
-        spec |= {keys.KEYPOINT + "num": variable(tf.int64), keys.KEYPOINT + "text": variable(tf.string)}
-    elif schema == "slim":
-        spec["image/channels"] = tf.io.FixedLenFeature([], tf.int64, 3)
-        spec["image/shape"] = tf.io.FixedLenFeature([3], tf.int64, [-1, -1, 3])
-    return spec
+    return {key: parser_of(feature) for key, feature in _specified()[schema].feature_spec().items()}
 
 
 def load(paths: storage.Paths) -> Any:
@@ -56,9 +44,9 @@ def load(paths: storage.Paths) -> Any:
     tf = import_extra("tensorflow", "tensorflow")
     files = usable_files(paths, "tfrecord").files
     names = {schema.name for schema in reconcile(files, [schema_of(file) for file in files])}
-    if len(names) > 1 or not names <= set(_SCHEMAS):
+    if len(names) > 1 or not names <= set(_specified()):
         raise UsageError(
-            f"load needs one of the schemas {', '.join(_SCHEMAS)}; these shards have {', '.join(sorted(names))}"
+            f"load needs one of the schemas {', '.join(_specified())}; these shards have {', '.join(sorted(names))}"
         )
     spec = feature_spec(names.pop())
     shards = tf.data.Dataset.from_tensor_slices(

@@ -96,7 +96,7 @@ def audit(
     if fast and total.images:
         report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
     if any(
-        schema.name == "raw" and not file.defect
+        not schema.is_parsed and not file.defect
         for file, schema in zip(inputs.files, inputs.schemas.values(), strict=True)
     ):
         report.notes.append("Records without MXNet's image header were checked for their framing only.")
@@ -132,8 +132,8 @@ def _families_checked(inputs: Inputs, trainer: str | None, batch_size: int | Non
     has_images = bool(inputs.sources) or any(schema.has_images for schema in schemas)
     applies = {
         "files": bool(schemas),
-        "features": any(schema.name != "raw" for schema in schemas),
-        "boxes": bool(inputs.sources) or any(schema.is_detection for schema in schemas),
+        "features": any(schema.is_parsed for schema in schemas),
+        "boxes": bool(inputs.sources) or any(schema.task == "detection" for schema in schemas),
         "sources": bool(inputs.sources),
         "trainer": bool(trainer),
         "batch": bool(batch_size),

@@ -125,7 +125,7 @@ def _describe_files(group: list[Span], inputs: Inputs, whole: bool, runner: Runn
         description |= {"records": round(total.records * size / max(scanned, 1)), "records_are": "about"}
     if schema.has_images:
         description |= _describe_samples(
-            statistics, inputs.class_names(files[0]), schema.first_label, schema.is_detection, total.boxes
+            statistics, inputs.class_names(files[0]), schema.first_label, schema.task == "detection", total.boxes
         )
     if files[0].is_recordio and schema.has_images:
         description |= _describe_pack(files[0], is_sampled, description["num_classes"])

@@ -19,7 +19,8 @@ from recordkit.parallel import Runner
 from recordkit.reports import html, pictures
 from recordkit.reports.pictures import ShownRecord
 from recordkit.rules.policy import Policy
-from recordkit.schemas.records import decode
+from recordkit.schemas.recognition import decode
+from recordkit.schemas.schema import Decoded
 from recordkit.sources import dataset
 from recordkit.sources.inputs import Inputs, gather
 
@@ -60,7 +61,11 @@ def write_page(path: str, report: Report, inputs: Inputs, statistics: Statistics
 def _to_show(
     inputs: Inputs, file: RecordFile, record: int | None, offset: int, payload: bytes | Defect
 ) -> ShownRecord | None:
-    sample, features, schema = decode(payload, inputs.schemas[file.path])
+    sample, features, schema = (
+        decode(payload, inputs.schemas[file.path])
+        if isinstance(payload, bytes)
+        else Decoded(Sample(defects=(payload,)), None, inputs.schemas[file.path])
+    )
     if sample is None:
         return None
     place = Location(file.path, record, offset, sample.name, sample.image_id)
@@ -69,7 +74,7 @@ def _to_show(
         sample,
         features,
         inputs.class_names(file),
-        payload if schema.name == "raw" and isinstance(payload, bytes) else None,
+        payload if not schema.is_parsed and isinstance(payload, bytes) else None,
     )
 
 

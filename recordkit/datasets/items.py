@@ -23,7 +23,7 @@ from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.boxes import check_boxes, is_wholly_outside
 from recordkit.rules.catalog import is_error
 from recordkit.rules.policy import Policy
-from recordkit.schemas.keys import Schema
+from recordkit.schemas.schema import Schema
 
 Transform = Callable[..., Any]
 
@@ -60,13 +60,13 @@ class Items:
     """The options, settled for one schema."""
 
     def __init__(self, options: ItemOptions, schema: Schema, where: str) -> None:
-        is_recordio = schema.is_recordio
+        is_recordio = schema.format == "recordio"
         has_class = is_recordio or "label" in schema.keys
-        usual = "boxes" if schema.is_detection else "class" if has_class else "features"
+        usual = "boxes" if schema.task == "detection" else "class" if has_class else "features"
         self.target = usual if options.target == "auto" else options.target
         possible = {
-            "boxes": schema.is_detection,
-            "class": has_class and not schema.is_detection,
+            "boxes": schema.task == "detection",
+            "class": has_class and schema.task != "detection",
             "vector": has_class,
             "features": not is_recordio,
         }

@@ -17,9 +17,8 @@ from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.items import ItemOptions, Items, Transform
 from recordkit.layout.packs import find_pack, read_property
-from recordkit.schemas import keys
-from recordkit.schemas.decode import from_packed
-from recordkit.schemas.records import schema_of
+from recordkit.schemas.packs import ClassPack
+from recordkit.schemas.recognition import schema_of
 
 
 class MXRecordDataset(IndexedDataset):
@@ -56,12 +55,13 @@ class MXRecordDataset(IndexedDataset):
             transform, target_transform, transforms, decode, target, label_offset, keep_crowd, on_error
         )
         file = find_pack(storage.as_path(root))
-        self._path, self._schema = file.path, schema_of(file)
-        if self._schema == keys.RAW:
+        schema = schema_of(file)
+        if not isinstance(schema, ClassPack):
             raise RecordkitError(
                 f"{file.path} is sound RecordIO, but its records have no image header; SageMaker's protobuf records "
                 "are of that kind. recordkit.recordio.MXRecordIO gives their bytes."
             )
+        self._path, self._schema = file.path, schema
         try:
             self._pack = PackImages(file, strict=on_error == "raise")
         except BadIndexError as error:
@@ -109,7 +109,7 @@ class MXRecordDataset(IndexedDataset):
         packed = recordio.read_packed(Window.for_one_record(self._reader), int(self._pack.offsets[position]))
         if isinstance(packed, Defect):
             raise UnusableError(packed)
-        return from_packed(packed, self._schema)
+        return self._schema.sample_of(packed.labels, packed.body)
 
     def _load(self, position: int) -> Any:
         return self._items.make(self._sample(position), position)

@@ -13,7 +13,7 @@ from recordkit.datasets.items import ItemOptions, Items
 from recordkit.layout import labelmap, naming
 from recordkit.layout.discovery import usable_files
 from recordkit.layout.labelmap import LabelMap
-from recordkit.schemas.records import decode, reconcile, schema_of
+from recordkit.schemas.recognition import decode, reconcile, schema_of
 
 
 class ShardSet:
@@ -43,7 +43,9 @@ class ShardSet:
             for file, count in zip(self.files, self.listed_counts, strict=True)
         ]
         self._schemas = reconcile(self.files, schemas)
-        kinds = {(schema.is_detection, schema.first_label, "label" in schema.keys): schema for schema in self._schemas}
+        kinds = {
+            (schema.task == "detection", schema.first_label, "label" in schema.keys): schema for schema in self._schemas
+        }
         if len(kinds) > 1 and options.target != "features":
             names = " and ".join(schema.name for schema in kinds.values())
             raise UsageError(f"{self.where} mix the schemas {names}; load them apart, or with target='features'")

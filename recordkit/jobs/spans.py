@@ -18,7 +18,7 @@ from recordkit.core.numbers import position_of
 from recordkit.core.sample import Defect
 from recordkit.parallel import Runner
 from recordkit.rules.policy import Policy
-from recordkit.schemas.keys import Schema
+from recordkit.schemas.schema import Schema
 from recordkit.sources.inputs import Inputs
 
 Result = TypeVar("Result")

@@ -25,11 +25,11 @@ from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
 from recordkit.parallel import Runner
 from recordkit.rules import diagnoses, labels
+from recordkit.rules.diagnoses import near_misses
 from recordkit.rules.features import KeyKind, odd_kinds
 from recordkit.rules.ledger import Ledger, Page
 from recordkit.rules.packs import PackFacts, check_pack
 from recordkit.rules.policy import Policy
-from recordkit.schemas.keys import near_misses
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.splits import batches

@@ -25,7 +25,8 @@ from recordkit.rules.labels import pairs_of, place_problems
 from recordkit.rules.ledger import Page
 from recordkit.rules.packs import PackFacts
 from recordkit.rules.policy import Policy
-from recordkit.schemas.records import decode
+from recordkit.schemas.recognition import decode
+from recordkit.schemas.schema import Decoded
 from recordkit.sources import dataset
 
 _MOST_KEYS = 10_000
@@ -155,7 +156,11 @@ def name_suspects(checks: Checks, suspects: Suspects, reader: SpanReader) -> Fin
     kinds, pairs = suspects.kinds.get(naming.series_of(path), {}), suspects.pairs.get(path, {})
     tally = Tally(checks)
     for record, offset, payload in reader:
-        sample, features, _ = decode(payload, reader.span.schema)
+        sample, features, _ = (
+            decode(payload, reader.span.schema)
+            if isinstance(payload, bytes)
+            else Decoded(Sample(defects=(payload,)), None, reader.span.schema)
+        )
         if sample is not None and features is not None:
             for defect in check_kinds(example.shape_of(features), kinds) + place_problems(sample, pairs):
                 tally.report(Location(path, record, offset, sample.name, sample.image_id), defect)

@@ -14,6 +14,9 @@ from recordkit.core.sample import Box, Defect, Sample
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.rules.boxes import is_speck
 from recordkit.rules.images import Size
+from recordkit.schemas.catalog import SCHEMAS
+from recordkit.schemas.odapi import ODAPI
+from recordkit.schemas.roles import CORNERS
 
 REPAIR_FLAGS = {"pixels-for-fractions": "--normalize-boxes", "labels-from-zero": "--shift-labels 1"}
 """The mistakes that `repair` undoes when it is asked to."""
@@ -135,3 +138,17 @@ def _misfit(box: Box) -> float:
     if not (xmin <= xmax and ymin <= ymax):
         return float("inf")
     return max(-xmin, -ymin, xmax - 1, ymax - 1)
+
+
+def near_misses(keys: Counter[str]) -> dict[str, str]:
+    """Keys that were probably meant to be a detection key which some records lack, and that key."""
+
+    def essence(key: str) -> str:
+        words = key.lower().replace("_", "").replace("-", "").replace(".", "/").split("/")
+        last = "".join(word.removesuffix("s") for word in words if word not in ("image", "images", "object", "objects"))
+        return last.replace("bboxe", "").replace("bbox", "").replace("box", "").replace("classe", "clas")
+
+    wanted = [ODAPI.keys[role] for role in ("image", *CORNERS, "labels", "names")]
+    absent = {essence(key): key for key in wanted if keys[key] < max(keys.values(), default=0)}
+    known = {key for schema in SCHEMAS for key in schema.keys.values()}
+    return {key: absent[essence(key)] for key in sorted(keys) if key not in known and essence(key) in absent}

@@ -1,4 +1,4 @@
-"""From a record to a Sample. What does not fit the schema becomes a defect, never an exception."""
+"""From the features of a keyed schema to a Sample. What does not fit becomes a defect, never an exception."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import math
 from itertools import repeat
 from typing import Any
 
-from recordkit.containers.recordio import Packed
 from recordkit.core.sample import Defect, Features, Object, Sample
 from recordkit.core.text import plural, text_of
-from recordkit.schemas.keys import CORNERS, RECORDIO, Schema
+from recordkit.schemas.roles import CORNERS, KINDS
+from recordkit.schemas.schema import Schema
 
 _PER_OBJECT = ("labels", "names", "crowd", "area", "whole_area", "difficult", "truncated", "view", "mask")
 _SCALARS = ("image", "name", "image_id", "number", "image_format", "width", "height")
@@ -19,8 +19,8 @@ _ABSENT = repeat(None)
 def from_features(features: Features, schema: Schema) -> Sample:
     defects: list[Defect] = []
     found: dict[str, Any] = {}
-    for role, key, kind in schema.fields:
-        feature = features.get(key)
+    for role, key in schema.keys.items():
+        feature, kind = features.get(key), KINDS[role]
         if feature is None or feature.kind is None:
             continue
         if feature.kind == kind:
@@ -45,44 +45,12 @@ def from_features(features: Features, schema: Schema) -> Sample:
     )
     if sample.image is None and not mistyped:
         defects.append(Defect("missing-feature", f"there is no {schema.keys['image']}"))
-    if schema.is_detection:
+    if schema.task == "detection":
         sample.objects = _objects(found, schema, defects, mistyped)
     elif "label" in schema.keys:
         _read_class(found, schema, sample, defects, mistyped)
     sample.defects = tuple(defects)
     return sample
-
-
-def from_packed(packed: Packed, schema: Schema) -> Sample:
-    sample = Sample(image=packed.body, vector=list(packed.labels))
-    first = packed.labels[0]
-    if schema.is_detection:
-        sample.objects = detection_objects(packed.labels)
-        if sample.objects is None:
-            message = f"a label of {plural(len(packed.labels), 'value')} is not a header and a whole number of objects"
-            sample.defects = (Defect("length-mismatch", message),)
-    elif not all(map(math.isfinite, packed.labels)):
-        sample.defects = (Defect("label-unknown", "its label is not a finite number"),)
-    elif schema.name == RECORDIO.name and first.is_integer() and abs(first) < 1 << 53:
-        sample.label = int(first)
-    return sample
-
-
-def detection_objects(labels: tuple[float, ...] | list[float]) -> list[Object] | None:
-    """The objects of `header size, object size, ..., class, xmin, ymin, xmax, ymax, ...`; None for other labels."""
-    if len(labels) < 2 or not (labels[0].is_integer() and labels[1].is_integer()):
-        return None
-    start, step = int(labels[0]), int(labels[1])
-    if not 2 <= start <= len(labels) or step < 5 or (len(labels) - start) % step:
-        return None
-    objects = []
-    for row in range(start, len(labels), step):
-        label, xmin, ymin, xmax, ymax = labels[row : row + 5]
-        if not (label.is_integer() and abs(label) < 1 << 53):
-            return None
-        if label != -1:  # Padding.
-            objects.append(Object((xmin, ymin, xmax, ymax), int(label), origin=row))
-    return objects
 
 
 def _text(value: bytes | None) -> str | None:
@@ -142,6 +110,11 @@ def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], misty
     areas = found.get("area") or column("whole_area")
     boxes = zip(*corners, strict=True)
     objects = list(map(Object, boxes, column("labels"), names, found.get("crowd") or repeat(False), areas))
+    for role in ("difficult", "truncated"):
+        for thing, value in zip(objects, found.get(role, ()), strict=False):
+            setattr(thing, role, bool(value))
+    for thing, view in zip(objects, found.get("view", ()), strict=False):
+        thing.view = text_of(view)
     for thing, mask in zip(objects, found.get("mask", ()), strict=False):
         thing.mask = mask
     if count and found.get("keypoint_x"):
@@ -149,4 +122,15 @@ def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], misty
         wrong = [role for role in ("keypoint_y", "visibility") if role in found and len(found[role]) != points]
         if (wrong or points % count) and not uneven:
             mismatch(wrong[0] if wrong else "keypoint_x", count)
+        elif not wrong and not points % count and "keypoint_y" in found:
+            _attach_keypoints(objects, found["keypoint_x"], found["keypoint_y"], found.get("visibility"))
     return objects
+
+
+def _attach_keypoints(objects: list[Object], xs: list[float], ys: list[float], visibility: list[int] | None) -> None:
+    """Without visibilities, the Object Detection API takes a point that is NaN for one that is not labelled."""
+    seen = visibility or [0 if math.isnan(x) and math.isnan(y) else 2 for x, y in zip(xs, ys, strict=True)]
+    flat = [value for point in zip(xs, ys, seen, strict=True) for value in point]
+    step = len(flat) // len(objects)
+    for index, thing in enumerate(objects):
+        thing.keypoints = flat[index * step : (index + 1) * step]

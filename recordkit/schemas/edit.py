@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
-from recordkit.containers import recordio
-from recordkit.core.sample import Feature, Features, Sample
-from recordkit.schemas.encode import SHA256_KEY, sha256_feature
-from recordkit.schemas.keys import CORNERS, KEYPOINT, KINDS, OBJECT_PREFIXES, Schema
+from recordkit.core.sample import Feature, Features
+from recordkit.schemas.roles import CORNERS, KEYPOINT, KINDS, OBJECT_PREFIXES, SHA256_KEY, sha256_feature
+from recordkit.schemas.schema import Change, Schema
+
+_COUNT_NAMES = ("object/count", "object/num", "object/number", "objects/count", "objects/num")
 
 
-def edit_features(
-    features: Features, schema: Schema, before: Sample, after: Sample, kept: Sequence[int], normalize: bool
-) -> Features:
-    """`kept` gives the position in `before` of each object of `after`."""
+def edit_features(features: Features, schema: Schema, change: Change) -> Features:
+    before, after, kept, normalize = change
     edited = dict(features)
 
     def put(role: str, values: list[Any]) -> None:
@@ -24,7 +22,9 @@ def edit_features(
 
     if after.objects is not None and (count := len(before.objects or ())):
         for key, feature in features.items():
-            if key.startswith(OBJECT_PREFIXES):
+            if key.startswith(OBJECT_PREFIXES) and key.endswith(_COUNT_NAMES) and feature == ("int64", [count]):
+                edited[key] = Feature("int64", [len(kept)])
+            elif key.startswith(OBJECT_PREFIXES):
                 edges = _edges(key, features, count)
                 values = [value for index in kept for value in feature.values[edges[index] : edges[index + 1]]]
                 edited[key] = Feature(feature.kind, values) if edges[-1] else feature
@@ -73,18 +73,3 @@ def _edges(key: str, features: Features, count: int) -> list[int]:
             ):
                 return [0, *(end * total // whole for end in itertools.accumulate(lengths.values))]
     return [0 if total % count else index * total // count for index in range(count + 1)]
-
-
-def edit_packed(payload: bytes, before: Sample, after: Sample) -> bytes:
-    flag, _, identifier, id2 = recordio.HEADER.unpack_from(payload)
-    labels = list(before.vector or ())
-    if after.objects is not None:
-        start, step = int(labels[0]), int(labels[1])
-        rows = [
-            [thing.label or 0, *thing.box, *labels[int(thing.origin or 0) + 5 : int(thing.origin or 0) + step]]
-            for thing in after.objects
-        ]
-        labels = labels[:start] + [value for row in rows for value in row]
-    elif after.label is not None:
-        labels[0] = after.label
-    return recordio.pack(labels if flag else labels[0], identifier, after.image or b"", id2)

@@ -17,8 +17,8 @@ from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names
 from recordkit.parallel import Runner
-from recordkit.schemas.keys import Schema
-from recordkit.schemas.records import reconcile, schema_of
+from recordkit.schemas.recognition import reconcile, schema_of
+from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.detect import READERS, detect
 from recordkit.sources.unused import unused_files

@@ -40,7 +40,7 @@ def test_every_list_stays_aligned_and_unknown_features_survive(tmp_path, out):
     repair(write(tmp_path / "a.tfrecord", [record], "GZIP"), out)
     mended = parsed(payloads(out / "a.tfrecord", "GZIP")[0])
     assert boxes_of(mended) == [[0, 0, 1, 1], [0, 0, 0.5, 0.5]]
-    assert [mended[key] for key in more] == [[b"a"] * 2, [0.25, 0.75], [0, 1, 4, 5], [0] * 4, [3], [b"x", b"y", b"z"]]
+    assert [mended[key] for key in more] == [[b"a"] * 2, [0.25, 0.75], [0, 1, 4, 5], [0] * 4, [2], [b"x", b"y", b"z"]]
     assert (
         mended["image/format"] == [b"png"]
         and (pixels(mended["image/encoded"][0]) == pixels(record["image/encoded"])).all()

@@ -13,7 +13,7 @@ from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.jobs.losses import check_max_loss
 from recordkit.rules.policy import EXIF_FRAMES
-from recordkit.schemas.encode import ENCODERS
+from recordkit.schemas.catalog import SCHEMAS
 from recordkit.sources.classes import Renames, parse_renames
 
 
@@ -68,7 +68,7 @@ class Options:
     quiet: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("--schema", self.schema, tuple(ENCODERS))
+        require_choice("--schema", self.schema, tuple(schema.name for schema in SCHEMAS if schema.is_writable))
         require_choice("--exif", self.exif, EXIF_FRAMES)
         require_choice("--compression", self.compression, COMPRESSIONS)
         require_at_least("--shards", self.shards, 1)

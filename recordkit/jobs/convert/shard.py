@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from recordkit import storage
 from recordkit.containers import tfrecord
 from recordkit.containers.compression import Compression
-from recordkit.containers.tfrecord import example
 from recordkit.core import limits
 from recordkit.core.sample import Defect, Object, Sample
 from recordkit.core.text import valid_unicode
@@ -22,7 +21,8 @@ from recordkit.jobs.losses import Outcome
 from recordkit.layout import manifest
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.policy import Policy
-from recordkit.schemas.encode import ENCODERS, KeypointNames
+from recordkit.schemas.catalog import schema_named
+from recordkit.schemas.schema import KeypointNames
 from recordkit.sources import dataset
 
 
@@ -73,7 +73,7 @@ def write_shard(task: ShardTask) -> Receipt:
             fixed = outcome.process(dataset.location(sample), loaded, recipe.policy, recipe.fixes).sample
             if fixed is not None:
                 fixed.image_id, fixed.name = str(source_id), valid_unicode(fixed.name or "")
-                payload = example.serialize(ENCODERS[recipe.schema](fixed, recipe.keypoint_names))
+                payload = schema_named(recipe.schema).encode(fixed, recipe.keypoint_names)
                 if limits.is_over_record_limit(len(payload)):
                     too_large = Defect("record-too-large", limits.describe_record_limit(len(payload)))
                     outcome.take_back(dataset.location(sample), fixed, too_large)

@@ -18,8 +18,9 @@ from recordkit.jobs.spans import Span, SpanReader
 from recordkit.rules import catalog
 from recordkit.rules.boxes import describe_box
 from recordkit.rules.inspect import inspect
-from recordkit.schemas.keys import KEYPOINT
-from recordkit.schemas.records import decode
+from recordkit.schemas.recognition import decode
+from recordkit.schemas.roles import KEYPOINT
+from recordkit.schemas.schema import Decoded
 
 # The image is exported as it is, damaged or not; these leave nothing to export.
 _HOPELESS = ("unparsable-record", "missing-feature", "wrong-type", "length-mismatch", "image-missing")
@@ -56,7 +57,11 @@ class ImageTask(NamedTuple):
 def list_entries(reader: SpanReader) -> Listed:
     span, listed = reader.span, Listed()
     for record, offset, payload in reader:
-        sample, features, _ = decode(payload, span.schema)
+        sample, features, _ = (
+            decode(payload, span.schema)
+            if isinstance(payload, bytes)
+            else Decoded(Sample(defects=(payload,)), None, span.schema)
+        )
         if sample is None:
             continue
         place = Location(span.file.path, record, offset, sample.name, sample.image_id)

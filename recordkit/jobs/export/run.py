@@ -23,8 +23,7 @@ from recordkit.layout.splits import split_of
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.policy import Policy
-from recordkit.schemas.encode import SHA256_KEY
-from recordkit.schemas.keys import KEYPOINT
+from recordkit.schemas.roles import KEYPOINT, SHA256_KEY
 from recordkit.sources.inputs import Inputs, gather
 
 ANNOTATIONS = "annotations.json"

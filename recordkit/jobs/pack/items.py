@@ -17,9 +17,8 @@ from recordkit.core.text import printable
 from recordkit.jobs.pack.part import Origin
 from recordkit.layout.packs import find_pack, packs_in, read_class_names
 from recordkit.layout.splits import split_in
-from recordkit.schemas import keys
-from recordkit.schemas.keys import Schema
-from recordkit.schemas.records import schema_of, schema_of_labels
+from recordkit.schemas.packs import CLASS_PACK, ClassPack, schema_of_labels
+from recordkit.schemas.recognition import schema_of
 from recordkit.sources import labelled
 from recordkit.sources.labelled import Item, Listing
 
@@ -39,7 +38,7 @@ def collect(paths: list[str], images: str | None) -> Collection:
         listing, origin = _read(path, images)
         if collection.origins and origin.schema.is_detection != collection.origins[0].schema.is_detection:
             raise UsageError(f"{path} and {paths[0]} cannot be merged: only one of them has detection labels")
-        shift = first_label if origin.schema == keys.RECORDIO else 0  # Detection sets are taken to share their classes.
+        shift = first_label if origin.schema == CLASS_PACK else 0  # Detection sets are taken to share their classes.
         if shift:
             collection.notes.append(f"The labels of {path} are raised by {shift:,}.")
         for item in listing.items if number else ():
@@ -76,7 +75,7 @@ def pin_classes(collection: Collection, target: str) -> None:
     ids |= {name: label for label, name in enumerate(added, max(known) + 1)}
     moved = {label: ids[printable(name)] for label, name in names.items()}
     collection.class_names = {label: name for name, label in ids.items()}
-    if any(old != new for old, new in moved.items()) and collection.origins[0].schema == keys.RECORDIO:
+    if any(old != new for old, new in moved.items()) and collection.origins[0].schema == CLASS_PACK:
         collection.notes.append(f"The class ids follow those of the packs already in {folder}.")
         for item in collection.items:
             if item.labels and item.labels[0] in moved:
@@ -93,12 +92,12 @@ def _read(path: str, images: str | None) -> tuple[Listing, Origin]:
         raise MissingFileError(f"{path}: no image is there")
     file = find_pack(path)
     schema = schema_of(file)
-    if schema == keys.RAW:
+    if not isinstance(schema, ClassPack):
         raise UsageError(f"{path} is not a pack of images; a SOURCE is a folder of class folders, a .lst or a .rec")
     return Listing(file.path, _read_pack(file), read_class_names(file.path), {}), Origin(file.path, schema, file)
 
 
-def _schema(listing: Listing) -> Schema:
+def _schema(listing: Listing) -> ClassPack:
     return schema_of_labels([item.labels for item in listing.items[:100] if item.labels])
 
 

@@ -16,9 +16,8 @@ from recordkit.jobs.losses import Outcome, refusal
 from recordkit.rules.fixes import Fixes
 from recordkit.rules.labels import check_float32
 from recordkit.rules.policy import Policy
-from recordkit.schemas.decode import from_packed
-from recordkit.schemas.edit import edit_packed
-from recordkit.schemas.keys import Schema
+from recordkit.schemas.packs import ClassPack
+from recordkit.schemas.schema import Change
 from recordkit.sources.dataset import read_image
 from recordkit.sources.labelled import Item
 
@@ -29,7 +28,7 @@ class Origin(NamedTuple):
     """One SOURCE. The items of a .rec have the offsets of their records in place of image paths."""
 
     path: str
-    schema: Schema
+    schema: ClassPack
     pack: RecordFile | None = None
 
 
@@ -74,13 +73,13 @@ def _payloads(task: PartTask, part: Part) -> Iterator[bytes]:
         if isinstance(image, Defect):
             part.outcome.refuse(place, [refusal(image)])
             continue
-        sample = from_packed(recordio.Packed(item.labels, len(item.labels) > 1, 0, image), origin.schema)
+        sample = origin.schema.sample_of(item.labels, image)
         fixed = part.outcome.process(place, sample, task.policy, _FIXES)
         if fixed.sample is None:
             continue
         payload = recordio.pack(item.labels if len(item.labels) > 1 else item.labels[0], 0, image)
         if origin.schema.is_detection and any(defect.action for defect in fixed.defects):
-            payload = edit_packed(payload, sample, fixed.sample)
+            payload = origin.schema.edit(payload, None, Change(sample, fixed.sample, fixed.kept))
         part.keys.append(None if origin.pack else item.key)
         part.labels.append(-1 if sample.label is None else sample.label)
         if len(part.sizes) < 2:

@@ -16,7 +16,6 @@ from recordkit.containers.index_text import write_pairs
 from recordkit.containers.recordio.index import scan_keys
 from recordkit.containers.recordio.insightface import is_header
 from recordkit.containers.recordio.writer import PackWriter
-from recordkit.containers.tfrecord import example
 from recordkit.core.findings import Location
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, Sample
@@ -25,8 +24,8 @@ from recordkit.jobs.spans import Span, SpanReader
 from recordkit.layout import manifest
 from recordkit.rules.fixes import Fixes, as_pixels, shift_labels
 from recordkit.rules.packs import NO_IMAGE
-from recordkit.schemas.edit import edit_features, edit_packed
-from recordkit.schemas.records import decode
+from recordkit.schemas.recognition import decode
+from recordkit.schemas.schema import Change, Decoded
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,11 @@ def _mended(task: RepairTask, result: Repaired) -> Iterator[tuple[int, bytes, Sa
         if isinstance(payload, Defect):
             outcome.refuse(place, [refusal(payload)])
             continue
-        original, features, schema = decode(payload, span.schema)
+        original, features, schema = (
+            decode(payload, span.schema)
+            if isinstance(payload, bytes)
+            else Decoded(Sample(defects=(payload,)), None, span.schema)
+        )
         if original is None:
             yield offset, payload, None
             continue
@@ -98,10 +101,7 @@ def _mended(task: RepairTask, result: Repaired) -> Iterator[tuple[int, bytes, Sa
         )
         if is_shifted or sample.in_pixels or any(defect.action for defect in defects):
             result.edited += 1
-            if features is None:
-                payload = edit_packed(payload, original, fixed)
-            else:
-                payload = example.serialize(edit_features(features, schema, original, fixed, kept, sample.in_pixels))
+            payload = schema.edit(payload, features, Change(original, fixed, kept, sample.in_pixels))
         result.highest_label = max(result.highest_label, -1 if fixed.label is None else fixed.label)
         yield offset, payload, fixed
 

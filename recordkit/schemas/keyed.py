@@ -1,0 +1,61 @@
+"""The base of the schemas that keep an image and its labels under known feature keys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from recordkit.containers.tfrecord import example
+from recordkit.core.sample import Feature, Features, Sample
+from recordkit.schemas.decode import from_features
+from recordkit.schemas.edit import edit_features
+from recordkit.schemas.example import AnyExample
+from recordkit.schemas.roles import CORNERS, KINDS
+from recordkit.schemas.schema import Change, FeatureSpec, KeypointNames, Schema
+
+_DEFAULTS: dict[str, Any] = {
+    "image": None,
+    **dict.fromkeys(("name", "image_id", "image_format", "label_name"), b""),
+    **dict.fromkeys(("width", "height", "number", "label"), -1),
+}
+
+
+class KeyedSchema(AnyExample):
+    """A subclass gives `name`, `task` and `keys`. Decoding, editing and the feature spec follow from the keys."""
+
+    def recognise(self, features: Features) -> Schema | None:
+        """By default, a record shows the schema if it has the key of the image and that of the labels."""
+        wanted = (self.keys[role] for role in ("image", "labels", "label") if role in self.keys)
+        return self if all(key in features for key in wanted) else None
+
+    def read_sample(self, features: Features) -> Sample:
+        return from_features(features, self)
+
+    def encode(self, sample: Sample, keypoint_names: KeypointNames) -> bytes:
+        return example.serialize(self.features_of(sample, keypoint_names))
+
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+        objects = sample.objects or []
+        roles: dict[str, list[Any]] = {
+            "image": [sample.image],
+            "name": [(sample.name or "").encode()],
+            "width": [sample.width],
+            "height": [sample.height],
+            "labels": [thing.label for thing in objects],
+            "names": [(thing.name or "").encode() for thing in objects],
+            **{corner: [thing.box[index] for thing in objects] for index, corner in enumerate(CORNERS)},
+        }
+        return self.by_key(roles)
+
+    def by_key(self, values_by_role: Mapping[str, list[Any]]) -> Features:
+        """The features for those of the roles that this schema has a key for."""
+        return {self.keys[r]: Feature(KINDS[r], values) for r, values in values_by_role.items() if r in self.keys}
+
+    def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
+        return example.serialize(edit_features(features or {}, self, change))
+
+    def feature_spec(self) -> dict[str, FeatureSpec]:
+        return {
+            key: FeatureSpec(KINDS[role], (), _DEFAULTS[role]) if role in _DEFAULTS else FeatureSpec(KINDS[role])
+            for role, key in self.keys.items()
+        }

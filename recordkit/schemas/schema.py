@@ -1,0 +1,106 @@
+"""What a schema is: one way to lay out an example in a record's payload."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from recordkit.containers import recordio
+from recordkit.containers.files import Format
+from recordkit.core.sample import Features, Kind, Sample
+
+Task = Literal["detection", "classification", "regression", "unlabelled"]
+"""What the labels of a set of images are for."""
+
+KeypointNames = Mapping[str, Sequence[str]]
+"""By class name. Every list has the same length; the one under "" is for classes without their own."""
+
+
+class FeatureSpec(NamedTuple):
+    """How a trainer parses one feature."""
+
+    kind: Kind
+    shape: tuple[int, ...] | None = None
+    """None for a list of any length, and () for a single value."""
+    default: Any = None
+    """What an absent feature of a fixed shape is taken to be. None makes it required."""
+
+
+class Decoded(NamedTuple):
+    sample: Sample | None
+    """None for a record that is no example, such as InsightFace's header."""
+    features: Features | None
+    schema: Schema
+    """The one that the record was read by."""
+
+
+class Change(NamedTuple):
+    """What a job made of a decoded record, for `Schema.edit` to carry back into its payload."""
+
+    before: Sample
+    after: Sample
+    kept: Sequence[int]
+    """The position in `before` of each object of `after`."""
+    was_in_pixels: bool = False
+    """Whether the record's coordinates were pixels, which `after` has divided by the size."""
+
+
+class Schema:
+    """To add one, subclass this or `KeyedSchema` in a file of its own, and enter it in `schemas.catalog.SCHEMAS`."""
+
+    name: str
+    format: Format = "tfrecord"
+    task: Task | None = None
+    """None if the records hold no image."""
+    first_label = 0
+    """The id of the first class."""
+    lowest_expected_label: int | None = None
+    """The lowest id whose absence is a gap, where that is not `first_label`."""
+    keys: Mapping[str, str] = {}
+    """The feature key of each role, such as "image" or "xmin"."""
+    is_parsed = True
+    """False if nothing is known of the payloads, so that only their framing can be checked."""
+    is_writable = False
+    """Whether `encode` works, and so `--schema` offers it."""
+    shard_suffix = ".tfrecord"
+
+    @property
+    def has_images(self) -> bool:
+        return self.task is not None
+
+    @property
+    def is_detection(self) -> bool:
+        return self.task == "detection"
+
+    def recognise(self, features: Features) -> Schema | None:
+        """This schema, perhaps fitted to the record's own keys, if one Example shows it."""
+        return None
+
+    def recognise_pack(self, first_records: Sequence[recordio.Packed | None]) -> bool:
+        """Whether the first records of a .rec show this schema. None stands for one without an image header."""
+        return False
+
+    def decode(self, payload: bytes) -> Decoded:
+        """What does not fit the schema becomes a defect of the sample, never an exception."""
+        raise NotImplementedError
+
+    def encode(self, sample: Sample, keypoint_names: KeypointNames) -> bytes:
+        """The payload for a sample whose boxes are fractions and whose masks are PNG images."""
+        raise NotImplementedError
+
+    def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
+        """The payload with the change made, and all that the sample does not show left as it is."""
+        return payload
+
+    def feature_spec(self) -> dict[str, FeatureSpec]:
+        """By feature key. It is empty if the schema does not say which features a record has."""
+        return {}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Schema) and (self.name, self.keys) == (other.name, other.keys)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"<schema {self.name}>"
