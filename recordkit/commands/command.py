@@ -1,0 +1,86 @@
+"""What a command is. Its Python function and its command line are both made from this one description."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from recordkit.core.report import Report
+from recordkit.options.option import Option, Settings
+from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEYPOINTS, MASKS, QUIET, RAY
+from recordkit.parallel import Runner
+from recordkit.sources.dataset import ReadOptions
+
+
+class Argument(NamedTuple):
+    """A positional argument of the Python function. On the command line it is one too, unless it has `flags`."""
+
+    name: str
+    metavar: str
+    help: str
+    is_repeated: bool = False
+    flags: tuple[str, ...] = ()
+
+
+PATHS = Argument("paths", "PATH...", "Files, folders, globs, NAME@16, or URLs.", is_repeated=True)
+OUTPUT = Argument("output", "OUT", "The folder to write into.", flags=("--output", "-o"))
+
+
+class Command(NamedTuple):
+    function: Callable[..., Report]
+    summary: str
+    arguments: Sequence[Argument]
+    options: Sequence[Option[Any]]
+
+
+COMMANDS: dict[str, Command] = {}
+"""By name. Importing a command's module enters it."""
+
+
+def command(
+    arguments: Sequence[Argument], options: Sequence[Option[Any]]
+) -> Callable[[Callable[..., Report]], Callable[..., Report]]:
+    """Turn `body(*arguments, settings)` into a public function that has a keyword for each option.
+
+    The first line of the body's docstring is the command's summary.
+    """
+    options = list(dict.fromkeys([*options, JOBS, QUIET]))
+    signature = inspect.Signature(
+        [inspect.Parameter(argument.name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for argument in arguments]
+        + [
+            inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default) for option in options
+        ],
+        return_annotation=Report,
+    )
+
+    def publish(body: Callable[..., Report]) -> Callable[..., Report]:
+        @functools.wraps(body)
+        def function(*values: Any, **keywords: Any) -> Report:
+            given = signature.bind(*values, **keywords).arguments
+            return body(*(given[argument.name] for argument in arguments), Settings(options, given))
+
+        description = inspect.getdoc(body) or ""
+        entries = [f"{argument.name}: {argument.help}" for argument in arguments] + list(map(_describe, options))
+        lines = (textwrap.fill(entry, 110, initial_indent=" " * 4, subsequent_indent=" " * 8) for entry in entries)
+        function.__doc__ = "\n".join([description, "", "Args:", *lines])
+        function.__signature__ = signature  # type: ignore[attr-defined]
+        COMMANDS[body.__name__] = Command(function, description.partition("\n")[0], arguments, options)
+        return function
+
+    return publish
+
+
+def _describe(option: Option[Any]) -> str:
+    choices = f" One of {', '.join(map(repr, option.choices()))}." if option.choices else ""
+    return f"{option.name}: {option.help}{choices}"
+
+
+def runner_for(settings: Settings) -> Runner:
+    return Runner(settings[JOBS], settings[RAY], progress=not settings[QUIET])
+
+
+def read_options(settings: Settings) -> ReadOptions:
+    return ReadOptions(settings[IMAGES], settings[IMAGE_SET], settings[MASKS], settings[KEYPOINTS])

@@ -1,0 +1,62 @@
+"""What an option is, and the values that one call gives its options."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+from recordkit.core.errors import require_at_least, require_choice
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Option(Generic[T]):
+    """Declare it beside the code that reads it, and name it in each command or target that takes it."""
+
+    name: str
+    """The Python keyword."""
+    type: type
+    """Of one value on the command line: str, int, float or bool."""
+    default: T
+    help: str
+    metavar: str | None = None
+    flags: tuple[str, ...] = ()
+    """Set only where the flag is not the name with hyphens."""
+    choices: Callable[[], Iterable[str]] | None = None
+    """A function, so that they follow the list that they come from."""
+    minimum: int | None = None
+    is_repeated: bool = False
+    parse: Callable[[Any], T] | None = None
+    """Turns a given value into the one to use. It raises UsageError for a wrong one."""
+    in_manifest: bool = False
+    """Whether it shapes the shards, so that `recordkit.json` records it."""
+
+    @property
+    def flag(self) -> str:
+        return self.flags[0] if self.flags else "--" + self.name.replace("_", "-")
+
+    def value_of(self, given: Any) -> T:
+        if given is None and (self.default is None or self.is_repeated):
+            given = self.default
+        if given is None and self.default is None:
+            return self.default
+        if self.choices:
+            require_choice(self.flag, given, tuple(self.choices()))
+        if self.minimum is not None:
+            require_at_least(self.flag, given, self.minimum)
+        return self.parse(given) if self.parse else cast(T, given)
+
+
+class Settings:
+    """The checked values of a call. `settings[SEED]` has the type of the option, and its default if none was given."""
+
+    def __init__(self, options: Iterable[Option[Any]] = (), given: Mapping[str, Any] = {}) -> None:
+        self._values = {option.name: option.value_of(given[option.name]) for option in options if option.name in given}
+
+    def __getitem__(self, option: Option[T]) -> T:
+        return cast(T, self._values[option.name]) if option.name in self._values else option.value_of(option.default)
+
+    def is_changed(self, option: Option[Any]) -> bool:
+        return bool(self[option] != option.value_of(option.default))

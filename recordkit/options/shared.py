@@ -1,0 +1,36 @@
+"""The options that several commands or targets take."""
+
+from __future__ import annotations
+
+from recordkit import storage
+from recordkit.core.errors import UsageError
+from recordkit.core.limits import DEFAULT_MAX_LOSS
+from recordkit.options.option import Option
+
+
+def _percentage(value: float) -> float:
+    if not 0 <= value <= 100:
+        raise UsageError(f"--max-loss is a percentage from 0 to 100, not {value}")
+    return value
+
+
+IMAGES: Option[str | None] = Option(
+    "images", str, None, "The folder of the images, if it is not in a usual place.", "DIR", parse=storage.as_path
+)
+IMAGE_SET: Option[str | None] = Option("image_set", str, None, "Convert only this split or image list.", "NAME")
+MASKS = Option("masks", bool, False, "Write instance masks.", in_manifest=True)
+KEYPOINTS = Option("keypoints", bool, False, "Write keypoints.", in_manifest=True)
+KEEP_EMPTY = Option("keep_empty", bool, False, "Keep images that are annotated as having no objects.", in_manifest=True)
+SEED = Option("seed", int, 0, "The seed of the shuffle.", "N", in_manifest=True)
+FAST = Option("fast", bool, False, "Check image headers only; decode nothing.", in_manifest=True)
+STRICT = Option("strict", bool, False, "Publish nothing if anything is refused or dropped.")
+MAX_LOSS = Option(
+    "max_loss", float, DEFAULT_MAX_LOSS, "Publish nothing if more is refused or dropped.", "PERCENT", parse=_percentage
+)
+OVERWRITE = Option("overwrite", bool, False, "Replace existing output.")
+RESUME = Option("resume", bool, False, "Keep the shards that an interrupted run has finished.")
+JOBS: Option[int | None] = Option(
+    "jobs", int, None, "Worker processes; by default one for each usable core.", "N", minimum=1
+)
+RAY: Option[str | None] = Option("ray", str, None, "Run on this Ray cluster; 'auto' finds it.", "ADDRESS")
+QUIET = Option("quiet", bool, False, "Show no progress.", flags=("--quiet", "-q"))
