@@ -1,0 +1,116 @@
+"""The one reader: from a part of any input to batches of located records."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from recordkit.containers.files import PEEK_BLOCK
+from recordkit.core.findings import Location
+from recordkit.core.sample import Defect
+from recordkit.parallel import Runner
+from recordkit.schemas.batch import Batch, Damage, Record
+from recordkit.sources.dataset import load, location
+from recordkit.sources.parts import ByteRange, Part, SampleList
+
+Result = TypeVar("Result")
+
+_BATCH_RECORDS = 4096
+_BATCH_BYTES = 1 << 20  # So that an image is still in the processor's cache when the next rule looks at it.
+
+
+class Reader:
+    """Iterate over it for the batches of a part. For a byte range, it then tells where its records lay."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self.start = self.end = self.count = 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._scan(self.part) if isinstance(self.part, ByteRange) else self._load(self.part)
+
+    def _load(self, part: SampleList) -> Iterator[Batch]:
+        records, size = [], 0
+        for sample in load(part.samples):
+            records.append(Record(location(sample), sample))
+            size += len(sample.image or b"")
+            if size >= _BATCH_BYTES:
+                yield Batch(part.origin, records)
+                records, size = [], 0
+        if records:
+            yield Batch(part.origin, records)
+
+    def _scan(self, part: ByteRange) -> Iterator[Batch]:
+        is_a_peek = part.stop is not None and part.stop - part.start < PEEK_BLOCK
+        file, window, checksums = part.file, part.file.window(PEEK_BLOCK if is_a_peek else None), bytearray()
+        start = part.start if part.is_aligned else file.find_start(window, part.start)
+        self.start = self.end = file.stored.size if start is None else start
+        scan = file.scan(window, self.start, part.stop, checksums)
+        while True:
+            batch, first, limit = Batch(part.origin), self.count, self.end + _BATCH_BYTES
+            for number, (offset, self.end, payload) in enumerate(islice(scan, _BATCH_RECORDS), first):
+                if isinstance(payload, Defect):
+                    key = number if part.index is None else part.keys_at([offset])[0]
+                    batch.damage.append(Damage(Location(file.path, key, offset), self.end, payload))
+                else:
+                    batch.numbers.append(number)
+                    batch.offsets.append(offset)
+                    batch.payloads.append(payload)
+                if self.end >= limit:
+                    break
+            self.count += len(batch.payloads) + len(batch.damage)
+            if self.count == first:
+                return
+            if part.index is not None:
+                batch.numbers, batch.has_keys = part.keys_at(batch.offsets), True
+            batch.checksums, checksums[:] = checksums[:], b""
+            yield batch
+
+
+class PartResult(NamedTuple):
+    """Where the records of a part really lay."""
+
+    part: Part
+    """A byte range now starts at its first record."""
+    size: int
+    """The number of bytes that were scanned."""
+    first_record: int
+    """What to add to the record numbers in the task's result."""
+
+
+def map_parts(
+    runner: Runner, function: Callable[[Reader], Result], parts: Sequence[Part], doing: str
+) -> Iterator[tuple[PartResult, Result]]:
+    """Run one function on a reader of each part."""
+    return run_tasks(runner, [(function, part) for part in parts], doing)
+
+
+def run_tasks(
+    runner: Runner, tasks: Sequence[tuple[Callable[[Reader], Result], Part]], doing: str
+) -> Iterator[tuple[PartResult, Result]]:
+    """Run each function on a reader of its part, which it must read to the end if that is a byte range.
+
+    The byte ranges of a file are stitched, so that however it is cut, they add up to one scan of it.
+    """
+    reached = first_record = 0
+    for (function, part), (start, end, count, result) in zip(tasks, runner.map(_read, tasks, doing), strict=True):
+        if not isinstance(part, ByteRange):
+            yield PartResult(part, 0, 0), result
+            continue
+        if part.start == 0:
+            first_record = 0
+        elif not (part.is_aligned or part.stands_alone) and start != reached:
+            # The task guessed its first record wrongly: there is damage at the border, or a record inside a payload.
+            start, end, count, result = _read((function, replace(part, start=reached, is_aligned=True)))
+        yield PartResult(replace(part, start=start, is_aligned=True), max(0, end - start), first_record), result
+        reached = end
+        first_record += count if part.index is None else 0
+
+
+def _read(task: tuple[Callable[[Reader], Result], Part]) -> tuple[int, int, int, Result]:
+    function, part = task
+    reader = Reader(part)
+    result = function(reader)
+    return reader.start, reader.end, reader.count, result

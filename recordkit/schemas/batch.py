@@ -1,0 +1,122 @@
+"""Located, decoded records, in the batches that the one reader yields."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+from msgspec import Struct
+
+from recordkit.containers.files import RecordFile
+from recordkit.containers.tfrecord import example
+from recordkit.core.findings import Location
+from recordkit.core.sample import Defect, Features, Sample
+from recordkit.layout import manifest
+from recordkit.layout.labelmap import LabelMap
+from recordkit.schemas.recognition import decode
+from recordkit.schemas.schema import Schema, Task
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What all records of one file, or of one split of a dataset, have in common."""
+
+    path: str
+    series: str
+    """Files with the same series are the shards of one whole."""
+    split: str | None
+    """Either "train", "val" or "test", if a name tells."""
+    task: Task | None
+    first_label: int
+    label_map: LabelMap | None = None
+    """The one beside the shards, or the dataset's own list of classes."""
+    schema: Schema | None = None
+    file: RecordFile | None = None
+    """None for a source dataset, like `schema`."""
+    listed: manifest.Shard | None = None
+    """What the manifest says of the file."""
+    stated_classes: int | None = None
+    """What `property` says of a pack."""
+    source: str = ""
+    """The name of the source that read it."""
+    noticed: frozenset[str] = frozenset()
+    """The rules whose faults that source records as it reads."""
+
+    @property
+    def format(self) -> str | None:
+        return self.file.format if self.file else None
+
+
+class Record(Struct, gc=False):
+    """One example and its place. A record of a file has its payload too, and the schema that it was read by."""
+
+    place: Location
+    sample: Sample
+    features: Features | None = None
+    payload: bytes | None = None
+    schema: Schema | None = None
+
+
+class Damage(NamedTuple):
+    """Bytes of a file that hold no sound record."""
+
+    place: Location
+    end: int
+    defect: Defect
+
+
+class Batch:
+    """Consecutive records of one origin. Those of a file are decoded only once somebody asks for `records`."""
+
+    def __init__(self, origin: Origin, records: list[Record] | None = None) -> None:
+        self.origin = origin
+        self.numbers: list[int | None] = []
+        """Each payload's key in an indexed .rec, or else its number, counted from the start of the range."""
+        self.offsets: list[int] = []
+        self.payloads: list[bytes] = []
+        self.damage: list[Damage] = []
+        self.checksums = bytearray()
+        """The stored checksum of each TFRecord payload."""
+        self.has_keys = False
+        """Whether `numbers` are keys."""
+        self._records = records
+        self._bookkeeping: list[Record] = []
+
+    def __len__(self) -> int:
+        """The number of examples."""
+        return len(self.records if self.origin.task or self._records is not None else self.payloads)
+
+    def place(self, index: int) -> Location:
+        """The place of a payload."""
+        return Location(self.origin.path, self.numbers[index], self.offsets[index])
+
+    @property
+    def records(self) -> list[Record]:
+        if self._records is None:
+            self._records = self._decode()
+        return self._records
+
+    @property
+    def bookkeeping(self) -> list[Record]:
+        """The sound records that are no examples: InsightFace's header and identities."""
+        _ = self.records
+        return self._bookkeeping
+
+    @functools.cached_property
+    def shapes(self) -> list[example.Shape | Defect]:
+        """The keys and kinds of each Example, or why it is none. Without images, this needs no decoding."""
+        if self.origin.task:
+            return [r.sample.defects[0] if r.features is None else example.shape_of(r.features) for r in self.records]
+        return example.read_shapes(self.payloads)
+
+    def _decode(self) -> list[Record]:
+        path, records = self.origin.path, []
+        for number, offset, payload in zip(self.numbers, self.offsets, self.payloads, strict=True):
+            sample, features, schema = decode(payload, cast(Schema, self.origin.schema))
+            if sample is None:
+                self._bookkeeping.append(Record(Location(path, number, offset), Sample(), None, payload, schema))
+            else:
+                place = Location(path, number, offset, sample.name, sample.image_id)
+                records.append(Record(place, sample, features, payload, schema))
+        return records

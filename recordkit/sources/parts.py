@@ -1,0 +1,90 @@
+"""The units of work that inputs are cut into. Each is plain data, so any worker can read it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.containers.cache import Int64s
+from recordkit.containers.files import RecordFile
+from recordkit.containers.index_text import BadIndexError
+from recordkit.containers.recordio.index import index_file, read_index
+from recordkit.core.sample import Sample
+from recordkit.schemas.batch import Origin
+
+SMALLEST_RANGE = 4 << 20
+_LARGEST_RANGE = 64 << 20
+_LARGEST_REMOTE_RANGE = 256 << 20
+_RANGES_WANTED = 32
+
+
+@dataclass(frozen=True)
+class SampleList:
+    """Some samples of a dataset, still without their images."""
+
+    origin: Origin
+    samples: Sequence[Sample]
+
+
+@dataclass(frozen=True)
+class ByteRange:
+    """The records of a file that start from `start` up to `stop`."""
+
+    origin: Origin
+    file: RecordFile
+    start: int = 0
+    stop: int | None = None
+    is_aligned: bool = True
+    """Whether a record is known to start at `start`."""
+    stands_alone: bool = False
+    """Whether it is a spot check, and does not go on from the range before."""
+    index: tuple[Int64s, Int64s] | None = None
+    """The offsets and keys that a .rec's index has in this range."""
+
+    def keys_at(self, offsets: Sequence[int]) -> list[int | None]:
+        """The key that the index gives each offset, if it gives one."""
+        if self.index is None or not len(self.index[0]):
+            return [None] * len(offsets)
+        lines = self.index[0].searchsorted(offsets).clip(max=len(self.index[0]) - 1)
+        found = zip(self.index[1][lines].tolist(), (self.index[0][lines] == offsets).tolist(), strict=True)
+        return [key if is_listed else None for key, is_listed in found]
+
+
+Part = SampleList | ByteRange
+
+
+def byte_ranges(origins: Sequence[Origin], whole_files: bool = False) -> list[ByteRange]:
+    """Ranges that depend on the files alone, and not on the number of workers."""
+    files = [(origin, origin.file) for origin in origins if origin.file]
+    total = sum(file.stored.size for _, file in files)
+    ranges = []
+    for origin, file in files:
+        largest = _LARGEST_REMOTE_RANGE if storage.is_remote(file.path) else _LARGEST_RANGE
+        step = min(max(total // _RANGES_WANTED, SMALLEST_RANGE), largest)
+        count = 1 if file.compression or whole_files else max(1, round(file.stored.size / step))
+        starts, index = [file.stored.size * number // count for number in range(count)], _index_by_offset(file)
+        for start, stop in zip(starts, [*starts[1:], None], strict=True):
+            own = None
+            if index is not None:
+                low, high = np.searchsorted(index[0], [start, stop or file.stored.size])
+                own = index[0][low:high], index[1][low:high]
+            ranges.append(ByteRange(origin, file, start, stop, is_aligned=start == 0, index=own))
+    return ranges
+
+
+def _index_by_offset(file: RecordFile) -> tuple[Int64s, Int64s] | None:
+    index = index_file(file) if file.is_recordio else None
+    if index is None:
+        return None
+    try:
+        lines = read_index(file, index)
+    except BadIndexError:
+        return None  # The index rules report it.
+    offsets, keys = lines["offsets"], lines["keys"]
+    if (offsets[1:] >= offsets[:-1]).all():
+        return offsets, keys
+    order = np.argsort(offsets, kind="stable")
+    return offsets[order], keys[order]
