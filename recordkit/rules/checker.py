@@ -1,0 +1,50 @@
+"""Running a set of rules on batches, and counting what each one examined."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.policy import Policy
+from recordkit.rules.rule import Rule
+
+
+class Checker:
+    """`rules` are those that run. What the others would have examined is counted too, for the report to name."""
+
+    def __init__(self, rules: Sequence[Rule], counted: Sequence[Rule] | None = None) -> None:
+        self._counted = rules if counted is None else counted
+        self._with_checks = {rule.name for rule in rules if has_check(rule)}
+        self.examined: Counter[str] = Counter()
+
+    def check(self, batch: InspectedBatch) -> None:
+        """Add each rule's defects to those of the batch's records."""
+        for rule in self._counted:
+            if count := rule.examined(batch):
+                self.examined[rule.name] += count
+                for record in rule.screen(batch) if rule.name in self._with_checks else ():
+                    if defects := rule.check(record):
+                        record.defects += list(defects)
+
+
+def has_check(rule: Rule) -> bool:
+    """Whether a rule looks at single records."""
+    return type(rule).check is not Rule.check or type(rule).screen is not Rule.screen
+
+
+def can_run(rule: Rule, policy: Policy) -> bool:
+    return rule.needs is None or bool(rule.needs.is_met(policy))
+
+
+def not_checked(skipped: Iterable[Rule], examined: Mapping[str, int], policy: Policy) -> list[str]:
+    """Sentences about the rules that did not run although the data holds what they examine."""
+    by_advice: dict[str, list[str]] = {}
+    for rule in skipped:
+        if examined.get(rule.name):
+            advice = rule.needs.advice if rule.needs and not can_run(rule, policy) else _LEFT_OUT
+            by_advice.setdefault(advice, []).append(rule.name)
+    return [advice.format(rules=", ".join(names)) for advice, names in by_advice.items()]
+
+
+_LEFT_OUT = "What --select or --ignore left out: {rules}."

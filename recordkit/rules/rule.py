@@ -1,0 +1,141 @@
+"""What a rule is. To add one, subclass `Rule` and enter it in `catalog.RULES`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar, cast
+
+from msgspec.structs import replace
+
+from recordkit.core.findings import Located
+from recordkit.core.sample import Defect, Severity
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.policy import Fixes, Policy
+
+EvidenceType = TypeVar("EvidenceType", bound="Evidence")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The records that a rule has something to say about. Coverage is the count of these."""
+
+    applies: Callable[[InspectedBatch], object]
+    """Whether a batch can hold any, by its origin and policy."""
+    test: Callable[[Inspection], object] | None = None
+    """Whether one record is one. None stands for all."""
+
+    def count(self, batch: InspectedBatch) -> int:
+        if not self.applies(batch):
+            return 0
+        return len(batch if self.test is None else batch.having(self.test))
+
+    def records(self, batch: InspectedBatch) -> Sequence[Inspection]:
+        return batch.records if self.test is None else batch.having(self.test)
+
+
+class Need(NamedTuple):
+    """Something without which a rule cannot run."""
+
+    is_met: Callable[[Policy], object]
+    advice: str
+    """A sentence for the report, with `{rules}` for the names of the rules that did not run."""
+
+
+class Evidence:
+    """What rules over the whole dataset keep of the records. Several rules may share one kind.
+
+    Each task observes its batches in an instance of its own, and the driver merges those in the order of the input.
+    """
+
+    def observe(self, batch: InspectedBatch) -> None:
+        raise NotImplementedError
+
+    def merge(self, other: Any, part: int, first_record: int) -> None:
+        """Add what the task for part number `part` saw. Its record numbers count from `first_record`."""
+        raise NotImplementedError
+
+
+@dataclass
+class Observations:
+    """All the evidence of an audit, by its class."""
+
+    policy: Policy
+    first_path: str = ""
+    """The place for a finding about the input as a whole."""
+    evidence: dict[type[Evidence], Evidence] = field(default_factory=dict)
+
+    def __getitem__(self, kind: type[EvidenceType]) -> EvidenceType:
+        return cast(EvidenceType, self.evidence[kind])
+
+
+class SecondLook(NamedTuple):
+    """What only the whole dataset showed to be odd is named by reading the parts that hold it again."""
+
+    parts: Collection[int]
+    check: Callable[[Inspection], Iterable[Defect]]
+    """It goes to the workers, so it must pickle."""
+
+
+class Rule:
+    """One thing that can be wrong with data: its text, its check and its fix.
+
+    A rule with neither `check` nor `finish` reports the defects that the readers record under its name.
+    """
+
+    name: str
+    family: str
+    severity: Severity = "error"
+    finds: str
+    symptom: str
+    """What it does to training."""
+    fix: str
+    errors: tuple[str, ...] = ()
+    """Messages that trainers print for it, which a user may paste into a search."""
+    subject: Subject
+    needs: Need | None = None
+    uses_pixels = False
+    """Whether it sees more if images are decoded. If no rule does, none is decoded."""
+    is_a_loss = True
+    """Whether a refusal for it counts against --max-loss. Some are expected of sound datasets."""
+    evidence: tuple[type[Evidence], ...] = ()
+    """What `finish` and `second_look` read."""
+
+    def examined(self, batch: InspectedBatch) -> int:
+        """How many records of the batch it judges."""
+        return self.subject.count(batch)
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        """The records to `check`. A rule that can clear many at once gives only the rest."""
+        return self.subject.records(batch)
+
+    def check(self, record: Inspection) -> Iterable[Defect]:
+        """The defects of one record."""
+        return ()
+
+    def finish(self, seen: Observations) -> Iterable[Located]:
+        """The defects that show once every record has been observed."""
+        return ()
+
+    def second_look(self, seen: Observations) -> Iterable[SecondLook]:
+        return ()
+
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        """What a job that writes does about a defect: "refused", "dropped", "clipped", "changed" or nothing.
+
+        `record` is None for a defect that `finish` or a second look found.
+        """
+        if (defect.severity or self.severity) == "warning":
+            return None
+        return "refused" if defect.box is None else "dropped"
+
+    def mend(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> Defect:
+        """The defect as a job that writes reports it."""
+        return replace(defect, action=self.action(defect, record, fixes))
+
+    def is_mended_by_repair(self, policy: Policy) -> bool:
+        """Whether `recordkit repair` gets rid of the errors that an audit under this policy finds."""
+        return True
+
+    def defect(self, message: str, box: int | None = None, severity: Severity | None = None) -> Defect:
+        return Defect(self.name, message, box, None, severity)

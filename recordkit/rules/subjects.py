@@ -1,0 +1,26 @@
+"""The subjects and needs that several rules share."""
+
+from recordkit.rules.rule import Need, Subject
+
+ALL_RECORDS = Subject(lambda batch: True)
+FILE_RECORDS = Subject(lambda batch: batch.origin.file)
+EXAMPLES = Subject(
+    lambda batch: batch.origin.format == "tfrecord" and batch.origin.schema and batch.origin.schema.is_parsed
+)
+PACK_RECORDS = Subject(lambda batch: batch.origin.format == "recordio")
+IMAGE_RECORDS = Subject(lambda batch: batch.origin.task)
+"""The records that should have an image."""
+IMAGES = Subject(lambda batch: batch.origin.task, lambda record: record.picture.info)
+"""The records whose image has a header that can be read."""
+ANNOTATED = Subject(lambda batch: batch.origin.task, lambda record: record.sample.objects is not None)
+BOXES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes)
+CLASSES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes or record.sample.label is not None)
+
+PIXELS = Need(
+    lambda policy: policy.decode,
+    "Images were not decoded, so damage inside them is unseen ({rules}); leave out --fast.",
+)
+TRAINER = Need(lambda policy: policy.trainer, "What a trainer needs ({rules}); name yours with --trainer.")
+BATCH_SIZE = Need(
+    lambda policy: policy.batch_size, "What a batch size leads to ({rules}); give yours with --batch-size."
+)

@@ -1,0 +1,51 @@
+"""What a source is: one way in which people keep images and their annotations in files."""
+
+from __future__ import annotations
+
+from recordkit import storage
+from recordkit.core.sample import StoredFile
+from recordkit.parallel import Runner
+from recordkit.sources.dataset import Dataset, ReadOptions
+
+_PEEK_BYTES = 1 << 16
+
+
+class Source:
+    """To add one, subclass this in a file or folder of its own, and enter it in `sources.catalog.SOURCES`."""
+
+    name: str
+    title: str
+    """How messages call it: "this is a {title} dataset"."""
+    suffixes: tuple[str, ...] = ()
+    """Of the files by which a user may name such a dataset."""
+    notices: frozenset[str] = frozenset()
+    """The annotation rules whose faults `read` records, so that an audit can count them as checked."""
+    is_last_resort = False
+    """Whether so many folders look like this that it is tried only if no other source finds anything."""
+
+    def recognises(self, file: StoredFile) -> bool:
+        """Whether a file that the user has named, and that has one of the suffixes, describes such a dataset."""
+        return True
+
+    def find(self, folder: str, files: storage.Listing) -> list[str]:
+        """The path to `read` for each such dataset in a folder, told by the content of its files."""
+        return []
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        """Read the annotations, but no image.
+
+        Each sample names every file that it depends on. What cannot be read becomes a defect, and the reading goes
+        on; only a dataset of which nothing can be read raises RecordkitError.
+        """
+        raise NotImplementedError
+
+    def open(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        dataset = self.read(path, options, runner)
+        dataset.source, dataset.noticed = self.name, self.notices
+        runner.share(*dataset.image_folders())
+        return dataset
+
+
+def start_of(file: StoredFile) -> bytes:
+    """The first bytes of a file, for telling its kind. Zeros are taken out, so that words are found in UTF-16 too."""
+    return storage.RangeReader(file).read(0, _PEEK_BYTES).replace(b"\0", b"")

@@ -1,0 +1,34 @@
+"""What a job that writes has kept and lost."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import msgspec
+
+from recordkit.core.findings import Finding
+
+
+class Counts(msgspec.Struct):
+    records: int = 0
+    """Read, like `boxes`."""
+    boxes: int = 0
+    written: int = 0
+    boxes_written: int = 0
+    most_boxes: int = 0
+    lost: int = 0
+    """Refusals that count against --max-loss."""
+    dropped: int = 0
+    hints: dict[str, int] = {}
+    """Evidence for the diagnoses."""
+    examined: dict[str, int] = {}
+    """By rule."""
+    findings: list[Finding] = []
+
+    def add(self, other: Counts) -> None:
+        """Count a piece in the whole. Its findings go to the report, and not here."""
+        for name in ("records", "boxes", "written", "boxes_written", "lost", "dropped"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.most_boxes = max(self.most_boxes, other.most_boxes)
+        self.hints = dict(Counter(self.hints) + Counter(other.hints))
+        self.examined = dict(Counter(self.examined) + Counter(other.examined))

@@ -1,0 +1,179 @@
+"""What a target is: one format that samples are written in.
+
+The engine asks a target for its pieces. For each piece, a worker reads the part, runs the rules and the fixes, and
+streams what is left to the piece's writer. The target then says which staged files make up the output.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from recordkit import storage
+from recordkit.core.findings import Location
+from recordkit.core.report import Report
+from recordkit.core.sample import Defect, Sample, Size
+from recordkit.options.option import Option, Settings
+from recordkit.parallel import Runner
+from recordkit.rules.catalog import RULES
+from recordkit.rules.fixes import Fixed
+from recordkit.rules.inspection import Inspection
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.rule import Rule
+from recordkit.schemas.batch import Record
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import Part
+from recordkit.targets.counts import Counts
+
+
+@dataclass
+class Job:
+    inputs: Inputs
+    output: str
+    """As the user named it."""
+    folder: str
+    staging: str
+    """The hidden folder that writers put their files in."""
+    settings: Settings
+    runner: Runner
+    report: Report
+
+
+class Mended(NamedTuple):
+    """A record that has passed the rules, as it is to be written."""
+
+    record: Record
+    """As it was read."""
+    sample: Sample
+    """With its boxes and keypoints as fractions."""
+    size: Size
+    """Of the image."""
+    inspection: Inspection
+    fixed: Fixed
+
+    @property
+    def was_changed(self) -> bool:
+        """Whether a fix did anything to it."""
+        return any(defect.action for defect in self.fixed.defects)
+
+
+class Stream(Protocol):
+    """The records of one piece. Each counts as written, unless the writer refuses it before it takes the next."""
+
+    counts: Counts
+    bookkeeping: list[Record]
+    """InsightFace's header and identities, once the stream has ended."""
+
+    def __iter__(self) -> Iterator[Mended]: ...
+
+    def refuse(self, defect: Defect) -> None:
+        """Refuse the current record after all."""
+
+    def drop(self, defect: Defect) -> None:
+        """Drop one object of the current record after all."""
+
+    def refuse_other(self, place: Location, defect: Defect) -> None:
+        """Refuse a record that was not in the stream."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes one piece. It is sent to a worker, so it holds plain data only."""
+
+    policy: Policy
+    fixes: Fixes
+
+    def rules(self) -> Sequence[Rule]:
+        return RULES
+
+    def prepare(self, sample: Sample) -> Sample:
+        """The sample as the rules should see it: with the class ids of the output, for example."""
+        return sample
+
+    def refusal(self, record: Record) -> Defect | None:
+        """Why a record is left out whatever the rules say."""
+        return None
+
+    def write(self, stream: Stream) -> Any:
+        """Write every record of the stream into the staging folder, and return a receipt for `Target.collect`."""
+        raise NotImplementedError
+
+
+class Piece(NamedTuple):
+    """What one task reads, and how it writes that."""
+
+    part: Part
+    writer: Writer
+
+
+class Written(NamedTuple):
+    """A finished piece."""
+
+    piece: Piece
+    receipt: Any
+    counts: Counts
+    first_record: int
+    """What to add to the record numbers that the writer saw."""
+
+
+@dataclass
+class Publication:
+    files: dict[str, str | bytes]
+    """For each name in the output folder, the name of a staged file or else the content. The last appears last."""
+    replaced: Sequence[str] = ()
+    """The files in the output folder that give way to these, which only --overwrite allows."""
+    is_allowed: bool = False
+    """Whether they may give way without it."""
+
+
+class Target:
+    """To add one, subclass this and `Writer` in a file of its own, and enter it in `targets.catalog.TARGETS`."""
+
+    name: ClassVar[str]
+    options: ClassVar[Sequence[Option[Any]]] = ()
+    doing: ClassVar[str] = "Writing"
+    """The title of the progress bar."""
+    is_resumable: ClassVar[bool] = False
+    """Whether finished pieces outlive a failure, for --resume."""
+    allows_any_loss: ClassVar[bool] = False
+
+    def __init__(self, job: Job) -> None:
+        """Raises UsageError if the inputs cannot be written in this format."""
+        self.job = job
+        self.written: list[Written] = []
+
+    @classmethod
+    def folder_of(cls, output: str) -> str:
+        """The folder that the files go into."""
+        return output
+
+    def replaced(self) -> Sequence[str]:
+        """The files in the folder that would give way, as far as that is known before any work is done."""
+        return ()
+
+    def plan(self) -> Sequence[Piece]:
+        raise NotImplementedError
+
+    def collect(self, results: Iterable[Written]) -> None:
+        """Take the finished pieces. They come in the order of the plan, while the later ones are being written."""
+        self.written = list(results)
+
+    def finish(self) -> Publication:
+        """Called once the losses have been found acceptable. It also puts its details into the report."""
+        raise NotImplementedError
+
+    def summary(self) -> Iterable[tuple[str, str]]:
+        """What the text report says of the output, as names and values."""
+        return [("output", self.job.output)]
+
+    def existing(self, names: Iterable[str]) -> list[str]:
+        """Those of the names that a file in the output folder has."""
+        return [name for name in names if storage.is_file(storage.join(self.job.folder, name))]
+
+    def differing(self, contents: Mapping[str, bytes]) -> list[str]:
+        """The files of these names that are in the output folder with other content."""
+        folder = self.job.folder
+        return [
+            name for name in self.existing(contents) if storage.read_bytes(storage.join(folder, name)) != contents[name]
+        ]
