@@ -3,7 +3,14 @@ from . import recordio as recordio
 from . import tensorflow as tensorflow
 from . import tfrecord as tfrecord
 from .commands.audit import audit as audit
+from .commands.convert import coco2tfrecord as coco2tfrecord
+from .commands.convert import convert as convert
+from .commands.convert import export as export
+from .commands.convert import pack as pack
+from .commands.convert import voc2tfrecord as voc2tfrecord
+from .commands.convert import yolo2tfrecord as yolo2tfrecord
 from .commands.info import info as info
+from .commands.repair import repair as repair
 from .core.errors import BadRecordError as BadRecordError
 from .core.errors import RecordkitError as RecordkitError
 from .core.findings import Finding as Finding
@@ -13,11 +20,5 @@ from .datasets.mxrecord import MXRecordDataset as MXRecordDataset
 from .datasets.pairs import VerificationPairs as VerificationPairs
 from .datasets.shards import TFRecordDataset as TFRecordDataset
 from .datasets.stream import TFRecordStream as TFRecordStream
-from .jobs.convert.run import coco2tfrecord as coco2tfrecord
-from .jobs.convert.run import voc2tfrecord as voc2tfrecord
-from .jobs.convert.run import yolo2tfrecord as yolo2tfrecord
-from .jobs.export.run import export as export
-from .jobs.pack.run import pack as pack
-from .jobs.repair.run import repair as repair
 
 __version__: str

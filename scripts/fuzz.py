@@ -10,8 +10,8 @@ import atheris
 
 with atheris.instrument_imports(include=["recordkit"]):
     import recordkit.commands.audit
-    import recordkit.jobs.convert.run
-    import recordkit.jobs.repair.run  # noqa: F401
+    import recordkit.commands.convert
+    import recordkit.commands.repair  # noqa: F401
     from scripts.fuzz_targets import targets
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gzip
 import pickle
+import shutil
 import tempfile
 import zlib
 from collections.abc import Callable
@@ -15,12 +16,16 @@ from PIL import Image
 
 import recordkit
 from recordkit.containers import index_text, verification
+from recordkit.core.findings import Location
 from recordkit.core.sample import Outline, Sample, StoredFile
 from recordkit.images import masks
 from recordkit.layout import labelmap
-from recordkit.rules.fixes import Fixes, fix
-from recordkit.rules.inspect import inspect
-from recordkit.rules.policy import Policy
+from recordkit.rules.catalog import RULES
+from recordkit.rules.checker import Checker, can_run
+from recordkit.rules.fixes import fix
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.schemas.batch import Batch, Origin, Record
 from recordkit.tfrecord import RecordWriter, read_records
 
 TESTDATA = Path(__file__).parents[1] / "testdata"
@@ -43,14 +48,22 @@ def _image(image_format: str = "JPEG", mode: str = "RGB") -> bytes:
 
 
 def _mend(path: Path) -> None:
-    """Whatever repair calls clean must audit clean, unless the records that it left out had decided the schema."""
-    schemas = recordkit.audit(path, jobs=1).details["schemas"]
-    with contextlib.suppress(recordkit.RecordkitError):
-        output = path.parent.with_name("repaired")
-        if not recordkit.repair(path, output, overwrite=True, max_loss=100, jobs=1).ok:
-            return
-        if not (report := recordkit.audit(output / path.name, jobs=1)).ok and report.details["schemas"] == schemas:
-            raise AssertionError(list(report.findings))
+    """What repair says is left must be what an audit of its copy finds."""
+    output = path.parent.with_name("repaired")
+    shutil.rmtree(output, ignore_errors=True)
+    try:
+        repaired = recordkit.repair(path, output, max_loss=100, jobs=1)
+    except recordkit.RecordkitError:
+        return
+    report = recordkit.audit(output / path.name, jobs=1)
+    if (repaired.ok, repaired.details["after"]) != (report.ok, report.counts):
+        raise AssertionError(list(report.findings))
+
+
+def _inspect(sample: Sample, policy: Policy) -> Inspection:
+    batch = InspectedBatch(Batch(Origin("", "", None, "unlabelled", 0), [Record(Location(""), sample)]), policy)
+    Checker([rule for rule in RULES if can_run(rule, policy)]).check(batch)
+    return batch.records[0]
 
 
 def _convert(convert: Callable[..., recordkit.Report], path: Path, **options: bool) -> None:
@@ -87,8 +100,8 @@ def index_file(data: bytes) -> None:
 def image(data: bytes) -> None:
     """Whatever the fixes let through must pass the checks."""
     sample = Sample(image=data)
-    fixed = fix(sample, inspect(sample, Policy(is_source=True)), Fixes()).sample
-    if fixed and (left := [d for d in inspect(fixed, Policy()).defects if d.rule != "image-oversized"]):
+    fixed = fix(_inspect(sample, Policy(is_source=True)), Fixes()).sample
+    if fixed and (left := [d for d in _inspect(fixed, Policy()).defects if d.rule != "image-oversized"]):
         raise AssertionError(left)
 
 

@@ -3,7 +3,7 @@
 from recordkit.rules import catalog
 
 _INTRODUCTION = """\
-<!-- Made by `make docs` from recordkit/rules/rules.yaml. -->
+<!-- Made by `make docs` from the rules in recordkit/rules. -->
 # Rules
 
 `--select` and `--ignore` take the names of rules and of families. An error gives exit status 1; a warning does
@@ -22,16 +22,15 @@ _NOT_THE_DATA = """\
 
 
 def render() -> str:
-    rules = catalog.rules()
     lines = [_INTRODUCTION, "## From an error to its rule\n", "| Seen in training | Rule |", "|---|---|"]
     seen = sorted(
-        ((error, rule.name) for rule in rules.values() for error in rule.errors), key=lambda row: row[0].lower()
+        ((error, rule.name) for rule in catalog.RULES for error in rule.errors), key=lambda row: row[0].lower()
     )
     lines += [f"| ``` {error} ``` | [{name}](#{name}) |" for error, name in seen]
     lines += ["", _NOT_THE_DATA]
-    for family, names in catalog.FAMILIES.items():
+    for family, rules in catalog.families().items():
         lines.append(f"## Family `{family}`\n")
-        for rule in map(rules.__getitem__, names):
+        for rule in rules:
             lines += [f"### {rule.name}\n", f"{rule.severity.capitalize()}. {rule.finds}\n"]
             lines += [f"- In training: {rule.symptom}", f"- Fix: {rule.fix}\n"]
     return "\n".join(lines)

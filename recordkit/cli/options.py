@@ -1,102 +1,43 @@
-"""The options that several commands share."""
+"""Turning a command's description into the parameters that typer reads."""
 
+import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+import typer
 
-from recordkit.core.limits import DEFAULT_MAX_LOSS
+from recordkit.commands.command import Argument
+from recordkit.options.option import Option
 
-Command = Callable[..., None]
-
-
-Paths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, globs, NAME@16, or URLs.")]
-Output = Annotated[str, Option("--output", "-o", metavar="OUT", help="The folder to write into.")]
-Images = Annotated[str | None, Option(metavar="DIR", help="The folder of the images, if it is not in a usual place.")]
-ImageSet = Annotated[str | None, Option(metavar="NAME", help="Convert only this split or image list.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]
-Fast = Annotated[bool, Option("--fast", help="Check image headers only; decode nothing.")]
-Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster; 'auto' finds it.")]
-KeepEmpty = Annotated[bool, Option("--keep-empty", help="Keep images that are annotated as having no objects.")]
-Strict = Annotated[bool, Option("--strict", help="Publish nothing if anything is refused or dropped.")]
-MaxLoss = Annotated[float, Option(metavar="PERCENT", help="Publish nothing if more is refused or dropped.")]
-Seed = Annotated[int, Option(metavar="N", help="The seed of the shuffle.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one for each usable core.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
-Format = Annotated[Literal["text", "json"], Option("--format", help="The form of the result.")]
-EveryFinding = Annotated[bool, Option("--all", help="List every finding, not a few of each rule.")]
+FORMAT = Option(
+    "output_format", str, "text", "The form of the result.", flags=("--format",), choices=lambda: ("text", "json")
+)
+EVERY_FINDING = Option("every_finding", bool, False, "List every finding, not a few of each rule.", flags=("--all",))
+MAX_PIXELS: Option[int | None] = Option("max_pixels", int, None, "Raise the limit on the pixels of an image.", "N")
+MAX_RECORD_MB: Option[int | None] = Option("max_record_mb", int, None, "Raise the limit on the size of a record.", "N")
 
 
-def common(
-    output_format: Format = "text",
-    max_pixels: Annotated[
-        int | None, Option(metavar="N", min=1, help="Raise the limit on the pixels of an image.")
-    ] = None,
-    max_record_mb: Annotated[
-        int | None, Option(metavar="N", min=1, help="Raise the limit on the size of a record.")
-    ] = None,
-) -> None:
-    """Of every command that reads data."""
+def with_parameters(function: Callable[..., None], entries: Iterable[Argument | Option[Any]]) -> Callable[..., None]:
+    """Give a function that takes `**keywords` the signature that typer makes a command line of."""
+    parameters = [_of_argument(entry) if isinstance(entry, Argument) else _of_option(entry) for entry in entries]
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return function
 
 
-def workers(jobs: Jobs = None, quiet: Quiet = False) -> None:
-    """Of every command that runs tasks."""
+def _of_argument(argument: Argument) -> inspect.Parameter:
+    describe = functools.partial(typer.Option, *argument.flags) if argument.flags else typer.Argument
+    kind: Any = list[str] if argument.is_repeated else str
+    annotation = Annotated[kind, describe(metavar=argument.metavar, help=argument.help)]
+    return inspect.Parameter(argument.name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
 
 
-def converter(
-    output: Output,
-    name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="The name of the shards; by default the split's.")
-    ] = None,
-    shards: Annotated[
-        int | None, Option(metavar="N", help="Shards for each split; by default one for every 128 MB.")
-    ] = None,
-    schema: Annotated[
-        Literal["odapi", "slim"], Option(help="The feature keys: slim is for TF-Slim SSD and PocketFlow.")
-    ] = "odapi",
-    label_map: Annotated[str | None, Option(metavar="FILE", help="Pin class ids: a pbtxt, or one name a line.")] = None,
-    rename: Annotated[
-        list[str] | None, Option(metavar="OLD=NEW", help="Rename or merge a class; may be repeated.")
-    ] = None,
-    masks: Annotated[bool, Option("--masks", help="Write instance masks.")] = False,
-    keypoints: Annotated[bool, Option("--keypoints", help="Write keypoints.")] = False,
-    keep_empty: KeepEmpty = False,
-    strict: Strict = False,
-    max_loss: MaxLoss = DEFAULT_MAX_LOSS,
-    max_side: Annotated[
-        int | None, Option(metavar="PIXELS", help="Scale larger images down to this longer side.")
-    ] = None,
-    exif: Annotated[
-        Literal["auto", "stored", "upright"],
-        Option(help="The frame of the boxes in an image with an EXIF orientation."),
-    ] = "auto",
-    val_fraction: Annotated[
-        float | None, Option(metavar="FRACTION", help="Set this share aside as the split val.")
-    ] = None,
-    compression: Annotated[Literal["gzip", "zlib"] | None, Option(help="Compress the shards.")] = None,
-    seed: Seed = 0,
-    overwrite: Overwrite = False,
-    resume: Annotated[bool, Option("--resume", help="Keep the shards that an interrupted run has finished.")] = False,
-    fast: Fast = False,
-    ray: Ray = None,
-    every_finding: EveryFinding = False,
-) -> None:
-    """Of the three converters."""
-
-
-def taking(*groups: Command) -> Callable[[Command], Command]:
-    """Give a command's `**options` the parameters of these groups, for typer to see."""
-
-    def extend(command: Command) -> Command:
-        parameters = [
-            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-            for function in (command, *groups)
-            for parameter in inspect.signature(function).parameters.values()
-            if parameter.kind is not inspect.Parameter.VAR_KEYWORD
-        ]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return command
-
-    return extend
+def _of_option(option: Option[Any]) -> inspect.Parameter:
+    kind: Any = Literal[tuple(option.choices())] if option.choices else option.type
+    default = None if option.is_repeated else option.default
+    kind = list[kind] if option.is_repeated else kind
+    described = typer.Option(*option.flags or [option.flag], metavar=option.metavar, help=option.help)
+    kind = kind | None if default is None else kind
+    annotation = Annotated[kind, described]
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

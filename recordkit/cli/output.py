@@ -12,7 +12,7 @@ import typer
 
 from recordkit.cli.messages import complain
 from recordkit.core import limits
-from recordkit.core.errors import RecordkitError, StorageError
+from recordkit.core.errors import RecordkitError, StorageError, require_at_least
 from recordkit.core.text import printable
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def run(job: Callable[..., Report], *arguments: Any, **options: Any) -> None:
+def run(job: Callable[..., Report], **options: Any) -> None:
     """Call a job with a command's options, print its report, and exit with its status."""
     from recordkit.reports import json, listings, text
 
@@ -38,7 +38,7 @@ def run(job: Callable[..., Report], *arguments: Any, **options: Any) -> None:
     raise_limits(options.pop("max_pixels"), options.pop("max_record_mb"))
     try:
         with interruptible():
-            report = job(*arguments, **options)
+            report = job(**options)
     except RecordkitError as error:
         if error.report is None:
             raise
@@ -65,8 +65,12 @@ def interruptible() -> Iterator[None]:
 
 
 def raise_limits(max_pixels: int | None, max_record_mb: int | None) -> None:
-    for variable, value in ((limits.MAX_PIXELS_VARIABLE, max_pixels), (limits.MAX_RECORD_MB_VARIABLE, max_record_mb)):
+    for flag, variable, value in (
+        ("--max-pixels", limits.MAX_PIXELS_VARIABLE, max_pixels),
+        ("--max-record-mb", limits.MAX_RECORD_MB_VARIABLE, max_record_mb),
+    ):
         if value is not None:
+            require_at_least(flag, value, 1)
             os.environ[variable] = str(value)
 
 

@@ -3,166 +3,167 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
+from typing import Any
 
 from recordkit import storage
-from recordkit.core.errors import UsageError, require_at_least, require_choice
-from recordkit.core.findings import Location
+from recordkit.commands.command import PATHS, command, runner_for
+from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
-from recordkit.jobs.survey import Survey
-from recordkit.jobs.tally import Checks
+from recordkit.engine import explain
+from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout import labelmap
-from recordkit.layout.splits import split_of
-from recordkit.parallel import Runner
-from recordkit.rules import catalog, trainers
+from recordkit.options.option import Option, Settings
+from recordkit.options.shared import FAST, IMAGES, OVERWRITE, RAY
+from recordkit.rules import catalog
 from recordkit.rules.diagnoses import REPAIR_FLAGS
-from recordkit.rules.policy import TRAINERS, Policy
+from recordkit.rules.files.packs import BadIndex
+from recordkit.rules.images.content import ImageDamaged
+from recordkit.rules.policy import Policy
+from recordkit.rules.statistics import Statistics
+from recordkit.rules.subjects import PIXELS
+from recordkit.rules.trainers import TRAINERS
+from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import ReadOptions
+from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.voc import VOC
+from recordkit.sources.yolo import YOLO
 
-_NEED_DECODING = frozenset({"image-undecodable", "image-damaged", "mask-invalid"})
-_BEYOND_REPAIR = {
-    *catalog.FAMILIES["trainer"],
-    "label-conflict",
-    "not-a-record-file",
-    "missing-shard",
-    "manifest-mismatch",
-}
+SELECT: Option[Any] = Option(
+    "select", str, (), "Check only these rules or families.", "RULES", is_repeated=True, parse=catalog.expand
+)
+IGNORE: Option[Any] = Option(
+    "ignore", str, (), "Do not check these rules or families.", "RULES", is_repeated=True, parse=catalog.expand
+)
+FAIL_ON = Option(
+    "fail_on", str, "error", "The severity that gives exit status 1.", choices=lambda: ("error", "warning")
+)
+KNOWN_LABELS: Option[str | None] = Option(
+    "label_map", str, None, "The label map; by default the one beside the shards.", "FILE", parse=storage.as_path
+)
+NUM_CLASSES: Option[int | None] = Option(
+    "num_classes", int, None, "The model's class count, without background.", "N", minimum=1
+)
+TRAINER_NAME: Option[str | None] = Option(
+    "trainer", str, None, "Check this trainer's own rules too.", choices=lambda: [trainer.name for trainer in TRAINERS]
+)
+BATCH: Option[int | None] = Option("batch_size", int, None, "Check the last batch and shared memory.", "N", minimum=1)
+LOADER_WORKERS = Option("loader_workers", int, 4, "The DataLoader's workers, for --batch-size.", "N", minimum=0)
+HTML: Option[str | None] = Option(
+    "html", str, None, "Also write a page with pictures and plots.", "FILE", parse=storage.as_path
+)
 
 
-def audit(
-    paths: storage.Paths,
-    *,
-    select: str | Iterable[str] = (),
-    ignore: str | Iterable[str] = (),
-    fail_on: str = "error",
-    label_map: storage.PathLike | None = None,
-    num_classes: int | None = None,
-    trainer: str | None = None,
-    batch_size: int | None = None,
-    loader_workers: int = 4,
-    images: storage.PathLike | None = None,
-    html: storage.PathLike | None = None,
-    overwrite: bool = False,
-    fast: bool = False,
-    jobs: int | None = None,
-    ray: str | None = None,
-    quiet: bool = False,
-) -> Report:
-    """Check TFRecord shards, .rec files, or a COCO, VOC or YOLO dataset, and name each bad record.
+@command(
+    [PATHS],
+    [
+        SELECT,
+        IGNORE,
+        FAIL_ON,
+        KNOWN_LABELS,
+        NUM_CLASSES,
+        TRAINER_NAME,
+        BATCH,
+        LOADER_WORKERS,
+        IMAGES,
+        HTML,
+        OVERWRITE,
+        FAST,
+        RAY,
+    ],
+)
+def audit(paths: storage.Paths, settings: Settings) -> Report:
+    """Name each bad record in shards, .rec files, or a COCO, VOC or YOLO dataset.
 
     Bad data is in the report; RecordkitError is raised only for wrong arguments and for failed I/O.
-    The arguments are the command's options.
     """
-    require_choice("--fail-on", fail_on, ("error", "warning"))
-    require_choice("--trainer", trainer, TRAINERS)
-    require_at_least("--num-classes", num_classes, 1)
-    require_at_least("--batch-size", batch_size, 1)
-    require_at_least("--loader-workers", loader_workers, 0)
-    enabled = (catalog.expand(select or ()) or catalog.ALL) - catalog.expand(ignore or ())
-    enabled -= {"image-damaged"} if fast else set()
-    page = None if html is None else storage.as_path(html)
-    if page and not overwrite and storage.is_file(page):
+    page, plan = settings[HTML], _plan(settings)
+    if page and not settings[OVERWRITE] and storage.is_file(page):
         raise UsageError(f"{page} exists; use --overwrite to replace it")
-    policy = Policy(
-        decode=not fast and not enabled.isdisjoint(_NEED_DECODING),
-        label_map=None if label_map is None else labelmap.read(storage.as_path(label_map)),
-        num_classes=num_classes,
-        trainer=trainer,
-    )
-    with Runner(jobs, ray, progress=not quiet) as runner:
-        inputs = gather(
-            paths, runner, ReadOptions(images=None if images is None else storage.as_path(images), masks=True)
-        )
+    with runner_for(settings) as runner:
+        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
         if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--html {page} is one of the inputs")
-        survey = Survey(inputs, policy, Checks(enabled, with_statistics=page is not None), runner).run()
-    if batch_size:
-        _check_batches(survey, batch_size, loader_workers)
-    total = survey.total
-    report = Report("audit", records=total.records, boxes=total.boxes, findings=total.findings, notes=inputs.notes)
-    report.ok = not (total.findings.total("error") or (fail_on == "warning" and len(total.findings)))
-    report.skipped_rules = sorted(catalog.ALL - enabled)
-    report.diagnoses = survey.diagnoses()
-    report.details = {
-        "files": len(inputs.files),
-        "schemas": sorted(
-            {inputs.schemas[f.path].name for f in inputs.files if not f.defect} | {k for k, _ in inputs.sources}
-        ),
-        "families_checked": _families_checked(inputs, trainer, batch_size),
-    }
+        result = run_audit(inputs, plan, runner)
     inputs.require_unchanged()
-    inputs.report_passed_over(report)
-    if fast and total.images:
-        report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
-    if any(
-        not schema.is_parsed and not file.defect
-        for file, schema in zip(inputs.files, inputs.schemas.values(), strict=True)
-    ):
-        report.notes.append("Records without MXNet's image header were checked for their framing only.")
-    if num_classes or label_map:  # `repair` knows neither, so it cannot act on what they show.
-        _advise(report, inputs, images, _BEYOND_REPAIR | {"label-unknown"})
-    else:
-        _advise(report, inputs, images, _BEYOND_REPAIR)
+    report = _report_of(result, inputs, settings)
+    _advise(report, inputs, plan.policy, settings[IMAGES])
     if page:
         from recordkit.commands.show import write_page
 
-        write_page(page, report, inputs, total.statistics)
+        write_page(page, report, inputs, result.seen[Statistics])
     return report
 
 
-def _check_batches(survey: Survey, batch_size: int, loader_workers: int) -> None:
-    total, place = survey.total, Location(survey.inputs.paths[0])
-    by_split: dict[str | None, int] = {}
-    for series, records in survey.records_by_series.items():
-        split = split_of(series)
-        by_split[split] = by_split.get(split, 0) + records
-    # Batch normalisation needs two records only while training, so val and test count only if they are all there is.
-    for records in [by_split[split] for split in ("train", None) if split in by_split] or by_split.values():
-        if defect := trainers.check_last_batch(records, batch_size):
-            total.report(place, defect)
-    if total.images and (
-        defect := trainers.check_shared_memory(total.pixels / total.images, batch_size, loader_workers)
-    ):
-        total.report(place, defect)
+def _plan(settings: Settings) -> AuditPlan:
+    selected, ignored, label_map = settings[SELECT], settings[IGNORE], settings[KNOWN_LABELS]
+    rules = [rule for rule in catalog.RULES if (rule.name in selected or not selected) and rule.name not in ignored]
+    policy = Policy(
+        decode=not settings[FAST] and any(rule.uses_pixels for rule in rules),
+        label_map=None if label_map is None else labelmap.read(label_map),
+        num_classes=settings[NUM_CLASSES],
+        trainer=next((trainer for trainer in TRAINERS if trainer.name == settings[TRAINER_NAME]), None),
+        batch_size=settings[BATCH],
+        loader_workers=settings[LOADER_WORKERS],
+        selected=selected,
+    )
+    return AuditPlan(policy, rules, (*explain.EVIDENCE, *([Statistics] if settings[HTML] else [])))
 
 
-def _families_checked(inputs: Inputs, trainer: str | None, batch_size: int | None) -> list[str]:
-    schemas = inputs.schemas.values()
-    has_images = bool(inputs.sources) or any(schema.has_images for schema in schemas)
-    applies = {
-        "files": bool(schemas),
-        "features": any(schema.is_parsed for schema in schemas),
-        "boxes": bool(inputs.sources) or any(schema.task == "detection" for schema in schemas),
-        "sources": bool(inputs.sources),
-        "trainer": bool(trainer),
-        "batch": bool(batch_size),
+def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
+    findings, plan = result.findings, result.plan
+    report = Report("audit", records=result.records, boxes=result.boxes, findings=findings, notes=inputs.notes)
+    report.ok = not (findings.total("error") or (settings[FAIL_ON] == "warning" and len(findings)))
+    report.checked, report.not_checked = result.checked(), result.not_checked()
+    report.skipped_rules = sorted(
+        r.name for r in catalog.RULES if r not in plan.rules or (r.needs is PIXELS and settings[FAST])
+    )
+    report.diagnoses = explain.diagnose(result, inputs)
+    schemas = [inputs.schemas[file.path] for file in inputs.files if not file.defect]
+    report.not_checked += dict.fromkeys(schema.unexamined for schema in schemas if schema.unexamined)
+    report.details = {
+        "files": len(inputs.files),
+        "schemas": sorted({schema.name for schema in schemas} | {dataset.source for dataset in inputs.datasets}),
+        "families_checked": list(dict.fromkeys(catalog.rule_named(name).family for name in report.checked)),
     }
-    return [family for family in catalog.FAMILIES if applies.get(family, has_images)]
+    report.notes += [dataset.image_advice for dataset in inputs.datasets if dataset.image_advice]
+    inputs.report_passed_over(report)
+    if settings[FAST] and result.examined[ImageDamaged.name]:
+        report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
+    if not all(schema.is_parsed for schema in schemas):
+        report.notes.append("Records without MXNet's image header were checked for their framing only.")
+    return report
 
 
-def _advise(report: Report, inputs: Inputs, images: storage.PathLike | None, beyond_repair: set[str]) -> None:
+def _advise(report: Report, inputs: Inputs, policy: Policy, images: str | None) -> None:
     """Say what to run next."""
-    errors = {rule for rule in report.counts if catalog.SEVERITIES[rule] == "error"}
+    errors = [catalog.rule_named(name) for name in report.findings.errors]
     if not errors:
         return
-    if inputs.sources:
-        kind, source = inputs.sources[0]
-        if not report.diagnoses and not source.image_advice:
-            folder = ["--images", storage.as_path(images)] if images else []
-            report.next_command = shlex.join(["recordkit", f"{kind}2tfrecord", source.path, *folder, "-o", "shards"])
+    if inputs.datasets:
+        dataset = inputs.datasets[0]
+        if not report.diagnoses and not dataset.image_advice:
+            output = "shards" if dataset.task == "detection" and dataset.source != IMAGE_LIST.name else "pack/train.rec"
+            folder = ["--images", images] if images else []
+            is_named = dataset.source in (COCO.name, VOC.name, YOLO.name)
+            name = f"{dataset.source}2tfrecord" if is_named else "convert"
+            report.next_command = shlex.join(["recordkit", name, dataset.path, *folder, "-o", output])
         return
-    paths, output = shlex.join(inputs.paths), shlex.quote(_repaired_folder(inputs))
-    repair = f"recordkit repair {paths} -o {output}"
-    names = [diagnosis.name for diagnosis in report.diagnoses]
-    command = " ".join([repair, *(flag for name, flag in REPAIR_FLAGS.items() if name in names)])
-    report.diagnoses = [d._replace(command=command) if d.name in REPAIR_FLAGS else d for d in report.diagnoses]
-    if errors == {"bad-index"} and all(
-        finding.file not in inputs.schemas for finding in report.findings.examples["bad-index"]
-    ):
+    paths, names = shlex.join(inputs.paths), [diagnosis.name for diagnosis in report.diagnoses]
+    flags = (flag for name, flag in REPAIR_FLAGS.items() if name in names)
+    repair = " ".join([f"recordkit repair {paths} -o {shlex.quote(_repaired_folder(inputs))}", *flags])
+    report.diagnoses = [d._replace(command=repair) if d.name in REPAIR_FLAGS else d for d in report.diagnoses]
+    is_only_the_index = [rule.name for rule in errors] == [BadIndex.name] and all(
+        finding.file not in inputs.schemas for finding in report.findings.examples[BadIndex.name]
+    )
+    if is_only_the_index:
         report.next_command = f"recordkit index {paths} --overwrite"
-    elif errors - beyond_repair and report.records and set(names) <= {*REPAIR_FLAGS, "few-shards"}:
-        report.next_command = command
+    elif (
+        any(rule.is_mended_by_repair(policy) for rule in errors)
+        and report.records
+        and set(names) <= {*REPAIR_FLAGS, "few-shards"}
+    ):
+        report.next_command = repair
 
 
 def _repaired_folder(inputs: Inputs) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from recordkit import storage
+from recordkit.commands.command import PATHS, command, runner_for
 from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import write_pairs
 from recordkit.containers.names import index_path
@@ -14,20 +15,19 @@ from recordkit.core.errors import UsageError
 from recordkit.core.findings import Findings, Location
 from recordkit.core.report import Report
 from recordkit.layout.discovery import discover, no_input
-from recordkit.parallel import Runner
+from recordkit.options.option import Option, Settings
+from recordkit.options.shared import OVERWRITE
 from recordkit.rules import catalog
 
+INDEX_FOLDER: Option[str | None] = Option(
+    "output", str, None, "A folder; by default beside each file.", "OUT", ("--output", "-o"), parse=storage.as_path
+)
 
-def index(
-    paths: storage.Paths,
-    output: storage.PathLike | None = None,
-    *,
-    overwrite: bool = False,
-    jobs: int | None = None,
-    quiet: bool = False,
-) -> Report:
-    """Write a .tfindex for each shard and an .idx for each .rec, beside it or into `output`."""
-    folder = None if output is None else storage.as_path(output)
+
+@command([PATHS], [INDEX_FOLDER, OVERWRITE])
+def index(paths: storage.Paths, settings: Settings) -> Report:
+    """Write DALI-style indexes for shards, or rebuild a .rec's .idx."""
+    folder = settings[INDEX_FOLDER]
     found = discover(paths)
     if found.others:
         raise no_input(found.others[0])
@@ -39,12 +39,12 @@ def index(
             raise UsageError(f"{file.path} is compressed, so no offset leads into it; TFRecordStream reads it as it is")
         if targets.setdefault(target, file) is not file:
             raise UsageError(f"{file.path} and {targets[target].path} would both have the index {target}")
-        if not overwrite and storage.is_file(target):
+        if not settings[OVERWRITE] and storage.is_file(target):
             raise UsageError(f"{target} exists; use --overwrite to replace it")
     if folder:
         storage.make_folder(folder)
     report = Report("index", details={"indexes": []})
-    with Runner(jobs, progress=not quiet) as runner:
+    with runner_for(settings) as runner:
         results = runner.map(_write_index, list(targets.items()), "Indexing")
         for target, (records, findings, note) in zip(targets, results, strict=True):
             report.findings.merge(findings)

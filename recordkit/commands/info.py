@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from recordkit import storage
+from recordkit.commands.command import PATHS, command, runner_for
 from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.recordio.index import index_file
 from recordkit.core.errors import RecordkitError, StorageError
 from recordkit.core.report import Report
-from recordkit.core.statistics import Statistics
-from recordkit.jobs import spans
-from recordkit.jobs.spans import Span
-from recordkit.jobs.tally import Batch, Checks, Tally, check_batch, check_span
+from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout import naming
 from recordkit.layout.packs import read_property
+from recordkit.options.option import Option, Settings
+from recordkit.options.shared import IMAGES
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
-from recordkit.rules.labels import pairs_of
-from recordkit.rules.ledger import Page
+from recordkit.rules.features import KeyKind, Kinds
+from recordkit.rules.files.framing import FileRule
+from recordkit.rules.inspection import classes_of
 from recordkit.rules.policy import Policy
+from recordkit.rules.statistics import Statistics
+from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.parts import ByteRange, Part, SampleList
 
 T = TypeVar("T")
 
@@ -34,34 +38,28 @@ SAMPLE_BYTES = 128 << 20
 _SAMPLE_PLACES = 16
 _SAMPLE_IMAGES = 500
 _SMALL_RECORDS_SHARE = 8  # Records without images are small, so the same time covers fewer bytes.
-_CHECKS = Checks(frozenset(catalog.FAMILIES["files"]), with_statistics=True)
+
+FULL = Option("full", bool, False, "Read every record; large inputs are sampled otherwise.")
 
 
-def info(
-    paths: storage.Paths,
-    *,
-    images: storage.PathLike | None = None,
-    full: bool = False,
-    jobs: int | None = None,
-    quiet: bool = False,
-) -> Report:
-    """Describe each series of shards, .rec or dataset in `details["series"]`.
+@command([PATHS], [IMAGES, FULL])
+def info(paths: storage.Paths, settings: Settings) -> Report:
+    """Tell what is in there: schema, features, counts and classes.
 
-    Large inputs are sampled unless `full` is set; each description says whether it was.
+    Each series of shards, pack or split of a dataset is described in `details["series"]`, which says whether it was
+    sampled.
     """
-    with Runner(jobs, progress=not quiet) as runner:
-        inputs = gather(paths, runner, ReadOptions(images=None if images is None else storage.as_path(images)))
+    with runner_for(settings) as runner:
+        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES]))
         report = Report("info", notes=inputs.notes, details={"series": []})
-        for place, defect in inputs.defects:
-            report.findings.append(catalog.finding(place, defect))
-        groups: dict[tuple[str, str], list[Span]] = defaultdict(list)
-        for span in spans.plan(inputs, Policy(decode=False, masks="ignored")):
-            file = span.file
-            groups[file.path if file.is_recordio else naming.series_of(file.path), span.schema.name].append(span)
+        report.findings.extend(itertools.starmap(catalog.finding, inputs.defects_of_files))
+        groups: dict[tuple[str, Schema | None], list[ByteRange]] = defaultdict(list)
+        for part in inputs.byte_ranges():
+            groups[part.file.path if part.file.is_recordio else part.origin.series, part.origin.schema].append(part)
         for group in groups.values():
-            report.details["series"].append(_describe_files(group, inputs, full, runner, report))
-    for kind, source in inputs.sources:
-        report.details["series"] += _describe_source(kind, source)
+            report.details["series"].append(_describe_files(group, inputs, settings[FULL], runner, report))
+        for dataset in inputs.datasets:
+            report.details["series"] += _describe_dataset(dataset, inputs, runner)
     report.records = sum(series["records"] for series in report.details["series"])
     report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
     inputs.report_passed_over(report)
@@ -69,12 +67,22 @@ def info(
     return report
 
 
+def _look_at(parts: Sequence[Part], inputs: Inputs, runner: Runner) -> AuditResult:
+    """Gather the statistics, and the damage that the scan meets anyway."""
+    rules = [rule for rule in catalog.RULES if isinstance(rule, FileRule)]
+    return run_audit(
+        inputs, AuditPlan(Policy(decode=False, masks="ignored"), rules, (Statistics, Kinds)), runner, parts
+    )
+
+
 def _spread(items: Sequence[T], count: int) -> list[T]:
     return [items[len(items) * step // count] for step in range(count)] if len(items) > count else list(items)
 
 
-def _describe_files(group: list[Span], inputs: Inputs, whole: bool, runner: Runner, report: Report) -> dict[str, Any]:
-    files, schema = list(dict.fromkeys(span.file for span in group)), group[0].schema
+def _describe_files(
+    group: list[ByteRange], inputs: Inputs, whole: bool, runner: Runner, report: Report
+) -> dict[str, Any]:
+    files, schema = list(dict.fromkeys(part.file for part in group)), inputs.schemas[group[0].file.path]
     size = sum(file.stored.size for file in files)
     budget = SAMPLE_BYTES // (1 if schema.has_images and not files[0].compression else _SMALL_RECORDS_SHARE)
     is_sampled = not whole and size > budget
@@ -83,15 +91,10 @@ def _describe_files(group: list[Span], inputs: Inputs, whole: bool, runner: Runn
         group = [
             replace(s, stop=min(s.start + budget // len(chosen), s.stop or 1 << 62), stands_alone=True) for s in chosen
         ]
-    total, statistics, scanned = Tally(_CHECKS), Statistics(), 0
-    for done, tally in spans.map_spans(runner, functools.partial(check_span, _CHECKS), group, "Reading records"):
-        statistics.merge(tally.statistics, 0)
-        total.kinds.update(tally.kinds)
-        total.records += tally.records
-        total.boxes += tally.boxes
-        scanned += max(0, done.end - done.span.start)
-        if not is_sampled:
-            report.findings.merge(tally.findings, done.first_record)
+    total = _look_at(group, inputs, runner)
+    statistics, kinds = total.seen[Statistics], sum(total.seen[Kinds].by_series.values(), Counter[KeyKind]())
+    if not is_sampled:
+        report.findings.merge(total.findings)
     shard = naming.parse_shard_name(files[0].path)
     description: dict[str, Any] = {
         "pattern": shard.pattern
@@ -109,9 +112,7 @@ def _describe_files(group: list[Span], inputs: Inputs, whole: bool, runner: Runn
         "records_are": "exact",
         "features": {
             key: kind
-            for (key, kind), _ in sorted(
-                total.kinds.items(), key=lambda item: (item[0][0], item[0][1] is not None, item[1])
-            )
+            for (key, kind), _ in sorted(kinds.items(), key=lambda item: (item[0][0], item[0][1] is not None, item[1]))
         },
     }
     listings = [inputs.found.listing(file.path) for file in files]
@@ -122,7 +123,7 @@ def _describe_files(group: list[Span], inputs: Inputs, whole: bool, runner: Runn
     elif is_sampled and files[0].compression:
         description["records_are"] = "at least"
     elif is_sampled:
-        description |= {"records": round(total.records * size / max(scanned, 1)), "records_are": "about"}
+        description |= {"records": round(total.records * size / max(total.size, 1)), "records_are": "about"}
     if schema.has_images:
         description |= _describe_samples(
             statistics, inputs.class_names(files[0]), schema.first_label, schema.task == "detection", total.boxes
@@ -149,23 +150,24 @@ def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) 
     return description
 
 
-def _describe_source(kind: str, source: Dataset) -> Iterable[dict[str, Any]]:
-    policy = Policy(decode=False, is_source=True, masks="ignored")
-    for name, samples in source.splits.items():
+def _describe_dataset(dataset: Dataset, inputs: Inputs, runner: Runner) -> Iterable[dict[str, Any]]:
+    for name, samples in dataset.splits.items():
         looked_at = _spread(samples, _SAMPLE_IMAGES)
-        statistics = check_batch(_CHECKS, Batch(looked_at, policy, Page(source.path, name, None))).statistics
-        statistics.classes = Counter(pair for sample in samples for pair in pairs_of(sample) if pair != (None, None))
+        statistics = _look_at([SampleList(dataset.origin(name), looked_at)], inputs, runner).seen[Statistics]
+        statistics.classes = Counter(key for sample in samples for key in classes_of(sample) if key != (None, None))
         statistics.boxes_per_image = Counter(len(sample.objects or ()) for sample in samples)
-        names = {category.id: category.name for category in source.categories if category.id is not None}
+        names = {category.id: category.name for category in dataset.categories if category.id is not None}
         yield {
-            "pattern": f"{source.path} ({name})",
-            "format": kind,
-            "schema": kind,
+            "pattern": f"{dataset.path} ({name})",
+            "format": dataset.source,
+            "schema": dataset.source,
             "size": sum(sample.image_file.size for sample in samples if sample.image_file),
             "records": len(samples),
             "records_are": "exact",
             "sampled": len(looked_at) if len(looked_at) < len(samples) else None,
-            **_describe_samples(statistics, names, 1 - source.shift, True, statistics.classes.total()),
+            **_describe_samples(
+                statistics, names, 1 - dataset.shift, dataset.task == "detection", statistics.classes.total()
+            ),
         }
 
 

@@ -8,11 +8,11 @@ import weakref
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, Literal, NamedTuple, overload
+from typing import IO, NamedTuple, overload
 
 import msgspec
 
-Severity = Literal["error", "warning"]
+from recordkit.core.sample import Defect, Severity
 
 EXAMPLES_PER_RULE = 8
 _BATCH = 2000
@@ -38,6 +38,13 @@ class Location(NamedTuple):
             parts.append(f"id {self.image_id[:60]}")
         return ", ".join(parts)
 
+    def renumbered(self, first_record: int) -> Location:
+        """This place, if it was found by a task that numbered its records from 0 instead of from `first_record`."""
+        return self if self.record is None else self._replace(record=self.record + first_record)
+
+
+Located = tuple[Location, Defect]
+
 
 class Finding(msgspec.Struct, frozen=True, gc=False):
     """One broken rule at one place. `record` and `box` count from 0; what does not apply is None.
@@ -55,6 +62,10 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     box: int | None
     message: str
     action: str | None = None
+
+
+def place_of(finding: Finding) -> Location:
+    return Location(finding.file, finding.record, finding.offset, finding.image, finding.image_id)
 
 
 def renumbered(finding: Finding, first_record: int) -> Finding:
@@ -100,7 +111,8 @@ class Findings(Sequence[Finding]):
 
     def __init__(self, findings: Iterable[Finding] = ()) -> None:
         self.counts: Counter[str] = Counter()
-        self.severities: dict[str, Severity] = {}
+        self.errors: Counter[str] = Counter()
+        """How many of each rule's findings are errors. The others are warnings."""
         self.actions: Counter[tuple[str, str]] = Counter()
         self.examples: dict[str, list[Finding]] = {}
         self._spool = Spool()
@@ -111,6 +123,8 @@ class Findings(Sequence[Finding]):
 
     def append(self, finding: Finding) -> None:
         self.counts[finding.rule] += 1
+        if finding.severity == "error":
+            self.errors[finding.rule] += 1
         if finding.action:
             self.actions[finding.rule, finding.action] += 1
         self._keep_example(finding)
@@ -129,6 +143,7 @@ class Findings(Sequence[Finding]):
         self._flush()
         other._flush()
         self.counts.update(other.counts)
+        self.errors.update(other.errors)
         self.actions.update(other.actions)
         for examples in other.examples.values():
             for finding in examples:
@@ -141,7 +156,10 @@ class Findings(Sequence[Finding]):
         self._stored += other._stored
 
     def total(self, severity: Severity) -> int:
-        return sum(count for rule, count in self.counts.items() if self.severities[rule] == severity)
+        return self.errors.total() if severity == "error" else len(self) - self.errors.total()
+
+    def worst_severity(self, rule: str) -> Severity:
+        return "error" if self.errors[rule] else "warning"
 
     def __len__(self) -> int:
         return self._stored + len(self._pending)
@@ -175,7 +193,6 @@ class Findings(Sequence[Finding]):
         return f"<{len(self)} findings: {dict(self.counts)}>"
 
     def _keep_example(self, finding: Finding) -> None:
-        self.severities[finding.rule] = finding.severity
         examples = self.examples.setdefault(finding.rule, [])
         if len(examples) < EXAMPLES_PER_RULE:
             examples.append(finding)

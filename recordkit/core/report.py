@@ -21,7 +21,8 @@ class Report:
     """The result of a job, with the fields of its JSON form.
 
     `ok` is what the exit status says: an audit found nothing to fail on, or a job that writes did its work.
-    `written` and `refused` count records, and are None for jobs that write nothing.
+    `checked` gives the number of records that each rule examined, and `not_checked` says in sentences what is in the
+    data and was not examined. `written` and `refused` count records, and are None for jobs that write nothing.
     """
 
     command: str
@@ -36,6 +37,8 @@ class Report:
     refused: int | None = None
     next_command: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    checked: dict[str, int] = field(default_factory=dict)
+    not_checked: list[str] = field(default_factory=list)
 
     @property
     def counts(self) -> dict[str, int]:

@@ -9,6 +9,10 @@ from msgspec import Struct
 Box = tuple[float, float, float, float]
 """xmin, ymin, xmax, ymax."""
 
+Size = tuple[int, int]
+"""Width and height."""
+
+Severity = Literal["error", "warning"]
 Kind = Literal["bytes", "float", "int64", "sequence"]
 
 
@@ -23,12 +27,15 @@ Features = dict[str, Feature]
 
 
 class Defect(Struct, frozen=True, gc=False):
-    """A broken rule, before it is given a place."""
+    """A broken rule, before it is given a place. A reader records one for whatever it cannot make sense of."""
 
     rule: str
     message: str
     box: int | None = None
     action: str | None = None
+    """What a job that writes did about it."""
+    severity: Severity | None = None
+    """Set where it is not the rule's usual one."""
 
 
 class Outline(Struct, frozen=True, array_like=True, gc=False):
@@ -54,6 +61,8 @@ class Object(Struct, array_like=True, gc=False):
     """Bytes are a PNG."""
     keypoints: list[float] | None = None
     """x, y, visibility for each point, in the units of `box`."""
+    keypoints_expected: int | None = None
+    """How many points its class has, if that is not how many it has itself."""
     origin: int | str | None = None
     """Where the source has it: a phrase such as "line 3", or its position in a RecordIO label."""
 
@@ -85,7 +94,15 @@ class Sample(Struct, array_like=True, gc=False):
     """The whole label of a RecordIO record."""
     defects: tuple[Defect, ...] = ()
     """What the reader could not make sense of."""
+    key: int | None = None
+    """The key that a .lst or a pack gives it."""
+    record_offset: int | None = None
+    """Where its record starts, if `image_file` is a pack."""
     annotation_file: str | None = None
     image_file: StoredFile | None = None
     instance_map: StoredFile | None = None
     """A VOC SegmentationObject image."""
+
+
+ClassKey = tuple[int | None, str | None]
+"""A class id and a class name, as a record gives them."""

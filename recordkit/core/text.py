@@ -1,5 +1,6 @@
 """Text from files and text for people."""
 
+import difflib
 import json
 import re
 from collections.abc import Iterable
@@ -83,3 +84,9 @@ def whole_number(text: str | None) -> int | None:
     if text and len(text) <= 64 and text.isascii() and text.isdecimal() and int(text) < 1 << 63:
         return int(text)
     return None
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str | None:
+    folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold()[:100], folded, 1, 0.7)
+    return folded[close[0]] if close else None

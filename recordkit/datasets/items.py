@@ -20,9 +20,8 @@ from recordkit.images import masks
 from recordkit.images.pixels import decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
 from recordkit.layout.labelmap import LabelMap
-from recordkit.rules.boxes import check_boxes, is_wholly_outside
-from recordkit.rules.catalog import is_error
-from recordkit.rules.policy import Policy
+from recordkit.rules.boxes.coordinates import BoxOutOfBounds, coordinate_defects
+from recordkit.rules.geometry import is_wholly_outside
 from recordkit.schemas.schema import Schema
 
 Transform = Callable[..., Any]
@@ -151,10 +150,10 @@ class Items:
     ) -> dict[str, Any]:
         objects = self._wanted(sample)
         boxes = [thing.box for thing in objects]
-        for defect in filter(is_error, check_boxes(Sample(objects=objects), boxes, size, Policy(), ())):
+        for defect in coordinate_defects(objects, size):
             box = boxes[defect.box or 0]
             overshoot = max(max(box) - 1, -min(box))
-            if defect.rule != "box-out-of-bounds" or is_wholly_outside(box) or overshoot > _MOST_OVERSHOOT:
+            if defect.rule != BoxOutOfBounds.name or is_wholly_outside(box) or overshoot > _MOST_OVERSHOOT:
                 raise UnusableError(defect)
         width, height = size
         pixels = np.array(boxes, np.float32).reshape(-1, 4).clip(0, 1) * np.array(

@@ -10,15 +10,14 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
 from recordkit import storage
-from recordkit.containers.names import index_path, is_record_name
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
-from recordkit.layout import manifest, naming
+from recordkit.layout import manifest
 from recordkit.parallel import Runner
 
 _LOCK = "lock"
@@ -77,15 +76,6 @@ class Staging:
         storage.make_folder(storage.parent(self.path(name)))
         storage.write_bytes(self.path(name), data)
         return name
-
-    def existing(self, names: Iterable[str]) -> list[str]:
-        paths = ((name, storage.join(self.folder, name)) for name in names)
-        return [name for name, path in paths if storage.is_file(path) or storage.is_folder(path)]
-
-    def differing(self, contents: Mapping[str, bytes]) -> list[str]:
-        """The files of these names that are in the folder with other content."""
-        names = self.existing(contents)
-        return [name for name in names if storage.read_bytes(storage.join(self.folder, name)) != contents[name]]
 
     def refuse_to_replace(self, names: Sequence[str], inputs: Iterable[str], overwrite: bool) -> None:
         """`names` are what is in the folder and would be replaced."""
@@ -192,30 +182,6 @@ class Staging:
             os.rmdir(self.root)
             if self._created:
                 os.rmdir(self.folder)
-
-
-def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifest) -> list[str]:
-    """The shards that these series have in `folder`, whoever wrote them, and their indexes."""
-    wanted, names = set(series), storage.list_folder(folder)
-    known = {shard.file for name in wanted & set(listed.series) for shard in listed.series[name].shards}
-    known |= {
-        name
-        for name in filter(is_record_name, names)
-        if (shard := naming.parse_shard_name(name)) and shard.series in wanted
-    }
-    known |= {index_path(name, False) for name in known}
-    return [name for name in names if name in known]
-
-
-def refuse_to_delete_shards(folder: str, stale: Iterable[str], listed: manifest.Manifest) -> None:
-    """`stale` are the files of a series that no new one replaces. They may go only if the manifest shows them ours."""
-    ours = listed.shards()
-    for name in stale:
-        if name not in ours and storage.suffix(name) != ".tfindex":
-            raise UsageError(
-                f"{storage.join(folder, name)} was not written by recordkit, and would be read along with the new "
-                "shards. Delete it yourself, or choose another folder."
-            )
 
 
 def _move(paths: tuple[str, str]) -> None:

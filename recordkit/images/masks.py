@@ -11,13 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordkit.core import limits
-from recordkit.core.sample import Box, Outline
+from recordkit.core.sample import Box, Outline, Size
 from recordkit.core.text import quoted
 from recordkit.images.probe import open_with_pillow, probe
 
 Mask = NDArray[np.uint8]
-Size = tuple[int, int]
-"""Width and height."""
 
 
 class _Runs(msgspec.Struct):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recordkit import storage
@@ -40,6 +40,8 @@ class Found:
     """The folders among the PATHs that hold image files."""
     others: list[str] = field(default_factory=list)
     """The PATHs that hold no record file; they may be datasets of another kind."""
+    has_whole_series: bool = False
+    """Whether the PATHs mean whole series, so that a gap in their numbers is a missing shard."""
     passed_over: PassedOver = field(default_factory=dict)
     """What lies among the record files and might have been one."""
 
@@ -47,13 +49,22 @@ class Found:
         return self.listed.get(storage.join(storage.parent(path), storage.name(path)))
 
 
-def discover(paths: storage.Paths, map_files: MapFiles = map) -> Found:
+def discover(
+    paths: storage.Paths,
+    map_files: MapFiles = map,
+    dataset_suffixes: Collection[str] = (),
+    as_whole_series: bool = False,
+) -> Found:
+    """A named file with one of `dataset_suffixes` that holds no records is left among the `others`.
+
+    With `as_whole_series`, shards that are named one by one must be all the shards of their series too.
+    """
     found = Found()
     seen: set[str] = set()
     whole_folders: set[str] = set()
     sharded: list[str] = []
     for path in storage.as_list(paths):
-        candidates, named, whole = _expand(path, found, whole_folders)
+        candidates, named, whole = _expand(path, found, whole_folders, dataset_suffixes)
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         sniffed = list(map_files(sniff, fresh))
         files = [file for file in sniffed if named or _belongs(file)]
@@ -61,7 +72,8 @@ def discover(paths: storage.Paths, map_files: MapFiles = map) -> Found:
             if not _belongs(file) and not _SIDE_NAME.fullmatch(storage.name(file.path)):
                 found.passed_over[file.path] = "as neither a record file nor named like one"
         found.files += files
-        if whole:
+        if whole or as_whole_series:
+            found.has_whole_series = True
             sharded += [file.path for file in files]
         if not files and len(fresh) == len(candidates):
             found.others.append(path)
@@ -99,11 +111,13 @@ def no_input(path: str, nor: str = "") -> MissingFileError:
     return MissingFileError(f"{path}: no TFRecord or RecordIO file is there{nor}")
 
 
-def _expand(path: str, found: Found, whole_folders: set[str]) -> tuple[list[StoredFile], bool, bool]:
+def _expand(
+    path: str, found: Found, whole_folders: set[str], dataset_suffixes: Collection[str]
+) -> tuple[list[StoredFile], bool, bool]:
     """The files of one PATH, whether the user named them, and whether they should be whole series."""
     is_pattern = storage.is_pattern(path)
     if stored := storage.stat_or_dangling(path):
-        describes_a_source = storage.suffix(path) in (".json", ".yaml", ".yml", ".data") and sniff(stored).defect
+        describes_a_source = storage.suffix(path) in dataset_suffixes and sniff(stored).defect
         return [] if describes_a_source else [stored], True, False
     if storage.is_folder(path):
         listing = storage.walk(path)

@@ -21,15 +21,15 @@ class _Inventory(msgspec.Struct):
     """By the path of each file, relative to the folder."""
 
 
-def replace(folder: str, new: Mapping[str, StoredFile], overwrite: bool) -> tuple[list[str], bytes]:
-    """Plan to put the files `new` into `folder`, under their keys.
+def replace(folder: str, new: Mapping[str, StoredFile | bytes], overwrite: bool) -> tuple[list[str], bytes]:
+    """Plan to put the staged files and contents `new` into `folder`, under their keys.
 
     Returns the files there that they replace or outdate, and the new inventory. Raises UsageError if one of them
     would land on somebody else's file.
     """
     present, ours = storage.walk(folder) if storage.is_folder(folder) else storage.Listing(), _read(folder)
     for name in (name for name in new if name in present and name not in ours and overwrite):
-        if present[name].size != new[name].size or not _are_equal(present[name], new[name]):
+        if present[name].size != _size(new[name]) or _content(present[name]) != _content(new[name]):
             raise UsageError(
                 f"{present[name].path} is not on recordkit's list of what it wrote there, so it is not replaced. "
                 "Move it away, or choose another folder."
@@ -38,13 +38,17 @@ def replace(folder: str, new: Mapping[str, StoredFile], overwrite: bool) -> tupl
     # A file whose size has changed since is the user's work, and stays.
     intact = {name for name, size in ours.items() if name in present and present[name].size == size}
     outdated = {name for name in intact if name.partition("/")[0] in tops}
-    sizes = {name: ours[name] for name in intact - outdated} | {name: file.size for name, file in new.items()}
+    sizes = {name: ours[name] for name in intact - outdated} | {name: _size(file) for name, file in new.items()}
     inventory = json.dumps({"version": VERSION, "sizes": dict(sorted(sizes.items()))}).encode()
     return sorted(outdated | (present.keys() & new.keys())), inventory
 
 
-def _are_equal(first: StoredFile, second: StoredFile) -> bool:
-    return storage.read_bytes(first.path) == storage.read_bytes(second.path)
+def _size(file: StoredFile | bytes) -> int:
+    return len(file) if isinstance(file, bytes) else file.size
+
+
+def _content(file: StoredFile | bytes) -> bytes:
+    return file if isinstance(file, bytes) else storage.read_bytes(file.path)
 
 
 def _read(folder: str) -> dict[str, int]:

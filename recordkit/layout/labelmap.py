@@ -11,7 +11,7 @@ from typing import Any
 from recordkit import storage
 from recordkit.core.errors import RecordkitError
 from recordkit.core.protos import message_classes
-from recordkit.core.text import numbered_lines, quoted
+from recordkit.core.text import nearest_name, numbered_lines, quoted
 
 FILE_NAME = "label_map.pbtxt"
 
@@ -33,6 +33,16 @@ class LabelMap:
     def ids(self) -> dict[str, int]:
         """By name and by display name, as the Object Detection API matches class text."""
         return {name: label for names in (self.display_names, self.names) for label, name in names.items()}
+
+    @functools.cached_property
+    def _nearest(self) -> dict[str, str | None]:
+        return {}
+
+    def nearest(self, name: str) -> str | None:
+        """The class whose name is most like this one, if any is. The search is slow, so its answer is kept."""
+        if name not in self._nearest:
+            self._nearest[name] = nearest_name(name, self.ids)
+        return self._nearest[name]
 
     def joined(self, other: LabelMap) -> LabelMap:
         return LabelMap(self.names | other.names, self.display_names | other.display_names, self.extras | other.extras)

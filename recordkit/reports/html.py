@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recordkit.core.findings import Finding, Location
+from recordkit.core.findings import Finding, Location, place_of
 from recordkit.core.report import Report
-from recordkit.core.statistics import ClassKey, Statistics, size_bin
+from recordkit.core.sample import ClassKey
 from recordkit.core.text import plural, printable
 from recordkit.reports import pictures, text
 from recordkit.reports.pictures import ShownRecord
 from recordkit.rules import catalog
+from recordkit.rules.statistics import Statistics, size_bin
 
 Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, ShownRecord]]]
 
@@ -76,14 +77,12 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
     environment = jinja2.Environment(autoescape=True, finalize=tame, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"with_code": with_code, "number": "{:,}".format, "plural": plural}
     template = environment.from_string(resources.files("recordkit.reports").joinpath("page.html").read_text("utf-8"))
-    ruled_out, skipped = text.coverage(report)
     return template.render(
         report=report,
         title=", ".join(paths),
         verdict=text.verdict(report),
-        ruled_out=ruled_out,
-        skipped=skipped,
-        rules=[catalog.rules()[rule] for rule in rules],
+        checked=text.what_was_checked(report),
+        rules=[catalog.rule_named(rule) for rule in rules],
         offenders=offenders,
         samples=[(class_name(pair), statistics.classes[pair], of_class) for pair, of_class in samples.items()],
         classes=len({class_name(pair) for pair in statistics.classes}),
@@ -94,8 +93,7 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
 
 
 def _shot_of(finding: Finding) -> _Shot:
-    place = Location(finding.file, finding.record, finding.offset, finding.image, finding.image_id)
-    return _Shot(place, _OFFENDER_SIDE, finding.box)
+    return _Shot(place_of(finding), _OFFENDER_SIDE, finding.box)
 
 
 def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:

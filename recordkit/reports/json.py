@@ -23,6 +23,8 @@ def render(report: Report) -> Iterator[str]:
         **({} if report.written is None else {"written": report.written, "refused": report.refused or 0}),
         "counts": report.counts,
         "skipped_rules": report.skipped_rules,
+        "checked": report.checked,
+        "not_checked": report.not_checked,
         "diagnoses": [diagnosis._asdict() for diagnosis in report.diagnoses],
         "notes": report.notes,
         "next_command": report.next_command,

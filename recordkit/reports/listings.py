@@ -15,7 +15,7 @@ from recordkit.images.probe import ImageError, probe, recognise
 from recordkit.reports.json import VERSION
 from recordkit.reports.pictures import ShownRecord
 from recordkit.reports.text import Line, describe_place, wrapped
-from recordkit.rules.catalog import Rule
+from recordkit.rules.rule import Rule
 
 _CLASSES_SHOWN = 20
 _VALUES_SHOWN = 12
@@ -96,7 +96,8 @@ def records_as_json(shown_records: Iterable[ShownRecord]) -> str:
 
 
 def rules_as_json(rules: Iterable[Rule]) -> str:
-    return _as_json("rules", [rule._asdict() for rule in rules])
+    keys = ("name", "family", "severity", "finds", "symptom", "fix", "errors")
+    return _as_json("rules", [{key: getattr(rule, key) for key in keys} for rule in rules])
 
 
 def _as_json(key: str, entries: list[dict[str, Any]]) -> str:

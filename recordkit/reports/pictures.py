@@ -18,7 +18,8 @@ from recordkit.core.text import printable
 from recordkit.images import masks
 from recordkit.images.pixels import turn
 from recordkit.images.probe import ImageError, open_with_pillow
-from recordkit.rules.inspect import inspect
+from recordkit.rules.geometry import as_fractions
+from recordkit.rules.picture import look_at
 from recordkit.rules.policy import Policy
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def draw(shown_record: ShownRecord, side: int, offenders: Collection[int] = ()) 
 
     sample = shown_record.sample
     policy = Policy(decode=False, is_source=sample.annotation_file is not None, masks="ignored")
-    _, picture, boxes, _ = inspect(sample, policy)
+    picture = look_at(sample, policy)
+    boxes = as_fractions(sample, picture.frame)
     if picture.info is None or not sample.image:
         return None
     try:

@@ -6,25 +6,14 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from recordkit.core.findings import Finding, Findings, Location
+from recordkit.core.findings import Finding, Findings, Location, place_of
 from recordkit.core.report import Report
 from recordkit.core.text import plural
 from recordkit.rules import catalog
+from recordkit.rules.labels.ids import LabelUnknown
 
 WIDTH = 110
 _SHOWN_PER_RULE = 5
-_FAMILY_NAMES = {
-    "files": "framing and checksums",
-    "features": "features",
-    "boxes": "boxes",
-    "labels": "labels",
-    "images": "images",
-    "dataset": "duplicates and leaks",
-    "sources": "annotation files",
-    "trainer": "the trainer's rules",
-    "batch": "batch size",
-}
-_NEEDS_OPTION = {"trainer": "--trainer", "batch": "--batch-size"}
 
 
 class Line(NamedTuple):
@@ -54,22 +43,13 @@ def render(report: Report, every_finding: bool = False) -> Iterator[Line]:
 
 
 def worst_first(findings: Findings) -> list[str]:
-    return sorted(findings.counts, key=lambda rule: (findings.severities[rule], -findings.counts[rule], rule))
+    return sorted(findings.counts, key=lambda rule: (findings.worst_severity(rule), -findings.counts[rule], rule))
 
 
-def describe_place(place: Finding | Location, with_file: bool = True) -> str:
-    parts = [place.file] if with_file else []
-    if place.record is not None:
-        parts.append(f"record {place.record}")
-    if place.offset is not None:
-        parts.append(f"offset {place.offset}")
-    if place.image and not place.file.endswith(f"/{place.image}"):
-        parts.append(place.image[:200])
-    if place.image_id and place.image_id != place.image:
-        parts.append(f"id {place.image_id[:60]}")
-    if isinstance(place, Finding) and place.box is not None:
-        parts.append(f"box {place.box}")
-    return ", ".join(parts)
+def describe_place(place: Finding | Location) -> str:
+    if isinstance(place, Location):
+        return str(place)
+    return str(place_of(place)) + ("" if place.box is None else f", box {place.box}")
 
 
 def verdict(report: Report) -> str:
@@ -78,22 +58,12 @@ def verdict(report: Report) -> str:
     return found + (f", {plural(warnings, 'warning')}" if warnings else "")
 
 
-def coverage(report: Report) -> tuple[list[str], list[str]]:
-    """What an audit ruled out, and what it did not look at."""
-    checked, skipped = report.details["families_checked"], set(report.skipped_rules)
-    clean = [
-        _FAMILY_NAMES[family]
-        for family in checked
-        if not set(catalog.FAMILIES[family]) <= skipped
-        if not any(report.findings.severities.get(rule) == "error" for rule in catalog.FAMILIES[family])
-        if family not in ("dataset", "batch") or not any(rule in report.counts for rule in catalog.FAMILIES[family])
-    ]
-    whole = [family for family, rules in catalog.FAMILIES.items() if set(rules) <= skipped]
-    single = sorted(skipped.difference(*(catalog.FAMILIES[family] for family in whole)))
-    unasked = [
-        f"{_FAMILY_NAMES[f]} (use {option})" for f, option in _NEEDS_OPTION.items() if f not in [*checked, *whole]
-    ]
-    return clean, [*(_FAMILY_NAMES[family] for family in whole), *single, *unasked]
+def what_was_checked(report: Report) -> list[str]:
+    """A sentence for each number of records that some rules examined."""
+    by_count: dict[int, list[str]] = {}
+    for rule, count in report.checked.items():
+        by_count.setdefault(count, []).append(rule)
+    return [f"In {plural(count, 'record')}: {', '.join(by_count[count])}." for count in sorted(by_count, reverse=True)]
 
 
 def wrapped(text: str, indent: str = "", style: str | None = None) -> Iterator[Line]:
@@ -103,7 +73,7 @@ def wrapped(text: str, indent: str = "", style: str | None = None) -> Iterator[L
 
 def _rule_lines(rule: str, report: Report, every_finding: bool) -> Iterator[Line]:
     findings = report.findings
-    count, severity = findings.counts[rule], findings.severities[rule]
+    count, severity = findings.counts[rule], findings.worst_severity(rule)
     actions = {action: times for (name, action), times in sorted(findings.actions.items()) if name == rule}
     parts = [f"{count:,}"] * (sum(actions.values()) < count) + [f"{n:,} {action}" for action, n in actions.items()]
     # What a job has dealt with is no longer an error of its result.
@@ -114,10 +84,10 @@ def _rule_lines(rule: str, report: Report, every_finding: bool) -> Iterator[Line
         yield Line(f"  {describe_place(finding)}: {finding.message}")
     if count > _SHOWN_PER_RULE and not every_finding:
         yield Line(f"  and {count - _SHOWN_PER_RULE:,} more; --all lists every one", "faint")
-        if rule == "label-unknown":
+        if rule == LabelUnknown.name:
             yield from _commonest_messages(rule, findings)
     if report.command == "audit":
-        text = catalog.rules()[rule]
+        text = catalog.rule_named(rule)
         yield from wrapped(f"In training: {text.symptom}", "  ", "faint")
         yield from wrapped(f"Fix: {text.fix}", "  ", "faint")
     yield Line()
@@ -142,16 +112,17 @@ def _commonest_messages(rule: str, findings: Findings) -> Iterator[Line]:
 def _audit(report: Report) -> Iterator[Line]:
     details = report.details
     scope = plural(report.records, "record" if details["files"] else "image")
-    scope += f" with {plural(report.boxes, 'box')}" if "boxes" in details["families_checked"] else ""
+    scope += f" with {plural(report.boxes, 'box')}" if report.boxes else ""
     about = [*([plural(details["files"], "file")] if details["files"] else []), *details["schemas"]]
     yield Line(
         f"{verdict(report)} in {scope}" + (f" ({', '.join(about)})." if about else "."),
         "good" if report.ok else "error",
     )
     if not report.findings.total("error"):
-        for title, names in zip(("Ruled out errors in", "Skipped"), coverage(report), strict=True):
-            if names:
-                yield from wrapped(f"{title}: {', '.join(names)}.", style="faint")
+        for title, sentences in (("Checked", what_was_checked(report)), ("Not checked", report.not_checked)):
+            yield from [Line(f"{title}:", "faint")] * bool(sentences)
+            for sentence in sentences:
+                yield from wrapped(sentence, "  ", "faint")
 
 
 def _written(report: Report, noun: str, verb: str = "Wrote") -> Line:
@@ -161,43 +132,22 @@ def _written(report: Report, noun: str, verb: str = "Wrote") -> Line:
 
 
 def _conversion(report: Report) -> Iterator[Line]:
-    details = report.details
     yield _written(report, "record")
-    for series in details["series"]:
-        yield Line(f"  {series['name'] + ':':<13} {series['pattern']} ({plural(series['records'], 'record')})")
-    yield Line(f"  label map:    {details['label_map']}")
-    yield Line(f"  num_classes:  {details['num_classes']}")
-    yield Line(f"  most boxes:   {details['most_boxes']} in one image")
-    if details["compression"]:
-        yield Line(f'  compression:  TensorFlow must be told compression_type="{details["compression"].upper()}"')
+    yield from (Line(f"  {name + ':':<13} {value}") for name, value in report.details["summary"])
 
 
 def _repair(report: Report) -> Iterator[Line]:
     details = report.details
-    if details["before"]:
+    if rules := sorted({*details["before"], *details["after"]}):
         yield Line(f"{'':<24}{'before':>10}{'after':>10}", "strong")
-        for rule, count in details["before"].items():
-            yield Line(f"{rule:<24}{count:>10,}{details['after'].get(rule, 0):>10,}")
+        for rule in rules:
+            yield Line(f"{rule:<24}{details['before'].get(rule, 0):>10,}{details['after'].get(rule, 0):>10,}")
         yield Line()
     yield _written(report, "record", "A dry run: would write" if details["dry_run"] else "Wrote")
     edited, copied = details["edited"], (report.written or 0) - details["edited"]
     yield Line(f"Of {details['input_records']:,} read, {edited:,} edited and {copied:,} copied as they were.")
     if not report.ok:
         yield Line("Errors are left, as the column 'after' shows.", "error")
-
-
-def _pack(report: Report) -> Iterator[Line]:
-    yield _written(report, "image")
-    yield Line(f"  pack:         {report.details['pack']} ({report.details['layout']} layout)")
-    if report.details["num_classes"]:
-        yield Line(f"  num_classes:  {report.details['num_classes']}")
-
-
-def _export(report: Report) -> Iterator[Line]:
-    yield _written(report, "image")
-    yield Line(
-        f"  as {'COCO' if report.details['layout'] == 'coco' else 'class folders'} in {report.details['output']}"
-    )
 
 
 def _index(report: Report) -> Iterator[Line]:
@@ -212,8 +162,6 @@ def _index(report: Report) -> Iterator[Line]:
 _SUMMARIES: dict[str, Callable[[Report], Iterator[Line]]] = {
     "audit": _audit,
     "repair": _repair,
-    "pack": _pack,
-    "export": _export,
     "index": _index,
     "info": lambda report: iter(()),
 }

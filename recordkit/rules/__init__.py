@@ -1,1 +1,1 @@
-"""The one set of checks, and the one set of fixes."""
+"""The one set of rules. `rule.py` says what a rule is, and `catalog.py` lists them."""

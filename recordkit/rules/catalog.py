@@ -1,89 +1,118 @@
-"""Every rule's name, family and severity. Their texts are in rules.yaml, and are loaded only to be shown."""
+"""The list of rules, and all that is derived from it."""
 
 from __future__ import annotations
 
 import difflib
 import functools
 from collections.abc import Iterable
-from importlib import resources
-from typing import NamedTuple
 
 from recordkit.core.errors import UsageError
-from recordkit.core.findings import Finding, Location, Severity
-from recordkit.core.sample import Defect
+from recordkit.core.findings import Finding, Location
+from recordkit.core.sample import Defect, Severity
 from recordkit.core.text import valid_unicode
+from recordkit.rules import annotation_files, batching, features, trainer_input
+from recordkit.rules.boxes import coordinates, keypoints, masks
+from recordkit.rules.dataset import copies
+from recordkit.rules.files import framing, manifest, packs
+from recordkit.rules.images import content, size
+from recordkit.rules.labels import absent, ids
+from recordkit.rules.rule import Rule
 
-# A trailing "?" marks a warning.
-_RULES = {
-    "files": "truncated-file corrupt-record not-a-record-file empty-file missing-shard manifest-mismatch bad-index"
-    " record-too-large header-lookalike?",
-    "features": "unparsable-record missing-feature wrong-type length-mismatch",
-    "boxes": "no-boxes box-not-finite box-inverted box-zero-area box-out-of-bounds box-duplicate? mask-invalid"
-    " box-rotated? keypoints-invalid",
-    "labels": "label-zero label-unknown label-conflict label-gap?",
-    "images": "image-missing image-undecodable image-damaged image-size-mismatch image-format-mismatch?"
-    " image-not-rgb? image-rotated? image-oversized?",
-    "dataset": "duplicate-image? duplicate-id? split-leak? class-not-in-val?",
-    "sources": "annotation-unreadable annotation-orphan annotation-missing annotation-misnamed? split-missing?"
-    " ids-from-zero? annotation-shared? class-unnamed?",
-    "trainer": "source-id-not-numeric source-id-too-large too-many-boxes",
-    "batch": "last-batch-of-one? shared-memory?",
-}
-FAMILIES = {family: tuple(names.replace("?", "").split()) for family, names in _RULES.items()}
-SEVERITIES: dict[str, Severity] = {
-    name.rstrip("?"): "warning" if name.endswith("?") else "error"
-    for names in _RULES.values()
-    for name in names.split()
-}
-ALL = frozenset(SEVERITIES)
-
-
-class Rule(NamedTuple):
-    name: str
-    family: str
-    severity: Severity
-    finds: str
-    symptom: str
-    fix: str
-    errors: tuple[str, ...]
-    """Messages that trainers print for it."""
+RULES: list[Rule] = [
+    framing.TruncatedFile(),
+    framing.CorruptRecord(),
+    framing.NotARecordFile(),
+    framing.EmptyFile(),
+    framing.MissingShard(),
+    framing.RecordTooLarge(),
+    manifest.ManifestMismatch(),
+    packs.BadIndex(),
+    packs.HeaderLookalike(),
+    features.UnparsableRecord(),
+    features.MissingFeature(),
+    features.WrongType(),
+    features.LengthMismatch(),
+    content.ImageMissing(),
+    content.ImageUndecodable(),
+    content.ImageDamaged(),
+    content.ImageFormatMismatch(),
+    size.ImageSizeMismatch(),
+    size.ImageRotated(),
+    size.ImageOversized(),
+    copies.ImageNotRgb(),
+    coordinates.NoBoxes(),
+    coordinates.BoxNotFinite(),
+    coordinates.BoxInverted(),
+    coordinates.BoxZeroArea(),
+    coordinates.BoxOutOfBounds(),
+    coordinates.BoxDuplicate(),
+    annotation_files.BoxRotated(),
+    masks.MaskInvalid(),
+    keypoints.KeypointsInvalid(),
+    ids.LabelZero(),
+    ids.LabelUnknown(),
+    ids.LabelConflict(),
+    absent.LabelGap(),
+    copies.DuplicateImage(),
+    copies.DuplicateId(),
+    copies.SplitLeak(),
+    absent.ClassNotInVal(),
+    annotation_files.AnnotationUnreadable(),
+    annotation_files.AnnotationOrphan(),
+    annotation_files.AnnotationMissing(),
+    annotation_files.AnnotationMisnamed(),
+    annotation_files.AnnotationShared(),
+    annotation_files.ClassUnnamed(),
+    annotation_files.SplitMissing(),
+    annotation_files.IdsFromZero(),
+    trainer_input.SourceIdNotNumeric(),
+    trainer_input.SourceIdTooLarge(),
+    trainer_input.TooManyBoxes(),
+    batching.LastBatchOfOne(),
+    batching.SharedMemory(),
+]
+"""They run in this order, and the reference lists them in it."""
 
 
 @functools.cache
-def rules() -> dict[str, Rule]:
-    import yaml
+def rule_named(name: str) -> Rule:
+    return next(rule for rule in RULES if rule.name == name)
 
-    source = resources.files("recordkit.rules").joinpath("rules.yaml").read_text("utf-8")
-    texts = yaml.load(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    return {
-        name: Rule(name, family, SEVERITIES[name], errors=tuple(texts[name].pop("errors", ())), **texts[name])
-        for family, names in FAMILIES.items()
-        for name in names
-    }
+
+def families() -> dict[str, list[Rule]]:
+    by_family: dict[str, list[Rule]] = {}
+    for rule in RULES:
+        by_family.setdefault(rule.family, []).append(rule)
+    return by_family
 
 
 def expand(names: str | Iterable[str]) -> frozenset[str]:
     """The rules meant by names of rules and families, each perhaps a list with commas."""
+    meanings = {rule.name: [rule] for rule in RULES} | families()
     chosen: set[str] = set()
     for entry in [names] if isinstance(names, str) else names:
         for name in entry.lower().replace(",", " ").split():
-            if name not in ALL and name not in FAMILIES:
-                close = difflib.get_close_matches(name, [*SEVERITIES, *FAMILIES], 1)
+            if name not in meanings:
+                close = difflib.get_close_matches(name, meanings, 1)
                 hint = f"Did you mean {close[0]}? " if close else ""
                 raise UsageError(f"there is no rule or family {name!r}. {hint}`recordkit rules` lists them.")
-            chosen.update(FAMILIES.get(name, (name,)))
+            chosen.update(rule.name for rule in meanings[name])
     return frozenset(chosen)
 
 
+def severity_of(defect: Defect) -> Severity:
+    return defect.severity or rule_named(defect.rule).severity
+
+
 def is_error(defect: Defect) -> bool:
-    return SEVERITIES[defect.rule] == "error"
+    return severity_of(defect) == "error"
 
 
 def finding(location: Location, defect: Defect) -> Finding:
     file, record, offset, image, image_id = location
     return Finding(
         defect.rule,
-        SEVERITIES[defect.rule],
+        severity_of(defect),
         valid_unicode(file),
         record,
         offset,

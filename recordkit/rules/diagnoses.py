@@ -10,10 +10,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from recordkit.core.report import Diagnosis
-from recordkit.core.sample import Box, Defect, Sample
+from recordkit.core.sample import Box, Defect, Sample, Size
 from recordkit.core.text import plural, quoted, some_of
-from recordkit.rules.boxes import is_speck
-from recordkit.rules.images import Size
+from recordkit.images.content import image_as_text
+from recordkit.rules.geometry import is_speck
+from recordkit.rules.inspection import Inspection
 from recordkit.schemas.catalog import SCHEMAS
 from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.roles import CORNERS
@@ -67,7 +68,17 @@ _IMAGE_HINTS = {
 }
 
 
-def box_hints(sample: Sample, boxes: Sequence[Box], frame: Size | None, defects: Sequence[Defect]) -> list[str]:
+def hints_of(record: Inspection) -> list[str]:
+    """The mistakes that would explain a record's defects. They are counted over the dataset."""
+    hints, info = _box_hints(record.sample, record.boxes, record.picture.frame, record.defects), record.picture.info
+    if record.picture.error and image_as_text(record.sample.image or b""):
+        hints.append("images-as-text")
+    if info and record.picture.frame not in (info.size, info.upright_size) and record.picture.frame == info.size[::-1]:
+        hints.append("size-exchanged")
+    return hints
+
+
+def _box_hints(sample: Sample, boxes: Sequence[Box], frame: Size | None, defects: Sequence[Defect]) -> list[str]:
     faulty = [boxes[defect.box] for defect in defects if defect.rule in _GEOMETRY_RULES and defect.box is not None]
     hints = [_FAULTY] * len(faulty)
     if frame is None or not any(_misfit(box) > _SLOPPY or is_speck(box, frame) for box in faulty):

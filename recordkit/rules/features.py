@@ -1,25 +1,141 @@
-"""The rule for Examples of any schema: a key keeps its kind."""
+"""The rules about the features of Examples, and about the label vectors of packs."""
 
-from collections import Counter
+from __future__ import annotations
 
-from recordkit.containers.tfrecord.example import Shape
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Kind
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject
+from recordkit.rules.subjects import EXAMPLES
 
 KeyKind = tuple[str, Kind | None]
 
-
-def odd_kinds(kinds: Counter[KeyKind]) -> dict[KeyKind, Defect]:
-    """The commonest kind of a key counts as right. A feature with no kind is a missing value, and always right."""
-    usual: dict[str, tuple[Kind, int]] = {}
-    odd: dict[KeyKind, Defect] = {}
-    for (key, kind), count in kinds.most_common():
-        if kind is not None and usual.setdefault(key, (kind, count))[0] != kind:
-            expected, times = usual[key]
-            odd[key, kind] = Defect(
-                "wrong-type", f"{key} holds {kind} values here, but {expected} in {times:,} records"
-            )
-    return odd
+_MOST_KEYS = 10_000
 
 
-def check_kinds(shape: Shape, odd: dict[KeyKind, Defect]) -> list[Defect]:
-    return [odd[pair] for pair in shape if pair in odd]
+class UnparsableRecord(Rule):
+    name = "unparsable-record"
+    family = "features"
+    finds = (
+        "A record with sound framing that is no Example or SequenceExample, or that is too short for its RecordIO "
+        "header."
+    )
+    symptom = "Parsing fails at that record."
+    fix = "`recordkit repair` leaves it out."
+    errors = ("Could not parse example input",)
+    subject = Subject(lambda batch: batch.origin.schema and batch.origin.schema.is_parsed)
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        """The decoder records the defect. Records without images are decoded only where it would."""
+        if not batch.origin.task and Defect in map(type, batch.batch.shapes):
+            return batch.records
+        return ()
+
+
+class MissingFeature(Rule):
+    name = "missing-feature"
+    family = "features"
+    finds = "A record without a key that its schema, or the trainer named by `--trainer`, needs."
+    symptom = "Parsing fails, or boxes get no labels and the loss is wrong with no error."
+    fix = "Write the key, or convert again with the right `--schema`."
+    errors = ("Feature: ... is required but could not be found",)
+    subject = Subject(lambda batch: EXAMPLES.applies(batch) and (batch.origin.task or batch.policy.trainer))
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return batch.records if batch.policy.trainer else ()
+
+    def check(self, record: Inspection) -> Iterable[Defect]:
+        """The decoder records what the schema lacks. This adds what the trainer does."""
+        trainer, features = record.policy.trainer, record.record.features
+        if trainer is None or features is None or record.sample.defects:
+            return ()
+        needed = trainer.required + (trainer.required_with_boxes if record.boxes else ())
+        absent = [
+            keys for keys in needed if not any(key in features and features[key].values for key in keys.split("|"))
+        ]
+        return [self.defect(f"{trainer.name} needs {', '.join(absent).replace('|', ' or ')}")] if absent else ()
+
+
+class LengthMismatch(Rule):
+    name = "length-mismatch"
+    family = "features"
+    finds = "Lists that should have one value for each box and do not, or a single-valued feature with none or several."
+    symptom = "An indexing error in the input pipeline, or labels on the wrong boxes."
+    fix = (
+        "Mend the script that wrote it. `recordkit repair` leaves the record out, since nothing tells which value "
+        "is missing."
+    )
+    errors = ("GatherNd: indices ... does not index into param shape", "Can't parse serialized Example")
+    subject = Subject(
+        lambda batch: (
+            batch.origin.task and (EXAMPLES.applies(batch) or (batch.origin.task == "detection" and batch.origin.file))
+        )
+    )
+
+
+class Kinds(Evidence):
+    """How often each key holds each kind of value, in each series."""
+
+    def __init__(self) -> None:
+        self.by_series: dict[str, Counter[KeyKind]] = defaultdict(Counter)
+        self.schema_keys: dict[str, set[str]] = defaultdict(set)
+        self.parts: dict[tuple[str, KeyKind], list[int]] = defaultdict(list)
+        """Which parts hold each."""
+
+    def observe(self, batch: InspectedBatch) -> None:
+        if not EXAMPLES.applies(batch) or batch.origin.schema is None:
+            return
+        kinds = self.by_series[batch.origin.series]
+        self.schema_keys[batch.origin.series].update(batch.origin.schema.keys.values())
+        shapes = batch.batch.shapes
+        by_identity = dict(zip(map(id, shapes), shapes, strict=True))  # Equal shapes are mostly one object.
+        for identity, count in Counter(map(id, shapes)).items():
+            shape = by_identity[identity]
+            for key_kind in () if isinstance(shape, Defect) else shape:
+                if key_kind in kinds or len(kinds) < _MOST_KEYS:
+                    kinds[key_kind] += count
+
+    def merge(self, other: Kinds, part: int, first_record: int) -> None:
+        for series, kinds in other.by_series.items():
+            self.by_series[series].update(kinds)
+            self.schema_keys[series] |= other.schema_keys[series]
+            for key_kind in kinds:
+                self.parts[series, key_kind].append(part)
+
+
+class WrongType(Rule):
+    name = "wrong-type"
+    family = "features"
+    finds = (
+        "A feature whose kind (bytes, float, int64) differs from the schema's, or from that of the same key in the "
+        "other records."
+    )
+    symptom = "Parsing fails at that record, even if the list is empty."
+    fix = "Write one kind for each key. `recordkit repair` leaves such records out."
+    errors = ("Data types don't match",)
+    subject = EXAMPLES
+    evidence = (Kinds,)
+
+    def second_look(self, seen: Observations) -> Iterator[SecondLook]:
+        """The commonest kind of a key counts as right. A feature with no kind is a missing value, and always right."""
+        evidence = seen[Kinds]
+        for series, kinds in evidence.by_series.items():
+            usual: dict[str, tuple[Kind, int]] = {}
+            odd: dict[KeyKind, Defect] = {}
+            for (key, kind), count in kinds.most_common():
+                if kind is None or key in evidence.schema_keys[series]:  # The decoder has judged the schema's own keys.
+                    continue
+                expected, times = usual.setdefault(key, (kind, count))
+                if kind != expected:
+                    odd[key, kind] = self.defect(f"{key} holds {kind} values here, but {expected} in {times:,} records")
+            if odd:
+                parts = {part for key_kind in odd for part in evidence.parts[series, key_kind]}
+                yield SecondLook(parts, functools.partial(_odd_kinds_of, odd))
+
+
+def _odd_kinds_of(odd: dict[KeyKind, Defect], record: Inspection) -> list[Defect]:
+    return [odd[key_kind] for key_kind in example.shape_of(record.record.features or {}) if key_kind in odd]

@@ -1,35 +1,20 @@
-"""The one set of fixes: what the converters, `repair` and `pack` do about each defect."""
+"""Carrying out what the rules decide about a record: refusing it, dropping or clipping boxes, changing its image."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from recordkit.core import limits
-from recordkit.core.sample import Box, Defect, Object, Outline, Sample
+from recordkit.core.sample import Box, Defect, Object, Outline, Sample, Size
 from recordkit.images import masks
 from recordkit.images.encode import encode_png, reencode, without_orientation
 from recordkit.images.probe import ImageError, ImageInfo
-from recordkit.rules.boxes import clip, is_speck, is_wholly_outside
-from recordkit.rules.catalog import FAMILIES, is_error
-from recordkit.rules.images import Size
-from recordkit.rules.inspect import Inspection
-
-_IMAGE_RULES = frozenset(FAMILIES["images"])
-
-
-@dataclass(frozen=True)
-class Fixes:
-    keep_empty: bool = False
-    change_images: bool = True
-    to_rgb: bool = True
-    """Whether CMYK and alpha are a reason to change an image."""
-    max_side: int | None = None
-    draw_masks: bool = False
-    leave: frozenset[str] = frozenset()
-    """Rules to do nothing about."""
+from recordkit.rules import catalog
+from recordkit.rules.geometry import clip, is_speck
+from recordkit.rules.inspection import Inspection
+from recordkit.rules.policy import Fixes
 
 
 class Fixed(NamedTuple):
@@ -43,19 +28,34 @@ class Fixed(NamedTuple):
     frame: Size = (0, 0)
 
 
-def fix(sample: Sample, inspection: Inspection, fixes: Fixes) -> Fixed:
-    picture = inspection.picture
-    defects = [_acted_on(defect, inspection, fixes) for defect in inspection.defects]
-    frame = picture.frame or (1, 1)
+def decide(inspection: Inspection, fixes: Fixes) -> Fixed:
+    """What would be done about each defect, and which objects would stay. The sample is still the unchanged one."""
+    defects = [
+        defect if defect.rule in fixes.leave else catalog.rule_named(defect.rule).mend(defect, inspection, fixes)
+        for defect in inspection.defects
+    ]
+    frame = inspection.picture.frame or (1, 1)
     size = _scaled(frame, fixes.max_side)
+    if not defects and size == frame:
+        return Fixed(inspection.sample, defects, list(range(len(inspection.boxes))), 0, size)
     if size != frame or any(defect.action == "clipped" for defect in defects):
         defects += _lost_to_fixes(inspection, defects, size)
     dropped = {defect.box for defect in defects if defect.action == "dropped"}
     kept = [index for index in range(len(inspection.boxes)) if index not in dropped]
-    if dropped and not kept and not _refuses(defects):
+    if dropped and not kept and not _refuses(defects) and not fixes.as_found:
         defects.append(Defect("no-boxes", "no box is left after the drops", action="refused"))
     if _refuses(defects):
         return Fixed(None, defects, [], len(dropped))
+    return Fixed(inspection.sample, defects, kept, len(dropped), size)
+
+
+def fix(inspection: Inspection, fixes: Fixes) -> Fixed:
+    sample, defects, kept, dropped, size = decided = decide(inspection, fixes)
+    if sample is None:
+        return decided
+    if fixes.as_found:
+        return decided._replace(sample=replace(sample, objects=sample.objects and [sample.objects[n] for n in kept]))
+    picture, frame = inspection.picture, inspection.picture.frame or (1, 1)
     fixed = replace(sample, in_pixels=False, defects=())
     if picture.info and sample.image and fixes.change_images:
         try:
@@ -72,7 +72,7 @@ def fix(sample: Sample, inspection: Inspection, fixes: Fixes) -> Fixed:
         fixed.objects = [
             _fix_object(sample.objects[index], inspection.boxes[index], units, frame, size, fixes) for index in kept
         ]
-    return Fixed(fixed, defects, kept, len(dropped), size)
+    return Fixed(fixed, defects, kept, dropped, size)
 
 
 def shift_labels(sample: Sample, shift: int) -> Sample:
@@ -80,12 +80,13 @@ def shift_labels(sample: Sample, shift: int) -> Sample:
         return None if label is None else label + shift
 
     objects = sample.objects and [replace(thing, label=shifted(thing.label)) for thing in sample.objects]
-    is_list_of_classes = sample.label is None and sample.vector and isinstance(sample.vector[0], int)
-    vector = (
-        [label if label == -1 else label + shift for label in sample.vector or ()]
-        if is_list_of_classes
-        else sample.vector
-    )
+    vector = sample.vector
+    if vector and sample.label is not None:
+        vector = [vector[0] + shift, *vector[1:]]
+    elif vector and isinstance(
+        vector[0], int
+    ):  # Several classes, in an Example. TFDS gives -1 to images that have none.
+        vector = [label if label == -1 else label + shift for label in vector]
     return replace(sample, label=shifted(sample.label), objects=objects, vector=vector)
 
 
@@ -110,22 +111,6 @@ def _refuses(defects: list[Defect]) -> bool:
 def _refused(inspection: Inspection, cause: Defect) -> Fixed:
     others = [defect for defect in inspection.defects if defect.rule != cause.rule]
     return Fixed(None, [*others, replace(cause, action="refused")], [])
-
-
-def _acted_on(defect: Defect, inspection: Inspection, fixes: Fixes) -> Defect:
-    rule, is_usable = defect.rule, inspection.picture.is_usable
-    if rule in fixes.leave or (rule == "no-boxes" and fixes.keep_empty):
-        return defect
-    if rule in _IMAGE_RULES and is_usable and fixes.change_images:
-        if rule == "image-undecodable":  # A sound picture in a format that not all decoders know.
-            return Defect("image-format-mismatch", defect.message, action="changed")
-        return defect if rule == "image-oversized" else replace(defect, action="changed")
-    if not is_error(defect):
-        return defect
-    if defect.box is None:
-        return replace(defect, action="refused")
-    can_clip = rule == "box-out-of-bounds" and not is_wholly_outside(inspection.boxes[defect.box])
-    return replace(defect, action="clipped" if can_clip else "dropped")
 
 
 def _scaled(frame: Size, max_side: int | None) -> Size:

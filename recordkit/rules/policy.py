@@ -1,12 +1,17 @@
-"""What the checks need to know beyond the sample itself."""
+"""What the rules need to know beyond a record itself."""
 
-from dataclasses import dataclass
-from typing import Literal
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
 from recordkit.layout.labelmap import LabelMap
+from recordkit.rules.trainers import Trainer
+from recordkit.schemas.batch import Origin
 
-TRAINERS = (None, "odapi", "garden", "efficientdet", "slim")
-EXIF_FRAMES = ("auto", "stored", "upright")
+if TYPE_CHECKING:
+    from recordkit.rules.inspection import InspectedBatch
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,41 @@ class Policy:
     exif: str = "auto"
     masks: Literal["where present", "required", "ignored"] = "where present"
     keypoints: int | None = None
-    """The most that an object may have; None if they do not matter."""
+    """The most that an object may have, if they are to be written."""
     first_label: int = 1
     label_map: LabelMap | None = None
     num_classes: int | None = None
-    trainer: str | None = None
+    trainer: Trainer | None = None
+    batch_size: int | None = None
+    loader_workers: int = 0
+    selected: frozenset[str] = frozenset()
+    """The rules that the user asked for."""
+    would_keep: Callable[[InspectedBatch], list[bool]] | None = None
+    """Which records a job would keep. The others do not count as the first copy of an image."""
+
+    def for_origin(self, origin: Origin) -> Policy:
+        """The policy for auditing the data as it is stored. A dataset's own reader has checked its classes."""
+        if origin.file is None:
+            return replace(self, is_source=True, for_tensorflow=bool(self.trainer), first_label=origin.first_label)
+        return replace(
+            self,
+            first_label=origin.first_label,
+            label_map=self.label_map or origin.label_map,
+            for_tensorflow=origin.format == "tfrecord",
+        )
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """What a job that writes may do about defects."""
+
+    keep_empty: bool = False
+    change_images: bool = True
+    to_rgb: bool = True
+    """Whether CMYK and alpha are a reason to change an image."""
+    max_side: int | None = None
+    draw_masks: bool = False
+    leave: frozenset[str] = frozenset()
+    """Rules to do nothing about."""
+    as_found: bool = False
+    """Whether what is not refused or dropped stays exactly as it is, even an image that has lost every box."""

@@ -9,6 +9,7 @@ from recordkit.schemas.schema import Decoded, Schema
 
 class AnyExample(Schema):
     name = "example"
+    unexamined = "The lengths and values of the features: no known schema fits, so only their kinds were compared."
 
     def recognise(self, features: Features) -> Schema | None:
         return self

@@ -23,6 +23,8 @@ _DEFAULTS: dict[str, Any] = {
 class KeyedSchema(AnyExample):
     """A subclass gives `name`, `task` and `keys`. Decoding, editing and the feature spec follow from the keys."""
 
+    unexamined = ""
+
     def recognise(self, features: Features) -> Schema | None:
         """By default, a record shows the schema if it has the key of the image and that of the labels."""
         wanted = (self.keys[role] for role in ("image", "labels", "label") if role in self.keys)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Sequence
 
 from recordkit.containers import recordio
+from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Defect, Features, Object, Sample
 from recordkit.core.text import plural
 from recordkit.images.probe import recognise as recognise_image
@@ -20,6 +22,7 @@ class RawPack(Schema):
     name = "raw"
     format = "recordio"
     is_parsed = False
+    unexamined = "The payloads of a .rec without image headers."
 
     def recognise_pack(self, first_records: Sequence[recordio.Packed | None]) -> bool:
         if any(packed and (packed.is_range or recognise_image(packed.body)) for packed in first_records):
@@ -131,3 +134,13 @@ DETECTION_PACK = DetectionPack()
 def schema_of_labels(vectors: Sequence[Labels]) -> ClassPack:
     """The schema that these first label vectors of a .lst would have in a pack."""
     return next(schema for schema in (DETECTION_PACK, REGRESSION_PACK, CLASS_PACK) if schema.fits(vectors))
+
+
+def check_float32(labels: Sequence[float]) -> Defect | None:
+    """RecordIO stores labels as float32, which would turn a large whole number into another."""
+    for label in labels:
+        if abs(label) > FLOAT32_EXACT and (
+            abs(label) > 1e38 or struct.unpack("f", struct.pack("f", label))[0] != label
+        ):
+            return Defect("label-unknown", f"label {label:.0f} is past 2^24, and RecordIO's float32 would round it")
+    return None

@@ -60,6 +60,8 @@ class Schema:
     """The feature key of each role, such as "image" or "xmin"."""
     is_parsed = True
     """False if nothing is known of the payloads, so that only their framing can be checked."""
+    unexamined = ""
+    """A sentence about what such records hold that no rule looks at."""
     is_writable = False
     """Whether `encode` works, and so `--schema` offers it."""
     shard_suffix = ".tfrecord"

@@ -25,13 +25,13 @@ def parse_renames(renames: Renames) -> dict[str, str]:
     return {old.strip(): new.strip() for old, new in pairs}
 
 
-def assign_ids(source: Dataset, renames: Mapping[str, str], pinned: LabelMap | None) -> LabelMap:
+def assign_ids(dataset: Dataset, renames: Mapping[str, str], pinned: LabelMap | None) -> LabelMap:
     """`pinned` with an id for each class that it lacks: the source's own where that is free."""
     # A class that others are renamed to keeps its own id.
-    categories = sorted(source.categories, key=lambda category: category.name in renames)
+    categories = sorted(dataset.categories, key=lambda category: category.name in renames)
     wishes: dict[str, int | None] = {}
     for category in categories:
-        wish = None if category.id is None else category.id + source.shift
+        wish = None if category.id is None else category.id + dataset.shift
         wishes.setdefault(renames.get(category.name, category.name), wish)
     if all(wish is None for wish in wishes.values()):
         usual = usual_ids(wishes)

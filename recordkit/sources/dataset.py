@@ -1,9 +1,9 @@
-"""A dataset as it lies, once read: its samples by split, still without their images."""
+"""A dataset in files of its own, once it has been read: its samples by split, still without their images."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,12 +11,18 @@ import msgspec
 from msgspec.structs import replace
 
 from recordkit import storage
+from recordkit.containers import recordio
+from recordkit.containers.recordio.images import PackImages
+from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import MissingFileError
 from recordkit.core.findings import Location
 from recordkit.core.sample import Defect, Object, Outline, Sample, StoredFile
-from recordkit.core.text import quoted
 from recordkit.images import masks
+from recordkit.layout.labelmap import LabelMap
+from recordkit.layout.splits import split_in
+from recordkit.schemas.batch import Origin
+from recordkit.schemas.schema import Task
 
 
 class Category(NamedTuple):
@@ -33,6 +39,13 @@ class Dataset:
     categories: list[Category]
     shift: int = 0
     """What makes the categories' ids count from 1."""
+    task: Task | None = "detection"
+    source: str = ""
+    """The name of the source that read it."""
+    noticed: frozenset[str] = frozenset()
+    """The annotation rules whose faults that source records."""
+    pack: PackImages | None = None
+    """Set if the images lie in a .rec."""
     defects: list[tuple[Location, Defect]] = field(default_factory=list)
     """Those that belong to no sample."""
     notes: list[str] = field(default_factory=list)
@@ -42,6 +55,20 @@ class Dataset:
     """The folders that were searched. Their images that no sample uses are reported as passed over."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Why a file is passed over, by its path, in case no sample uses it."""
+
+    def origin(self, split: str) -> Origin:
+        label_map = LabelMap({category.id: category.name for category in self.categories if category.id is not None})
+        series = f"{self.path} ({split})"
+        return Origin(
+            self.path,
+            series,
+            split_in(split),
+            self.task,
+            1 - self.shift,
+            label_map,
+            source=self.source,
+            noticed=self.noticed,
+        )
 
     def leave_out(self, samples: Iterable[Sample], reason: str) -> None:
         for sample in samples:
@@ -83,53 +110,31 @@ def add_unreadable(sample: Sample, objects: list[Object], message: str, rule: st
     objects.append(Object((math.nan,) * 4))
 
 
-def number(value: object, what: str) -> float:
-    """Raises ValueError. A decimal comma is accepted unless it could as well separate thousands."""
-    if isinstance(value, str) and value.count(",") == 1 and "." not in value:
-        whole, _, fraction = value.strip().partition(",")
-        if len(fraction) == 3 and 0 < len(whole.lstrip("-0")) <= 3:
-            raise ValueError(f"{what} is {quoted(value)}, which may be a decimal or thousands; write it with a point")
-        value = f"{whole}.{fraction}"
-    try:
-        if isinstance(value, str | int | float) and not isinstance(value, bool) and "_" not in str(value):
-            return float(value)
-    except (OverflowError, ValueError):
-        pass
-    raise ValueError(f"{what} is {quoted(value)}, not a number")
-
-
-def side(value: object, what: str) -> int | None:
-    """A declared width or height; None if it is absent or 0. Raises ValueError."""
-    if value is None or (isinstance(value, str) and not value.strip()):
-        return None
-    length = number(value, what)
-    if not abs(length) < 1 << 31:
-        raise ValueError(f"{what} is {quoted(value)}, not a size")
-    return round(length) if length >= 1 else None
-
-
-def flag(value: object, what: str) -> bool:
-    """Raises ValueError."""
-    word = str(value).strip().lower()
-    if word in ("true", "yes"):
-        return True
-    return word not in ("", "none", "false", "no", "unspecified", "unknown") and number(value, what) != 0
-
-
 def location(sample: Sample) -> Location:
-    return Location(sample.annotation_file or "", None, None, sample.name, sample.image_id)
+    key = None if sample.record_offset is None else sample.key
+    return Location(sample.annotation_file or "", key, sample.record_offset, sample.name, sample.image_id)
 
 
-def load(sample: Sample) -> Sample:
-    """The sample with its image's bytes."""
-    file = sample.image_file
-    if file is None:
-        return sample
-    image = read_image(file.path, file.size)
-    if isinstance(image, Defect):
-        return replace(sample, defects=(*sample.defects, image))
-    loaded = replace(sample, image=image)
-    return _with_instance_masks(loaded, sample.instance_map.path) if sample.instance_map else loaded
+def load(samples: Iterable[Sample]) -> Iterator[Sample]:
+    """The samples with the bytes of their images."""
+    windows: dict[StoredFile, Window] = {}
+    for sample in samples:
+        file = sample.image_file
+        if file is None:
+            yield sample
+            continue
+        if sample.record_offset is None:
+            image = read_image(file.path, file.size)
+        else:
+            window = windows.get(file) or windows.setdefault(file, Window(storage.RangeReader(file), block=1 << 14))
+            packed = recordio.read_packed(window, sample.record_offset)
+            image = packed if isinstance(packed, Defect) else packed.body
+        if isinstance(image, Defect):
+            yield replace(sample, defects=(*sample.defects, image))
+        elif sample.instance_map:
+            yield _with_instance_masks(replace(sample, image=image), sample.instance_map.path)
+        else:
+            yield replace(sample, image=image)
 
 
 def read_image(path: str, known_size: int = 0) -> bytes | Defect:

@@ -1,4 +1,4 @@
-"""What a job's PATHs turn out to be: record files with their schemas, and datasets as they lie."""
+"""What a job's PATHs turn out to be: record files with their schemas, and datasets in files of their own."""
 
 from __future__ import annotations
 
@@ -8,30 +8,35 @@ from dataclasses import dataclass, field
 from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
-from recordkit.core.findings import Location
+from recordkit.core.findings import Located, Location
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect
-from recordkit.layout import labelmap
+from recordkit.layout import labelmap, naming
 from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
-from recordkit.layout.packs import read_class_names
+from recordkit.layout.packs import read_class_names, read_property
+from recordkit.layout.splits import split_of
 from recordkit.parallel import Runner
+from recordkit.schemas.batch import Origin
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
+from recordkit.sources.catalog import SOURCES, detect
 from recordkit.sources.dataset import Dataset, ReadOptions
-from recordkit.sources.detect import READERS, detect
+from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
+from recordkit.sources.splits import batches
 from recordkit.sources.unused import unused_files
+
+_SAMPLES_PER_PART = 200
 
 
 @dataclass
 class Inputs:
     paths: list[str]
-    found: Found
-    schemas: dict[str, Schema]
+    found: Found = field(default_factory=Found)
+    schemas: dict[str, Schema] = field(default_factory=dict)
     """By the path of each record file."""
-    sources: list[tuple[str, Dataset]] = field(default_factory=list)
-    """Each with its kind."""
+    datasets: list[Dataset] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _class_names: dict[str, dict[int, str]] = field(default_factory=dict)
 
@@ -40,9 +45,46 @@ class Inputs:
         return self.found.files
 
     @property
-    def defects(self) -> list[tuple[Location, Defect]]:
-        """Of whole files."""
+    def defects_of_files(self) -> list[Located]:
+        """Files that are missing, or of which nothing can be read."""
         return [*self.found.defects, *((Location(file.path), file.defect) for file in self.files if file.defect)]
+
+    @property
+    def defects(self) -> list[Located]:
+        """Those that belong to no record: of whole files, and of annotations without an image."""
+        return [*self.defects_of_files, *(defect for dataset in self.datasets for defect in dataset.defects)]
+
+    @property
+    def read_paths(self) -> list[str]:
+        """The record files and the datasets, which no output may replace."""
+        return [*self.schemas, *(dataset.path for dataset in self.datasets)]
+
+    def origin(self, file: RecordFile) -> Origin:
+        schema, stated = self.schemas[file.path], read_property(file) if file.is_recordio else None
+        return Origin(
+            file.path,
+            naming.series_of(file.path),
+            split_of(file.path),
+            schema.task,
+            schema.first_label,
+            self.label_map(file),
+            schema,
+            file,
+            self.found.listing(file.path),
+            stated.classes if stated else None,
+        )
+
+    def byte_ranges(self, whole_files: bool = False) -> list[ByteRange]:
+        return byte_ranges([self.origin(file) for file in self.files if not file.defect], whole_files)
+
+    def parts(self) -> list[Part]:
+        """All the inputs in order, cut into the units of work."""
+        parts: list[Part] = list(self.byte_ranges())
+        for dataset in self.datasets:
+            for split, samples in dataset.splits.items():
+                origin = dataset.origin(split)
+                parts += [SampleList(origin, some) for some in batches(samples, _SAMPLES_PER_PART)]
+        return parts
 
     @functools.cached_property
     def label_maps(self) -> dict[str, LabelMap]:
@@ -58,11 +100,12 @@ class Inputs:
         return maps
 
     def report_passed_over(self, report: Report) -> None:
-        report_passed_over(report, self.found.passed_over | unused_files([source for _, source in self.sources]))
+        report_passed_over(report, self.found.passed_over | unused_files(self.datasets))
 
     def require_unchanged(self) -> None:
         """Raise StorageError if a record file has changed since it was found."""
-        storage.require_unchanged(file.stored for file in self.files)
+        files = [*self.files, *(dataset.pack.file for dataset in self.datasets if dataset.pack)]
+        storage.require_unchanged(file.stored for file in files)
 
     def label_map(self, file: RecordFile) -> LabelMap | None:
         """The label map beside a shard whose classes count from 1, as those of label maps do."""
@@ -77,37 +120,43 @@ class Inputs:
         return self._class_names.get(file.path, {})
 
 
-def gather(paths: storage.Paths, runner: Runner, reading: ReadOptions | None = None) -> Inputs:
-    """Without `reading`, only record files are accepted."""
+def gather(
+    paths: storage.Paths, runner: Runner, options: ReadOptions | None = None, as_whole_series: bool = False
+) -> Inputs:
+    """Without `options` for reading datasets, only record files are accepted."""
     given = storage.as_list(paths)
     runner.share(*(path for path in given if storage.is_folder(path) or storage.is_file(path)))
-    found = discover(given, runner.map)
+    found = discover(given, runner.map, {suffix for source in SOURCES for suffix in source.suffixes}, as_whole_series)
     runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
-    for path in set(found.with_images) - set(found.others) if reading else ():
-        for kind, _ in detect(path)[:1]:
+    for path in set(found.with_images) - set(found.others) if options else ():
+        for source, _ in detect(path)[:1]:
             inputs.notes.append(
-                f"{path} also holds a {kind.upper()} dataset, which is passed over for its record files."
+                f"{path} also holds a {source.title} dataset, which is passed over for its record files."
             )
     for path in found.others:
-        datasets = detect(path)
-        if datasets and reading is None:
-            raise UsageError(f"{path} is a {datasets[0][0].upper()} dataset; this command takes shards and .rec files")
-        if not datasets and not any(storage.contains(path, place.file) for place, _ in found.defects):
-            raise no_input(path, ", nor a COCO, VOC or YOLO dataset with its class names" if reading else "")
-        for kind, dataset in datasets:
-            try:
-                inputs.sources.append((kind, READERS[kind](dataset, reading or ReadOptions(), runner)))
-            except (StorageError, UsageError):
-                raise
-            except RecordkitError as error:
-                message = str(error).removeprefix(f"{dataset}: ")
-                found.defects.append((Location(dataset), Defect("annotation-unreadable", message)))
-        if inputs.sources and storage.is_folder(path):
-            listing = inputs.sources[-1][1].listings[path] = storage.walk(path)
-            documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
-            unread = documents - {dataset for _, dataset in datasets}
-            found.passed_over |= dict.fromkeys(unread, "as JSON that holds no COCO boxes of its own")
-    runner.share(*(folder for _, source in inputs.sources for folder in source.image_folders()))
+        _add_datasets(path, inputs, runner, options)
     return inputs
+
+
+def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOptions | None) -> None:
+    detected, found = detect(path), inputs.found
+    if detected and options is None:
+        raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
+    if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
+        raise no_input(path, f", nor a dataset that we read ({', '.join(s.title for s in SOURCES)})" if options else "")
+    for source, dataset_path in detected:
+        try:
+            inputs.datasets.append(dataset := source.open(dataset_path, options or ReadOptions(), runner))
+            inputs.notes += dataset.notes
+        except (StorageError, UsageError):
+            raise
+        except RecordkitError as error:
+            message = str(error).removeprefix(f"{dataset_path}: ")
+            found.defects.append((Location(dataset_path), Defect("annotation-unreadable", message)))
+    if inputs.datasets and storage.is_folder(path):
+        listing = inputs.datasets[-1].listings[path] = storage.walk(path)
+        documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
+        unread = documents - {dataset_path for _, dataset_path in detected}
+        inputs.datasets[-1].left_out |= dict.fromkeys(unread, "as JSON that holds no annotations of its own")

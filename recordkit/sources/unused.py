@@ -10,38 +10,37 @@ from recordkit.core.passed_over import HIDDEN, PassedOver
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.finder import is_image_name, is_photo
 
+_NOT_NAMED = "as no annotation file or list names them"
 
-def unused_files(sources: Sequence[Dataset]) -> PassedOver:
+
+def unused_files(datasets: Sequence[Dataset]) -> PassedOver:
     """Datasets that share a folder are taken together, so that one's images are not called unused for the other."""
     here = os.getcwd()
 
     def key(path: str) -> str:
         return path if storage.is_remote(path) else storage.join(here, path)
 
-    unused = {key(path): (path, reason) for source in sources for path, reason in _candidates(source)}
-    for source in sources:
-        for samples in source.splits.values():
-            for sample in samples:
-                for file in filter(None, (sample.image_file, sample.instance_map)):
-                    unused.pop(key(file.path), None)
-        for path in {sample.annotation_file for samples in source.splits.values() for sample in samples}:
-            unused.pop(key(path or "."), None)
+    # Most files are used under the very path that they were listed by, which spares them the costly key.
+    samples = [sample for dataset in datasets for members in dataset.splits.values() for sample in members]
+    used = {file.path for sample in samples for file in (sample.image_file, sample.instance_map) if file}
+    used |= {sample.annotation_file for sample in samples if sample.annotation_file}
+    unused = {key(path): (path, why) for dataset in datasets for path, why in _candidates(dataset, used)}
+    for path in used if unused else ():
+        unused.pop(key(path), None)
     return dict(unused.values())
 
 
-def _candidates(source: Dataset) -> Iterator[tuple[str, str]]:
-    for folder, listing in source.listings.items():
-        yield from unused_in(folder, listing, "as no annotation file or list names them")
-    yield from source.left_out.items()
-
-
-def unused_in(folder: str, listing: storage.Listing, reason: str) -> Iterator[tuple[str, str]]:
-    """Each image of a listing with `reason`, or a better one; and whatever else may hide images or annotations."""
-    for name, file in listing.items():
-        if is_image_name(name):
-            yield file.path, reason if is_photo(name) else "as masks or plots, by the name of their folder"
-        elif file.stamp == storage.DANGLING:
-            yield file.path, "as links that lead nowhere"
-    for name in listing.hidden:
-        if name.endswith("/") or is_image_name(name) or storage.suffix(name) in (".xml", ".txt", ".json"):
-            yield storage.join(folder, name), HIDDEN
+def _candidates(dataset: Dataset, used: set[str]) -> Iterator[tuple[str, str]]:
+    """The unused images with their reasons, and whatever else may hide images or annotations."""
+    for folder, listing in dataset.listings.items():
+        for name, file in listing.items():
+            if file.path in used:
+                continue
+            if is_image_name(name):
+                yield file.path, _NOT_NAMED if is_photo(name) else "as masks or plots, by the name of their folder"
+            elif file.stamp == storage.DANGLING:
+                yield file.path, "as links that lead nowhere"
+        for name in listing.hidden:
+            if name.endswith("/") or is_image_name(name) or storage.suffix(name) in (".xml", ".txt", ".json"):
+                yield storage.join(folder, name), HIDDEN
+    yield from ((path, reason) for path, reason in dataset.left_out.items() if path not in used)

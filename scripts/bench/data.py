@@ -17,9 +17,9 @@ import recordkit
 from recordkit import recordio
 from recordkit.commands.index import index
 from recordkit.containers.index_text import write_pairs
+from recordkit.sources.catalog import detect
 from recordkit.sources.coco import reader as coco
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.detect import detect
 from recordkit.tfrecord import RecordWriter, serialize_example
 
 FACES_PER_IDENTITY = 50
@@ -38,7 +38,7 @@ def _numbered(jpeg: bytes, number: int) -> bytes:
 class Data:
     def __init__(self, source: Path, root: Path) -> None:
         self.root = root
-        self._path = next(path for kind, path in detect(str(source)) if kind == "coco")
+        self._path = next(path for kind, path in detect(str(source)) if kind.name == "coco")
 
     def coco(self, count: int) -> Path:
         """A folder with instances_train.json and images/."""

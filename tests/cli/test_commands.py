@@ -79,6 +79,8 @@ def test_progress_shows_only_on_a_terminal(tmp_path, flags, is_shown):
 
 def test_every_rule_is_listed_and_explained():
     rules = report("rules")["rules"]
-    assert {rule["name"] for rule in rules} == catalog.ALL and all(rule["symptom"] and rule["fix"] for rule in rules)
+    assert {rule["name"] for rule in rules} == {rule.name for rule in catalog.RULES} and all(
+        rule["symptom"] and rule["fix"] for rule in rules
+    )
     assert "random crop" in cli("rules", "no-boxes").stdout
     assert all(name in cli("rules").stdout for name in ("truncated-file", "shared-memory"))

@@ -59,8 +59,9 @@ def test_resume_sees_an_edited_instance_map(tmp_path, out, monkeypatch):
     instances = noise(mode="L").point(lambda value: 1)
     put(tmp_path / "in/SegmentationObject/a.png", save(instances, "PNG"))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(storage, "sync", lambda paths: 1 / 0)
+        patch.setattr(storage, "move", lambda *paths: 1 / 0)
         voc2tfrecord(tmp_path / "in", out, masks=True)
+    (out / ".recordkit-staging/commit.json").unlink()  # As if it had been killed just before its moves.
     instances.paste(0, (0, 0, 32, 48))
     put(tmp_path / "in/SegmentationObject/a.png", save(instances, "PNG"))
     voc2tfrecord(tmp_path / "in", out, masks=True, resume=True)

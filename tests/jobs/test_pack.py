@@ -1,7 +1,7 @@
 import pytest
 
 from recordkit import MXRecordDataset, RecordkitError, audit, info, pack
-from recordkit.jobs.pack import run
+from recordkit.targets import rec
 from tests.support import packs
 from tests.support.images import jpeg
 from tests.support.running import cli, mxnet, snapshot
@@ -44,7 +44,7 @@ def test_folders_and_lists_give_im2recs_bytes(tmp_path, folders, out):
 
 
 def test_a_refusal_leaves_no_gap_in_an_insightface_pack(tmp_path, folders, out, monkeypatch):
-    monkeypatch.setattr(run, "_PART_ITEMS", 2)
+    monkeypatch.setattr(rec, "_PART_ITEMS", 2)
     put(folders / "alice" / "cut.jpg", jpeg()[:900])
     report = pack(folders, out / "train.rec", layout="insightface")
     assert (report.written, [(f.rule, f.image) for f in report.findings]) == (

@@ -3,7 +3,7 @@ import zlib
 import pytest
 
 from recordkit import audit, coco2tfrecord, repair
-from recordkit.jobs import spans
+from recordkit.sources import parts
 from tests.support import packs
 from tests.support.running import SHAPES, TESTDATA, cli, found
 from tests.support.shards import detection, example, payloads, sound, write
@@ -100,7 +100,7 @@ def test_ranges_add_up_to_one_scan(tmp_path, monkeypatch, span):
     path = write(tmp_path / "a.tfrecord", records)
     put(path, flipped(flipped(path.read_bytes(), 30_000), 90_000)[:-10])
     whole = audit(path, jobs=1)
-    monkeypatch.setattr(spans, "SMALLEST_SPAN", span)
+    monkeypatch.setattr(parts, "SMALLEST_RANGE", span)
     split = audit(path, jobs=2)
     assert (split.records, list(split.findings)) == (whole.records, list(whole.findings))
     assert [f.record for f in found(whole, "no-boxes")][-2:] == [20, 25]

@@ -172,7 +172,7 @@ def test_a_rotated_box_is_a_warning(tmp_path, out):
 
 def test_a_large_file_reads_as_a_small_one(tmp_path, monkeypatch):
     coco2tfrecord(SHAPES, tmp_path / "small", masks=True)
-    monkeypatch.setattr("recordkit.sources.coco.document.MANY_ANNOTATIONS", 1)
-    monkeypatch.setattr("recordkit.sources.coco.document._BATCH", 7)
+    monkeypatch.setattr("recordkit.sources.coco.coco_json.MANY_ANNOTATIONS", 1)
+    monkeypatch.setattr("recordkit.sources.coco.coco_json._BATCH", 7)
     coco2tfrecord(SHAPES, tmp_path / "large", masks=True)
     assert snapshot(tmp_path / "large") == snapshot(tmp_path / "small")

@@ -1,1 +1,43 @@
-"""COCO."""
+"""COCO JSON."""
+
+from __future__ import annotations
+
+import re
+
+from recordkit import storage
+from recordkit.core.sample import StoredFile
+from recordkit.layout import manifest
+from recordkit.parallel import Runner
+from recordkit.sources.coco import reader
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.source import Source, start_of
+
+_COCO_KEY = re.compile(rb'"(images|annotations|licenses)"\s*:\s*\[')
+
+
+class Coco(Source):
+    name = "coco"
+    title = "COCO"
+    suffixes = (".json",)
+    notices = frozenset({"annotation-unreadable", "annotation-orphan", "ids-from-zero", "class-unnamed", "box-rotated"})
+
+    def recognises(self, file: StoredFile) -> bool:
+        return storage.name(file.path) != manifest.FILE_NAME
+
+    def find(self, folder: str, files: storage.Listing) -> list[str]:
+        documents = [
+            file.path
+            for name, file in files.items()
+            if storage.suffix(name) == ".json"
+            and not storage.name(name).startswith(("captions_", "image_info_", "panoptic_"))
+            and _COCO_KEY.search(start_of(file))
+        ]
+        # COCO's keypoint files list the same images again, most of them without a box.
+        twins = {path.replace("instances_", "person_keypoints_") for path in documents if "instances_" in path}
+        return [path for path in documents if path not in twins]
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        return reader.read(path, options)
+
+
+COCO = Coco()

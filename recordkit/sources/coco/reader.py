@@ -17,10 +17,11 @@ from recordkit.core.sample import Box, Defect, Object, Outline, Sample
 from recordkit.core.text import quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
-from recordkit.sources.coco import document as coco_json
+from recordkit.sources.coco import coco_json
 from recordkit.sources.coco.layout import guess_image_folder, image_finder, split_name
-from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, flag, new_sample, number, side
+from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, new_sample
 from recordkit.sources.finder import ImageFinder
+from recordkit.sources.values import flag, number, side
 
 _NAMES_TRIED = 20
 
@@ -40,10 +41,10 @@ def read(path: str, reading: ReadOptions) -> Dataset:
     names = [_file_name(image) for image in document.images]
     tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
     finder = image_finder(path, split, tried, reading.images)
-    source = Dataset(path, {split: []}, [], listings={finder.folder: finder.files})
-    samples = _samples(document.images, names, finder, source.splits[split], path)
-    used = _attach_annotations(annotations, samples, categories, reading, source)
-    _settle_categories(document.categories or [], categories, used, source)
+    dataset = Dataset(path, {split: []}, [], listings={finder.folder: finder.files})
+    samples = _samples(document.images, names, finder, dataset.splits[split], path)
+    used = _attach_annotations(annotations, samples, categories, reading, dataset)
+    _settle_categories(document.categories or [], categories, used, dataset)
     if not any(map(finder.find, tried)):
         elsewhere = guess_image_folder(path, split, tried)
         where = (
@@ -51,8 +52,8 @@ def read(path: str, reading: ReadOptions) -> Dataset:
             if elsewhere
             else "Name their folder with --images."
         )
-        source.image_advice = f"The images are not in {finder.folder!r}. {where}"
-    return source
+        dataset.image_advice = f"The images are not in {finder.folder!r}. {where}"
+    return dataset
 
 
 def _key(value: Any) -> int | str | None:
@@ -114,13 +115,13 @@ def _attach_annotations(
     samples: dict[int | str | None, Sample],
     categories: dict[int | str | None, Category],
     reading: ReadOptions,
-    source: Dataset,
+    dataset: Dataset,
 ) -> Counter[int | str | None]:
     """Gives the number of annotations of each category."""
 
     def stray(rule: str, message: str, image_id: object = None) -> None:
-        place = Location(source.path, image_id=None if image_id is None else str(image_id))
-        source.defects.append((place, Defect(rule, message)))
+        place = Location(dataset.path, image_id=None if image_id is None else str(image_id))
+        dataset.defects.append((place, Defect(rule, message)))
 
     used: Counter[int | str | None] = Counter()
     has_id_zero = False
@@ -186,9 +187,7 @@ def _object(entry: coco_json.Annotation, box: Box, category: Category, origin: s
         except msgspec.DecodeError:
             thing.keypoints = [math.nan] * 3
         if thing.keypoints and category.keypoints and len(thing.keypoints) != 3 * len(category.keypoints):
-            raise ValueError(
-                f"{len(thing.keypoints)} keypoint values are not 3 for each of {len(category.keypoints)} points"
-            )
+            thing.keypoints_expected = len(category.keypoints)
     return thing
 
 
@@ -196,22 +195,22 @@ def _settle_categories(
     entries: list[coco_json.Category],
     categories: dict[int | str | None, Category],
     used: Counter[int | str | None],
-    source: Dataset,
+    dataset: Dataset,
 ) -> None:
     """Decide what id 0 means, from the category list where possible, so that all splits agree."""
     for entry in entries:
         if entry.name is None or not str(entry.name).strip():
             message = f"category {quoted(entry.id)} has no name, so its id stands in for one"
-            source.defects.append((Location(source.path), Defect("class-unnamed", message)))
+            dataset.defects.append((Location(dataset.path), Defect("class-unnamed", message)))
     if zero := categories.get(0):
         own_parent = next(entry.supercategory for entry in entries if _key(entry.id) == 0)
         is_parent = own_parent != zero.name and any(entry.supercategory == zero.name for entry in entries)
         if not used[0] and (is_background(zero.name) or is_parent):
-            source.notes.append(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes and is left out.")
+            dataset.notes.append(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes and is left out.")
             del categories[0]
         else:
-            source.shift = 1
+            dataset.shift = 1
         if used[0]:
             message = f"category 0 is {quoted(zero.name)}, but detectors keep 0 for the background"
-            source.defects.append((Location(source.path), Defect("ids-from-zero", message)))
-    source.categories = list(categories.values())
+            dataset.defects.append((Location(dataset.path), Defect("ids-from-zero", message)))
+    dataset.categories = list(categories.values())

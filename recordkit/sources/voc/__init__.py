@@ -1,1 +1,34 @@
-"""VOC."""
+"""Pascal VOC."""
+
+from __future__ import annotations
+
+import re
+
+from recordkit import storage
+from recordkit.parallel import Runner
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.finder import is_image_name
+from recordkit.sources.source import Source, start_of
+from recordkit.sources.voc import reader
+
+_VOC_TAG = re.compile(rb"(?i)<(\w+:)?(annotation|bndbox)[\s>/]")
+
+
+class Voc(Source):
+    name = "voc"
+    title = "VOC"
+    notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-misnamed", "split-missing"})
+
+    def find(self, folder: str, files: storage.Listing) -> list[str]:
+        """An XML file counts if it starts like an annotation, or is named after an image and so is a damaged one."""
+        documents = {name: file for name, file in files.items() if storage.suffix(name) == ".xml"}
+        stems = {storage.stem(name) for name in files if is_image_name(name)} if documents else set()
+        if not any(storage.stem(name) in stems or _VOC_TAG.search(start_of(file)) for name, file in documents.items()):
+            return []
+        return [storage.join(folder, root) for root in reader.dataset_roots(files) or [""]]
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        return reader.read(path, options, runner)
+
+
+VOC = Voc()

@@ -17,7 +17,7 @@ from recordkit.parallel import Runner
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo, parts_of
 from recordkit.sources.splits import batches, choose_split
-from recordkit.sources.voc import annotation as voc_xml
+from recordkit.sources.voc import voc_xml
 
 CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
@@ -39,12 +39,12 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     finder = _image_finder(root, files, set(map(identity, xml_names)), identity, reading.images)
     tasks = batches([files[name].path for name in xml_names])
     parsed = [sample for batch in runner.map(_parse_files, tasks, "Reading XML") for sample in batch]
-    source = Dataset(path, {}, _categories(sample for sample in parsed if sample))
+    dataset = Dataset(path, {}, _categories(sample for sample in parsed if sample))
     whole = {path: storage.walk(path)} if storage.contains(path, root) and root != path else {root: files}
-    source.listings = whole | ({reading.images: finder.files} if reading.images else {})
+    dataset.listings = whole | ({reading.images: finder.files} if reading.images else {})
     for name, sample in zip(xml_names, parsed, strict=True):
         if sample is None:
-            source.left_out[files[name].path] = "as XML that is no VOC annotation"
+            dataset.left_out[files[name].path] = "as XML that is no VOC annotation"
     images: dict[str, list[str]] = defaultdict(list)
     for name in filter(is_image_name, finder.files):
         images[identity(name)].append(name)
@@ -67,15 +67,15 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
             samples[name if key in samples else key] = sample
     taken = {sample.image_file.path for sample in samples.values() if sample.image_file}
     if samples and not taken:
-        source.image_advice = _advice(root, finder.folder, [storage.stem(name) for name in xml_names[:20]])
+        dataset.image_advice = _advice(root, finder.folder, [storage.stem(name) for name in xml_names[:20]])
     for key, names in images.items():
         for name in names:
             if finder.files[name].path not in taken:
                 samples[name if key in samples else key] = _unannotated(name, finder.files[name])
-    source.splits = _splits(samples, files, identity, reading.image_set, source)
-    chosen = f"the image set {reading.image_set}" if reading.image_set else f"the lists {', '.join(source.splits)}"
-    source.leave_out(samples.values(), f"as not in {chosen} (--image-set takes another)")
-    return source
+    dataset.splits = _splits(samples, files, identity, reading.image_set, dataset)
+    chosen = f"the image set {reading.image_set}" if reading.image_set else f"the lists {', '.join(dataset.splits)}"
+    dataset.leave_out(samples.values(), f"as not in {chosen} (--image-set takes another)")
+    return dataset
 
 
 def _find_root(path: str) -> tuple[str, storage.Listing]:
@@ -215,7 +215,7 @@ def _splits(
     files: Mapping[str, StoredFile],
     identity: Identity,
     image_set: str | None,
-    source: Dataset,
+    dataset: Dataset,
 ) -> dict[str, list[Sample]]:
     lists = {
         storage.stem(name): file.path
@@ -223,22 +223,22 @@ def _splits(
         if fold(storage.parent(name)) in ("imagesets", "imagesets/main") and storage.suffix(name) == ".txt"
     }
     if lists and image_set:
-        chosen = choose_split(lists, image_set, source.path)
+        chosen = choose_split(lists, image_set, dataset.path)
     else:
         chosen = {name: path for name, path in lists.items() if is_split_name(name)} or (
             lists if len(lists) == 1 else {}
         )
         if "trainval" in lists and chosen and not any(fold(name).startswith("train") for name in chosen):
             message = "there is no list train; --image-set trainval converts the training images"
-            source.defects.append((Location(source.path), Defect("split-missing", message)))
+            dataset.defects.append((Location(dataset.path), Defect("split-missing", message)))
     if not chosen:
         if lists:
             known = some_of(lists, len(lists))
-            source.notes.append(f"No list is train, val or test, so every XML is taken; --image-set takes {known}.")
+            dataset.notes.append(f"No list is train, val or test, so every XML is taken; --image-set takes {known}.")
         by_folder: dict[str, list[Sample]] = defaultdict(list)
-        for key, split in splits_by_folder(samples, default_split(source.path)).items():
+        for key, split in splits_by_folder(samples, default_split(dataset.path)).items():
             by_folder[split].append(samples[key])
-        return choose_split(by_folder, image_set, source.path)
+        return choose_split(by_folder, image_set, dataset.path)
     by_ending: dict[str, list[str]] = defaultdict(list)
     for key in samples:
         for ending in _endings(key):

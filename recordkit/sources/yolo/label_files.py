@@ -9,7 +9,7 @@ from recordkit import storage
 from recordkit.core.sample import Defect, Sample
 from recordkit.layout.splits import is_split_name
 from recordkit.sources.finder import fold
-from recordkit.sources.yolo import layout as yolo_layout
+from recordkit.sources.yolo import layout
 
 _IMAGE_FOLDERS = ("images", "jpegimages")
 _LABEL_FOLDERS = ("labels", "Labels", "annotations", "Annotations")
@@ -63,7 +63,7 @@ def attach(matches: Sequence[tuple[Sample, Match | None]]) -> None:
 
 
 def is_label_name(name: str) -> bool:
-    return storage.suffix(name) == ".txt" and not yolo_layout.is_names_file(name)
+    return storage.suffix(name) == ".txt" and not layout.is_names_file(name)
 
 
 def is_other_text(path: str) -> bool:

@@ -17,9 +17,7 @@ from recordkit.parallel import Runner
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo
 from recordkit.sources.splits import batches, choose_split
-from recordkit.sources.yolo import description as yolo_config
-from recordkit.sources.yolo import label_files as yolo_labels
-from recordkit.sources.yolo import rows as yolo_rows
+from recordkit.sources.yolo import description, label_files, rows
 from recordkit.sources.yolo.description import Config
 from recordkit.sources.yolo.label_files import LabelFiles, Match
 
@@ -27,18 +25,20 @@ from recordkit.sources.yolo.label_files import LabelFiles, Match
 def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     if not storage.is_folder(path) and not storage.stat(path):
         raise MissingFileError(f"{path}: no such file or folder")
-    config = yolo_config.read(path)
+    config = description.read(path)
     points = tuple(map(str, range(config.keypoint_shape[0]))) if config.keypoint_shape else ()
-    source = Dataset(path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1)
+    dataset = Dataset(
+        path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1
+    )
     if reading.images and config.splits:
         config.base = storage.absolute(reading.images)
-    finder, labels = ImageFinder(reading.images or yolo_config.data_folder(config)), LabelFiles()
-    source.listings[finder.folder] = finder.files
+    finder, labels = ImageFinder(reading.images or description.data_folder(config)), LabelFiles()
+    dataset.listings[finder.folder] = finder.files
     if storage.is_folder(path) and not storage.contains(finder.folder, path):
-        source.listings[path] = storage.walk(path)
-    every = _described_splits(config, reading, finder, source) if config.splits else _folder_splits(finder, labels)
+        dataset.listings[path] = storage.walk(path)
+    every = _described_splits(config, reading, finder, dataset) if config.splits else _folder_splits(finder, labels)
     splits = {name: samples for name, samples in choose_split(every, reading.image_set, path).items() if samples}
-    source.leave_out(itertools.chain(*every.values()), f"as not in the image set {reading.image_set}")
+    dataset.leave_out(itertools.chain(*every.values()), f"as not in the image set {reading.image_set}")
 
     def label_file(image: str) -> Match | None:
         if (match := labels.find(image)) or not reading.images:
@@ -46,18 +46,18 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
         return labels.find(storage.join(config.root, f"images/{storage.relative(image, finder.folder)}"))
 
     matches = [(s, label_file(s.image_file.path)) for s in itertools.chain(*every.values()) if s.image_file]
-    yolo_labels.attach(matches)
+    label_files.attach(matches)
     parse = functools.partial(_read_labels, config, reading)
     parsed = {
         name: list(itertools.chain(*runner.map(parse, batches(samples), "Reading labels")))
         for name, samples in splits.items()
     }
-    yolo_rows.refuse_poses(list(itertools.chain(*parsed.values())))
-    source.splits = {name: [sample for sample, _ in pairs] for name, pairs in parsed.items()}
-    if not source.splits:
-        source.image_advice = f"No image was found from {finder.folder!r}. Name the dataset's folder with --images."
-    _account_for_label_files(labels, {match[1] for _, match in matches if match}, finder, config, source)
-    return source
+    rows.refuse_poses(list(itertools.chain(*parsed.values())))
+    dataset.splits = {name: [sample for sample, _ in pairs] for name, pairs in parsed.items()}
+    if not dataset.splits:
+        dataset.image_advice = f"No image was found from {finder.folder!r}. Name the dataset's folder with --images."
+    _account_for_label_files(labels, {match[1] for _, match in matches if match}, finder, config, dataset)
+    return dataset
 
 
 def _sample(image: StoredFile) -> Sample:
@@ -78,9 +78,9 @@ def _folder_splits(finder: ImageFinder, labels: LabelFiles) -> dict[str, list[Sa
 
 
 def _described_splits(
-    config: Config, reading: ReadOptions, finder: ImageFinder, source: Dataset
+    config: Config, reading: ReadOptions, finder: ImageFinder, dataset: Dataset
 ) -> dict[str, list[Sample]]:
-    places = yolo_config.locate_splits(config)
+    places = description.locate_splits(config)
     lists = {path: _lines_of(path) for path in places.values() if path and not storage.is_folder(path)}
     beside = {path: _beside_the_list(path, lines) for path, lines in lists.items()}
     # The lists are matched together, so that none takes an image that another names more exactly.
@@ -99,12 +99,12 @@ def _described_splits(
                     why = f"no file {quoted(line)} is beside the list" if line in beside[path] else finder.why_not(line)
                     yield new_sample(line, path, None, f"line {number}: {why}")
         else:
-            listing = source.listings[path] = storage.walk(path)
+            listing = dataset.listings[path] = storage.walk(path)
             images = [file for name, file in listing.items() if is_image_name(name)]
             problem = None if images else f"{path} has no image"
             yield from map(_sample, images)
         if problem and reading.image_set in (None, split):
-            source.defects.append((Location(source.path), Defect("split-missing", f"{split}: {problem}")))
+            dataset.defects.append((Location(dataset.path), Defect("split-missing", f"{split}: {problem}")))
 
     return {
         split: [sample for entry in entries for sample in samples_of(entry, split)]
@@ -142,9 +142,7 @@ def _read_labels(
         polygons = {}
         if sample.image_file and sample.annotation_file != sample.image_file.path:
             try:
-                polygons = yolo_rows.parse_rows(
-                    storage.read_text(sample.annotation_file or ""), sample, config, reading
-                )
+                polygons = rows.parse_rows(storage.read_text(sample.annotation_file or ""), sample, config, reading)
             except (MissingFileError, ValueError) as error:
                 sample.defects = (Defect("annotation-unreadable", str(error)),)
         parsed.append((sample, polygons))
@@ -152,13 +150,13 @@ def _read_labels(
 
 
 def _account_for_label_files(
-    labels: LabelFiles, claimed: set[str], finder: ImageFinder, config: Config, source: Dataset
+    labels: LabelFiles, claimed: set[str], finder: ImageFinder, config: Config, dataset: Dataset
 ) -> None:
     """A label file beside the used ones that has no image is an orphan. Any other unused one is passed over."""
     lists = {storage.name(entry) for entries in config.splits.values() for entry in entries}
 
     def is_label(path: str) -> bool:
-        return yolo_labels.is_label_name(path) and not (storage.name(path) in lists or yolo_labels.is_other_text(path))
+        return label_files.is_label_name(path) and not (storage.name(path) in lists or label_files.is_other_text(path))
 
     orphans = [path for path in labels.listed() if path not in claimed and is_label(path)]
     if orphans:  # An image that no list names still owns its label file.
@@ -167,6 +165,6 @@ def _account_for_label_files(
         orphans = [path for path in orphans if path not in owned]
     for path in orphans:
         message = f"there is no image {quoted(storage.stem(path))}"
-        source.defects.append((Location(path), Defect("annotation-orphan", message)))
-    unused = {file.path for listing in source.listings.values() for file in listing.values()} - claimed - set(orphans)
-    source.left_out |= dict.fromkeys(filter(is_label, unused), "as text files that label no image in use")
+        dataset.defects.append((Location(path), Defect("annotation-orphan", message)))
+    unused = {file.path for listing in dataset.listings.values() for file in listing.values()} - claimed - set(orphans)
+    dataset.left_out |= dict.fromkeys(filter(is_label, unused), "as text files that label no image in use")

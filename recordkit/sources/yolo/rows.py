@@ -8,7 +8,8 @@ import msgspec
 
 from recordkit.core.sample import Defect, Object, Outline, Sample
 from recordkit.core.text import numbered_lines, plural, quoted
-from recordkit.sources.dataset import ReadOptions, add_unreadable, number
+from recordkit.sources.dataset import ReadOptions, add_unreadable
+from recordkit.sources.values import number
 from recordkit.sources.yolo.description import Config
 
 _NEEDS_SHAPE = "this looks like a box with keypoints; add `kpt_shape: [POINTS, 2 or 3]` to the dataset's data.yaml"

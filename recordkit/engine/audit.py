@@ -1,0 +1,137 @@
+"""The audit: every part is read and checked in a worker, and the rules over the whole dataset then finish."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from recordkit.core.findings import Findings, Located
+from recordkit.core.sample import Defect, Sample
+from recordkit.engine.reader import PartResult, Reader, map_parts
+from recordkit.parallel import Runner
+from recordkit.rules import catalog, diagnoses
+from recordkit.rules.checker import Checker, can_run, not_checked
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.policy import Policy
+from recordkit.rules.rule import Evidence, Observations, Rule
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import Part
+
+
+@dataclass(frozen=True)
+class AuditPlan:
+    policy: Policy
+    rules: Sequence[Rule]
+    """Those that were asked for. One whose need the policy does not meet is left out."""
+    more_evidence: tuple[type[Evidence], ...] = ()
+    """What the caller wants gathered, beyond what the rules need."""
+
+    @functools.cached_property
+    def running(self) -> list[Rule]:
+        return [rule for rule in self.rules if can_run(rule, self.policy)]
+
+    @functools.cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(rule.name for rule in self.running)
+
+    def new_evidence(self) -> dict[type[Evidence], Evidence]:
+        kinds = dict.fromkeys([*(kind for rule in self.running for kind in rule.evidence), *self.more_evidence])
+        return {kind: kind() for kind in kinds}
+
+
+@dataclass
+class AuditResult:
+    """What an audit found, in one part or in all."""
+
+    plan: AuditPlan
+    seen: Observations
+    findings: Findings = field(default_factory=Findings)
+    records: int = 0
+    boxes: int = 0
+    size: int = 0
+    """The number of bytes that were scanned."""
+    examined: Counter[str] = field(default_factory=Counter)
+    """For every rule, whether it ran or not, how many records it has something to say about."""
+    hints: Counter[str] = field(default_factory=Counter)
+    errors_by_file: Counter[str] = field(default_factory=Counter)
+
+    def report(self, defects: Iterable[Located]) -> None:
+        names = self.plan.names
+        self.findings.extend(catalog.finding(place, defect) for place, defect in defects if defect.rule in names)
+
+    def checked(self) -> dict[str, int]:
+        return {rule.name: self.examined[rule.name] for rule in self.plan.running if self.examined[rule.name]}
+
+    def not_checked(self) -> list[str]:
+        skipped = (rule for rule in catalog.RULES if rule.name not in self.plan.names)
+        return not_checked(skipped, self.examined, self.plan.policy)
+
+
+def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[Part] | None = None) -> AuditResult:
+    """Audit the inputs, or only some `parts` of them."""
+    total = AuditResult(plan, Observations(plan.policy, inputs.paths[0], plan.new_evidence()))
+    total.report(inputs.defects if parts is None else ())
+    done: list[PartResult] = []
+    task = functools.partial(_check_part, plan)
+    for where, result in map_parts(runner, task, inputs.parts() if parts is None else parts, "Checking records"):
+        total.findings.merge(result.findings, where.first_record)
+        total.records += result.records
+        total.boxes += result.boxes
+        total.size += where.size
+        total.examined.update(result.examined)
+        total.hints.update(result.hints)
+        total.errors_by_file[where.part.origin.path] += result.findings.total("error")
+        for kind, evidence in total.seen.evidence.items():
+            evidence.merge(result.seen[kind], len(done), where.first_record)
+        done.append(where)
+    _take_second_looks(total, done, runner)
+    for rule in plan.running:
+        total.report(rule.finish(total.seen))
+    return total
+
+
+def _check_part(plan: AuditPlan, reader: Reader) -> AuditResult:
+    origin = reader.part.origin
+    policy, checker = plan.policy.for_origin(origin), Checker(plan.running, catalog.RULES)
+    result = AuditResult(plan, Observations(plan.policy, evidence=plan.new_evidence()), examined=checker.examined)
+    for batch in reader:
+        inspected = InspectedBatch(batch, policy, _by_name if policy.is_source and policy.label_map else None)
+        checker.check(inspected)
+        for evidence in result.seen.evidence.values():
+            evidence.observe(inspected)
+        result.records += len(batch)
+        found = [(damage.place, damage.defect) for damage in batch.damage]
+        for record in inspected.records if inspected.is_inspected else ():
+            result.boxes += len(record.boxes)
+            if record.defects:
+                found += [(record.record.place, defect) for defect in record.defects]
+                result.hints.update(diagnoses.hints_of(record))
+        result.report(sorted(found, key=lambda located: located[0].offset or 0))
+    return result
+
+
+def _by_name(sample: Sample) -> Sample:
+    """A label map is matched to a dataset by name, as the converters match it."""
+    edit = msgspec.structs.replace
+    return edit(sample, objects=sample.objects and [edit(thing, label=None) for thing in sample.objects])
+
+
+def _take_second_looks(total: AuditResult, done: list[PartResult], runner: Runner) -> None:
+    looks = [look for rule in total.plan.running for look in rule.second_look(total.seen)]
+    for look in looks:
+        again = [done[number] for number in sorted(look.parts)]
+        task = functools.partial(_look_again, total.plan, look.check)
+        results = map_parts(runner, task, [where.part for where in again], "Naming records")
+        for where, (_, findings) in zip(again, results, strict=True):
+            total.findings.merge(findings, where.first_record)
+
+
+def _look_again(plan: AuditPlan, check: Callable[[Inspection], Iterable[Defect]], reader: Reader) -> Findings:
+    policy = dataclasses.replace(plan.policy.for_origin(reader.part.origin), decode=False)
+    records = (record for batch in reader for record in InspectedBatch(batch, policy).records)
+    return Findings(catalog.finding(record.record.place, defect) for record in records for defect in check(record))

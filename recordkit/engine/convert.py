@@ -1,0 +1,92 @@
+"""The one path from any input to any target: plan, write the pieces, judge the losses, publish."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from recordkit.core.findings import renumbered
+from recordkit.core.report import Diagnosis, Report
+from recordkit.engine.losses import judge_losses
+from recordkit.engine.reader import run_tasks
+from recordkit.engine.staging import Staging
+from recordkit.engine.stream import write_piece
+from recordkit.options.option import Settings
+from recordkit.options.shared import FAST, MAX_LOSS, OVERWRITE, RESUME, STRICT
+from recordkit.parallel import Runner
+from recordkit.rules import catalog
+from recordkit.rules.checker import not_checked
+from recordkit.rules.images.content import ImageUndecodable
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.subjects import PIXELS
+from recordkit.sources.inputs import Inputs
+from recordkit.targets.counts import Counts
+from recordkit.targets.target import Job, Piece, Target, Written
+
+
+def run_conversion(
+    report: Report,
+    inputs: Inputs,
+    output: str,
+    kind: type[Target],
+    settings: Settings,
+    runner: Runner,
+    create: Callable[[Job], Target] | None = None,
+) -> None:
+    """Write the inputs, and fill in the report. If nothing is published, RecordkitError is raised with that report.
+
+    `create` makes the target, if it needs more than the job.
+    """
+    with Staging(kind.folder_of(output), runner, kind.is_resumable, settings[RESUME]) as staging:
+        target = (create or kind)(Job(inputs, output, staging.folder, staging.root, settings, runner, report))
+        staging.refuse_to_replace(target.replaced(), inputs.read_paths, settings[OVERWRITE] or settings[RESUME])
+        pieces, total = target.plan(), Counts()
+        _report_strays(inputs, total, report)
+        target.collect(_write_pieces(pieces, total, target))
+        inputs.require_unchanged()
+        report.notes[:0] = inputs.notes
+        inputs.report_passed_over(report)
+        _report_coverage(total, report, is_fast=settings[FAST])
+        advice = (dataset.image_advice for dataset in inputs.datasets)
+        report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in advice if text]
+        report.details["most_boxes"] = total.most_boxes
+        judge_losses(total, report, 100 if kind.allows_any_loss else settings[MAX_LOSS], settings[STRICT])
+        publication = target.finish()
+        report.details["summary"] = list(map(list, target.summary()))
+        protected = [*inputs.read_paths, *inputs.found.label_maps.values()]
+        staging.refuse_to_replace(publication.replaced, protected, settings[OVERWRITE] or publication.is_allowed)
+        moves = [
+            (staged if isinstance(staged, str) else staging.write(f"side-{number}", staged), name)
+            for number, (name, staged) in enumerate(publication.files.items())
+        ]
+        staging.publish(moves, publication.replaced)
+
+
+def _report_strays(inputs: Inputs, total: Counts, report: Report) -> None:
+    """Report the defects that belong to no record. An annotation without an image counts as a dropped box."""
+    for place, defect in inputs.defects:
+        action = catalog.rule_named(defect.rule).action(defect, None, Fixes())
+        defect = msgspec.structs.replace(defect, action="dropped" if action == "refused" else action)
+        report.findings.append(catalog.finding(place, defect))
+    total.boxes = total.dropped = sum(catalog.is_error(d) for dataset in inputs.datasets for _, d in dataset.defects)
+
+
+def _write_pieces(pieces: Sequence[Piece], total: Counts, target: Target) -> Iterator[Written]:
+    report, runner = target.job.report, target.job.runner
+    tasks = [(functools.partial(write_piece, piece.writer), piece.part) for piece in pieces]
+    for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
+        total.add(counts)
+        report.findings.extend(renumbered(finding, where.first_record) for finding in counts.findings)
+        counts.findings = [finding for finding in counts.findings if finding.action == "refused"]
+        yield Written(piece, receipt, counts, where.first_record)
+
+
+def _report_coverage(total: Counts, report: Report, is_fast: bool) -> None:
+    report.checked = {rule.name: total.examined[rule.name] for rule in catalog.RULES if rule.name in total.examined}
+    if is_fast:
+        skipped = [rule for rule in catalog.RULES if rule.needs is PIXELS]
+        report.skipped_rules = [rule.name for rule in skipped]
+        examined = dict.fromkeys(report.skipped_rules, total.examined.get(ImageUndecodable.name, 0))
+        report.not_checked = not_checked(skipped, examined, Policy(decode=False))

@@ -1,0 +1,38 @@
+"""The diagnoses of an audit: single mistakes that explain many of its findings."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from recordkit.core.report import Diagnosis
+from recordkit.engine.audit import AuditResult
+from recordkit.rules import diagnoses
+from recordkit.rules.boxes.coordinates import COORDINATE_RULES
+from recordkit.rules.features import Kinds
+from recordkit.rules.labels.counts import ClassCounts
+from recordkit.rules.labels.ids import LabelZero
+from recordkit.sources.inputs import Inputs
+
+EVIDENCE = (ClassCounts, Kinds)
+"""What an audit must gather for `diagnose`."""
+
+
+def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
+    found, counts, num_classes = [], result.findings.counts, result.plan.policy.num_classes
+    has_faulty_boxes = any(rule.name in counts for rule in COORDINATE_RULES)
+    if has_faulty_boxes and (boxes := diagnoses.box_diagnosis(result.hints, result.boxes)):
+        found.append(boxes[0])
+    scopes = result.seen[ClassCounts].scopes.values()
+    if LabelZero.name in counts and any(scope.counts_from_zero(num_classes) for scope in scopes):
+        found.append(Diagnosis("labels-from-zero", "The class ids count from 0, and this schema counts from 1."))
+    found += diagnoses.image_diagnoses(result.hints, counts)
+    misses: dict[str, str] = {}
+    for kinds in result.seen[Kinds].by_series.values():
+        misses |= diagnoses.near_misses(Counter({key: count for (key, kind), count in kinds.items() if kind}))
+    is_detection = any(schema.is_detection for schema in inputs.schemas.values())
+    if sum("bbox" in meant for meant in misses.values()) >= 2 or (misses and is_detection and result.findings.errors):
+        found.append(diagnoses.near_miss_diagnosis(misses))
+    errors_by_file = Counter({file.path: result.errors_by_file[file.path] for file in inputs.files})
+    if few := diagnoses.few_files_diagnosis(errors_by_file, len(inputs.files)):
+        found.append(few)
+    return found

@@ -1,0 +1,56 @@
+"""Whether a job has lost so much that a setting must be wrong."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from recordkit.core.errors import RecordkitError
+from recordkit.core.report import Report
+from recordkit.core.text import plural
+from recordkit.rules import diagnoses
+from recordkit.targets.counts import Counts
+
+_FEWEST_TO_STOP = 5
+
+
+def judge_losses(total: Counts, report: Report, max_loss: float, strict: bool = False) -> None:
+    """Fill in the report's counts and diagnoses, and raise if nothing should be published."""
+    report.records, report.boxes = total.written, total.boxes_written
+    report.written, report.refused = total.written, total.records - total.written
+    report.details["input_records"], report.details["input_boxes"] = total.records, total.boxes
+    hints = Counter(total.hints)
+    mistake = diagnoses.box_diagnosis(hints, total.boxes)
+    if mistake and all(known.name != mistake[0].name for known in report.diagnoses):
+        report.diagnoses.append(mistake[0])
+    report.diagnoses += diagnoses.image_diagnoses(hints, report.findings.counts)
+    override = "That points to a wrong setting; --max-loss 100 writes the rest anyway."
+    if not total.written:
+        raise _failure(
+            report, f"nothing is left to write of {plural(total.records, 'image')}{_cause(report, 'refused')}."
+        )
+    if max_loss < 100 and mistake and mistake[1] > max(1, total.boxes / 2):
+        raise _failure(report, f"one mistake explains most boxes. {override}")
+    for lost, whole, noun, action in (
+        (total.lost, total.records, "image", "refused"),
+        (total.dropped, total.boxes, "box", "dropped"),
+    ):
+        if lost >= _FEWEST_TO_STOP and 100 * lost > max_loss * whole:
+            raise _failure(
+                report, f"{lost:,} of {plural(whole, noun)} would be {action}{_cause(report, action)}. {override}"
+            )
+    if strict and (report.refused or total.dropped):
+        losses = f"{plural(report.refused, 'image')} would be refused and {plural(total.dropped, 'box')} dropped"
+        raise _failure(report, f"{losses}, and --strict allows none.")
+
+
+def _failure(report: Report, reason: str) -> RecordkitError:
+    report.ok, report.written = False, 0
+    report.details["failure"] = reason
+    error = RecordkitError(" ".join([f"Nothing was published: {reason}", *(d.message for d in report.diagnoses)]))
+    error.report = report
+    return error
+
+
+def _cause(report: Report, action: str) -> str:
+    counts = {rule: count for (rule, done), count in report.findings.actions.items() if done == action}
+    return f", most often for {max(counts, key=counts.__getitem__)}" if counts else ""

@@ -1,0 +1,103 @@
+"""The worker's side of a conversion: records go from the reader through the rules and the fixes to a writer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from recordkit.core.findings import Location
+from recordkit.core.sample import Defect
+from recordkit.engine.reader import Reader
+from recordkit.parallel import working_on
+from recordkit.rules import catalog, diagnoses
+from recordkit.rules.checker import Checker, can_run, has_check
+from recordkit.rules.fixes import fix
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.schemas.batch import Record
+from recordkit.targets.counts import Counts
+from recordkit.targets.target import Mended, Writer
+
+
+class MendedStream:
+    """The `targets.target.Stream` of one piece. It counts all that it yields and refuses."""
+
+    def __init__(self, reader: Reader, writer: Writer) -> None:
+        self._reader, self._writer = reader, writer
+        self.counts = Counts()
+        self.bookkeeping: list[Record] = []
+        self._refusal: Defect | None = None
+        self._drops: list[Defect] = []
+
+    def __iter__(self) -> Iterator[Mended]:
+        writer = self._writer
+        # A rule that only compares records has nothing to say while they stream past.
+        checker = Checker([r for r in writer.rules() if can_run(r, writer.policy) and (has_check(r) or not r.evidence)])
+        for batch in self._reader:
+            first = len(self.counts.findings)
+            for damage in batch.damage:
+                self.refuse_other(damage.place, damage.defect)
+            inspected = InspectedBatch(batch, writer.policy, writer.prepare)
+            checker.check(inspected)
+            for inspection in inspected.records:
+                if (mended := self._mend(inspection)) is not None:
+                    self._refusal, self._drops = None, []
+                    yield mended
+                    self._count(mended)
+            self.bookkeeping += batch.bookkeeping
+            if batch.damage:
+                self.counts.findings[first:] = sorted(self.counts.findings[first:], key=lambda found: found.offset or 0)
+        self.counts.examined = dict(checker.examined)
+
+    def refuse(self, defect: Defect) -> None:
+        self._refusal = defect
+
+    def drop(self, defect: Defect) -> None:
+        self._drops.append(replace(defect, action="dropped"))
+
+    def refuse_other(self, place: Location, defect: Defect) -> None:
+        self._count_refusal(place, [replace(defect, action="refused")])
+
+    def _mend(self, inspection: Inspection) -> Mended | None:
+        record, counts = inspection.record, self.counts
+        if refusal := self._writer.refusal(record):
+            self.refuse_other(record.place, refusal)
+            return None
+        for hint in diagnoses.hints_of(inspection) if inspection.defects else ():
+            counts.hints[hint] = counts.hints.get(hint, 0) + 1
+        working_on(record.place)
+        fixed = fix(inspection, self._writer.fixes)
+        counts.boxes += len(inspection.boxes)
+        counts.dropped += fixed.dropped
+        if fixed.sample is None:
+            self._count_refusal(record.place, fixed.defects)
+            return None
+        return Mended(record, fixed.sample, fixed.frame, inspection, fixed)
+
+    def _count(self, mended: Mended) -> None:
+        counts, place, defects = self.counts, mended.record.place, mended.fixed.defects + self._drops
+        if self._refusal:
+            self._count_refusal(place, [*defects, replace(self._refusal, action="refused")])
+            return
+        boxes = len(mended.fixed.kept) - len(self._drops)
+        counts.records += 1
+        counts.written += 1
+        counts.dropped += len(self._drops)
+        counts.boxes_written += boxes
+        if boxes > counts.most_boxes:
+            counts.most_boxes = boxes
+        for defect in defects:
+            counts.findings.append(catalog.finding(place, defect))
+
+    def _count_refusal(self, place: Location, defects: Sequence[Defect]) -> None:
+        self.counts.records += 1
+        self.counts.lost += any(d.action == "refused" and catalog.rule_named(d.rule).is_a_loss for d in defects)
+        self.counts.findings += [catalog.finding(place, defect) for defect in defects]
+
+
+def write_piece(writer: Writer, reader: Reader) -> tuple[Any, Counts]:
+    """The writer's receipt, and the counts."""
+    stream = MendedStream(reader, writer)
+    receipt = writer.write(stream)
+    return receipt, stream.counts

@@ -1,1 +1,0 @@
-"""The converters: source -> Sample -> rules and fixes -> schema -> shard -> manifest."""

@@ -1,1 +1,0 @@
-"""`recordkit pack`: images and labels -> rules -> .rec and .idx."""

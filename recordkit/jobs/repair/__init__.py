@@ -1,1 +1,0 @@
-"""`recordkit repair`: shard -> rules and the converters' fixes -> copy, edit or drop -> new shard."""

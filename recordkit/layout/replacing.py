@@ -1,0 +1,32 @@
+"""Which shards in an output folder a new series replaces, and whether they are ours to delete."""
+
+from collections.abc import Iterable
+
+from recordkit import storage
+from recordkit.containers.names import index_path, is_record_name
+from recordkit.core.errors import UsageError
+from recordkit.layout import manifest, naming
+
+
+def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifest) -> list[str]:
+    """The shards that these series have in `folder`, whoever wrote them, and their indexes."""
+    wanted, names = set(series), storage.list_folder(folder)
+    known = {shard.file for name in wanted & set(listed.series) for shard in listed.series[name].shards}
+    known |= {
+        name
+        for name in filter(is_record_name, names)
+        if (shard := naming.parse_shard_name(name)) and shard.series in wanted
+    }
+    known |= {index_path(name, False) for name in known}
+    return [name for name in names if name in known]
+
+
+def refuse_to_delete_shards(folder: str, stale: Iterable[str], listed: manifest.Manifest) -> None:
+    """`stale` are the files of a series that no new one replaces. They may go only if the manifest shows them ours."""
+    ours = listed.shards()
+    for name in stale:
+        if name not in ours and storage.suffix(name) != ".tfindex":
+            raise UsageError(
+                f"{storage.join(folder, name)} was not written by recordkit, and would be read along with the new "
+                "shards. Delete it yourself, or choose another folder."
+            )

@@ -1,0 +1,96 @@
+"""Faults in annotation files. Each source records them as it reads, and says which ones it can notice."""
+
+from __future__ import annotations
+
+from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.rule import Rule
+
+
+class AnnotationRule(Rule):
+    def examined(self, batch: InspectedBatch) -> int:
+        return len(batch) if self.name in batch.origin.noticed else 0
+
+
+class AnnotationUnreadable(AnnotationRule):
+    name = "annotation-unreadable"
+    family = "sources"
+    finds = "An annotation file, or an entry or line in one, that cannot be parsed."
+    symptom = "The loader raises, or skips the image silently."
+    fix = "Correct it at the place in the message."
+
+
+class AnnotationOrphan(AnnotationRule):
+    name = "annotation-orphan"
+    family = "sources"
+    finds = "A COCO annotation whose `image_id` matches no image, or a YOLO label file without an image."
+    symptom = "Labelled objects are silently never trained on."
+    fix = "Add the image, or remove the annotation."
+
+
+class AnnotationMissing(AnnotationRule):
+    name = "annotation-missing"
+    is_a_loss = False
+    family = "sources"
+    finds = "An image of a VOC or YOLO dataset without its annotation file."
+    symptom = "The loader raises, or learns the image's objects as background."
+    fix = "Label it. For a true background image, add an empty YOLO file or an XML without objects."
+
+
+class AnnotationMisnamed(AnnotationRule):
+    name = "annotation-misnamed"
+    family = "sources"
+    severity = "warning"
+    finds = (
+        "A VOC file whose `<filename>` names another image than the one that shares its name. recordkit uses the "
+        "one that shares its name."
+    )
+    symptom = "Scripts that trust `<filename>` put the boxes on the wrong picture."
+    fix = "Correct `<filename>`."
+
+
+class AnnotationShared(AnnotationRule):
+    name = "annotation-shared"
+    family = "sources"
+    severity = "warning"
+    finds = "A YOLO label file that serves several images, such as `a.jpg` and `a.png`."
+    symptom = "Unless they are the same picture, one of them is trained on the other's boxes."
+    fix = "Remove the spare image, or give it a name and a label file of its own."
+
+
+class ClassUnnamed(AnnotationRule):
+    name = "class-unnamed"
+    family = "sources"
+    severity = "warning"
+    finds = "A COCO category without a name. recordkit uses its id as its name."
+    symptom = "Loaders that look classes up by name raise a KeyError, and datasets that are merged by name mix it up."
+    fix = "Give the category a name, or convert with `--rename ID=NAME`."
+
+
+class SplitMissing(AnnotationRule):
+    name = "split-missing"
+    family = "sources"
+    severity = "warning"
+    finds = "A split that the dataset names but that is absent, or has no usable image."
+    symptom = "Training or evaluation on it finds no data."
+    fix = "Add its files, or remove it from the dataset's description."
+
+
+class IdsFromZero(AnnotationRule):
+    name = "ids-from-zero"
+    family = "sources"
+    severity = "warning"
+    finds = "A COCO file that uses category 0, or has an annotation with id 0."
+    symptom = "Detectors take class 0 for the background. pycocotools counts a match with annotation 0 as a miss."
+    fix = "Count both from 1. `recordkit coco2tfrecord` shifts the classes for you."
+
+
+class BoxRotated(AnnotationRule):
+    name = "box-rotated"
+    family = "boxes"
+    severity = "warning"
+    finds = (
+        "A COCO annotation with a `rotation` attribute, as CVAT writes for a turned box. Its `bbox` is the box "
+        "before turning."
+    )
+    symptom = "Trainers ignore the attribute, so the box does not enclose its object."
+    fix = "Turn the boxes into polygons in the labelling tool, and export again."

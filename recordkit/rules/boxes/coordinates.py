@@ -1,0 +1,166 @@
+"""The rules about the four numbers of a box. A box breaks at most one of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+
+from recordkit.core.findings import Location
+from recordkit.core.sample import Box, Defect, Object, Sample, Size
+from recordkit.rules.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
+from recordkit.rules.inspection import InspectedBatch, Inspection, inspection_of
+from recordkit.rules.picture import Picture
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.rule import Rule
+from recordkit.rules.subjects import ANNOTATED, BOXES
+from recordkit.schemas.batch import Record
+
+
+class NoBoxes(Rule):
+    name = "no-boxes"
+    family = "boxes"
+    finds = "An image without boxes in detection data."
+    symptom = "SSD's random crop looks for ever for a crop that holds a box, or a reduction over no boxes fails."
+    fix = (
+        "The converters and `recordkit repair` leave such images out. If your trainer takes background images, use "
+        "`--keep-empty` and `--ignore no-boxes`."
+    )
+    errors = ("Reduction axis 0 is empty in shape", "Training hangs in a random crop")
+    subject = ANNOTATED
+    is_a_loss = False
+
+    def check(self, record: Inspection) -> Iterable[Defect]:
+        return () if record.boxes else [self.defect("the image has no boxes")]
+
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        return None if fixes.keep_empty else "refused"
+
+
+def _has_odd_boxes(record: Inspection) -> bool:
+    return bool(record.odd_boxes)
+
+
+class CoordinateRule(Rule):
+    subject = BOXES
+
+    def problem(self, box: Box, record: Inspection) -> str | None:
+        """What is wrong with one box, as words that follow it in a message."""
+        raise NotImplementedError
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return batch.having(_has_odd_boxes)
+
+    def check(self, record: Inspection) -> Iterator[Defect]:
+        for index, box in record.odd_boxes:
+            if problem := self.problem(box, record):
+                yield self.defect(f"{describe_box((record.sample.objects or [])[index])} {problem}", index)
+
+
+def _is_finite(box: Box) -> bool:
+    return all(map(math.isfinite, box))
+
+
+class BoxNotFinite(CoordinateRule):
+    name = "box-not-finite"
+    family = "boxes"
+    finds = "A coordinate that is NaN, infinite or absent."
+    symptom = "The loss turns NaN, often after many steps."
+    fix = "Look for a division by a size of 0. The converters and `recordkit repair` drop the object."
+    errors = ("LossTensor is inf or nan",)
+
+    def problem(self, box: Box, record: Inspection) -> str | None:
+        return None if _is_finite(box) else "is not finite"
+
+
+class BoxInverted(CoordinateRule):
+    name = "box-inverted"
+    family = "boxes"
+    finds = "A box whose minimum is greater than its maximum."
+    symptom = "The loss turns NaN, from the logarithm of a negative width."
+    fix = "Correct the annotation. The converters and `recordkit repair` drop the object."
+    errors = ("Model diverged with loss = NaN",)
+
+    def problem(self, box: Box, record: Inspection) -> str | None:
+        xmin, ymin, xmax, ymax = box
+        if not _is_finite(box):
+            return None
+        return "has xmin > xmax" if xmin > xmax else "has ymin > ymax" if ymin > ymax else None
+
+
+class BoxZeroArea(CoordinateRule):
+    name = "box-zero-area"
+    family = "boxes"
+    finds = (
+        "A box with no width or no height, or one that lies within the image's first pixel, as boxes do that were "
+        "divided by the size once too often."
+    )
+    symptom = "The loss turns NaN or infinite; torchvision's detectors raise."
+    fix = "Remove the annotation, often a stray click. The converters and `recordkit repair` drop the object."
+    errors = ("All bounding boxes should have positive height and width",)
+
+    def problem(self, box: Box, record: Inspection) -> str | None:
+        xmin, ymin, xmax, ymax = box
+        if not _is_finite(box) or xmin > xmax or ymin > ymax:
+            return None
+        if xmin == xmax or ymin == ymax:
+            return "has no width" if xmin == xmax else "has no height"
+        return "lies within the first pixel" if is_speck(box, record.picture.frame) else None
+
+
+class BoxOutOfBounds(CoordinateRule):
+    name = "box-out-of-bounds"
+    family = "boxes"
+    finds = "A box that reaches one pixel or more past the border. With `--trainer slim`, any amount counts."
+    symptom = "An assertion in the input pipeline, or targets that lie off the image."
+    fix = (
+        "The converters and `recordkit repair` clip it, and drop a box that is wholly outside. If most boxes are "
+        "affected, read the diagnosis first."
+    )
+    errors = ("maximum box coordinate value is larger than 1.1", "All bounding box coordinates must be in [0.0, 1.0]")
+
+    def problem(self, box: Box, record: Inspection) -> str | None:
+        (xmin, ymin, xmax, ymax), frame, policy = box, record.picture.frame, record.policy
+        has_area = _is_finite(box) and xmin < xmax and ymin < ymax and not is_speck(box, frame)
+        if not has_area or (record.sample.in_pixels and not frame):
+            return None
+        size = f" of {frame[0]}x{frame[1]}" if frame else ""
+        if is_wholly_outside(box):
+            return f"lies wholly outside the image{size}"
+        pixel = one_pixel(frame)
+        overshoot = max(max(-xmin, xmax - 1) / pixel[0], max(-ymin, ymax - 1) / pixel[1])
+        is_strict = policy.trainer and not policy.trainer.allows_rounding and not policy.is_source
+        # Float32 must not turn exactly one pixel into a little less.
+        return f"reaches past the border{size}" if overshoot > (0 if is_strict else 0.999) else None
+
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        return "dropped" if record is None or is_wholly_outside(record.boxes[defect.box or 0]) else "clipped"
+
+
+class BoxDuplicate(Rule):
+    name = "box-duplicate"
+    family = "boxes"
+    severity = "warning"
+    finds = "Two boxes of one class with the same coordinates in one image."
+    symptom = "The object counts twice, and evaluation misses one of the two whatever the model does."
+    fix = "Remove one in your labelling tool."
+    subject = BOXES
+
+    def check(self, record: Inspection) -> Iterator[Defect]:
+        if len(set(record.boxes)) == len(record.boxes):
+            return
+        faulty = {defect.box for defect in record.defects}
+        first: dict[tuple[Box, int | None, str | None], int] = {}
+        for index, thing in record.readable_objects():
+            earlier = first.setdefault((record.boxes[index], thing.label, thing.name), index)
+            if earlier != index and index not in faulty:
+                yield self.defect(f"{describe_box(thing)} repeats box {earlier}", index)
+
+
+_DEFAULT_POLICY = Policy()
+COORDINATE_RULES = (BoxNotFinite(), BoxInverted(), BoxZeroArea(), BoxOutOfBounds())
+
+
+def coordinate_defects(objects: list[Object], frame: Size) -> list[Defect]:
+    """What these rules find in boxes that are fractions of an image of this size."""
+    record = inspection_of(Record(Location(""), Sample(objects=objects)), _DEFAULT_POLICY, picture=Picture(frame=frame))
+    return [defect for rule in COORDINATE_RULES for defect in rule.check(record)] if record.odd_boxes else []

@@ -1,0 +1,1 @@
+"""The rules that compare records with each other."""

@@ -1,0 +1,1 @@
+"""The rules about files as a whole, and about their framing."""

@@ -1,0 +1,103 @@
+"""Holding each file against what was written down about it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.core.findings import Located, Location
+from recordkit.core.sample import Defect
+from recordkit.core.text import plural
+from recordkit.rules.files.pack_scan import PackScans
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.rule import Evidence, Observations, Rule, Subject
+from recordkit.schemas.batch import Origin
+
+
+@dataclass
+class _Scanned:
+    origin: Origin
+    records: int = 0
+    is_damaged: bool = False
+    checksums: bytearray = field(default_factory=bytearray)
+    digest: Any = None
+    """The driver hashes the checksums as they come, so that it need not keep them."""
+
+
+class ShardDigests(Evidence):
+    """The count and the payload checksums of each shard that a manifest lists."""
+
+    def __init__(self) -> None:
+        self.shards: dict[str, _Scanned] = {}
+
+    def observe(self, batch: InspectedBatch) -> None:
+        if batch.origin.listed:
+            self._add(_Scanned(batch.origin, len(batch), bool(batch.batch.damage), batch.batch.checksums))
+
+    def merge(self, other: ShardDigests, part: int, first_record: int) -> None:
+        for scanned in other.shards.values():
+            total = self._add(scanned)
+            total.digest = total.digest or hashlib.sha256()
+            total.digest.update(total.checksums)
+            total.checksums.clear()
+
+    def _add(self, scanned: _Scanned) -> _Scanned:
+        total = self.shards.setdefault(scanned.origin.path, _Scanned(scanned.origin))
+        total.records += scanned.records
+        total.is_damaged |= scanned.is_damaged
+        total.checksums += scanned.checksums
+        return total
+
+
+class ManifestMismatch(Rule):
+    name = "manifest-mismatch"
+    family = "files"
+    finds = (
+        "A shard whose size, count or digest differs from `recordkit.json`, a run that did not finish, or a "
+        "`property` file with too few or too many classes."
+    )
+    symptom = "Records are lost or exchanged silently. A cut between two records shows in no other way."
+    fix = (
+        "Copy the shard again, or run the job that wrote it again. Correct `property` to the class count in the "
+        "message."
+    )
+    subject = Subject(lambda batch: batch.origin.listed or batch.origin.stated_classes is not None)
+    evidence = (ShardDigests, PackScans)
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        for path, scanned in seen[ShardDigests].shards.items():
+            if not scanned.is_damaged and (difference := _difference(scanned)):  # Damage has had its finding.
+                yield Location(path), self.defect(difference)
+        for scan in seen[PackScans].packs.values():
+            labels, stated = np.frombuffer(scan.labels, np.float32), scan.origin.stated_classes
+            needed = int(labels[(labels == labels.round()) & (labels < 1 << 53)].max(initial=-1)) + 1
+            if stated is not None and needed > 0 and stated != needed:
+                message = f"property says {plural(stated, 'class')}, but the labels call for {needed:,}"
+                yield Location(storage.join(storage.parent(scan.origin.path), "property")), self.defect(message)
+
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        return "changed"
+
+    def is_mended_by_repair(self, policy: Policy) -> bool:
+        """A repair writes a true manifest, but that would only hide the records that were lost."""
+        return False
+
+
+def _difference(scanned: _Scanned) -> str | None:
+    listed, file = scanned.origin.listed, scanned.origin.file
+    if listed is None or file is None:
+        return None
+    if (listed.records, listed.size) != (scanned.records, file.stored.size):
+        return (
+            f"it has {scanned.records:,} records in {file.stored.size:,} bytes; "
+            f"the manifest says {listed.records:,} in {listed.size:,}"
+        )
+    if listed.digest != scanned.digest.hexdigest():
+        return "its records are not those that the manifest has the digest of"
+    return None

@@ -1,0 +1,163 @@
+"""The rules about a .rec as a whole: its index, and InsightFace's header and ranges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordkit import storage
+from recordkit.containers.cache import Int64s
+from recordkit.containers.files import RecordFile
+from recordkit.containers.index_text import BadIndexError
+from recordkit.containers.recordio.index import index_file, read_index
+from recordkit.containers.recordio.insightface import header_slack
+from recordkit.core.findings import Located, Location
+from recordkit.core.numbers import repeated
+from recordkit.core.sample import Defect, StoredFile
+from recordkit.core.text import plural, some_of
+from recordkit.rules.files.pack_scan import PackScan, PackScans, Range
+from recordkit.rules.inspection import Inspection
+from recordkit.rules.policy import Fixes
+from recordkit.rules.rule import Observations, Rule, Subject
+
+
+class BadIndex(Rule):
+    name = "bad-index"
+    family = "files"
+    finds = (
+        "An .idx that cannot be parsed, repeats a key, points where no record starts or leaves records out; an "
+        "InsightFace header or identity range that disagrees with the records."
+    )
+    symptom = "A KeyError in a loader worker, one image served many times, or images that are never seen."
+    fix = "`recordkit index --overwrite` rebuilds the .idx. `recordkit repair` also rebuilds the ranges."
+    errors = ("KeyError in MXIndexedRecordIO.read_idx",)
+    subject = Subject(
+        lambda batch: batch.batch.has_keys or (batch.origin.format == "recordio" and batch.batch.bookkeeping)
+    )
+    evidence = (PackScans,)
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        for scan in seen[PackScans].packs.values():
+            if defects := _index_defects(scan):
+                yield from defects
+            elif scan.header and not scan.damage:
+                yield from _check_ranges(scan.file, scan, scan.header)
+
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        return "changed"
+
+
+class HeaderLookalike(Rule):
+    name = "header-lookalike"
+    family = "files"
+    severity = "warning"
+    finds = "A pack of classes whose key 0 is an image with a list of labels, such as `[identity, 1]`."
+    symptom = (
+        "InsightFace's `MXFaceDataset` takes that record for the header, and silently sees only part of the images, "
+        "or none."
+    )
+    fix = "Read it with `MXRecordDataset`, or write it again with `recordkit pack --layout insightface`."
+    subject = Subject(
+        lambda batch: batch.origin.task == "classification" and storage.name(batch.origin.path) == "train.rec"
+    )
+    evidence = (PackScans,)
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        """arcface_torch opens only train.rec. Its images have an identity as their label, and perhaps a flag."""
+        for path, scan in seen[PackScans].packs.items():
+            offset, labels = scan.first_labels or (0, (math.nan,))
+            if storage.name(path) == "train.rec" and labels[0].is_integer() and labels[1:] in ((), (0,), (1,)):
+                message = "key 0 is an image, but its list of labels would make MXFaceDataset take it for the header"
+                yield Location(path, 0, offset), self.defect(message)
+
+
+def ranges_in_place_of_images(scan: PackScan) -> list[Range]:
+    """The records without an image that a loader would take for images."""
+    if scan.header is None:
+        return [] if scan.ranges and _index_defects(scan) else scan.ranges  # A wrong key may hide the header.
+    stated, last = int(scan.header.start) - 1, int(np.frombuffer(scan.keys, np.int64).max(initial=0))
+    is_rounded = abs(stated - last) <= header_slack(scan.header.start)
+    empty = [entry for entry in scan.ranges if 1 <= entry.key <= (last if is_rounded else min(stated, last))]
+    return [] if empty and (scan.damage or _index_defects(scan)) else empty
+
+
+def _index_defects(scan: PackScan) -> list[Located]:
+    index = index_file(scan.file)
+    return list(_check_index(scan.file, index, scan)) if index else []
+
+
+def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterator[Located]:
+    def bad(message: str, key: int | None = None, offset: int | None = None) -> Located:
+        return Location(index.path, key, offset), Defect("bad-index", message)
+
+    try:
+        lines = read_index(file, index)
+    except BadIndexError as error:
+        yield bad(str(error).removeprefix(f"{index.path}: "))
+        return
+    keys, offsets = lines["keys"], lines["offsets"]
+    if len(twice := repeated(keys)):
+        yield bad(
+            f"more than one line has the key {some_of(twice, len(twice))}; MXNet keeps only the last", int(twice[0])
+        )
+    starts = np.sort(
+        np.concatenate([np.frombuffer(scan.offsets, np.int64), [entry.offset for entry in scan.ranges]])
+    ).astype(np.int64)
+    size = file.stored.size
+    is_stray = ~_is_in(offsets, starts)
+    if scan.damage:  # What points into damage has had its finding.
+        edges = [edge for start, end in scan.damage for edge in (start, end if end < size else 1 << 62)]
+        is_stray &= np.searchsorted(edges, offsets, "right") % 2 == 0
+    inside = np.flatnonzero(is_stray & (offsets < size))
+    if len(inside):
+        first = inside[0]
+        yield bad(
+            f"no record starts where it says for {plural(len(inside), 'key')}", int(keys[first]), int(offsets[first])
+        )
+    elif len(beyond := np.flatnonzero(is_stray)):
+        message = f"the file ends before {plural(len(beyond), 'record')} that its index lists"
+        yield Location(file.path, int(keys[beyond[0]]), size), Defect("truncated-file", message)
+    elif len(unlisted := starts[~_is_in(starts, np.sort(offsets))]) and not scan.damage:
+        yield bad(f"it leaves out {plural(len(unlisted), 'record')} of the .rec", None, int(unlisted[0]))
+    elif len(shared := repeated(offsets)):
+        yield bad(f"several keys lead to the same record, at {plural(len(shared), 'offset')}", None, int(shared[0]))
+
+
+def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[Located]:
+    keys, labels = np.frombuffer(scan.keys, np.int64), np.frombuffer(scan.labels, np.float32)
+    order = np.argsort(keys, kind="stable")
+    keys, labels = keys[order], labels[order]
+    stated, last = int(header.start) - 1, int(keys[-1]) if len(keys) else 0
+    is_rounded = abs(stated - last) <= header_slack(header.start)
+    empty = ranges_in_place_of_images(scan)
+    if not is_rounded or len(keys) + len(empty) != last:
+        message = f"the header gives the images keys 1 to {stated}, but there are {len(keys):,}, up to key {last}"
+        yield Location(file.path, 0, header.offset), Defect("bad-index", message)
+        return
+    keys, labels = keys[np.isfinite(labels)], labels[np.isfinite(labels)]  # The others have had their finding.
+    changes = np.concatenate([[0], np.cumsum(labels[1:] != labels[:-1])])
+    for key, offset, start, stop in scan.ranges:
+        if key <= last:
+            continue
+        slack = header_slack(stop) if math.isfinite(stop) else 0
+        if not 1 <= start <= stop + slack or stop > last + 1 + slack:
+            problem = f"lie outside the images, 1 to {last}"
+        else:
+            low, high = np.searchsorted(keys, [int(start) + slack, int(stop) - slack])
+            if high <= low or changes[high - 1] == changes[low]:
+                continue
+            problem = "hold images with different labels"
+        yield (
+            Location(file.path, key, offset),
+            Defect("bad-index", f"an identity's keys, {start:.0f} up to {stop:.0f}, {problem}"),
+        )
+
+
+def _is_in(values: Int64s, ordered: Int64s) -> NDArray[np.bool_]:
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    found: NDArray[np.bool_] = ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values
+    return found

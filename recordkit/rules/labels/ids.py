@@ -1,0 +1,160 @@
+"""The rules about a record's own class ids and names. A class breaks at most one of them."""
+
+from __future__ import annotations
+
+import functools
+import math
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from recordkit.core.sample import ClassKey, Defect
+from recordkit.core.text import quoted
+from recordkit.rules.geometry import describe_origin
+from recordkit.rules.inspection import InspectedBatch, Inspection, classes_of
+from recordkit.rules.labels.counts import ClassCounts
+from recordkit.rules.policy import Policy
+from recordkit.rules.rule import Observations, Rule, SecondLook, Subject
+from recordkit.rules.subjects import CLASSES
+
+
+class ClassRule(Rule):
+    subject = CLASSES
+
+    def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
+        raise NotImplementedError
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        is_any_odd = any(self.problem(label, name, batch.policy) for label, name in batch.classes)
+        return super().screen(batch) if is_any_odd else ()
+
+    def check(self, record: Inspection) -> Iterable[Defect]:
+        problems = {key: self.problem(*key, record.policy) for key in set(classes_of(record.sample))}
+        return self.defects_of(problems, record)
+
+    def defects_of(self, problems: Mapping[ClassKey, str | None], record: Inspection) -> list[Defect]:
+        """A defect for each box, or for the image, whose class has a problem."""
+        if record.sample.objects is None:
+            return [self.defect(problem) for key in classes_of(record.sample) if (problem := problems.get(key))]
+        return [
+            self.defect(describe_origin(thing) + problem, index)
+            for index, thing in record.readable_objects()
+            if (problem := problems.get((thing.label, thing.name)))
+        ]
+
+
+def _describe(label: int, name: str | None) -> str:
+    return f"label {label}" + (f" ({quoted(name)})" if name else "")
+
+
+def _is_in_range(label: int, policy: Policy) -> bool:
+    return policy.first_label <= label < policy.first_label + (policy.num_classes or math.inf)
+
+
+class LabelZero(ClassRule):
+    name = "label-zero"
+    family = "labels"
+    finds = "Class id 0 in a schema that counts from 1 and keeps 0 for the background."
+    symptom = "The class is silently never learnt, or the id less one is out of range on the GPU."
+    fix = (
+        "If all ids count from 0, run `recordkit repair --shift-labels 1`. A stray 0 is usually a name that the "
+        "writing script did not know."
+    )
+    errors = ("CUDA error: device-side assert triggered",)
+
+    def examined(self, batch: InspectedBatch) -> int:
+        return super().examined(batch) if batch.policy.first_label == 1 else 0
+
+    def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
+        return f"{_describe(label, name)} is the background's id; classes count from 1" if label == 0 else None
+
+
+class LabelUnknown(ClassRule):
+    name = "label-unknown"
+    family = "labels"
+    finds = "A class id or name that the label map or class list lacks, or an id beyond `--num-classes`."
+    symptom = "The Object Detection API drops the box silently; PyTorch stops with a CUDA assertion."
+    fix = "Correct the name with `--rename`, add the class to the label map, or raise the model's class count."
+    errors = ("Assertion `t >= 0 && t < n_classes` failed", "Target ... is out of bounds")
+
+    def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
+        labels = policy.label_map
+        if label is None:
+            if labels is None or name is None or name.strip() in labels.ids:
+                return None
+            nearest = labels.nearest(name)
+            advice = (
+                f"; the nearest is {quoted(nearest)} (--rename {shlex.quote(f'{name}={nearest}')})" if nearest else ""
+            )
+            return f"the label map has no class {quoted(name)}{advice}"
+        if label < 0:
+            return f"{_describe(label, name)} is negative"
+        if policy.num_classes and label >= policy.first_label + policy.num_classes:
+            last = policy.first_label + policy.num_classes - 1
+            return f"{_describe(label, name)} is beyond --num-classes, which allows {policy.first_label} to {last}"
+        if (
+            labels
+            and label >= policy.first_label
+            and label not in labels.names
+            and (name or "").strip() not in labels.ids
+        ):
+            return f"{_describe(label, name)} is not in the label map"
+        return None
+
+    def is_mended_by_repair(self, policy: Policy) -> bool:
+        """`repair` takes neither --num-classes nor --label-map, so it cannot act on what they show."""
+        return not (policy.num_classes or policy.label_map)
+
+
+class LabelConflict(ClassRule):
+    name = "label-conflict"
+    family = "labels"
+    finds = "One id under two names, one name under two ids, or a pair that contradicts the label map."
+    symptom = "Classes are mixed up, and which way depends on whether the trainer reads the id or the name."
+    fix = "Convert all parts with one `--label-map`."
+    subject = Subject(CLASSES.applies, lambda record: any(None not in key for key in classes_of(record.sample)))
+    evidence = (ClassCounts,)
+
+    def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
+        labels = policy.label_map
+        if labels is None or label is None or not name or not _is_in_range(label, policy):
+            return None
+        expected = labels.ids.get(name.strip())
+        if expected is None and label in labels.names:
+            return f"{_describe(label, name)}: the label map calls that id {quoted(labels.names[label])}"
+        return (
+            None
+            if expected in (None, label)
+            else f"{_describe(label, name)}: the label map gives that name id {expected}"
+        )
+
+    def second_look(self, seen: Observations) -> Iterator[SecondLook]:
+        for scope in seen[ClassCounts].scopes.values():
+            if not scope.label_map and (
+                problems := _conflicts(scope.classes, scope.first_label, not scope.is_detection)
+            ):
+                parts = {part for key in problems for part in scope.parts[key]}
+                yield SecondLook(parts, functools.partial(self.defects_of, problems))
+
+    def is_mended_by_repair(self, policy: Policy) -> bool:
+        """Nothing tells whether the id or the name is right."""
+        return False
+
+
+def _conflicts(pairs: Counter[ClassKey], first_label: int, names_may_repeat: bool) -> dict[ClassKey, str]:
+    """Without a label map, the commonest name of an id, and the commonest id of a name, count as right."""
+    names: dict[int, str] = {}
+    ids: dict[str, int] = {}
+    problems: dict[ClassKey, str] = {}
+    for (label, name), _ in pairs.most_common():
+        if label is None or name is None or label < first_label:
+            continue
+        if label in names:
+            message = f"id {label} is {quoted(name)} here, but {quoted(names[label])} elsewhere"
+        elif name in ids and not names_may_repeat:
+            message = f"{quoted(name)} has id {label} here, but {ids[name]} elsewhere"
+        else:
+            names[label], ids[name] = name, label
+            continue
+        problems[label, name] = message
+    return problems

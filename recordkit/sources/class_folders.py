@@ -1,0 +1,103 @@
+"""A folder for each class, as im2rec's `--recursive` and torchvision's ImageFolder read them."""
+
+from __future__ import annotations
+
+import itertools
+import shlex
+
+from recordkit import storage
+from recordkit.core.errors import UsageError
+from recordkit.core.sample import Sample
+from recordkit.layout.splits import default_split, split_folder
+from recordkit.parallel import Runner
+from recordkit.sources.coco import COCO
+from recordkit.sources.dataset import Category, Dataset, ReadOptions
+from recordkit.sources.finder import fold, is_image_name
+from recordkit.sources.image_list import IMAGE_LIST
+from recordkit.sources.source import Source
+
+LABEL_LIST = "labels.lst"
+"""`export` writes it where the folders alone cannot hold the labels."""
+
+
+class ClassFolders(Source):
+    name = "folders"
+    title = "class-folder"
+    is_last_resort = True
+
+    def find(self, folder: str, files: storage.Listing) -> list[str]:
+        classes = list(_images_by_folder(files))
+        try:
+            _require_classes(folder, classes, files)
+        except UsageError:
+            return []
+        return [folder] if len(classes) > 1 or LABEL_LIST in files else []
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        """Each folder that holds an image is a class. They are numbered from 0 in the order of their names."""
+        files = storage.walk(path)
+        if LABEL_LIST in files:
+            dataset = IMAGE_LIST.read(files[LABEL_LIST].path, ReadOptions(images=path), runner)
+            dataset.listings[path] = files
+            return dataset
+        by_folder = _images_by_folder(files)
+        _require_classes(path, list(by_folder), files)
+        if "" in by_folder and len(by_folder) > 1:
+            raise UsageError(
+                f"{path}/{by_folder[''][0]} lies beside the class folders; move it into one, or out of {path}"
+            )
+        folders = sorted(by_folder, key=lambda folder: folder.split("/"))
+        samples = [
+            Sample(name, label=label, annotation_file=path, image_file=files[name])
+            for label, folder in enumerate(folders)
+            for name in by_folder[folder]
+        ]
+        names = (folder or storage.name(storage.absolute(path)) for folder in folders)
+        categories = list(itertools.starmap(Category, enumerate(names)))
+        return Dataset(
+            path, {default_split(path): samples}, categories, shift=1, task="classification", listings={path: files}
+        )
+
+
+def _images_by_folder(files: storage.Listing) -> dict[str, list[str]]:
+    by_folder: dict[str, list[str]] = {}
+    for name, file in files.items():
+        if is_image_name(name):
+            by_folder.setdefault(name.rpartition("/")[0], []).append(name)
+        elif file.stamp == storage.DANGLING and "/" not in name and not storage.suffix(name):
+            by_folder[name] = [name]  # It led to a class's folder, and the later classes keep their ids.
+    return by_folder
+
+
+def _require_classes(path: str, folders: list[str], files: storage.Listing) -> None:
+    """Raise if the folders that hold the images are named for splits or for a detection dataset's layout."""
+    splits = {folder: split_folder(f"{folder}/") for folder in folders}
+    # One class may be called `train`. It is a split if it has folders inside, or if all the folders are splits.
+    named = {split for folder, split in splits.items() if split and ("/" in folder or all(splits.values()))}
+    is_laid_out = any(all(map(_is_layout_name, folder.split("/"))) for folder in folders)
+    if (is_laid_out or len(folders) == 1) and _has_annotations(files):
+        raise UsageError(
+            f"{path} holds annotation files, and its folders are no classes. `pack` takes class folders; "
+            "coco2tfrecord, voc2tfrecord and yolo2tfrecord convert detection datasets."
+        )
+    if len(named) > 1:
+        first = min(named)
+        raise UsageError(
+            f"{path} holds the splits {', '.join(sorted(named))}, which are no classes. Pack each into one folder, "
+            f"where they get the same ids: recordkit pack {shlex.quote(storage.join(path, first))} -o OUT/{first}.rec"
+        )
+
+
+def _is_layout_name(folder: str) -> bool:
+    return fold(folder) in ("", "jpegimages", "images", "data") or split_folder(f"{folder}/") is not None
+
+
+def _has_annotations(files: storage.Listing) -> bool:
+    """Whether some file is COCO's, or is an XML or text file that is named after an image."""
+    stems = {storage.stem(name) for name in files if is_image_name(name)}
+    return any(
+        storage.suffix(name) in (".xml", ".txt", ".json") and storage.stem(name) in stems for name in files
+    ) or bool(COCO.find("", files))
+
+
+CLASS_FOLDERS = ClassFolders()

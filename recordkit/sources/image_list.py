@@ -1,0 +1,72 @@
+"""im2rec's .lst: a line `INDEX<TAB>LABEL...<TAB>PATH` for each image."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError
+from recordkit.core.sample import Defect, Sample, StoredFile
+from recordkit.core.text import decode_text, numbered_lines, quoted, whole_number
+from recordkit.layout.splits import split_in
+from recordkit.parallel import Runner
+from recordkit.schemas.packs import schema_of_labels
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.source import Source
+from recordkit.sources.values import number
+
+
+class ImageList(Source):
+    name = "lst"
+    title = ".lst"
+    suffixes = (".lst", ".tsv")
+    notices = frozenset({"annotation-unreadable"})
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        try:
+            lines = numbered_lines(decode_text(storage.read_bytes(path)))
+        except ValueError as error:
+            raise RecordkitError(f"{path}: {error}") from None
+        if not lines:
+            raise RecordkitError(f"{path} is empty")
+        rows = [_parse_line(line, line_number) for line_number, line in lines]
+        root = options.images or _guess_root(path, [row.name for row in rows[:20] if not row.defect])
+        schema = schema_of_labels([row.labels for row in rows[:100] if row.labels])
+        samples = []
+        for name, labels, key, defect in rows:
+            sample = Sample(defects=(defect,)) if defect else schema.sample_of(labels)
+            sample.name, sample.key, sample.annotation_file = name, key, path
+            sample.image_file = None if defect else StoredFile(storage.join(root, name.lstrip("/")), 0)
+            samples.append(sample)
+        return Dataset(path, {split_in(storage.stem(path)) or "train": samples}, [], shift=1, task=schema.task)
+
+
+class _Row(NamedTuple):
+    name: str
+    labels: tuple[float, ...] = ()
+    key: int | None = None
+    defect: Defect | None = None
+
+
+def _parse_line(line: str, line_number: int) -> _Row:
+    fields = [field.strip().strip('"') for field in line.split("\t")] if "\t" in line else line.split()
+    name = fields[-1].replace("\\", "/")
+    try:
+        key = whole_number(re.sub(r"\.0*$", "", fields[0]))
+        if len(fields) < 3 or key is None or "\0" in name:
+            raise ValueError(f"{quoted(line)} is not an index, labels and a path with tabs between them")
+        if ".." in name.split("/"):
+            raise ValueError(f"{quoted(name)} leads out of the image folder; name a folder above it with --images")
+        return _Row(name, tuple(number(field, "a label") for field in fields[1:-1]), key)
+    except ValueError as error:
+        return _Row(name, defect=Defect("annotation-unreadable", f"line {line_number}: {error}"))
+
+
+def _guess_root(path: str, names: list[str]) -> str:
+    here = storage.parent(path)
+    folders = [here, storage.with_suffix(path, ""), storage.join(here, "images")]
+    return max(folders, key=lambda folder: sum(storage.is_file(storage.join(folder, name)) for name in names))
+
+
+IMAGE_LIST = ImageList()

@@ -1,0 +1,36 @@
+"""Numbers and flags as annotation files spell them."""
+
+from recordkit.core.text import quoted
+
+
+def number(value: object, what: str) -> float:
+    """Raises ValueError. A decimal comma is accepted unless it could as well separate thousands."""
+    if isinstance(value, str) and value.count(",") == 1 and "." not in value:
+        whole, _, fraction = value.strip().partition(",")
+        if len(fraction) == 3 and 0 < len(whole.lstrip("-0")) <= 3:
+            raise ValueError(f"{what} is {quoted(value)}, which may be a decimal or thousands; write it with a point")
+        value = f"{whole}.{fraction}"
+    try:
+        if isinstance(value, str | int | float) and not isinstance(value, bool) and "_" not in str(value):
+            return float(value)
+    except (OverflowError, ValueError):
+        pass
+    raise ValueError(f"{what} is {quoted(value)}, not a number")
+
+
+def side(value: object, what: str) -> int | None:
+    """A declared width or height; None if it is absent or 0. Raises ValueError."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None
+    length = number(value, what)
+    if not abs(length) < 1 << 31:
+        raise ValueError(f"{what} is {quoted(value)}, not a size")
+    return round(length) if length >= 1 else None
+
+
+def flag(value: object, what: str) -> bool:
+    """Raises ValueError."""
+    word = str(value).strip().lower()
+    if word in ("true", "yes"):
+        return True
+    return word not in ("", "none", "false", "no", "unspecified", "unknown") and number(value, what) != 0

@@ -1,0 +1,164 @@
+"""Mended copies of record files, under their own names below the inputs' common folder. `repair` writes them."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, cast
+
+from msgspec.structs import replace
+
+from recordkit import storage
+from recordkit.containers.files import RecordFile
+from recordkit.containers.names import index_path
+from recordkit.core.sample import Defect
+from recordkit.core.text import some_of, valid_unicode
+from recordkit.layout import manifest, naming
+from recordkit.layout.packs import class_names_path, read_property
+from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
+from recordkit.options.shared import FAST
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.schemas.batch import Origin
+from recordkit.targets.copies.writer import Copied, CopyWriter, Edits
+from recordkit.targets.target import Job, Piece, Publication, Target
+
+
+class RepairPlan(NamedTuple):
+    """What an audit of the inputs has shown that the copies need."""
+
+    fixes: Fixes
+    edits: Edits
+    unwanted: Mapping[str, dict[int, Defect]]
+    """The records to leave out, by file and offset."""
+    with_bad_ranges: Collection[str]
+
+
+class Copies(Target):
+    name = "copies"
+
+    def __init__(self, job: Job, make_plan: Callable[[], RepairPlan]) -> None:
+        """The audit that `make_plan` runs is put off until the output is known to be free."""
+        super().__init__(job)
+        self._make_plan, files = make_plan, job.inputs.files
+        parents = [storage.absolute(storage.parent(file.path)).split("/") for file in files]
+        depth = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, zip(*parents, strict=False))))
+        self._folders = {file: "/".join(parts[depth:]) or "." for file, parts in zip(files, parents, strict=True)}
+        self._side_files: dict[str, bytes] = {}
+        self._replaced = self.existing(map(self._name_of, files))
+        self._manifests: dict[str, manifest.Manifest] = {}
+        shards = sorted((file for file in files if not file.is_recordio), key=self._folders.__getitem__)
+        for below, of_folder in itertools.groupby(shards, self._folders.__getitem__):
+            self._make_room(below, list(of_folder))
+
+    def replaced(self) -> Sequence[str]:
+        return self._replaced
+
+    def plan(self) -> Sequence[Piece]:
+        plan, pieces = self._make_plan(), []
+        for number, part in enumerate(self.job.inputs.byte_ranges(whole_files=True)):
+            policy, name = (
+                repair_policy(part.origin, plan.edits, not self.job.settings[FAST]),
+                valid_unicode(part.file.path),
+            )
+            fixes = dataclasses.replace(plan.fixes, change_images=not part.file.is_recordio)
+            path, unwanted = storage.join(self.job.staging, str(number)), plan.unwanted.get(name, {})
+            pieces.append(
+                Piece(part, CopyWriter(policy, fixes, part, path, plan.edits, unwanted, name in plan.with_bad_ranges))
+            )
+        return pieces
+
+    def finish(self) -> Publication:
+        files: dict[str, str | bytes] = {}
+        copies, emptied = [], []
+        for written in self.written:
+            writer, result = cast(CopyWriter, written.piece.writer), cast(Copied, written.receipt)
+            file, staged = writer.part.file, storage.name(writer.path)
+            if not written.counts.written:
+                emptied.append(file.path)
+                continue
+            files[self._name_of(file)] = staged
+            copies.append(storage.join(self.job.folder, self._name_of(file)))
+            if result.shard is None:
+                files[index_path(self._name_of(file), True)] = f"{staged}.idx"
+                self._add_pack_side_files(writer, result)
+            else:
+                self._manifests[self._folders[file]].series[_series(file)].shards.append(result.shard)
+                self._add_label_map(writer)
+        if emptied:
+            self.job.report.notes.append(
+                f"No record is left of these, so they have no copy: {some_of(emptied, len(emptied))}."
+            )
+        self.job.report.details |= {"edited": sum(written.receipt.edited for written in self.written), "copies": copies}
+        replaced = [*self._replaced, *self.differing(self._side_files)]
+        return Publication(files | self._side_files | self._manifest_files(), replaced)
+
+    def _manifest_files(self) -> dict[str, bytes]:
+        """Every shard starts as left out, and is no longer once it has a copy."""
+        for series in (series for listed in self._manifests.values() for series in listed.series.values()):
+            series.shards.sort(key=lambda shard: shard.file)
+            series.left_out = sorted(set(series.left_out) - {shard.file for shard in series.shards})
+        return {
+            storage.join(below, manifest.FILE_NAME): m.to_json() for below, m in self._manifests.items() if m.shards()
+        }
+
+    def _name_of(self, file: RecordFile, path: str | None = None) -> str:
+        """The name in the output of a record file, or of the side file at `path`."""
+        return storage.join(self._folders[file], storage.name(path or file.path))
+
+    def _make_room(self, below: str, files: list[RecordFile]) -> None:
+        """An earlier series of the same name goes, but for the shards that are siblings of these."""
+        folder, names = storage.join(self.job.folder, below), {storage.name(file.path) for file in files}
+        listed = self._manifests[below] = manifest.read(folder) or manifest.Manifest()
+        siblings = set(map(_pattern, names))
+        stale = [
+            name
+            for name in files_of_series(folder, map(_series, files), listed)
+            if name in names or _pattern(name) not in siblings
+        ]
+        refuse_to_delete_shards(folder, set(stale) - names, listed)
+        self._replaced += [storage.join(below, name) for name in stale]
+        gone = {*stale, *names}
+        is_listed = any(self.job.inputs.found.listing(file.path) for file in files)
+        originals = (is_listed and manifest.read(storage.parent(files[0].path))) or manifest.Manifest()
+        for name, members in itertools.groupby(sorted(files, key=_series), _series):
+            earlier, original = (of.series.get(name, manifest.Series([])) for of in (listed, originals))
+            listed.series[name] = replace(
+                original,
+                shards=[shard for shard in earlier.shards if shard.file not in gone],
+                left_out=sorted({*earlier.left_out, *original.left_out, *(storage.name(f.path) for f in members)}),
+            )
+
+    def _add_label_map(self, writer: CopyWriter) -> None:
+        file, labels = writer.part.file, writer.policy.label_map
+        path = self.job.inputs.found.label_maps.get(storage.parent(file.path))
+        if path and (name := self._name_of(file, path)) not in self._side_files:
+            is_shifted = labels != writer.part.origin.label_map
+            self._side_files[name] = labels.to_pbtxt() if labels and is_shifted else storage.read_bytes(path)
+
+    def _add_pack_side_files(self, writer: CopyWriter, result: Copied) -> None:
+        file, shift = writer.part.file, writer.edits.label_shift
+        if stated := read_property(file):
+            count = result.highest_label + 1 or stated.classes
+            text = re.sub(r"\d+", str(count), storage.read_text(stated.path), count=1)
+            self._side_files[self._name_of(file, stated.path)] = text.encode()
+        if shift >= 0 and storage.is_file(names := class_names_path(file.path)):
+            self._side_files[self._name_of(file, names)] = b"\n" * shift + storage.read_bytes(names)
+
+
+def repair_policy(origin: Origin, edits: Edits, decode: bool) -> Policy:
+    """A label map that counts from 0 moves along with the records. One that counts from 1 is what they move to."""
+    policy = Policy(decode=decode).for_origin(origin)
+    if policy.label_map and 0 in policy.label_map.names and edits.label_shift > 0:
+        return dataclasses.replace(policy, label_map=policy.label_map.shifted(edits.label_shift))
+    return policy
+
+
+def _series(file: RecordFile) -> str:
+    name = storage.name(file.path)
+    return shard.series if (shard := naming.parse_shard_name(name)) else name
+
+
+def _pattern(name: str) -> str:
+    return shard.pattern if (shard := naming.parse_shard_name(name)) else name

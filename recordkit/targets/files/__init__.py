@@ -1,0 +1,1 @@
+"""The targets that write each image as a file of its own."""
