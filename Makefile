@@ -4,6 +4,8 @@ RUN := .venv/run/bin
 TEST := .venv/test/bin
 export RECORDKIT_MXNET_PYTHON ?= $(CURDIR)/.venv/mxnet/bin/python
 
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench fuzz docs testdata check-install clean
 
 demo: .venv/run/ready

@@ -15,6 +15,7 @@ os.environ.update(
     TF_CPP_MIN_LOG_LEVEL="3",
 )
 os.environ.pop("RECORDKIT_DEBUG", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Hundreds of tests start the command, which need not be compiled anew.
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell starts background jobs with Ctrl-C ignored.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -18,9 +18,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        from recordkit.cli.commands import app
+        from recordkit.cli.commands import build_app
 
-        app(prog_name="recordkit")
+        build_app(sys.argv[1:])(prog_name="recordkit")
     except KeyboardInterrupt:
         _fail("interrupted", 128 + signal.SIGINT)
     except MemoryError:

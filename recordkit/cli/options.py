@@ -16,6 +16,8 @@ FORMAT = Option(
 EVERY_FINDING = Option("every_finding", bool, False, "List every finding, not a few of each rule.", flags=("--all",))
 MAX_PIXELS: Option[int | None] = Option("max_pixels", int, None, "Raise the limit on the pixels of an image.", "N")
 MAX_RECORD_MB: Option[int | None] = Option("max_record_mb", int, None, "Raise the limit on the size of a record.", "N")
+READING = (FORMAT, MAX_PIXELS, MAX_RECORD_MB)
+"""Of every command that reads data."""
 
 
 def with_parameters(function: Callable[..., None], entries: Iterable[Argument | Option[Any]]) -> Callable[..., None]:
