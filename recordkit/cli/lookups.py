@@ -9,7 +9,7 @@ from recordkit.cli.output import interruptible, print_lines, raise_limits, write
 from recordkit.commands import show as showing
 from recordkit.commands.command import PATHS
 from recordkit.options.shared import IMAGES, OVERWRITE
-from recordkit.reports import listings
+from recordkit.reports import record_text, rule_text
 from recordkit.rules import catalog
 
 
@@ -21,9 +21,9 @@ def show(
     with interruptible():
         shown = showing.show(paths, record or (), output, images, overwrite)
     if options["output_format"] == "json":
-        write([listings.records_as_json(shown)])
+        write([record_text.records_as_json(shown)])
     else:
-        print_lines(listings.record_lines(shown, output, in_full=bool(record) or not output))
+        print_lines(record_text.record_lines(shown, output, in_full=bool(record) or not output))
 
 
 def rules(
@@ -34,9 +34,9 @@ def rules(
     wanted = catalog.expand(name) if name else None
     chosen = [rule for family in catalog.families().values() for rule in family if not wanted or rule.name in wanted]
     if output_format == "json":
-        write([listings.rules_as_json(chosen)])
+        write([rule_text.rules_as_json(chosen)])
     else:
-        print_lines(listings.rule_lines(chosen) if name else listings.rule_table(chosen))
+        print_lines(rule_text.rule_lines(chosen) if name else rule_text.rule_table(chosen))
 
 
 with_parameters(show, [PATHS, showing.RECORD, showing.SHEET, IMAGES, OVERWRITE, *READING])

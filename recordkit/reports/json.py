@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -34,3 +35,7 @@ def render(report: Report) -> Iterator[str]:
     for position, finding in enumerate(report.findings):
         yield ("," if position else "") + "\n    " + json.dumps(msgspec.structs.asdict(finding))
     yield "\n  ]\n}\n" if report.findings else "]\n}\n"
+
+
+def listing_as_json(key: str, entries: list[dict[str, Any]]) -> str:
+    return json.dumps({"version": VERSION, key: entries}, indent=2) + "\n"
