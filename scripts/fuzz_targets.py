@@ -16,8 +16,7 @@ from PIL import Image
 
 import recordkit
 from recordkit.containers import index_text, verification
-from recordkit.core.findings import Location
-from recordkit.core.sample import Outline, Sample, StoredFile
+from recordkit.core.sample import Location, Outline, Sample, StoredFile
 from recordkit.images import masks
 from recordkit.layout import labelmap
 from recordkit.rules.catalog import RULES

@@ -12,8 +12,9 @@ from recordkit.containers.names import index_path
 from recordkit.containers.recordio.index import scan_keys
 from recordkit.containers.tfrecord.index import scan_offsets
 from recordkit.core.errors import UsageError
-from recordkit.core.findings import Findings, Location
+from recordkit.core.findings import Findings
 from recordkit.core.report import Report
+from recordkit.core.sample import Location
 from recordkit.layout.discovery import discover, no_input
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import OVERWRITE

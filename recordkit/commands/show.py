@@ -12,9 +12,8 @@ from typing import Any
 from recordkit import storage
 from recordkit.containers import recordio
 from recordkit.core.errors import RecordkitError, UsageError
-from recordkit.core.findings import Location
 from recordkit.core.report import Report
-from recordkit.core.sample import Sample
+from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode
 from recordkit.engine.reader import Reader
 from recordkit.options.option import Option

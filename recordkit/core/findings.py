@@ -8,39 +8,15 @@ import weakref
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, NamedTuple, overload
+from typing import IO, Any, NamedTuple, overload
 
 import msgspec
 
-from recordkit.core.sample import Defect, Severity
+from recordkit.core.sample import Defect, Location, Severity
 
 EXAMPLES_PER_RULE = 8
 _BATCH = 2000
 _IN_MEMORY_BYTES = 4 << 20
-
-
-class Location(NamedTuple):
-    file: str
-    record: int | None = None
-    offset: int | None = None
-    image: str | None = None
-    image_id: str | None = None
-
-    def __str__(self) -> str:
-        parts = [self.file]
-        if self.record is not None:
-            parts.append(f"record {self.record}")
-        if self.offset is not None:
-            parts.append(f"offset {self.offset}")
-        if self.image and not self.file.endswith(f"/{self.image}"):
-            parts.append(self.image[:200])
-        if self.image_id and self.image_id != self.image:
-            parts.append(f"id {self.image_id[:60]}")
-        return ", ".join(parts)
-
-    def renumbered(self, first_record: int) -> Location:
-        """This place, if it was found by a task that numbered its records from 0 instead of from `first_record`."""
-        return self if self.record is None else self._replace(record=self.record + first_record)
 
 
 Located = tuple[Location, Defect]
@@ -50,6 +26,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     """One broken rule at one place. `record` and `box` count from 0; what does not apply is None.
 
     `action` is what a converter, `repair` or `pack` did about it: "refused", "dropped", "clipped" or "changed".
+    `other` is the place of the record that this one repeats, for the rules about copies.
     """
 
     rule: str
@@ -62,6 +39,11 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     box: int | None
     message: str
     action: str | None = None
+    other: Location | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The finding as the JSON report has it."""
+        return msgspec.structs.asdict(self) | {"other": self.other and self.other._asdict()}
 
 
 def place_of(finding: Finding) -> Location:

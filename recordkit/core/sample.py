@@ -26,6 +26,30 @@ class Feature(NamedTuple):
 Features = dict[str, Feature]
 
 
+class Location(NamedTuple):
+    file: str
+    record: int | None = None
+    offset: int | None = None
+    image: str | None = None
+    image_id: str | None = None
+
+    def __str__(self) -> str:
+        parts = [self.file]
+        if self.record is not None:
+            parts.append(f"record {self.record}")
+        if self.offset is not None:
+            parts.append(f"offset {self.offset}")
+        if self.image and not self.file.endswith(f"/{self.image}"):
+            parts.append(self.image[:200])
+        if self.image_id and self.image_id != self.image:
+            parts.append(f"id {self.image_id[:60]}")
+        return ", ".join(parts)
+
+    def renumbered(self, first_record: int) -> Location:
+        """This place, if it was found by a task that numbered its records from 0 instead of from `first_record`."""
+        return self if self.record is None else self._replace(record=self.record + first_record)
+
+
 class Defect(Struct, frozen=True, gc=False):
     """A broken rule, before it is given a place. A reader records one for whatever it cannot make sense of."""
 
@@ -36,6 +60,8 @@ class Defect(Struct, frozen=True, gc=False):
     """What a job that writes did about it."""
     severity: Severity | None = None
     """Set where it is not the rule's usual one."""
+    other: Location | None = None
+    """The record that this one repeats or contradicts."""
 
 
 class Outline(Struct, frozen=True, array_like=True, gc=False):
@@ -102,6 +128,11 @@ class Sample(Struct, array_like=True, gc=False):
     image_file: StoredFile | None = None
     instance_map: StoredFile | None = None
     """A VOC SegmentationObject image."""
+    class_mask: bytes | None = None
+    """For segmentation: an encoded image whose pixels are class ids, as it was found."""
+    class_mask_file: StoredFile | None = None
+    raw_shape: tuple[int, int, int] | None = None
+    """Height, width and channels, if `image` holds raw uint8 pixels and no image file."""
 
 
 ClassKey = tuple[int | None, str | None]

@@ -8,8 +8,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from recordkit.containers.files import PEEK_BLOCK
-from recordkit.core.findings import Location
-from recordkit.core.sample import Defect
+from recordkit.core.sample import Defect, Location
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Batch, Damage, Record
 from recordkit.sources.dataset import load, location

@@ -7,8 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from recordkit.core.findings import Location
-from recordkit.core.sample import Defect
+from recordkit.core.sample import Defect, Location
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses

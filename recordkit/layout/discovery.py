@@ -11,9 +11,8 @@ from recordkit import storage
 from recordkit.containers.files import Format, RecordFile, sniff
 from recordkit.containers.names import is_record_name
 from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError, bad_record
-from recordkit.core.findings import Location
 from recordkit.core.passed_over import HIDDEN, PassedOver
-from recordkit.core.sample import Defect, StoredFile
+from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.images.probe import IMAGE_SUFFIXES
 from recordkit.layout import labelmap, manifest, naming
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recordkit.core.findings import Finding, Location, place_of
+from recordkit.core.findings import Finding, place_of
 from recordkit.core.report import Report
-from recordkit.core.sample import ClassKey
+from recordkit.core.sample import ClassKey, Location
 from recordkit.core.text import plural, printable
 from recordkit.reports import pictures, text
 from recordkit.reports.pictures import ShownRecord

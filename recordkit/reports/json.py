@@ -6,8 +6,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from recordkit.core.report import Report
 
 VERSION = 1
@@ -33,7 +31,7 @@ def render(report: Report) -> Iterator[str]:
     }
     yield json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "findings": ['
     for position, finding in enumerate(report.findings):
-        yield ("," if position else "") + "\n    " + json.dumps(msgspec.structs.asdict(finding))
+        yield ("," if position else "") + "\n    " + json.dumps(finding.to_dict())
     yield "\n  ]\n}\n" if report.findings else "]\n}\n"
 
 

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from recordkit.core.findings import Location
-from recordkit.core.sample import Box, Features, Object, Outline, Sample
+from recordkit.core.sample import Box, Features, Location, Object, Outline, Sample
 from recordkit.core.text import printable
 from recordkit.images import masks
 from recordkit.images.pixels import turn

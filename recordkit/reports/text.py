@@ -6,8 +6,9 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from recordkit.core.findings import Finding, Findings, Location, place_of
+from recordkit.core.findings import Finding, Findings, place_of
 from recordkit.core.report import Report
+from recordkit.core.sample import Location
 from recordkit.core.text import plural
 from recordkit.rules import catalog
 from recordkit.rules.labels.ids import LabelUnknown

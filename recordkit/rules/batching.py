@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from recordkit.core.findings import Located, Location
+from recordkit.core.findings import Located
+from recordkit.core.sample import Location
 from recordkit.core.text import byte_size
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence, Observations, Rule

@@ -7,8 +7,8 @@ import functools
 from collections.abc import Iterable
 
 from recordkit.core.errors import UsageError
-from recordkit.core.findings import Finding, Location
-from recordkit.core.sample import Defect, Severity
+from recordkit.core.findings import Finding
+from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import valid_unicode
 from recordkit.rules import annotation_files, batching, features, trainer_input
 from recordkit.rules.boxes import coordinates, keypoints, masks
@@ -109,16 +109,21 @@ def is_error(defect: Defect) -> bool:
 
 
 def finding(location: Location, defect: Defect) -> Finding:
-    file, record, offset, image, image_id = location
+    file, record, offset, image, image_id = _in_valid_unicode(location)
     return Finding(
         defect.rule,
         severity_of(defect),
-        valid_unicode(file),
+        file,
         record,
         offset,
-        image and valid_unicode(image),
+        image,
         image_id,
         defect.box,
         valid_unicode(defect.message),
         defect.action,
+        defect.other and _in_valid_unicode(defect.other),
     )
+
+
+def _in_valid_unicode(place: Location) -> Location:
+    return place._replace(file=valid_unicode(place.file), image=place.image and valid_unicode(place.image))

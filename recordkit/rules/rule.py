@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from msgspec.structs import replace
 
 from recordkit.core.findings import Located
-from recordkit.core.sample import Defect, Severity
+from recordkit.core.sample import Defect, Location, Severity
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Fixes, Policy
 
@@ -137,5 +137,7 @@ class Rule:
         """Whether `recordkit repair` gets rid of the errors that an audit under this policy finds."""
         return True
 
-    def defect(self, message: str, box: int | None = None, severity: Severity | None = None) -> Defect:
-        return Defect(self.name, message, box, None, severity)
+    def defect(
+        self, message: str, box: int | None = None, severity: Severity | None = None, other: Location | None = None
+    ) -> Defect:
+        return Defect(self.name, message, box, None, severity, other)

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from recordkit.core.findings import Location
-from recordkit.core.sample import Box, ClassKey
+from recordkit.core.sample import Box, ClassKey, Location
 from recordkit.rules.inspection import InspectedBatch, classes_of
 from recordkit.rules.rule import Evidence
 

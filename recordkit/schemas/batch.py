@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from recordkit.containers.files import RecordFile
 from recordkit.containers.tfrecord import example
-from recordkit.core.findings import Location
-from recordkit.core.sample import Defect, Features, Sample
+from recordkit.core.sample import Defect, Features, Location, Sample
 from recordkit.layout import manifest
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.recognition import decode
@@ -40,6 +39,8 @@ class Origin:
     """What `property` says of a pack."""
     source: str = ""
     """The name of the source that read it."""
+    split_name: str | None = None
+    """The name that the split has in the input, such as `valid` or `train2017`."""
     noticed: frozenset[str] = frozenset()
     """The rules whose faults that source records as it reads."""
 

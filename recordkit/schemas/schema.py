@@ -9,7 +9,7 @@ from recordkit.containers import recordio
 from recordkit.containers.files import Format
 from recordkit.core.sample import Features, Kind, Sample
 
-Task = Literal["detection", "classification", "regression", "unlabelled"]
+Task = Literal["detection", "classification", "segmentation", "regression", "unlabelled"]
 """What the labels of a set of images are for."""
 
 KeypointNames = Mapping[str, Sequence[str]]

@@ -16,8 +16,7 @@ from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import MissingFileError
-from recordkit.core.findings import Location
-from recordkit.core.sample import Defect, Object, Outline, Sample, StoredFile
+from recordkit.core.sample import Defect, Location, Object, Outline, Sample, StoredFile
 from recordkit.images import masks
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
@@ -67,6 +66,7 @@ class Dataset:
             1 - self.shift,
             label_map,
             source=self.source,
+            split_name=split,
             noticed=self.noticed,
         )
 
@@ -129,6 +129,10 @@ def load(samples: Iterable[Sample]) -> Iterator[Sample]:
             window = windows.get(file) or windows.setdefault(file, Window(storage.RangeReader(file), block=1 << 14))
             packed = recordio.read_packed(window, sample.record_offset)
             image = packed if isinstance(packed, Defect) else packed.body
+        if sample.class_mask_file:
+            mask = read_image(sample.class_mask_file.path, sample.class_mask_file.size)
+            is_lost = isinstance(mask, Defect)
+            sample = replace(sample, defects=(*sample.defects, mask)) if is_lost else replace(sample, class_mask=mask)
         if isinstance(image, Defect):
             yield replace(sample, defects=(*sample.defects, image))
         elif sample.instance_map:

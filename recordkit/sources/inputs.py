@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
-from recordkit.core.findings import Located, Location
+from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Report
-from recordkit.core.sample import Defect
+from recordkit.core.sample import Defect, Location
 from recordkit.layout import labelmap, naming
 from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
@@ -72,6 +72,7 @@ class Inputs:
             file,
             self.found.listing(file.path),
             stated.classes if stated else None,
+            split_name=split_of(file.path),
         )
 
     def byte_ranges(self, whole_files: bool = False) -> list[ByteRange]:
@@ -111,6 +112,12 @@ class Inputs:
         """The label map beside a shard whose classes count from 1, as those of label maps do."""
         counts_from_one = self.schemas[file.path].first_label == 1
         return self.label_maps.get(storage.parent(file.path)) if counts_from_one else None
+
+    def names_of(self, origin: Origin) -> dict[int, str]:
+        """The class names that are known for the records of a file or a dataset, by the ids that those have."""
+        if origin.file:
+            return self.class_names(origin.file)
+        return origin.label_map.names if origin.label_map else {}
 
     def class_names(self, file: RecordFile) -> dict[int, str]:
         if labels := self.label_map(file):

@@ -22,7 +22,12 @@ def unused_files(datasets: Sequence[Dataset]) -> PassedOver:
 
     # Most files are used under the very path that they were listed by, which spares them the costly key.
     samples = [sample for dataset in datasets for members in dataset.splits.values() for sample in members]
-    used = {file.path for sample in samples for file in (sample.image_file, sample.instance_map) if file}
+    used = {
+        file.path
+        for sample in samples
+        for file in (sample.image_file, sample.instance_map, sample.class_mask_file)
+        if file
+    }
     used |= {sample.annotation_file for sample in samples if sample.annotation_file}
     unused = {key(path): (path, why) for dataset in datasets for path, why in _candidates(dataset, used)}
     for path in used if unused else ():

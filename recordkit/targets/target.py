@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from recordkit import storage
-from recordkit.core.findings import Location
 from recordkit.core.report import Report
-from recordkit.core.sample import Defect, Sample, Size
+from recordkit.core.sample import Defect, Location, Sample, Size
 from recordkit.options.option import Option, Settings
 from recordkit.parallel import Runner
 from recordkit.rules.catalog import RULES

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 
-from recordkit.core.findings import Location
-from recordkit.core.sample import Box, Defect, Object, Sample, Size
+from recordkit.core.sample import Box, Defect, Location, Object, Sample, Size
 from recordkit.rules.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
 from recordkit.rules.inspection import InspectedBatch, Inspection, inspection_of
 from recordkit.rules.picture import Picture

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recordkit.core.findings import Located, Location
+from recordkit.core.findings import Located
+from recordkit.core.sample import Location
 from recordkit.core.text import quoted
 from recordkit.rules.dataset.fingerprints import COLORS, Fingerprints, describe_other, repeats
 from recordkit.rules.rule import Observations, Rule, Subject
@@ -41,7 +42,7 @@ class DuplicateImage(CopyRule):
     def finish(self, seen: Observations) -> Iterator[Located]:
         for place, original, splits in self.copies(seen):
             if splits is None:
-                yield place, self.defect(f"the same image as {describe_other(original)}")
+                yield place, self.defect(f"the same image as {describe_other(original)}", other=original)
 
 
 class SplitLeak(CopyRule):
@@ -56,7 +57,12 @@ class SplitLeak(CopyRule):
     def finish(self, seen: Observations) -> Iterator[Located]:
         for place, original, splits in self.copies(seen):
             if splits is not None:
-                yield place, self.defect(f"this {splits[0]} image is also in {splits[1]}: {describe_other(original)}")
+                yield (
+                    place,
+                    self.defect(
+                        f"this {splits[0]} image is also in {splits[1]}: {describe_other(original)}", other=original
+                    ),
+                )
 
 
 class DuplicateId(Rule):
@@ -80,7 +86,12 @@ class DuplicateId(Rule):
         for entry, first in repeats(ids):
             if not is_copy[entry]:
                 place, original = prints.entry(entry)[0], prints.entry(first)[0]
-                yield place, self.defect(f"id {quoted(place.image_id)} is also that of {describe_other(original)}")
+                yield (
+                    place,
+                    self.defect(
+                        f"id {quoted(place.image_id)} is also that of {describe_other(original)}", other=original
+                    ),
+                )
 
 
 class ImageNotRgb(Rule):

@@ -14,8 +14,9 @@ from google_crc32c import value as crc32c
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from recordkit.core.findings import Location, Spool
+from recordkit.core.findings import Spool
 from recordkit.core.numbers import repeated
+from recordkit.core.sample import Location
 from recordkit.core.text import valid_unicode
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from recordkit import storage
-from recordkit.core.findings import Located, Location
-from recordkit.core.sample import Defect
+from recordkit.core.findings import Located
+from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural
 from recordkit.rules.files.pack_scan import PackScans
 from recordkit.rules.inspection import InspectedBatch, Inspection

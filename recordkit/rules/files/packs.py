@@ -14,9 +14,9 @@ from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.containers.recordio.insightface import header_slack
-from recordkit.core.findings import Located, Location
+from recordkit.core.findings import Located
 from recordkit.core.numbers import repeated
-from recordkit.core.sample import Defect, StoredFile
+from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.core.text import plural, some_of
 from recordkit.rules.files.pack_scan import PackScan, PackScans, Range
 from recordkit.rules.inspection import Inspection

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from recordkit.core.findings import Located, Location
-from recordkit.core.sample import Defect, Sample
+from recordkit.core.findings import Located
+from recordkit.core.sample import Defect, Location, Sample
 from recordkit.images.content import describe
 from recordkit.images.probe import FORMAT_OF_SUFFIX, ImageError, ImageInfo, TooManyPixelsError, recognise
 from recordkit.images.verdict import ALL_DECODERS

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from recordkit.core.findings import Located, Location
-from recordkit.core.sample import ClassKey
+from recordkit.core.findings import Located
+from recordkit.core.sample import ClassKey, Location
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.labels.counts import ClassCounts

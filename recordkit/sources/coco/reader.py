@@ -12,8 +12,7 @@ import msgspec
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, UsageError
-from recordkit.core.findings import Location
-from recordkit.core.sample import Box, Defect, Object, Outline, Sample
+from recordkit.core.sample import Box, Defect, Location, Object, Outline, Sample
 from recordkit.core.text import quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
-from recordkit.core.findings import Location
-from recordkit.core.sample import Defect, Sample, StoredFile
+from recordkit.core.sample import Defect, Location, Sample, StoredFile
 from recordkit.core.text import numbered_lines, quoted, some_of
 from recordkit.layout.splits import default_split, is_split_name, split_folder, splits_by_folder
 from recordkit.parallel import Runner

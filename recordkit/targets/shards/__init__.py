@@ -12,9 +12,8 @@ from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.core.errors import StorageError, UsageError
-from recordkit.core.findings import Location
 from recordkit.core.numbers import FLOAT32_EXACT
-from recordkit.core.sample import Sample
+from recordkit.core.sample import Location, Sample
 from recordkit.core.text import plural, some_of, whole_number
 from recordkit.layout import labelmap, manifest, naming
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
