@@ -39,7 +39,11 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     first = arguments[0] if arguments else None
     for name, module in _MODULES.items():
         if first == name or first not in (*_MODULES, "--version"):
-            app.command(name)(_for_typer(getattr(importlib.import_module(f"recordkit.{module}"), name)))
+            from recordkit.cli.options import CommandWithTopics
+
+            app.command(name, cls=CommandWithTopics)(
+                _for_typer(getattr(importlib.import_module(f"recordkit.{module}"), name))
+            )
     return app
 
 

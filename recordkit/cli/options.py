@@ -6,16 +6,25 @@ from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from recordkit.commands.command import Argument
 from recordkit.options.option import Option
 
+_FEW_OPTIONS = 15
+
 FORMAT = Option(
     "output_format", str, "text", "The form of the result.", flags=("--format",), choices=lambda: ("text", "json")
 )
-EVERY_FINDING = Option("every_finding", bool, False, "List every finding, not a few of each rule.", flags=("--all",))
-MAX_PIXELS: Option[int | None] = Option("max_pixels", int, None, "Raise the limit on the pixels of an image.", "N")
-MAX_RECORD_MB: Option[int | None] = Option("max_record_mb", int, None, "Raise the limit on the size of a record.", "N")
+EVERY_FINDING = Option(
+    "every_finding", bool, False, "List every finding, not a few of each rule.", flags=("--all",), topic="reporting"
+)
+MAX_PIXELS: Option[int | None] = Option(
+    "max_pixels", int, None, "Raise the limit on the pixels of an image.", "N", topic="checking"
+)
+MAX_RECORD_MB: Option[int | None] = Option(
+    "max_record_mb", int, None, "Raise the limit on the size of a record.", "N", topic="checking"
+)
 READING = (FORMAT, MAX_PIXELS, MAX_RECORD_MB)
 """Of every command that reads data."""
 
@@ -39,7 +48,26 @@ def _of_option(option: Option[Any]) -> inspect.Parameter:
     kind: Any = Literal[tuple(option.choices())] if option.choices else option.type
     default = None if option.is_repeated else option.default
     kind = list[kind] if option.is_repeated else kind
-    described = typer.Option(*option.flags or [option.flag], metavar=option.metavar, help=option.help)
+    described = typer.Option(
+        *option.flags or [option.flag], metavar=option.metavar, help=option.help, rich_help_panel=option.topic
+    )
     kind = kind | None if default is None else kind
     annotation = Annotated[kind, described]
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+class CommandWithTopics(TyperCommand):
+    """Its help lists a long run of options under their topics. Typer does that only in its boxed style."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters = self.get_params(ctx)
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in parameters:
+            topic = getattr(parameter, "rich_help_panel", None) if len(parameters) > _FEW_OPTIONS else None
+            title = "arguments" if parameter.param_type_name == "argument" else topic or "options"
+            if row := parameter.get_help_record(ctx):
+                sections.setdefault(title.capitalize(), []).append(row)
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)

@@ -32,6 +32,8 @@ class Option(Generic[T]):
     """Turns a given value into the one to use. It raises UsageError for a wrong one."""
     in_manifest: bool = False
     """Whether it shapes the shards, so that `recordkit.json` records it."""
+    topic: str = "options"
+    """The heading that `--help` lists it under."""
 
     @property
     def flag(self) -> str:

@@ -15,22 +15,45 @@ def _percentage(value: float) -> float:
 
 
 IMAGES: Option[str | None] = Option(
-    "images", str, None, "The folder of the images, if it is not in a usual place.", "DIR", parse=storage.as_path
+    "images",
+    str,
+    None,
+    "The folder of the images, if it is not in a usual place.",
+    "DIR",
+    parse=storage.as_path,
+    topic="input",
 )
-IMAGE_SET: Option[str | None] = Option("image_set", str, None, "Convert only this split or image list.", "NAME")
-MASKS = Option("masks", bool, False, "Write instance masks.", in_manifest=True)
-KEYPOINTS = Option("keypoints", bool, False, "Write keypoints.", in_manifest=True)
-KEEP_EMPTY = Option("keep_empty", bool, False, "Keep images that are annotated as having no objects.", in_manifest=True)
-SEED = Option("seed", int, 0, "The seed of the shuffle.", "N", in_manifest=True)
-FAST = Option("fast", bool, False, "Check image headers only; decode nothing.", in_manifest=True)
-STRICT = Option("strict", bool, False, "Publish nothing if anything is refused or dropped.")
+IMAGE_SET: Option[str | None] = Option(
+    "image_set", str, None, "Convert only this split or image list.", "NAME", topic="choosing"
+)
+MASKS = Option("masks", bool, False, "Write instance masks.", in_manifest=True, topic="output")
+KEYPOINTS = Option("keypoints", bool, False, "Write keypoints.", in_manifest=True, topic="output")
+KEEP_EMPTY = Option(
+    "keep_empty",
+    bool,
+    False,
+    "Keep images that are annotated as having no objects.",
+    in_manifest=True,
+    topic="choosing",
+)
+SEED = Option("seed", int, 0, "The seed of the shuffle.", "N", in_manifest=True, topic="arranging")
+FAST = Option("fast", bool, False, "Check image headers only; decode nothing.", in_manifest=True, topic="checking")
+STRICT = Option("strict", bool, False, "Publish nothing if anything is refused or dropped.", topic="checking")
 MAX_LOSS = Option(
-    "max_loss", float, DEFAULT_MAX_LOSS, "Publish nothing if more is refused or dropped.", "PERCENT", parse=_percentage
+    "max_loss",
+    float,
+    DEFAULT_MAX_LOSS,
+    "Publish nothing if more is refused or dropped.",
+    "PERCENT",
+    parse=_percentage,
+    topic="checking",
 )
-OVERWRITE = Option("overwrite", bool, False, "Replace existing output.")
-RESUME = Option("resume", bool, False, "Keep the shards that an interrupted run has finished.")
+OVERWRITE = Option("overwrite", bool, False, "Replace existing output.", topic="output")
+RESUME = Option("resume", bool, False, "Keep the shards that an interrupted run has finished.", topic="running")
 JOBS: Option[int | None] = Option(
-    "jobs", int, None, "Worker processes; by default one for each usable core.", "N", minimum=1
+    "jobs", int, None, "Worker processes; by default one for each usable core.", "N", minimum=1, topic="running"
 )
-RAY: Option[str | None] = Option("ray", str, None, "Run on this Ray cluster; 'auto' finds it.", "ADDRESS")
-QUIET = Option("quiet", bool, False, "Show no progress.", flags=("--quiet", "-q"))
+RAY: Option[str | None] = Option(
+    "ray", str, None, "Run on this Ray cluster; 'auto' finds it.", "ADDRESS", topic="running"
+)
+QUIET = Option("quiet", bool, False, "Show no progress.", flags=("--quiet", "-q"), topic="running")
