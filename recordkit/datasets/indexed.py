@@ -10,8 +10,9 @@ from typing import Any
 from torch.utils.data import Dataset
 
 from recordkit.containers.cache import Columns, Int64s, cached
+from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, UsageError
-from recordkit.core.sample import StoredFile
+from recordkit.core.sample import Sample, Size, StoredFile
 from recordkit.datasets.errors import Substitutions, UnusableError
 from recordkit.datasets.items import Items, Transform
 
@@ -76,6 +77,27 @@ class IndexedDataset(Dataset[Any], ABC):
     def substituted(self) -> int:
         """How often a bad record was met, in this process and its loader workers."""
         return int(self._substitutions)
+
+    def _sample_at(self, position: int, window: Window | None = None) -> Sample:
+        """A sample that has an image and no defect, with its checksums verified. Raises UnusableError.
+
+        `window` is one over the file that `_locate` names. Without it, the record is read by itself.
+        """
+        sample = self._read_sample(position, window)
+        self._items.usable_image(sample)
+        return sample
+
+    def _target(self, sample: Sample, size: Size, position: int) -> Any:
+        """The target, before transforms, for an image of this width and height. Raises UnusableError."""
+        return self._items.target_of(sample, size, position)
+
+    @abstractmethod
+    def _locate(self, position: int) -> tuple[StoredFile, int]:
+        """The record's file, and its offset there."""
+
+    @abstractmethod
+    def _read_sample(self, position: int, window: Window | None = None) -> Sample:
+        """The sample, sound or not. Raises UnusableError if the record cannot be read."""
 
     @abstractmethod
     def _load(self, position: int) -> Any:

@@ -74,7 +74,7 @@ class Items:
             raise UsageError(f"{where} ({schema.name}) has no target {self.target!r}; use {choices}")
         if self.target == "features" and (options.transforms or options.target_transform):
             raise UsageError("with target='features' an item is one dict, so only transform applies")
-        self.options, self._applies_exif = options, is_recordio
+        self.options, self.applies_exif = options, is_recordio
         self.decode = options.decode if options.decode != "auto" else "tensor" if self.target == "boxes" else "numpy"
         automatic = 1 - schema.first_label if self.target == "boxes" else 0
         self._label_offset = options.label_offset if isinstance(options.label_offset, int) else automatic
@@ -86,20 +86,29 @@ class Items:
         return changed
 
     def make(self, sample: Sample, position: int, label_map: LabelMap | None = None) -> tuple[Any, Any]:
-        """Raises UnusableError."""
+        """The image and the target, before transforms. Raises UnusableError."""
+        data = self.usable_image(sample)
+        try:
+            image, size = decode_image(data, self.decode, self.applies_exif, needs_size=self.target == "boxes")
+        except ImageError as error:
+            raise UnusableError(Defect("image-undecodable", f"the image cannot be decoded: {error}")) from None
+        return image, self.target_of(sample, size, position, label_map)
+
+    def usable_image(self, sample: Sample) -> bytes:
+        """Raises UnusableError if the sample has no image, or a defect that bears on the target."""
         if sample.defects and (self.target != "vector" or sample.vector is None):
             raise UnusableError(sample.defects[0])
         if not sample.image:
             raise UnusableError(Defect("image-missing", "the record has no image"))
-        try:
-            image, size = decode_image(sample.image, self.decode, self._applies_exif, needs_size=self.target == "boxes")
-        except ImageError as error:
-            raise UnusableError(Defect("image-undecodable", f"the image cannot be decoded: {error}")) from None
+        return sample.image
+
+    def target_of(self, sample: Sample, size: tuple[int, int], position: int, label_map: LabelMap | None = None) -> Any:
+        """The target for an image of this width and height. Raises UnusableError."""
         if self.target == "class":
-            return image, self._class(sample)
+            return self._class(sample)
         if self.target == "vector":
-            return image, torch.tensor(sample.vector)
-        return image, self._detection_target(sample, size, position, label_map)
+            return torch.tensor(sample.vector)
+        return self._detection_target(sample, size, position, label_map)
 
     def transform(self, item: Any) -> Any:
         options = self.options

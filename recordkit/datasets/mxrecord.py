@@ -11,7 +11,7 @@ from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, RecordkitError, bad_record
-from recordkit.core.sample import Defect, Sample
+from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import plural
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
@@ -105,17 +105,20 @@ class MXRecordDataset(IndexedDataset):
             message = f"its index lacks {plural(pack.missing_keys, 'image')} that the header counts"
             warnings.warn(f"{self._path}: {message} (bad-index). {rebuild}.", stacklevel=3)
 
-    def _sample(self, position: int) -> Sample:
-        packed = recordio.read_packed(Window.for_one_record(self._reader), int(self._pack.offsets[position]))
+    def _locate(self, position: int) -> tuple[StoredFile, int]:
+        return self._pack.file.stored, int(self._pack.offsets[position])
+
+    def _read_sample(self, position: int, window: Window | None = None) -> Sample:
+        packed = recordio.read_packed(window or Window.for_one_record(self._reader), int(self._pack.offsets[position]))
         if isinstance(packed, Defect):
             raise UnusableError(packed)
         return self._schema.sample_of(packed.labels, packed.body)
 
     def _load(self, position: int) -> Any:
-        return self._items.make(self._sample(position), position)
+        return self._items.make(self._read_sample(position), position)
 
     def _load_labels(self, position: int) -> list[int]:
-        return self._items.labels(self._sample(position))
+        return self._items.labels(self._read_sample(position))
 
     def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
         return bad_record(

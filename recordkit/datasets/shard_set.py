@@ -60,27 +60,27 @@ class ShardSet:
     def item(self, shard: int, payload: bytes | Defect, position: int) -> Any:
         """Before transforms. Raises UnusableError."""
         if self.items.target != "features" or isinstance(payload, Defect):
-            sample = self._sample(shard, payload)
-            return self.items.make(sample, position, self._label_map(shard, sample))
+            sample = self.sample(shard, payload)
+            return self.items.make(sample, position, self.label_map(shard, sample))
         try:
             return arrays.parse_to_arrays(payload)
         except ValueError as error:
             raise UnusableError(Defect("unparsable-record", str(error))) from None
 
     def labels(self, shard: int, payload: bytes | Defect) -> list[int]:
-        sample = self._sample(shard, payload)
-        return self.items.labels(sample, self._label_map(shard, sample))
+        sample = self.sample(shard, payload)
+        return self.items.labels(sample, self.label_map(shard, sample))
 
     @staticmethod
     def _schema_key(path: str, listed_count: int | None) -> str:
         return path if listed_count is None else naming.series_of(path)
 
-    def _sample(self, shard: int, payload: bytes | Defect) -> Sample:
+    def sample(self, shard: int, payload: bytes | Defect) -> Sample:
         if isinstance(payload, Defect):
             raise UnusableError(payload)
         return decode(payload, self._schemas[shard])[0] or Sample()
 
-    def _label_map(self, shard: int, sample: Sample) -> LabelMap | None:
+    def label_map(self, shard: int, sample: Sample) -> LabelMap | None:
         """Read only for records that give their classes by name alone."""
         if not sample.objects or sample.objects[0].label is not None:
             return None

@@ -13,7 +13,7 @@ from recordkit.containers.cache import cached
 from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
-from recordkit.core.sample import Defect
+from recordkit.core.sample import Defect, Sample, Size, StoredFile
 from recordkit.core.text import plural
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
@@ -67,14 +67,30 @@ class TFRecordDataset(IndexedDataset):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._shards.where!r}, {plural(len(self), 'record')})"
 
-    def _read(self, position: int) -> tuple[int, bytes | Defect]:
-        shard = bisect.bisect_right(self._starts, position) - 1
+    def _shard_of(self, position: int) -> int:
+        return bisect.bisect_right(self._starts, position) - 1
+
+    def _locate(self, position: int) -> tuple[StoredFile, int]:
+        return self._shards.files[self._shard_of(position)].stored, int(self._index["offsets"][position])
+
+    def _reader(self, shard: int) -> storage.RangeReader:
         reader = self._readers.get(shard)
         if reader is None:
             if len(self._readers) >= MOST_OPEN_FILES:
                 self._readers = {}  # Each closes once no thread reads from it.
             reader = self._readers[shard] = storage.RangeReader(self._shards.files[shard].stored)
-        return shard, tfrecord.read_record(Window.for_one_record(reader), int(self._index["offsets"][position]))
+        return reader
+
+    def _read(self, position: int, window: Window | None = None) -> tuple[int, bytes | Defect]:
+        shard = self._shard_of(position)
+        window = window or Window.for_one_record(self._reader(shard))
+        return shard, tfrecord.read_record(window, int(self._index["offsets"][position]))
+
+    def _read_sample(self, position: int, window: Window | None = None) -> Sample:
+        return self._shards.sample(*self._read(position, window))
+
+    def _target(self, sample: Sample, size: Size, position: int) -> Any:
+        return self._items.target_of(sample, size, position, self._shards.label_map(self._shard_of(position), sample))
 
     def _load(self, position: int) -> Any:
         return self._shards.item(*self._read(position), position)
@@ -83,6 +99,6 @@ class TFRecordDataset(IndexedDataset):
         return self._shards.labels(*self._read(position))
 
     def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
-        shard = bisect.bisect_right(self._starts, position) - 1
+        shard = self._shard_of(position)
         offset = int(self._index["offsets"][position])
         return bad_record(unusable.defect, self._shards.files[shard].path, position - self._starts[shard], offset)
