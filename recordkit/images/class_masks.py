@@ -1,0 +1,116 @@
+"""Class masks, in which each pixel names its class: reading them in the forms in which people save them."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordkit.core.sample import Size
+from recordkit.images.probe import ImageError, open_with_pillow, probe
+
+IGNORED = 255
+"""The value of the pixels that trainers leave out of the loss."""
+GREY_STEP = 0x010101
+"""A colour is one number, 0xRRGGBB, so a grey is its level times this."""
+MOST_COLOURS = 256
+
+MaskKind = Literal["grey", "palette", "colour", "1-bit", "2-bit", "4-bit", "16-bit", "jpeg"]
+"""How a file holds its classes. Trainers read only "grey", which has 8 bits."""
+
+_LOW_DEPTHS: dict[int, MaskKind] = {1: "1-bit", 2: "2-bit", 4: "4-bit"}
+_PNG_DEPTH_OFFSET = 24
+_MOST_BLURRED_SHARE = 0.05
+
+
+class MaskContents(NamedTuple):
+    """What one mask holds, without its pixels. It is small, and hashable."""
+
+    kind: MaskKind
+    values: tuple[int, ...]
+    """Those that occur, in rising order."""
+    colours: tuple[int, ...]
+    """The colour in which each of the values is shown."""
+
+    @property
+    def is_black_and_white(self) -> bool:
+        """Whether it holds nothing but 0 and 255."""
+        return set(self.values) <= {0, IGNORED * GREY_STEP if self.kind == "colour" else IGNORED}
+
+
+class ClassMask(NamedTuple):
+    kind: MaskKind
+    values: NDArray[Any]
+    """H×W: the stored numbers, which for a palette are its indexes and for the kind "colour" are 0xRRGGBB."""
+    palette: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> Size:
+        return self.values.shape[1], self.values.shape[0]
+
+    def contents(self) -> MaskContents:
+        """Raises ImageError if there are too many values for classes."""
+        flat = self.values.ravel()
+        # A mask is long runs of one value, so it is enough to look where a run starts.
+        values = tuple(np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist())
+        if len(values) > MOST_COLOURS:
+            raise ImageError(
+                f"it has {len(values):,} different values, which is too many for classes; "
+                "it may be a photo, or have been resized with smoothing"
+            )
+        if self.kind == "colour":
+            return MaskContents(self.kind, values, values)
+        if self.kind == "palette":
+            return MaskContents(self.kind, values, tuple(self.palette[value] for value in values))
+        white = 2 ** int(self.kind[0]) - 1 if self.kind in _LOW_DEPTHS.values() else 255
+        return MaskContents(self.kind, values, tuple(value * (255 // white) * GREY_STEP for value in values))
+
+
+def read_class_mask(data: bytes) -> ClassMask:
+    """The values as they are stored, whatever EXIF says. Raises ImageError."""
+    if not data:
+        raise ImageError("it is empty")
+    info = probe(data)
+    image = open_with_pillow(data, load=True)
+    image.info.pop("transparency", None)
+    depth = data[_PNG_DEPTH_OFFSET] if info.format == "png" else 8
+    if info.format == "jpeg" and not info.is_lossless_jpeg:
+        return ClassMask("jpeg", _without_blur(np.asarray(image.convert("L"))))
+    if image.mode in ("P", "PA"):
+        channels = np.zeros(3 * MOST_COLOURS, np.uint8)
+        stored = image.getpalette("RGB") or []
+        channels[: len(stored)] = stored
+        return ClassMask("palette", np.asarray(image.getchannel(0)), tuple(_packed(channels.reshape(-1, 3)).tolist()))
+    if image.mode == "1":
+        return ClassMask("1-bit", np.asarray(image.convert("L")) // 255)
+    if image.mode in ("L", "LA"):
+        levels = np.asarray(image.getchannel(0))
+        # Pillow stretches fewer than 8 bits to 8.
+        return (
+            ClassMask(_LOW_DEPTHS[depth], levels // (255 // (2**depth - 1))) if depth < 8 else ClassMask("grey", levels)
+        )
+    if image.mode.startswith(("I", "F")):
+        exact = np.asarray(image)
+        if not (exact.min() >= 0 and exact.max() <= 0xFFFF and (exact == exact.astype(np.uint16)).all()):
+            raise ImageError("its pixels are not whole numbers from 0 to 65,535")
+        return ClassMask("16-bit", exact.astype(np.uint16))
+    if depth == 16:  # Pillow would keep only the high byte, in which small class ids are all 0.
+        raise ImageError("it has 16 bits in each of several channels; save it with one channel")
+    colours = _packed(np.asarray(image.convert("RGB")))
+    if image.mode == "RGBA":  # Painting tools leave the background transparent, in whatever colour.
+        colours[np.asarray(image.getchannel("A")) == 0] = 0
+    return ClassMask("colour", colours)
+
+
+def _packed(rgb: NDArray[Any]) -> NDArray[np.uint32]:
+    colours: NDArray[np.uint32] = rgb[..., 0].astype(np.uint32) << 16 | rgb[..., 1].astype(np.uint32) << 8 | rgb[..., 2]
+    return colours
+
+
+def _without_blur(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """JPEG blurs the values at every edge. Only black and white lie far enough apart to be told again."""
+    is_blurred = np.mean((levels > 32) & (levels < 224)) > _MOST_BLURRED_SHARE
+    if is_blurred or 0 < levels.max() < 224:
+        raise ImageError("it is a JPEG that is not black and white, and JPEG does not keep class ids; save it as PNG")
+    return (levels >= 128).astype(np.uint8) * np.uint8(IGNORED)

@@ -1,0 +1,106 @@
+"""Class masks in the forms in which people save them, and their connected regions."""
+
+from io import BytesIO
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from recordkit.images.class_masks import read_class_mask
+from recordkit.images.index_table import IndexTable, class_ids
+from recordkit.images.probe import ImageError
+from recordkit.images.regions import regions
+
+IDS = np.kron(np.array([[0, 1, 1], [2, 0, 255]], np.uint8), np.ones((16, 16), np.uint8))
+BINARY = (IDS == 1).astype(np.uint8)
+VOC = {0: (0, 0, 0), 1: (128, 0, 0), 2: (0, 128, 0), 255: (224, 224, 192)}
+
+
+def saved(pixels, form="PNG", palette=None, **options):
+    image, output = Image.fromarray(pixels), BytesIO()
+    if palette:
+        image.putpalette([channel for index in range(256) for channel in palette.get(index, (0, 0, 0))])
+    image.save(output, form, **options)
+    return output.getvalue()
+
+
+def painted(ids, colours):
+    return np.array([colours.get(index, (0, 0, 0)) for index in range(256)], np.uint8)[ids]
+
+
+def converted(*files, stated=None):
+    masks = [read_class_mask(data) for data in files]
+    table = IndexTable.of([mask.contents() for mask in masks], stated)
+    return [table.apply(mask) for mask in masks]
+
+
+@pytest.mark.parametrize(
+    ("data", "kind", "expected"),
+    [
+        (saved(IDS), "grey", IDS),
+        (saved(IDS, "TIFF"), "grey", IDS),
+        (saved(IDS, palette=VOC), "palette", IDS),
+        (saved(painted(IDS, VOC)), "colour", IDS),
+        (saved(np.dstack([IDS] * 3)), "colour", IDS),
+        (saved(IDS.astype(np.uint16)), "16-bit", IDS),
+        (saved(BINARY.astype(bool)), "1-bit", BINARY),
+        (saved(BINARY * 255), "grey", BINARY),
+        (saved(np.dstack([BINARY * 255] * 3)), "colour", BINARY),
+        (saved(BINARY * 255, "JPEG", quality=60), "jpeg", BINARY),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_every_form_becomes_the_same_indexes(data, kind, expected):
+    assert read_class_mask(data).kind == kind
+    (indexes,) = converted(data)
+    assert indexes.dtype == np.uint8
+    assert np.array_equal(indexes, expected)
+
+
+def test_255_stays_ignored_where_other_masks_have_classes():
+    assert np.array_equal(converted(saved(BINARY * 255), saved(IDS))[0], BINARY * 255)
+
+
+def test_a_colour_has_one_index_in_all_masks():
+    blue, red = {1: (0, 0, 255)}, {1: (255, 0, 0)}
+    for form in (lambda colours: saved(painted(BINARY, colours)), lambda colours: saved(BINARY, palette=colours)):
+        swapped = saved(1 - BINARY, palette={0: (255, 0, 0)})
+        first, second, third = converted(form(blue), form(red), swapped)
+        assert (first.tolist(), second.tolist(), third.tolist()) == (BINARY.tolist(), *[(BINARY * 2).tolist()] * 2)
+
+
+def test_stated_colours_decide_and_another_is_refused():
+    data = saved(painted(BINARY, {1: (9, 8, 7)}))
+    assert np.array_equal(converted(data, stated={0: 0, 0x090807: 5})[0], BINARY * 5)
+    with pytest.raises(ImageError, match="#090807"):
+        converted(data, stated={0: 0, 1: 1})
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (saved(IDS % 255, "JPEG"), "JPEG"),
+        (saved(IDS.astype(np.uint16) * 2), "510"),
+        (saved(painted(IDS, VOC)), "colour #"),
+        (saved(np.random.default_rng(0).integers(0, 255, (30, 30, 3), np.uint8)), "too many"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_holds_no_class_ids_is_refused(data, cause):
+    with pytest.raises(ImageError, match=cause):
+        class_ids(read_class_mask(data))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (2, 2), (23, 31), (60, 40)])
+def test_regions_are_those_of_opencv(shape):
+    for seed in range(5):
+        ids = np.random.default_rng(seed).choice(np.array([0, 1, 1, 2, 255], np.uint8), shape)
+        expected = set()
+        for label in (1, 2):
+            count, numbered, facts, _ = cv2.connectedComponentsWithStats((ids == label).astype(np.uint8))
+            for number in range(1, count):
+                x, y, width, height, area = facts[number].tolist()
+                expected.add((label, (x, y, x + width, y + height), area, (numbered == number).tobytes()))
+        assert {(*region[:3], region.draw(shape[::-1]).tobytes()) for region in regions(ids)} == expected
