@@ -26,6 +26,7 @@ _PART = struct.Struct("<4sI")
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _LENGTH_BITS = 29
 _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
+_BLOCK = 1 << 18
 _MAGIC_WORD = np.frombuffer(MAGIC, "<u4")
 _MAGIC_PATTERN = re.compile(re.escape(MAGIC))
 
@@ -45,6 +46,12 @@ def frame(payload: bytes) -> bytes:
 
 def read_record(window: Window, offset: int) -> tuple[int, bytes | Defect]:
     """The end and the payload of the record at `offset`, with its parts joined."""
+    header = window.read(offset, PART_HEADER_SIZE)
+    if len(header) == PART_HEADER_SIZE:  # Nearly every record is one small, whole part.
+        magic, length = _PART.unpack(header)
+        end = offset + PART_HEADER_SIZE + length + -length % 4
+        if magic == MAGIC and length < _BLOCK and end <= window.end:
+            return end, window.read(offset + PART_HEADER_SIZE, length)
     parts: list[bytes] = []
     start, size = offset, window.end
     while True:
@@ -84,7 +91,12 @@ def find_start(window: Window, offset: int) -> int | None:
 def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[Scanned]:
     """The records that start from `offset` up to `stop`. After damage it goes on at the next magic word."""
     stop = window.end if stop is None else min(stop, window.end)
+    are_small = False
     while offset < stop:
+        if are_small and (records := _plain_records(window, offset, stop)):
+            yield from records
+            offset = records[-1][1]
+            continue
         end = _swallowed_record(window, offset)
         if end is not None:
             yield offset, end, Defect("corrupt-record", "its length reaches into the next record")
@@ -98,7 +110,24 @@ def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[S
                 elif following is not None:
                     payload = Defect("corrupt-record", "its length reaches past the end of the file")
             yield offset, end, payload
-        offset = end
+        offset, are_small = end, end - offset < _BLOCK // 8
+
+
+def _plain_records(window: Window, offset: int, stop: int) -> list[Scanned]:
+    """The leading records of one block that are whole, and end just where the next magic word is."""
+    block = window.read(offset, _BLOCK)
+    words = np.frombuffer(block, "<u4", len(block) // 4)
+    starts = np.flatnonzero(words == _MAGIC_WORD)
+    if len(starts) < 2 or starts[0]:
+        return []
+    lengths = words[starts[:-1] + 1].astype(np.int64)  # A part of a split record has a kind, and so a huge length.
+    is_plain = (starts[:-1] + 2 + (lengths + 3) // 4 == starts[1:]) & (offset + 4 * starts[:-1] < stop)
+    count = len(is_plain) if is_plain.all() else int(is_plain.argmin())
+    edges = (4 * starts[: count + 1]).tolist()
+    return [
+        (offset + start, offset + end, block[start + PART_HEADER_SIZE : start + PART_HEADER_SIZE + length])
+        for start, end, length in zip(edges, edges[1:], lengths.tolist(), strict=False)
+    ]
 
 
 def _swallowed_record(window: Window, offset: int) -> int | None:

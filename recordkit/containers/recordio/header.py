@@ -13,6 +13,8 @@ HEADER = struct.Struct("<IfQQ")
 
 NO_HEADER = Defect("unparsable-record", "the payload is too short for its image header")
 
+_new = tuple.__new__  # A third of the time that calling Packed takes.
+
 
 class Packed(NamedTuple):
     """The payload of an image record."""
@@ -37,7 +39,7 @@ def unpack(payload: bytes) -> Packed | None:
     if start > len(payload):
         return None
     labels = struct.unpack_from(f"<{flag}f", payload, HEADER.size) if flag else (label,)
-    return Packed(labels, flag > 0, identifier, payload[start:])
+    return _new(Packed, (labels, flag > 0, identifier, payload[start:]))
 
 
 def pack(label: float | list[float] | tuple[float, ...], identifier: int, body: bytes, id2: int = 0) -> bytes:
