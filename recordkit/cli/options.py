@@ -14,7 +14,13 @@ from recordkit.options.option import Option
 _FEW_OPTIONS = 15
 
 FORMAT = Option(
-    "output_format", str, "text", "The form of the result.", flags=("--format",), choices=lambda: ("text", "json")
+    "output_format",
+    str,
+    "text",
+    "The form of the result.",
+    flags=("--format",),
+    choices=lambda: ("text", "json"),
+    topic="reporting",
 )
 EVERY_FINDING = Option(
     "every_finding", bool, False, "List every finding, not a few of each rule.", flags=("--all",), topic="reporting"

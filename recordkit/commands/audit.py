@@ -11,7 +11,8 @@ from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
-from recordkit.layout import labelmap
+from recordkit.layout.given_labels import given_label_map, read_given
+from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, IMAGES, OVERWRITE, RAY
 from recordkit.rules import catalog
@@ -38,8 +39,8 @@ IGNORE: Option[Any] = Option(
 FAIL_ON = Option(
     "fail_on", str, "error", "The severity that gives exit status 1.", choices=lambda: ("error", "warning")
 )
-KNOWN_LABELS: Option[str | None] = Option(
-    "label_map", str, None, "The label map; by default the one beside the shards.", "FILE", parse=storage.as_path
+KNOWN_LABELS: Option[str | LabelMap | None] = Option(
+    "label_map", str, None, "The label map; by default the one beside the shards.", "FILE", parse=given_label_map
 )
 NUM_CLASSES: Option[int | None] = Option(
     "num_classes", int, None, "The model's class count, without background.", "N", minimum=1
@@ -100,7 +101,7 @@ def _plan(settings: Settings) -> AuditPlan:
     rules = [rule for rule in catalog.RULES if (rule.name in selected or not selected) and rule.name not in ignored]
     policy = Policy(
         decode=not settings[FAST] and any(rule.uses_pixels for rule in rules),
-        label_map=None if label_map is None else labelmap.read(label_map),
+        label_map=None if label_map is None else read_given(label_map),
         num_classes=settings[NUM_CLASSES],
         trainer=next((trainer for trainer in TRAINERS if trainer.name == settings[TRAINER_NAME]), None),
         batch_size=settings[BATCH],
