@@ -7,6 +7,7 @@ from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.own_keys import OWN_KEYS
 from recordkit.schemas.packs import CLASS_PACK, DETECTION_PACK, RAW, REGRESSION_PACK
 from recordkit.schemas.schema import Schema
+from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.schemas.slim import SLIM
 from recordkit.schemas.tfds import TFDS, TFDS_CLASSIFICATION
 
@@ -14,6 +15,7 @@ SCHEMAS: list[Schema] = [
     ODAPI,
     CLASSIFICATION,
     SLIM,
+    SEGMENTATION,
     IMAGES,
     TFDS,
     TFDS_CLASSIFICATION,
