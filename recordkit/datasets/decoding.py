@@ -1,0 +1,47 @@
+"""From stored bytes to an image in the form that the user asked for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from recordkit.core.sample import Size
+from recordkit.images.pixels import Pixels, decode_rgb, turn
+from recordkit.images.probe import ImageError, probe
+
+DECODINGS = ("auto", "numpy", "pil", "tensor", "bytes")
+
+
+def decode_image(
+    data: bytes,
+    decoding: str,
+    applies_exif: bool,
+    needs_size: bool = False,
+    raw_shape: tuple[int, int, int] | None = None,
+) -> tuple[Any, Size]:
+    """The image in the wanted form, and its width and height. Raises ImageError."""
+    if decoding == "bytes":
+        return data, (raw_shape[1], raw_shape[0]) if raw_shape else probe(data).size if needs_size else (0, 0)
+    pixels = raw_rgb(data, raw_shape) if raw_shape else decode_rgb(data)
+    # MXNet turns a JPEG by its EXIF orientation unless it starts with a JFIF segment.
+    if applies_exif and data.startswith(b"\xff\xd8\xff") and data[3] != 0xE0:
+        pixels = turn(pixels, probe(data).orientation)
+    size = (pixels.shape[1], pixels.shape[0])
+    if decoding == "pil":
+        from PIL import Image
+
+        return Image.fromarray(pixels), size
+    return torch.from_numpy(pixels).permute(2, 0, 1) if decoding == "tensor" else pixels, size
+
+
+def raw_rgb(data: bytes, shape: tuple[int, int, int]) -> Pixels:
+    """Raw pixels as H×W×3. As with image files, grey is repeated and alpha is left out. Raises ImageError."""
+    height, width, channels = shape
+    if min(shape) < 1 or len(data) != height * width * channels:
+        raise ImageError(f"{len(data):,} bytes are not {width}×{height} pixels of {channels} bytes each")
+    if channels > 4:
+        raise ImageError(f"{channels} channels make no RGB picture; decode='bytes' gives them as they are")
+    pixels = np.frombuffer(data, np.uint8).reshape(shape)
+    return pixels[..., :3].copy() if channels >= 3 else pixels[..., :1].repeat(3, axis=2)

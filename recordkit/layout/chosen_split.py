@@ -1,0 +1,51 @@
+"""The `split=` of the loaders: which of a folder's record files it means."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+
+from recordkit import storage
+from recordkit.core.errors import UsageError
+from recordkit.layout import naming, splits
+
+Split = str | Sequence[str] | None
+
+
+def paths_of_split(paths: Sequence[str], split: Split) -> list[str]:
+    """The files of one split, or of several. Without a split they are all kept, with a warning if that mixes splits."""
+    if split is None:
+        present = sorted({found for path in paths if (found := splits.split_of(path))})
+        if len(present) > 1:
+            example = "train" if "train" in present else present[0]
+            warnings.warn(
+                f"{storage.parent(paths[0]) or '.'}: these files hold the splits {' and '.join(present)}, which are "
+                f"now read as one dataset. Choose one, as in split={example!r}, or pass split={present!r}.",
+                stacklevel=4,
+            )
+        return list(paths)
+    names = [split] if isinstance(split, str) else split
+    if not (isinstance(names, Sequence) and names and all(name and isinstance(name, str) for name in names)):
+        raise UsageError(f"split must be a name such as 'train', or a list of names, not {split!r}")
+    chosen = {path for name in names for path in _paths_named(paths, name)}
+    return [path for path in paths if path in chosen]
+
+
+def _paths_named(paths: Sequence[str], name: str) -> list[str]:
+    """The name `val` means every spelling of that split. Any other name means first of all the files that bear it."""
+    meaning = splits.split_in(name) if name.isalpha() else None
+    exact = [path for path in paths if name in _names_of(path)] if name != meaning else []
+    chosen = exact or [path for path in paths if meaning and splits.split_of(path) == meaning]
+    if not chosen:
+        present = sorted({splits.split_of(path) or storage.name(naming.series_of(path)) for path in paths})
+        listed = ", ".join(map(repr, present[:10]))
+        raise UsageError(f"{storage.parent(paths[0]) or '.'} has no split {name!r}; its file names show {listed}")
+    return chosen
+
+
+def _names_of(path: str) -> set[str]:
+    """The series, as it is and without a suffix, the end of a name such as TFDS's `mnist-extra`, and the folder."""
+    series = storage.name(naming.series_of(path))
+    stem = series.partition(".")[0]
+    file_stem = storage.name(path).partition(".")[0]
+    return {series, stem, stem.rpartition("-")[2], file_stem, storage.name(storage.parent(path))}
