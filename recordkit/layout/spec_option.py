@@ -1,0 +1,10 @@
+"""The option `--spec`, which several commands take."""
+
+from __future__ import annotations
+
+from recordkit.layout import spec
+from recordkit.options.option import Option
+
+SPEC: Option[spec.Spec | None] = Option(
+    "spec", str, None, "Hold every Example to this spec; `info --save-spec` writes one.", "FILE", parse=spec.read
+)
