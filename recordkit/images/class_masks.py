@@ -103,6 +103,14 @@ def read_class_mask(data: bytes) -> ClassMask:
     return ClassMask("colour", colours)
 
 
+def kind_of_png(data: bytes) -> MaskKind:
+    """From the header alone, which `probe` must have passed."""
+    depth, colour_type = data[_PNG_DEPTH_OFFSET : _PNG_DEPTH_OFFSET + 2]
+    if colour_type & 2:
+        return "palette" if colour_type & 1 else "colour"
+    return "16-bit" if depth == 16 else _LOW_DEPTHS.get(depth, "grey")
+
+
 def _packed(rgb: NDArray[Any]) -> NDArray[np.uint32]:
     colours: NDArray[np.uint32] = rgb[..., 0].astype(np.uint32) << 16 | rgb[..., 1].astype(np.uint32) << 8 | rgb[..., 2]
     return colours
