@@ -21,6 +21,7 @@ from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Rule
 from recordkit.schemas.batch import Record
+from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 from recordkit.targets.counts import Counts
@@ -50,11 +51,18 @@ class Mended(NamedTuple):
     """Of the image."""
     inspection: Inspection
     fixed: Fixed
+    chosen: Sequence[int] | None = None
+    """The positions in the record of the objects that the rules saw, if the user left some out."""
 
     @property
     def was_changed(self) -> bool:
         """Whether a fix did anything to it."""
         return any(defect.action for defect in self.fixed.defects)
+
+    @property
+    def positions(self) -> Sequence[int]:
+        """Where the record, as it was read, has each object of `sample`."""
+        return self.fixed.kept if self.chosen is None else [self.chosen[index] for index in self.fixed.kept]
 
 
 class Stream(Protocol):
@@ -141,6 +149,11 @@ class Target:
         """Raises UsageError if the inputs cannot be written in this format."""
         self.job = job
         self.written: list[Written] = []
+
+    @classmethod
+    def read_options(cls, asked: ReadOptions) -> ReadOptions:
+        """What to read of a source. A format that has a place for masks may want them without being asked."""
+        return asked
 
     @classmethod
     def folder_of(cls, output: str) -> str:

@@ -1,0 +1,31 @@
+"""`labels.txt`, TF-Slim's list of classes beside shards whose ids count from 0: a line `ID:NAME` for each."""
+
+from __future__ import annotations
+
+import re
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError
+from recordkit.core.text import numbered_lines, printable
+from recordkit.layout.labelmap import LabelMap
+
+FILE_NAME = "labels.txt"
+
+_LINE = re.compile(r"([0-9]{1,9}):(.+)")
+
+
+def read_beside(folder: str) -> LabelMap | None:
+    """None if the folder has no such list. Other tools keep other things in a file of this name."""
+    path = storage.join(folder, FILE_NAME)
+    try:
+        lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
+    except ValueError as error:
+        raise RecordkitError(f"{path}: {error}") from None
+    matches = [match for _, line in lines if (match := _LINE.fullmatch(line))]
+    if not matches or len(matches) < len(lines):
+        return None
+    return LabelMap({int(match[1]): match[2].strip() for match in matches})
+
+
+def to_text(labels: LabelMap) -> bytes:
+    return "".join(f"{label}:{printable(name)}\n" for label, name in sorted(labels.names.items())).encode()

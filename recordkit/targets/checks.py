@@ -1,0 +1,59 @@
+"""How records are judged and mended on their way to any target, and the options that say so."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from recordkit.core.errors import UsageError
+from recordkit.options.option import Option, Settings
+from recordkit.options.shared import FAST, KEEP_EMPTY, MASKS
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.schemas.batch import Origin
+
+
+def _quality(value: int) -> int:
+    if not 1 <= value <= 100:
+        raise UsageError(f"--quality is a JPEG quality from 1 to 100, not {value}")
+    return value
+
+
+MAX_SIDE: Option[int | None] = Option(
+    "max_side",
+    int,
+    None,
+    "Scale larger images down to this longer side.",
+    "PIXELS",
+    minimum=1,
+    in_manifest=True,
+    topic="images",
+)
+SHORT_SIDE: Option[int | None] = Option(
+    "short_side", int, None, "Scale larger images down to this shorter side.", "PIXELS", minimum=1, topic="images"
+)
+QUALITY: Option[int | None] = Option(
+    "quality", int, None, "Save every image as a JPEG of this quality.", "N", parse=_quality, topic="images"
+)
+EXIF = Option(
+    "exif",
+    str,
+    "auto",
+    "The frame of the boxes in an image with an EXIF orientation.",
+    choices=lambda: ("auto", "stored", "upright"),
+    in_manifest=True,
+    topic="images",
+)
+IMAGE_OPTIONS = (MAX_SIDE, SHORT_SIDE, QUALITY, EXIF)
+
+
+def changes_images(settings: Settings) -> bool:
+    """Whether the user has asked for any change to the images."""
+    return any(settings.is_changed(option) for option in IMAGE_OPTIONS)
+
+
+def checks_for(settings: Settings, origin: Origin) -> tuple[Policy, Fixes]:
+    """What the options say about the records of one origin. A target adjusts these to its format."""
+    policy = Policy(
+        decode=not settings[FAST], exif=settings[EXIF], masks="required" if settings[MASKS] else "ignored"
+    ).for_origin(origin)
+    fixes = Fixes(keep_empty=settings[KEEP_EMPTY], max_side=settings[MAX_SIDE], draw_masks=settings[MASKS])
+    return policy, replace(fixes, short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
