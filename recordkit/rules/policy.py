@@ -58,6 +58,9 @@ class Fixes:
     to_rgb: bool = True
     """Whether CMYK and alpha are a reason to change an image."""
     max_side: int | None = None
+    short_side: int | None = None
+    quality: int | None = None
+    """If it is set, every image is saved as a JPEG of this quality."""
     draw_masks: bool = False
     leave: frozenset[str] = frozenset()
     """Rules to do nothing about."""
