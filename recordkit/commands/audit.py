@@ -14,7 +14,7 @@ from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout.given_labels import given_label_map, read_given
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, IMAGES, OVERWRITE, RAY
+from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY
 from recordkit.rules import catalog
 from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.files.packs import BadIndex
@@ -66,6 +66,7 @@ HTML: Option[str | None] = Option(
         TRAINER_NAME,
         BATCH,
         LOADER_WORKERS,
+        NEAR_DUPLICATES,
         IMAGES,
         HTML,
         OVERWRITE,
@@ -106,6 +107,7 @@ def _plan(settings: Settings) -> AuditPlan:
         trainer=next((trainer for trainer in TRAINERS if trainer.name == settings[TRAINER_NAME]), None),
         batch_size=settings[BATCH],
         loader_workers=settings[LOADER_WORKERS],
+        near_duplicates=settings[NEAR_DUPLICATES],
         selected=selected,
     )
     return AuditPlan(policy, rules, (*explain.EVIDENCE, *([Statistics] if settings[HTML] else [])))

@@ -87,6 +87,28 @@ def whole_number(text: str | None) -> int | None:
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
-    folded = {candidate.casefold(): candidate for candidate in known}
-    close = difflib.get_close_matches(name.casefold()[:100], folded, 1, 0.7)
-    return folded[close[0]] if close else None
+    """The known name of which this one is a slip in spelling. Another word that looks like it is none."""
+    folded = {_letters(candidate): candidate for candidate in known}
+    wanted = _letters(name)
+    close = difflib.get_close_matches(wanted, folded, 10, 0.6)
+    return next((folded[candidate] for candidate in close if _is_slip(wanted, candidate)), None)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", name.casefold()[:100])
+
+
+def _is_slip(first: str, second: str) -> bool:
+    """A plural, a doubled letter, two letters exchanged, or one letter more or less in a long word.
+
+    One letter for another makes a new word too often (horse, house), unless the name is longer still.
+    """
+    short, long = sorted((first, second), key=len)
+    if re.findall(r"\d+", short) != re.findall(r"\d+", long):
+        return False
+    if len(short) == len(long):
+        unlike = [index for index in range(len(short)) if short[index] != long[index]]
+        is_exchange = len(unlike) == 2 and unlike[1] - unlike[0] == 1 and sorted(short) == sorted(long)
+        return not unlike or is_exchange or (len(unlike) == 1 and len(short) >= 6)
+    extra = [index for index in range(len(long)) if long[:index] + long[index + 1 :] == short]
+    return long in (short + "s", short + "es") or len(extra) > 1 or (bool(extra) and len(long) >= 6)

@@ -13,6 +13,7 @@ import msgspec
 from recordkit.core.findings import Findings, Located
 from recordkit.core.sample import Defect, Sample
 from recordkit.engine.reader import PartResult, Reader, map_parts
+from recordkit.engine.reread import reread
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, diagnoses
 from recordkit.rules.checker import Checker, can_run, not_checked
@@ -89,6 +90,8 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
         for kind, evidence in total.seen.evidence.items():
             evidence.merge(result.seen[kind], len(done), where.first_record)
         done.append(where)
+    for evidence in total.seen.evidence.values():
+        evidence.settle(functools.partial(reread, done, runner))
     _take_second_looks(total, done, runner)
     for rule in plan.running:
         total.report(rule.finish(total.seen))
@@ -132,6 +135,6 @@ def _take_second_looks(total: AuditResult, done: list[PartResult], runner: Runne
 
 
 def _look_again(plan: AuditPlan, check: Callable[[Inspection], Iterable[Defect]], reader: Reader) -> Findings:
-    policy = dataclasses.replace(plan.policy.for_origin(reader.part.origin), decode=False)
+    policy = dataclasses.replace(plan.policy.for_origin(reader.part.origin), decode=False, near_duplicates=False)
     records = (record for batch in reader for record in InspectedBatch(batch, policy).records)
     return Findings(catalog.finding(record.record.place, defect) for record in records for defect in check(record))

@@ -57,3 +57,6 @@ RAY: Option[str | None] = Option(
     "ray", str, None, "Run on this Ray cluster; 'auto' finds it.", "ADDRESS", topic="running"
 )
 QUIET = Option("quiet", bool, False, "Show no progress.", flags=("--quiet", "-q"), topic="running")
+NEAR_DUPLICATES = Option(
+    "near_duplicates", bool, False, "Also find copies of an image that were resized or saved anew."
+)

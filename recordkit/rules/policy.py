@@ -32,6 +32,8 @@ class Policy:
     trainer: Trainer | None = None
     batch_size: int | None = None
     loader_workers: int = 0
+    near_duplicates: bool = False
+    """Whether to look for copies that were saved anew, for which images are decoded whatever `decode` says."""
     selected: frozenset[str] = frozenset()
     """The rules that the user asked for."""
     would_keep: Callable[[InspectedBatch], list[bool]] | None = None

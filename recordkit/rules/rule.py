@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
 from recordkit.core.findings import Located
-from recordkit.core.sample import Defect, Location, Severity
+from recordkit.core.sample import Defect, Location, Sample, Severity
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Fixes, Policy
 
 EvidenceType = TypeVar("EvidenceType", bound="Evidence")
+Reread = Callable[[Mapping[int, Sequence[int]], Callable[[Sample], Any]], Iterable[Any]]
+"""Given the positions of some records in each part, and a function, it gives the function's result for each."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Evidence:
     def merge(self, other: Any, part: int, first_record: int) -> None:
         """Add what the task for part number `part` saw. Its record numbers count from `first_record`."""
         raise NotImplementedError
+
+    def settle(self, reread: Reread) -> None:
+        """Work out what needs some records once more. It is called after the last `merge`, and before any `finish`."""
 
 
 @dataclass
