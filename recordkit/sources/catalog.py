@@ -1,17 +1,19 @@
 """The list of sources, and finding out which of them a path holds."""
 
 from recordkit import storage
+from recordkit.schemas.schema import Task
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.image_list import IMAGE_LIST
+from recordkit.sources.masks import MASK_IMAGES
 from recordkit.sources.source import Source
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 
-SOURCES: list[Source] = [COCO, YOLO, VOC, IMAGE_LIST, CLASS_FOLDERS]
+SOURCES: list[Source] = [COCO, YOLO, VOC, IMAGE_LIST, MASK_IMAGES, CLASS_FOLDERS]
 
 
-def detect(path: str) -> list[tuple[Source, str]]:
+def detect(path: str, task: Task | None = None) -> list[tuple[Source, str]]:
     """Each dataset that a file describes or a folder holds: its source, and the path to read."""
     if not storage.is_folder(path):
         file = storage.stat(path)
@@ -20,8 +22,21 @@ def detect(path: str) -> list[tuple[Source, str]]:
         )
         return [(source, path) for source in fitting][:1]
     files = storage.walk(path)
-    for is_last_resort in (False, True):
-        tried = (source for source in SOURCES if source.is_last_resort == is_last_resort)
+    rounds = [
+        *([source] for source in SOURCES if source.comes_first(files, task)),
+        [source for source in SOURCES if not source.is_last_resort],
+        *([source] for source in SOURCES if source.is_last_resort),
+    ]
+    for tried in rounds:
         if found := [(source, dataset) for source in tried for dataset in source.find(path, files)]:
             return found
     return []
+
+
+def notes_on_others(folder: str, files: storage.Listing, chosen: list[Source]) -> list[str]:
+    """Name the annotations in a folder that gave way to those of the chosen sources."""
+    return [
+        f"{folder} also holds a {source.title} dataset, which is passed over; {source.how_to_choose}."
+        for source in SOURCES
+        if source.how_to_choose and source not in chosen and source.find(folder, files)
+    ]

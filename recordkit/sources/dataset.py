@@ -23,12 +23,16 @@ from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
 
+Color = tuple[int, int, int]
+
 
 class Category(NamedTuple):
     id: int | None
     """As the source numbers it."""
     name: str
     keypoints: tuple[str, ...] = ()
+    color: Color | None = None
+    """What stands for the class in colour masks, if the dataset says so."""
 
 
 @dataclass
@@ -70,6 +74,11 @@ class Dataset:
             noticed=self.noticed,
         )
 
+    @property
+    def colors(self) -> dict[Color, int]:
+        """The class id that each colour of a mask stands for, if the dataset says so."""
+        return {c.color: c.id for c in self.categories if c.color is not None and c.id is not None}
+
     def leave_out(self, samples: Iterable[Sample], reason: str) -> None:
         for sample in samples:
             if sample.image_file:
@@ -91,6 +100,8 @@ class ReadOptions:
     image_set: str | None = None
     masks: bool = False
     keypoints: bool = False
+    task: Task | None = None
+    """What the user asked for. It decides where a dataset has annotations of several kinds."""
 
 
 def new_sample(name: str, annotation_file: str, image: StoredFile | None, missing: str) -> Sample:

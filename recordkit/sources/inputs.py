@@ -21,7 +21,7 @@ from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
-from recordkit.sources.catalog import SOURCES, detect
+from recordkit.sources.catalog import SOURCES, detect, notes_on_others
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
 from recordkit.sources.splits import batches
@@ -148,7 +148,7 @@ def gather(
 
 
 def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOptions | None) -> None:
-    detected, found = detect(path), inputs.found
+    detected, found = detect(path, options.task if options else None), inputs.found
     if detected and options is None:
         raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
     if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
@@ -164,6 +164,7 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
             found.defects.append((Location(dataset_path), Defect("annotation-unreadable", message)))
     if inputs.datasets and storage.is_folder(path):
         listing = inputs.datasets[-1].listings[path] = storage.walk(path)
+        inputs.notes += notes_on_others(path, listing, [source for source, _ in detected])
         documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
         unread = documents - {dataset_path for _, dataset_path in detected}
         inputs.datasets[-1].left_out |= dict.fromkeys(unread, "as JSON that holds no annotations of its own")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.parallel import Runner
+from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Dataset, ReadOptions
 
 _PEEK_BYTES = 1 << 16
@@ -21,7 +22,13 @@ class Source:
     notices: frozenset[str] = frozenset()
     """The annotation rules whose faults `read` records, so that an audit can count them as checked."""
     is_last_resort = False
-    """Whether so many folders look like this that it is tried only if no other source finds anything."""
+    """Whether it is tried on a folder only if the others, and the last resorts listed before it, find nothing."""
+    how_to_choose: str | None = None
+    """How to have a last resort read all the same. If this is set, a note says that it was passed over."""
+
+    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
+        """Whether it is tried before all others on this folder, given the task that the user asked for."""
+        return False
 
     def recognises(self, file: StoredFile) -> bool:
         """Whether a file that the user has named, and that has one of the suffixes, describes such a dataset."""

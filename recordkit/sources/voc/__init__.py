@@ -9,7 +9,7 @@ from recordkit.parallel import Runner
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.finder import is_image_name
 from recordkit.sources.source import Source, start_of
-from recordkit.sources.voc import reader
+from recordkit.sources.voc import layout, reader
 
 _VOC_TAG = re.compile(rb"(?i)<(\w+:)?(annotation|bndbox)[\s>/]")
 
@@ -25,7 +25,7 @@ class Voc(Source):
         stems = {storage.stem(name) for name in files if is_image_name(name)} if documents else set()
         if not any(storage.stem(name) in stems or _VOC_TAG.search(start_of(file)) for name, file in documents.items()):
             return []
-        return [storage.join(folder, root) for root in reader.dataset_roots(files) or [""]]
+        return [storage.join(folder, root) for root in layout.dataset_roots(files) or [""]]
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         return reader.read(path, options, runner)

@@ -1,0 +1,81 @@
+"""A CSV file as programs and spreadsheets save it: any usual separator, and a header that need not be the first row."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from recordkit.core.text import quoted
+
+Spellings = Mapping[str, Sequence[str]]
+"""The headings that mean each column, the best first. They are in lower case, and have only letters and digits."""
+
+_SEPARATORS = ",;\t|"
+_MOST_ROWS_ABOVE_HEADER = 50
+
+
+@dataclass
+class Table:
+    text: str
+    separator: str
+    header_line: int
+    headings: list[str]
+    positions: dict[str, int]
+    """Of the columns that were asked for and found."""
+
+    @property
+    def other_headings(self) -> list[str]:
+        return [text for place, text in enumerate(self.headings) if text and place not in self.positions.values()]
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows below the header, with their line numbers. Empty rows and repeats of the header are left out."""
+        for line, cells in _rows(self.text, self.separator):
+            if line > self.header_line and any(cells) and cells != self.headings:
+                yield line, cells
+
+    def by_column(self, cells: Sequence[str]) -> dict[str, str]:
+        return {column: cells[place] if place < len(cells) else "" for column, place in self.positions.items()}
+
+    def require_aligned(self, cells: Sequence[str]) -> None:
+        """Raise ValueError if a row is longer than the header, since its values may then be in the wrong columns."""
+        if any(cells[len(self.headings) :]):
+            raise ValueError(
+                f"it has {len(cells)} cells, but the header has {len(self.headings)}; "
+                f"put quotes around a value that holds {quoted(self.separator)}"
+            )
+
+
+def find_table(text: str, spellings: Spellings, is_enough: Callable[[Mapping[str, int]], bool]) -> Table | None:
+    """The table below the first row that has enough of the columns, or None if no row near the top has."""
+    for separator in _SEPARATORS:
+        try:
+            for line, cells in itertools.islice(_rows(text[: 1 << 16], separator), _MOST_ROWS_ABOVE_HEADER):
+                if is_enough(positions := _positions(cells, spellings)):
+                    return Table(text, separator, line, cells, positions)
+        except ValueError:
+            continue
+    return None
+
+
+def _positions(cells: Sequence[str], spellings: Spellings) -> dict[str, int]:
+    """Letter case, punctuation and a unit in brackets make no difference: `X_min (px)` is `xmin`."""
+    headings = [re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", cell.lower()) for cell in cells]
+    found = {
+        column: [headings.index(word) for word in words if word in headings] for column, words in spellings.items()
+    }
+    return {column: places[0] for column, places in found.items() if places}
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, [cell.replace("\ufeff", "").strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {line}: not CSV: {error}") from None

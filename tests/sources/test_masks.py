@@ -1,0 +1,111 @@
+"""Photos with mask images, in the layouts that they come in."""
+
+import pytest
+
+from recordkit.parallel import Runner
+from recordkit.sources.dataset import ReadOptions
+from recordkit.sources.inputs import gather
+from tests.support.images import jpeg
+from tests.support.sources import put, voc_xml
+
+
+def read(path, **options):
+    with Runner(1) as runner:
+        return gather(path, runner, ReadOptions(**options))
+
+
+def make(folder, *names):
+    for name in names:
+        put(folder / name, jpeg())
+    return folder
+
+
+def pairs(folder, **options):
+    (dataset,) = read(folder, **options).datasets
+    assert dataset.task == "segmentation"
+    return {
+        split: [(s.name, s.class_mask_file and s.class_mask_file.path.removeprefix(f"{folder}/")) for s in samples]
+        for split, samples in dataset.splits.items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("photo", "mask", "split"),
+    [
+        ("images/#.jpg", "masks/#.png", "train"),
+        ("Images/#.JPG", "Ground Truth/#.png", "train"),
+        ("images/validation/#.jpg", "annotations/validation/#.png", "validation"),
+        ("val/img/#.png", "val/labels/#_mask.png", "val"),
+        ("valid/#.jpg", "valid/#_mask.png", "valid"),
+        ("test/#.jpg", "test_masks/#_mask.gif", "test"),
+        ("val/#.png", "valannot/#.png", "val"),
+        ("val/#.png", "val_labels/#_L.png", "val"),
+        ("img_dir/val/#.jpg", "ann_dir/val/#.png", "val"),
+        ("images/#.jpg", "annotations/trimaps/#.png", "train"),
+        ("images/image_#.jpg", "masks/mask_#.png", "train"),
+        ("images/#.jpg", "masks/#.jpg.png", "train"),
+        ("scans/#.tif", "masks/#.tif", "train"),
+        ("segmentation/images/#.jpg", "segmentation/masks/#.png", "train"),
+        ("leftImg8bit/val/ulm/#_leftImg8bit.png", "gtFine/val/ulm/#_gtFine_labelIds.png", "val"),
+    ],
+)
+def test_layouts(tmp_path, photo, mask, split):
+    make(tmp_path, *(name.replace("#", stem) for name in (photo, mask) for stem in "12"))
+    expected = [(photo.replace("#", stem).rpartition("/")[2], mask.replace("#", stem)) for stem in "12"]
+    assert pairs(tmp_path) == {split: expected}
+
+
+@pytest.mark.parametrize("classes", [("with_mask", "without_mask"), ("mask", "nomask"), ("label", "bottle")])
+def test_classes_that_are_named_like_masks_stay_classes(tmp_path, classes):
+    make(tmp_path, *(f"{name}/{stem}.png" for name in classes for stem in "12"))
+    assert read(tmp_path).datasets[0].task == "classification"
+
+
+def test_what_has_no_partner_is_reported(tmp_path):
+    make(tmp_path, "train/images/a.jpg", "train/images/b.jpg", "train/masks/a.png", "train/masks/c.png")
+    (dataset,) = read(make(tmp_path, "test/images/a.jpg")).datasets
+    assert [[d.rule for d in s.defects] for s in dataset.splits["train"]] == [[], ["annotation-missing"]]
+    assert [(place.file[-5:], defect.rule) for place, defect in dataset.defects] == [("c.png", "annotation-orphan")]
+    assert dataset.left_out[f"{tmp_path}/test/images/a.jpg"] == "as the split test has no masks"
+
+
+def test_a_folder_with_boxes_and_masks_follows_the_task(tmp_path):
+    for stem in "abc":
+        make(tmp_path, f"JPEGImages/{stem}.jpg", f"SegmentationObject/{stem}.png")
+        put(tmp_path / f"Annotations/{stem}.xml", voc_xml(f"{stem}.jpg"))
+    make(tmp_path, "SegmentationClass/a.png", "SegmentationClass/b.png")
+    for name, text in {"Main/train": "a\nb\nc", "Segmentation/train": "a", "Segmentation/val": "b"}.items():
+        put(tmp_path / f"ImageSets/{name}.txt", text)
+    inputs = read(tmp_path)
+    assert inputs.datasets[0].task == "detection" and "--task segmentation" in inputs.notes[-1]
+    assert pairs(tmp_path, task="segmentation") == {
+        "train": [("a.jpg", "SegmentationClass/a.png")],
+        "val": [("b.jpg", "SegmentationClass/b.png")],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "colors"),
+    [
+        ("classes.txt", "sky\nroad\n", {}),
+        ("labels.txt", "__ignore__\nsky\nroad\n", {}),
+        ("classes.txt", "1: road\n0: sky\n", {}),
+        ("_classes.csv", "Pixel Value, Class\n0, sky\n1, road\n", {}),
+        ("labelmap.txt", "# label:color_rgb:parts:actions\nsky:0,0,9::\nroad:5,5,5::\n", {(0, 0, 9): 0, (5, 5, 5): 1}),
+        ("label_colors.txt", "0 0 9\tsky\n5 5 5\troad\n", {(0, 0, 9): 0, (5, 5, 5): 1}),
+        ("class_dict.csv", "name;r;g;b\nsky;0;0;9\nroad;5;5;5\n", {(0, 0, 9): 0, (5, 5, 5): 1}),
+    ],
+)
+def test_class_lists(tmp_path, name, text, colors):
+    put(tmp_path / name, text)
+    put(tmp_path / "train.txt", "a\n")
+    (dataset,) = read(make(tmp_path, "images/a.jpg", "masks/a.png")).datasets
+    assert dataset.origin("train").label_map.names == {0: "sky", 1: "road"}
+    assert dataset.colors == colors
+
+
+@pytest.mark.parametrize(("name", "images", "classes"), [("labelme_voc", 3, 21), ("datumaro_pairs", 2, 0)])
+def test_corpus(corpus, name, images, classes):
+    (dataset,) = read(corpus / "segmentation" / name).datasets
+    assert sum(bool(sample.class_mask_file) for sample in dataset.splits["train"]) == images
+    assert (len(dataset.categories), dataset.defects) == (classes, [])
