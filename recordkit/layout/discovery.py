@@ -62,7 +62,7 @@ def discover(
     seen: set[str] = set()
     whole_folders: set[str] = set()
     sharded: list[str] = []
-    for path in storage.as_list(paths):
+    for path in _with_zips_as_folders(storage.as_list(paths)):
         candidates, named, whole = _expand(path, found, whole_folders, dataset_suffixes)
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         sniffed = list(map_files(sniff, fresh))
@@ -108,6 +108,12 @@ def no_input(path: str, nor: str = "") -> MissingFileError:
     if storage.is_folder(storage.join(path, manifest.STAGING_FOLDER)):
         return MissingFileError(f"{path} holds only the start of a run that did not finish; run it again")
     return MissingFileError(f"{path}: no TFRecord or RecordIO file is there{nor}")
+
+
+def _with_zips_as_folders(paths: list[str]) -> Iterator[str]:
+    for path in paths:
+        is_many = storage.suffix(path) == ".zip" and storage.is_pattern(path) and not storage.is_file(path)
+        yield from map(storage.as_folder, (storage.glob(path) if is_many else []) or [path])
 
 
 def _expand(

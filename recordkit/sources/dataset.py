@@ -23,16 +23,14 @@ from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
 
-Color = tuple[int, int, int]
-
 
 class Category(NamedTuple):
     id: int | None
     """As the source numbers it."""
     name: str
     keypoints: tuple[str, ...] = ()
-    color: Color | None = None
-    """What stands for the class in colour masks, if the dataset says so."""
+    colour: int | None = None
+    """What stands for the class in colour masks, as 0xRRGGBB, if the dataset says so."""
 
 
 @dataclass
@@ -75,9 +73,9 @@ class Dataset:
         )
 
     @property
-    def colors(self) -> dict[Color, int]:
+    def colours(self) -> dict[int, int]:
         """The class id that each colour of a mask stands for, if the dataset says so."""
-        return {c.color: c.id for c in self.categories if c.color is not None and c.id is not None}
+        return {c.colour: c.id for c in self.categories if c.colour is not None and c.id is not None}
 
     def leave_out(self, samples: Iterable[Sample], reason: str) -> None:
         for sample in samples:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.parallel import Runner
@@ -47,7 +49,9 @@ class Source:
         raise NotImplementedError
 
     def open(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
-        dataset = self.read(path, options, runner)
+        runner.share(*(given for given in (path, options.images) if given and storage.suffix(given) == ".zip"))
+        images = options.images and storage.as_folder(options.images)
+        dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)
         dataset.source, dataset.noticed = self.name, self.notices
         runner.share(*dataset.image_folders())
         return dataset

@@ -21,7 +21,9 @@ from recordkit.storage.paths import (
     as_list,
     as_path,
     contains,
+    is_reachable,
     is_remote,
+    is_zip_member,
     join,
     name,
     parent,
@@ -42,6 +44,7 @@ from recordkit.storage.writing import (
     sync,
     write_bytes,
 )
+from recordkit.storage.zips import as_folder
 
 __all__ = [
     "DANGLING",
@@ -51,6 +54,7 @@ __all__ = [
     "Paths",
     "RangeReader",
     "absolute",
+    "as_folder",
     "as_list",
     "as_path",
     "contains",
@@ -59,7 +63,9 @@ __all__ = [
     "is_file",
     "is_folder",
     "is_pattern",
+    "is_reachable",
     "is_remote",
+    "is_zip_member",
     "join",
     "list_folder",
     "make_folder",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from recordkit.core.errors import MissingFileError, StorageError
+from recordkit.core.errors import MissingFileError, StorageError, UsageError
 from recordkit.storage import remote
 from recordkit.storage.paths import is_remote
 
@@ -23,6 +23,8 @@ def changed(path: str) -> StorageError:
 def blaming(path: str) -> Iterator[None]:
     try:
         yield
+    except UsageError:
+        raise
     except Exception as error:
         if is_remote(path):
             raise remote.failure(path, error) from error

@@ -34,7 +34,12 @@ class Url(NamedTuple):
 
     def with_path(self, path: str) -> str:
         root = self.root if path or self.root.endswith("://") else self.root.removesuffix("/")
-        return root + path + self.tail
+        return root + (without_chain(path) if self.tail.startswith("::") else path) + self.tail
+
+
+def without_chain(member: str) -> str:
+    """The name of a file in an archive, spelled so that no part of it is taken for the URL of another archive."""
+    return member.replace("::", "%3A%3A")
 
 
 def split_url(url: str) -> Url:
@@ -50,6 +55,22 @@ def split_url(url: str) -> Url:
 
 def is_remote(path: str) -> bool:
     return "://" in path
+
+
+def is_zip_member(path: str) -> bool:
+    return path.startswith("zip://") and "::" in path
+
+
+def is_slow(path: str) -> bool:
+    """Whether each read of the file is a request to a server."""
+    return is_slow(split_url(path).tail[2:]) if is_zip_member(path) else is_remote(path)
+
+
+def is_reachable(path: str, root: str) -> bool:
+    """Whether a file of the dataset at `root` may name `path`. Nothing in a zip leads outside it."""
+    if is_zip_member(root):
+        return is_zip_member(path) and split_url(path).tail == split_url(root).tail
+    return is_remote(path) == is_remote(root)
 
 
 def as_path(path: PathLike) -> str:
@@ -91,6 +112,8 @@ def parent(path: str) -> str:
 def name(path: str) -> str:
     if is_remote(path):
         url = split_url(path)
+        if is_zip_member(path) and not url.path:
+            return stem(url.tail[2:])  # It is the folder that unpacking would make.
         path = url.path or url.root.rstrip("/")
     return path.rpartition("/")[2]
 
@@ -113,6 +136,9 @@ def stem(path: str) -> str:
 
 
 def absolute(path: str) -> str:
+    if is_zip_member(path):
+        url = split_url(path)
+        return f"{url.root}{url.path}::{absolute(url.tail[2:])}"
     return path if is_remote(path) else os.path.realpath(path).replace(os.sep, "/")
 
 

@@ -12,7 +12,7 @@ from recordkit.core.sample import StoredFile
 from recordkit.core.text import decode_text
 from recordkit.storage import remote, web
 from recordkit.storage.failures import changed, failure
-from recordkit.storage.paths import is_remote
+from recordkit.storage.paths import is_remote, is_slow, is_zip_member
 
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
@@ -24,6 +24,8 @@ class OverLimitError(Exception):
 
 def read_bytes(path: str, limit: int | None = None) -> bytes:
     """Raises OverLimitError, before it gives memory to a file of more than `limit` bytes."""
+    if limit is not None and is_zip_member(path) and (size := remote.details_of(path)["size"]) > limit:
+        raise OverLimitError(size)
     if is_remote(path):
         data = bytes(remote.call(path, lambda client, key: client.cat_file(key)))
         size = len(data)
@@ -66,7 +68,8 @@ class RangeReader:
         self._descriptors: list[int] = []
         self._file, self.path, self.size = file, file.path, file.size
         self._copy = web.local_copy(file) if remote.is_web(file.path) else None
-        self.is_remote = is_remote(file.path) and self._copy is None
+        self._is_url = is_remote(file.path) and self._copy is None
+        self.is_remote = self._is_url and is_slow(file.path)
         self._lock = threading.Lock()
 
     def read(self, offset: int, size: int) -> bytes:
@@ -74,7 +77,7 @@ class RangeReader:
         size = min(size, self.size - offset)
         if size <= 0:
             return b""
-        if self.is_remote:
+        if self._is_url:
             return remote.read_range(self.path, offset, offset + size)
         try:
             if not self._descriptors:  # Threads that race here open it twice; `close` closes both.

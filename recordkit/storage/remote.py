@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from recordkit.core.errors import MissingFileError, StorageError, UsageError, import_extra
+from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError, import_extra
 from recordkit.core.sample import StoredFile
-from recordkit.storage.paths import split_url
+from recordkit.storage.paths import is_zip_member, split_url
 
 T = TypeVar("T")
 
@@ -38,6 +38,10 @@ def locate(url: str) -> tuple[Any, str]:
     parts = split_url(url)
     if is_web(url):
         return _client(parts.root, os.getpid()), url[url.index(f"{scheme_of(url)}://") :]
+    if is_zip_member(url):
+        from recordkit.storage import zips  # It reads the zip itself through this module.
+
+        return zips.client_for(url), parts.path
     archive = parts.tail.removeprefix("::")
     stamp = os.stat(archive).st_mtime_ns if os.path.isfile(archive) else 0  # A client remembers an archive's listing.
     client = _client(parts.root + parts.tail, os.getpid(), stamp)
@@ -71,6 +75,8 @@ def call(url: str, operation: Callable[[Any, str], T]) -> T:
     while True:
         try:
             return operation(client, path)
+        except RecordkitError:
+            raise
         except Exception as error:  # Each backend has its own exception classes.
             ours = failure(url, error)
             if isinstance(ours, MissingFileError | ForbiddenError) or not pauses:
@@ -83,7 +89,7 @@ def failure(url: str, error: BaseException) -> StorageError:
         error = error.__cause__  # fsspec calls every failed request a missing file.
     status = getattr(error, "status", None)
     if isinstance(error, FileNotFoundError | KeyError) or status in (404, 410):  # An archive raises KeyError.
-        return MissingFileError(f"{url}: no such file or bucket")
+        return MissingFileError(f"{url}: no such file{'' if is_zip_member(url) else ' or bucket'}")
     kind = ForbiddenError if isinstance(error, PermissionError) or status in (401, 403) else StorageError
     cause = f"the server answered {status} {getattr(error, 'message', '')}" if status else str(error) or repr(error)
     hint = """ For a public bucket, set FSSPEC_S3='{"anon": true}'.""" if "locate credentials" in cause else ""

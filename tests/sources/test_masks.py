@@ -91,9 +91,9 @@ def test_a_folder_with_boxes_and_masks_follows_the_task(tmp_path):
         ("labels.txt", "__ignore__\nsky\nroad\n", {}),
         ("classes.txt", "1: road\n0: sky\n", {}),
         ("_classes.csv", "Pixel Value, Class\n0, sky\n1, road\n", {}),
-        ("labelmap.txt", "# label:color_rgb:parts:actions\nsky:0,0,9::\nroad:5,5,5::\n", {(0, 0, 9): 0, (5, 5, 5): 1}),
-        ("label_colors.txt", "0 0 9\tsky\n5 5 5\troad\n", {(0, 0, 9): 0, (5, 5, 5): 1}),
-        ("class_dict.csv", "name;r;g;b\nsky;0;0;9\nroad;5;5;5\n", {(0, 0, 9): 0, (5, 5, 5): 1}),
+        ("labelmap.txt", "# label:color_rgb:parts:actions\nsky:0,0,9::\nroad:5,5,5::\n", {0x000009: 0, 0x050505: 1}),
+        ("label_colors.txt", "0 0 9\tsky\n5 5 5\troad\n", {0x000009: 0, 0x050505: 1}),
+        ("class_dict.csv", "name;r;g;b\nsky;0;0;9\nroad;5;5;5\n", {0x000009: 0, 0x050505: 1}),
     ],
 )
 def test_class_lists(tmp_path, name, text, colors):
@@ -101,7 +101,7 @@ def test_class_lists(tmp_path, name, text, colors):
     put(tmp_path / "train.txt", "a\n")
     (dataset,) = read(make(tmp_path, "images/a.jpg", "masks/a.png")).datasets
     assert dataset.origin("train").label_map.names == {0: "sky", 1: "road"}
-    assert dataset.colors == colors
+    assert dataset.colours == colors
 
 
 @pytest.mark.parametrize(("name", "images", "classes"), [("labelme_voc", 3, 21), ("datumaro_pairs", 2, 0)])

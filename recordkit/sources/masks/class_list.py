@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from recordkit import storage
 from recordkit.core.text import numbered_lines, quoted
-from recordkit.sources.dataset import Category, Color
+from recordkit.sources.dataset import Category
 from recordkit.sources.finder import fold
 from recordkit.sources.table import find_table
 
@@ -40,7 +40,7 @@ def read(path: str) -> list[Category]:
     """Unless the file gives ids, they count from 0 in its order. Raises ValueError."""
     entries = _rows(path) if storage.suffix(path) == ".csv" else _lines(path)
     categories = [
-        Category(int(entry.get("id", position)), entry["name"].strip(), color=_color(entry))
+        Category(int(entry.get("id", position)), entry["name"].strip(), colour=_colour(entry))
         for position, entry in enumerate(entries)
     ]
     if len({category.id for category in categories}) < len(categories):
@@ -72,5 +72,5 @@ def _rows(path: str) -> list[dict[str, str]]:
     return entries
 
 
-def _color(entry: dict[str, str]) -> Color | None:
-    return (int(entry["r"]), int(entry["g"]), int(entry["b"])) if all(map(entry.get, "rgb")) else None
+def _colour(entry: dict[str, str]) -> int | None:
+    return int.from_bytes([int(entry[part]) for part in "rgb"], "big") if all(map(entry.get, "rgb")) else None

@@ -73,7 +73,7 @@ def _sample(name: str, photos: storage.Listing, files: storage.Listing, pairing:
 def _categories(files: storage.Listing, dataset: Dataset) -> list[Category]:
     name = class_list.find(files)
     if name is None:
-        return _voc_categories(files)
+        return _voc_categories(files, dataset)
     try:
         categories = class_list.read(files[name].path)
     except ValueError as error:
@@ -87,10 +87,11 @@ def _categories(files: storage.Listing, dataset: Dataset) -> list[Category]:
     return categories
 
 
-def _voc_categories(files: storage.Listing) -> list[Category]:
+def _voc_categories(files: storage.Listing, dataset: Dataset) -> list[Category]:
     """Pascal VOC itself comes without a list of its classes. It is known by the names of its masks."""
     masks = [name for name in files if "SegmentationClass/" in name]
     if masks and all(re.fullmatch(r"20(0[7-9]|1[0-2])_\d{6}", storage.stem(name)) for name in masks):
+        dataset.notes.append("The masks are named like those of Pascal VOC, so its class names are used.")
         return [Category(label, name) for label, name in enumerate(("background", *CLASSES))]
     return []
 
