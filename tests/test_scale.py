@@ -12,11 +12,12 @@ import boto3
 import psutil
 import pytest
 
-from recordkit import RecordkitError, audit, coco2tfrecord, export, pack, repair
+from recordkit import BatchLoader, MXRecordDataset, RecordkitError, audit, coco2tfrecord, export, pack, repair
 from recordkit.parallel import Runner
 from recordkit.storage.writing import part_size
 from recordkit.tfrecord import RecordWriter
 from scripts.ray_cluster import two_nodes
+from tests.support import packs
 from tests.support.images import jpeg
 from tests.support.running import COMMAND, SHAPES, TESTDATA, cli, python, snapshot
 from tests.support.servers import S3Server
@@ -153,6 +154,15 @@ def test_a_data_loader_trains_from_s3_by_range_requests(server, bucket):
     assert all(
         wanted for method, path, wanted in server.requests if method == "GET" and path.endswith((".rec", ".tfrecord"))
     )
+
+
+def test_an_epoch_in_blocks_takes_a_request_for_some_megabytes(server, bucket, tmp_path):
+    packs.write(tmp_path / "pack", [(key, key, jpeg(key % 7, (128, 128))) for key in range(2000)])
+    dataset = MXRecordDataset(bucket.upload(tmp_path / "pack", "pack"))
+    server.requests.clear()
+    seen = [label for _, labels in BatchLoader(dataset, 64, shuffle="blocks") for label in labels.tolist()]
+    assert sorted(seen) == list(range(2000)) != seen
+    assert len(server.requests) < (tmp_path / "pack/train.rec").stat().st_size / 2e6
 
 
 @pytest.mark.parametrize("fault", ["refuse", "cut"])

@@ -1,0 +1,236 @@
+"""A loader whose threads decode straight into the batch."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import os
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import Subset
+
+from recordkit.containers.cache import Int64s
+from recordkit.containers.window import Window
+from recordkit.core.errors import UsageError, require_at_least, require_choice
+from recordkit.core.sample import Size
+from recordkit.datasets.indexed import IndexedDataset
+from recordkit.datasets.loader import blocks, order, views
+from recordkit.datasets.loader.filling import Batch, Filler, Geometry
+from recordkit.datasets.ranks import Ranks
+from recordkit.parallel.runner import usable_cores
+
+STATE_VERSION = 1
+
+_BATCHES_AHEAD = 3
+_MOST_USUAL_THREADS = 16  # Beyond about this many, threads wait for the GIL more than they decode.
+
+
+class BatchLoader:
+    """Batches of decoded images from `MXRecordDataset` or `TFRecordDataset`, in place of a `DataLoader`.
+
+    It yields `(images, targets)`. Images are uint8 N×3×H×W, in channels-last memory. Targets are int64 classes,
+    int64 N×H×W masks, float32 label vectors, or a list of box targets, which follow the crop and the flip.
+    Each pass is a new epoch. Order and augmentation depend only on `seed`, the epoch and the record's index.
+
+    Args:
+        dataset: A dataset without transforms, or a `Subset` of one.
+        batch_size: For each rank.
+        size: The (height, width) of the images, or one number for both. Without it, pixels equal the dataset's,
+            and the images of a batch must be of one size.
+        crop: None stretches the whole image to `size`. "center" takes its largest middle part of that shape.
+            "random" is torchvision's RandomResizedCrop.
+        flip: Mirror half of the images.
+        shuffle: True shuffles all records. "blocks" reads long runs and mixes many, for buckets and slow disks.
+        seed: Of the order and the augmentation. Every rank must have the same.
+        drop_last: Leave out the last batch if it is short.
+        threads: By default this process's share of the usable cores.
+        rank: With `num_replicas`, taken from `torch.distributed` or the environment unless it is given.
+    """
+
+    def __init__(
+        self,
+        dataset: IndexedDataset | Subset[Any],
+        batch_size: int,
+        *,
+        size: int | Sequence[int] | None = None,
+        crop: str | None = None,
+        flip: bool = False,
+        shuffle: bool | str = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        threads: int | None = None,
+        rank: int | None = None,
+        num_replicas: int | None = None,
+    ) -> None:
+        require_at_least("batch_size", batch_size, 1)
+        require_at_least("threads", threads, 1)
+        require_choice("crop", crop, (None, "center", "random"))
+        require_choice("shuffle", shuffle, (False, True, "blocks"))
+        if crop and size is None:
+            raise UsageError("crop needs a size to crop to")
+        self.dataset, self.batch_size, self.drop_last = dataset, operator.index(batch_size), drop_last
+        self._records, self._positions = _unwrap(dataset)
+        self._geometry = Geometry(None if size is None else _width_and_height(size), crop, flip)
+        self._shuffle, self._seed, self._threads = shuffle, operator.index(seed), threads
+        self._ranks = Ranks(rank, num_replicas)
+        self._next = (0, 0)
+        """The epoch and the batch that the next pass starts at."""
+        self._reached = (0, 0)
+        """Those that a state saved now goes on from."""
+
+    def __len__(self) -> int:
+        """The number of batches in an epoch. It is the same on every rank."""
+        return order.batch_count(len(self.dataset), self._ranks.current()[1], self.batch_size, self.drop_last)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._records!r}, batch_size={self.batch_size})"
+
+    def __iter__(self) -> Iterator[tuple[torch.Tensor, Any]]:
+        _require_plain(self._records)
+        (epoch, first), count = self._next, len(self)
+        self._next = epoch + 1, 0
+        with contextlib.closing(self._batches(epoch, first, count)) as batches:
+            for done, batch in enumerate(batches, first + 1):
+                self._reached = (epoch, done) if done < count else self._next
+                yield batch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass this epoch. It need not be called, since each pass takes the next one."""
+        if epoch != self._next[0]:
+            self._next = self._reached = operator.index(epoch), 0
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the loader is. All ranks have the same state, so one rank's serves all."""
+        return {**self._settings(), "epoch": self._reached[0], "batch": self._reached[1]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Make the next pass go on from `state`. Only the number of threads may differ."""
+        for name, ours in self._settings().items():
+            if state.get(name) != ours:
+                raise UsageError(f"the state was saved with {name} = {state.get(name)!r}, but now it is {ours!r}")
+        self._next = self._reached = state["epoch"], state["batch"]
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "version": STATE_VERSION,
+            "records": len(self.dataset),
+            "bytes": self._total_size(),
+            "batch_size": self.batch_size,
+            "shuffle": self._shuffle,
+            "seed": self._seed,
+            "drop_last": self.drop_last,
+            "num_replicas": self._ranks.current()[1],
+        }
+
+    def _total_size(self) -> int:
+        return sum(file.size for file in self._records._sources)
+
+    def _run_length(self) -> int:
+        return max(1, blocks.RUN_BYTES * len(self._records) // self._total_size())
+
+    def _share(self, epoch: int) -> Int64s:
+        """This rank's records for an epoch, in order, as positions in the whole dataset."""
+        (rank, ranks), total = self._ranks.current(), len(self.dataset)
+        positions = np.arange(total) if self._positions is None else self._positions
+        if self._shuffle == "blocks":
+            return order.in_blocks(positions, self._run_length(), rank, ranks, self._seed, epoch)
+        return order.share_of(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
+
+    def _batches(self, epoch: int, first: int, count: int) -> Generator[tuple[torch.Tensor, Any], None, None]:
+        share, filler = self._share(epoch), Filler(self._records, self._geometry)
+        threads = self._threads or _usual_threads(self._ranks.current()[1])
+        pool, cache = ThreadPoolExecutor(threads, "recordkit-decoding"), self._run_cache(share, epoch, first)
+        pending: deque[tuple[Batch, list[Future[None]], range]] = deque()
+
+        def start(number: int) -> None:
+            positions = order.batch_at(share, number, count, self.batch_size)
+            is_random = self._geometry.flip or self._geometry.crop == "random"
+            numbers = (
+                order.uniforms(positions, views.RANDOM_NUMBERS, self._seed, epoch, 3).tolist() if is_random else None
+            )
+            batch, offset = Batch(positions.tolist(), numbers), (number - first) * self.batch_size
+            places = range(offset, offset + len(positions))
+
+            def window_of(row: int) -> Window | None:
+                return cache.window(places[row], batch.positions[row]) if cache else None
+
+            if cache:
+                cache.fetch_for(places.stop)
+            step = -(-len(positions) // threads)
+            slices = (range(len(positions))[row : row + step] for row in range(0, len(positions), step))
+            pending.append(
+                (batch, [pool.submit(filler.fill, batch, rows, cache and window_of) for rows in slices], places)
+            )
+
+        try:
+            for number in range(first, count + _BATCHES_AHEAD):
+                if number < count:
+                    start(number)
+                if number >= first + _BATCHES_AHEAD:
+                    batch, tasks, places = pending.popleft()
+                    for task in tasks:
+                        task.result()
+                    if cache:
+                        cache.release(places.start, places.stop)
+                    yield filler.finish(batch)
+        finally:
+            filler.is_stopped = True
+            if cache:
+                cache.close()
+            pool.shutdown(cancel_futures=True)
+
+    def _run_cache(self, share: Int64s, epoch: int, first: int) -> blocks.RunCache | None:
+        rest = share[first * self.batch_size :]
+        if self._shuffle != "blocks" or not len(rest):
+            return None
+        runs = order.run_numbers(rest, self._run_length(), self._seed, epoch)
+        return blocks.RunCache(rest, runs, self._records._locate, self._total_size() // len(self._records))
+
+
+def _unwrap(dataset: Any) -> tuple[IndexedDataset, Int64s | None]:
+    """The dataset itself, and the positions in it that some Subsets around it leave."""
+    positions = None
+    while isinstance(dataset, Subset):
+        indexes = np.asarray(dataset.indices, np.int64) % len(dataset.dataset)  # type: ignore[arg-type]
+        positions, dataset = indexes if positions is None else indexes[positions], dataset.dataset
+    if not isinstance(dataset, IndexedDataset):
+        raise UsageError(f"BatchLoader takes an MXRecordDataset or a TFRecordDataset, not {type(dataset).__name__}")
+    _require_plain(dataset)
+    return dataset, positions
+
+
+def _require_plain(dataset: IndexedDataset) -> None:
+    """The loader does not go through `dataset[i]`, so whatever would happen there must not be passed over."""
+    options = dataset._items.options
+    if dataset._items.target == "features":
+        raise UsageError(
+            "these records hold no images; recordkit.tfrecord.read_batches gives their features in batches"
+        )
+    if (
+        options.transform
+        or options.target_transform
+        or options.transforms
+        or type(dataset).__getitem__ is not IndexedDataset.__getitem__
+    ):
+        raise UsageError(
+            "BatchLoader would not apply the dataset's transforms or its own __getitem__. "
+            "Use size, crop and flip, and transform the batch that it gives; or use a DataLoader."
+        )
+
+
+def _width_and_height(size: int | Sequence[int]) -> Size:
+    sides = [size, size] if isinstance(size, int) else list(map(operator.index, size))
+    if len(sides) != 2 or min(sides) < 1:
+        raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
+    return sides[1], sides[0]
+
+
+def _usual_threads(ranks: int) -> int:
+    """The ranks on one machine share its cores."""
+    on_this_machine = int(os.environ.get("LOCAL_WORLD_SIZE") or 1) if ranks > 1 else 1
+    return max(1, min(usable_cores() // on_this_machine, _MOST_USUAL_THREADS))

@@ -1,0 +1,166 @@
+"""What the threads do: decode records straight into their rows of a batch."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import simplejpeg
+import torch
+
+from recordkit.containers.window import Window
+from recordkit.core import limits
+from recordkit.core.errors import BadRecordError, UsageError
+from recordkit.core.sample import Defect, Sample, Size
+from recordkit.datasets.decoding import raw_rgb
+from recordkit.datasets.errors import UnusableError
+from recordkit.datasets.indexed import MOST_SUBSTITUTES, IndexedDataset
+from recordkit.datasets.loader import views
+from recordkit.datasets.loader.views import View
+from recordkit.images.pixels import Pixels, decode_rgb, turn
+from recordkit.images.probe import ImageError, probe
+
+
+class Geometry(NamedTuple):
+    size: Size | None
+    crop: str | None
+    flip: bool
+
+
+class Batch:
+    """A batch while it is being filled. Each thread writes only its own rows."""
+
+    def __init__(self, positions: Sequence[int], numbers: Sequence[Sequence[float]] | None) -> None:
+        self.positions, self.numbers = positions, numbers
+        """The random numbers of each row, if any choice is random."""
+        self.images: Pixels | None = None
+        """N×H×W×3."""
+        self.targets: list[Any] = [None] * len(positions)
+        self._lock = threading.Lock()
+
+    def images_of(self, size: Size) -> Pixels:
+        """The first image to be decoded settles the size."""
+        if self.images is None:
+            with self._lock:
+                if self.images is None:
+                    self.images = np.empty((len(self.positions), size[1], size[0], 3), np.uint8)
+        return self.images
+
+
+class Filler:
+    def __init__(self, dataset: IndexedDataset, geometry: Geometry) -> None:
+        self._dataset, self._geometry = dataset, geometry
+        self._kind, self._applies_exif = dataset._items.target, dataset._items.applies_exif
+        self._most_pixels = limits.max_pixels()
+        self._lock = threading.Lock()
+        self.is_stopped = False
+
+    def fill(self, batch: Batch, rows: range, window_of: Callable[[int], Window | None] | None) -> None:
+        # All records are read first. Taking turns at reading and decoding would mean more waits for the GIL.
+        samples = [self._read(batch.positions[row], window_of(row) if window_of else None) for row in rows]
+        for row, sample in zip(rows, samples, strict=True):
+            if self.is_stopped:
+                return
+            try:
+                self._put(batch, row, sample, batch.positions[row])
+            except UnusableError as unusable:
+                self._substitute(batch, row, unusable)
+
+    def finish(self, batch: Batch) -> tuple[torch.Tensor, Any]:
+        images = torch.from_numpy(batch.images).permute(0, 3, 1, 2)
+        if self._kind == "class":
+            return images, torch.from_numpy(np.array(batch.targets, np.int64))
+        if self._kind == "boxes":
+            return images, batch.targets
+        if len({target.shape for target in batch.targets}) > 1:
+            raise UsageError("the label vectors of a batch differ in length, so they cannot be stacked")
+        return images, torch.from_numpy(np.stack(batch.targets))
+
+    def _read(self, position: int, window: Window | None = None) -> Sample | UnusableError:
+        try:
+            return self._dataset._sample_at(position, window)
+        except UnusableError as unusable:
+            return unusable
+
+    def _substitute(self, batch: Batch, row: int, unusable: UnusableError) -> None:
+        """Raise the record's error, or take the record in its place that the dataset itself would."""
+        first, length = batch.positions[row], len(self._dataset)
+        position = first
+        for attempt in range(1, min(length, MOST_SUBSTITUTES) + 1):
+            error = self._dataset._error(position, unusable)
+            with self._lock:
+                self._dataset._substitutions.note(error)
+            position = (first + (attempt if length <= MOST_SUBSTITUTES else attempt**3)) % length
+            try:
+                return self._put(batch, row, self._read(position), position)
+            except UnusableError as again:
+                unusable = again
+        raise BadRecordError(f"no sound record was found to substitute. The last one tried: {error}")
+
+    def _put(self, batch: Batch, row: int, sample: Sample | UnusableError, position: int) -> None:
+        if isinstance(sample, UnusableError):
+            raise sample
+        try:
+            frame, view = self._put_in_place(batch, row, sample) or self._put_view(batch, row, sample, position)
+        except ImageError as error:
+            raise UnusableError(Defect("image-undecodable", f"the image cannot be decoded: {error}")) from None
+        target = self._dataset._target(sample, frame, position)
+        if view is not None and self._kind == "boxes":
+            target = views.view_of_boxes(target, view)
+        elif view is not None and self._kind == "mask":
+            target = views.view_of_mask(target, view)
+        batch.targets[row] = target
+
+    def _put_in_place(self, batch: Batch, row: int, sample: Sample) -> tuple[Size, None] | None:
+        """Decode a plain JPEG that needs no change into the batch itself. None if the image is not such a one."""
+        data, geometry = sample.image or b"", self._geometry
+        if geometry.crop == "random" or self._is_flipped(batch, row) or sample.raw_shape or self._may_be_turned(data):
+            return None
+        try:
+            height, width, colorspace, _ = simplejpeg.decode_jpeg_header(data)
+            if (
+                colorspace in ("CMYK", "YCCK")
+                or geometry.size not in (None, (width, height))
+                or width * height > self._most_pixels
+            ):
+                return None
+            images = batch.images_of((width, height))
+            if images.shape[1:3] != (height, width):
+                return None
+            simplejpeg.decode_jpeg(data, buffer=images[row])
+        except (KeyError, ValueError):
+            return None
+        return (width, height), None
+
+    def _put_view(self, batch: Batch, row: int, sample: Sample, position: int) -> tuple[Size, View]:
+        data, (size, crop, _) = sample.image or b"", self._geometry
+        info = None if sample.raw_shape else probe(data)
+        is_turned = info is not None and info.orientation != 1 and self._may_be_turned(data)
+        if info is None:
+            pixels = raw_rgb(data, sample.raw_shape or (0, 0, 0))
+            frame = pixels.shape[1], pixels.shape[0]
+        else:
+            frame = info.upright_size if is_turned else info.size
+        numbers = batch.numbers[row] if batch.numbers else ()
+        view, factor = views.choose_view(frame, size or frame, crop, self._is_flipped(batch, row), numbers), 1
+        if info is not None:
+            pixels, factor = views.decode_reduced(data, info, view) or (decode_rgb(data), 1)
+            pixels = turn(pixels, info.orientation) if is_turned else pixels
+        images = batch.images_of(view.size)
+        if images.shape[1:3] != view.size[::-1]:
+            file, offset = self._dataset._locate(position)
+            raise UsageError(
+                f"{file.path}: the image at offset {offset} is {frame[0]}x{frame[1]}, and another of its batch is "
+                f"{images.shape[2]}x{images.shape[1]}. Give BatchLoader a size=(height, width)."
+            )
+        views.draw_view(pixels, factor, view, images[row])
+        return frame, view
+
+    def _is_flipped(self, batch: Batch, row: int) -> bool:
+        return self._geometry.flip and batch.numbers is not None and batch.numbers[row][0] < 0.5
+
+    def _may_be_turned(self, data: bytes) -> bool:
+        """MXNet turns a JPEG by its EXIF orientation unless it starts with a JFIF segment."""
+        return self._applies_exif and data.startswith(b"\xff\xd8\xff") and data[3:4] != b"\xe0"
