@@ -70,7 +70,8 @@ class AuditResult:
 
     def not_checked(self) -> list[str]:
         skipped = (rule for rule in catalog.RULES if rule.name not in self.plan.names)
-        return not_checked(skipped, self.examined, self.plan.policy)
+        own = [sentence for rule in self.plan.running for sentence in rule.not_checked(self.seen)]
+        return [*own, *not_checked(skipped, self.examined, self.plan.policy)]
 
 
 def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[Part] | None = None) -> AuditResult:

@@ -10,7 +10,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.findings import Finding
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import valid_unicode
-from recordkit.rules import annotation_files, batching, features, trainer_input
+from recordkit.rules import annotation_files, batching, class_masks, features, trainer_input
 from recordkit.rules.boxes import coordinates, keypoints, masks
 from recordkit.rules.dataset import copies
 from recordkit.rules.files import framing, manifest, packs
@@ -53,6 +53,7 @@ RULES: list[Rule] = [
     ids.LabelUnknown(),
     ids.LabelConflict(),
     absent.LabelGap(),
+    class_masks.MaskAllIgnored(),
     copies.DuplicateImage(),
     copies.DuplicateId(),
     copies.SplitLeak(),

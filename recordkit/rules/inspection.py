@@ -11,6 +11,7 @@ from msgspec import Struct
 from recordkit.core.sample import Box, ClassKey, Defect, Object, Sample
 from recordkit.parallel import working_on
 from recordkit.rules.geometry import as_fractions, one_pixel
+from recordkit.rules.mask_view import MaskView, look_at_mask
 from recordkit.rules.picture import Picture, look_at
 from recordkit.rules.policy import Policy
 from recordkit.schemas.batch import Batch, Record
@@ -29,6 +30,7 @@ class Inspection(Struct, gc=False):
     odd_boxes: list[tuple[int, Box]]
     """The boxes, with their positions, that are not plainly inside the image. Only these need a closer look."""
     defects: list[Defect]
+    class_mask: MaskView | None = None
 
     def readable_objects(self) -> Iterator[tuple[int, Object]]:
         """The objects with their positions, less those that the reader could not make out and has said so."""
@@ -42,15 +44,16 @@ def inspection_of(
     sample = sample or record.sample
     working_on(record.place)
     picture = picture or look_at(sample, policy)
+    mask = None if sample.class_mask is None else look_at_mask(sample.class_mask, policy.decode)
     if not sample.objects:
-        return Inspection(record, sample, policy, picture, [], [], list(sample.defects))
+        return Inspection(record, sample, policy, picture, [], [], list(sample.defects), mask)
     boxes, unread, tiny = as_fractions(sample, picture.frame), _unread(sample), 2 * one_pixel(picture.frame)[0]
     odd = [
         (index, box)
         for index, box in enumerate(boxes)
         if not (0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1 and box[2] > tiny) and index not in unread
     ]
-    return Inspection(record, sample, policy, picture, boxes, odd, list(sample.defects))
+    return Inspection(record, sample, policy, picture, boxes, odd, list(sample.defects), mask)
 
 
 def _unread(sample: Sample) -> Collection[int | None]:

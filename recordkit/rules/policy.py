@@ -28,6 +28,8 @@ class Policy:
     """The most that an object may have, if they are to be written."""
     first_label: int = 1
     label_map: LabelMap | None = None
+    own_classes: LabelMap | None = None
+    """A source dataset's own list of classes, which the pixels of its class masks refer to."""
     num_classes: int | None = None
     trainer: Trainer | None = None
     batch_size: int | None = None
@@ -42,7 +44,13 @@ class Policy:
     def for_origin(self, origin: Origin) -> Policy:
         """The policy for auditing the data as it is stored. A dataset's own reader has checked its classes."""
         if origin.file is None:
-            return replace(self, is_source=True, for_tensorflow=bool(self.trainer), first_label=origin.first_label)
+            return replace(
+                self,
+                is_source=True,
+                for_tensorflow=bool(self.trainer),
+                first_label=origin.first_label,
+                own_classes=origin.label_map,
+            )
         return replace(
             self,
             first_label=origin.first_label,

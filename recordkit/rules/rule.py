@@ -125,6 +125,10 @@ class Rule:
     def second_look(self, seen: Observations) -> Iterable[SecondLook]:
         return ()
 
+    def not_checked(self, seen: Observations) -> Iterable[str]:
+        """Sentences about what the rule met in the data and could not judge."""
+        return ()
+
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
         """What a job that writes does about a defect: "refused", "dropped", "clipped", "changed" or nothing.
 
