@@ -46,8 +46,11 @@ def with_parameters(function: Callable[..., None], entries: Iterable[Argument | 
 def _of_argument(argument: Argument) -> inspect.Parameter:
     describe = functools.partial(typer.Option, *argument.flags) if argument.flags else typer.Argument
     kind: Any = list[str] if argument.is_repeated else str
+    kind = kind | None if argument.is_optional else kind
     annotation = Annotated[kind, describe(metavar=argument.metavar, help=argument.help)]
-    return inspect.Parameter(argument.name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
+    return inspect.Parameter(
+        argument.name, inspect.Parameter.KEYWORD_ONLY, default=argument.default, annotation=annotation
+    )
 
 
 def _of_option(option: Option[Any]) -> inspect.Parameter:

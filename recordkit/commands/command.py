@@ -23,6 +23,12 @@ class Argument(NamedTuple):
     help: str
     is_repeated: bool = False
     flags: tuple[str, ...] = ()
+    is_optional: bool = False
+    """Whether it may be left out, which makes it None."""
+
+    @property
+    def default(self) -> Any:
+        return None if self.is_optional else inspect.Parameter.empty
 
 
 PATHS = Argument("paths", "PATH...", "Files, folders, globs, NAME@16, or URLs.", is_repeated=True)
@@ -49,7 +55,7 @@ def command(
     """
     options = list(dict.fromkeys([*options, JOBS, QUIET]))
     signature = inspect.Signature(
-        [inspect.Parameter(argument.name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for argument in arguments]
+        [inspect.Parameter(a.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=a.default) for a in arguments]
         + [
             inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default) for option in options
         ],
@@ -60,7 +66,7 @@ def command(
         @functools.wraps(body)
         def function(*values: Any, **keywords: Any) -> Report:
             given = signature.bind(*values, **keywords).arguments
-            return body(*(given[argument.name] for argument in arguments), Settings(options, given))
+            return body(*(given.get(argument.name) for argument in arguments), Settings(options, given))
 
         description = inspect.getdoc(body) or ""
         entries = [f"{argument.name}: {argument.help}" for argument in arguments] + list(map(_describe, options))

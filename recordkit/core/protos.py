@@ -9,9 +9,16 @@ _Field = descriptor_pb2.FieldDescriptorProto
 _ALIVE: list[object] = []  # protobuf 4 crashes once the class of an inner message is collected.
 
 
-def message_classes(messages: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """Each field is "optional|repeated|packed|oneof TYPE NAME NUMBER". A message's oneof is called `kind`."""
+def message_classes(messages: Mapping[str, Sequence[str]], enums: Mapping[str, Sequence[str]] = {}) -> dict[str, Any]:
+    """Each field is "optional|repeated|packed|oneof TYPE NAME NUMBER". A message's oneof is called `kind`.
+
+    The values of an enum are numbered from 0.
+    """
     file = descriptor_pb2.FileDescriptorProto(name="recordkit.proto", package="recordkit")
+    for name, values in enums.items():
+        enum = file.enum_type.add(name=name)
+        for position, value in enumerate(values):
+            enum.value.add(name=value, number=position)
     for name, fields in messages.items():
         message = file.message_type.add(name=name)
         for declaration in fields:
@@ -20,6 +27,8 @@ def message_classes(messages: Mapping[str, Sequence[str]]) -> dict[str, Any]:
             field.label = _Field.LABEL_REPEATED if label in ("repeated", "packed") else _Field.LABEL_OPTIONAL
             if type_name in messages:
                 field.type, field.type_name = _Field.TYPE_MESSAGE, f".recordkit.{type_name}"
+            elif type_name in enums:
+                field.type, field.type_name = _Field.TYPE_ENUM, f".recordkit.{type_name}"
             else:
                 field.type = getattr(_Field, f"TYPE_{type_name.upper()}")
             if label == "packed":

@@ -91,6 +91,10 @@ class Object(Struct, array_like=True, gc=False):
     """How many points its class has, if that is not how many it has itself."""
     origin: int | str | None = None
     """Where the source has it: a phrase such as "line 3", or its position in a RecordIO label."""
+    position: int | None = None
+    """Its index in a COCO file's `annotations`, from 0, or its line in a YOLO label file, from 1."""
+    notation: Literal["corners", "corner and size", "centre and size"] = "corners"
+    """How its file spells the box, so that a message can show it in that way. `box` is always corners."""
 
 
 class StoredFile(Struct, frozen=True, array_like=True, gc=False):

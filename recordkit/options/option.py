@@ -32,6 +32,8 @@ class Option(Generic[T]):
     """Turns a given value into the one to use. It raises UsageError for a wrong one."""
     in_manifest: bool = False
     """Whether it shapes the shards, so that `recordkit.json` records it."""
+    implies: tuple[Option[bool], ...] = ()
+    """The switches that giving this option turns on."""
     topic: str = "options"
     """The heading that `--help` lists it under."""
 
@@ -55,6 +57,8 @@ class Settings:
     """The checked values of a call. `settings[SEED]` has the type of the option, and its default if none was given."""
 
     def __init__(self, options: Iterable[Option[Any]] = (), given: Mapping[str, Any] = {}) -> None:
+        options = list(options)
+        given = {**given, **{other.name: True for o in options if given.get(o.name) for other in o.implies}}
         self._values = {option.name: option.value_of(given[option.name]) for option in options if option.name in given}
 
     def __getitem__(self, option: Option[T]) -> T:

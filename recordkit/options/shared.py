@@ -36,6 +36,14 @@ KEEP_EMPTY = Option(
     in_manifest=True,
     topic="choosing",
 )
+KEEP_UNLABELLED = Option(
+    "keep_unlabelled",
+    bool,
+    False,
+    "Keep images without an annotation file too, as backgrounds. It includes --keep-empty.",
+    implies=(KEEP_EMPTY,),
+    topic="choosing",
+)
 SEED = Option("seed", int, 0, "The seed of the shuffle.", "N", in_manifest=True, topic="arranging")
 FAST = Option("fast", bool, False, "Check image headers only; decode nothing.", in_manifest=True, topic="checking")
 STRICT = Option("strict", bool, False, "Publish nothing if anything is refused or dropped.", topic="checking")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -82,6 +82,13 @@ class SecondLook(NamedTuple):
     """It goes to the workers, so it must pickle."""
 
 
+class Wording(NamedTuple):
+    """A rule's symptom and fix for one kind of data. What is left empty keeps the rule's usual text."""
+
+    symptom: str = ""
+    fix: str = ""
+
+
 class Rule:
     """One thing that can be wrong with data: its text, its check and its fix.
 
@@ -95,6 +102,9 @@ class Rule:
     symptom: str
     """What it does to training."""
     fix: str
+    wordings: ClassVar[Mapping[str, Wording]] = {}
+    """Other texts, by a kind of data: the name of a trainer, source or schema; "source", "tfrecord" or "recordio";
+    or a task."""
     errors: tuple[str, ...] = ()
     """Messages that trainers print for it, which a user may paste into a search."""
     subject: Subject
@@ -105,6 +115,11 @@ class Rule:
     """Whether a refusal for it counts against --max-loss. Some are expected of sound datasets."""
     evidence: tuple[type[Evidence], ...] = ()
     """What `finish` and `second_look` read."""
+
+    def worded_for(self, kinds: Sequence[str]) -> Wording:
+        """The symptom and the fix for data of these kinds, of which the most specific comes first."""
+        texts = [*(self.wordings[kind] for kind in kinds if kind in self.wordings), Wording(self.symptom, self.fix)]
+        return Wording(next(t.symptom for t in texts if t.symptom), next(t.fix for t in texts if t.fix))
 
     def examined(self, batch: InspectedBatch) -> int:
         """How many records of the batch it judges."""
