@@ -163,9 +163,8 @@ class BatchLoader:
                 cache.fetch_for(places.stop)
             step = -(-len(positions) // threads)
             slices = (range(len(positions))[row : row + step] for row in range(0, len(positions), step))
-            pending.append(
-                (batch, [pool.submit(filler.fill, batch, rows, cache and window_of) for rows in slices], places)
-            )
+            tasks = [pool.submit(filler.fill, batch, rows, window_of if cache else None) for rows in slices]
+            pending.append((batch, tasks, places))
 
         try:
             for number in range(first, count + _BATCHES_AHEAD):
