@@ -22,11 +22,16 @@ FRAME_SIZE = 16
 _HEADER = struct.Struct("<QI")
 _CRC = struct.Struct("<I")
 _MAX_PAYLOAD = (1 << 31) - 1  # protobuf's own limit.
+_MASK_DELTA = 0xA282EAD8
+_SMALL_RECORD = 4096
+_SHORTEST_STREAK = 16
+"""After so many sound records in a row, small ones are read in runs."""
+_LONGEST_RUN = 1024
 
 
 def masked_crc(data: bytes) -> int:
     crc: int = crc32c(data)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
 def payload_size(header: bytes) -> int | None:
@@ -54,15 +59,25 @@ def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearr
     Each sound record's payload checksum is appended to `crcs`.
     """
     read, limit = window.read, limits.max_record_bytes()
-    sizes: dict[bytes, int | None] = {}  # Small records repeat a few lengths, and so their headers.
-    first, wasted = offset, 0
+    sizes = _Sizes()
+    first, wasted, streak = offset, 0, 0
     while stop is None or offset < stop:
         header = read(offset, HEADER_SIZE)
-        size = sizes.get(header)
-        if size is None:
-            size = payload_size(header)
-            if len(sizes) < 4096:
-                sizes[header] = size
+        size = sizes[header]
+        if streak >= _SHORTEST_STREAK and size is not None and size <= min(_SMALL_RECORD, limit):
+            # A run grows with the streak, so that little work is lost to one that meets damage.
+            edges, payloads, stored = _sound_run(window, offset, stop, sizes, min(4 * streak, _LONGEST_RUN))
+            if payloads:
+                records = zip(edges, edges[1:], payloads, strict=False)
+                if crcs is None:
+                    yield from records
+                else:
+                    for start, record in zip(range(0, len(stored), 4), records, strict=True):
+                        crcs += stored[start : start + 4]
+                        yield record
+                offset, streak = edges[-1], streak + len(payloads)
+                continue
+        streak += 1
         if size is None or size > limit:
             if not header:
                 break
@@ -82,6 +97,7 @@ def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearr
             wasted += len(payload)
             look_inside = wasted <= 4 * (offset - first) + limit
             following, defect = _bad_payload(window, offset, following, len(stored) == 4, look_inside)
+        streak = 0
         if window.fault and not read(following, 1) and (defect.rule == "truncated-file" or following >= window.end):
             yield offset, following, window.fault if window.fault.rule == "corrupt-record" else defect
             return
@@ -89,6 +105,44 @@ def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearr
         offset = following
     if window.fault and (stop is None or offset < stop):
         yield offset, offset, window.fault
+
+
+class _Sizes(dict[bytes, int | None]):
+    """`payload_size` by header. Small records repeat a few lengths, and so their headers."""
+
+    def __missing__(self, header: bytes) -> int | None:
+        size = payload_size(header)
+        if len(self) < 4096:
+            self[header] = size
+        return size
+
+
+def _sound_run(
+    window: Window, offset: int, stop: int | None, sizes: _Sizes, most: int
+) -> tuple[list[int], list[bytes], bytes]:
+    """The sound small records from `offset` on that the window holds already, with their checksums verified at once.
+
+    Gives where each starts and where the last one ends, the payloads, and their stored checksums.
+    """
+    data, position = window.data, offset - window.start
+    if not 0 <= position < len(data):
+        return [], [], b""
+    last_start, end = len(data) if stop is None else stop - window.start, len(data)
+    edges, payloads = [position], []
+    for _ in range(most):
+        size = sizes[data[position : (body := position + HEADER_SIZE)]]
+        if size is None or size > _SMALL_RECORD or position >= last_start or (position := body + size + 4) > end:
+            break
+        payloads.append(data[body : position - 4])
+        edges.append(position)
+    if not payloads:
+        return [], [], b""
+    found = np.array(edges)
+    stored = np.ndarray(len(data) - 3, "<u4", data, strides=(1,))[found[1:] - 4]
+    computed = np.fromiter(map(crc32c, payloads), np.uint32, len(payloads))
+    is_wrong = stored != (computed >> 15 | computed << 17) + np.uint32(_MASK_DELTA)
+    count = int(is_wrong.argmax()) if is_wrong.any() else len(payloads)
+    return (found[: count + 1] + window.start).tolist(), payloads[:count], stored[:count].tobytes()
 
 
 def read_record(window: Window, offset: int) -> bytes | Defect:
