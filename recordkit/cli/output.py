@@ -89,6 +89,8 @@ def write(pieces: Iterable[str]) -> None:
     try:
         sys.stdout.writelines(pieces)
         sys.stdout.flush()
+    except StorageError:
+        raise  # It is the input that failed, while the pieces were being made.
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Else Python tries again as it exits.
         if not isinstance(error, BrokenPipeError):

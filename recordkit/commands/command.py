@@ -6,13 +6,15 @@ import functools
 import inspect
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from recordkit.core.report import Report
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEYPOINTS, MASKS, QUIET, RAY
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import ReadOptions
+
+Result = TypeVar("Result")
 
 
 class Argument(NamedTuple):
@@ -49,22 +51,34 @@ COMMANDS: dict[str, Command] = {}
 def command(
     arguments: Sequence[Argument], options: Sequence[Option[Any]]
 ) -> Callable[[Callable[..., Report]], Callable[..., Report]]:
-    """Turn `body(*arguments, settings)` into a public function that has a keyword for each option.
+    """Publish a job that makes a report, as a function and as a command.
 
     The first line of the body's docstring is the command's summary.
     """
     options = list(dict.fromkeys([*options, JOBS, QUIET]))
+
+    def enter(body: Callable[..., Report]) -> Callable[..., Report]:
+        function, summary = with_options(arguments, options)(body), (inspect.getdoc(body) or "").partition("\n")[0]
+        COMMANDS[body.__name__] = Command(function, summary, arguments, options)
+        return function
+
+    return enter
+
+
+def with_options(
+    arguments: Sequence[Argument], options: Sequence[Option[Any]]
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Turn `body(*arguments, settings)` into a public function that has a keyword for each option."""
     signature = inspect.Signature(
         [inspect.Parameter(a.name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=a.default) for a in arguments]
         + [
             inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=option.default) for option in options
         ],
-        return_annotation=Report,
     )
 
-    def publish(body: Callable[..., Report]) -> Callable[..., Report]:
+    def publish(body: Callable[..., Result]) -> Callable[..., Result]:
         @functools.wraps(body)
-        def function(*values: Any, **keywords: Any) -> Report:
+        def function(*values: Any, **keywords: Any) -> Result:
             given = signature.bind(*values, **keywords).arguments
             return body(*(given.get(argument.name) for argument in arguments), Settings(options, given))
 
@@ -72,8 +86,8 @@ def command(
         entries = [f"{argument.name}: {argument.help}" for argument in arguments] + list(map(_describe, options))
         lines = (textwrap.fill(entry, 110, initial_indent=" " * 4, subsequent_indent=" " * 8) for entry in entries)
         function.__doc__ = "\n".join([description, "", "Args:", *lines])
-        function.__signature__ = signature  # type: ignore[attr-defined]
-        COMMANDS[body.__name__] = Command(function, description.partition("\n")[0], arguments, options)
+        returned = inspect.signature(body).return_annotation
+        function.__signature__ = signature.replace(return_annotation=returned)  # type: ignore[attr-defined]
         return function
 
     return publish
