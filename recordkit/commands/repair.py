@@ -3,78 +3,121 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 import shlex
 import tempfile
 import uuid
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
-
-import msgspec
 
 from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
-from recordkit.core.findings import Finding, Findings
+from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis, Report
-from recordkit.core.sample import Defect
-from recordkit.core.text import valid_unicode
-from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, run_audit
 from recordkit.engine.convert import run_conversion
+from recordkit.engine.repair import Planner
+from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, KEEP_EMPTY, MAX_LOSS, OVERWRITE, RAY
-from recordkit.parallel import Runner
+from recordkit.options.shared import FAST, IMAGES, KEEP_EMPTY, MAX_LOSS, NEAR_DUPLICATES, OVERWRITE, RAY
 from recordkit.rules import catalog
-from recordkit.rules.boxes.coordinates import NoBoxes
-from recordkit.rules.checker import Checker, can_run
-from recordkit.rules.dataset.copies import CopyRule, ImageNotRgb
+from recordkit.rules.boxes.coordinates import BoxInverted, NoBoxes
 from recordkit.rules.diagnoses import REPAIR_FLAGS
-from recordkit.rules.files.packs import BadIndex
-from recordkit.rules.fixes import decide
-from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.labels.ids import LabelUnknown, LabelZero
-from recordkit.rules.policy import Fixes, Policy
-from recordkit.rules.rule import Rule
+from recordkit.rules.policy import Policy
+from recordkit.rules.trainers import TRAINERS
+from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
-from recordkit.targets.copies import Copies, RepairPlan, repair_policy
-from recordkit.targets.copies.writer import Edits
+from recordkit.targets.copies import Copies
+from recordkit.targets.copies.datasets import EDITORS, DatasetCopies
+from recordkit.targets.copies.plan import Edits
+from recordkit.targets.target import Job, Target
 
 DRY_RUN = Option("dry_run", bool, False, "Report what would be done, and keep nothing.")
 SHIFT_LABELS = Option("shift_labels", int, 0, "Add this to every class id.", "N")
 NORMALIZE_BOXES = Option("normalize_boxes", bool, False, "Divide boxes in pixels by the image's size.")
+SWAP_CORNERS = Option("swap_corners", bool, False, "Turn an inverted box the right way round, and keep it.")
 DROP_DUPLICATES = Option("drop_duplicates", bool, False, "Keep only the first usable copy of an image.")
+TRAINER: Option[str | None] = Option(
+    "trainer",
+    str,
+    None,
+    "Judge a COCO, VOC or YOLO dataset as this trainer does.",
+    choices=lambda: [trainer.name for trainer in TRAINERS],
+)
 
-_CHANGES_OF_MEANING: Sequence[Option[Any]] = (SHIFT_LABELS, NORMALIZE_BOXES, DROP_DUPLICATES, KEEP_EMPTY)
+_CHANGES_OF_MEANING: Sequence[Option[Any]] = (
+    SHIFT_LABELS,
+    NORMALIZE_BOXES,
+    SWAP_CORNERS,
+    DROP_DUPLICATES,
+    NEAR_DUPLICATES,
+    KEEP_EMPTY,
+)
 
 
-@command([PATHS, OUTPUT], [DRY_RUN, *_CHANGES_OF_MEANING, MAX_LOSS, OVERWRITE, FAST, RAY])
+@command([PATHS, OUTPUT], [DRY_RUN, *_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES, MAX_LOSS, OVERWRITE, FAST, RAY])
 def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -> Report:
-    """Write mended copies of shards or .rec files.
+    """Write a mended copy of shards, .rec files, or a COCO, VOC or YOLO dataset.
 
     The inputs are never touched. `details["after"]` counts the findings of an audit of the copies, and `ok` is False
     if those hold an error. If nothing is published, RecordkitError is raised with its `report`.
     """
-    folder, report = (
-        storage.as_path(output),
-        Report("repair", details={"before": {}, "after": {}, "dry_run": settings[DRY_RUN]}),
-    )
+    if settings[NEAR_DUPLICATES] and not settings[DROP_DUPLICATES]:
+        raise UsageError("--near-duplicates tells --drop-duplicates what counts as a copy; give both")
+    folder, policy = storage.as_path(output), _policy(settings)
+    report = Report("repair", details={"before": {}, "after": {}, "dry_run": settings[DRY_RUN]})
+    edits = Edits(settings[SHIFT_LABELS], settings[NORMALIZE_BOXES], settings[SWAP_CORNERS])
     with runner_for(settings) as runner, _real_or_scratch(folder, settings[DRY_RUN]) as destination:
-        inputs = gather(paths, runner)
-        planner = _Planner(inputs, settings, runner, report, folder)
-        run_conversion(report, inputs, destination, Copies, settings, runner, lambda job: Copies(job, planner.plan))
-        copies = gather(report.details.pop("copies"), runner, as_whole_series=inputs.found.has_whole_series)
-        after = run_audit(copies, AuditPlan(Policy(decode=not settings[FAST]), catalog.RULES), runner)
+        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
+        _keep_what_can_be_repaired(inputs, settings)
+        planner = Planner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
+        planner.keep_diagnoses = lambda found: _open_diagnoses(found, inputs, folder, settings)
+        run_conversion(report, inputs, destination, Copies, settings, runner, _target_maker(planner, folder))
+        copied, reading = report.details.pop("copies"), ReadOptions(masks=True, keypoints=True)
+        copies = gather(copied, runner, reading, as_whole_series=inputs.found.has_whole_series)
+        after = run_audit(copies, AuditPlan(policy, catalog.RULES), runner)
     report.details["after"] = dict(sorted(after.findings.counts.items()))
-    planner.add_findings_of_the_audit()
+    planner.add_findings_of_the_audit({rule for dataset in inputs.datasets for rule in EDITORS[dataset.source].mends})
     report.checked, report.not_checked = after.checked(), after.not_checked()
     report.ok = not set(after.findings.errors) - ({NoBoxes.name} if settings[KEEP_EMPTY] else set())
     del report.details["summary"]
+    if report.findings.actions[BoxInverted.name, "dropped"]:
+        report.notes.append("If the inverted boxes were only drawn from the other corner, --swap-corners keeps them.")
     if not settings[DRY_RUN]:
-        report.next_command = f"recordkit audit {shlex.quote(folder)}" + " --ignore no-boxes" * settings[KEEP_EMPTY]
+        flags = ["--ignore", NoBoxes.name] * settings[KEEP_EMPTY] + _flags(settings, [TRAINER])
+        report.next_command = shlex.join(["recordkit", "audit", *(copied if inputs.datasets else [folder]), *flags])
     return report
+
+
+def _policy(settings: Settings) -> Policy:
+    return Policy(
+        decode=not settings[FAST],
+        trainer=next((trainer for trainer in TRAINERS if trainer.name == settings[TRAINER]), None),
+        near_duplicates=settings[NEAR_DUPLICATES],
+    )
+
+
+def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
+    """A folder may be read as a second dataset too, such as VOC's class masks. Those files are simply copied."""
+    if inputs.files and inputs.datasets:
+        raise UsageError(f"{inputs.datasets[0].path} is a dataset and {inputs.files[0].path} is not; repair each alone")
+    if inputs.files and settings[TRAINER]:
+        raise UsageError("--trainer applies to the repair of a COCO, VOC or YOLO dataset, and not of record files")
+    others = [dataset for dataset in inputs.datasets if dataset.source not in EDITORS]
+    inputs.datasets = [dataset for dataset in inputs.datasets if dataset.source in EDITORS]
+    for dataset in others:
+        if not inputs.datasets:
+            target = "coco" if dataset.task == "detection" else "voc" if dataset.task == "segmentation" else "folders"
+            advice = shlex.join(["recordkit", "convert", *inputs.paths, "-o", "OUT", "--to", target])
+            raise UsageError(
+                f"`repair` writes shards, packs, COCO, VOC and YOLO, and {dataset.path} is none of them. "
+                f"A conversion applies the same fixes: {advice}"
+            )
+        inputs.notes.append(f"The {dataset.source} dataset in {dataset.path} is not mended.")
+
+
+def _target_maker(planner: Planner, folder: str) -> Callable[[Job], Target]:
+    return lambda job: DatasetCopies(job, planner.plan, folder) if job.inputs.datasets else Copies(job, planner.plan)
 
 
 @contextlib.contextmanager
@@ -94,102 +137,18 @@ def _real_or_scratch(folder: str, is_dry_run: bool) -> Iterator[str]:
         storage.remove(scratch)
 
 
-class _Planner:
-    """Finds out, by an audit that decodes no image, what only the whole dataset shows."""
-
-    def __init__(self, inputs: Inputs, settings: Settings, runner: Runner, report: Report, folder: str) -> None:
-        self._inputs, self._settings, self._runner, self._report, self._folder = (
-            inputs,
-            settings,
-            runner,
-            report,
-            folder,
-        )
-        self._edits = Edits(settings[SHIFT_LABELS], settings[NORMALIZE_BOXES])
-
-    def plan(self) -> RepairPlan:
-        policy = Policy(decode=False)
-        result = run_audit(self._inputs, AuditPlan(policy, catalog.RULES, explain.EVIDENCE), self._runner)
-        self._before = before = result.findings
-        self._report.details["before"] = dict(sorted(before.counts.items()))
-        self._report.diagnoses = self._open_diagnoses(explain.diagnose(result, self._inputs))
-        leave = {rule.name for rule in catalog.RULES if not rule.is_mended_by_repair(policy)}
-        if any(found.name == "labels-from-zero" for found in self._report.diagnoses):
-            leave |= {LabelZero.name, LabelUnknown.name}  # Dropping a whole class would be no repair.
-        self._fixes = Fixes(
-            self._settings[KEEP_EMPTY], to_rgb=ImageNotRgb.name in before.counts, leave=frozenset(leave)
-        )
-        unwanted: dict[str, dict[int, Defect]] = defaultdict(dict)
-        for finding in before:
-            if finding.rule not in leave and finding.offset is not None and _is_unwanted(finding):
-                unwanted[finding.file][finding.offset] = Defect(finding.rule, finding.message)
-        for finding in self._later_copies(unwanted) if self._settings[DROP_DUPLICATES] else ():
-            unwanted[finding.file][finding.offset or 0] = Defect(finding.rule, finding.message)
-        return RepairPlan(self._fixes, self._edits, unwanted, {f.file for f in before if f.rule == BadIndex.name})
-
-    def add_findings_of_the_audit(self) -> None:
-        """Add to the report what the rules over the whole dataset found, with what writing the copies did about it."""
-        findings = self._report.findings
-        self._report.details["before"] = dict(sorted((self._before.counts | findings.errors).items()))
-        refused = {(finding.file, finding.offset) for finding in findings if finding.action == "refused"}
-        seen = {(finding.rule, finding.file, finding.offset) for finding in findings}
-        for finding in self._before:
-            rule, place = catalog.rule_named(finding.rule), (finding.file, finding.offset)
-            if not rule.evidence or place in refused or (rule.name, *place) in seen:
-                continue
-            action = rule.action(
-                Defect(rule.name, finding.message, finding.box, None, finding.severity), None, self._fixes
-            )
-            if action == "changed" or rule.name in self._report.details["after"]:
-                findings.append(msgspec.structs.replace(finding, action="changed" if action == "changed" else None))
-
-    def _open_diagnoses(self, diagnoses: Iterable[Diagnosis]) -> list[Diagnosis]:
-        """The mistakes that a flag would undo which was not given, each with the command that has it."""
-        given = [
-            option.flag if option.type is bool else f"{option.flag} {self._settings[option]}"
-            for option in _CHANGES_OF_MEANING
-            if self._settings[option]
-        ]
-        flags = {flag.split()[0] for flag in given}
-        still_open = [
-            found
-            for found in diagnoses
-            if found.name in REPAIR_FLAGS and REPAIR_FLAGS[found.name].split()[0] not in flags
-        ]
-        start = f"recordkit repair {shlex.join(self._inputs.paths)} -o {shlex.quote(self._folder)} --overwrite"
-        again = " ".join([start, *given, *(REPAIR_FLAGS[found.name] for found in still_open)])
-        return [found._replace(command=again) for found in still_open]
-
-    def _later_copies(self, unwanted: Mapping[str, dict[int, Defect]]) -> Findings:
-        """The copies of each image after the first one that will be written."""
-        would_keep = _WouldKeep(
-            self._edits, self._fixes, {(file, offset) for file in unwanted for offset in unwanted[file]}
-        )
-        plan = AuditPlan(
-            Policy(decode=False, would_keep=would_keep), [r for r in catalog.RULES if isinstance(r, CopyRule)]
-        )
-        return run_audit(self._inputs, plan, self._runner).findings
+def _flags(settings: Settings, options: Iterable[Option[Any]]) -> list[str]:
+    """The words of a command line that give these options their values."""
+    given = (option for option in options if settings[option])
+    return [word for o in given for word in ([o.flag] if o.type is bool else [o.flag, str(settings[o])])]
 
 
-def _is_unwanted(finding: Finding) -> bool:
-    """Whether only a second look could have found this error, so that writing the copy would not see it."""
-    is_second_look = type(catalog.rule_named(finding.rule)).second_look is not Rule.second_look
-    return is_second_look and finding.severity == "error" and finding.box is None
-
-
-@dataclass(frozen=True)
-class _WouldKeep:
-    edits: Edits
-    fixes: Fixes
-    unwanted: set[tuple[str, int]]
-
-    def __call__(self, batch: InspectedBatch) -> list[bool]:
-        """For each record of a batch, whether its copy will be written."""
-        inspected = InspectedBatch(batch.batch, repair_policy(batch.origin, self.edits, decode=False), self.edits.apply)
-        Checker([rule for rule in catalog.RULES if can_run(rule, inspected.policy)]).check(inspected)
-        fixes = dataclasses.replace(self.fixes, change_images=batch.origin.format == "tfrecord")
-        file = valid_unicode(batch.origin.path)
-        return [
-            decide(record, fixes).sample is not None and (file, record.record.place.offset) not in self.unwanted
-            for record in inspected.records
-        ]
+def _open_diagnoses(found: Sequence[Diagnosis], inputs: Inputs, folder: str, settings: Settings) -> list[Diagnosis]:
+    """The mistakes that a flag would undo which was not given, each with the command that has it."""
+    given = _flags(settings, [*_CHANGES_OF_MEANING, TRAINER, IMAGES])
+    still_open = [d for d in found if d.name in REPAIR_FLAGS and REPAIR_FLAGS[d.name].split()[0] not in given]
+    start = shlex.join(["recordkit", "repair", *inputs.paths, "-o", folder, "--overwrite", *given])
+    again = " ".join([start, *(REPAIR_FLAGS[diagnosis.name] for diagnosis in still_open)])
+    # Sizes that were read as corners make inverted boxes too, and swapping those would only hide the mistake.
+    hidden = [d for d in found if d.name == "size-as-corners" and settings[SWAP_CORNERS]]
+    return [diagnosis._replace(command=again) for diagnosis in still_open] + hidden

@@ -21,7 +21,18 @@ class _Inventory(msgspec.Struct):
     """By the path of each file, relative to the folder."""
 
 
-def replace(folder: str, new: Mapping[str, StoredFile | bytes], overwrite: bool) -> tuple[list[str], bytes]:
+def add_to(files: dict[str, str | bytes], folder: str, staging: str, overwrite: bool) -> list[str]:
+    """Add the inventory to `files`, which has a staged file's name or the content for each name in `folder`.
+
+    Returns the files in the folder that give way.
+    """
+    staged = storage.walk(staging)
+    new = {name: staged[file] if isinstance(file, str) else file for name, file in files.items()}
+    replaced, files[FILE_NAME] = _replace(folder, new, overwrite)
+    return replaced
+
+
+def _replace(folder: str, new: Mapping[str, StoredFile | bytes], overwrite: bool) -> tuple[list[str], bytes]:
     """Plan to put the staged files and contents `new` into `folder`, under their keys.
 
     Returns the files there that they replace or outdate, and the new inventory. Raises UsageError if one of them

@@ -5,8 +5,9 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, cast
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -18,21 +19,9 @@ from recordkit.core.text import some_of, valid_unicode
 from recordkit.layout import manifest, naming
 from recordkit.layout.packs import class_names_path, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
-from recordkit.options.shared import FAST
-from recordkit.rules.policy import Fixes, Policy
-from recordkit.schemas.batch import Origin
-from recordkit.targets.copies.writer import Copied, CopyWriter, Edits
+from recordkit.targets.copies.plan import RepairPlan, repair_policy
+from recordkit.targets.copies.writer import Copied, CopyWriter
 from recordkit.targets.target import Job, Piece, Publication, Target
-
-
-class RepairPlan(NamedTuple):
-    """What an audit of the inputs has shown that the copies need."""
-
-    fixes: Fixes
-    edits: Edits
-    unwanted: Mapping[str, dict[int, Defect]]
-    """The records to leave out, by file and offset."""
-    with_bad_ranges: Collection[str]
 
 
 class Copies(Target):
@@ -57,13 +46,13 @@ class Copies(Target):
 
     def plan(self) -> Sequence[Piece]:
         plan, pieces = self._make_plan(), []
+        by_file: dict[str, dict[int, Defect]] = defaultdict(dict)
+        for finding in plan.unwanted:
+            by_file[finding.file][finding.offset or 0] = Defect(finding.rule, finding.message, other=finding.other)
         for number, part in enumerate(self.job.inputs.byte_ranges(whole_files=True)):
-            policy, name = (
-                repair_policy(part.origin, plan.edits, not self.job.settings[FAST]),
-                valid_unicode(part.file.path),
-            )
+            policy, name = repair_policy(plan.policy, part.origin, plan.edits), valid_unicode(part.file.path)
             fixes = dataclasses.replace(plan.fixes, change_images=not part.file.is_recordio)
-            path, unwanted = storage.join(self.job.staging, str(number)), plan.unwanted.get(name, {})
+            path, unwanted = storage.join(self.job.staging, str(number)), by_file[name]
             pieces.append(
                 Piece(part, CopyWriter(policy, fixes, part, path, plan.edits, unwanted, name in plan.with_bad_ranges))
             )
@@ -145,14 +134,6 @@ class Copies(Target):
             self._side_files[self._name_of(file, stated.path)] = text.encode()
         if shift >= 0 and storage.is_file(names := class_names_path(file.path)):
             self._side_files[self._name_of(file, names)] = b"\n" * shift + storage.read_bytes(names)
-
-
-def repair_policy(origin: Origin, edits: Edits, decode: bool) -> Policy:
-    """A label map that counts from 0 moves along with the records. One that counts from 1 is what they move to."""
-    policy = Policy(decode=decode).for_origin(origin)
-    if policy.label_map and 0 in policy.label_map.names and edits.label_shift > 0:
-        return dataclasses.replace(policy, label_map=policy.label_map.shifted(edits.label_shift))
-    return policy
 
 
 def _series(file: RecordFile) -> str:

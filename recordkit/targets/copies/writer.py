@@ -17,11 +17,11 @@ from recordkit.containers.recordio.writer import PackWriter
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, Sample
 from recordkit.layout import manifest
-from recordkit.rules.fixes import as_pixels, shift_labels
 from recordkit.rules.images.content import NO_IMAGE
 from recordkit.schemas.batch import Record
 from recordkit.schemas.schema import Change
 from recordkit.sources.parts import ByteRange
+from recordkit.targets.copies.plan import Edits
 from recordkit.targets.target import Mended, Stream, Writer
 
 
@@ -31,18 +31,6 @@ class Copied:
     highest_label: int = -1
     shard: manifest.Shard | None = None
     """None for a pack."""
-
-
-@dataclass(frozen=True)
-class Edits:
-    """The changes of meaning that the user has asked for."""
-
-    label_shift: int = 0
-    normalize_boxes: bool = False
-
-    def apply(self, sample: Sample) -> Sample:
-        sample = shift_labels(sample, self.label_shift) if self.label_shift else sample
-        return as_pixels(sample) if self.normalize_boxes else sample
 
 
 @dataclass(frozen=True)

@@ -135,9 +135,7 @@ class LooseFiles(Target):
         for split, entries in splits.items():
             below = f"{split}/" if len(splits) > 1 else ""
             files |= {below + name: staged for name, staged in self.arrange(entries, classes).items()}
-        staged_files = storage.walk(job.staging)
-        new = {name: staged_files[staged] if isinstance(staged, str) else staged for name, staged in files.items()}
-        replaced, files[inventory.FILE_NAME] = inventory.replace(job.folder, new, job.settings[OVERWRITE])
+        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE])
         tops = {name.partition("/")[0] for name in files}
         if others := [name for name in storage.list_folder(job.folder) if name not in tops]:
             job.report.notes.append(f"{job.folder} also holds, from before: {some_of(others, len(others))}.")

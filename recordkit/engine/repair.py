@@ -1,0 +1,116 @@
+"""Planning a repair: an audit that decodes no image finds out what only the whole dataset shows."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from recordkit.core.findings import Finding
+from recordkit.core.report import Diagnosis, Report
+from recordkit.core.sample import Defect, Location
+from recordkit.core.text import valid_unicode
+from recordkit.engine import explain
+from recordkit.engine.audit import AuditPlan, run_audit
+from recordkit.parallel import Runner
+from recordkit.rules import catalog
+from recordkit.rules.boxes.coordinates import BoxInverted
+from recordkit.rules.checker import Checker, can_run
+from recordkit.rules.dataset.copies import CopyRule, ImageNotRgb
+from recordkit.rules.files.packs import BadIndex
+from recordkit.rules.fixes import decide
+from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.labels.ids import LabelUnknown, LabelZero
+from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.rule import Rule
+from recordkit.sources.inputs import Inputs
+from recordkit.targets.copies.plan import Edits, RepairPlan, repair_policy
+
+_RecordKey = tuple[str, int | str | None]
+
+
+@dataclass
+class Planner:
+    inputs: Inputs
+    runner: Runner
+    report: Report
+    policy: Policy
+    edits: Edits
+    keep_empty: bool
+    drop_duplicates: bool
+    keep_diagnoses: Callable[[Sequence[Diagnosis]], list[Diagnosis]] = list
+    """Chooses those that the report shows."""
+
+    def plan(self) -> RepairPlan:
+        quick = dataclasses.replace(self.policy, decode=False)
+        result = run_audit(self.inputs, AuditPlan(quick, catalog.RULES, explain.EVIDENCE), self.runner)
+        self._before = before = result.findings
+        self.report.details["before"] = dict(sorted(before.counts.items()))
+        self.report.diagnoses = self.keep_diagnoses(explain.diagnose(result, self.inputs))
+        leave = {rule.name for rule in catalog.RULES if not rule.is_mended_by_repair(quick)}
+        if any(found.name == "labels-from-zero" for found in self.report.diagnoses):
+            leave |= {LabelZero.name, LabelUnknown.name}  # Dropping a whole class would be no repair.
+        if self.edits.swap_corners:
+            leave.add(BoxInverted.name)  # The edit has mended those boxes before the rules see them.
+        self._fixes = Fixes(self.keep_empty, to_rgb=ImageNotRgb.name in before.counts, leave=frozenset(leave))
+        unwanted = [finding for finding in before if finding.rule not in leave and _is_unwanted(finding)]
+        if self.drop_duplicates:
+            unwanted += self._unwanted_copies(_WouldKeep(quick, self.edits, self._fixes, set(map(_key, unwanted))))
+        with_bad_ranges = {finding.file for finding in before if finding.rule == BadIndex.name}
+        return RepairPlan(self.policy, self._fixes, self.edits, unwanted, with_bad_ranges, set(before.counts))
+
+    def add_findings_of_the_audit(self, mended_in_files: Collection[str]) -> None:
+        """Add to the report what only the audit found, with what writing the copies did about it."""
+        findings, after = self.report.findings, self.report.details["after"]
+        self.report.details["before"] = dict(sorted((self._before.counts | findings.errors).items()))
+        refused = {_key(finding) for finding in findings if finding.action == "refused"}
+        seen = {(finding.rule, _key(finding)) for finding in findings}
+        for finding in self._before:
+            rule = catalog.rule_named(finding.rule)
+            if _key(finding) in refused or (rule.name, _key(finding)) in seen:
+                continue
+            if rule.name in mended_in_files:
+                findings.append(msgspec.structs.replace(finding, action=None if rule.name in after else "changed"))
+            elif rule.evidence:
+                defect = Defect(rule.name, finding.message, finding.box, None, finding.severity)
+                is_changed = rule.action(defect, None, self._fixes) == "changed"
+                if is_changed or rule.name in after:
+                    findings.append(msgspec.structs.replace(finding, action="changed" if is_changed else None))
+
+    def _unwanted_copies(self, would_keep: _WouldKeep) -> list[Finding]:
+        plan = AuditPlan(
+            Policy(decode=False, would_keep=would_keep), [r for r in catalog.RULES if isinstance(r, CopyRule)]
+        )
+        return list(run_audit(self.inputs, plan, self.runner).findings)
+
+
+def _key(place: Finding | Location) -> _RecordKey:
+    """A record of a file is told by its offset, and a dataset's image by its name."""
+    image = place.image and valid_unicode(place.image)
+    return valid_unicode(place.file), image if place.offset is None else place.offset
+
+
+def _is_unwanted(finding: Finding) -> bool:
+    """Whether only a second look could have found this error, so that writing the copy would not see it."""
+    is_second_look = type(catalog.rule_named(finding.rule)).second_look is not Rule.second_look
+    return is_second_look and finding.severity == "error" and finding.box is None and _key(finding)[1] is not None
+
+
+@dataclass(frozen=True)
+class _WouldKeep:
+    policy: Policy
+    edits: Edits
+    fixes: Fixes
+    unwanted: set[_RecordKey]
+
+    def __call__(self, batch: InspectedBatch) -> list[bool]:
+        """For each record of a batch, whether its copy will be written."""
+        inspected = InspectedBatch(batch.batch, repair_policy(self.policy, batch.origin, self.edits), self.edits.apply)
+        Checker([rule for rule in catalog.RULES if can_run(rule, inspected.policy)]).check(inspected)
+        fixes = dataclasses.replace(self.fixes, change_images=batch.origin.format != "recordio")
+        return [
+            decide(record, fixes).sample is not None and _key(record.record.place) not in self.unwanted
+            for record in inspected.records
+        ]

@@ -1,0 +1,101 @@
+"""The worker's side of repairing a dataset: it stages each image that stays, and says what became of its objects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from recordkit import storage
+from recordkit.core.sample import Box, Defect, Sample, Size
+from recordkit.images.encode import reencode, without_orientation
+from recordkit.images.probe import ImageError
+from recordkit.rules.boxes.coordinates import NoBoxes
+from recordkit.rules.geometry import clip
+from recordkit.rules.images.content import ImageUndecodable
+from recordkit.schemas.batch import Record
+from recordkit.targets.copies.plan import Edits
+from recordkit.targets.target import Mended, Stream, Writer
+
+
+class Verdict(NamedTuple):
+    """What is done to a sample that stays."""
+
+    staged: str
+    """The name of its image in the staging folder."""
+    size: Size
+    dropped: frozenset[int]
+    """The positions of the objects that go."""
+    moved: dict[int, Box]
+    """The boxes that change, by position, as fractions of the size."""
+    was_in_pixels: bool
+    """Whether --normalize-boxes took its coordinates for pixels."""
+    has_new_image: bool
+
+    @property
+    def changes_objects(self) -> bool:
+        return bool(self.dropped or self.moved)
+
+    def in_pixels(self, index: int) -> Box:
+        (xmin, ymin, xmax, ymax), (width, height) = self.moved[index], self.size
+        return xmin * width, ymin * height, xmax * width, ymax * height
+
+
+@dataclass(frozen=True)
+class VerdictWriter(Writer):
+    """Each sample's `key` is its position in the whole job."""
+
+    staging: str
+    piece: int
+    edits: Edits
+    unwanted: dict[int, Defect]
+    """By position."""
+
+    def prepare(self, sample: Sample) -> Sample:
+        """Class ids are shifted in the list of classes too, which is the editor's work."""
+        return replace(self.edits, label_shift=0).apply(sample)
+
+    def refusal(self, record: Record) -> Defect | None:
+        return self.unwanted.get(record.sample.key or 0)
+
+    def write(self, stream: Stream) -> dict[int, Verdict]:
+        verdicts: dict[int, Verdict] = {}
+        storage.make_folder(storage.join(self.staging, str(self.piece)))
+        for mended in stream:
+            read, prepared = mended.record.sample, mended.inspection.sample
+            if read.objects and not mended.fixed.kept:
+                stream.refuse(NoBoxes().defect("no box is left after the drops"))
+                continue
+            try:
+                image = _image_of(mended)
+            except ImageError as error:
+                stream.refuse(ImageUndecodable().defect(f"it cannot be saved as PNG: {error}"))
+                continue
+            name = f"{self.piece}/{len(verdicts)}"
+            storage.write_bytes(storage.join(self.staging, name), image)
+            dropped = frozenset(range(len(read.objects or ()))) - set(mended.fixed.kept)
+            verdicts[read.key or 0] = Verdict(
+                name, mended.size, dropped, _moved(mended), prepared.in_pixels != read.in_pixels, image != read.image
+            )
+        return verdicts
+
+
+def _image_of(mended: Mended) -> bytes:
+    """An image keeps its bytes unless a rule has it changed."""
+    data, picture = mended.record.sample.image or b"", mended.inspection.picture
+    changes = {defect.rule for defect in mended.fixed.defects if defect.action == "changed" and defect.box is None}
+    if not changes or picture.info is None:
+        return data
+    if picture.upright or picture.info.format != picture.info.portable_format or picture.verdict:
+        return reencode(data, picture.info, picture.upright, mended.size)
+    return data if picture.info.orientation == 1 else without_orientation(data, picture.info)
+
+
+def _moved(mended: Mended) -> dict[int, Box]:
+    read, prepared, moved = mended.record.sample, mended.inspection.sample, {}
+    clipped = {defect.box for defect in mended.fixed.defects if defect.action == "clipped"}
+    width, height = mended.size if prepared.in_pixels else (1, 1)
+    for index in mended.fixed.kept:
+        xmin, ymin, xmax, ymax = box = (prepared.objects or [])[index].box
+        if index in clipped or box != (read.objects or [])[index].box or prepared.in_pixels != read.in_pixels:
+            moved[index] = clip((xmin / width, ymin / height, xmax / width, ymax / height))
+    return moved

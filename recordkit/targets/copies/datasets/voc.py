@@ -1,0 +1,149 @@
+"""Mending a Pascal VOC dataset: its XML files, its lists of images, and its instance maps."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
+from xml.parsers import expat
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.core.errors import UsageError
+from recordkit.core.sample import Sample
+from recordkit.images.probe import open_with_pillow
+from recordkit.sources.finder import fold
+from recordkit.sources.voc.voc_xml import declared_encoding
+from recordkit.targets.copies.datasets.editor import (
+    Copy,
+    Editor,
+    Judged,
+    Splice,
+    edit_lines,
+    plain_number,
+    require_same_objects,
+    spliced,
+)
+from recordkit.targets.copies.datasets.lists import ListedImages
+from recordkit.targets.copies.datasets.tree import full_path
+from recordkit.targets.copies.datasets.verdicts import Verdict
+from recordkit.targets.copies.plan import Edits
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_FLAG = re.compile(r"\s+(-1|\d)$")  # What follows the name in the lists of one class, and of the layout task.
+_MASK_FOLDERS = ("segmentationclass", "segmentationobject")
+
+
+class VocEditor(Editor):
+    folder_for_strays = "JPEGImages"
+
+    def refuse_unfit(self, edits: Edits) -> None:
+        if edits.normalize_boxes:
+            raise UsageError("--normalize-boxes does not apply to VOC, whose boxes are pixels")
+        if edits.label_shift:
+            raise UsageError("--shift-labels does not apply to VOC, whose classes have names and no ids")
+
+    def companions(self) -> Iterable[str]:
+        files = (file.path for listing in self.dataset.listings.values() for file in listing.values())
+        return [path for path in files if "/imagesets/" in fold(f"/{path}") and storage.suffix(path) == ".txt"]
+
+    def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
+        changed = {s.annotation_file: (s, verdict) for _, s, verdict in judged if verdict and verdict.changes_objects}
+        for path, (sample, verdict) in changed.items():
+            copy.edit_text(path or "", functools.partial(_edited_xml, sample, verdict), declared_encoding)
+            if sample.instance_map and verdict.dropped:
+                copy.contents[full_path(sample.instance_map.path)] = _renumbered(sample, verdict)
+        listed = ListedImages(judged, copy)
+        for path in dict.fromkeys(self.companions()):
+            try:
+                copy.edit_text(path, functools.partial(_edited_list, listed, path))
+            except ValueError as error:
+                copy.notes.append(f"{path} is copied as it is, since it cannot be read: {error}.")
+        self._remove_masks_without_image(judged, copy)
+
+    def _remove_masks_without_image(self, judged: Sequence[Judged], copy: Copy) -> None:
+        stems = [(storage.stem(sample.annotation_file or ""), verdict) for _, sample, verdict in judged]
+        gone = {stem for stem, _ in stems} - {stem for stem, verdict in stems if verdict}
+        for file in (file for listing in self.dataset.listings.values() for file in listing.values()):
+            if storage.stem(file.path) in gone and fold(storage.name(storage.parent(file.path))) in _MASK_FOLDERS:
+                copy.files.discard(full_path(file.path))
+
+
+def _edited_list(listed: ListedImages, path: str, text: str) -> str:
+    has_flags = all(_FLAG.search(line.strip()) for line in text.splitlines() if line.strip())
+    split = storage.stem(path) if fold(storage.name(storage.parent(path))) in ("main", "imagesets") else ""
+
+    def kept(line: str) -> str | None:
+        entry = (_FLAG.sub("", line) if has_flags else line).removesuffix(".xml")
+        return None if listed.is_left_out(entry, path, split) else line
+
+    return edit_lines(text, kept)
+
+
+@dataclass
+class _Element:
+    tag: str
+    start: int
+    """Of its opening tag, in bytes of UTF-8."""
+    content_end: int = 0
+    children: list[_Element] = field(default_factory=list)
+
+    def find_all(self, tag: str) -> list[_Element]:
+        return [child for child in self.children if child.tag == tag]
+
+
+def _edited_xml(sample: Sample, verdict: Verdict, text: str) -> str:
+    """Only the numbers that change and the objects that go are touched, so comments and layout stay."""
+    body = text.lstrip()
+    # Latin-1 has a letter for each byte, so that expat's positions are positions in the string.
+    data = body.encode().decode("latin-1")
+    objects, splices = _elements(body.encode()).find_all("object"), list[Splice]()
+    require_same_objects(sample.annotation_file or "", len(objects), sample)
+    for index in verdict.dropped:
+        start, opened = objects[index].start, data.index(">", objects[index].start) + 1
+        end = opened if data[opened - 2] == "/" else data.index(">", objects[index].content_end) + 1
+        while data[start - 1].isspace():
+            start -= 1
+        splices.append((start, end, ""))
+    for index in verdict.moved:
+        old_box = (sample.objects or [])[index].box
+        for box in objects[index].find_all("bndbox")[:1]:
+            for tag, old, new in zip(_CORNERS, old_box, map(plain_number, verdict.in_pixels(index)), strict=True):
+                for corner in box.find_all(tag)[: new != plain_number(old)]:
+                    splices.append((data.index(">", corner.start) + 1, corner.content_end, str(new)))
+    return text[: len(text) - len(body)] + spliced(data, splices).encode("latin-1").decode()
+
+
+def _elements(data: bytes) -> _Element:
+    """The root. The reader has parsed this file before, so it is sound and declares no entity."""
+    parser, open_elements = expat.ParserCreate("utf-8"), [_Element("", 0)]
+
+    def start(tag: str, attributes: object) -> None:
+        element = _Element(tag.rpartition(":")[2].lower(), parser.CurrentByteIndex)
+        open_elements[-1].children.append(element)
+        open_elements.append(element)
+
+    def end(tag: str) -> None:
+        open_elements.pop().content_end = parser.CurrentByteIndex
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.Parse(data, True)
+    return open_elements[0].children[0]
+
+
+def _renumbered(sample: Sample, verdict: Verdict) -> bytes:
+    """Value n of an instance map marks the nth object, so the later ones move up when one goes."""
+    data = storage.read_bytes(sample.instance_map.path if sample.instance_map else "")
+    image, values = open_with_pillow(data, load=True), np.arange(256, dtype=np.uint8)
+    if image.mode not in ("P", "L"):
+        return data
+    kept = [index + 1 for index in range(min(254, len(sample.objects or ()))) if index not in verdict.dropped]
+    values[[index + 1 for index in verdict.dropped if index < 254]] = 0
+    values[kept] = range(1, len(kept) + 1)
+    image.frombytes(values[np.asarray(image)].tobytes())
+    output = BytesIO()
+    image.save(output, "PNG")
+    return output.getvalue()
