@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import operator
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from torch.utils.data import Dataset
 
-from recordkit.containers.cache import Columns, Int64s, cached
 from recordkit.containers.window import Window
-from recordkit.core.errors import BadRecordError, UsageError
+from recordkit.core.errors import BadRecordError
 from recordkit.core.sample import Sample, Size, StoredFile
-from recordkit.datasets.errors import Substitutions, UnusableError
-from recordkit.datasets.items import Items, Transform
+from recordkit.datasets.base import RecordDataset
+from recordkit.datasets.errors import UnusableError
+from recordkit.datasets.items import Items
 
 MOST_SUBSTITUTES = 1000
-_LABEL_BATCH = 1 << 16
 
 
-class IndexedDataset(Dataset[Any], ABC):
+class IndexedDataset(RecordDataset, Dataset[Any]):
     # There is no `__getitems__`: a loader would prefer it, and so bypass a subclass's `__getitem__`.
 
     def __init__(self, items: Items, length: int, sources: Sequence[StoredFile]) -> None:
-        self._items, self._length, self._sources = items, length, sources
-        self._substitutions = Substitutions(items.options.on_error)
-        self._labels: Columns | None = None
+        super().__init__(items, sources)
+        self._length = length
 
     def __len__(self) -> int:
         return self._length
@@ -47,36 +45,13 @@ class IndexedDataset(Dataset[Any], ABC):
                 return self._items.transform(item)
         raise BadRecordError(f"no sound record was found to substitute. The last one tried: {error}")
 
-    @property
-    def transform(self) -> Transform | None:
-        return self._items.options.transform
+    def __getstate__(self) -> dict[str, Any]:
+        """A spawned worker maps the cached labels again, and so needs no copy of them."""
+        is_ours = self._labels is not None and vars(self).get("labels") is self._labels["labels"]
+        return {name: value for name, value in vars(self).items() if name != "labels" or not is_ours}
 
-    @transform.setter
-    def transform(self, transform: Transform | None) -> None:
-        self._items = self._items.with_transform(transform)
-
-    @property
-    def labels(self) -> Int64s:
-        """The class of each item, or of each box for box targets. Read once, without decoding, and cached.
-
-        Under `on_error="substitute"`, a record whose label cannot be read has -1.
-        """
-        if self._labels is None:
-            if self._items.target == "features":
-                raise UsageError("with target='features' there are no labels")
-            purpose = f"labels {self._items.signature} {self._items.options.on_error}"
-            self._labels = cached(purpose, self._sources, self._read_labels)
-        return self._labels["labels"]
-
-    @property
-    def num_classes(self) -> int:
-        """The highest label plus one."""
-        return int(self.labels.max(initial=-1)) + 1
-
-    @property
-    def substituted(self) -> int:
-        """How often a bad record was met, in this process and its loader workers."""
-        return int(self._substitutions)
+    def _belongs_to_subclass(self, name: str) -> bool:
+        return name != "transform" and type(self).__getitem__ is not IndexedDataset.__getitem__
 
     def _sample_at(self, position: int, window: Window | None = None) -> Sample:
         """A sample that has an image and no defect, with its checksums verified. Raises UnusableError.
@@ -102,21 +77,3 @@ class IndexedDataset(Dataset[Any], ABC):
     @abstractmethod
     def _load(self, position: int) -> Any:
         """The item before transforms. Raises UnusableError."""
-
-    @abstractmethod
-    def _load_labels(self, position: int) -> list[int]: ...
-
-    @abstractmethod
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError: ...
-
-    def _read_labels(self) -> Iterator[dict[str, list[int]]]:
-        for start in range(0, self._length, _LABEL_BATCH):
-            labels: list[int] = []
-            for position in range(start, min(start + _LABEL_BATCH, self._length)):
-                try:
-                    labels += self._load_labels(position)
-                except UnusableError as unusable:
-                    if self._items.options.on_error == "raise":
-                        raise self._error(position, unusable) from None
-                    labels += [] if self._items.target == "boxes" else [-1]
-            yield {"labels": labels}

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 from recordkit import storage
 from recordkit.containers import recordio
 from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.window import Window
-from recordkit.core.errors import BadRecordError, RecordkitError, bad_record
+from recordkit.core.errors import BadRecordError, RecordkitError, UsageError, bad_record
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import plural
+from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
-from recordkit.datasets.items import ItemOptions, Items, Transform
-from recordkit.layout.packs import find_pack, read_property
+from recordkit.datasets.items import ItemOptions, Items
+from recordkit.datasets.pipelines import Transform
+from recordkit.layout.chosen_split import paths_of_split
+from recordkit.layout.packs import find_pack, packs_in, read_class_names, read_property
 from recordkit.schemas.packs import ClassPack
 from recordkit.schemas.recognition import schema_of
 
@@ -27,14 +34,17 @@ class MXRecordDataset(IndexedDataset):
     Args:
         root: A .rec, or a folder with a `train.rec` or only one .rec. A missing .idx is made up for by a scan.
         transform: Applied to the image.
+        split: Which pack of the folder to read, such as "val" for `val.rec` or for a folder `val`.
         target_transform: Applied to the target.
         transforms: Applied to both, in place of the other two.
-        decode: "numpy" (H×W×3 uint8), "pil", "tensor" (3×H×W uint8) or "bytes". "auto" is "tensor" for box
-            targets and "numpy" for the others.
+        decode: "numpy" (H×W×3 uint8), "pil", "tensor" (3×H×W uint8) or "bytes". "auto" is "tensor" for boxes
+            and masks and "numpy" for the others, unless a transform of torchvision or timm needs another form.
         target: "class" (an int), "vector" (a float32 tensor) or "boxes" (torchvision's dict, in pixel XYXY).
-            "auto" is "boxes" for detection labels and "class" for the others.
+            Shards also have "mask" (H×W classes) and "features". "auto" follows the data.
         label_offset: Added to class and box labels. "auto" makes box labels count from 1.
         keep_crowd: Keep crowd boxes, and add `iscrowd` to the target.
+        keep_area: Add each box's `area` to the target, in square pixels.
+        keep_keypoints: Add `keypoints` to the target: N×K×3, with x and y in pixels and then the visibility.
         on_error: "raise" a BadRecordError, or "substitute" a sound record after logging and counting the bad one.
     """
 
@@ -43,18 +53,30 @@ class MXRecordDataset(IndexedDataset):
         root: storage.PathLike,
         transform: Transform | None = None,
         *,
+        split: str | None = None,
         target_transform: Transform | None = None,
         transforms: Transform | None = None,
         decode: str = "auto",
         target: str = "auto",
         label_offset: int | str = "auto",
         keep_crowd: bool = False,
+        keep_area: bool = False,
+        keep_keypoints: bool = False,
         on_error: str = "raise",
     ) -> None:
         options = ItemOptions(
-            transform, target_transform, transforms, decode, target, label_offset, keep_crowd, on_error
+            transform,
+            target_transform,
+            transforms,
+            decode,
+            target,
+            label_offset,
+            keep_crowd,
+            on_error,
+            keep_area,
+            keep_keypoints,
         )
-        file = find_pack(storage.as_path(root))
+        file = find_pack(_path_of_split(storage.as_path(root), split))
         schema = schema_of(file)
         if not isinstance(schema, ClassPack):
             raise RecordkitError(
@@ -76,7 +98,7 @@ class MXRecordDataset(IndexedDataset):
         layout = "InsightFace" if self._pack.is_insightface else "plain"
         return f"{type(self).__name__}({self._path!r}, {plural(len(self), 'image')}, {layout} layout)"
 
-    @property
+    @functools.cached_property
     def num_classes(self) -> int:
         """The highest label plus one. It warns if the folder's `property` file says otherwise."""
         count = super().num_classes
@@ -84,6 +106,12 @@ class MXRecordDataset(IndexedDataset):
         if is_comparable and (stated := read_property(self._pack.file)) and stated.classes != count:
             warnings.warn(f"{stated.path} says {stated.classes} classes, but the labels call for {count}", stacklevel=2)
         return count
+
+    @functools.cached_property
+    def keys(self) -> list[int]:
+        """The key of each item in the pack's index, as findings name it and `read_idx` takes it."""
+        keys: list[int] = self._pack.keys.tolist()
+        return keys
 
     def _check_pack(self) -> None:
         pack, size = self._pack, self._reader.size
@@ -117,10 +145,46 @@ class MXRecordDataset(IndexedDataset):
     def _load(self, position: int) -> Any:
         return self._items.make(self._read_sample(position), position)
 
-    def _load_labels(self, position: int) -> list[int]:
-        return self._items.labels(self._read_sample(position))
+    def _is_stored_in_order(self) -> bool:
+        offsets = self._pack.offsets
+        return bool((offsets[:-1] <= offsets[1:]).all())
+
+    def _all_samples(self) -> Iterator[Labelled]:
+        """One window moves through the file, so that a pack in a bucket takes a few large requests."""
+        window = Window(self._reader)
+        positions = range(len(self)) if self._is_stored_in_order() else np.argsort(self._pack.offsets)
+        for position in map(int, positions):
+            try:
+                sample = self._read_sample(position, window)
+            except UnusableError as unusable:
+                sample = Sample(defects=(unusable.defect,))
+            yield Labelled(position, sample)
+
+    def _stated_names(self) -> dict[int, str]:
+        return read_class_names(self._path)
+
+    def _names_in_records(self) -> dict[int, str]:
+        return {}
 
     def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
         return bad_record(
             unusable.defect, self._path, int(self._pack.keys[position]), int(self._pack.offsets[position]), keyed=True
         )
+
+
+def _path_of_split(root: str, split: str | None) -> str:
+    """The pack of that split, or its folder: `root` itself, one of its packs, or one of its folders."""
+    if split is None:
+        return root
+    if not storage.is_folder(root):
+        return paths_of_split([find_pack(root).path], split)[0]
+    if isinstance(split, str) and split and storage.is_folder(own_folder := storage.join(root, split)):
+        return own_folder
+    packs = [storage.join(root, name) for name in packs_in(root)]
+    chosen = paths_of_split(packs, split) if packs else [root]
+    if len(chosen) > 1:
+        chosen = [path for path in chosen if storage.name(path) == f"{split}.rec"] or chosen
+    if len(chosen) > 1:
+        names = ", ".join(map(storage.name, chosen))
+        raise UsageError(f"{root}: split={split!r} fits {names}, but a dataset reads one pack; name that file")
+    return chosen[0]

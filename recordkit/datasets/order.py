@@ -23,6 +23,14 @@ def part(whole: range, number: int, parts: int) -> range:
     return whole[len(whole) * number // parts : len(whole) * (number + 1) // parts]
 
 
+def worker_part(places: range, worker: int, workers: int, batch_size: int | None) -> range:
+    """A worker's places. Given a batch size, all workers but one get whole batches, so that only one batch is short."""
+    if batch_size is None:
+        return part(places, worker, workers)
+    batches = part(range(-(-len(places) // batch_size)), worker, workers)
+    return places[batches.start * batch_size : batches.stop * batch_size]
+
+
 def share(total: int, rank: int, ranks: int, even: bool) -> range:
     """A rank's places in the epoch. To even the ranks out, the last places run past `total` and wrap around."""
     return part(range(-(-total // ranks) * ranks if even else total), rank, ranks)

@@ -10,7 +10,9 @@ from recordkit import storage
 from recordkit.containers import verification
 from recordkit.core.errors import BadRecordError, RecordkitError, require_choice
 from recordkit.core.text import plural, printable
-from recordkit.datasets.items import DECODINGS, Transform, decode_image
+from recordkit.datasets.accuracy import Accuracy, ten_fold_accuracy
+from recordkit.datasets.decoding import DECODINGS, decode_image
+from recordkit.datasets.pipelines import Transform, form_for_classes
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError
 
@@ -41,9 +43,18 @@ class VerificationPairs(Dataset[tuple[Any, Any, bool]]):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._path!r}, {plural(len(self), 'pair')})"
 
+    def accuracy(self, first: Any, second: Any) -> Accuracy:
+        """The ten-fold `mean`, `std` and `threshold`, as InsightFace computes them.
+
+        `first` and `second` are arrays or tensors with one embedding for each pair, in order. They need not be
+        normalised. InsightFace's "Accuracy-Flip" adds to each embedding that of the mirrored image.
+        """
+        return ten_fold_accuracy(first, second, self._same)
+
     def _image(self, pair: int, side: int) -> Any:
+        decoding = form_for_classes(self.transform) if self._decode == "auto" else self._decode
         try:
-            image, _ = decode_image(self._images[2 * pair + side], self._decode, applies_exif=True)
+            image, _ = decode_image(self._images[2 * pair + side], decoding, applies_exif=True)
         except ImageError as error:
             message = f"{self._path}: pair {pair}: image {side} cannot be decoded: {error}"
             raise BadRecordError(message, self._path, pair) from None

@@ -8,17 +8,21 @@ from recordkit import storage
 from recordkit.containers.tfrecord import arrays
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.sample import Defect, Sample
+from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
-from recordkit.layout import labelmap, naming
+from recordkit.layout import class_list, labelmap, naming
+from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.recognition import decode, reconcile, schema_of
 
 
 class ShardSet:
-    def __init__(self, paths: storage.Paths, options: ItemOptions) -> None:
+    def __init__(self, paths: storage.Paths, split: Split, options: ItemOptions) -> None:
         found = usable_files(paths, "tfrecord", allow_empty=True)
+        chosen = set(paths_of_split([file.path for file in found.files], split))
+        found.files = [file for file in found.files if file.path in chosen]
         for file in found.files:
             if (listed := found.listing(file.path)) and listed.size != file.stored.size and options.on_error == "raise":
                 raise RecordkitError(
@@ -43,13 +47,20 @@ class ShardSet:
             for file, count in zip(self.files, self.listed_counts, strict=True)
         ]
         self._schemas = reconcile(self.files, schemas)
+        for file, schema in zip(self.files, self._schemas, strict=True):
+            if not schema.is_parsed:
+                raise UsageError(
+                    f"{file.path} is sound TFRecord, but its records are no tf.train.Example, so no dataset can "
+                    "decode them. recordkit.tfrecord.read_records gives their bytes, to parse with their own class."
+                )
         kinds = {
-            (schema.task == "detection", schema.first_label, "label" in schema.keys): schema for schema in self._schemas
+            (schema.is_detection, schema.task == "segmentation", schema.first_label, "label" in schema.keys): schema
+            for schema in self._schemas
         }
         if len(kinds) > 1 and options.target != "features":
             names = " and ".join(schema.name for schema in kinds.values())
             raise UsageError(f"{self.where} mix the schemas {names}; load them apart, or with target='features'")
-        self.items = Items(options, self._schemas[0], self.where)
+        self.schema = self._schemas[0]
         self._label_map_paths = found.label_maps
         self._label_maps: dict[str, LabelMap] = {}
         self.sources = [
@@ -57,19 +68,28 @@ class ShardSet:
             *filter(None, map(storage.stat, found.label_maps.values())),
         ]
 
-    def item(self, shard: int, payload: bytes | Defect, position: int) -> Any:
+    def item(self, items: Items, shard: int, payload: bytes | Defect, position: int) -> Any:
         """Before transforms. Raises UnusableError."""
-        if self.items.target != "features" or isinstance(payload, Defect):
+        if items.target != "features" or isinstance(payload, Defect):
             sample = self.sample(shard, payload)
-            return self.items.make(sample, position, self.label_map(shard, sample))
+            return items.make(sample, position, self.label_map(shard, sample))
         try:
             return arrays.parse_to_arrays(payload)
         except ValueError as error:
             raise UnusableError(Defect("unparsable-record", str(error))) from None
 
-    def labels(self, shard: int, payload: bytes | Defect) -> list[int]:
-        sample = self.sample(shard, payload)
-        return self.items.labels(sample, self.label_map(shard, sample))
+    def labelled(self, shard: int, payload: bytes | Defect, position: int) -> Labelled:
+        sample = Sample(defects=(payload,)) if isinstance(payload, Defect) else self.sample(shard, payload)
+        return Labelled(position, sample, self.label_map(shard, sample))
+
+    def stated_names(self) -> dict[int, str]:
+        """The class names in the files beside the shards."""
+        names: dict[int, str] = {}
+        for folder in dict.fromkeys(storage.parent(file.path) for file in self.files):
+            path = self._label_map_paths.get(folder) if self.schema.first_label == 1 else None
+            if label_map := labelmap.read(path) if path else class_list.read_beside(folder):
+                names = label_map.names | label_map.display_names | names
+        return names
 
     @staticmethod
     def _schema_key(path: str, listed_count: int | None) -> str:

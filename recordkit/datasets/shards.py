@@ -15,10 +15,13 @@ from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
 from recordkit.core.sample import Defect, Sample, Size, StoredFile
 from recordkit.core.text import plural
+from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
-from recordkit.datasets.items import ItemOptions, Transform
+from recordkit.datasets.items import ItemOptions, Items
+from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.shard_set import ShardSet
+from recordkit.layout.chosen_split import Split
 
 MOST_OPEN_FILES = 32
 
@@ -26,9 +29,10 @@ MOST_OPEN_FILES = 32
 class TFRecordDataset(IndexedDataset):
     """Random access to the records of uncompressed shards, with every checksum verified.
 
-    Detection and classification data give `(image, target)`. Other data, or `target="features"`, gives the dict
-    of `recordkit.tfrecord.parse_example`. `paths` are files, folders, globs, `name@16` or URLs. The other
-    arguments are those of MXRecordDataset.
+    Detection, classification and segmentation data give `(image, target)`. Other data, or `target="features"`,
+    gives the dict of `recordkit.tfrecord.parse_example`. `paths` are files, folders, globs, `name@16` or URLs.
+    `split` chooses among them by name, such as "train" or ["train", "val"]. The other arguments are those of
+    MXRecordDataset.
     """
 
     def __init__(
@@ -36,18 +40,31 @@ class TFRecordDataset(IndexedDataset):
         paths: storage.Paths,
         transform: Transform | None = None,
         *,
+        split: Split = None,
         target_transform: Transform | None = None,
         transforms: Transform | None = None,
         decode: str = "auto",
         target: str = "auto",
         label_offset: int | str = "auto",
         keep_crowd: bool = False,
+        keep_area: bool = False,
+        keep_keypoints: bool = False,
         on_error: str = "raise",
     ) -> None:
         options = ItemOptions(
-            transform, target_transform, transforms, decode, target, label_offset, keep_crowd, on_error
+            transform,
+            target_transform,
+            transforms,
+            decode,
+            target,
+            label_offset,
+            keep_crowd,
+            on_error,
+            keep_area,
+            keep_keypoints,
         )
-        self._shards = ShardSet(paths, options)
+        self._shards = ShardSet(paths, split, options)
+        items = Items(options, self._shards.schema, self._shards.where)
         files, strict = self._shards.files, on_error == "raise"
         for file in files:
             if file.compression:
@@ -62,7 +79,7 @@ class TFRecordDataset(IndexedDataset):
         self._index = cached(f"dataset {strict}", [file.stored for file in files], build)
         self._starts = [0, *itertools.accumulate(self._index["counts"].tolist())]
         self._readers: dict[int, storage.RangeReader] = {}
-        super().__init__(self._shards.items, self._starts[-1], self._shards.sources)
+        super().__init__(items, self._starts[-1], self._shards.sources)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._shards.where!r}, {plural(len(self), 'record')})"
@@ -93,10 +110,16 @@ class TFRecordDataset(IndexedDataset):
         return self._items.target_of(sample, size, position, self._shards.label_map(self._shard_of(position), sample))
 
     def _load(self, position: int) -> Any:
-        return self._shards.item(*self._read(position), position)
+        return self._shards.item(self._items, *self._read(position), position)
 
-    def _load_labels(self, position: int) -> list[int]:
-        return self._shards.labels(*self._read(position))
+    def _all_samples(self) -> Iterator[Labelled]:
+        for shard, file in enumerate(self._shards.files):
+            window = file.window()
+            for position in range(self._starts[shard], self._starts[shard + 1]):
+                yield self._shards.labelled(*self._read(position, window), position)
+
+    def _stated_names(self) -> dict[int, str]:
+        return self._shards.stated_names()
 
     def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
         shard = self._shard_of(position)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import itertools
-import os
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import torch
-from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from recordkit import storage
 from recordkit.containers.tfrecord.index import record_offsets
@@ -18,12 +17,17 @@ from recordkit.core.errors import BadRecordError, UsageError, bad_record, requir
 from recordkit.core.numbers import permutation
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural
-from recordkit.datasets import order
-from recordkit.datasets.errors import Substitutions, UnusableError, shared_integers
-from recordkit.datasets.items import ItemOptions, Transform
+from recordkit.datasets import callers, order
+from recordkit.datasets.base import Labelled, RecordDataset
+from recordkit.datasets.errors import UnusableError, shared_integers
+from recordkit.datasets.items import ItemOptions, Items
+from recordkit.datasets.pipelines import Transform
+from recordkit.datasets.ranks import Ranks
 from recordkit.datasets.shard_set import ShardSet
+from recordkit.layout.chosen_split import Split
 
 STATE_VERSION = 1
+_RANK_SLOTS = 256
 
 
 class _Record(NamedTuple):
@@ -33,11 +37,13 @@ class _Record(NamedTuple):
     payload: bytes | Defect
 
 
-class TFRecordStream(IterableDataset[Any]):
+class TFRecordStream(RecordDataset, IterableDataset[Any]):
     """Reads shards in order, compressed and remote ones too, split by rank and by loader worker.
 
     Args:
         paths: Files, folders, globs, `name@16` or URLs.
+        split: Chooses among them by name, such as "train" or ["train", "val"].
+        batch_size: That of the DataLoader. Workers then get whole batches, so that `len(loader)` is exact.
         shuffle: Shuffle the shards, and the records within a buffer, by `seed` and the epoch.
         rank: With `num_replicas`, taken from `torch.distributed` if it is initialised, else from RANK and WORLD_SIZE.
         even: Give every rank as many records, repeating up to `num_replicas - 1`. False gives each exactly once.
@@ -51,6 +57,8 @@ class TFRecordStream(IterableDataset[Any]):
         paths: storage.Paths,
         transform: Transform | None = None,
         *,
+        split: Split = None,
+        batch_size: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         rank: int | None = None,
@@ -63,15 +71,29 @@ class TFRecordStream(IterableDataset[Any]):
         target: str = "auto",
         label_offset: int | str = "auto",
         keep_crowd: bool = False,
+        keep_area: bool = False,
+        keep_keypoints: bool = False,
         on_error: str = "raise",
     ) -> None:
         options = ItemOptions(
-            transform, target_transform, transforms, decode, target, label_offset, keep_crowd, on_error
+            transform,
+            target_transform,
+            transforms,
+            decode,
+            target,
+            label_offset,
+            keep_crowd,
+            on_error,
+            keep_area,
+            keep_keypoints,
         )
         require_at_least("buffer_size", buffer_size, 1)
-        self._rank, self._ranks = _topology(rank, num_replicas)
+        if batch_size is not None:
+            require_at_least("batch_size", batch_size, 1)
+        self._ranks, self._batch_size = Ranks(rank, num_replicas), batch_size
         self._shuffle, self._seed, self._even, self._buffer_size = shuffle, seed, even, buffer_size
-        self._shards, self._strict = ShardSet(paths, options), on_error == "raise"
+        self._shards, self._strict = ShardSet(paths, split, options), on_error == "raise"
+        super().__init__(Items(options, self._shards.schema, self._shards.where), self._shards.sources)
         self._counts = [
             len(record_offsets(file, self._strict)["offsets"]) if listed is None else listed
             for file, listed in zip(self._shards.files, self._shards.listed_counts, strict=True)
@@ -79,34 +101,35 @@ class TFRecordStream(IterableDataset[Any]):
         self._starts = [0, *itertools.accumulate(self._counts)]
         described = [(storage.name(file.path), file.stored.size) for file in self._shards.files]
         self._fingerprint = hashlib.sha256(ascii([described, self._counts]).encode()).hexdigest()[:16]
-        self._substitutions = Substitutions(on_error)
         # In shared memory, since a plain attribute would stay stale in persistent workers.
-        self._epoch = shared_integers(1)
+        self._epoch, self._is_epoch_set = shared_integers(1), shared_integers(1)
+        self._passes = shared_integers(_RANK_SLOTS)  # Ranks that were spawned from one process share it too.
         self._progress: list[int] | None = None
         self._is_resuming = False
 
     def __len__(self) -> int:
         """The number of records that this rank gets in an epoch."""
-        return len(order.share(self._starts[-1], self._rank, self._ranks, self._even))
+        share = self._share()
+        if (loader := callers.measuring_loader(self)) is not None:
+            self._check_batch_count(loader, share)
+        return len(share)
 
     def __repr__(self) -> str:
         records = plural(self._starts[-1], "record")
-        return f"{type(self).__name__}({self._shards.where!r}, {records}, rank {self._rank} of {self._ranks})"
+        rank, ranks = self._ranks.current()
+        return f"{type(self).__name__}({self._shards.where!r}, {records}, rank {rank} of {ranks})"
 
     def __iter__(self) -> Iterator[Any]:
-        if not self._is_resuming or self._progress is None:
+        is_resumed, self._is_resuming = self._is_resuming, False
+        if not is_resumed or self._progress is None:
             self._progress = [int(self._epoch), 0]
-        self._is_resuming = False
-        return self._items(self._progress)
-
-    @property
-    def substituted(self) -> int:
-        """How often a bad record was met, in this process and its loader workers."""
-        return int(self._substitutions)
+        places = order.worker_part(self._share(), *_worker(), self._batch_size)
+        return self._one_pass(places, self._progress, self._ranks.current()[0], is_resumed)
 
     def set_epoch(self, epoch: int) -> None:
         """Call before each epoch, on every rank, for a new shuffle."""
         self._epoch.fill_(epoch)
+        self._is_epoch_set.fill_(1)
         if not (self._is_resuming and self._progress and self._progress[0] == epoch):
             self._progress, self._is_resuming = None, False
 
@@ -123,7 +146,7 @@ class TFRecordStream(IterableDataset[Any]):
         self._progress, self._is_resuming = [state["epoch"], state["position"]], True
 
     def _settings(self) -> dict[str, Any]:
-        worker, workers = _worker()
+        (worker, workers), (rank, ranks) = _worker(), self._ranks.current()
         return {
             "version": STATE_VERSION,
             "shards": self._fingerprint,
@@ -131,15 +154,48 @@ class TFRecordStream(IterableDataset[Any]):
             "seed": self._seed,
             "buffer_size": self._buffer_size,
             "even": self._even,
-            "rank": self._rank,
-            "num_replicas": self._ranks,
+            "batch_size": self._batch_size,  # An older state has none, which reads as None.
+            "rank": rank,
+            "num_replicas": ranks,
             "worker": worker,
             "num_workers": workers,
         }
 
-    def _items(self, progress: list[int]) -> Iterator[Any]:
+    def _share(self) -> range:
+        return order.share(self._starts[-1], *self._ranks.current(), self._even)
+
+    def _check_batch_count(self, loader: DataLoader[Any], share: range) -> None:
+        """A DataLoader takes its length from ours, and does not know that each worker makes its own last batch."""
+        size, workers = loader.batch_size, loader.num_workers
+        if size is None or workers < 2:
+            return
+
+        def batches(records: range) -> int:
+            return len(records) // size if loader.drop_last else -(-len(records) // size)
+
+        made = sum(batches(order.worker_part(share, worker, workers, self._batch_size)) for worker in range(workers))
+        if made != batches(share):
+            warnings.warn(
+                f"len(loader) is {batches(share)}, but its {workers} workers make {plural(made, 'batch')}. A trainer "
+                "that goes by the length, as Lightning does, ends each epoch at the wrong place. "
+                f"Pass batch_size={size} to TFRecordStream to make the length exact.",
+                stacklevel=4,
+            )
+
+    def _count_pass(self, rank: int, is_resumed: bool) -> None:
+        if not self._shuffle or _worker()[0] > 0:
+            return
+        self._passes[rank % _RANK_SLOTS] += 1
+        if self._passes[rank % _RANK_SLOTS] > 1 and not is_resumed and not self._is_epoch_set:
+            warnings.warn(
+                "This shuffled stream is read again, and set_epoch was never called, so every epoch has the same "
+                "order. Call stream.set_epoch(epoch) before each epoch; in Lightning, do so in on_train_epoch_start.",
+                stacklevel=3,
+            )
+
+    def _one_pass(self, places: range, progress: list[int], rank: int, is_resumed: bool) -> Iterator[Any]:
+        self._count_pass(rank, is_resumed)
         epoch, position = progress
-        places = order.part(order.share(self._starts[-1], self._rank, self._ranks, self._even), *_worker())
         shards = permutation(len(self._counts), self._seed, epoch) if self._shuffle else range(len(self._counts))
         records = (
             self._shuffled(places, shards, epoch, position) if self._shuffle else self._read(places[position:], shards)
@@ -159,10 +215,25 @@ class TFRecordStream(IterableDataset[Any]):
                 item = self._item(spare)
             else:
                 spare = record
-            yield self._shards.items.transform(item)
+            yield self._items.transform(item)
 
     def _item(self, record: _Record) -> Any:
-        return self._shards.item(record.shard, record.payload, self._starts[record.shard] + record.number)
+        return self._shards.item(self._items, record.shard, record.payload, self._starts[record.shard] + record.number)
+
+    def _all_samples(self) -> Iterator[Labelled]:
+        records = self._read(range(self._starts[-1]), range(len(self._counts)))
+        for position, record in enumerate(records):
+            yield self._shards.labelled(record.shard, record.payload, position)
+
+    def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
+        record = next(self._read(range(position, position + 1), range(len(self._counts))))
+        return bad_record(unusable.defect, self._shards.files[record.shard].path, record.number, record.offset)
+
+    def _stated_names(self) -> dict[int, str]:
+        return self._shards.stated_names()
+
+    def _belongs_to_subclass(self, name: str) -> bool:
+        return type(self).__iter__ is not TFRecordStream.__iter__
 
     def _first_sound(self, shards: Sequence[int], start: int) -> _Record:
         for record in self._read(range(start, start + self._starts[-1]), shards):
@@ -210,18 +281,3 @@ class TFRecordStream(IterableDataset[Any]):
 def _worker() -> tuple[int, int]:
     worker = get_worker_info()
     return (worker.id, worker.num_workers) if worker else (0, 1)
-
-
-def _topology(rank: int | None, ranks: int | None) -> tuple[int, int]:
-    """Read in the parent process, since a spawned worker has no process group."""
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        own, world = torch.distributed.get_rank(), torch.distributed.get_world_size()
-    else:
-        own, world = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-    if rank is None and ranks is not None and ranks > 1 and world == 1:
-        raise UsageError(f"num_replicas is {ranks}, but nothing tells which rank this is; pass rank")
-    ranks = world if ranks is None else ranks
-    rank = (own if ranks > 1 else 0) if rank is None else rank
-    if not 0 <= rank < ranks:
-        raise UsageError(f"rank must be from 0 to num_replicas - 1; got rank {rank} of {ranks}")
-    return rank, ranks
