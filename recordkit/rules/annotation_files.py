@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Rule
+from recordkit.rules.rule import Rule, Wording
 
 
 class AnnotationRule(Rule):
@@ -34,6 +36,16 @@ class AnnotationMissing(AnnotationRule):
     finds = "An image of a VOC or YOLO dataset without its annotation file."
     symptom = "The loader raises, or learns the image's objects as background."
     fix = "Label it. For a true background image, add an empty YOLO file or an XML without objects."
+    wordings: ClassVar = {
+        "yolo": Wording(
+            "Ultralytics learns the image as a background, along with any objects in it.",
+            "Label it. If it is a true background, add an empty label file, or convert with `--keep-unlabelled`.",
+        ),
+        "voc": Wording(
+            fix="Label it. If it is a true background, add an XML without objects, or convert with `--keep-unlabelled`."
+        ),
+        "segmentation": Wording("The loader raises when it looks for the mask.", "Add its mask, or remove the image."),
+    }
 
 
 class AnnotationMisnamed(AnnotationRule):

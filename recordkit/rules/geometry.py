@@ -52,7 +52,13 @@ def is_speck(box: Box, frame: Size | None) -> bool:
 
 
 def describe_box(thing: Object) -> str:
-    return f"{describe_origin(thing)}[{', '.join(f'{value:.6g}' for value in thing.box)}]"
+    """The box in the notation of its file."""
+    x, y, third, fourth = thing.box
+    if thing.notation != "corners":
+        third, fourth = third - x, fourth - y
+    if thing.notation == "centre and size":
+        x, y = round(x + third / 2, 12), round(y + fourth / 2, 12)
+    return f"{describe_origin(thing)}[{', '.join(f'{value:.6g}' for value in (x, y, third, fourth))}]"
 
 
 def describe_origin(thing: Object) -> str:

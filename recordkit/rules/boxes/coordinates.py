@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 from recordkit.core.sample import Box, Defect, Location, Object, Sample, Size
 from recordkit.rules.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
 from recordkit.rules.inspection import InspectedBatch, Inspection, inspection_of
 from recordkit.rules.picture import Picture
 from recordkit.rules.policy import Fixes, Policy
-from recordkit.rules.rule import Rule
+from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import ANNOTATED, BOXES
 from recordkit.schemas.batch import Record
+
+_KEEP_OR_LABEL = (
+    "Label it. If it is a true background, audit with `--ignore no-boxes`, and convert with `--keep-empty`."
+)
 
 
 class NoBoxes(Rule):
@@ -25,7 +30,25 @@ class NoBoxes(Rule):
         "`--keep-empty` and `--ignore no-boxes`."
     )
     errors = ("Reduction axis 0 is empty in shape", "Training hangs in a random crop")
-    subject = ANNOTATED
+    wordings: ClassVar = {
+        "coco": Wording(
+            "mmdetection and detectron2 leave the image out of training. A loader of your own may fail on the empty "
+            "list of boxes.",
+            _KEEP_OR_LABEL,
+        ),
+        "yolo": Wording(
+            "Ultralytics learns the image as a background, which is wrong if its objects were just not labelled.",
+            "Label it. For a true background, audit with `--trainer ultralytics`, and convert with `--keep-empty`.",
+        ),
+        "source": Wording("Some trainers learn the image as a background, and others fail on it.", _KEEP_OR_LABEL),
+        "recordio": Wording(
+            "MXNet's and GluonCV's readers raise for a record without an object.", "`recordkit repair` leaves it out."
+        ),
+    }
+    subject = Subject(
+        lambda batch: batch.origin.task and not (batch.policy.trainer and batch.policy.trainer.takes_backgrounds),
+        ANNOTATED.test,
+    )
     is_a_loss = False
 
     def check(self, record: Inspection) -> Iterable[Defect]:
@@ -78,12 +101,18 @@ class BoxInverted(CoordinateRule):
     symptom = "The loss turns NaN, from the logarithm of a negative width."
     fix = "Correct the annotation. The converters and `recordkit repair` drop the object."
     errors = ("Model diverged with loss = NaN",)
+    wordings: ClassVar = {
+        "yolo": Wording("Ultralytics leaves out the whole image for a negative value."),
+        "coco": Wording("mmdetection and detectron2 drop the object, and torchvision's detectors raise."),
+    }
 
     def problem(self, box: Box, record: Inspection) -> str | None:
         xmin, ymin, xmax, ymax = box
         if not _is_finite(box):
             return None
-        return "has xmin > xmax" if xmin > xmax else "has ymin > ymax" if ymin > ymax else None
+        if all(thing.notation == "corners" for thing in record.sample.objects or ()):
+            return "has xmin > xmax" if xmin > xmax else "has ymin > ymax" if ymin > ymax else None
+        return "has a negative width" if xmin > xmax else "has a negative height" if ymin > ymax else None
 
 
 class BoxZeroArea(CoordinateRule):
@@ -116,6 +145,10 @@ class BoxOutOfBounds(CoordinateRule):
         "affected, read the diagnosis first."
     )
     errors = ("maximum box coordinate value is larger than 1.1", "All bounding box coordinates must be in [0.0, 1.0]")
+    wordings: ClassVar = {
+        "yolo": Wording("Ultralytics cuts the box off, or leaves out the whole image if a value is over 1.01."),
+        "source": Wording("The model is taught targets that lie off the image, or a check of the boxes raises."),
+    }
 
     def problem(self, box: Box, record: Inspection) -> str | None:
         (xmin, ymin, xmax, ymax), frame, policy = box, record.picture.frame, record.policy

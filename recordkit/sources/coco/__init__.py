@@ -8,6 +8,7 @@ from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.layout import manifest
 from recordkit.parallel import Runner
+from recordkit.sources.coco import folder as coco_folder
 from recordkit.sources.coco import reader
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.source import Source, start_of
@@ -19,7 +20,11 @@ class Coco(Source):
     name = "coco"
     title = "COCO"
     suffixes = (".json",)
-    notices = frozenset({"annotation-unreadable", "annotation-orphan", "ids-from-zero", "class-unnamed", "box-rotated"})
+    notices = frozenset(
+        {"annotation-unreadable", "annotation-orphan", "ids-from-zero", "class-unnamed", "box-rotated"}
+        | {"annotation-id-repeated", "annotation-id-type", "annotation-incomplete", "annotation-nonstandard"}
+        | {"area-mismatch", "too-many-to-score"}
+    )
 
     def recognises(self, file: StoredFile) -> bool:
         return storage.name(file.path) != manifest.FILE_NAME
@@ -37,6 +42,8 @@ class Coco(Source):
         return [path for path in documents if path not in twins]
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        if storage.is_folder(path):
+            return coco_folder.read(path, self.find(path, storage.walk(path)), options)
         return reader.read(path, options)
 
 

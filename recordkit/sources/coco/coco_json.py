@@ -44,6 +44,7 @@ class Annotation(Struct, gc=False):
     iscrowd: Any = None
     segmentation: Raw = Raw()
     keypoints: Raw = Raw()
+    num_keypoints: Any = None
     attributes: Any = None
 
 
@@ -58,11 +59,27 @@ decode_annotation = msgspec.json.Decoder(Annotation).decode
 _split = msgspec.json.Decoder(list[Raw]).decode
 
 
+def id_key(value: Any) -> int | str | None:
+    """An id in one spelling, whether it was written 7, 7.0 or "7"."""
+    if type(value) is int or value is None:
+        return value
+    text = str(value).strip()
+    return int(match[1]) if (match := re.fullmatch(r"(-?\d{1,40})(\.0*)?", text, re.ASCII)) else text
+
+
+def is_number(value: Any) -> bool:
+    """Whether a JSON value is a number that arithmetic with floats can take."""
+    return type(value) in (int, float) and abs(value) < 1e100
+
+
+def as_utf8(data: bytes) -> bytes:
+    return data if is_plain_utf8(data) else decode_text(data).encode()
+
+
 def parse(data: bytes) -> Document:
     """Raises ValueError, with the line and column."""
-    if not is_plain_utf8(data):
-        data = decode_text(data).encode()
-    elif not data.isascii():
+    data = as_utf8(data)
+    if not data.isascii():
         decode_text(data)  # The parser would not say where a byte is not UTF-8.
     try:
         try:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Box, Defect, Location, Object, Outline, Sample
 from recordkit.core.text import quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
-from recordkit.sources.coco import coco_json
+from recordkit.sources.coco import coco_json, strict
+from recordkit.sources.coco.coco_json import id_key
 from recordkit.sources.coco.layout import guess_image_folder, image_finder, split_name
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, new_sample
 from recordkit.sources.finder import ImageFinder
@@ -26,11 +26,6 @@ _NAMES_TRIED = 20
 
 
 def read(path: str, reading: ReadOptions) -> Dataset:
-    if storage.is_folder(path):
-        found = [name for name in storage.walk(path) if storage.suffix(name) == ".json"]
-        raise UsageError(
-            f"{path} is a folder; name the annotation file" + (f", such as {path}/{found[0]}" if found else "")
-        )
     try:
         document = coco_json.parse(storage.read_bytes(path))
         categories = _categories(document.categories or [])
@@ -44,6 +39,7 @@ def read(path: str, reading: ReadOptions) -> Dataset:
     samples = _samples(document.images, names, finder, dataset.splits[split], path)
     used = _attach_annotations(annotations, samples, categories, reading, dataset)
     _settle_categories(document.categories or [], categories, used, dataset)
+    dataset.tolerated = functools.partial(strict.tolerated, path, dataset.splits[split])
     if not any(map(finder.find, tried)):
         elsewhere = guess_image_folder(path, split, tried)
         where = (
@@ -55,14 +51,6 @@ def read(path: str, reading: ReadOptions) -> Dataset:
     return dataset
 
 
-def _key(value: Any) -> int | str | None:
-    """An id in one spelling, whether it was written 7, 7.0 or "7"."""
-    if type(value) is int or value is None:
-        return value
-    text = str(value).strip()
-    return int(match[1]) if (match := re.fullmatch(r"(-?\d{1,40})(\.0*)?", text, re.ASCII)) else text
-
-
 def _file_name(image: coco_json.Image) -> str:
     if image.file_name in (None, "") and isinstance(image.coco_url, str):  # LVIS.
         return "/".join(image.coco_url.split("/")[-2:])
@@ -72,7 +60,7 @@ def _file_name(image: coco_json.Image) -> str:
 def _categories(entries: list[coco_json.Category]) -> dict[int | str | None, Category]:
     categories: dict[int | str | None, Category] = {}
     for position, entry in enumerate(entries):
-        key = _key(entry.id)
+        key = id_key(entry.id)
         if key is None:
             raise ValueError(f"categories[{position}] has no id")
         name = ("" if entry.name is None else str(entry.name)).strip() or str(key)
@@ -90,7 +78,7 @@ def _samples(
     by_id: dict[int | str | None, Sample] = {}
     files = finder.find_all(names)
     for position, (image, name) in enumerate(zip(images, names, strict=True)):
-        file, key = files.get(name), _key(image.id)
+        file, key = files.get(name), id_key(image.id)
         sample = new_sample(name, path, file, "" if file else finder.why_not(name))
         sample.in_pixels, sample.image_id = True, None if key is None else str(key)
         samples.append(sample)
@@ -131,10 +119,10 @@ def _attach_annotations(
             stray("annotation-unreadable", f"annotations[{position}]: {error}")
             continue
         origin = f"annotations[{position}]" if entry.id is None else f"annotation {entry.id}"
-        if entry.id in (0, "0") and not has_id_zero:
+        if (entry.id is False or id_key(entry.id) == 0) and not has_id_zero:
             has_id_zero = True
             stray("ids-from-zero", "an annotation has id 0, which pycocotools takes for 'no match'", entry.image_id)
-        sample, category_key = samples.get(_key(entry.image_id)), _key(entry.category_id)
+        sample, category_key = samples.get(id_key(entry.image_id)), id_key(entry.category_id)
         used[category_key] += 1
         if sample is None or sample.objects is None:
             stray("annotation-orphan", f"{origin}: no image has the id {quoted(entry.image_id)}", entry.image_id)
@@ -152,6 +140,7 @@ def _attach_annotations(
                 )
         except ValueError as error:
             add_unreadable(sample, sample.objects, f"{origin}: {error}")
+        sample.objects[-1].position = position
     return used
 
 
@@ -178,6 +167,7 @@ def _object(entry: coco_json.Annotation, box: Box, category: Category, origin: s
     thing = Object(
         box, category.id, category.name, crowd, area if area is None or 0 <= area < 1e30 else None, origin=origin
     )
+    thing.notation = "corner and size"
     if reading.masks and len(entry.segmentation):
         thing.mask = Outline(bytes(entry.segmentation))
     if reading.keypoints and len(entry.keypoints):
@@ -202,7 +192,7 @@ def _settle_categories(
             message = f"category {quoted(entry.id)} has no name, so its id stands in for one"
             dataset.defects.append((Location(dataset.path), Defect("class-unnamed", message)))
     if zero := categories.get(0):
-        own_parent = next(entry.supercategory for entry in entries if _key(entry.id) == 0)
+        own_parent = next(entry.supercategory for entry in entries if id_key(entry.id) == 0)
         is_parent = own_parent != zero.name and any(entry.supercategory == zero.name for entry in entries)
         if not used[0] and (is_background(zero.name) or is_parent):
             dataset.notes.append(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes and is left out.")
@@ -211,5 +201,6 @@ def _settle_categories(
             dataset.shift = 1
         if used[0]:
             message = f"category 0 is {quoted(zero.name)}, but detectors keep 0 for the background"
-            dataset.defects.append((Location(dataset.path), Defect("ids-from-zero", message)))
+            # pycocotools does not mind this one, so it stays a warning whatever the trainer.
+            dataset.defects.append((Location(dataset.path), Defect("ids-from-zero", message, severity="warning")))
     dataset.categories = list(categories.values())

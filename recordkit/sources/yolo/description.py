@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recordkit import storage
@@ -14,6 +14,8 @@ from recordkit.layout.splits import is_split_name, split_folder
 from recordkit.sources.finder import fold, is_image_name, parts_of
 from recordkit.sources.yolo.layout import descriptions, root_of
 
+_MOST_UNNAMED_CLASSES = 100_000
+
 
 @dataclass
 class Config:
@@ -24,6 +26,17 @@ class Config:
     base: str | None = None
     """Ultralytics' `path`."""
     keypoint_shape: tuple[int, int] | None = None
+    flipped_points: list[str] = field(default_factory=list)
+    """Ultralytics' `flip_idx`."""
+    has_only_a_count: bool = False
+    """Whether the names are made up from `nc`."""
+    path: str = ""
+    key_lines: dict[str, int | None] = field(default_factory=dict)
+    """The keys of a data.yaml, each with its line if it starts one."""
+
+    def line_of(self, key: str) -> str:
+        """The start of a message about a key."""
+        return f"line {self.key_lines[key]}: " if self.key_lines.get(key) else ""
 
 
 def read(path: str) -> Config:
@@ -38,10 +51,12 @@ def read(path: str) -> Config:
     try:
         text = storage.read_text(path)
         if storage.suffix(path) in (".yaml", ".yml"):
-            return parse_yaml(text, storage.parent(path))
-        if storage.suffix(path) == ".data":
-            return _parse_darknet(text, storage.parent(path))
-        return _from_names_alone(path, parse_name_lines(text), folder)
+            config = parse_yaml(text, storage.parent(path))
+        elif storage.suffix(path) == ".data":
+            config = _parse_darknet(text, storage.parent(path))
+        else:
+            config = _from_names_alone(path, parse_name_lines(text), folder)
+        return replace(config, path=path)
     except ValueError as error:
         raise RecordkitError(f"{path}: {error}") from None
 
@@ -49,10 +64,15 @@ def read(path: str) -> Config:
 def parse_yaml(text: str, root: str) -> Config:
     """Raises ValueError."""
     content = load_yaml(text)
-    if not isinstance(content, dict) or not isinstance(content.get("names"), list | dict | str):
+    if not isinstance(content, dict) or not (content.get("names") or content.get("nc")):
         raise ValueError("it has no `names`, which lists the classes")
-    names = content["names"]
+    names = content.get("names") or _numbered_names(content["nc"])
     config = Config(root, _read_names(root, names) if isinstance(names, str) else _names(names))
+    config.has_only_a_count = not content.get("names")
+    lines = {line.partition(":")[0].strip("\"' "): number for number, line in reversed(numbered_lines(text))}
+    config.key_lines = {key: lines.get(key) for key in content}
+    if isinstance(flipped := content.get("flip_idx"), list):
+        config.flipped_points = list(map(str, flipped))
     if (count := content.get("nc")) is not None and count != str(len(config.names)):
         raise ValueError(f"`nc` is {quoted(count)}, but `names` has {len(config.names)}; correct one of them")
     for key in filter(is_split_name, content):
@@ -68,6 +88,14 @@ def parse_yaml(text: str, root: str) -> Config:
             raise ValueError("`kpt_shape` must be [points, 2 or 3]")
         config.keypoint_shape = int(shape[0]), int(shape[1])
     return config
+
+
+def _numbered_names(count: object) -> list[str]:
+    """The names that Ultralytics makes up for `nc` classes."""
+    classes = whole_number(count) if isinstance(count, str) else None
+    if not classes or classes > _MOST_UNNAMED_CLASSES:
+        raise ValueError(f"without `names`, `nc` must be a number from 1 to {_MOST_UNNAMED_CLASSES:,}")
+    return [f"class_{label}" for label in range(classes)]
 
 
 def _from_names_alone(path: str, names: list[str], folder: str | None) -> Config:
@@ -93,7 +121,7 @@ def _from_names_alone(path: str, names: list[str], folder: str | None) -> Config
 
 def data_folder(config: Config) -> str:
     """Where the paths of the splits start: Ultralytics' `path` if that is there, else beside the description."""
-    if config.base and storage.is_remote(config.base) == storage.is_remote(config.root):
+    if config.base and storage.is_reachable(config.base, config.root):
         base = config.base.replace("\\", "/")
         for folder in (
             [base]
@@ -130,9 +158,7 @@ def locate(entry: str, config: Config) -> str | None:
     # What lies beside the description wins over a like-named folder outside it.
     leads_out = written.startswith("..") and not config.base
     for path in [*inside[:leads_out], *literal, *inside]:
-        if storage.is_remote(path) == storage.is_remote(config.root) and (
-            storage.is_file(path) or storage.is_folder(path)
-        ):
+        if storage.is_reachable(path, config.root) and (storage.is_file(path) or storage.is_folder(path)):
             return path
     return None
 

@@ -21,7 +21,8 @@ def descriptions(folder: str, files: Iterable[str]) -> list[str]:
     for name in files:
         suffix = storage.suffix(name)
         if suffix in (".yaml", ".yml"):
-            rank = 0 if _has_key(storage.join(folder, name), "names") else None
+            path = storage.join(folder, name)  # A model's YAML has `nc` too, but no `train`.
+            rank = 0 if _has_key(path, "names") or (_has_key(path, "nc") and _has_key(path, "train")) else None
         elif suffix == ".data":
             rank = 1 if _has_key(storage.join(folder, name), "names") else None
         else:

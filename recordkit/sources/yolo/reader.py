@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError
 from recordkit.core.sample import Defect, Location, Sample, StoredFile
-from recordkit.core.text import numbered_lines, quoted
+from recordkit.core.text import decode_text, numbered_lines, plural, quoted
 from recordkit.layout.splits import default_split, splits_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo
 from recordkit.sources.splits import batches, choose_split
-from recordkit.sources.yolo import description, label_files, rows
+from recordkit.sources.yolo import description, label_files, rows, strict
 from recordkit.sources.yolo.description import Config
 from recordkit.sources.yolo.label_files import LabelFiles, Match
 
@@ -53,6 +53,14 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     }
     rows.refuse_poses(list(itertools.chain(*parsed.values())))
     dataset.splits = {name: [sample for sample, _ in pairs] for name, pairs in parsed.items()}
+    dataset.tolerated = functools.partial(strict.tolerated, config, parsed)
+    if confidences := sum(found.confidences for pairs in parsed.values() for _, found in pairs):
+        dataset.notes.append(
+            f"A sixth column in {plural(confidences, 'row')} is taken for a detector's confidence, and is left out. "
+            "Every box is read, however low its confidence."
+        )
+    if config.has_only_a_count:
+        dataset.notes.append("The description has `nc` but no `names`, so the classes are class_0, class_1 and so on.")
     if not dataset.splits:
         dataset.image_advice = f"No image was found from {finder.folder!r}. Name the dataset's folder with --images."
     _account_for_label_files(labels, {match[1] for _, match in matches if match}, finder, config, dataset)
@@ -132,19 +140,20 @@ def _beside_the_list(path: str, lines: dict[str, int]) -> dict[str, StoredFile |
     return {} if is_flat and not any(found.values()) else found
 
 
-def _read_labels(
-    config: Config, reading: ReadOptions, samples: Sequence[Sample]
-) -> list[tuple[Sample, dict[int, bool]]]:
-    """Each sample with its objects, and what `parse_rows` says of its polygons."""
+def _read_labels(config: Config, reading: ReadOptions, samples: Sequence[Sample]) -> list[tuple[Sample, rows.Rows]]:
+    """Each sample with its objects, and what `parse_rows` says of its rows."""
     parsed = []
     for sample in samples:
-        polygons = {}
+        found = rows.Rows()
         if sample.image_file and sample.annotation_file != sample.image_file.path:
             try:
-                polygons = rows.parse_rows(storage.read_text(sample.annotation_file or ""), sample, config, reading)
+                data = storage.read_bytes(sample.annotation_file or "")
+                found = rows.parse_rows(decode_text(data), sample, config, reading)
+                if b"\0" in data or data.endswith(b"\x1a"):
+                    found.oddity = "the file is not plain UTF-8"
             except (MissingFileError, ValueError) as error:
                 sample.defects = (Defect("annotation-unreadable", str(error)),)
-        parsed.append((sample, polygons))
+        parsed.append((sample, found))
     return parsed
 
 

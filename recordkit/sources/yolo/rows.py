@@ -15,41 +15,89 @@ from recordkit.sources.yolo.description import Config
 _NEEDS_SHAPE = "this looks like a box with keypoints; add `kpt_shape: [POINTS, 2 or 3]` to the dataset's data.yaml"
 
 
-def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) -> dict[int, bool]:
-    """Give the sample an object for each row. Returns, for each polygon's position, whether it could be a pose."""
+class Rows(msgspec.Struct, array_like=True):
+    """What the rows of one file show, beyond their objects."""
+
+    polygons: dict[int, bool] = {}
+    """For each polygon's position among the objects, whether it could be a pose."""
+    box_lines: list[int] = []
+    """The numbers of the lines that hold a box and nothing else."""
+    confidences: int = 0
+    """How many boxes are followed by a confidence."""
+    oddity: str = ""
+    """The first thing that we read and other programs do not."""
+    line_out_of_range: int | None = None
+    """The first line with a coordinate that Ultralytics takes for no fraction."""
+
+
+def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) -> Rows:
+    """Give the sample an object for each row."""
     objects = sample.objects = []
-    polygons = {}
+    rows = Rows()
     for line_number, line in numbered_lines(text):
-        if line.startswith("#"):
-            continue
         origin = f"line {line_number}"
+        if line.startswith("#"):
+            rows.oddity = rows.oddity or f"{origin}: it is a comment"
+            continue
         try:
-            fields = line.split() if len(line.replace(", ", ",").split()) > 1 else line.replace(";", ",").split(",")
-            label, *values = (number(field, "a value") for field in fields)
-            if not label.is_integer():
-                raise ValueError(f"the class is {quoted(fields[0])}, not a whole number")
-            thing = _object(values, config, reading)
+            thing, values = _read_row(line, config, reading)
         except ValueError as error:
             add_unreadable(sample, objects, f"{origin}: {error}")
-            continue
-        thing.label, thing.name, thing.origin = int(label), config.names.get(int(label)), origin
-        if thing.name is None:
-            known = f"{plural(len(config.names), 'name')}, for ids {min(config.names)} to {max(config.names)}"
-            add_unreadable(
-                sample, objects, f"{origin}: class {label:.0f} has no name; there are {known}", "label-unknown"
-            )
         else:
-            if len(values) > 4 and not config.keypoint_shape:
-                polygons[len(objects)] = _could_be_a_pose(values)
-            objects.append(thing)
-    return polygons
+            thing.origin = origin
+            if thing.name is None:
+                known = f"{plural(len(config.names), 'name')}, for ids {min(config.names)} to {max(config.names)}"
+                message = f"{origin}: class {thing.label} has no name; there are {known}"
+                add_unreadable(sample, objects, message, "label-unknown")
+            else:
+                _observe(rows, line, line_number, values, len(objects), config)
+                objects.append(thing)
+        objects[-1].position = line_number
+    return rows
+
+
+def _read_row(line: str, config: Config, reading: ReadOptions) -> tuple[Object, list[float]]:
+    """The object, and the numbers after its class. Raises ValueError."""
+    fields = line.split() if len(line.replace(", ", ",").split()) > 1 else line.replace(";", ",").split(",")
+    label, *values = (number(field, "a value") for field in fields)
+    if not label.is_integer():
+        raise ValueError(f"the class is {quoted(fields[0])}, not a whole number")
+    thing = _object(values[:4] if _has_confidence(values, config) else values, config, reading)
+    thing.label, thing.name = int(label), config.names.get(int(label))
+    return thing, values
+
+
+def _has_confidence(values: list[float], config: Config) -> bool:
+    """A detector that saves its predictions as labels adds its confidence to each box."""
+    return len(values) == 5 and 0 <= values[4] <= 1 and not config.keypoint_shape
+
+
+def _observe(rows: Rows, line: str, line_number: int, values: list[float], index: int, config: Config) -> None:
+    oddity = "it has a comma or semicolon" if "," in line or ";" in line else ""
+    coordinates = values
+    if config.keypoint_shape:
+        step = config.keypoint_shape[1]
+        coordinates = values[:4] + values[4::step] + values[5::step]
+        oddity = "it has none of the keypoints that `kpt_shape` calls for" if len(values) == 4 else oddity
+    elif len(values) > 5:
+        rows.polygons[index] = _could_be_a_pose(values)
+        coordinates = []  # Only the box around a polygon has to be in range, and the rules see to that.
+    else:
+        rows.box_lines.append(line_number)
+        if len(values) == 5:
+            rows.confidences += 1
+            oddity = "it has a sixth column, taken for a confidence"
+    if oddity and not rows.oddity:
+        rows.oddity = f"line {line_number}: {oddity}"
+    if coordinates and not rows.line_out_of_range and (min(coordinates) < -0.01 or max(coordinates) > 1.01):
+        rows.line_out_of_range = line_number
 
 
 def _object(values: list[float], config: Config, reading: ReadOptions) -> Object:
     points, step = config.keypoint_shape or (0, 0)
     if len(values) in (4, 4 + points * step):
         x, y, width, height = values[:4]
-        thing = Object((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+        thing = Object((x - width / 2, y - height / 2, x + width / 2, y + height / 2), notation="centre and size")
         if reading.keypoints:
             starts = range(4, len(values), step or 1)
             thing.keypoints = [value for start in starts for value in _keypoint(values[start : start + step])]
@@ -90,10 +138,11 @@ def _could_be_a_pose(values: list[float]) -> bool:
     return fits and all(is_inside(*point) for point in points) and (step == 3 or not is_inside(width, height))
 
 
-def refuse_poses(parsed: Sequence[tuple[Sample, dict[int, bool]]]) -> None:
+def refuse_poses(parsed: Sequence[tuple[Sample, Rows]]) -> None:
     """One polygon may look like a pose by chance. If most do, they are poses, and none is read as a polygon."""
-    looks = [is_like_a_pose for _, polygons in parsed for is_like_a_pose in polygons.values()]
-    for sample, polygons in parsed if 2 * sum(looks) > len(looks) else ():
-        for index in polygons:
+    looks = [is_like_a_pose for _, rows in parsed for is_like_a_pose in rows.polygons.values()]
+    for sample, rows in parsed if 2 * sum(looks) > len(looks) else ():
+        for index in rows.polygons:
             origin = (sample.objects or [])[index].origin
             sample.defects += (Defect("annotation-unreadable", f"{origin}: {_NEEDS_SHAPE}", index),)
+        rows.polygons = {}

@@ -1,0 +1,50 @@
+"""A folder with a COCO file for each split, read as one dataset."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+
+from recordkit.core.errors import UsageError
+from recordkit.core.text import quoted
+from recordkit.layout.splits import split_in
+from recordkit.sources.coco import reader
+from recordkit.sources.dataset import Category, Dataset, ReadOptions
+
+
+def read(path: str, files: Sequence[str], options: ReadOptions) -> Dataset:
+    """Classes are matched by name. Where the files disagree about an id, that of the training split counts."""
+    if not files:
+        raise UsageError(f"{path} is a folder without a COCO annotation file; name the file")
+    parts = [reader.read(file, options) for file in files]
+    parts.sort(key=lambda part: split_in(next(iter(part.splits))) != "train")
+    whole = Dataset(path, {}, [], shift=max(part.shift for part in parts))
+    file_of_split: dict[str, str] = {}
+    for part in parts:
+        ((split, samples),) = part.splits.items()
+        if (first := file_of_split.setdefault(split, part.path)) != part.path:
+            raise UsageError(f"{first} and {part.path} both hold the split {quoted(split)}; name one of them")
+        whole.splits[split] = samples
+        whole.defects += part.defects
+        whole.notes += [note for note in part.notes if note not in whole.notes]
+        whole.listings |= part.listings
+        whole.image_advice = whole.image_advice or part.image_advice
+        _adopt_classes(part, whole)
+    whole.tolerated = lambda is_stated: itertools.chain(*(p.tolerated(is_stated) for p in parts if p.tolerated))
+    return whole
+
+
+def _adopt_classes(part: Dataset, whole: Dataset) -> None:
+    """Add a file's new classes to the dataset, and give its objects the dataset's ids."""
+    ids = {category.name: category.id for category in whole.categories}
+    taken = {label for label in ids.values() if label is not None}
+    free = itertools.count(max([0, *taken, *(category.id or 0 for category in part.categories)]) + 1)
+    for category in part.categories:
+        if category.name not in ids:
+            ids[category.name] = next(free) if category.id in taken else category.id
+            whole.categories.append(Category(ids[category.name], category.name, category.keypoints))
+    if any(ids[category.name] != category.id for category in part.categories):
+        whole.notes.append(f"{part.path} numbers its classes in another way, so they are matched by name.")
+        for sample in itertools.chain(*part.splits.values()):
+            for thing in sample.objects or ():
+                thing.label = ids.get(thing.name or "")

@@ -1,0 +1,102 @@
+"""A YOLO dataset as Ultralytics reads it. It leaves out a whole image for one row that it does not like."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from recordkit import storage
+from recordkit.core.findings import Located
+from recordkit.core.sample import Defect, Location, Sample
+from recordkit.core.text import plural, quoted
+from recordkit.sources.dataset import location
+from recordkit.sources.yolo.description import Config, data_folder, locate_splits
+from recordkit.sources.yolo.rows import Rows
+
+_IMAGE_SUFFIX = re.compile(r"\.(avif|bmp|dng|hei[cf]|jp2|jpe?g|mpo|png|tiff?|webp)")
+_SKIPPED = "Ultralytics leaves the image out"
+
+Splits = Mapping[str, Sequence[tuple[Sample, Rows]]]
+
+
+def tolerated(config: Config, splits: Splits, is_stated: bool) -> Iterator[Located]:
+    """`is_stated` says that --trainer names Ultralytics. Its ideas of where files lie count only then."""
+    points = config.keypoint_shape[0] if config.keypoint_shape else None
+    if points and config.flipped_points and len(config.flipped_points) != points:
+        problem = f"`flip_idx` has {plural(len(config.flipped_points), 'value')}, but `kpt_shape` has {points} points"
+        yield Location(config.path), Defect("annotation-nonstandard", f"{config.line_of('flip_idx')}{problem}")
+    elif points and not set(config.flipped_points) <= set(map(str, range(points))):
+        problem = f"`flip_idx` may hold only the numbers 0 to {points - 1}"
+        yield Location(config.path), Defect("annotation-nonstandard", f"{config.line_of('flip_idx')}{problem}")
+    for samples in splits.values():
+        yield from _row_defects(samples)
+    if is_stated:
+        yield from ((Location(config.path), defect) for defect in _description_defects(config, splits))
+        for sample, rows in (pair for samples in splits.values() for pair in samples):
+            if problem := _file_problem(sample, rows):
+                yield location(sample), Defect("trainer-cannot-read", problem)
+
+
+def _row_defects(samples: Sequence[tuple[Sample, Rows]]) -> Iterator[Located]:
+    polygons = sum(len(rows.polygons) for _, rows in samples)
+    boxes = sum(len(rows.box_lines) for _, rows in samples)
+    for sample, rows in samples:
+        if rows.oddity:
+            yield location(sample), Defect("annotation-nonstandard", f"{rows.oddity}, so {_SKIPPED}")
+        if not (polygons and boxes):
+            continue
+        # The rarer kind of row is the one to mend.
+        if boxes <= polygons:
+            problem = f"a box among {plural(polygons, 'polygon')}, so Ultralytics uses none of the masks"
+            lines: Sequence[int | None] = rows.box_lines
+        else:
+            problem = f"a polygon among {plural(boxes, 'box')}; Ultralytics uses no masks unless all rows are polygons"
+            lines = [(sample.objects or [])[index].position for index in rows.polygons]
+        is_mixed = rows.box_lines and rows.polygons
+        for line in lines:
+            ending = ", and cannot read a file that holds both" if is_mixed else ""
+            yield location(sample), Defect("annotation-incomplete", f"line {line}: {problem}{ending}")
+
+
+def _description_defects(config: Config, splits: Splits) -> Iterator[Defect]:
+    for split, samples in splits.items():
+        if all(sample.objects is None for sample, _ in samples) and split != "test":
+            yield Defect("trainer-cannot-read", f"no image of the split {quoted(split)} has a label file")
+    if not config.key_lines:
+        message = "Ultralytics needs a data.yaml with `train`, `val` and `names`, and none was found here"
+        yield Defect("trainer-cannot-read", message, severity="warning")
+        return
+    for key, spellings in (("train", {"train"}), ("val", {"val", "validation"})):
+        if not spellings & set(config.key_lines):
+            yield Defect("trainer-cannot-read", f"it has no `{key}`; Ultralytics needs both `train` and `val`")
+    if max(config.names) >= len(config.names):
+        problem = f"the ids of `names` must run from 0 to {len(config.names) - 1} without a gap"
+        yield Defect("trainer-cannot-read", config.line_of("names") + problem)
+    base, found = data_folder(config), locate_splits(config)
+    for split in ("train", "val", "validation"):
+        for entry in config.splits.get(split, ()):
+            tried = [
+                entry if entry.startswith("/") or storage.is_remote(entry) else storage.join(base, entry),
+                storage.join(base, entry.removeprefix("../")),
+            ]
+            tried = [path for path in tried if storage.is_reachable(path, config.root)]
+            if not any(storage.is_folder(path) or storage.is_file(path) for path in tried):
+                advice = f"; set it to {storage.relative(place, base)}" if (place := found[entry]) else ""
+                problem = f"`{split}` is {quoted(entry)}, which is not in {base}{advice}"
+                yield Defect("trainer-cannot-read", config.line_of(split) + problem)
+
+
+def _file_problem(sample: Sample, rows: Rows) -> str | None:
+    if sample.image_file is None:
+        return None
+    image = storage.absolute(sample.image_file.path)
+    if not _IMAGE_SUFFIX.fullmatch(storage.suffix(image)):
+        return f"Ultralytics passes over files that end in {storage.suffix(image)}"
+    url = storage.split_url(image)
+    mirrored = "/labels/".join(f"/{url.path}".rsplit("/images/", 1))[1:]
+    expected = url.with_path(mirrored.rpartition(".")[0] + ".txt")
+    if sample.objects and storage.absolute(sample.annotation_file or "") != expected and not storage.is_file(expected):
+        return f"Ultralytics looks for its labels in {expected}, and so takes it for a background"
+    if rows.line_out_of_range:
+        return f"line {rows.line_out_of_range}: a value is negative or over 1.01, so {_SKIPPED}"
+    return None
