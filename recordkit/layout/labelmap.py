@@ -28,6 +28,8 @@ class LabelMap:
     display_names: dict[int, str] = field(default_factory=dict)
     extras: dict[int, str] = field(default_factory=dict)
     """Each item's other fields, such as `keypoints` and `ancestor_ids`, as lines of protobuf text."""
+    spellings: dict[str, str] = field(default_factory=dict, compare=False)
+    """How the file writes each name that has white space around it there."""
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -106,21 +108,34 @@ def parse_name_lines(text: str) -> list[str]:
             f"line {max(steps)[1] + 1} is blank, so the ids of the names after it are in doubt; "
             "remove it, or put a name there"
         )
-    numbers = [int(match[1]) for _, name in lines[-3:] if (match := re.match(r"([0-9]{1,9})[\s,;:]+\D", name))]
-    if (
-        len(lines) > 1
-        and len(numbers) == len(lines[-3:])
-        and numbers[-1] - numbers[-2] == 1
-        and abs(numbers[-1] - len(lines)) < 2
-    ):
+    names = [name for _, name in lines]
+    if _starts_with_ids(names):
         raise ValueError("its lines start with ids; put one name on each line, and nothing else")
-    return [name for _, name in lines]
+    return names
+
+
+def _starts_with_ids(names: list[str]) -> bool:
+    """Whether the lines are like `0 cat`, `1 dog`. In `1 euro`, `2 euro` the numbers belong to the names."""
+    matches = [match for name in names[-3:] if (match := re.match(r"([0-9]{1,9})[\s,;:]+(\D.*)", name))]
+    if len(names) < 2 or len(matches) < len(names[-3:]):
+        return False
+    numbers, words = [int(match[1]) for match in matches], {match[2].casefold().removesuffix("s") for match in matches}
+    return len(words) == len(matches) and numbers[-1] - numbers[-2] == 1 and abs(numbers[-1] - len(names)) < 2
 
 
 def beside(folder: str, names: list[str]) -> str | None:
     """The label map among the files `names` of `folder`, if there is exactly one."""
     found = [FILE_NAME] if FILE_NAME in names else [name for name in names if re.search(r"(?i)label.*\.pbtxt$", name)]
     return storage.join(folder, found[0]) if len(found) == 1 else None
+
+
+def describe_parse_error(error: Exception, text: str) -> str:
+    """protobuf's complaint about a text, with the cause that it does not see."""
+    message = str(error)[:300]
+    message = f"line {message}" if message[:1].isdigit() else message
+    if any(mark in message for mark in "\u2018\u2019\u201c\u201d"):
+        return f"{message}; replace the curly quotes by straight ones"
+    return message + "; a brace is not closed" * (text.count("{") > text.count("}"))
 
 
 def _parse_names(text: str) -> LabelMap:
@@ -142,7 +157,7 @@ def _parse_pbtxt(text: str) -> LabelMap:
         text = re.sub(r"\r\n?", "\n", text)
         text_format.Parse(text, message, allow_unknown_field=True)
     except text_format.ParseError as error:
-        raise ValueError(f"not a label map: line {error}") from None
+        raise ValueError(f"not a label map: {describe_parse_error(error, text)}") from None
     except RecursionError:
         raise ValueError("not a label map: it is nested too deeply") from None
     pairs, display_names = [], {}
@@ -155,7 +170,10 @@ def _parse_pbtxt(text: str) -> LabelMap:
             if item.name and item.display_name:
                 display_names[item.id] = item.display_name.strip()
     others = zip(message.item, _other_fields(text), strict=False)
-    return replace(_checked(pairs, display_names), extras={item.id: lines for item, lines in others if lines})
+    extras = {item.id: lines for item, lines in others if lines}
+    written = (name for item in message.item for name in (item.name, item.display_name))
+    spellings = {name.strip(): name for name in written if name != name.strip()}
+    return replace(_checked(pairs, display_names), extras=extras, spellings=spellings)
 
 
 def _other_fields(text: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from recordkit.core.sample import Location
 from recordkit.core.text import plural
 from recordkit.rules import catalog
 from recordkit.rules.labels.ids import LabelUnknown
+from recordkit.rules.rule import Wording
 
 WIDTH = 110
 _SHOWN_PER_RULE = 5
@@ -45,6 +46,11 @@ def render(report: Report, every_finding: bool = False) -> Iterator[Line]:
 
 def worst_first(findings: Findings) -> list[str]:
     return sorted(findings.counts, key=lambda rule: (findings.worst_severity(rule), -findings.counts[rule], rule))
+
+
+def wording_of(rule: str, report: Report) -> Wording:
+    """A rule's symptom and fix, in the words for the data that the report is about."""
+    return catalog.rule_named(rule).worded_for(report.details.get("data_kinds", ()))
 
 
 def describe_place(place: Finding | Location) -> str:
@@ -88,7 +94,7 @@ def _rule_lines(rule: str, report: Report, every_finding: bool) -> Iterator[Line
         if rule == LabelUnknown.name:
             yield from _commonest_messages(rule, findings)
     if report.command == "audit":
-        text = catalog.rule_named(rule)
+        text = wording_of(rule, report)
         yield from wrapped(f"In training: {text.symptom}", "  ", "faint")
         yield from wrapped(f"Fix: {text.fix}", "  ", "faint")
     yield Line()

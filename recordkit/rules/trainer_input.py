@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Defect
-from recordkit.core.text import quoted, text_of
+from recordkit.core.text import plural, quoted, text_of
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Rule, Subject
@@ -31,7 +31,7 @@ def _source_id(record: Inspection) -> bytes:
 def _reads_source_ids(batch: InspectedBatch) -> bool:
     """Without a trainer, there may be one that does."""
     trainer = batch.policy.trainer
-    return bool(EXAMPLES.applies(batch) and (trainer.source_id if trainer else batch.origin.task))
+    return bool(EXAMPLES.applies(batch) and (trainer.source_id if trainer else batch.origin.task == "detection"))
 
 
 def _wanted_type(record: Inspection) -> str:
@@ -74,7 +74,10 @@ class SourceIdTooLarge(TrainerRule):
 class TooManyBoxes(TrainerRule):
     name = "too-many-boxes"
     family = "trainer"
-    finds = "With `--trainer efficientdet`, 100 boxes or more in one image; with `slim`, more than 100."
+    finds = (
+        "With `--trainer efficientdet`, 100 boxes or more in one image; with `garden` or `slim`, more than 100. With "
+        "`odapi`, more than 100 is a warning."
+    )
     symptom = "An assertion while the boxes are padded, or boxes that are cut off silently."
     fix = "Raise the trainer's limit to the value in the message."
     errors = ("ERROR: please increase config.max_instances_per_image",)
@@ -89,3 +92,88 @@ class TooManyBoxes(TrainerRule):
                 count + 100 - trainer.most_boxes
             )  # A limit of 100 that admits only 99 must be one more than the count.
             yield self.defect(f"{count} boxes; set {trainer.most_boxes_setting} to {needed} or more")
+
+
+def _may_be_odapi(batch: InspectedBatch) -> bool:
+    """Without a trainer, it may be the one that reads label maps."""
+    trainer, origin = batch.policy.trainer, batch.origin
+    return origin.format == "tfrecord" and origin.task == "detection" and (not trainer or trainer.reads_label_map)
+
+
+class LabelMapInvalid(TrainerRule):
+    name = "label-map-invalid"
+    family = "labels"
+    finds = (
+        "With `--trainer odapi`, a label map that the Object Detection API cannot parse, that gives id 0 to anything "
+        "but `background`, or that repeats an id or a name."
+    )
+    symptom = "Training stops as it starts, or two classes become one."
+    fix = "Correct it at the place in the message. Each class is written as `item { id: 1 name: 'cat' }`."
+    errors = (
+        "Label map id 0 is reserved for the background label",
+        "Label map ids should be >= 0",
+        "text_format.ParseError",
+    )
+    subject = Subject(_may_be_odapi)
+
+
+class ClassTextUnmatched(TrainerRule):
+    name = "class-text-unmatched"
+    family = "trainer"
+    finds = (
+        "With `--trainer odapi`, class text that is empty, or that differs from the label map's name only in white "
+        "space."
+    )
+    symptom = "The text overrides the stored id and must match exactly, so the box is dropped or gets another class."
+    fix = "Write the names exactly as the label map has them. A line end usually comes from a file of names."
+    subject = Subject(_may_be_odapi, BOXES.test)
+
+    def check(self, record: Inspection) -> Iterator[Defect]:
+        texts, labels = (record.record.features or {}).get("image/object/class/text"), record.policy.label_map
+        if not texts or texts.kind != "bytes" or len(texts.values) != len(record.boxes):
+            return
+        for index, text in enumerate(map(text_of, texts.values)):
+            name = text.strip()
+            if not name:
+                yield self.defect(f"its class text is {quoted(text)}, which names no class", index)
+            elif labels and name in labels.ids:  # Other rules report a name that is unknown altogether.
+                if text != (spelling := labels.spellings.get(name, name)):
+                    yield self.defect(
+                        f"its class text is {quoted(text)}, but the label map has {quoted(spelling)}", index
+                    )
+            elif not labels and text != name:
+                yield self.defect(f"its class text {quoted(text)} has white space around it", index)
+
+
+class TrainerCannotRead(TrainerRule):
+    name = "trainer-cannot-read"
+    family = "trainer"
+    finds = (
+        "Something that only the trainer named by `--trainer` minds. For `odapi`, an optional feature of the wrong "
+        "kind or length. For `ultralytics`, files that are not where it looks, and images and values that it refuses."
+    )
+    symptom = "The trainer raises, leaves the image out, or pairs values with the wrong boxes."
+    fix = "Correct it at the place in the message."
+    errors = ("'train' and 'val' are required in all data YAMLs", "non-normalized or out of bounds coordinates")
+
+    def examined(self, batch: InspectedBatch) -> int:
+        trainer = batch.policy.trainer
+        is_a_yolo_set = self.name in batch.origin.noticed and (not trainer or trainer.source)
+        return len(batch) if is_a_yolo_set or _may_be_odapi(batch) else 0
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return batch.records
+
+    def check(self, record: Inspection) -> Iterator[Defect]:
+        trainer, features, info = record.policy.trainer, record.record.features or {}, record.picture.info
+        if trainer is None:
+            return
+        if info and min(info.size) < trainer.smallest_side:
+            yield self.defect(f"it is {info.width}x{info.height}; {trainer.title} needs {trainer.smallest_side} pixels")
+        for key, kind in trainer.optional:
+            if (feature := features.get(key)) is None or feature.kind is None:
+                continue
+            if feature.kind != kind:
+                yield self.defect(f"{key} holds {feature.kind} values, but {trainer.title} parses it as {kind}")
+            elif key.startswith("image/object/") and len(feature.values) not in (0, boxes := len(record.boxes)):
+                yield self.defect(f"{key} has {plural(len(feature.values), 'value')} for {plural(boxes, 'box')}")

@@ -1,0 +1,116 @@
+"""What a trainer's configuration has to agree with, gathered for each shard."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from recordkit import storage
+from recordkit.core.sample import ClassKey, Features, Kind, Location
+from recordkit.core.text import text_of, whole_number
+from recordkit.layout import labelmap, naming
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.rule import Evidence
+
+ATTRIBUTE = "image/object/attribute/"
+
+
+@dataclass
+class Facts:
+    """Of one shard, or of all that one input of the trainer reads."""
+
+    records: int = 0
+    patterns: set[str] = field(default_factory=set)
+    """For each series, the pattern that matches its shards."""
+    label_maps: set[str] = field(default_factory=set)
+    """Where the label map beside the shards is."""
+    splits: set[str | None] = field(default_factory=set)
+    tasks: set[str | None] = field(default_factory=set)
+    compressions: set[str | None] = field(default_factory=set)
+    classes: set[ClassKey] = field(default_factory=set)
+    most_boxes: int = 0
+    mask_kinds: set[Kind] = field(default_factory=set)
+    keypoints: set[int] = field(default_factory=set)
+    """How many points an object has."""
+    additional_channels: set[int] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
+    source_ids: set[int] = field(default_factory=set)
+    counts: Counter[str] = field(default_factory=Counter)
+    """How many records have each peculiarity."""
+    examples: dict[str, Location] = field(default_factory=dict)
+    """A record with each peculiarity."""
+
+    def add(self, other: Facts, first_record: int = 0) -> None:
+        examples = {name: place.renumbered(first_record) for name, place in other.examples.items()}
+        fullest = {"most boxes": examples["most boxes"]} if other.most_boxes > self.most_boxes else {}
+        self.examples = examples | self.examples | fullest
+        self.records += other.records
+        self.most_boxes = max(self.most_boxes, other.most_boxes)
+        self.counts.update(other.counts)
+        for name, values in vars(other).items():
+            if isinstance(values, set):
+                getattr(self, name).update(values)
+
+    def observe(self, record: Inspection, features: Features) -> None:
+        place, boxes = record.record.place, len(record.boxes)
+        if boxes > self.most_boxes:
+            self.most_boxes, self.examples["most boxes"] = boxes, place
+        masks, points = features.get("image/object/mask"), features.get("image/object/keypoint/x")
+        if masks and masks.kind and masks.values:
+            self.mask_kinds.add(masks.kind)
+        elif boxes:
+            self._count("no masks", place)
+        if boxes:
+            self.keypoints.add(len(points.values) // boxes if points else 0)
+        channels = features.get("image/additional_channels/encoded")
+        self.additional_channels.add(len(channels.values) if channels else 0)
+        self.attributes.update(key.removeprefix(ATTRIBUTE) for key in features if key.startswith(ATTRIBUTE))
+        if any(feature.kind == "sequence" for feature in features.values()):
+            self._count("sequence", place)
+        source_id = features.get("image/source_id")
+        text = text_of(source_id.values[0]) if source_id and source_id.kind == "bytes" and source_id.values else None
+        if (number := whole_number(text and text.strip().removeprefix("-"))) is not None:
+            self.source_ids.add(number)
+        elif text != "":  # Model Garden makes up an id for an empty one.
+            self._count("no numeric id", place)
+
+    def _count(self, peculiarity: str, place: Location) -> None:
+        self.counts[peculiarity] += 1
+        self.examples.setdefault(peculiarity, place)
+
+
+def total_of(parts: Iterable[Facts]) -> Facts:
+    total = Facts()
+    for facts in parts:
+        total.add(facts)
+    return total
+
+
+class ShardFacts(Evidence):
+    def __init__(self) -> None:
+        self.by_file: dict[str, Facts] = {}
+        """By absolute path."""
+
+    def observe(self, batch: InspectedBatch) -> None:
+        origin = batch.origin
+        if origin.file is None or origin.format != "tfrecord":
+            return
+        facts = self.by_file.setdefault(storage.absolute(origin.path), Facts())
+        shard = naming.parse_shard_name(storage.name(origin.path))
+        facts.patterns.add(storage.join(storage.parent(origin.path), shard.pattern) if shard else origin.path)
+        beside = storage.join(storage.parent(origin.path), labelmap.FILE_NAME)
+        if origin.label_map and not facts.records and storage.is_file(beside):
+            facts.label_maps.add(beside)
+        facts.records += len(batch)
+        facts.splits.add(origin.split)
+        facts.tasks.add(origin.task)
+        facts.compressions.add(origin.file.compression)
+        facts.classes.update(batch.classes)
+        for record in batch.records:
+            if record.record.features is not None:
+                facts.observe(record, record.record.features)
+
+    def merge(self, other: ShardFacts, part: int, first_record: int) -> None:
+        for path, facts in other.by_file.items():
+            self.by_file.setdefault(path, Facts()).add(facts, first_record)
