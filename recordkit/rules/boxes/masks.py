@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from recordkit.core.sample import Defect, Outline, Size
 from recordkit.images import masks
 from recordkit.images.probe import ImageError, probe
 from recordkit.images.verify import verify
+from recordkit.rules import class_masks
 from recordkit.rules.geometry import describe_origin
-from recordkit.rules.inspection import Inspection
+from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Rule, Subject
 
@@ -25,15 +26,26 @@ class MaskInvalid(Rule):
     family = "boxes"
     finds = (
         "A mask that cannot be drawn or decoded, or whose size is not the image's. With `--trainer garden` or "
-        "`efficientdet`, also values other than 0 and 1."
+        "`efficientdet`, also values other than 0 and 1. In segmentation shards, also a class mask that is not an "
+        "8-bit grey PNG."
     )
-    symptom = "pycocotools or the decoder raises, or the mask loss is 255 times too large."
-    fix = "Correct the segmentation. With `--masks`, the converters drop the object."
+    symptom = "pycocotools or the decoder raises, the mask loss is 255 times too large, or the class ids are wrong."
+    fix = (
+        "Correct the segmentation. With `--masks`, the converters drop the object. `recordkit convert` turns a "
+        "palette or colour mask into 8-bit grey."
+    )
     errors = ("Argument 'bb' has incorrect type", "input type is not supported")
     subject = Subject(lambda batch: batch.origin.task == "detection" and batch.policy.masks != "ignored", _has_masks)
     uses_pixels = True
 
+    def examined(self, batch: InspectedBatch) -> int:
+        return super().examined(batch) or class_masks.MASKS.count(batch)
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return class_masks.MASKS.records(batch) or super().screen(batch)
+
     def check(self, record: Inspection) -> Iterator[Defect]:
+        yield from map(self.defect, class_masks.why_invalid(record))
         for index, thing in record.readable_objects():
             if record.picture.frame and (thing.mask is not None or record.policy.masks == "required"):
                 try:
