@@ -14,9 +14,8 @@ import numpy as np
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.utils.data import DataLoader, DistributedSampler
 
-from recordkit import MXRecordDataset, recordio
+from recordkit import BatchLoader, MXRecordDataset, recordio
 
 EPOCHS = 4
 
@@ -31,14 +30,10 @@ def draw_pack(folder: Path, identities: int = 8, each: int = 32) -> None:
                 writer.write_idx(key, recordio.pack_img(recordio.IRHeader(0, identity, key, 0), image))
 
 
-def normalize(image: torch.Tensor) -> torch.Tensor:
-    return image / 127.5 - 1
-
-
 def train(folder: Path) -> None:
-    faces = MXRecordDataset(folder, normalize, decode="tensor")
-    sampler: DistributedSampler[Any] = DistributedSampler(faces)
-    loader = DataLoader(faces, batch_size=16, sampler=sampler, num_workers=1, drop_last=True)
+    faces = MXRecordDataset(folder)
+    # The loader gives each rank its share, and shuffles anew in each epoch.
+    loader = BatchLoader(faces, 16, flip=True, shuffle=True, drop_last=True)
     torch.manual_seed(0)
     layers = (
         nn.Conv2d(3, 16, 3, 2),
@@ -50,10 +45,9 @@ def train(folder: Path) -> None:
     model = nn.parallel.DistributedDataParallel(nn.Sequential(*layers))
     optimizer = torch.optim.Adam(model.parameters(), 3e-3)
     for epoch in range(EPOCHS):
-        sampler.set_epoch(epoch)
         total = 0.0
         for images, labels in loader:
-            loss: Any = nn.functional.cross_entropy(model(images), labels)
+            loss: Any = nn.functional.cross_entropy(model(images / 127.5 - 1), labels)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
