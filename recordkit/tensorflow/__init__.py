@@ -1,0 +1,76 @@
+"""Shards as a `tf.data.Dataset`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from recordkit import storage
+from recordkit.core.errors import UsageError, import_extra, require_at_least, require_choice
+from recordkit.layout.chosen_split import Split
+from recordkit.tensorflow import decoding, parsing
+from recordkit.tensorflow.shards import Shards
+
+__all__ = ["feature_spec", "load"]
+
+
+def feature_spec(schema: str = "odapi") -> dict[str, Any]:
+    """The spec for `tf.io.parse_single_example`. Only image and class mask are required; absent lists parse as empty.
+
+    `schema` is "odapi", "slim", "tfds", "classification", "tfds-classification" or "segmentation".
+    """
+    known = parsing.specified_schemas()
+    require_choice("schema", schema, tuple(known))
+    return parsing.Parser(import_extra("tensorflow", "tensorflow"), known[schema].feature_spec()).context()
+
+
+def load(
+    paths: storage.Paths,
+    *,
+    split: Split = None,
+    decode: bool | None = None,
+    size: int | Sequence[int] | None = None,
+    batch_size: int | None = None,
+    shuffle: bool = False,
+    seed: int | None = 0,
+    spec: storage.PathLike | Mapping[str, Any] | None = None,
+) -> Any:
+    """A `tf.data.Dataset` that knows its length. Schema and compression are told from the content.
+
+    Without options, it gives a dict by feature key for each record, in the order of the files, and images stay
+    encoded. TensorFlow reads the files, so a URL needs a file system that TensorFlow has.
+
+    Args:
+        paths: Files, folders, globs or NAME@16.
+        split: Read only this split, such as "train", or these splits. Mixing splits without it gives a warning.
+        decode: Give `(image, target)`, as `model.fit` takes them. The image is RGB, as float32 from 0 to 255. The
+            target is a class id, a mask of class ids, or a dict of "boxes" (xmin, ymin, xmax, ymax in pixels) and
+            "labels". Records of no known schema stay dicts, in which the images are decoded.
+        size: Stretch the images to this (height, width), or one number for both. It implies `decode`.
+        batch_size: Give batches; the last may be smaller. Boxes are padded with -1, and other lists of varying
+            length become ragged tensors.
+        shuffle: Mix the records, in a new order for each epoch.
+        seed: The seed of that order. None takes a new one in each run.
+        spec: A file or dict as `recordkit info --save-spec` writes it. Without one, the features are those of the
+            schema, or else those of the first records.
+    """
+    tf = import_extra("tensorflow", "tensorflow")
+    if batch_size is not None:
+        require_at_least("batch_size", batch_size, 1)
+    if size is not None and decode is False:
+        raise UsageError("size resizes decoded images, so it cannot go with decode=False")
+    height_and_width = None if size is None else _height_and_width(size)
+    shards = Shards(paths, split)
+    records = shards.records(tf, shuffle, seed)
+    if decode or size is not None:
+        dataset = decoding.decoded(tf, records, shards, spec, height_and_width, batch_size)
+    else:
+        dataset = parsing.parser_for(tf, shards, spec).parsed(records, batch_size)
+    return dataset if batch_size is None else dataset.prefetch(tf.data.AUTOTUNE)
+
+
+def _height_and_width(size: Any) -> tuple[int, int]:
+    sides = list(size) if isinstance(size, Sequence) else [size, size]
+    if len(sides) != 2 or not all(hasattr(side, "__index__") and side > 0 for side in sides):
+        raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
+    return int(sides[0]), int(sides[1])

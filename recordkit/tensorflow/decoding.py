@@ -1,0 +1,143 @@
+"""From payloads to the images and targets that Keras trains on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from recordkit.core.errors import UsageError
+from recordkit.core.sample import Sample
+from recordkit.images.probe import ImageError, probe
+from recordkit.schemas.roles import CORNERS, KINDS
+from recordkit.schemas.schema import FeatureSpec
+from recordkit.tensorflow.parsing import Parser, parser_for
+from recordkit.tensorflow.shards import Shards
+
+HeightAndWidth = tuple[int, int]
+Tensors = dict[str, Any]
+
+_PADDING = -1
+_GREY_PNG_HEADERS = [b"\x08\x00", b"\x08\x04"]  # The bit depth and the colour type, without and with alpha.
+
+
+def decoded(
+    tf: Any, records: Any, shards: Shards, spec: Any, size: HeightAndWidth | None, batch_size: int | None
+) -> Any:
+    if shards.schema.task is None:
+        return _with_images_decoded(parser_for(tf, shards, spec), records, shards, size, batch_size)
+    samples = shards.first_samples()
+    pairs = _Pairs(tf, shards, samples, size)
+    parser = Parser(tf, {}) if spec is None else parser_for(tf, shards, spec)
+    parser.features |= pairs.features()
+    dataset = records.map(lambda payload: pairs.make(parser.parse_one(payload)), tf.data.AUTOTUNE)
+    if batch_size is None:
+        return dataset
+    if shards.schema.is_detection:  # Images of several sizes are padded at the right and bottom, so no box moves.
+        padding = 0.0, {"boxes": float(_PADDING), "labels": tf.constant(_PADDING, tf.int64)}
+        return dataset.padded_batch(batch_size, padding_values=padding)
+    if size is None and batch_size > 1 and len(set(filter(None, map(_size_of, samples)))) > 1:
+        raise UsageError(f"the images of {shards.where} differ in size, so batches need one, as in size=(224, 224)")
+    return dataset.batch(batch_size)
+
+
+def _with_images_decoded(
+    parser: Parser, records: Any, shards: Shards, size: HeightAndWidth | None, batch_size: int | None
+) -> Any:
+    if not parser.image_keys:
+        raise UsageError(
+            f"no feature of {shards.where} holds one image in each record, as a file or as raw pixels of a stated "
+            "size. Leave out decode and size, and you get the features as they are."
+        )
+    tf = parser.tf
+
+    def decode(payload: Any) -> Tensors:
+        features = parser.parse_one(payload)
+        return features | {key: _resized(tf, _decoded_image(tf, features[key]), size) for key in parser.image_keys}
+
+    dataset = records.map(decode, tf.data.AUTOTUNE)
+    return dataset if batch_size is None else dataset.ragged_batch(batch_size)
+
+
+class _Pairs:
+    """Makes `(image, target)` of a record's features, by the roles that its schema gives them."""
+
+    def __init__(self, tf: Any, shards: Shards, samples: Sequence[Sample], size: HeightAndWidth | None) -> None:
+        self._tf, self._keys, self._size = tf, shards.schema.keys, size
+        self._raw_shape = next((sample.raw_shape for sample in samples if sample.raw_shape), None)
+        corners = ("yxyx",) if "yxyx" in self._keys else CORNERS
+        targets: dict[str | None, tuple[Callable[[Tensors, Any], Any], tuple[str, ...]]] = {
+            "classification": (self._label, ("label",)),
+            "segmentation": (self._mask, ("mask",)),
+            "detection": (self._objects, (*corners, "labels")),
+        }
+        self._target, self._target_roles = targets.get(shards.schema.task, (None, ()))
+        self._has_lists = shards.schema.is_detection
+        if absent := [role for role in self._target_roles if role not in self._keys]:
+            raise UsageError(f"nothing tells which feature of {shards.where} holds the {absent[0]}; leave out decode")
+        if any(sample.label is None and len(sample.vector or ()) > 1 for sample in samples):
+            raise UsageError(f"the records of {shards.where} have several labels each; leave out decode and size")
+
+    def features(self) -> dict[str, FeatureSpec]:
+        """No feature has a default, since a missing label must not become a class."""
+        sides = [role for role in ("height", "width") if self._raw_shape and role in self._keys]
+        features = {self._keys[role]: FeatureSpec(KINDS[role], ()) for role in ("image", *sides)}
+        shape = None if self._has_lists else ()
+        return features | {self._keys[role]: FeatureSpec(KINDS[role], shape) for role in self._target_roles}
+
+    def make(self, features: Tensors) -> Any:
+        by_role = {role: features[key] for role, key in self._keys.items() if key in features}
+        image = _resized(self._tf, self._image(by_role), self._size)
+        return image if self._target is None else (image, self._target(by_role, image))
+
+    def _image(self, by_role: Tensors) -> Any:
+        tf = self._tf
+        if self._raw_shape is None:
+            return _decoded_image(tf, by_role["image"])
+        height, width, channels = self._raw_shape
+        shape = [tf.cast(side, tf.int32) for side in (by_role.get("height", height), by_role.get("width", width))]
+        pixels = tf.reshape(tf.io.decode_raw(by_role["image"], tf.uint8), [*shape, channels])
+        return pixels[..., :3] if channels >= 3 else tf.image.grayscale_to_rgb(pixels[..., :1])
+
+    def _label(self, by_role: Tensors, image: Any) -> Any:
+        return by_role["label"]
+
+    def _mask(self, by_role: Tensors, image: Any) -> Any:
+        tf, data = self._tf, by_role["mask"]
+        header = tf.strings.substr(data + b" " * 26, 24, 2)
+        problem = "A class mask is no 8-bit grey PNG, so its class ids would be wrong. `recordkit audit` names it."
+        with tf.control_dependencies([tf.Assert(tf.reduce_any(tf.equal(header, _GREY_PNG_HEADERS)), [problem])]):
+            mask = tf.io.decode_png(data, channels=1)
+        if self._size:
+            mask = tf.image.resize(mask, self._size, "nearest")
+        return tf.cast(mask[..., 0], tf.int32)
+
+    def _objects(self, by_role: Tensors, image: Any) -> Tensors:
+        tf = self._tf
+        if "yxyx" in by_role:
+            boxes = tf.gather(tf.reshape(by_role["yxyx"], [-1, 4]), [1, 0, 3, 2], axis=1)
+        else:
+            boxes = tf.stack([by_role[corner] for corner in CORNERS], axis=1)
+        problem = f"A record has not one {self._keys['labels']} for each box. `recordkit audit` names it."
+        with tf.control_dependencies([tf.Assert(tf.shape(boxes)[0] == tf.size(by_role["labels"]), [problem])]):
+            sides = tf.cast(tf.gather(tf.shape(image), [1, 0, 1, 0]), tf.float32)
+            return {"boxes": boxes * sides, "labels": by_role["labels"]}
+
+
+def _decoded_image(tf: Any, data: Any) -> Any:
+    return tf.ensure_shape(tf.io.decode_image(data, channels=3, expand_animations=False), [None, None, 3])
+
+
+def _resized(tf: Any, pixels: Any, size: HeightAndWidth | None) -> Any:
+    if size is None:
+        return tf.cast(pixels, tf.float32)
+    return tf.clip_by_value(tf.image.resize(pixels, size, antialias=True), 0.0, 255.0)
+
+
+def _size_of(sample: Sample) -> HeightAndWidth | None:
+    if sample.raw_shape:
+        return sample.raw_shape[:2]
+    try:
+        info = probe(sample.image or b"")
+    except ImageError:
+        return None
+    return info.height, info.width
