@@ -4,26 +4,53 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from recordkit.cli.options import FORMAT, READING, with_parameters
+from recordkit.cli.messages import complain
+from recordkit.cli.options import FORMAT, MAX_RECORD_MB, READING, with_parameters
 from recordkit.cli.output import interruptible, print_lines, raise_limits, write
+from recordkit.commands import cat as printing
+from recordkit.commands import selection
 from recordkit.commands import show as showing
 from recordkit.commands.command import PATHS
-from recordkit.options.shared import IMAGES, OVERWRITE
+from recordkit.options.option import Settings
 from recordkit.reports import record_text, rule_text
+from recordkit.reports.text import Line
 from recordkit.rules import catalog
 
 
-def show(
-    paths: list[str], record: list[int] | None, output: str | None, images: str | None, overwrite: bool, **options: Any
-) -> None:
-    """Print a record's features, or draw records with their boxes and masks."""
+def show(paths: list[str], **options: Any) -> None:
+    """Print records' features, or draw records with their boxes and masks."""
     raise_limits(options["max_pixels"], options["max_record_mb"])
+    settings = Settings(showing.OPTIONS, options)
+    output = settings[showing.SHEET]
     with interruptible():
-        shown = showing.show(paths, record or (), output, images, overwrite)
+        records, notes, sheet = showing.look_up(paths, settings, is_drawn=bool(output))
     if options["output_format"] == "json":
-        write([record_text.records_as_json(shown)])
-    else:
-        print_lines(record_text.record_lines(shown, output, in_full=bool(record) or not output))
+        write([record_text.records_as_json(records, sheet)])
+        for note in notes:
+            complain(note)
+        return
+    if settings[selection.RECORD] or not output:
+        print_lines(record_text.record_lines(records))
+    elif selection.is_searching(settings):
+        print_lines(record_text.place_lines(records))
+    if sheet and output:
+        print_lines(record_text.sheet_lines(sheet, output))
+    print_lines(map(Line, notes))
+
+
+def cat(paths: list[str], **options: Any) -> None:
+    """Print records as JSON, one on each line."""
+    raise_limits(None, options["max_record_mb"])
+    status = 0
+
+    def on_damage(message: str) -> None:
+        nonlocal status
+        status = 1
+        complain(message)
+
+    with interruptible():
+        write(printing.cat(paths, Settings(printing.OPTIONS, options), on_damage))
+    raise typer.Exit(status)
 
 
 def rules(
@@ -39,4 +66,5 @@ def rules(
         print_lines(rule_text.rule_lines(chosen) if name else rule_text.rule_table(chosen))
 
 
-with_parameters(show, [PATHS, showing.RECORD, showing.SHEET, IMAGES, OVERWRITE, *READING])
+with_parameters(show, [PATHS, *showing.OPTIONS, *READING])
+with_parameters(cat, [PATHS, *printing.OPTIONS, MAX_RECORD_MB])

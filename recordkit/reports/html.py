@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import resources
 from typing import NamedTuple
@@ -12,26 +12,20 @@ from msgspec.structs import replace
 
 from recordkit.core.findings import Finding, place_of
 from recordkit.core.report import Report
-from recordkit.core.sample import ClassKey, Location
+from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import plural, printable
-from recordkit.reports import pictures, text
-from recordkit.reports.pictures import ShownRecord
+from recordkit.reports import page_tables, pictures, text
+from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
-from recordkit.rules.statistics import Statistics, size_bin
+from recordkit.rules.statistics import Statistics
 
 Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, ShownRecord]]]
 
 _PICTURE_BUDGET = 8_000_000  # With the longest texts, the page stays under 10 MB.
 _LONGEST_TEXT = 400
-_CLASSES_PLOTTED = 20
 _CLASSES_PICTURED = 48
 _OFFENDER_SIDE = 360
 _SAMPLE_SIDE = 200
-
-
-class Bar(NamedTuple):
-    label: str
-    value: int
 
 
 class _Shot(NamedTuple):
@@ -61,7 +55,7 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         )
 
     rules = text.worst_first(report.findings)
-    offenders = {rule: [(f, _shot_of(f)) for f in report.findings.examples[rule]] for rule in rules}
+    offenders = {rule: [(f, *_shots_of(f)) for f in report.findings.examples[rule]] for rule in rules}
     commonest: dict[str, ClassKey] = {}
     for pair, _ in statistics.classes.most_common():
         if pair in statistics.examples and len(commonest) < _CLASSES_PICTURED:
@@ -71,7 +65,7 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         for pair in commonest.values()
     }
     shots = [
-        *(shot for pairs in offenders.values() for _, shot in pairs),
+        *(shot for pairs in offenders.values() for _, *both in pairs for shot in both if shot),
         *(s for of_class in samples.values() for s in of_class),
     ]
     environment = jinja2.Environment(autoescape=True, finalize=tame, trim_blocks=True, lstrip_blocks=True)
@@ -86,14 +80,17 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         offenders=offenders,
         samples=[(class_name(pair), statistics.classes[pair], of_class) for pair, of_class in samples.items()],
         classes=len({class_name(pair) for pair in statistics.classes}),
-        plots=_plots(statistics, class_name),
+        plots=page_tables.plots(statistics, class_name),
+        splits=page_tables.classes_by_split(statistics, class_name),
         pictures=_take(shots, fetch),
         describe_place=text.describe_place,
     )
 
 
-def _shot_of(finding: Finding) -> _Shot:
-    return _Shot(place_of(finding), _OFFENDER_SIDE, finding.box)
+def _shots_of(finding: Finding) -> tuple[_Shot, _Shot | None]:
+    """Of the record, and of the one that it repeats."""
+    twin = finding.other and _Shot(finding.other, _OFFENDER_SIDE)
+    return _Shot(place_of(finding), _OFFENDER_SIDE, finding.box), twin
 
 
 def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
@@ -102,11 +99,10 @@ def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
     for shot in shots:
         by_place[shot.place].append(shot)
     taken = {}
-    for place, shown_record in fetch(by_place):
+    for place, record in fetch(by_place):
         for shot in by_place[place]:
-            if image := pictures.draw(
-                _with_only(shown_record, shot.only_class), shot.side, () if shot.box is None else (shot.box,)
-            ):
+            marked = _with_only(record, shot.only_class)._replace(faults=(Defect("", "", shot.box),))
+            if image := pictures.draw(marked, shot.side, dims_sound_boxes=True).image:
                 taken[shot] = base64.b64encode(pictures.encode(image, "JPEG")).decode()
     budget, kept = _PICTURE_BUDGET, {}
     for shot in shots:
@@ -115,32 +111,8 @@ def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
     return kept
 
 
-def _with_only(shown_record: ShownRecord, pair: ClassKey | None) -> ShownRecord:
-    if pair is None or not shown_record.sample.objects:
-        return shown_record
-    objects = [thing for thing in shown_record.sample.objects if (thing.label, thing.name) == pair]
-    return shown_record._replace(sample=replace(shown_record.sample, objects=objects, defects=()))
-
-
-def _plots(statistics: Statistics, class_name: Callable[[ClassKey], str]) -> list[tuple[str, str, list[Bar]]]:
-    by_name: Counter[str] = Counter()
-    for pair, count in statistics.classes.items():
-        by_name[class_name(pair)] += count
-    ranked = by_name.most_common()
-    classes = [Bar(*entry) for entry in ranked[:_CLASSES_PLOTTED]]
-    shown = f"the {len(classes)} commonest of {len(ranked):,}" if len(ranked) > len(classes) else "examples of each"
-    per_image: Counter[int] = Counter()
-    for boxes, images in statistics.boxes_per_image.items():
-        per_image[size_bin(boxes)] += images
-    plots = [
-        ("Class counts", shown, classes),
-        ("Box sizes", "root of the area, in pixels", _doubling_bars(statistics.box_sizes)),
-        ("Boxes per image", "images with that many", _doubling_bars(per_image)),
-        ("Image sizes", "longer side, in pixels", _doubling_bars(statistics.image_sizes)),
-    ]
-    return [plot for plot in plots if plot[2]]
-
-
-def _doubling_bars(counts: Counter[int]) -> list[Bar]:
-    bins = [low for low in (0, *(1 << power for power in range(17))) if counts and min(counts) <= low <= max(counts)]
-    return [Bar(f"{low:,} to {2 * low - 1:,}" if low > 1 else str(low), counts[low]) for low in bins]
+def _with_only(record: ShownRecord, pair: ClassKey | None) -> ShownRecord:
+    if pair is None or not record.sample.objects:
+        return record
+    objects = [thing for thing in record.sample.objects if (thing.label, thing.name) == pair]
+    return record._replace(sample=replace(record.sample, objects=objects, defects=()))

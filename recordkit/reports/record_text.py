@@ -2,75 +2,109 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recordkit.containers import recordio
 from recordkit.core.sample import Feature
-from recordkit.core.text import byte_size, plural, quoted, some_of
+from recordkit.core.text import byte_size, plural, quoted, some_of, valid_unicode
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError, probe, recognise
 from recordkit.reports.json import listing_as_json
-from recordkit.reports.pictures import ShownRecord
+from recordkit.reports.sheet import Sheet
+from recordkit.reports.shown import ShownRecord
 from recordkit.reports.text import Line, describe_place
 
 _VALUES_SHOWN = 12
 
 
-def record_fields(shown_record: ShownRecord) -> dict[str, Any]:
+def record_fields(record: ShownRecord) -> dict[str, Any]:
     """What a record holds, as JSON values. Long or binary values are described."""
-    sample = shown_record.sample
-    if shown_record.features is not None:
-        return {key: _values(feature) for key, feature in sorted(shown_record.features.items())}
+    sample = record.sample
+    if record.features is not None:
+        return {key: _values(feature) for key, feature in sorted(record.features.items())}
     fields: dict[str, Any] = {"problem": [defect.message for defect in sample.defects]}
-    if shown_record.payload is not None:
-        packed = recordio.unpack(shown_record.payload)
+    if record.payload is not None:
+        packed = recordio.unpack(record.payload) if record.origin.format == "recordio" else None
         fields |= (
             {"range": list(packed.labels)}
             if packed and packed.is_range
-            else {"payload": [_bytes(shown_record.payload)]}
+            else {"payload": [describe_bytes(record.payload)]}
         )
     fields |= {
-        "image": sample.image and [_bytes(sample.image)],
+        "image": sample.image and [describe_bytes(sample.image)],
+        "mask": sample.class_mask and [describe_bytes(sample.class_mask)],
         "label": sample.vector and _values(Feature("float", sample.vector)),
+        "class": [name] if (name := record.known_name(sample.label, sample.label_name)) else None,
     }
     for index, thing in enumerate(sample.objects or ()):
         fields[f"box {index}"] = [thing.name or thing.label, *_values(Feature("float", list(thing.box)))]
     return {key: values for key, values in fields.items() if values}
 
 
-def records_as_json(shown_records: Iterable[ShownRecord]) -> str:
-    return listing_as_json(
-        "records",
-        [shown_record.place._asdict() | {"features": record_fields(shown_record)} for shown_record in shown_records],
-    )
+def records_as_json(records: Sequence[ShownRecord], sheet: Sheet | None) -> str:
+    entries = [
+        record.place._asdict()
+        | {
+            "features": record_fields(record),
+            "findings": [{"rule": f.rule, "box": f.box, "message": valid_unicode(f.message)} for f in record.faults],
+        }
+        for record in records
+    ]
+    for entry, is_drawn, omitted in zip(entries, sheet.drawn, sheet.omitted, strict=True) if sheet else ():
+        entry |= {"drawn": is_drawn, "not_drawn": omitted}
+    return listing_as_json("records", entries)
 
 
-def record_lines(shown_records: Sequence[ShownRecord], sheet: str | None, in_full: bool) -> Iterator[Line]:
-    for shown_record in shown_records if in_full else ():
-        yield Line(describe_place(shown_record.place), "strong")
-        fields = record_fields(shown_record)
+def record_lines(records: Sequence[ShownRecord]) -> Iterator[Line]:
+    """Each record with all its features."""
+    for record in records:
+        yield Line(describe_place(record.place), "strong")
+        fields = record_fields(record)
         width = min(60, max(map(len, fields), default=0))
         for key, values in fields.items():
-            kind = f"{shown_record.features[key].kind or '':<9}" if shown_record.features else ""
-            shown = some_of(
-                (f"{v:.6g}" if isinstance(v, float) else str(v)[:200] for v in values), len(values), _VALUES_SHOWN
-            )
-            yield Line(f"  {key:<{width}}  {kind}{shown or '(empty)'}")
+            kind = f"{record.features[key].kind or '':<9}" if record.features else ""
+            texts = (f"{value:.6g}" if isinstance(value, float) else str(value)[:200] for value in values)
+            yield Line(f"  {key:<{width}}  {kind}{some_of(texts, len(values), _VALUES_SHOWN) or '(empty)'}")
+        yield from _fault_lines(record, said=fields.get("problem", ()) if record.features is None else ())
         yield Line()
-    if sheet:
-        yield Line(f"Drew {plural(len(shown_records), 'record')} on {sheet}.", "good")
+
+
+def place_lines(records: Sequence[ShownRecord]) -> Iterator[Line]:
+    """Each record's place alone, as text that can be copied, which a caption cannot."""
+    for record in records:
+        yield Line(describe_place(record.place))
+        yield from _fault_lines(record)
+    yield Line()
+
+
+def sheet_lines(sheet: Sheet, path: str) -> Iterator[Line]:
+    drawn, total = sum(sheet.drawn), plural(len(sheet.drawn), "record")
+    if all(sheet.drawn):
+        yield Line(f"Drew {total} on {path}.", "good")
+    elif drawn:
+        yield Line(f"Drew {drawn:,} of {total} on {path}.", "warning")
+    else:
+        yield Line(f"No picture could be made of the {total}, so {path} has only captions.", "warning")
+    yield from map(Line, sheet.omissions())
+
+
+def _fault_lines(record: ShownRecord, said: Sequence[str] = ()) -> Iterator[Line]:
+    for fault in record.faults:
+        if fault.message not in said:
+            yield Line(f"  {fault.rule}{'' if fault.box is None else f', box {fault.box}'}: {fault.message}", "error")
 
 
 def _values(feature: Feature) -> list[Any]:
     if feature.kind == "sequence":
         return [_values(step) for step in feature.values]
     if feature.kind == "bytes":
-        return [_bytes(value) for value in feature.values]
+        return [describe_bytes(value) for value in feature.values]
     return [value if value - value == 0 else str(value) for value in feature.values]  # JSON has no NaN.
 
 
-def _bytes(data: bytes) -> str:
+def describe_bytes(data: bytes) -> str:
+    """Short text as it is, and anything else as a description in angle brackets."""
     if recognise(data):
         try:
             info = probe(data)
@@ -78,7 +112,7 @@ def _bytes(data: bytes) -> str:
             return f"<a damaged image, {byte_size(len(data))}>"
         return f"<{info.format.upper()} {info.width}x{info.height} {info.color}, {byte_size(len(data))}>"
     try:
-        if len(data) <= 200:
+        if len(data) <= 200 and b"\0" not in data:
             return data.decode() or '""'
     except UnicodeDecodeError:
         pass

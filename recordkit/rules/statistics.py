@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from recordkit.core.sample import Box, ClassKey, Location
+from recordkit.core.text import plural
+from recordkit.images.class_masks import IGNORED
+from recordkit.rules.class_masks import class_ids_of
 from recordkit.rules.inspection import InspectedBatch, classes_of
 from recordkit.rules.rule import Evidence
 
@@ -23,6 +26,10 @@ def size_bin(side: float) -> int:
 @dataclass
 class Statistics(Evidence):
     classes: Counter[ClassKey] = field(default_factory=Counter)
+    """The number of boxes or images of each class. A class mask counts once for each class in it."""
+    classes_by_split: dict[str | None, Counter[ClassKey]] = field(default_factory=dict)
+    """By the name that each split has in the input."""
+    records_by_split: Counter[str | None] = field(default_factory=Counter)
     boxes_per_image: Counter[int] = field(default_factory=Counter)
     box_sizes: Counter[int] = field(default_factory=Counter)
     """By `size_bin` of the root of the area."""
@@ -51,17 +58,25 @@ class Statistics(Evidence):
                 places.append(place)
 
     def observe(self, batch: InspectedBatch) -> None:
-        self.classes.update(batch.classes)
+        split, classes = batch.origin.split_name or batch.origin.split, Counter(batch.classes)
+        self.records_by_split[split] += len(batch)
         for record in batch.records if batch.origin.task else ():
-            if info := record.picture.info:
+            in_mask = [(label, None) for label in class_ids_of(record) if label != IGNORED] if record.class_mask else []
+            classes.update(in_mask)
+            if shape := record.sample.raw_shape:
+                self.add_image(f"raw pixels of {plural(shape[2], 'channel')}", (shape[1], shape[0]))
+            elif info := record.picture.info:
                 self.add_image(f"{info.format.upper()} {info.color}", info.size)
             if record.sample.objects is not None:
                 self.add_boxes(record.boxes, record.picture.frame)
-            for key in dict.fromkeys(classes_of(record.sample)) if record.picture.is_usable else ():
+            for key in dict.fromkeys([*classes_of(record.sample), *in_mask]) if record.picture.is_usable else ():
                 self.add_example(key, record.record.place)
+        self._add_classes(split, classes)
 
     def merge(self, other: Statistics, part: int, first_record: int) -> None:
-        self.classes.update(other.classes)
+        for split, classes in other.classes_by_split.items():
+            self._add_classes(split, classes)
+        self.records_by_split.update(other.records_by_split)
         self.boxes_per_image.update(other.boxes_per_image)
         self.box_sizes.update(other.box_sizes)
         self.image_sizes.update(other.image_sizes)
@@ -71,6 +86,10 @@ class Statistics(Evidence):
         for pair, places in other.examples.items():
             for place in places:
                 self.add_example(pair, place.renumbered(first_record))
+
+    def _add_classes(self, split: str | None, classes: Counter[ClassKey]) -> None:
+        self.classes.update(classes)
+        self.classes_by_split.setdefault(split, Counter()).update(classes)
 
     def _widen(self, size: tuple[int, int]) -> None:
         self.smallest = min(self.smallest or size, size, key=math.prod)

@@ -49,3 +49,14 @@ def test_the_page_stays_small(tmp_path):
     ]
     audit(write(tmp_path / "a.tfrecord", records), html=tmp_path / "page.html")
     assert 1e6 < (tmp_path / "page.html").stat().st_size < 10e6
+
+
+def test_the_page_counts_classes_for_each_split_and_sets_copies_side_by_side(tmp_path):
+    write(tmp_path / "data/train.record", [detection(n, more={TEXT: "cat"}) for n in range(3)])
+    write(tmp_path / "data/val.record", [detection(9, labels=[2], image=jpeg(1), more={TEXT: "dog"})])
+    audit(tmp_path / "data", html=tmp_path / "page.html", jobs=1)
+    page = (tmp_path / "page.html").read_text("utf-8")
+    rows = [re.findall(r"<t[hd][^>]*>([^<]+)", row) for row in re.findall(r"<tr.*?</tr>", page)]
+    assert rows[:4] == [["train", "val"], ["All records", "3", "1"], ["cat", "3", "0"], ["dog", "0", "1"]]
+    pair = re.search(r'(?s)<figure class="pair">.*?</figure>', page)[0]
+    assert sorted(re.findall(r'<img alt="([^"]*)', pair)) == ["1.jpg", "9.jpg"]

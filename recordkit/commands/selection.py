@@ -1,0 +1,224 @@
+"""Which records `show` shows: by image, by class, by rule, by number or at random."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from recordkit.commands import lookup
+from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.findings import place_of
+from recordkit.core.report import Report
+from recordkit.core.sample import Defect, Location
+from recordkit.core.text import nearest_name, plural, quoted, some_of
+from recordkit.images.class_masks import IGNORED, read_class_mask
+from recordkit.images.index_table import IndexTable
+from recordkit.images.probe import ImageError
+from recordkit.options.option import Option, Settings
+from recordkit.reports.shown import ShownRecord
+from recordkit.rules import catalog
+from recordkit.rules.checker import Checker, can_run
+from recordkit.rules.inspection import InspectedBatch, classes_of
+from recordkit.rules.policy import Policy
+from recordkit.schemas.batch import Batch, Record
+from recordkit.sources.inputs import Inputs
+
+SHEET_RECORDS = 24
+MOST_RECORDS = 600
+_NAMES_REMEMBERED = 1000
+_VISIBLE_FAMILIES = ("images", "boxes", "labels")
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _names(given: Any) -> list[str]:
+    return list(dict.fromkeys(map(str, _as_list(given))))
+
+
+def _few_enough(count: int) -> int:
+    if count > MOST_RECORDS:
+        raise UsageError(f"show takes at most {MOST_RECORDS} records, not {count:,}; `recordkit cat` prints any number")
+    return count
+
+
+RECORD: Option[Any] = Option(
+    "record", int, (), "Its number, or key in a .rec; may be repeated.", "N", is_repeated=True, parse=_as_list
+)
+IMAGE: Option[Any] = Option(
+    "image", str, (), "The image with this file name or id; may be repeated.", "NAME", is_repeated=True, parse=_names
+)
+CLASS: Option[Any] = Option(
+    "class_name",
+    str,
+    (),
+    "Records that hold this class, by name or id; may be repeated.",
+    "NAME",
+    ("--class",),
+    is_repeated=True,
+    parse=_names,
+)
+RULE: Option[Any] = Option(
+    "rule", str, (), "Records that break this rule or family of rules.", "RULE", is_repeated=True, parse=catalog.expand
+)
+RANDOM: Option[int | None] = Option(
+    "random", int, None, "So many records at random, and not the first ones.", "N", minimum=1, parse=_few_enough
+)
+SEED: Option[int | None] = Option("seed", int, None, "Makes --random choose the same records each time.", "N")
+LIMIT: Option[int | None] = Option(
+    "limit", int, None, f"The most records to show; by default {SHEET_RECORDS}.", "N", minimum=1, parse=_few_enough
+)
+OPTIONS = (RECORD, IMAGE, CLASS, RULE, RANDOM, SEED, LIMIT)
+
+
+class Selection(NamedTuple):
+    records: list[ShownRecord]
+    notes: Sequence[str] = ()
+    """Sentences about what was asked for and is not shown."""
+
+
+def is_searching(settings: Settings) -> bool:
+    return any(settings[option] for option in (IMAGE, CLASS, RULE, RANDOM))
+
+
+def require_agreement(settings: Settings) -> None:
+    if settings[RECORD] and (is_searching(settings) or settings[LIMIT]):
+        raise UsageError("--record names the records itself; leave out --image, --class, --rule, --random and --limit")
+    if settings[RANDOM] and settings[LIMIT]:
+        raise UsageError("--random N is a limit already; leave out --limit")
+
+
+def select(inputs: Inputs, settings: Settings, report: Report | None, by_default: int) -> Selection:
+    """`report` is the audit for --rule. With no choice at all, the first `by_default` records are shown."""
+    if settings[RECORD]:
+        return Selection([_with_faults(lookup.numbered(inputs, number)) for number in settings[RECORD]])
+    limit = settings[RANDOM] or settings[LIMIT] or (SHEET_RECORDS if is_searching(settings) else by_default)
+    search = _Search(settings[IMAGE], settings[CLASS])
+    test = search.matches if settings[IMAGE] or settings[CLASS] else None
+    if report is not None:
+        return _breaking_rules(inputs, report, settings, test, limit)
+    if settings[RANDOM]:
+        records = lookup.at_random(inputs, limit, settings[SEED], test)
+    else:
+        found = filter(lookup.is_an_example, (fetch() for fetch in lookup.in_order(inputs, test)))
+        records = list(islice(found, limit + bool(test)))
+    if len(records) > limit:
+        return Selection(list(map(_with_faults, records[:limit])), ["More records match; raise --limit to see them."])
+    search.require_all_found(inputs)
+    return Selection(list(map(_with_faults, records)))
+
+
+class _Search:
+    """A record matches if it is one of the images, and holds one of the classes."""
+
+    def __init__(self, images: Sequence[str], classes: Sequence[str]) -> None:
+        self._wanted = {"image": set(images), "class": set(classes)}
+        self._unseen = {"image": set(images), "class": set(classes)}
+        self._others: dict[str, dict[str, None]] = {"image": {}, "class": {}}
+
+    def matches(self, shown: ShownRecord) -> bool:
+        is_image = not self._wanted["image"] or self._has("image", shown.sample.name, _image_names(shown))
+        if not self._wanted["class"]:
+            return is_image
+        classes = [(shown.class_name(label, name), label) for label, name in _classes(shown)]
+        wanted = [name for name, label in classes if self._has("class", name, {name, str(label)})]
+        return is_image and bool(wanted)
+
+    def require_all_found(self, inputs: Inputs) -> None:
+        """Ask only once every record has been through `matches`."""
+        for kind, unseen in self._unseen.items():
+            for name in sorted(unseen):
+                others = self._others[kind]
+                advice = f"there are {some_of(others, len(others), 3)}" if others else f"its records name no {kind}"
+                if len(others) >= _NAMES_REMEMBERED:
+                    advice = f"the first is {quoted(next(iter(others)))}"
+                if nearest := nearest_name(name, others):
+                    advice = f"did you mean {quoted(nearest)}?"
+                raise UsageError(f"no record of {', '.join(inputs.paths)} has the {kind} {quoted(name)}; {advice}")
+
+    def _has(self, kind: str, name: str | None, spellings: set[str]) -> bool:
+        if name and len(self._others[kind]) < _NAMES_REMEMBERED:
+            self._others[kind][name] = None
+        self._unseen[kind] -= spellings
+        return not self._wanted[kind].isdisjoint(spellings)
+
+
+def _image_names(shown: ShownRecord) -> set[str]:
+    """A name may be given without its folders or its suffix."""
+    name, file = shown.sample.name or "", shown.sample.image_file
+    path = PurePosixPath(name.replace("\\", "/"))
+    endings = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
+    return {name, *endings, path.stem, shown.sample.image_id or "", file.path if file else ""} - {""}
+
+
+def _classes(shown: ShownRecord) -> Iterator[tuple[int | None, str | None]]:
+    yield from classes_of(shown.sample)
+    if shown.sample.label is None and shown.sample.label_name:
+        yield None, shown.sample.label_name
+    if shown.sample.class_mask:
+        try:
+            ids = IndexTable().indexes_in(read_class_mask(shown.sample.class_mask).contents())
+        except ImageError:
+            return
+        yield from ((label, None) for label in ids if label != IGNORED)
+
+
+def _with_faults(shown: ShownRecord) -> ShownRecord:
+    """The record with what is wrong in its picture, boxes and labels, as far as it shows by itself."""
+    if not shown.origin.task or shown.is_damaged:
+        return shown._replace(faults=shown.sample.defects)
+    policy = Policy().for_origin(shown.origin)
+    rules = [rule for rule in catalog.RULES if rule.family in _VISIBLE_FAMILIES and can_run(rule, policy)]
+    record = Record(shown.place, shown.sample, shown.features, None, shown.origin.schema)
+    batch = InspectedBatch(Batch(shown.origin, [record]), policy)
+    if shown.payload is None:
+        Checker(rules).check(batch)
+    faults = [fault for fault in batch.records[0].defects if fault.box is not None or catalog.is_error(fault)]
+    return shown._replace(faults=tuple(faults))
+
+
+def _breaking_rules(
+    inputs: Inputs, report: Report, settings: Settings, test: lookup.Test | None, limit: int
+) -> Selection:
+    rules = some_of(sorted(settings[RULE]), len(settings[RULE]))
+    if not report.findings and not report.checked:
+        reasons = [sentence for sentence in report.not_checked if any(rule in sentence for rule in settings[RULE])]
+        reason = next((sentence for sentence in reasons if "--select" not in sentence), "")
+        raise UsageError(f"{rules} examined no record here. {reason and f'Not checked: {reason}'}".strip())
+    places = dict.fromkeys(place_of(finding) for finding in report.findings)
+    ordered = [place for place in places if place.offset is not None or place.image]
+    if settings[RANDOM]:
+        random.Random(settings[SEED]).shuffle(ordered)
+    if test:
+        passing = {place for place, shown in lookup.at_places(inputs, ordered) if test(shown)}
+        ordered = [place for place in ordered if place in passing]
+    faults: dict[Location, list[Defect]] = {place: [] for place in ordered[:limit]}
+    for finding in report.findings:
+        if (place := place_of(finding)) in faults:
+            faults[place].append(Defect(finding.rule, finding.message, finding.box, other=finding.other))
+    records = _with_twins(inputs, faults)
+    if not records:
+        about = f"; `recordkit audit` lists the {plural(len(report.findings), 'finding')}" if report.findings else ""
+        raise RecordkitError(f"there is nothing to show: no {'such ' * bool(test)}record breaks {rules}{about}")
+    shown = {record.place for record in records if record.faults}
+    notes = []
+    if len(ordered) > limit:
+        notes.append(f"These are {len(shown):,} of the {len(ordered):,} records that break {rules}.")
+    if unplaced := len(places) - len(ordered) + len(faults) - len(shown) if not test else 0:
+        notes.append(f"Findings at {plural(unplaced, 'other place')} belong to no record; `recordkit audit` has them.")
+    return Selection(records, notes)
+
+
+def _with_twins(inputs: Inputs, faults: dict[Location, list[Defect]]) -> list[ShownRecord]:
+    """Each record with its faults, and after it the one that it repeats."""
+    twins = {place: [f.other for f in found if f.other][:1] for place, found in faults.items()}
+    fetched = dict(lookup.at_places(inputs, {*faults, *(twin for found in twins.values() for twin in found)}))
+    records = []
+    for place in filter(fetched.__contains__, faults):
+        records.append(fetched[place]._replace(faults=tuple(faults[place])))
+        records += [fetched[twin] for twin in twins[place] if twin in fetched]
+    return records

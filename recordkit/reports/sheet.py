@@ -1,0 +1,133 @@
+"""A contact sheet: many records in one picture, each with a caption that finds it again."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from recordkit.core.text import plural, printable, valid_unicode
+from recordkit.reports.overlays import ALERT, Color, font
+from recordkit.reports.pictures import Drawing, draw
+from recordkit.reports.shown import ShownRecord
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+_INK: Color = (25, 28, 32)
+_FAINT: Color = (95, 103, 112)
+_PAPER: Color = (244, 244, 242)
+_TILE = 320
+_GAP = 8
+_LINE = 16
+_COLUMNS = 6
+_FAULTS_NAMED = 2
+_REASONS_NAMED = 3
+
+Caption = list[tuple[str, Color]]
+
+
+class Sheet(NamedTuple):
+    image: Image.Image
+    drawn: list[bool]
+    """For each record, whether its tile has a picture."""
+    omitted: list[list[str]]
+    """For each record, what its tile does not show."""
+
+    def omissions(self) -> list[str]:
+        """Sentences about all that was not drawn."""
+        reasons = Counter(
+            f"no picture: {phrase}" if not is_drawn else phrase
+            for is_drawn, phrases in zip(self.drawn, self.omitted, strict=True)
+            for phrase in phrases
+        )
+        named = reasons.most_common(_REASONS_NAMED)
+        rest = reasons.total() - sum(count for _, count in named)
+        sentences = [f"For {plural(count, 'record')}, {phrase.rstrip('.')}." for phrase, count in named]
+        return sentences + [f"The captions name {plural(rest, 'more thing')} that could not be drawn."] * bool(rest)
+
+
+def contact_sheet(records: Sequence[ShownRecord], paths: Sequence[str]) -> Sheet:
+    """`paths` are all the input files. A caption leaves out the folder that they share."""
+    from PIL import Image, ImageDraw
+
+    side = _TILE if len(records) > 1 else 3 * _TILE
+    columns = min(_COLUMNS, math.ceil(math.sqrt(len(records) * 1.5)), len(records))
+    if columns % 2 and any(fault.other for record in records for fault in record.faults):
+        columns += 1  # So that each pair of copies lies in one row.
+    folder = _shared_folder(paths)
+    drawings = [draw(record, side) for record in records]
+    captions = [list(_caption(*pair, folder, side)) for pair in zip(records, drawings, strict=True)]
+    rows = [range(start, min(start + columns, len(records))) for start in range(0, len(records), columns)]
+    heights = [side + 2 * _GAP + _LINE * max(len(captions[index]) for index in row) for row in rows]
+    sheet = Image.new("RGB", (columns * (side + _GAP) + _GAP, sum(heights) + _GAP), "white")
+    canvas, top = ImageDraw.Draw(sheet), _GAP
+    for row, height in zip(rows, heights, strict=True):
+        for column, index in enumerate(row):
+            left, image = _GAP + column * (side + _GAP), drawings[index].image
+            canvas.rectangle((left, top, left + side - 1, top + side - 1), _PAPER)
+            if image:
+                sheet.paste(image, (left + (side - image.width) // 2, top + (side - image.height) // 2))
+            else:
+                canvas.text((left + side / 2, top + side / 2), "no picture", _FAINT, font(), "mm")
+            for number, (line, color) in enumerate(captions[index]):
+                canvas.text((left, top + side + 3 + number * _LINE), line, color, font())
+        top += height
+    return Sheet(sheet, [bool(drawing.image) for drawing in drawings], [drawing.omitted for drawing in drawings])
+
+
+def _locator(shown: ShownRecord, folder: str) -> str:
+    """The arguments with which `show` finds a record again."""
+    place = shown.place
+    if shown.origin.file is None:
+        return f"--image {place.image or place.image_id}"
+    name = valid_unicode(place.file).removeprefix(folder)
+    return f"{name}, offset {place.offset}" if place.record is None else f"{name} --record {place.record}"
+
+
+def _shared_folder(paths: Sequence[str]) -> str:
+    """With its last slash. The paths may be URLs."""
+    first, last = min(paths), max(paths)
+    ends = [
+        end + 1 for end, letter in enumerate(first) if letter in ("/", os.sep) and last.startswith(first[: end + 1])
+    ]
+    return valid_unicode(first[: max(ends, default=0)])
+
+
+def _caption(shown: ShownRecord, drawing: Drawing, folder: str, width: int) -> Iterator[tuple[str, Color]]:
+    sample, origin = shown.sample, shown.origin
+    about = [
+        shown.class_name(sample.label, sample.label_name),
+        sample.name if origin.file else origin.split and (origin.split_name or origin.split),
+    ]
+    faults = [f"{f.rule}{'' if f.box is None else f', box {f.box}'}: {f.message}" for f in shown.faults]
+    if len(faults) > _FAULTS_NAMED:
+        faults[_FAULTS_NAMED:] = [f"and {plural(len(faults) - _FAULTS_NAMED, 'more finding')}"]
+    said = {fault.message for fault in shown.faults}
+    paragraphs = [
+        (_locator(shown, folder), _INK),
+        (", ".join(filter(None, about)), _FAINT),
+        *((fault, ALERT) for fault in faults),
+        *((phrase, _FAINT) for phrase in drawing.omitted if phrase not in said),
+    ]
+    for text, color in paragraphs:
+        yield from ((line, color) for line in _wrapped(printable(text[:400]), width))
+
+
+def _wrapped(text: str, width: int, most_lines: int = 3) -> Iterator[str]:
+    """Lines that fit in `width` pixels, broken at a space where there is one."""
+    for number in range(1, most_lines + 1):
+        if not text:
+            return
+        end = len(text)
+        while end > 1 and (length := font().getlength(text[:end])) > width - 6:
+            end = min(end - 1, max(1, int(end * width / length)))
+        if end < len(text) and number == most_lines:
+            yield text[: end - 2] + "..."
+            return
+        if end < len(text) and text.rfind(" ", 0, end + 1) > end // 3:
+            end = text.rfind(" ", 0, end + 1)
+        yield text[:end]
+        text = text[end:].lstrip()
