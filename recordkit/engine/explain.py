@@ -18,10 +18,11 @@ EVIDENCE = (ClassCounts, Kinds)
 
 
 def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
-    found, counts, num_classes = [], result.findings.counts, result.plan.policy.num_classes
+    found: list[Diagnosis] = []
+    counts, num_classes = result.findings.counts, result.plan.policy.num_classes
     has_faulty_boxes = any(rule.name in counts for rule in COORDINATE_RULES)
-    if has_faulty_boxes and (boxes := diagnoses.box_diagnosis(result.hints, result.boxes)):
-        found.append(boxes[0])
+    if has_faulty_boxes:
+        found += diagnoses.box_diagnoses(result.hints, result.boxes)
     scopes = result.seen[ClassCounts].scopes.values()
     if LabelZero.name in counts and any(scope.counts_from_zero(num_classes) for scope in scopes):
         found.append(Diagnosis("labels-from-zero", "The class ids count from 0, and this schema counts from 1."))

@@ -32,6 +32,10 @@ class _Mistake(NamedTuple):
     message: str
     least: int = 2
     """One box that fits may be chance, unless the mistake is a gross one."""
+    slack: float | None = None
+    """How far past the border a box may reach once the mistake is undone, as a fraction. By default a pixel."""
+    fitting: float = 1.0
+    """The share of a record's boxes that must then fit."""
 
 
 _MISTAKES = {
@@ -39,11 +43,14 @@ _MISTAKES = {
         lambda box, w, h: (box[0] / w, box[1] / h, box[2] / w, box[3] / h),
         "look like pixels, where fractions of the width and height belong",
         least=1,
+        slack=0.1,
+        fitting=0.5,
     ),
     "fractions-for-pixels": _Mistake(
         lambda box, w, h: (box[0] * w, box[1] * h, box[2] * w, box[3] * h),
         "look like fractions where pixels belong, or were divided by the size twice",
         least=1,
+        slack=1.0,
     ),
     "width-height-exchanged": _Mistake(
         lambda box, w, h: (box[0] * h / w, box[1] * w / h, box[2] * h / w, box[3] * w / h),
@@ -87,8 +94,8 @@ def _box_hints(sample: Sample, boxes: Sequence[Box], frame: Size | None, defects
         if not _may_apply(name, sample, boxes, frame):
             continue
         undone = [mistake.undo(box, *frame) for box in boxes]
-        slack = 1.0 if name == "fractions-for-pixels" else _SLOPPY if name.startswith("pixels") else 1 / min(frame)
-        if all(_misfit(box) <= slack for box in undone):
+        slack = 1 / min(frame) if mistake.slack is None else mistake.slack
+        if sum(_misfit(box) <= slack for box in undone) >= mistake.fitting * len(boxes):
             hints += [name] * len(faulty) + [f"all {name}"] * len(boxes)
     return hints
 
@@ -97,11 +104,22 @@ def box_diagnosis(hints: Counter[str], total_boxes: int) -> tuple[Diagnosis, int
     """The mistake that explains most faulty boxes, and the number of boxes in the records that it explains."""
     # Of mistakes that explain equally much, the one listed first wins.
     name = max(_MISTAKES, key=lambda name: hints[name])
-    explained, mistake = hints[f"all {name}"], _MISTAKES[name]
     share = 0.5 if name.endswith(("fractions", "pixels")) else 0.8
-    if hints[name] < max(mistake.least, share * hints[_FAULTY]):
+    if hints[name] < max(_MISTAKES[name].least, share * hints[_FAULTY]):
         return None
-    return Diagnosis(name, f"{explained:,} of {plural(total_boxes, 'box')} {mistake.message}."), explained
+    return _box_diagnosis(name, hints, total_boxes), hints[f"all {name}"]
+
+
+def box_diagnoses(hints: Counter[str], total_boxes: int) -> list[Diagnosis]:
+    """The main mistake, and those that `repair` can undo, however few boxes they explain. It would drop them else."""
+    main = box_diagnosis(hints, total_boxes)
+    names = [main[0].name] if main else []
+    names += [name for name in _MISTAKES if name in REPAIR_FLAGS and hints[name] and name not in names]
+    return [_box_diagnosis(name, hints, total_boxes) for name in names]
+
+
+def _box_diagnosis(name: str, hints: Counter[str], total_boxes: int) -> Diagnosis:
+    return Diagnosis(name, f"{hints[f'all {name}']:,} of {plural(total_boxes, 'box')} {_MISTAKES[name].message}.")
 
 
 def image_diagnoses(hints: Counter[str], counts: Counter[str]) -> list[Diagnosis]:
@@ -135,8 +153,9 @@ def _may_apply(name: str, sample: Sample, boxes: Sequence[Box], frame: Size) -> 
     if name == "pixels-for-fractions":
         return (
             not sample.in_pixels
-            and all(max(box) > 2 for box in boxes)
-            and max(map(max, boxes)) > max(frame) / min(frame)
+            and all(max(box) > 1.5 for box in boxes)
+            and max(map(max, boxes)) > max(2, max(frame) / min(frame))
+            and any(min(box[2] - box[0], box[3] - box[1]) >= 1 for box in boxes)
         )
     if name == "fractions-for-pixels":
         return any(is_speck(box, frame) for box in boxes)
