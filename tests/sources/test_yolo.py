@@ -54,7 +54,7 @@ def test_rows_as_people_save_them(data, out, row):
     assert boxes_of(by_name(out)["a.jpg"]) == [[0.375, 0.25, 0.625, 0.75]]
 
 
-@pytest.mark.parametrize("row", ["0 0.5 0.5 0.2 0.2 0.9", "cat 0.5 0.5 0.2 0.2", "0.5 0.5 0.5 0.2 0.2", "0 0.5"])
+@pytest.mark.parametrize("row", ["0 0.5 0.5 0.2 0.2 90", "cat 0.5 0.5 0.2 0.2", "0.5 0.5 0.5 0.2 0.2", "0 0.5"])
 def test_a_row_in_doubt_is_not_guessed(data, out, row):
     assert found(yolo2tfrecord(yolo(data, a=f"\n{row}"), out), "annotation-unreadable")[0].message.startswith("line 2:")
 
