@@ -171,7 +171,22 @@ def _over_limit(size: str) -> str:
     )
 
 
+_last_jpeg: tuple[bytes, ImageInfo] | None = None
+"""The latest JPEG's header and what it says. The images of one pack mostly share theirs, byte for byte."""
+
+
 def _probe_jpeg(data: bytes) -> ImageInfo:
+    global _last_jpeg
+    if (last := _last_jpeg) and data.startswith(last[0]):
+        return last[1]
+    info, scan_start = _walk_jpeg(data)
+    if scan_start:
+        _last_jpeg = data[:scan_start], info
+    return info
+
+
+def _walk_jpeg(data: bytes) -> tuple[ImageInfo, int]:
+    """What the header says, and where it ends, or 0 if it leads to no scan."""
     frame, frame_marker, exif, xmp = None, 0, 0, 0
     for marker, start, end in jpeg_segments(data):
         if marker == 0xE1:
@@ -184,9 +199,8 @@ def _probe_jpeg(data: bytes) -> ImageInfo:
     if frame is None:
         raise ImageError("it ends, or is damaged, before its frame header")
     height, width, components = frame
-    return ImageInfo(
-        "jpeg", width, height, {1: "grey", 4: "cmyk"}.get(components, "rgb"), exif or xmp or 1, frame_marker
-    )
+    color = {1: "grey", 4: "cmyk"}.get(components, "rgb")
+    return ImageInfo("jpeg", width, height, color, exif or xmp or 1, frame_marker), end if marker == 0xDA else 0
 
 
 def _exif_orientation(tiff: bytes) -> int:

@@ -21,13 +21,13 @@ _REFUSE_FORMAT = {
 _PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 
 
-def verify(data: bytes, info: ImageInfo, decode: bool = True) -> Verdict | None:
-    """None for an image that every decoder reads whole."""
+def verify(data: bytes, info: ImageInfo, decode: bool = True, pillow_loads: bool = False) -> Verdict | None:
+    """None for an image that every decoder reads whole. A caller that has seen Pillow load it can spare that trial."""
     if info.format == "jpeg":
         return verify_jpeg(data, info, decode)
     if info.format == "png":
-        return _verify_png(data, info, decode)
-    if decode and (refusal := pillow_refusal(data)):
+        return _verify_png(data, info, decode, pillow_loads)
+    if decode and not pillow_loads and (refusal := pillow_refusal(data)):
         return refusal
     if info.format in _REFUSE_FORMAT:
         return Verdict(f"it is a {info.format.upper()} image", _REFUSE_FORMAT[info.format], is_sound=True)
@@ -36,9 +36,9 @@ def verify(data: bytes, info: ImageInfo, decode: bool = True) -> Verdict | None:
     return _verify_gif(data, decode) if info.format == "gif" else None
 
 
-def _verify_png(data: bytes, info: ImageInfo, decode: bool) -> Verdict | None:
+def _verify_png(data: bytes, info: ImageInfo, decode: bool, pillow_loads: bool) -> Verdict | None:
     cause = _libpng_refusal(data, info, decode)
-    pillow = pillow_refusal(data) if decode or cause else None
+    pillow = pillow_refusal(data) if (decode or cause) and not pillow_loads else None
     if cause:
         return Verdict(cause, ALL_DECODERS if pillow else ("TensorFlow", "OpenCV"))
     if pillow and "checksum" in pillow.cause:  # libpng only warns about a chunk that it does not need.

@@ -6,6 +6,10 @@ import hashlib
 import itertools
 import re
 
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
 from recordkit.images.probe import ImageError, ImageInfo, jpeg_segments, open_with_pillow
 from recordkit.images.verdict import ALL_DECODERS, Verdict, pillow_refusal
 
@@ -28,6 +32,17 @@ def verify_jpeg(data: bytes, info: ImageInfo, decode: bool) -> Verdict | None:
         damage = (pillow_refusal(data) or _damage_in_pixels(data, info)) if decode else None
         return damage or Verdict("it is a lossless JPEG", ("TensorFlow",), is_sound=True)
     return _damage_in_pixels(data, info) if decode else None
+
+
+def decode_reduced(data: bytes, info: ImageInfo, colorspace: str, factor: int = 8) -> NDArray[np.uint8]:
+    """The picture made 1, 2, 4 or 8 times smaller. Raises ValueError at libjpeg-turbo's first complaint.
+
+    Even the smallest scale, in grey, goes through all of the compressed data. A lossless JPEG must never come here.
+    """
+    pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(
+        data, colorspace, min_height=-(-info.height // factor), min_width=-(-info.width // factor)
+    )
+    return pixels
 
 
 def _damage_in_pixels(data: bytes, info: ImageInfo) -> Verdict | None:
@@ -62,15 +77,12 @@ def _cut_jpeg(data: bytes) -> Verdict:
 
 
 def _complaint(data: bytes, info: ImageInfo) -> str | None:
-    import simplejpeg
-
     try:
         if info.is_lossless_jpeg:
             # It cannot be scaled or converted. Asked to scale it, libjpeg-turbo writes past the smaller buffer.
             simplejpeg.decode_jpeg(data, {"grey": "GRAY", "cmyk": "CMYK"}.get(info.color, "RGB"))
         else:
-            # The smallest scale, in grey, still goes through all of the compressed data.
-            simplejpeg.decode_jpeg(data, "CMYK" if info.color == "cmyk" else "GRAY", min_height=1, min_width=1)
+            decode_reduced(data, info, "CMYK" if info.color == "cmyk" else "GRAY")
     except ValueError as error:
         return str(error)
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from recordkit.core.sample import Sample, Size
+from recordkit.images.glance import Color, Thumbnail, glance
 from recordkit.images.probe import ImageError, ImageInfo, probe
 from recordkit.images.verdict import Verdict
 from recordkit.images.verify import verify
@@ -23,6 +24,10 @@ class Picture(NamedTuple):
     """What the decoders hold against it."""
     error: ImageError | None = None
     """Why even its header cannot be read."""
+    only_color: Color | None = None
+    """Set if it was decoded and is blank."""
+    thumbnail: Thumbnail | None = None
+    """Set if near duplicates are looked for, and the picture is whole and not blank."""
 
 
 def declared_size(sample: Sample) -> Size | None:
@@ -38,11 +43,15 @@ def look_at(sample: Sample, policy: Policy) -> Picture:
         info = probe(data)
     except ImageError as error:
         return Picture(frame=declared, error=error)
-    verdict = verify(data, info, policy.decode)
+    if policy.decode or policy.near_duplicates:
+        verdict, color, thumbnail = glance(data, info, policy.near_duplicates)
+    else:
+        verdict, color, thumbnail = verify(data, info, False), None, None
     if declared and declared != info.size and declared != info.upright_size:
-        return Picture(info, declared, verdict=verdict)
+        return Picture(info, declared, False, False, verdict, None, color, thumbnail)
     upright = info.orientation != 1 and frame_of_boxes(declared, info, policy)[0]
-    return Picture(info, info.upright_size if upright else info.size, upright, not verdict or verdict.is_sound, verdict)
+    frame, is_whole = info.upright_size if upright else info.size, not verdict or verdict.is_sound
+    return Picture(info, frame, upright, is_whole, verdict, None, color, thumbnail)
 
 
 def frame_of_boxes(declared: Size | None, info: ImageInfo, policy: Policy) -> tuple[bool, str]:

@@ -7,69 +7,128 @@ from collections.abc import Iterator
 import numpy as np
 
 from recordkit.core.findings import Located
-from recordkit.core.sample import Location
+from recordkit.core.sample import Defect, Severity
 from recordkit.core.text import quoted
 from recordkit.rules.dataset.fingerprints import COLORS, Fingerprints, describe_other, repeats
-from recordkit.rules.rule import Observations, Rule, Subject
+from recordkit.rules.dataset.membership import is_benchmark
+from recordkit.rules.dataset.twins import Member, Twins, twins_of
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.rule import Need, Observations, Rule, Subject
 from recordkit.rules.subjects import IMAGES
 
 
 class CopyRule(Rule):
+    family = "dataset"
+    severity: Severity = "warning"
     is_a_loss = False
     subject = IMAGES
     evidence = (Fingerprints,)
 
-    def copies(self, seen: Observations) -> Iterator[tuple[Location, Location, tuple[str, str] | None]]:
-        """Each later copy of an image, the first copy, and their splits if those differ."""
-        prints = seen[Fingerprints]
-        for entry, first in repeats(np.frombuffer(prints.images, np.uint64)):
-            (place, split), (original, original_split) = prints.entry(entry), prints.entry(first)
-            yield (
-                place,
-                original,
-                (split, original_split) if split and original_split and split != original_split else None,
-            )
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        for twins in twins_of(seen[Fingerprints]):
+            if defect := self.judge(twins):
+                yield twins.copy.place, defect
+
+    def judge(self, twins: Twins) -> Defect | None:
+        raise NotImplementedError
 
 
 class DuplicateImage(CopyRule):
     name = "duplicate-image"
-    family = "dataset"
-    severity = "warning"
     finds = "The same image bytes as an earlier record's."
     symptom = "The image weighs double. If each copy holds only some of the boxes, the others are learnt as background."
     fix = "`recordkit repair --drop-duplicates` keeps the first copy."
+    subject = Subject(lambda batch: batch.origin.task and not is_benchmark(batch.origin), IMAGES.test)
 
-    def finish(self, seen: Observations) -> Iterator[Located]:
-        for place, original, splits in self.copies(seen):
-            if splits is None:
-                yield place, self.defect(f"the same image as {describe_other(original)}", other=original)
+    def judge(self, twins: Twins) -> Defect | None:
+        other = twins.original.place
+        if twins.across_splits or not twins.original.is_exact:
+            return None
+        return self.defect(f"the same image as {describe_other(other)}", other=other)
+
+
+class NearDuplicate(CopyRule):
+    name = "near-duplicate"
+    finds = (
+        "With `--near-duplicates`, an earlier record's picture that was saved anew, resized, stretched, greyed or "
+        "brightened."
+    )
+    symptom = "The picture weighs double, and a random split may put one copy in train and one in val."
+    fix = "`recordkit repair --drop-duplicates --near-duplicates` keeps the first copy."
+    subject = DuplicateImage.subject
+    needs = Need(
+        lambda policy: policy.near_duplicates,
+        "Copies of an image that were resized or saved anew ({rules}); use --near-duplicates.",
+    )
+
+    def examined(self, batch: InspectedBatch) -> int:
+        """Blank and damaged images are not compared."""
+        count = super().examined(batch)
+        return len(batch.having(_has_thumbnail)) if count and batch.policy.near_duplicates else count
+
+    def judge(self, twins: Twins) -> Defect | None:
+        other = twins.original.place
+        if twins.across_splits or twins.original.is_exact:
+            return None
+        return self.defect(f"the same picture as {describe_other(other)}, in other bytes", other=other)
+
+
+def _has_thumbnail(record: Inspection) -> object:
+    return record.picture.thumbnail
 
 
 class SplitLeak(CopyRule):
     name = "split-leak"
-    family = "dataset"
-    severity = "warning"
-    finds = "The same image bytes in two of train, val and test, as the file and folder names tell them apart."
+    finds = (
+        "The same image in two of train, val and test, as the file and folder names tell them apart; a verification "
+        "`.bin` is a test split. With `--near-duplicates`, also a copy that was saved anew."
+    )
     symptom = "Validation scores are too good."
     fix = "Remove it from one split. `--val-fraction` keeps copies of an image on one side."
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split, IMAGES.test)
 
-    def finish(self, seen: Observations) -> Iterator[Located]:
-        for place, original, splits in self.copies(seen):
-            if splits is not None:
-                yield (
-                    place,
-                    self.defect(
-                        f"this {splits[0]} image is also in {splits[1]}: {describe_other(original)}", other=original
-                    ),
-                )
+    def judge(self, twins: Twins) -> Defect | None:
+        if (other := twins.across_splits) is None:
+            return None
+        here, there = twins.copy.group.split or "train", other.group.split or "train"
+        how = "" if other.is_exact else ", in other bytes"
+        return self.defect(
+            f"this {here} image is also in {there}{how}: {describe_other(other.place)}", other=other.place
+        )
+
+
+class ConflictingDuplicate(CopyRule):
+    name = "conflicting-duplicate"
+    finds = "One image under two classes or identities. With `--near-duplicates`, also a copy that was saved anew."
+    symptom = "One of the labels is wrong, or two identities are one person. The loss can never reach zero."
+    fix = (
+        "Look at the image and remove the wrong copy. `recordkit repair --drop-duplicates` leaves out every copy, "
+        "since nothing tells which class is right."
+    )
+    subject = Subject(
+        lambda batch: batch.origin.task == "classification",
+        lambda record: record.picture.info and record.sample.label is not None,
+    )
+
+    def judge(self, twins: Twins) -> Defect | None:
+        if (other := twins.in_other_class) is None:
+            return None
+        same = "the same image" if other.is_exact else "the same picture, in other bytes,"
+        message = f"its class is {_class_of(twins.copy)}, but {same} has class {_class_of(other)}"
+        return self.defect(f"{message} as {describe_other(other.place)}", other=other.place)
+
+
+def _class_of(member: Member) -> str:
+    return f"{member.label} ({quoted(member.name)})" if member.name else str(member.label)
 
 
 class DuplicateId(Rule):
     name = "duplicate-id"
     family = "dataset"
     severity = "warning"
-    finds = "Two different images with one id in one series."
+    finds = (
+        "Two different images with one id in one series, or in two series of one split, such as `train` and `train2`."
+    )
     symptom = "COCO evaluation merges their boxes or skips one of them."
     fix = "Give each image its own id."
     subject = Subject(IMAGES.applies, lambda record: record.sample.image_id and record.picture.info)
@@ -80,12 +139,12 @@ class DuplicateId(Rule):
         ids = np.frombuffer(prints.ids, np.uint64)
         if not ids.any():
             return
-        is_copy = np.zeros(len(ids), bool)
-        for entry, _ in repeats(np.frombuffer(prints.images, np.uint64)):
-            is_copy[entry] = True
+        images: set[tuple[int, int]] = set()
         for entry, first in repeats(ids):
-            if not is_copy[entry]:
-                place, original = prints.entry(entry)[0], prints.entry(first)[0]
+            images.add((first, prints.images[first]))
+            if (first, prints.images[entry]) not in images:  # A copy with the same id is only a copy.
+                images.add((first, prints.images[entry]))
+                place, original = prints.entry(entry).place, prints.entry(first).place
                 yield (
                     place,
                     self.defect(
@@ -113,4 +172,4 @@ class ImageNotRgb(Rule):
         colors = np.frombuffer(prints.colors, np.uint8)
         for odd in np.flatnonzero(colors).tolist() if len(colors) and colors.min() != colors.max() else ():
             message = f"it is {COLORS[colors[odd]]}, and the images' channel counts are mixed"
-            yield prints.entry(odd)[0], self.defect(message)
+            yield prints.entry(odd).place, self.defect(message)

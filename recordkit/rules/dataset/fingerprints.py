@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import bisect
-import itertools
 from array import array
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,13 +16,38 @@ from numpy.typing import NDArray
 
 from recordkit.core.findings import Spool
 from recordkit.core.numbers import repeated
-from recordkit.core.sample import Location
+from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode
-from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence
+from recordkit.rules.dataset.membership import dataset_of, is_benchmark, scope_of_ids
+from recordkit.rules.dataset.thumbnails import Thumbnails
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.rule import Evidence, Reread
 from recordkit.rules.subjects import IMAGES
+from recordkit.schemas.batch import Origin
 
 COLORS = ("rgb", "grey", "grey+alpha", "rgb+alpha", "cmyk")
+_POSITION_OF_COLOR = {color: position for position, color in enumerate(COLORS)}
+
+
+class Group(NamedTuple):
+    """What the rules about copies need to know of an origin."""
+
+    path: str
+    split: str | None
+    dataset: str
+    source: str
+    """The name of the source that read it, or "" for a record file."""
+    is_pack: bool
+    is_benchmark: bool
+    """Whether it is a list of trials, which repeats its images on purpose and tests models trained on anything."""
+
+
+class Entry(NamedTuple):
+    place: Location
+    group: Group
+    label: int | None
+    """The class of the whole image, like `name`."""
+    name: str | None
 
 
 class _Run(NamedTuple):
@@ -30,10 +55,12 @@ class _Run(NamedTuple):
 
     first_entry: int
     start: int
-    """Where their places are in the spool."""
+    """Where their rows are in the spool."""
     size: int
-    path: str
-    split: str | None
+    group: Group
+    first_position: int
+    """How many records of the part come before their batch."""
+    part: int = 0
     first_record: int = 0
 
 
@@ -42,62 +69,117 @@ class Fingerprints(Evidence):
 
     def __init__(self) -> None:
         self.images, self.ids = array("Q"), array("Q")
-        """Of the bytes and of the id. Ids are the same only within a series, and images within one kind of source."""
+        """Of the bytes and of the id. Ids are the same only where they must be unique."""
         self.colors = bytearray()
         """Positions in COLORS."""
+        self.thumbnails = Thumbnails()
+        self.near_pairs: list[tuple[int, int]] = []
+        """The entries that were found to show one picture in different bytes."""
+        self.records_by_part: list[int] = []
+        self._records = 0
         self._places = Spool()
         self._runs: list[_Run] = []
         self._loaded: dict[int, list[Any]] = {}
 
     def observe(self, batch: InspectedBatch) -> None:
-        origin, would_keep = batch.origin, batch.policy.would_keep
+        origin, would_keep, first_position = batch.origin, batch.policy.would_keep, self._records
+        self._records += len(batch)
         records = IMAGES.records(batch) if origin.task else []
-        if records and would_keep:
-            records = [record for record in itertools.compress(batch.records, would_keep(batch)) if record.picture.info]
         if not records:
             return
-        series, source = (crc32(valid_unicode(name).encode()) for name in (origin.series, origin.source))
-        places = [record.record.place for record in records]
-        packed = _pack_places(places, origin.path)
-        self._runs.append(_Run(len(self.images), self._places.append(packed), len(packed), origin.path, origin.split))
-        self.images.extend([fingerprint(record.sample.image or b"", source) for record in records])
-        self.ids.extend([fingerprint(place.image_id.encode(), series) if place.image_id else 0 for place in places])
-        self.colors.extend([COLORS.index(record.picture.info.color) for record in records if record.picture.info])
+        positions: Sequence[int] = range(len(records))
+        if would_keep or len(records) < len(batch):
+            is_kept = would_keep(batch) if would_keep else [True] * len(batch)
+            positions = [at for at, record in enumerate(batch.records) if is_kept[at] and record.picture.info]
+            records = [batch.records[at] for at in positions]
+            if not records:
+                return
+        group = Group(
+            origin.path,
+            origin.split,
+            dataset_of(origin),
+            origin.source,
+            origin.format == "recordio",
+            is_benchmark(origin),
+        )
+        packed = _pack_rows(records, positions, origin)
+        self._runs.append(_Run(len(self.images), self._places.append(packed), len(packed), group, first_position))
+        if batch.policy.near_duplicates:
+            self.thumbnails.add(records, len(self.images))
+        images = [record.sample.image or b"" for record in records]
+        self.images.frombytes(_fingerprints(images, 0))
+        if any(ids := [record.record.place.image_id for record in records]):
+            salt = crc32(valid_unicode(scope_of_ids(origin)).encode())
+            self.ids.frombytes(_fingerprints([valid_unicode(text or "").encode() for text in ids], salt))
+        else:
+            self.ids.frombytes(bytes(8 * len(records)))
+        self.colors.extend([_POSITION_OF_COLOR[info.color] for record in records if (info := record.picture.info)])
 
     def merge(self, other: Fingerprints, part: int, first_record: int) -> None:
-        start = self._places.append(other._places.read(0, other._places.size))
-        for run in other._runs:
-            entry = len(self.images) + run.first_entry
-            self._runs.append(run._replace(first_entry=entry, start=start + run.start, first_record=first_record))
+        start, entries = self._places.append(other._places.read(0, other._places.size)), len(self.images)
+        self._runs += [
+            run._replace(
+                first_entry=entries + run.first_entry, start=start + run.start, part=part, first_record=first_record
+            )
+            for run in other._runs
+        ]
+        self.thumbnails.merge(other.thumbnails, entries)
+        self.records_by_part.append(other._records)
         self.images += other.images
         self.ids += other.ids
         self.colors += other.colors
 
-    def entry(self, entry: int) -> tuple[Location, str | None]:
-        """The place and the split of an entry."""
+    def settle(self, reread: Reread) -> None:
+        def read(entries: Sequence[int], function: Callable[[Sample], Any]) -> Iterable[Any]:
+            wanted: dict[int, list[int]] = defaultdict(list)
+            for part, position in map(self.position, entries):
+                wanted[part].append(position)
+            return reread(wanted, function)
+
+        self.near_pairs = self.thumbnails.same_pictures(np.frombuffer(self.images, np.uint64), read)
+        self.thumbnails = Thumbnails()
+
+    def entry(self, entry: int) -> Entry:
+        run, (_, label, name, record, offset, image, image_id, file) = self._row(entry)
+        place = Location(file or run.group.path, record, offset, image, image_id)
+        return Entry(place.renumbered(run.first_record), run.group, label, name)
+
+    def position(self, entry: int) -> tuple[int, int]:
+        """The number of an entry's part, and how many records come before it there."""
+        run, row = self._row(entry)
+        return run.part, run.first_position + row[0]
+
+    def _row(self, entry: int) -> tuple[_Run, list[Any]]:
         run = self._runs[bisect.bisect_right(self._runs, entry, key=lambda run: run.first_entry) - 1]
         if run.start not in self._loaded:
             if len(self._loaded) >= 64:
                 self._loaded.clear()
-            self._loaded[run.start] = _split_places(self._places.read(run.start, run.size))
-        file, *rest = msgspec.msgpack.decode(self._loaded[run.start][entry - run.first_entry])
-        return Location(file or run.path, *rest).renumbered(run.first_record), run.split
+            self._loaded[run.start] = _split_rows(self._places.read(run.start, run.size))
+        return run, msgspec.msgpack.decode(self._loaded[run.start][entry - run.first_entry])
 
 
-_split_places = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_split_rows = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
-def _pack_places(places: list[Location], usual_file: str) -> bytes:
-    rows = [
-        (None if file == usual_file else valid_unicode(file), record, offset, image and valid_unicode(image), image_id)
-        for file, record, offset, image, image_id in places
-    ]
-    return msgspec.msgpack.encode(rows)
+def _pack_rows(records: Sequence[Inspection], positions: Sequence[int], origin: Origin) -> bytes:
+    names, path = origin.label_map.names if origin.label_map else {}, origin.path
+    rows: list[tuple[Any, ...]] = []
+    for position, record in zip(positions, records, strict=True):
+        (file, number, offset, image, image_id), label = record.record.place, record.sample.label
+        name = record.sample.label_name or (None if label is None else names.get(label))
+        rows.append((position, label, name, number, offset, image, image_id, None if file == path else file))
+    try:
+        return msgspec.msgpack.encode(rows)
+    except UnicodeEncodeError:  # A file name that is not UTF-8.
+        return msgspec.msgpack.encode([[valid_unicode(v) if isinstance(v, str) else v for v in row] for row in rows])
 
 
-def fingerprint(data: bytes, salt: int = 0) -> int:
-    """64 bits from two unrelated CRCs, which run at memory speed."""
-    return int(crc32c(data)) << 32 | crc32(data, salt)
+def _fingerprints(values: Sequence[bytes], salt: int) -> bytes:
+    """64 bits for each value, from two unrelated CRCs, which run at memory speed. An empty value gives 0."""
+    halves = np.empty((len(values), 2), np.uint32)
+    halves[:, 0], halves[:, 1] = list(map(crc32c, values)), list(map(crc32, values))
+    halves[halves.any(axis=1), 1] ^= np.uint32(salt)
+    return halves.tobytes()
 
 
 def repeats(values: NDArray[np.uint64]) -> Iterator[tuple[int, int]]:

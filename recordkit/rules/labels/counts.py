@@ -23,8 +23,6 @@ class Scope:
     is_detection: bool
     """If not, two classes may share a name, as ImageNet's two cranes do."""
     by_split: dict[str | None, Counter[ClassKey]] = field(default_factory=lambda: defaultdict(Counter))
-    parts: dict[ClassKey, list[int]] = field(default_factory=lambda: defaultdict(list))
-    """Which parts hold each named class, if there is no label map to judge it by."""
 
     @functools.cached_property
     def classes(self) -> Counter[ClassKey]:
@@ -60,9 +58,6 @@ class ClassCounts(Evidence):
             scope = self.scopes.setdefault(key, Scope(more.path, more.first_label, more.label_map, more.is_detection))
             for split, classes in more.by_split.items():
                 scope.by_split[split].update(classes)
-                for class_key in () if scope.label_map else classes:
-                    if class_key[1] is not None:
-                        scope.parts[class_key].append(part)
 
 
 def counts_from_zero(pairs: Counter[ClassKey], label_map: LabelMap | None, num_classes: int | None) -> bool:

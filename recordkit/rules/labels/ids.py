@@ -8,14 +8,19 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from recordkit.core.sample import ClassKey, Defect
-from recordkit.core.text import quoted
+from recordkit import storage
+from recordkit.core.findings import Located
+from recordkit.core.sample import ClassKey, Defect, Location, Severity, StoredFile
+from recordkit.core.text import quoted, some_of
+from recordkit.layout.packs import class_names_path
+from recordkit.rules import class_masks
 from recordkit.rules.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection, classes_of
-from recordkit.rules.labels.counts import ClassCounts
+from recordkit.rules.labels.meaning import Meanings, disagreements, parts_with, splits_to_compare
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Observations, Rule, SecondLook, Subject
 from recordkit.rules.subjects import CLASSES
+from recordkit.schemas.batch import Origin
 
 
 class ClassRule(Rule):
@@ -72,10 +77,23 @@ class LabelZero(ClassRule):
 class LabelUnknown(ClassRule):
     name = "label-unknown"
     family = "labels"
-    finds = "A class id or name that the label map or class list lacks, or an id beyond `--num-classes`."
+    finds = (
+        "A class id or name that the label map or class list lacks, or an id beyond `--num-classes`. "
+        "The pixel values of a class mask are ids too, but for the ignored 255."
+    )
     symptom = "The Object Detection API drops the box silently; PyTorch stops with a CUDA assertion."
     fix = "Correct the name with `--rename`, add the class to the label map, or raise the model's class count."
-    errors = ("Assertion `t >= 0 && t < n_classes` failed", "Target ... is out of bounds")
+    errors = ("Assertion `t >= 0 && t < n_classes` failed", "Target ... is out of bounds", "`labels` out of bound")
+    uses_pixels = True
+
+    def examined(self, batch: InspectedBatch) -> int:
+        return super().examined(batch) or class_masks.WITH_KNOWN_CLASSES.count(batch)
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return class_masks.MASKS.records(batch) or super().screen(batch)
+
+    def check(self, record: Inspection) -> Iterable[Defect]:
+        return [*super().check(record), *map(self.defect, class_masks.why_unknown(record))]
 
     def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
         labels = policy.label_map
@@ -109,11 +127,20 @@ class LabelUnknown(ClassRule):
 class LabelConflict(ClassRule):
     name = "label-conflict"
     family = "labels"
-    finds = "One id under two names, one name under two ids, or a pair that contradicts the label map."
+    finds = (
+        "One id under two names, one name under two ids, or a pair that contradicts the label map. Also splits of one "
+        "dataset whose label maps or class lists disagree."
+    )
     symptom = "Classes are mixed up, and which way depends on whether the trainer reads the id or the name."
-    fix = "Convert all parts with one `--label-map`."
+    fix = "Convert all splits in one run or into one folder, or give each run the same `--label-map`."
     subject = Subject(CLASSES.applies, lambda record: any(None not in key for key in classes_of(record.sample)))
-    evidence = (ClassCounts,)
+    evidence = (Meanings,)
+
+    def examined(self, batch: InspectedBatch) -> int:
+        """A list of classes names the records that have only an id."""
+        origin = batch.origin
+        is_listed = origin.split and ((origin.label_map and origin.label_map.names) or _has_class_list(origin))
+        return (CLASSES if is_listed else self.subject).count(batch)
 
     def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
         labels = policy.label_map
@@ -129,16 +156,38 @@ class LabelConflict(ClassRule):
         )
 
     def second_look(self, seen: Observations) -> Iterator[SecondLook]:
-        for scope in seen[ClassCounts].scopes.values():
-            if not scope.label_map and (
-                problems := _conflicts(scope.classes, scope.first_label, not scope.is_detection)
-            ):
-                parts = {part for key in problems for part in scope.parts[key]}
-                yield SecondLook(parts, functools.partial(self.defects_of, problems))
+        for dataset in seen[Meanings].datasets:
+            if unlisted := [meaning for meaning in dataset if not meaning.listed]:
+                classes, origin = sum((meaning.classes for meaning in unlisted), Counter()), unlisted[0].origin
+                if problems := _conflicts(classes, origin.first_label, origin.task != "detection"):
+                    yield SecondLook(parts_with(unlisted, problems), functools.partial(self.defects_of, problems))
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        for dataset in seen[Meanings].datasets:
+            for trained, other in splits_to_compare(dataset):
+                if phrases := disagreements(trained, other):
+                    # Faces are tested on other people than those trained on, and the ids of those are never compared.
+                    is_open_set = other.origin.task == "classification" and not trained.known & other.known
+                    message = f"its classes are not those of {trained.origin.path}: {some_of(phrases, len(phrases), 3)}"
+                    severity: Severity | None = "warning" if is_open_set else None
+                    yield (
+                        Location(other.origin.path),
+                        self.defect(message, None, severity, Location(trained.origin.path)),
+                    )
 
     def is_mended_by_repair(self, policy: Policy) -> bool:
         """Nothing tells whether the id or the name is right."""
         return False
+
+
+def _has_class_list(origin: Origin) -> bool:
+    return origin.file is not None and origin.file.is_recordio and _is_beside(origin.file.stored)
+
+
+@functools.lru_cache(maxsize=1)
+def _is_beside(pack: StoredFile) -> bool:
+    """Whether a class list lies beside a pack. Each of its batches asks, and it may be in a bucket."""
+    return storage.is_file(class_names_path(pack.path))
 
 
 def _conflicts(pairs: Counter[ClassKey], first_label: int, names_may_repeat: bool) -> dict[ClassKey, str]:

@@ -1,0 +1,160 @@
+"""One decode of an image that serves three ends: the decoders' verdict, whether it is blank, and a thumbnail."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from google_crc32c import value as crc32c
+from isal.isal_zlib import crc32
+from numpy.typing import NDArray
+
+from recordkit.images.probe import ImageError, ImageInfo, jpeg_segments, open_with_pillow
+from recordkit.images.verdict import Verdict
+from recordkit.images.verify import verify
+from recordkit.images.verify_jpeg import decode_reduced, verify_jpeg
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+THUMBNAIL_SIDE = 32
+_SIDE_FOR_THUMBNAIL = 40  # A decode with fewer pixels than this would blur the thumbnail.
+_BLANK_RANGE = 2  # JPEG's rounding moves the pixels of a plain surface by this much.
+
+Color = tuple[int, int, int]
+
+
+class Thumbnail(NamedTuple):
+    pixels: bytes
+    """32×32, in grey."""
+    grid: int = 0
+    """Equal for images that were reduced in just the same way, so that copies agree closely. 0 for small ones."""
+    scan: int = 0
+    """Equal for JPEGs that differ only in their metadata. 0 for other formats."""
+
+
+Glance = tuple[Verdict | None, Color | None, Thumbnail | None]
+"""The verdict, the one colour of a blank image, and the thumbnail of any other."""
+
+
+def glance(data: bytes, info: ImageInfo, with_thumbnail: bool = False) -> Glance:
+    """An image that is not whole has only a verdict."""
+    if _can_be_reduced(info) and not verify_jpeg(data, info, False):
+        factor = _reduction(info, _SIDE_FOR_THUMBNAIL) if with_thumbnail else 8
+        try:
+            grey = decode_reduced(data, info, "GRAY", factor)
+        except ValueError:
+            pass  # The complaint may be harmless, which takes longer to find out.
+        else:
+            is_varied = abs(grey.item(0) - grey.item(grey.size // 2)) > _BLANK_RANGE or np.ptp(grey) > _BLANK_RANGE
+            # A fine pattern or a colour of the same brightness is lost in the reduction, so that proves nothing yet.
+            if not is_varied and (image := _loaded(data)) and (color := _only_color(image)):
+                return None, color, None
+            return None, None, _jpeg_thumbnail(data, info, grey[..., 0], factor) if with_thumbnail else None
+    image = _loaded(data)
+    verdict = verify(data, info, pillow_loads=image is not None)
+    if image is None or (verdict and not verdict.is_sound):
+        return verdict, None, None
+    return verdict, *glance_at_pixels(image, with_thumbnail)
+
+
+def glance_at_pixels(image: Image.Image, with_thumbnail: bool) -> tuple[Color | None, Thumbnail | None]:
+    """The last two parts of a `Glance`, for an image that is decoded already."""
+    color = _only_color(image)
+    if color or not with_thumbnail:
+        return color, None
+    return None, Thumbnail(_thumbnail_pixels(image), _grid(image.size, image.mode))
+
+
+def from_raw(data: bytes, shape: tuple[int, int, int]) -> Image.Image | None:
+    """Raw pixels in grey or RGB. None if they are not of the stated height, width and channels."""
+    from PIL import Image
+
+    if not data or min(shape) < 1 or len(data) != math.prod(shape):
+        return None
+    pixels = np.frombuffer(data, np.uint8).reshape(shape)
+    return Image.fromarray(pixels[..., :3] if shape[2] >= 3 else pixels[..., 0])
+
+
+def reduced(data: bytes, info: ImageInfo, side: int) -> Image.Image | None:
+    """The stored picture in grey or RGB, with neither side longer than `side`. None if it cannot be decoded."""
+    if _can_be_reduced(info):
+        factor = _reduction(info, 2 * side)
+        try:
+            return fitted(*_aligned(decode_reduced(data, info, "RGB", factor), info, factor), side=side)
+        except ValueError:
+            pass
+    image = _loaded(data)
+    return image and fitted(image, side=side)
+
+
+def fitted(image: Image.Image, box: tuple[float, float, float, float] | None = None, *, side: int) -> Image.Image:
+    from PIL import Image
+
+    return image.resize((min(image.width, side), min(image.height, side)), Image.Resampling.BILINEAR, box)
+
+
+def _can_be_reduced(info: ImageInfo) -> bool:
+    return info.format == "jpeg" and info.color != "cmyk" and not info.is_lossless_jpeg
+
+
+def _reduction(info: ImageInfo, side: int) -> int:
+    """The greatest of the decoder's quick reductions that leaves each side at least so long."""
+    return next((factor for factor in (8, 4, 2) if min(info.size) >= factor * side), 1)
+
+
+def _aligned(
+    pixels: NDArray[np.uint8], info: ImageInfo, factor: int
+) -> tuple[Image.Image, tuple[float, float, float, float]]:
+    """A reduced decode pads its last row and column. The box is the part of it that the picture really covers."""
+    from PIL import Image
+
+    return Image.fromarray(pixels), (0, 0, info.width / factor, info.height / factor)
+
+
+def _jpeg_thumbnail(data: bytes, info: ImageInfo, grey: NDArray[np.uint8], factor: int) -> Thumbnail:
+    pixels = _thumbnail_pixels(*_aligned(grey, info, factor))
+    scan = memoryview(data)[max(start for _, start, _ in jpeg_segments(data)) : data.rfind(b"\xff\xd9")]
+    return Thumbnail(pixels, _grid(info.size, f"{info.color} JPEG"), crc32c(pixels) << 32 | crc32(scan))
+
+
+def _grid(size: tuple[int, int], kind: str) -> int:
+    return crc32(f"{size} {kind}".encode()) if min(size) >= 2 * _SIDE_FOR_THUMBNAIL else 0
+
+
+def _thumbnail_pixels(image: Image.Image, box: tuple[float, float, float, float] | None = None) -> bytes:
+    from PIL import Image
+
+    grey = image if image.mode == "L" else image.convert("L")
+    return grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR, box).tobytes()
+
+
+def _loaded(data: bytes) -> Image.Image | None:
+    """The picture in grey or RGB, without alpha, as a trainer takes it."""
+    from PIL import Image
+
+    try:
+        image = open_with_pillow(data, load=True)
+    except ImageError:
+        return None
+    if image.mode in ("L", "RGB"):
+        return image
+    if image.mode[0] in "IF":  # Depth maps and scans use a small part of their range, so that part is spread out.
+        values = np.nan_to_num(np.asarray(image, np.float64), posinf=0, neginf=0)
+        low, span = values.min(), np.ptp(values)
+        spread = (values - low) * 255 / span if span else (values / 257).clip(0, 255)
+        return Image.fromarray(spread.astype(np.uint8))
+    image.info.pop("transparency", None)
+    return image.convert("RGB")
+
+
+def _only_color(image: Image.Image) -> Color | None:
+    corner, centre = image.getpixel((0, 0)), image.getpixel((image.width // 2, image.height // 2))
+    if corner != centre and np.abs(np.subtract(corner, centre)).max() > _BLANK_RANGE:  # type: ignore[arg-type]
+        return None
+    ranges = np.reshape(image.getextrema(), (-1, 2)).tolist()
+    if any(high - low > _BLANK_RANGE for low, high in ranges):
+        return None
+    red, green, blue = [low for low, _ in ranges] * (3 // len(ranges))
+    return red, green, blue

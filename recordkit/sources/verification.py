@@ -1,0 +1,48 @@
+"""A verification file such as lfw.bin: the faces of a test, in pairs."""
+
+from __future__ import annotations
+
+from recordkit import storage
+from recordkit.containers import verification
+from recordkit.core.errors import RecordkitError
+from recordkit.core.sample import Sample, StoredFile
+from recordkit.core.text import plural
+from recordkit.images.probe import IMAGE_SUFFIXES
+from recordkit.parallel import Runner
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.source import Source
+
+_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"((l", b"(]q", b"(lp", b"]q")
+
+
+class VerificationFile(Source):
+    name = "verification"
+    title = "verification .bin"
+    suffixes = (".bin",)
+    notices = frozenset({"duplicate-image"})  # A face is in many pairs, so its repeats are no faults.
+
+    def recognises(self, file: StoredFile) -> bool:
+        return storage.RangeReader(file).read(0, 3).startswith(_PICKLE_STARTS)
+
+    def find(self, folder: str, files: storage.Listing) -> list[str]:
+        """Beside images, a pickle is more likely some program's cache."""
+        if any(storage.suffix(name) in IMAGE_SUFFIXES for name in files):
+            return []
+        return [file.path for name, file in files.items() if storage.suffix(name) == ".bin" and self.recognises(file)]
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        try:
+            images, same = verification.parse(storage.read_bytes(path))
+        except ValueError as error:
+            raise RecordkitError(f"{path}: {error}") from None
+        if not images:
+            raise RecordkitError(f"{path}: it holds no pairs")
+        samples = [
+            Sample(f"pair {number // 2}, {('first', 'second')[number % 2]} image", image=image, annotation_file=path)
+            for number, image in enumerate(images)
+        ]
+        note = f"{path} holds {plural(len(same), 'pair')}: {sum(same):,} of one person, {same.count(False):,} of two."
+        return Dataset(path, {"test": samples}, [], task="unlabelled", notes=[note])
+
+
+VERIFICATION = VerificationFile()
