@@ -27,6 +27,8 @@ lint: .venv/test/ready
 bench: .venv/test/ready .venv/judges
 	@test -n "$(COCO)" || { echo "usage: make bench COCO=FOLDER [ARGS='--only audit']"; exit 2; }
 	.venv/mxnet/bin/pip install --quiet torch==2.13.0 numpy==1.23.5
+	test -d .venv/dali || $(PYTHON) -m venv .venv/dali
+	.venv/dali/bin/pip install --quiet nvidia-dali-cuda120 numpy
 	$(TEST)/python -m scripts.bench $(COCO) $(ARGS)
 
 fuzz: .venv/test/ready

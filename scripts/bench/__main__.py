@@ -25,13 +25,10 @@ def compare(group: Group, output: Path, runs: int) -> Iterator[str]:
     for row, ours in zip(group.rows, costs[len(peers) :], strict=True):
         if not peers:
             each = f", {1e6 * ours.seconds / row.records:.0f} µs each" if row.records else ""
-            yield f"| {row.title} | | | {ours}{each} | | |"
+            yield f"| {row.title} | | | {ours}{each} | |"
             continue
-        best, default = min(peers), peers[0]
-        took, ratio = str(best), f"{best.seconds / ours.seconds:,.1f}x"
-        if best.seconds < 0.9 * default.seconds:
-            took, ratio = f"{took} ({default})", f"{ratio} ({default.seconds / ours.seconds:.1f}x)"
-        yield f"| {row.title} | {group.peer} | {took} | {ours} | {ratio} | {row.target} |"
+        best = min(peers)
+        yield f"| {row.title} | {group.peer} | {best} | {ours} | {float(f'{best.seconds / ours.seconds:.2g}'):g}x |"
 
 
 def main() -> None:
@@ -47,7 +44,7 @@ def main() -> None:
     available = groups(Data(arguments.coco, root), root / "output", arguments.scale)
     if unknown := set(arguments.only or ()) - set(available):
         parser.error(f"no group {', '.join(unknown)}; there are {', '.join(available)}")
-    print("| Work | Peer | Peer took | recordkit took | Ratio | Target |\n|---|---|---|---|---|---|")
+    print("| Work | Peer | Peer took | recordkit took | Ratio |\n|---|---|---|---|---|")
     for name in arguments.only or available:
         for line in compare(available[name](), root / "output", arguments.runs):
             print(line, flush=True)

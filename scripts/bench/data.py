@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 from collections.abc import Callable, Iterator
 from io import BytesIO
 from pathlib import Path
@@ -22,6 +23,7 @@ from recordkit.sources.coco import reader as coco
 from recordkit.sources.dataset import ReadOptions
 from recordkit.tfrecord import RecordWriter, serialize_example
 
+FIRST_RELEASE = "935a033"
 FACES_PER_IDENTITY = 50
 _DISTINCT_FACES = 2000
 _DISTINCT_IMAGES = 10_000  # Further ones are hard links.
@@ -33,6 +35,13 @@ def _numbered(jpeg: bytes, number: int) -> bytes:
         return jpeg
     end = 4 + int.from_bytes(jpeg[4:6], "big")
     return jpeg[:end] + b"\xff\xfe\x00\x0a" + b"%08d" % number + jpeg[end:]
+
+
+def _enlarged(photo: bytes, size: tuple[int, int]) -> bytes:
+    pixels = np.asarray(Image.open(BytesIO(photo)).convert("RGB").resize(size), np.int16)
+    grain, output = np.random.default_rng(0).integers(-4, 5, (size[1], size[0], 1), np.int16), BytesIO()
+    Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8)).save(output, "JPEG", quality=92)
+    return output.getvalue()
 
 
 class Data:
@@ -101,6 +110,37 @@ class Data:
 
         return self._once(f"faces-{count}", make)
 
+    def shuffled_faces(self, count: int) -> Path:
+        """The same crops as a pack of images alone, which DALI needs."""
+        return self._once(
+            f"shuffled-{count}",
+            lambda folder: recordkit.pack(self.faces(count), folder / "train.rec", shuffle=True, fast=True, quiet=True),
+        )
+
+    def classified(self, count: int, size: tuple[int, int] | None = None) -> Path:
+        """Shards of the photos with a class each. With `size`, they are enlarged and given a camera's grain."""
+
+        def make(folder: Path) -> None:
+            photos = [file.read_bytes() for _, file, _ in self._source[1][: count if size is None else 8]]
+            photos = photos if size is None else [_enlarged(photo, size) for photo in photos]
+            for shard in range(4):
+                with RecordWriter(folder / f"train-{shard:05}-of-00004.tfrecord") as writer:
+                    for number in range(shard, count, 4):
+                        image = _numbered(photos[number % len(photos)], number)
+                        writer.write(serialize_example({"image/encoded": image, "image/class/label": number % 80}))
+            index(folder, quiet=True)
+
+        return self._once(f"classified-{count}-{size and size[0]}", make)
+
+    def release(self) -> Path:
+        """A folder that holds the first release's package, out of the repository's history."""
+
+        def make(folder: Path) -> None:
+            archive = subprocess.run(["git", "archive", FIRST_RELEASE, "recordkit"], capture_output=True, check=True)
+            subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+
+        return self._once("release", make)
+
     def face_files(self, count: int) -> Path:
         """Class folders of 112 px crops, and train.lst."""
 
@@ -140,7 +180,7 @@ class Data:
 
         return self._once(f"sparse-{images}", make)
 
-    def _once(self, name: str, make: Callable[[Path], None]) -> Path:
+    def _once(self, name: str, make: Callable[[Path], object]) -> Path:
         folder, ready = self.root / name, self.root / f"{name}.ready"
         if not ready.exists() or ready.read_text() != self._path:
             shutil.rmtree(folder, ignore_errors=True)

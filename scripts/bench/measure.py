@@ -28,7 +28,7 @@ class Cost(NamedTuple):
     memory: int
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3g} s, {self.memory / 1e9:.2f} GB"
+        return f"{float(f'{self.seconds:.2g}'):g} s, {self.memory / 1e9:.2f} GB"
 
 
 def run(command: Command, output: Path, watch_memory: bool = False) -> Run:

@@ -17,12 +17,11 @@ Work = Callable[[dict[str, Any]], object]
 class Row(NamedTuple):
     title: str
     ours: Command
-    target: str
     records: int = 0
 
 
 class Group(NamedTuple):
-    """Rows that share a peer. Of its `settings`, the first is its default and the fastest counts."""
+    """Rows that share a peer. The fastest of its `settings` counts."""
 
     peer: str
     settings: list[Command]
@@ -36,6 +35,16 @@ def program(*arguments: object) -> Command:
 
 def mxnet_program(*arguments: object) -> Command:
     return [os.environ.get("RECORDKIT_MXNET_PYTHON", ".venv/mxnet/bin/python"), *program(*arguments)[1:]]
+
+
+def loader(*arguments: object) -> Command:
+    return [sys.executable, "-m", "scripts.bench.loaders", *arguments]
+
+
+def dali(*arguments: object) -> list[Command]:
+    """With a thread for each core, and with one more."""
+    python, cores = os.environ.get("RECORDKIT_DALI_PYTHON", ".venv/dali/bin/python"), os.cpu_count() or 1
+    return [[python, *loader("dali", *arguments, threads)[1:]] for threads in (cores, cores + 1)]
 
 
 def recordkit(*arguments: object) -> Command:
@@ -61,81 +70,120 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         records = map(parse_example, read_records(output))
         return sorted((r["image/source_id"], r["image/key/sha256"], "image/object/mask" in r) for r in records)
 
-    def epoch(workers: int, target: str) -> Group:
-        row = Row(
-            f"`MXRecordDataset`, {workers} workers", program("recordkit_epoch", data.faces(faces // 2), workers), target
-        )
+    def epoch(workers: int) -> Group:
+        row = Row(f"`MXRecordDataset`, {workers} workers", program("recordkit_epoch", data.faces(faces // 2), workers))
         return Group("mxnet in a Dataset", [mxnet_program("mxnet_epoch", data.faces(faces // 2), workers)], [row])
 
     def index() -> Group:
         pack = data.sparse_pack(int(17_091_657 * scale), int(360_232 * scale))
         rows = [
-            Row("Opening Glint360K's index", program("recordkit_open", pack, output), "5x, 0.4 GB"),
-            Row("the same, cached", program("recordkit_open", pack, data.root / "cache"), "100x"),
+            Row("Opening Glint360K's index", program("recordkit_open", pack, output)),
+            Row("the same, cached", program("recordkit_open", pack, data.root / "cache")),
         ]
         return Group("`MXIndexedRecordIO`", [mxnet_program("mxnet_open", pack)], rows)
 
     def shards(decode: str, count: int) -> Group:
         folder, kinds = data.shards(count), ("TFRecordDataset", "TFRecordStream")
-        rows = [Row(f"`{kind}`, {decode}", program("recordkit_shards", folder, decode, kind), "1x") for kind in kinds]
+        rows = [Row(f"`{kind}`, {decode}", program("recordkit_shards", folder, decode, kind)) for kind in kinds]
         return Group("`tfrecord` package", [program("tfrecord_package", folder, decode)], rows)
 
     def pack(title: str, listing: Path) -> Group:
         return Group(
             "`im2rec.py --pass-through`",
             [mxnet_program("im2rec", listing, output, threads) for threads in (1, cores)],
-            [Row(f"`pack --fast`, {title}", recordkit("pack", listing, "-o", output / "train.rec", "--fast"), "2x")],
+            [Row(f"`pack --fast`, {title}", recordkit("pack", listing, "-o", output / "train.rec", "--fast"))],
             lambda result: [hash((output / f"train.{suffix}").read_bytes()) for suffix in ("rec", "idx")],
         )
+
+    def loading(title: str, peer: str, folder: Path, batch: int, side: int = 0) -> Group:
+        ratios = (1, 4) if side > 500 else (1,)  # Only photos of one large size allow one ratio for all.
+        settings = (
+            dali(folder, batch, side)
+            if peer == "DALI"
+            else [loader("tf_images", folder, batch, side, ratio) for ratio in ratios]
+        )
+        return Group(peer, settings, [Row(f"`BatchLoader`, {title}", loader("batch_loader", folder, batch, side))])
+
+    def photos(peer: str) -> Group:
+        return loading("photos to 224×224", peer, data.classified(images // 4), 64, 224)
+
+    def large_photos(peer: str) -> Group:
+        return loading(
+            "12-megapixel photos to 640×640", peer, data.classified(max(16, images // 100), (4000, 3000)), 8, 640
+        )
+
+    def since_release(title: str, command: Command) -> Group:
+        released = ["env", "-C", data.release(), *command]  # Python imports the package of its working folder first.
+        return Group("recordkit 0.1", [released], [Row(title, command)])
 
     def driver() -> Group:
         annotations = data.coco(images) / "instances_train.json"
         converting = program("ray_driver", "coco2tfrecord", annotations, output)
         auditing = program("ray_driver", "audit", data.shards(images))
         rows = [
-            Row("Ray driver, `coco2tfrecord`", converting, "", images),
-            Row("Ray driver, `audit`", auditing, "", images),
+            Row("Ray driver, `coco2tfrecord`", converting, images),
+            Row("Ray driver, `audit`", auditing, images),
         ]
         return Group("", [], rows)
 
     def growth(title: str, command: Callable[[int], Command], count: int) -> Group:
-        return Group(
-            "", [], [Row(f"{title}, {size:,} records", command(size), "", size) for size in (count, 10 * count)]
-        )
+        return Group("", [], [Row(f"{title}, {size:,} records", command(size), size) for size in (count, 10 * count)])
 
     return {
         "convert": lambda: Group(
             "Model Garden's script",
             garden(images),
             [
-                Row("`coco2tfrecord`", convert(images), "2.2x, a tenth of the memory"),
-                Row("`coco2tfrecord --fast`", convert(images, "--fast"), "6x"),
+                Row("`coco2tfrecord`", convert(images)),
+                Row("`coco2tfrecord --fast`", convert(images, "--fast")),
             ],
             written,
         ),
         "masks": lambda: Group(
             "Model Garden's script",
             garden(images // 10, "--include_masks"),
-            [Row("`coco2tfrecord --masks`", convert(images // 10, "--masks"), "5x")],
+            [Row("`coco2tfrecord --masks`", convert(images // 10, "--masks"))],
             written,
         ),
         "audit": lambda: Group(
             "`tf.data`, decoding",
             [program("tf_data", data.shards(images))],
-            [Row("`audit`", recordkit("audit", data.shards(images)), "1.6x")],
+            [Row("`audit`", recordkit("audit", data.shards(images)))],
         ),
         "audit-fast": lambda: Group(
             "`tf_record_iterator` loop",
             [program("tf_loop", data.shards(images))],
-            [Row("`audit --fast`", recordkit("audit", data.shards(images), "--fast"), "3x")],
+            [Row("`audit --fast`", recordkit("audit", data.shards(images), "--fast"))],
         ),
         "audit-table": lambda: Group(
             "`tf_record_iterator` loop",
             [program("tf_loop", data.table(10 * faces))],
-            [Row("`audit`, tabular records", recordkit("audit", data.table(10 * faces)), "1x")],
+            [Row("`audit`, tabular records", recordkit("audit", data.table(10 * faces)))],
         ),
-        "faces": lambda: epoch(0, "4x"),
-        "faces-workers": lambda: epoch(2, "3x"),
+        "faces": lambda: epoch(0),
+        "faces-workers": lambda: epoch(2),
+        "loader-faces": lambda: loading("112 px faces", "DALI", data.shuffled_faces(faces // 2), 128),
+        "loader-photos-dali": lambda: photos("DALI"),
+        "loader-photos-tf": lambda: photos("`tf.data`"),
+        "loader-large-dali": lambda: large_photos("DALI"),
+        "loader-large-tf": lambda: large_photos("`tf.data`"),
+        "tables": lambda: Group(
+            "`tf.data`",
+            [loader("tf_table", data.table(10 * faces))],
+            [Row("`read_batches`", loader("read_batches", data.table(10 * faces)))],
+        ),
+        "reshard": lambda: Group(
+            "`cp -r`",
+            [loader("copy", data.shards(images), output)],
+            [Row("`convert --fast`, shuffling and resharding", loader("reshard", data.shards(images), output))],
+        ),
+        "release-table": lambda: since_release("`audit`, tabular records", recordkit("audit", data.table(10 * faces))),
+        "release-faces": lambda: since_release("`audit`, faces", recordkit("audit", data.faces(faces))),
+        "release-faces-fast": lambda: since_release(
+            "`audit --fast`, faces", recordkit("audit", data.faces(faces), "--fast")
+        ),
+        "release-photos": lambda: since_release("`audit`, photos", recordkit("audit", data.shards(images))),
+        "release-convert": lambda: since_release("`coco2tfrecord`", convert(images)),
         "index": index,
         "features": lambda: shards("features", images),
         "decoded": lambda: shards("decoded", images // 5),
@@ -145,8 +193,8 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
             "",
             [],
             [
-                Row("`import tensorflow` alone", program("import_only", "tensorflow"), ""),
-                Row("`import mxnet` alone", mxnet_program("import_only", "mxnet"), ""),
+                Row("`import tensorflow` alone", program("import_only", "tensorflow")),
+                Row("`import mxnet` alone", mxnet_program("import_only", "mxnet")),
             ],
         ),
         "driver": driver,
