@@ -14,8 +14,8 @@ from recordkit.rules import annotation_files, batching, class_masks, features, t
 from recordkit.rules.boxes import coordinates, keypoints, masks
 from recordkit.rules.dataset import copies
 from recordkit.rules.files import framing, manifest, packs
-from recordkit.rules.images import content, size
-from recordkit.rules.labels import absent, ids
+from recordkit.rules.images import blank, content, odd_size, size
+from recordkit.rules.labels import absent, ids, order
 from recordkit.rules.rule import Rule
 
 RULES: list[Rule] = [
@@ -37,6 +37,8 @@ RULES: list[Rule] = [
     content.ImageDamaged(),
     content.ImageFormatMismatch(),
     size.ImageSizeMismatch(),
+    odd_size.ImageSizeOdd(),
+    blank.ImageBlank(),
     size.ImageRotated(),
     size.ImageOversized(),
     copies.ImageNotRgb(),
@@ -54,7 +56,10 @@ RULES: list[Rule] = [
     ids.LabelConflict(),
     absent.LabelGap(),
     class_masks.MaskAllIgnored(),
+    order.SortedByClass(),
     copies.DuplicateImage(),
+    copies.NearDuplicate(),
+    copies.ConflictingDuplicate(),
     copies.DuplicateId(),
     copies.SplitLeak(),
     absent.ClassNotInVal(),
