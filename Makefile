@@ -6,7 +6,7 @@ export RECORDKIT_MXNET_PYTHON ?= $(CURDIR)/.venv/mxnet/bin/python
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench fuzz docs testdata check-install clean
+.PHONY: demo test test-vision lint bench fuzz docs testdata check-install clean
 
 demo: .venv/run/ready
 	rm -rf demo-output
@@ -17,6 +17,9 @@ demo: .venv/run/ready
 
 test: .venv/test/ready .venv/judges
 	$(TEST)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+test-vision: .venv/vision/ready
+	.venv/vision/bin/python -m pytest tests/vision $(ARGS)
 
 lint: .venv/test/ready
 	$(TEST)/ruff check .
@@ -57,6 +60,11 @@ clean:
 	$(PYTHON) -m venv .venv/test
 	$(TEST)/pip install --quiet --editable . --requirement tests/requirements.txt
 	$(TEST)/pip install --quiet --no-deps tf-models-official==2.20.0
+	touch $@
+
+.venv/vision/ready: pyproject.toml tests/vision/requirements.txt
+	$(PYTHON) -m venv .venv/vision
+	.venv/vision/bin/pip install --quiet --editable . --requirement tests/vision/requirements.txt
 	touch $@
 
 .venv/judges: scripts/install_judges.sh
