@@ -11,6 +11,7 @@ from .commands.convert import voc2tfrecord as voc2tfrecord
 from .commands.convert import yolo2tfrecord as yolo2tfrecord
 from .commands.info import info as info
 from .commands.repair import repair as repair
+from .commands.show import show as show
 from .core.errors import BadRecordError as BadRecordError
 from .core.errors import RecordkitError as RecordkitError
 from .core.findings import Finding as Finding

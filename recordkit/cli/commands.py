@@ -18,6 +18,7 @@ _MODULES = {
     "repair": "commands.repair",
     "info": "commands.info",
     "show": "cli.lookups",
+    "cat": "cli.lookups",
     "index": "commands.index",
     "pack": "commands.convert",
     "export": "commands.convert",
