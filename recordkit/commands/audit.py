@@ -7,11 +7,12 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.commands.command import PATHS, command, runner_for
+from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
-from recordkit.layout.given_labels import given_label_map, read_given
+from recordkit.layout.given_labels import given_label_map
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY
@@ -26,7 +27,7 @@ from recordkit.rules.trainers import TRAINERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.image_list import IMAGE_LIST
-from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.inputs import Inputs
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 
@@ -56,7 +57,7 @@ HTML: Option[str | None] = Option(
 
 
 @command(
-    [PATHS],
+    [PATHS._replace(metavar="[PATH...]", is_optional=True)],
     [
         SELECT,
         IGNORE,
@@ -64,6 +65,7 @@ HTML: Option[str | None] = Option(
         KNOWN_LABELS,
         NUM_CLASSES,
         TRAINER_NAME,
+        CONFIG,
         BATCH,
         LOADER_WORKERS,
         NEAR_DUPLICATES,
@@ -74,16 +76,18 @@ HTML: Option[str | None] = Option(
         RAY,
     ],
 )
-def audit(paths: storage.Paths, settings: Settings) -> Report:
+def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     """Name each bad record in shards, .rec files, or a COCO, VOC or YOLO dataset.
 
     Bad data is in the report; RecordkitError is raised only for wrong arguments and for failed I/O.
     """
-    page, plan = settings[HTML], _plan(settings)
+    page, plan = settings[HTML], _plan(paths, settings)
     if page and not settings[OVERWRITE] and storage.is_file(page):
         raise UsageError(f"{page} exists; use --overwrite to replace it")
     with runner_for(settings) as runner:
-        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
+        inputs = gather_for_trainer(
+            paths, plan.policy, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True)
+        )
         if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--html {page} is one of the inputs")
         result = run_audit(inputs, plan, runner)
@@ -97,19 +101,18 @@ def audit(paths: storage.Paths, settings: Settings) -> Report:
     return report
 
 
-def _plan(settings: Settings) -> AuditPlan:
+def _plan(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
     selected, ignored, label_map = settings[SELECT], settings[IGNORE], settings[KNOWN_LABELS]
     rules = [rule for rule in catalog.RULES if (rule.name in selected or not selected) and rule.name not in ignored]
     policy = Policy(
         decode=not settings[FAST] and any(rule.uses_pixels for rule in rules),
-        label_map=None if label_map is None else read_given(label_map),
         num_classes=settings[NUM_CLASSES],
-        trainer=next((trainer for trainer in TRAINERS if trainer.name == settings[TRAINER_NAME]), None),
         batch_size=settings[BATCH],
         loader_workers=settings[LOADER_WORKERS],
         near_duplicates=settings[NEAR_DUPLICATES],
         selected=selected,
     )
+    policy = with_trainer(policy, paths, settings[TRAINER_NAME], settings[CONFIG], label_map)
     return AuditPlan(policy, rules, (*explain.EVIDENCE, *([Statistics] if settings[HTML] else [])))
 
 
@@ -131,6 +134,7 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
     }
     report.notes += [dataset.image_advice for dataset in inputs.datasets if dataset.image_advice]
     inputs.report_passed_over(report)
+    describe_trainer(report, inputs, plan.policy)
     if settings[FAST] and result.examined[ImageDamaged.name]:
         report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
     if not all(schema.is_parsed for schema in schemas):

@@ -14,6 +14,7 @@ from recordkit.core.findings import Findings, Located
 from recordkit.core.sample import Defect, Sample
 from recordkit.engine.reader import PartResult, Reader, map_parts
 from recordkit.engine.reread import reread
+from recordkit.engine.trainer_view import defects_for_trainers
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, diagnoses
 from recordkit.rules.checker import Checker, can_run, not_checked
@@ -62,7 +63,9 @@ class AuditResult:
     errors_by_file: Counter[str] = field(default_factory=Counter)
 
     def report(self, defects: Iterable[Located]) -> None:
-        names = self.plan.names
+        names, trainer = self.plan.names, self.plan.policy.trainer
+        if trainer:
+            defects = ((place, trainer.graded(defect)) for place, defect in defects)
         self.findings.extend(catalog.finding(place, defect) for place, defect in defects if defect.rule in names)
 
     def checked(self) -> dict[str, int]:
@@ -78,6 +81,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
     """Audit the inputs, or only some `parts` of them."""
     total = AuditResult(plan, Observations(plan.policy, inputs.paths[0], plan.new_evidence()))
     total.report(inputs.defects if parts is None else ())
+    total.report(defects_for_trainers(inputs, plan.policy, plan.running) if parts is None else ())
     done: list[PartResult] = []
     task = functools.partial(_check_part, plan)
     for where, result in map_parts(runner, task, inputs.parts() if parts is None else parts, "Checking records"):

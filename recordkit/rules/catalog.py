@@ -10,8 +10,9 @@ from recordkit.core.errors import UsageError
 from recordkit.core.findings import Finding
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import valid_unicode
-from recordkit.rules import annotation_files, batching, class_masks, features, trainer_input
+from recordkit.rules import annotation_files, batching, class_masks, features, tolerated, trainer_input
 from recordkit.rules.boxes import coordinates, keypoints, masks
+from recordkit.rules.config.rule import ConfigMismatch
 from recordkit.rules.dataset import copies
 from recordkit.rules.files import framing, manifest, packs
 from recordkit.rules.images import blank, content, odd_size, size
@@ -55,6 +56,7 @@ RULES: list[Rule] = [
     ids.LabelUnknown(),
     ids.LabelConflict(),
     absent.LabelGap(),
+    trainer_input.LabelMapInvalid(),
     class_masks.MaskAllIgnored(),
     order.SortedByClass(),
     copies.DuplicateImage(),
@@ -71,9 +73,18 @@ RULES: list[Rule] = [
     annotation_files.ClassUnnamed(),
     annotation_files.SplitMissing(),
     annotation_files.IdsFromZero(),
+    tolerated.AnnotationIdRepeated(),
+    tolerated.AnnotationIdType(),
+    tolerated.AnnotationIncomplete(),
+    tolerated.AnnotationNonstandard(),
+    tolerated.AreaMismatch(),
+    tolerated.TooManyToScore(),
     trainer_input.SourceIdNotNumeric(),
     trainer_input.SourceIdTooLarge(),
     trainer_input.TooManyBoxes(),
+    trainer_input.ClassTextUnmatched(),
+    trainer_input.TrainerCannotRead(),
+    ConfigMismatch(),
     batching.LastBatchOfOne(),
     batching.SharedMemory(),
 ]

@@ -11,6 +11,7 @@ from recordkit.rules.trainers import Trainer
 from recordkit.schemas.batch import Origin
 
 if TYPE_CHECKING:
+    from recordkit.rules.config.base import TrainerConfig
     from recordkit.rules.inspection import InspectedBatch
 
 
@@ -32,6 +33,9 @@ class Policy:
     """A source dataset's own list of classes, which the pixels of its class masks refer to."""
     num_classes: int | None = None
     trainer: Trainer | None = None
+    config: TrainerConfig | None = None
+    label_map_files: tuple[str, ...] = ()
+    """Those that --label-map and --config name."""
     batch_size: int | None = None
     loader_workers: int = 0
     near_duplicates: bool = False
@@ -47,12 +51,15 @@ class Policy:
             return replace(
                 self,
                 is_source=True,
-                for_tensorflow=bool(self.trainer),
+                for_tensorflow=bool(self.trainer and not self.trainer.source),
                 first_label=origin.first_label,
                 own_classes=origin.label_map,
             )
+        mask_classes = self.config.mask_classes() if self.config and origin.task == "segmentation" else None
         return replace(
             self,
+            trainer=self.trainer and self.trainer.for_task(origin.task),
+            num_classes=self.num_classes or mask_classes,
             first_label=origin.first_label,
             label_map=self.label_map or origin.label_map,
             for_tensorflow=origin.format == "tfrecord",
