@@ -15,6 +15,7 @@ class ToleratedRule(AnnotationRule):
     family = "sources"
 
     def is_mended_by_repair(self, policy: Policy) -> bool:
+        """Nothing is dropped for them. The editor of each format says which ones it corrects."""
         return False
 
 
@@ -25,7 +26,7 @@ class AnnotationIdRepeated(ToleratedRule):
         "pycocotools keeps the last annotation with each id, so images get other images' boxes. Nothing fails, but "
         "even perfect detections score close to 0."
     )
-    fix = "Number the annotations from 1 through the whole file. The converters do not use these ids."
+    fix = "`recordkit repair` gives each annotation an id of its own. The converters do not use these ids."
     errors = ("Annotation ids in ... are not unique!",)
 
 
@@ -36,7 +37,7 @@ class AnnotationIdType(ToleratedRule):
         "throughout."
     )
     symptom = 'To pycocotools 1 and "1" differ, so it finds no annotations for the image or the class, or it raises.'
-    fix = "Write every `id`, `image_id` and `category_id` as a number. The converters take either."
+    fix = "Write every `id`, `image_id` and `category_id` as a number, as `recordkit repair` does."
 
 
 class AnnotationIncomplete(ToleratedRule):
@@ -47,7 +48,7 @@ class AnnotationIncomplete(ToleratedRule):
         "one, also in YOLO. It is an error with `--trainer pycocotools` or `ultralytics`."
     )
     symptom = "Loading, drawing the masks or evaluating raises, often only after the first epoch."
-    fix = "Add what the message names: `iscrowd` is 0 for a single object, and `area` can be that of the box."
+    fix = "Correct what the message names. `recordkit repair` adds an annotation's `id`, `area` and `iscrowd`."
     errors = ("KeyError: 'iscrowd'", "KeyError: 'area'", "Box and segment counts should be equal")
     wordings: ClassVar = {
         "yolo": Wording(
