@@ -13,6 +13,7 @@ from recordkit.core.sample import Location
 
 MOST_NAMED = 25
 """Up to so many odd records get a finding each. More of them get one finding together."""
+FEWEST_TO_COMPARE = 12
 _MOST_VALUES = 256
 
 PlaceOfRow = Callable[[int], Location]
@@ -20,7 +21,7 @@ PlaceOfRow = Callable[[int], Location]
 
 def is_rare(odd: int, total: int) -> bool:
     """One in fifty is rare. A small series is allowed one in twenty, up to three, and one in twelve if it is alone."""
-    return odd <= max(total // 50, min(total // 20, 3), int(total >= 12))
+    return odd <= max(total // 50, min(total // 20, 3), int(total >= FEWEST_TO_COMPARE))
 
 
 @dataclass

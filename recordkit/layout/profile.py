@@ -18,7 +18,7 @@ from recordkit.containers.tfrecord.column import Column, Integers
 from recordkit.containers.tfrecord.table import Table, parse_table
 from recordkit.core.sample import Kind, Location
 from recordkit.images.probe import recognise
-from recordkit.layout.agreement import Agreement, PlaceOfRow, is_rare
+from recordkit.layout.agreement import FEWEST_TO_COMPARE, Agreement, PlaceOfRow, is_rare
 from recordkit.layout.spec import Expected, Spec
 
 MOST_KEYS = 2000
@@ -131,6 +131,12 @@ class KeyProfile:
             self.common = None
 
 
+def holds_arrays(column: Column) -> bool:
+    """Whether a column starts with bytes that are neither text nor an encoded image."""
+    parts = (part for part in column.steps or [column] if part.kind == "bytes")
+    return any(_look_of(value) == "binary" for part in parts for value in part.first_values(_VALUES_LOOKED_AT))
+
+
 def _look_of(value: bytes) -> str:
     if not value:
         return "empty"
@@ -207,17 +213,17 @@ def spec_of(profiles: Sequence[Profile]) -> Spec:
             continue  # No record has a value for it, so nothing tells its kind.
         own = [profile.keys.get(key) or KeyProfile() for profile in profiles if profile.everyone.total]
         length = seen.lengths.only if PER_OBJECT.search(key) else seen.lengths.usual
-        has_range = is_rare(seen.nan.total, max(seen.records, 12))  # A range would forbid a usual NaN.
+        has_range = is_rare(seen.nan.total, max(seen.records, FEWEST_TO_COMPARE))  # A range would forbid a usual NaN.
         least, greatest = seen.ranges.get(seen.kind, (None, None)) if has_range else (None, None)
         features[key] = Expected(
             seen.kind,
             sequence=2 * seen.sequences > seen.records,
-            required=key in required and all(series.records for series in own),
+            required=(key in required and all(series.records for series in own)) or None,
             length=length or None,
             min=shortest_number(least) if seen.kind != "bytes" else None,
             max=shortest_number(greatest) if seen.kind != "bytes" else None,
             bytes=seen.array_size if seen.kind == "bytes" else None,
-            image=seen.kind == "bytes" and seen.holds_images and is_rare(seen.sizes.counts[0], max(seen.records, 12)),
+            image=seen.kind == "bytes" and seen.holds_images and is_rare(seen.sizes.counts[0], max(seen.records, FEWEST_TO_COMPARE)),
         )
     return Spec(features)
 

@@ -27,7 +27,8 @@ class Expected(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Literal["bytes", "float", "int64"]
     sequence: bool = False
     """Whether it is a feature list of a SequenceExample. The kind, length and range are then those of each step."""
-    required: bool = False
+    required: bool | None = None
+    """False states that it is optional, so that a record without it is not even odd."""
     length: _Count | None = None
     """The number of values, in a record that has the feature."""
     min: int | float | None = None
@@ -46,6 +47,7 @@ class Spec(msgspec.Struct, frozen=True, eq=False):
     features: dict[str, Expected]
     source: str = "the spec"
     """What messages call it."""
+    path: str | None = None
 
     def to_json(self) -> bytes:
         """One line for each feature, so that the file is easy to edit and to compare."""
@@ -66,7 +68,8 @@ def read(given: storage.PathLike | Mapping[str, Any] | Spec) -> Spec:
     try:
         if isinstance(given, Mapping):
             return _from_document(given)
-        return _from_document(json.loads(storage.read_text(name), object_pairs_hook=_without_repeats))
+        document = json.loads(storage.read_text(name), object_pairs_hook=_without_repeats)
+        return Spec(_from_document(document).features, path=name)
     except StorageError:
         raise
     except json.JSONDecodeError as error:
