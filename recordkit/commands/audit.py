@@ -14,6 +14,7 @@ from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout.given_labels import given_label_map
 from recordkit.layout.labelmap import LabelMap
+from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY
 from recordkit.rules import catalog
@@ -64,6 +65,7 @@ HTML: Option[str | None] = Option(
         FAIL_ON,
         KNOWN_LABELS,
         NUM_CLASSES,
+        SPEC,
         TRAINER_NAME,
         CONFIG,
         BATCH,
@@ -107,6 +109,7 @@ def _plan(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
     policy = Policy(
         decode=not settings[FAST] and any(rule.uses_pixels for rule in rules),
         num_classes=settings[NUM_CLASSES],
+        spec=settings[SPEC],
         batch_size=settings[BATCH],
         loader_workers=settings[LOADER_WORKERS],
         near_duplicates=settings[NEAR_DUPLICATES],
@@ -137,7 +140,8 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
     describe_trainer(report, inputs, plan.policy)
     if settings[FAST] and result.examined[ImageDamaged.name]:
         report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
-    if not all(schema.is_parsed for schema in schemas):
+    report.notes += dict.fromkeys(schema.note for schema in schemas if schema.note)
+    if not all(schema.is_parsed or schema.note for schema in schemas):
         report.notes.append("Records without MXNet's image header were checked for their framing only.")
     return report
 
@@ -157,7 +161,8 @@ def _advise(report: Report, inputs: Inputs, policy: Policy, images: str | None) 
             report.next_command = shlex.join(["recordkit", name, dataset.path, *folder, "-o", output])
         return
     paths, names = shlex.join(inputs.paths), [diagnosis.name for diagnosis in report.diagnoses]
-    flags = (flag for name, flag in REPAIR_FLAGS.items() if name in names)
+    flags = [flag for name, flag in REPAIR_FLAGS.items() if name in names]
+    flags += [shlex.join([SPEC.flag, policy.spec.path])] if policy.spec and policy.spec.path else []
     repair = " ".join([f"recordkit repair {paths} -o {shlex.quote(_repaired_folder(inputs))}", *flags])
     report.diagnoses = [d._replace(command=repair) if d.name in REPAIR_FLAGS else d for d in report.diagnoses]
     is_only_the_index = [rule.name for rule in errors] == [BadIndex.name] and all(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from recordkit.layout.labelmap import LabelMap
+from recordkit.layout.spec import Spec
 from recordkit.rules.trainers import Trainer
 from recordkit.schemas.batch import Origin
 
@@ -32,6 +33,7 @@ class Policy:
     own_classes: LabelMap | None = None
     """A source dataset's own list of classes, which the pixels of its class masks refer to."""
     num_classes: int | None = None
+    spec: Spec | None = None
     trainer: Trainer | None = None
     config: TrainerConfig | None = None
     label_map_files: tuple[str, ...] = ()

@@ -62,6 +62,8 @@ class Schema:
     """False if nothing is known of the payloads, so that only their framing can be checked."""
     unexamined = ""
     """A sentence about what such records hold that no rule looks at."""
+    note = ""
+    """What a report says once about such files."""
     is_writable = False
     """Whether `encode` works, and so `--schema` offers it."""
     shard_suffix = ".tfrecord"
