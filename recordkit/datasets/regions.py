@@ -22,7 +22,7 @@ from recordkit.rules.geometry import is_wholly_outside
 _MOST_OVERSHOOT = 0.1  # A box is clipped up to where the Object Detection API starts to refuse it.
 
 
-def boxes(objects: Sequence[Object], size: Size) -> torch.Tensor:
+def boxes(objects: list[Object], size: Size) -> torch.Tensor:
     """N×4 corners in pixels. Raises UnusableError for a box that a detector would reject."""
     fractions = [thing.box for thing in objects]
     for defect in coordinate_defects(objects, size):

@@ -19,7 +19,8 @@ from recordkit.core.sample import Defect
 from recordkit.core.text import plural
 from recordkit.datasets import callers, order
 from recordkit.datasets.base import Labelled, RecordDataset
-from recordkit.datasets.errors import UnusableError, shared_integers
+from recordkit.datasets.epoch import Epoch
+from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.ranks import Ranks
@@ -27,7 +28,6 @@ from recordkit.datasets.shard_set import ShardSet
 from recordkit.layout.chosen_split import Split
 
 STATE_VERSION = 1
-_RANK_SLOTS = 256
 
 
 class _Record(NamedTuple):
@@ -101,9 +101,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         self._starts = [0, *itertools.accumulate(self._counts)]
         described = [(storage.name(file.path), file.stored.size) for file in self._shards.files]
         self._fingerprint = hashlib.sha256(ascii([described, self._counts]).encode()).hexdigest()[:16]
-        # In shared memory, since a plain attribute would stay stale in persistent workers.
-        self._epoch, self._is_epoch_set = shared_integers(1), shared_integers(1)
-        self._passes = shared_integers(_RANK_SLOTS)  # Ranks that were spawned from one process share it too.
+        self._epoch = Epoch()
         self._progress: list[int] | None = None
         self._is_resuming = False
 
@@ -121,21 +119,21 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         is_resumed, self._is_resuming = self._is_resuming, False
+        epoch = self._epoch.begin_pass()
         if not is_resumed or self._progress is None:
-            self._progress = [int(self._epoch), 0]
+            self._progress = [epoch, 0]
         places = order.worker_part(self._share(), *_worker(), self._batch_size)
         return self._one_pass(places, self._progress, self._ranks.current()[0], is_resumed)
 
     def set_epoch(self, epoch: int) -> None:
         """Call before each epoch, on every rank, for a new shuffle."""
-        self._epoch.fill_(epoch)
-        self._is_epoch_set.fill_(1)
+        self._epoch.set(epoch)
         if not (self._is_resuming and self._progress and self._progress[0] == epoch):
             self._progress, self._is_resuming = None, False
 
     def state_dict(self) -> dict[str, Any]:
         """Where this worker is. torchdata's StatefulDataLoader collects it from each."""
-        epoch, position = self._progress or (int(self._epoch), 0)
+        epoch, position = self._progress or (self._epoch.current(), 0)
         return {**self._settings(), "epoch": epoch, "position": position}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -182,19 +180,9 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
                 stacklevel=4,
             )
 
-    def _count_pass(self, rank: int, is_resumed: bool) -> None:
-        if not self._shuffle or _worker()[0] > 0:
-            return
-        self._passes[rank % _RANK_SLOTS] += 1
-        if self._passes[rank % _RANK_SLOTS] > 1 and not is_resumed and not self._is_epoch_set:
-            warnings.warn(
-                "This shuffled stream is read again, and set_epoch was never called, so every epoch has the same "
-                "order. Call stream.set_epoch(epoch) before each epoch; in Lightning, do so in on_train_epoch_start.",
-                stacklevel=3,
-            )
-
     def _one_pass(self, places: range, progress: list[int], rank: int, is_resumed: bool) -> Iterator[Any]:
-        self._count_pass(rank, is_resumed)
+        if self._shuffle and _worker()[0] == 0:
+            self._epoch.count_shuffled_pass(rank, is_resumed)
         epoch, position = progress
         shards = permutation(len(self._counts), self._seed, epoch) if self._shuffle else range(len(self._counts))
         records = (

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import multiprocessing
 import pickle
 import warnings
 
@@ -238,3 +239,14 @@ def test_ranks_that_are_known_at_the_start_stay_and_others_are_found_later(tmp_p
     monkeypatch.setenv("RANK", "0")
     spawned = DataLoader(TFRecordStream(tmp_path, rank=1), None, num_workers=1, multiprocessing_context="spawn")
     assert labels(spawned) == [3, 4, 5]
+
+
+def test_workers_agree_on_the_epoch_when_it_is_set_while_they_start(tmp_path):
+    stream, is_set = TFRecordStream(numbered_shards(tmp_path, 40), len, shuffle=True), multiprocessing.Event()
+    expected = labels(DataLoader(stream, None, num_workers=2, multiprocessing_context="fork"))
+    options = {"worker_init_fn": lambda worker: worker and is_set.wait(), "multiprocessing_context": "fork"}
+    started = iter(DataLoader(stream, None, num_workers=2, **options))
+    seen = [next(started)[1]]
+    stream.set_epoch(1)
+    is_set.set()
+    assert seen + labels(started) == expected
