@@ -84,6 +84,7 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         splits=page_tables.classes_by_split(statistics, class_name),
         pictures=_take(shots, fetch),
         describe_place=text.describe_place,
+        wording_of=text.wording_of,
     )
 
 

@@ -62,7 +62,7 @@ def draw_objects(
         _draw_keypoints(canvas, thing, (image.width / units[0], image.height / units[1]), image.size)
     counts = [
         (len(boxes) - len(finite), "box", "without finite coordinates"),
-        (len(finite) - len(drawn), "box", f"past the first {_MOST_BOXES}"),
+        (len(finite) - len(drawn), "box", f"over the limit of {_MOST_BOXES}"),
         (bad_masks, "mask", "that cannot be read"),
     ]
     return [f"not drawn: {plural(count, noun)} {why}" for count, noun, why in counts if count]

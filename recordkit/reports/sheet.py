@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -82,8 +83,8 @@ def _locator(shown: ShownRecord, folder: str) -> str:
     """The arguments with which `show` finds a record again."""
     place = shown.place
     if shown.origin.file is None:
-        return f"--image {place.image or place.image_id}"
-    name = valid_unicode(place.file).removeprefix(folder)
+        return f"--image {shlex.quote(place.image or place.image_id or '')}"
+    name = shlex.quote(valid_unicode(place.file).removeprefix(folder))
     return f"{name}, offset {place.offset}" if place.record is None else f"{name} --record {place.record}"
 
 
@@ -105,12 +106,12 @@ def _caption(shown: ShownRecord, drawing: Drawing, folder: str, width: int) -> I
     faults = [f"{f.rule}{'' if f.box is None else f', box {f.box}'}: {f.message}" for f in shown.faults]
     if len(faults) > _FAULTS_NAMED:
         faults[_FAULTS_NAMED:] = [f"and {plural(len(faults) - _FAULTS_NAMED, 'more finding')}"]
-    said = {fault.message for fault in shown.faults}
+    is_explained = drawing.image is None and any(fault.box is None for fault in shown.faults)
     paragraphs = [
         (_locator(shown, folder), _INK),
         (", ".join(filter(None, about)), _FAINT),
         *((fault, ALERT) for fault in faults),
-        *((phrase, _FAINT) for phrase in drawing.omitted if phrase not in said),
+        *((phrase, _FAINT) for phrase in drawing.omitted if not is_explained),
     ]
     for text, color in paragraphs:
         yield from ((line, color) for line in _wrapped(printable(text[:400]), width))

@@ -7,9 +7,10 @@ from PIL import Image
 
 from recordkit import audit, repair
 from recordkit.schemas.segmentation import SEGMENTATION
-from tests.support.images import save
+from tests.support.images import jpeg, save
 from tests.support.masks import MASK, ids, png, segmentation
 from tests.support.shards import example, parsed, payloads, write
+from tests.support.sources import put
 
 
 def shard(folder, *odd):
@@ -85,3 +86,32 @@ def test_deeplabs_own_shards_are_sound(corpus):
     report = audit(corpus / "tfrecord/deeplab_pqr", num_classes=2, jobs=1)
     assert report.checked["label-unknown"] == 5
     assert not {"mask-invalid", "label-unknown", "mask-all-ignored"} & set(report.counts)
+
+
+def dataset(folder, *masks):
+    for number, mask in enumerate(masks):
+        put(folder / f"images/{number}.jpg", jpeg(number))
+        put(folder / f"masks/{number}.png", mask)
+    return folder
+
+
+def named(report):
+    return [(finding.rule, finding.image) for finding in report.findings]
+
+
+def test_a_source_may_have_masks_of_any_form(tmp_path):
+    colours = np.dstack([ids(200), ids(0), ids(90)])
+    masks = [png(ids(), "P"), png(colours), png(ids() > 0), png(ids().astype(np.uint16))]
+    assert not audit(dataset(tmp_path, *masks), num_classes=2, jobs=1).findings
+
+
+def test_a_sources_faulty_masks_are_named(tmp_path):
+    masks = [png(ids()), *(FAULTS[name][0] for name in ("half size", "cut", "value 38", "0 and 255"))]
+    put(dataset(tmp_path, *masks) / "class_names.txt", "background\nroad\n")
+    rules = ["mask-invalid", "mask-invalid", "label-unknown", "mask-all-ignored"]
+    assert named(audit(tmp_path, jobs=1)) == [(rule, f"{number}.jpg") for number, rule in enumerate(rules, 1)]
+
+
+def test_a_source_of_black_and_white_masks_gets_one_warning(tmp_path):
+    report = audit(dataset(tmp_path, png(ids(255)), png(ids(255), "RGB"), png(ids(0))), jobs=1)
+    assert report.ok and named(report) == [("mask-all-ignored", None)]
