@@ -34,7 +34,8 @@ def _is_segmentation(batch: InspectedBatch) -> bool:
 
 
 def _class_list(policy: Policy) -> LabelMap | None:
-    return policy.own_classes or policy.label_map
+    """A source dataset that names no classes has an empty list, which rules nothing out."""
+    return next((labels for labels in (policy.own_classes, policy.label_map) if labels and labels.names), None)
 
 
 def _knows_classes(policy: Policy) -> bool:
