@@ -49,6 +49,23 @@ def default_split(folder: str) -> str:
     return split_folder(storage.name(storage.absolute(folder)) + "/") or "train"
 
 
+def named_split(path: str) -> str | None:
+    """The split that an annotation file's name or its folder's tells, as spelled there: `valid` for `valid/a.csv`."""
+    if words := _WORD_IN_NAME.findall(storage.stem(path)):
+        return str(words[-1]).lower()
+    return split_folder(storage.name(storage.absolute(storage.parent(path))) + "/")
+
+
+def split_of_file(path: str) -> str:
+    return as_split_name(named_split(path) or "train")
+
+
+def as_split_name(text: str) -> str:
+    """A name from the data, made fit to be a part of a file's name."""
+    name = re.sub(r"[^\w-]+", "_", text[:60]).strip("_-") or "unnamed"
+    return name.lower() if split_in(name) else name
+
+
 def splits_by_folder(paths: Iterable[str], default: str) -> dict[str, str]:
     """The split of each relative path.
 

@@ -4,13 +4,30 @@ from recordkit import storage
 from recordkit.schemas.schema import Task
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
+from recordkit.sources.cvat import CVAT
 from recordkit.sources.image_list import IMAGE_LIST
+from recordkit.sources.labelme import LABELME
 from recordkit.sources.masks import MASK_IMAGES
 from recordkit.sources.source import Source
+from recordkit.sources.split_folders import SPLIT_FOLDERS
+from recordkit.sources.tables.sources import BOX_CSV, CLASS_CSV
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 
-SOURCES: list[Source] = [COCO, YOLO, VOC, IMAGE_LIST, MASK_IMAGES, CLASS_FOLDERS]
+SOURCES: list[Source] = [
+    CVAT,
+    LABELME,
+    BOX_CSV,
+    COCO,
+    YOLO,
+    VOC,
+    MASK_IMAGES,
+    SPLIT_FOLDERS,
+    CLASS_FOLDERS,
+    CLASS_CSV,
+    IMAGE_LIST,
+]
+"""A file goes to the first that recognises it. For a folder, see `Source.is_last_resort`."""
 
 
 def detect(path: str, task: Task | None = None) -> list[tuple[Source, str]]:

@@ -26,7 +26,7 @@ class ClassFolders(Source):
     is_last_resort = True
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
-        classes = list(_images_by_folder(files))
+        classes = list(images_by_folder(files))
         try:
             _require_classes(folder, classes, files)
         except UsageError:
@@ -40,7 +40,7 @@ class ClassFolders(Source):
             dataset = IMAGE_LIST.read(files[LABEL_LIST].path, ReadOptions(images=path), runner)
             dataset.listings[path] = files
             return dataset
-        by_folder = _images_by_folder(files)
+        by_folder = images_by_folder(files)
         _require_classes(path, list(by_folder), files)
         if "" in by_folder and len(by_folder) > 1:
             raise UsageError(
@@ -59,7 +59,7 @@ class ClassFolders(Source):
         )
 
 
-def _images_by_folder(files: storage.Listing) -> dict[str, list[str]]:
+def images_by_folder(files: storage.Listing) -> dict[str, list[str]]:
     by_folder: dict[str, list[str]] = {}
     for name, file in files.items():
         if is_image_name(name):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,13 +15,14 @@ from recordkit.containers import recordio
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.window import Window
 from recordkit.core import limits
-from recordkit.core.errors import MissingFileError
+from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.sample import Defect, Location, Object, Outline, Sample, StoredFile
 from recordkit.images import masks
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
+from recordkit.sources import embedded
 
 
 class Category(NamedTuple):
@@ -56,6 +57,9 @@ class Dataset:
     """The folders that were searched. Their images that no sample uses are reported as passed over."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Why a file is passed over, by its path, in case no sample uses it."""
+    tolerated: Callable[[bool], Iterable[tuple[Location, Defect]]] | None = None
+    """Gives what the reader forgave and the format's usual trainer would not. Only an audit calls it, with whether
+    --trainer names that trainer."""
 
     def origin(self, split: str) -> Origin:
         label_map = LabelMap({category.id: category.name for category in self.categories if category.id is not None})
@@ -84,6 +88,12 @@ class Dataset:
             if sample.annotation_file:
                 self.left_out[sample.annotation_file] = reason
 
+    def take_unlabelled_for_empty(self) -> None:
+        for sample in (sample for samples in self.splits.values() for sample in samples if sample.defects):
+            others = tuple(defect for defect in sample.defects if defect.rule != "annotation-missing")
+            if self.task == "detection" and others != sample.defects:
+                sample.defects, sample.objects = others, []
+
     def image_folders(self) -> list[str]:
         """The folder of each split's first image, which every Ray node must see."""
         firsts = (next((s.image_file for s in samples if s.image_file), None) for samples in self.splits.values())
@@ -100,6 +110,12 @@ class ReadOptions:
     keypoints: bool = False
     task: Task | None = None
     """What the user asked for. It decides where a dataset has annotations of several kinds."""
+    keep_unlabelled: bool = False
+    """Whether an image without an annotation file counts as one without objects."""
+
+    @property
+    def wants_masks(self) -> bool:
+        return self.masks or self.task == "segmentation"
 
 
 def new_sample(name: str, annotation_file: str, image: StoredFile | None, missing: str) -> Sample:
@@ -154,9 +170,14 @@ def read_image(path: str, known_size: int = 0) -> bytes | Defect:
     limit = limits.max_record_bytes()
     try:
         if known_size <= limit:
-            return storage.read_bytes(path, limit)
+            data = storage.read_bytes(path, limit)
+            return embedded.image_in(data) if storage.suffix(path) == ".json" else data
     except MissingFileError as error:
         return Defect("image-missing", str(error))
+    except UsageError:
+        raise
+    except ValueError as error:
+        return Defect("image-missing", f"{path}: {error}")
     except storage.OverLimitError as error:
         known_size = error.size
     return Defect("record-too-large", limits.describe_record_limit(known_size))

@@ -1,4 +1,4 @@
-"""im2rec's .lst: a line `INDEX<TAB>LABEL...<TAB>PATH` for each image."""
+"""im2rec's .lst: a line `INDEX<TAB>LABEL...<TAB>PATH` for each image. InsightFace's has other columns."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from typing import NamedTuple
 from recordkit import storage
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Defect, Sample, StoredFile
-from recordkit.core.text import decode_text, numbered_lines, quoted, whole_number
+from recordkit.core.text import decode_text, numbered_lines, plural, quoted, whole_number
 from recordkit.layout.splits import split_in
 from recordkit.parallel import Runner
 from recordkit.schemas.packs import schema_of_labels
-from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.dataset import Dataset, ReadOptions, new_sample
+from recordkit.sources.finder import ImageFinder, is_image_name
 from recordkit.sources.source import Source
 from recordkit.sources.values import number
 
@@ -30,6 +31,8 @@ class ImageList(Source):
             raise RecordkitError(f"{path}: {error}") from None
         if not lines:
             raise RecordkitError(f"{path} is empty")
+        if _is_face_line(lines[0][1].split("\t")):
+            return _read_faces(path, lines, options)
         rows = [_parse_line(line, line_number) for line_number, line in lines]
         root = options.images or _guess_root(path, [row.name for row in rows[:20] if not row.defect])
         schema = schema_of_labels([row.labels for row in rows[:100] if row.labels])
@@ -61,6 +64,42 @@ def _parse_line(line: str, line_number: int) -> _Row:
         return _Row(name, tuple(number(field, "a label") for field in fields[1:-1]), key)
     except ValueError as error:
         return _Row(name, defect=Defect("annotation-unreadable", f"line {line_number}: {error}"))
+
+
+def _is_face_line(fields: list[str]) -> bool:
+    """InsightFace's lines are `ALIGNED<TAB>PATH<TAB>LABEL`, and may go on with a box and five landmarks."""
+    if len(fields) < 3 or fields[0].strip() not in ("0", "1") or whole_number(fields[2].strip()) is None:
+        return False
+    return is_image_name(fields[1].strip())
+
+
+def _read_faces(path: str, lines: list[tuple[int, str]], options: ReadOptions) -> Dataset:
+    """Such lists mostly hold absolute paths of the machine that they were made on."""
+    rows = [(line_number, line.split("\t")) for line_number, line in lines]
+    faces = [fields for _, fields in rows if _is_face_line(fields)]
+    finder = ImageFinder(options.images or storage.parent(path))
+    files, samples = finder.find_all(fields[1] for fields in faces), []
+    for line_number, fields in rows:
+        if _is_face_line(fields):
+            file = files.get(fields[1])
+            name = storage.relative(file.path, finder.folder) if file else fields[1]
+            samples.append(new_sample(name, path, file, "" if file else finder.why_not(name)))
+            samples[-1].label = int(fields[2])
+        else:
+            message = (
+                f"line {line_number}: it is not 0 or 1, a path and a label with tabs between them, as the first is"
+            )
+            samples.append(Sample(annotation_file=path, defects=(Defect("annotation-unreadable", message),)))
+    dataset = Dataset(path, {split_in(storage.stem(path)) or "train": samples}, [], shift=1, task="classification")
+    if not files:
+        dataset.image_advice = f"The images are not in {finder.folder!r}. Name their folder with --images."
+    if unaligned := sum(fields[0].strip() == "0" for fields in faces):
+        dataset.notes.append(
+            f"{path} marks {plural(unaligned, 'face')} as not aligned. recordkit does not align faces."
+        )
+    if longer := sum(len(fields) > 3 for fields in faces):
+        dataset.notes.append(f"Not carried over from {path}: the boxes and landmarks of {plural(longer, 'face')}.")
+    return dataset
 
 
 def _guess_root(path: str, names: list[str]) -> str:

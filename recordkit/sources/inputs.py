@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from recordkit import storage
@@ -12,7 +13,7 @@ from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect, Location
-from recordkit.layout import labelmap, naming
+from recordkit.layout import class_list, labelmap, naming
 from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names, read_property
@@ -21,6 +22,7 @@ from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
+from recordkit.sources import foreign
 from recordkit.sources.catalog import SOURCES, detect, notes_on_others
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
@@ -39,6 +41,7 @@ class Inputs:
     datasets: list[Dataset] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _class_names: dict[str, dict[int, str]] = field(default_factory=dict)
+    _class_lists: dict[str, LabelMap | None] = field(default_factory=dict)
 
     @property
     def files(self) -> list[RecordFile]:
@@ -89,16 +92,9 @@ class Inputs:
 
     @functools.cached_property
     def label_maps(self) -> dict[str, LabelMap]:
-        """By folder. One that cannot be read is a note, since the shards are still worth looking at."""
-        maps = {}
-        for folder, path in self.found.label_maps.items():
-            try:
-                maps[folder] = labelmap.read(path)
-            except StorageError:
-                raise
-            except RecordkitError as error:
-                self.notes.append(f"A label map is not used. {error}")
-        return maps
+        """By folder."""
+        maps = {folder: self._read_or_note(labelmap.read, path) for folder, path in self.found.label_maps.items()}
+        return {folder: labels for folder, labels in maps.items() if labels is not None}
 
     def report_passed_over(self, report: Report) -> None:
         report_passed_over(report, self.found.passed_over | unused_files(self.datasets))
@@ -109,9 +105,25 @@ class Inputs:
         storage.require_unchanged(file.stored for file in files)
 
     def label_map(self, file: RecordFile) -> LabelMap | None:
-        """The label map beside a shard whose classes count from 1, as those of label maps do."""
-        counts_from_one = self.schemas[file.path].first_label == 1
-        return self.label_maps.get(storage.parent(file.path)) if counts_from_one else None
+        """The names beside a shard: a label map if its classes count from 1, and `labels.txt` if they count from 0."""
+        schema, folder = self.schemas[file.path], storage.parent(file.path)
+        if schema.first_label == 1:
+            return self.label_maps.get(folder)
+        if file.is_recordio or schema.task is None:
+            return None
+        if folder not in self._class_lists:
+            self._class_lists[folder] = self._read_or_note(class_list.read_beside, folder)
+        return self._class_lists[folder]
+
+    def _read_or_note(self, read: Callable[[str], LabelMap | None], path: str) -> LabelMap | None:
+        """Names that cannot be read are a note, since the shards are still worth looking at."""
+        try:
+            return read(path)
+        except StorageError:
+            raise
+        except RecordkitError as error:
+            self.notes.append(f"A label map is not used. {error}")
+            return None
 
     def names_of(self, origin: Origin) -> dict[int, str]:
         """The class names that are known for the records of a file or a dataset, by the ids that those have."""
@@ -133,7 +145,8 @@ def gather(
     """Without `options` for reading datasets, only record files are accepted."""
     given = storage.as_list(paths)
     runner.share(*(path for path in given if storage.is_folder(path) or storage.is_file(path)))
-    found = discover(given, runner.map, {suffix for source in SOURCES for suffix in source.suffixes}, as_whole_series)
+    suffixes = foreign.SUFFIXES.union(*(source.suffixes for source in SOURCES))
+    found = discover(given, runner.map, suffixes, as_whole_series)
     runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
@@ -152,7 +165,7 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
     if detected and options is None:
         raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
     if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
-        raise no_input(path, f", nor a dataset that we read ({', '.join(s.title for s in SOURCES)})" if options else "")
+        raise _nothing_to_read(path, takes_datasets=options is not None)
     for source, dataset_path in detected:
         try:
             inputs.datasets.append(dataset := source.open(dataset_path, options or ReadOptions(), runner))
@@ -160,11 +173,24 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
         except (StorageError, UsageError):
             raise
         except RecordkitError as error:
-            message = str(error).removeprefix(f"{dataset_path}: ")
+            explanation = foreign.explain(dataset_path) if storage.is_file(dataset_path) else None
+            if explanation and len(detected) == 1:
+                raise UsageError(explanation) from None
+            message = explanation or str(error).removeprefix(f"{dataset_path}: ")
             found.defects.append((Location(dataset_path), Defect("annotation-unreadable", message)))
     if inputs.datasets and storage.is_folder(path):
         listing = inputs.datasets[-1].listings[path] = storage.walk(path)
         inputs.notes += notes_on_others(path, listing, [source for source, _ in detected])
         documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
         unread = documents - {dataset_path for _, dataset_path in detected}
-        inputs.datasets[-1].left_out |= dict.fromkeys(unread, "as JSON that holds no annotations of its own")
+        for document in unread.difference(*(dataset.left_out for dataset in inputs.datasets)):
+            inputs.datasets[-1].left_out[document] = "as JSON that holds no annotations of its own"
+
+
+def _nothing_to_read(path: str, takes_datasets: bool) -> RecordkitError:
+    explanation = foreign.explain(path)
+    if explanation and storage.is_file(path):
+        return UsageError(explanation)
+    titles = ", ".join(dict.fromkeys(source.title for source in SOURCES))
+    nor = f", nor a dataset that we read ({titles})" if takes_datasets else ""
+    return no_input(path, f"{nor}. {explanation}" if explanation else nor)

@@ -53,6 +53,8 @@ class Source:
         images = options.images and storage.as_folder(options.images)
         dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)
         dataset.source, dataset.noticed = self.name, self.notices
+        if options.keep_unlabelled:
+            dataset.take_unlabelled_for_empty()
         runner.share(*dataset.image_folders())
         return dataset
 

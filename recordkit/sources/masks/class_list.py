@@ -9,7 +9,7 @@ from recordkit import storage
 from recordkit.core.text import numbered_lines, quoted
 from recordkit.sources.dataset import Category
 from recordkit.sources.finder import fold
-from recordkit.sources.table import find_table
+from recordkit.sources.tables.table import find_table
 
 _FILE = re.compile(
     r"_?(class_?names|classes|class_?dict|label_?map|label_?colou?rs|label_?names|labels)\.(txt|csv|names)"

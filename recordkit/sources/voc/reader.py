@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import posixpath
 from collections import defaultdict
@@ -10,8 +11,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from recordkit import storage
 from recordkit.core.errors import MissingFileError
 from recordkit.core.sample import Defect, Sample, StoredFile
-from recordkit.core.text import quoted
+from recordkit.core.text import plural, quoted
 from recordkit.parallel import Runner
+from recordkit.sources import xml_tree
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, parts_of
 from recordkit.sources.splits import batches
@@ -29,8 +31,11 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     identity = identity_among(xml_names, filter(is_image_name, {} if reading.images else files))
     finder = image_finder(root, files, set(map(identity, xml_names)), identity, reading.images)
     tasks = batches([files[name].path for name in xml_names])
-    parsed = [sample for batch in runner.map(_parse_files, tasks, "Reading XML") for sample in batch]
+    parse = functools.partial(_parse_files, reading.wants_masks)
+    parsed = [sample for batch in runner.map(parse, tasks, "Reading XML") for sample in batch]
     dataset = Dataset(path, {}, _categories(sample for sample in parsed if sample))
+    if turned := sum(voc_xml.was_rotated(thing) for sample in parsed if sample for thing in sample.objects or ()):
+        dataset.notes.append(f"{plural(turned, 'rotated box')}: each is read as the upright box around it.")
     whole = {path: storage.walk(path)} if storage.contains(path, root) and root != path else {root: files}
     dataset.listings = whole | ({reading.images: finder.files} if reading.images else {})
     for name, sample in zip(xml_names, parsed, strict=True):
@@ -53,7 +58,7 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
         if annotation is not None:
             key = identity(name)
             sample = _with_image(annotation, files[name].path, key, images.get(key, []), finder, spoken_for)
-            if reading.masks:
+            if reading.wants_masks:
                 sample.instance_map = files.get(f"SegmentationObject/{storage.stem(name)}.png")
             samples[name if key in samples else key] = sample
     taken = {sample.image_file.path for sample in samples.values() if sample.image_file}
@@ -69,11 +74,11 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     return dataset
 
 
-def _parse_files(paths: Sequence[str]) -> list[Sample | None]:
+def _parse_files(with_masks: bool, paths: Sequence[str]) -> list[Sample | None]:
     samples: list[Sample | None] = []
     for path in paths:
         try:
-            samples.append(voc_xml.parse(storage.read_text(path, voc_xml.declared_encoding)))
+            samples.append(voc_xml.parse(storage.read_text(path, xml_tree.declared_encoding), with_masks))
         except voc_xml.NotVocError:
             samples.append(None)
         except (MissingFileError, ValueError) as error:

@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-import re
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+import contextlib
+import itertools
+from xml.etree.ElementTree import Element
 
-from recordkit.core import limits
 from recordkit.core.sample import Object, Sample
+from recordkit.sources import shapes, xml_tree
 from recordkit.sources.dataset import add_unreadable
 from recordkit.sources.values import flag, number, side
+from recordkit.sources.xml_tree import declared_encoding as declared_encoding
 
-_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
+_ROTATED = "<robndbox>"
 
 
 class NotVocError(ValueError):
     """The XML is about something else."""
 
 
-def declared_encoding(data: bytes) -> str | None:
-    """The code page that the XML declaration names, if any. expat itself reads none with several bytes a letter."""
-    match = _DECLARED.match(data)
-    name = match[1].decode().lower() if match else "utf-8"
-    if name.startswith(("utf", "unicode")):
-        return None  # The bytes tell the form of Unicode, and editors leave a stale declaration behind.
-    return "gb18030" if name.startswith("gb") else name  # Windows says GB2312 and writes the larger GBK.
-
-
-def parse(text: str) -> Sample:
+def parse(text: str, with_masks: bool = False) -> Sample:
     """A sample whose name is `<filename>`. Raises ValueError."""
-    root = _tree(text)
+    root = xml_tree.parse(text)
     if root.tag != "annotation" and root.find("object") is None:
         raise NotVocError(f"the root element is <{root.tag}>, not <annotation>")
     objects: list[Object] = []
@@ -37,32 +29,68 @@ def parse(text: str) -> Sample:
     sample.width = side(_text(root, "size/width"), "<width>")
     sample.height = side(_text(root, "size/height"), "<height>")
     for element in root.findall("object"):  # Direct children only: a person's <part> is no object.
-        origin = f"line {element.get('line')}"
+        origin = f"line {element.get(xml_tree.LINE)}"
         try:
-            objects.append(_object(element, origin))
+            objects.append(_object(element, origin, with_masks))
         except ValueError as error:
             add_unreadable(sample, objects, f"{origin}: {error}")
     return sample
 
 
-def _object(element: Element, origin: str) -> Object:
-    def corner(name: str) -> float:
-        value = _text(element, f"bndbox/{name}")
-        if value is None:
-            raise ValueError(f"<object> has no <bndbox> with <{name}>")
-        return number(value, f"<{name}>")
+def was_rotated(thing: Object) -> bool:
+    return str(thing.origin).endswith(_ROTATED)
 
+
+def _object(element: Element, origin: str, with_mask: bool) -> Object:
+    """`<bndbox>` gives the box. Without one, it is the box around `<robndbox>` or `<polygon>`."""
     name = _text(element, "name")
     if name is None:
         raise ValueError("<object> has no <name>")
+    has_box = bool(element.findall("bndbox/*"))
+    shape = None
+    if not has_box:
+        shape = _shape(element)
+    elif with_mask:
+        with contextlib.suppress(ValueError):  # The rule about masks reports an object that is left without one.
+            shape = _shape(element)
+    if shape is None or has_box:
+        xmin, ymin, xmax, ymax = (_number(element, "bndbox", tag) for tag in ("xmin", "ymin", "xmax", "ymax"))
+    else:
+        xmin, ymin, xmax, ymax = shape.box
+        origin += f", {_ROTATED}" if element.find("robndbox") is not None else ""
     return Object(
-        (corner("xmin"), corner("ymin"), corner("xmax"), corner("ymax")),
+        (xmin, ymin, xmax, ymax),
         name=name,
         difficult=flag(_text(element, "difficult"), "<difficult>"),
         truncated=flag(_text(element, "truncated"), "<truncated>"),
         view=_text(element, "pose") or "Unspecified",
+        mask=shapes.outline([shape]) if shape and with_mask else None,
         origin=origin,
     )
+
+
+def _shape(element: Element) -> shapes.Shape | None:
+    if element.find("robndbox") is not None:  # As roLabelImg saves it, with the angle in radians.
+        x, y, width, height, angle = (_number(element, "robndbox", tag) for tag in ("cx", "cy", "w", "h", "angle"))
+        if not abs(angle) < 7:
+            raise ValueError(f"<angle> is {angle:g}, which is more than a full turn; it must be in radians")
+        return shapes.rectangle((x, y), width, height, angle)
+    polygon = element.find("polygon")
+    if polygon is None:
+        return None
+    # The points are <x1>, <y1>, <x2> and so on, or each has an element with <x> and <y>.
+    pairs = [(_text(point, "x"), _text(point, "y")) for point in polygon if point.find("x") is not None]
+    texts = {child.tag: child.text for child in polygon}
+    numbered = itertools.takewhile(lambda n: f"x{n}" in texts, itertools.count(int("x0" not in texts)))
+    pairs += [(texts[f"x{n}"], texts.get(f"y{n}")) for n in numbered]
+    return shapes.polygon([(number(x, "a point's x"), number(y, "a point's y")) for x, y in pairs])
+
+
+def _number(element: Element, parent: str, tag: str) -> float:
+    value = _text(element, f"{parent}/{tag}")
+    if value is None:
+        raise ValueError(f"<object> has no <{parent}> with <{tag}>")
+    return number(value, f"<{tag}>")
 
 
 def _text(element: Element, path: str) -> str | None:
@@ -72,38 +100,3 @@ def _text(element: Element, path: str) -> str | None:
             return None
         element = child
     return (element.text or "").strip() or None
-
-
-def _tree(text: str) -> Element:
-    """Drives expat itself, to refuse entities, bound the depth and know each element's line."""
-    builder, parser, depth = TreeBuilder(), expat.ParserCreate("utf-8"), 0
-    body = text.lstrip()
-    skipped_lines = text.count("\n", 0, len(text) - len(body))
-
-    def line() -> int:
-        return parser.CurrentLineNumber + skipped_lines
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        depth += 1
-        if depth > limits.MAX_NESTING:
-            raise ValueError(f"line {line()}: elements are nested past the limit of {limits.MAX_NESTING}")
-        builder.start(tag.rpartition(":")[2].lower(), {"line": str(line())})
-
-    def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag.rpartition(":")[2].lower())
-
-    def refuse_entity(name: str, *details: object) -> None:
-        raise ValueError(f"line {line()}: the entity {name!r} is never expanded; write its text in its place")
-
-    parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, builder.data
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
-    parser.buffer_text = True
-    try:
-        parser.Parse(body.encode(errors="replace"), True)
-    except expat.ExpatError as error:
-        place = f"line {error.lineno + skipped_lines}, column {error.offset + 1}"
-        raise ValueError(f"{place}: not XML: {expat.ErrorString(error.code)}") from None
-    return builder.close()

@@ -40,13 +40,14 @@ class Table:
     def by_column(self, cells: Sequence[str]) -> dict[str, str]:
         return {column: cells[place] if place < len(cells) else "" for column, place in self.positions.items()}
 
-    def require_aligned(self, cells: Sequence[str]) -> None:
-        """Raise ValueError if a row is longer than the header, since its values may then be in the wrong columns."""
-        if any(cells[len(self.headings) :]):
-            raise ValueError(
-                f"it has {len(cells)} cells, but the header has {len(self.headings)}; "
-                f"put quotes around a value that holds {quoted(self.separator)}"
-            )
+    def misalignment(self, cells: Sequence[str]) -> str | None:
+        """What is wrong with a row that is longer than the header. Its values may be in the wrong columns."""
+        if not any(cells[len(self.headings) :]):
+            return None
+        return (
+            f"it has {len(cells)} cells, but the header has {len(self.headings)}; "
+            f"put quotes around a value that holds {quoted(self.separator)}"
+        )
 
 
 def find_table(text: str, spellings: Spellings, is_enough: Callable[[Mapping[str, int]], bool]) -> Table | None:

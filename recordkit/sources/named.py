@@ -1,0 +1,55 @@
+"""Reading the input of a command that names its format, such as `coco2tfrecord`."""
+
+from __future__ import annotations
+
+import shlex
+
+from recordkit import storage
+from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError
+from recordkit.layout.discovery import discover
+from recordkit.parallel import Runner
+from recordkit.sources import foreign
+from recordkit.sources.catalog import detect
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.source import Source
+
+
+def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, output: str = "OUT") -> Inputs:
+    """If the path holds something else, the error names that, and the command that converts it."""
+    runner.share(*(p for p in (path, options.images) if p and (storage.is_file(p) or storage.is_folder(p))))
+    folder = storage.as_folder(path)
+    paths = (source.find(folder, storage.walk(folder)) if folder != path else []) or [folder]
+    try:
+        datasets = [source.open(found, options, runner) for found in paths]
+    except RecordkitError as error:
+        is_about_the_input = isinstance(error, MissingFileError) or not isinstance(error, StorageError)
+        if is_about_the_input and (advice := _what_else(source, path, output)):
+            # The first complaint helps with a folder, which may hold both. With a file it is only noise.
+            raise UsageError(f"{error}\n{advice}" if storage.is_folder(folder) else advice) from None
+        raise
+    if not any(map(_has_objects, datasets)) and (advice := _what_else(source, path, output)):
+        raise UsageError(advice)
+    return Inputs([path], datasets=datasets, notes=[note for dataset in datasets for note in dataset.notes])
+
+
+def _has_objects(dataset: Dataset) -> bool:
+    return any(sample.objects is not None for samples in dataset.splits.values() for sample in samples)
+
+
+def _what_else(source: Source, path: str, output: str) -> str | None:
+    folder = storage.as_folder(path)
+    is_file = storage.is_file(folder)
+    if not (is_file or storage.is_folder(folder)):
+        return None
+    if is_file and (explanation := foreign.explain(folder)):
+        return explanation
+    command = shlex.join(["recordkit", "convert", path, "-o", output])
+    detected = [found for found, _ in detect(folder)]
+    if source in detected:
+        return None
+    if records := [file for file in discover(path).files if not file.defect]:
+        return f"{path} holds {'RecordIO' if records[0].is_recordio else 'TFRecord'} data. This converts it: {command}"
+    if detected:
+        return f"{path} is a {detected[0].title} dataset, not {source.title}. This converts it: {command}"
+    return foreign.explain(folder)

@@ -1,0 +1,97 @@
+"""Class folders with a folder for each split above them, such as `train/cats` and `val/cats`."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import defaultdict
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from recordkit import storage
+from recordkit.core.sample import Sample
+from recordkit.layout.splits import as_split_name, split_folder, split_in
+from recordkit.parallel import Runner
+from recordkit.sources.class_folders import LABEL_LIST, images_by_folder
+from recordkit.sources.dataset import Category, Dataset, ReadOptions
+from recordkit.sources.finder import fold
+from recordkit.sources.source import Source
+from recordkit.sources.splits import choose_split
+
+
+class _Place(NamedTuple):
+    split: str
+    class_name: str
+
+
+class SplitFolders(Source):
+    name = "split-folders"
+    title = "class-folder"
+    is_last_resort = True
+
+    def find(self, folder: str, files: storage.Listing) -> list[str]:
+        return [folder] if LABEL_LIST not in files and _places(list(images_by_folder(files))) else []
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        """The training split's classes are numbered as they would be alone. Those that it lacks follow them."""
+        files = storage.walk(path)
+        by_folder = images_by_folder(files)
+        places = _places(list(by_folder))
+        trained = {place.class_name for place in places.values() if split_in(place.split) == "train"}
+        names = sorted({place.class_name for place in places.values()}, key=lambda n: (n not in trained, n.split("/")))
+        ids = {name: label for label, name in enumerate(names)}
+        splits: dict[str, list[Sample]] = defaultdict(list)
+        for folder, place in sorted(places.items(), key=lambda entry: ids[entry[1].class_name]):
+            label = ids[place.class_name]
+            splits[place.split] += (
+                Sample(name, label=label, annotation_file=path, image_file=files[name]) for name in by_folder[folder]
+            )
+        categories = [Category(label, name) for name, label in ids.items()]
+        chosen = choose_split(splits, options.image_set, path)
+        dataset = Dataset(path, chosen, categories, shift=1, task="classification", listings={path: files})
+        for folder, images in by_folder.items():
+            reason = f"as not in {options.image_set}" if folder in places else "as they lie in no split's class folder"
+            dataset.left_out |= {files[name].path: reason for name in images}
+        return dataset
+
+
+def _places(folders: list[str]) -> dict[str, _Place]:
+    """The split and the class of each folder that has both. It is empty unless the folders are laid out so."""
+    parts = {folder: folder.split("/") for folder in folders}
+    depths = {folder: depth for folder in folders if (depth := _depth_of_split(parts[folder])) is not None}
+    if not depths:
+        return {}
+    top = list(PurePosixPath(posixpath.commonpath(["/".join(parts[f][:depth]) for f, depth in depths.items()])).parts)
+    places = {folder: _place(parts[folder], len(top), depth) for folder, depth in depths.items()}
+    has_class_above = any(depth > len(top) for depth in depths.values())
+    places = {folder: place for folder, place in places.items() if place.class_name}
+    classes = {place.class_name for place in places.values()}
+    # A folder beside the splits is a split too, whatever its name, if it has their classes.
+    for folder in folders:
+        if folder not in depths and parts[folder][: len(top)] == top and len(parts[folder]) > len(top):
+            place = _place(parts[folder], len(top), len(top))
+            places |= {folder: place} if place.class_name in classes else {}
+    # One class may be called `train`, and have folders in it. Then other classes lie beside it.
+    is_all_in_splits = all(folder in depths or folder in places or not folder for folder in folders)
+    has_several = len({split_in(parts[folder][depth]) for folder, depth in depths.items()}) > 1
+    return places if len(classes) > 1 and (is_all_in_splits or (has_several and not has_class_above)) else {}
+
+
+def _depth_of_split(parts: list[str]) -> int | None:
+    """A name such as `training_set` tells a split only if it has folders in it, since `toy train` may be a class."""
+    tells = (
+        split_folder(f"{part}/") or (split_in(part) and depth + 1 < len(parts)) for depth, part in enumerate(parts)
+    )
+    depths = [depth for depth, is_split in enumerate(tells) if is_split]
+    # In `train_test_data/val/cats`, the plain name is the split.
+    return next((d for d in depths if split_folder(f"{parts[d]}/") and d + 1 < len(parts)), min(depths, default=None))
+
+
+def _place(parts: list[str], top: int, depth: int) -> _Place:
+    below = parts[depth + 1 :]
+    if below[:-1][:1] == [parts[depth]]:  # Unpacking often doubles a folder.
+        below = below[1:]
+    names = [part for part in (*parts[top:depth], *below) if fold(part) not in ("images", "jpegimages")]
+    return _Place(as_split_name(split_folder(f"{parts[depth]}/") or parts[depth]), "/".join(names))
+
+
+SPLIT_FOLDERS = SplitFolders()

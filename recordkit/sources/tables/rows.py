@@ -1,0 +1,119 @@
+"""From the rows of one CSV file to samples."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from recordkit.core.sample import Defect, Location, Object, Sample
+from recordkit.core.text import quoted
+from recordkit.layout.splits import as_split_name
+from recordkit.sources.dataset import Dataset, add_unreadable
+from recordkit.sources.finder import parts_of
+from recordkit.sources.named_images import NamedImages
+from recordkit.sources.tables.columns import CORNERS, Numbers
+from recordkit.sources.tables.table import Table
+from recordkit.sources.values import flag, side
+
+_LARGEST_FRACTION = 1.5  # A box may reach past the border.
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    fault: str | None
+
+    @property
+    def class_name(self) -> str:
+        """Spreadsheets and pandas write the class 3 as 3.0."""
+        return re.sub(r"^(\d+)[.,]0+$", r"\1", self.cells["class"])
+
+
+Images = list[tuple[Sample, list[Row]]]
+
+
+def add_samples(path: str, table: Table, split: str, finder: NamedImages, dataset: Dataset) -> Images:
+    """Add a sample for each image to its split, and give each with its rows. Raises ValueError for broken CSV."""
+    splits: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for line, cells in table.rows():
+        row = Row(line, table.by_column(cells), table.misalignment(cells))
+        if name := "/".join(parts_of(row.cells["filename"])):
+            own_split = row.cells.get("split") if row.fault is None else None
+            splits[as_split_name(own_split) if own_split else split][name].append(row)
+        else:
+            dataset.defects.append((Location(path), Defect("annotation-unreadable", f"line {line}: it names no image")))
+    images: Images = []
+    for name, rows in splits.items():
+        samples = finder.samples(path, name, list(rows))
+        dataset.splits.setdefault(name, []).extend(samples)
+        images += zip(samples, rows.values(), strict=True)
+    return images
+
+
+def add_boxes(path: str, table: Table, images: Images, dataset: Dataset) -> None:
+    corners = (row.cells[column] for _, rows in images for row in rows if not row.fault for column in CORNERS)
+    numbers = Numbers((cell for cell in corners if not cell.isdecimal()), table.separator)
+    for sample, rows in images:
+        objects = sample.objects = []
+        _declare_size(sample, [row for row in rows if not row.fault], numbers)
+        for row in rows:
+            try:
+                if any(row.cells[column] for column in ("class", *CORNERS)):  # Else the image is listed as empty.
+                    objects.append(_object(row, numbers))
+            except ValueError as error:
+                add_unreadable(sample, objects, f"line {row.line}: {error}")
+    # A few boxes in the other unit do not decide it, so that the rules report those.
+    reaches = [max(thing.box) for sample, _ in images for thing in sample.objects or () if thing.name]
+    in_pixels = 2 * sum(0 < reach <= _LARGEST_FRACTION for reach in reaches) <= len(reaches)
+    for sample, _ in images:
+        sample.in_pixels = in_pixels
+    if not in_pixels:
+        dataset.notes.append(f"The boxes of {path} are read as fractions of the image's size.")
+
+
+def _declare_size(sample: Sample, rows: Sequence[Row], numbers: Numbers) -> None:
+    first_lines: dict[tuple[int | None, int | None], int] = {}
+    for row in rows:
+        try:
+            width, height = (side(numbers.plain(row.cells.get(key, ""), key), key) for key in ("width", "height"))
+        except ValueError as error:
+            sample.defects += (Defect("annotation-unreadable", f"line {row.line}: {error}"),)
+            return
+        if width or height:
+            first_lines.setdefault((width, height), row.line)
+    if len(first_lines) > 1:
+        sizes = " but ".join(f"{w}x{h} in line {line}" for (w, h), line in list(first_lines.items())[:2])
+        sample.defects += (Defect("annotation-unreadable", f"the image's width and height are {sizes}"),)
+    elif first_lines:
+        sample.width, sample.height = next(iter(first_lines))
+
+
+def _object(row: Row, numbers: Numbers) -> Object:
+    cells = row.cells
+    if row.fault or not cells["class"]:
+        raise ValueError(row.fault or "class is empty")
+    xmin, ymin, xmax, ymax = (numbers.read(cells[column], column) for column in CORNERS)
+    return Object(
+        (xmin, ymin, xmax, ymax),
+        name=row.class_name,
+        crowd=flag(cells.get("crowd"), "iscrowd"),
+        difficult=flag(cells["difficult"], "difficult") if "difficult" in cells else None,
+        truncated=flag(cells["truncated"], "truncated") if "truncated" in cells else None,
+        origin=f"line {row.line}",
+    )
+
+
+def add_classes(images: Images) -> None:
+    for sample, rows in images:
+        lines = {row.class_name: row.line for row in rows if row.class_name}
+        if faulty := next((row for row in rows if row.fault), None):
+            sample.defects += (Defect("annotation-unreadable", f"line {faulty.line}: {faulty.fault}"),)
+        elif len(lines) > 1:
+            classes = " but ".join(f"{quoted(name)} in line {line}" for name, line in list(lines.items())[:2])
+            sample.defects += (Defect("annotation-unreadable", f"the image's class is {classes}"),)
+        elif not lines:
+            sample.defects += (Defect("annotation-missing", f"line {rows[0].line}: class is empty"),)
+        else:
+            sample.label_name = next(iter(lines))

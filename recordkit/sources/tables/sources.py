@@ -1,0 +1,131 @@
+"""The two sources for CSV files. Each reads one file, or a folder with a file for each split."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError
+from recordkit.core.sample import Sample, StoredFile
+from recordkit.core.text import decode_text, quoted, whole_number
+from recordkit.layout.splits import as_split_name, named_split, split_of_file
+from recordkit.parallel import Runner
+from recordkit.sources.dataset import Category, Dataset, ReadOptions
+from recordkit.sources.named_images import NamedImages
+from recordkit.sources.shapes import LeftOut, note_left_out
+from recordkit.sources.source import Source, start_of
+from recordkit.sources.splits import choose_split
+from recordkit.sources.tables import columns, rows
+from recordkit.sources.tables.table import Table
+
+
+class Csv(Source):
+    suffixes = (".csv", ".tsv")
+    notices = frozenset({"annotation-unreadable"})
+    is_last_resort = True
+
+    def table_in(self, text: str) -> Table | None:
+        raise NotImplementedError
+
+    def annotate(self, path: str, table: Table, images: rows.Images, dataset: Dataset) -> None:
+        raise NotImplementedError
+
+    def number_classes(self, dataset: Dataset, samples: list[Sample]) -> None:
+        raise NotImplementedError
+
+    def recognises(self, file: StoredFile) -> bool:
+        return self.table_in(start_of(file).decode(errors="replace")) is not None
+
+    def find(self, folder: str, files: storage.Listing) -> list[str]:
+        return [folder] if self._files(files) else []
+
+    def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        dataset = Dataset(path, {}, [])
+        finder, left_out = NamedImages(dataset, options.images), Counter[tuple[str, str]]()
+        paths = self._files(storage.walk(path)) if storage.is_folder(path) else [path]
+        has_splits = any(map(named_split, paths))
+        for file in sorted(paths, key=lambda file: not named_split(file)):
+            try:
+                self._add(file, has_splits, finder, dataset, left_out)
+            except ValueError as error:
+                raise RecordkitError(f"{file}: {error}") from None
+        samples = [sample for members in dataset.splits.values() for sample in members]
+        if not samples:
+            raise RecordkitError(f"{path}: no row below the header names an image")
+        self.number_classes(dataset, samples)
+        dataset.splits = choose_split(dataset.splits, options.image_set, path)
+        dataset.leave_out(samples, f"as not in the image set {options.image_set}")
+        note_left_out(dataset, left_out)
+        return dataset
+
+    def _files(self, files: storage.Listing) -> list[str]:
+        return [
+            file.path for name, file in files.items() if storage.suffix(name) in self.suffixes and self.recognises(file)
+        ]
+
+    def _add(self, path: str, has_splits: bool, finder: NamedImages, dataset: Dataset, left_out: LeftOut) -> None:
+        text = decode_text(storage.read_bytes(path))
+        table = self.table_in(text)
+        if table is None:
+            raise ValueError(columns.why_no_table(text))
+        split = split_of_file(path)
+        if has_splits and not named_split(path):
+            known = {sample.name for samples in dataset.splits.values() for sample in samples}
+            if any(table.by_column(cells)["filename"] in known for _, cells in table.rows()):
+                dataset.left_out[path] = "as it lists the images of the splits' own files again"
+                return
+            split = as_split_name(storage.stem(path))  # So that `holdout.csv` is never trained on.
+        self.annotate(path, table, rows.add_samples(path, table, split, finder, dataset), dataset)
+        left_out.update(("column", quoted(heading)) for heading in table.other_headings)
+
+
+class BoxCsv(Csv):
+    name = "csv"
+    title = "CSV"
+    how_to_choose = "name its CSV files to read it"
+
+    def table_in(self, text: str) -> Table | None:
+        return columns.table_of_boxes(text)
+
+    def annotate(self, path: str, table: Table, images: rows.Images, dataset: Dataset) -> None:
+        rows.add_boxes(path, table, images, dataset)
+
+    def number_classes(self, dataset: Dataset, samples: list[Sample]) -> None:
+        things = [thing for sample in samples for thing in sample.objects or ()]
+        ids = _own_ids(thing.name for thing in things)
+        dataset.categories = [Category(label, name) for name, label in ids.items()]
+        dataset.shift = int(0 in ids.values())
+        for thing in things:
+            thing.label = ids.get(thing.name or "")
+
+
+class ClassCsv(Csv):
+    name = "class-csv"
+    title = "classification CSV"
+    notices = Csv.notices | {"annotation-missing"}
+
+    def table_in(self, text: str) -> Table | None:
+        return columns.table_of_classes(text)
+
+    def annotate(self, path: str, table: Table, images: rows.Images, dataset: Dataset) -> None:
+        rows.add_classes(images)
+
+    def number_classes(self, dataset: Dataset, samples: list[Sample]) -> None:
+        own = _own_ids(sample.label_name for sample in samples)
+        ids = {name: place if label is None else label for place, (name, label) in enumerate(own.items())}
+        dataset.task, dataset.shift = "classification", 1
+        dataset.categories = [Category(label, name) for name, label in ids.items()]
+        for sample in samples:
+            sample.label = ids.get(sample.label_name or "")
+
+
+def _own_ids(names: Iterable[str | None]) -> dict[str, int | None]:
+    """The classes in order. They have ids only if all their names are distinct whole numbers."""
+    ids = {name: whole_number(name) for name in sorted(set(filter(None, names)))}
+    numbers = {label for label in ids.values() if label is not None and label < 1 << 24}
+    return dict(sorted(ids.items(), key=lambda item: item[1] or 0)) if len(numbers) == len(ids) else dict.fromkeys(ids)
+
+
+BOX_CSV = BoxCsv()
+CLASS_CSV = ClassCsv()
