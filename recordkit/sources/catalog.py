@@ -11,6 +11,7 @@ from recordkit.sources.masks import MASK_IMAGES
 from recordkit.sources.source import Source
 from recordkit.sources.split_folders import SPLIT_FOLDERS
 from recordkit.sources.tables.sources import BOX_CSV, CLASS_CSV
+from recordkit.sources.verification import VERIFICATION
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 
@@ -26,6 +27,7 @@ SOURCES: list[Source] = [
     CLASS_FOLDERS,
     CLASS_CSV,
     IMAGE_LIST,
+    VERIFICATION,
 ]
 """A file goes to the first that recognises it. For a folder, see `Source.is_last_resort`."""
 
