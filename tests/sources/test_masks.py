@@ -2,22 +2,8 @@
 
 import pytest
 
-from recordkit.parallel import Runner
-from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.inputs import gather
-from tests.support.images import jpeg
+from tests.support.reading import photos, read
 from tests.support.sources import put, voc_xml
-
-
-def read(path, **options):
-    with Runner(1) as runner:
-        return gather(path, runner, ReadOptions(**options))
-
-
-def make(folder, *names):
-    for name in names:
-        put(folder / name, jpeg())
-    return folder
 
 
 def pairs(folder, **options):
@@ -50,20 +36,20 @@ def pairs(folder, **options):
     ],
 )
 def test_layouts(tmp_path, photo, mask, split):
-    make(tmp_path, *(name.replace("#", stem) for name in (photo, mask) for stem in "12"))
+    photos(tmp_path, *(name.replace("#", stem) for name in (photo, mask) for stem in "12"))
     expected = [(photo.replace("#", stem).rpartition("/")[2], mask.replace("#", stem)) for stem in "12"]
     assert pairs(tmp_path) == {split: expected}
 
 
 @pytest.mark.parametrize("classes", [("with_mask", "without_mask"), ("mask", "nomask"), ("label", "bottle")])
 def test_classes_that_are_named_like_masks_stay_classes(tmp_path, classes):
-    make(tmp_path, *(f"{name}/{stem}.png" for name in classes for stem in "12"))
+    photos(tmp_path, *(f"{name}/{stem}.png" for name in classes for stem in "12"))
     assert read(tmp_path).datasets[0].task == "classification"
 
 
 def test_what_has_no_partner_is_reported(tmp_path):
-    make(tmp_path, "train/images/a.jpg", "train/images/b.jpg", "train/masks/a.png", "train/masks/c.png")
-    (dataset,) = read(make(tmp_path, "test/images/a.jpg")).datasets
+    photos(tmp_path, "train/images/a.jpg", "train/images/b.jpg", "train/masks/a.png", "train/masks/c.png")
+    (dataset,) = read(photos(tmp_path, "test/images/a.jpg")).datasets
     assert [[d.rule for d in s.defects] for s in dataset.splits["train"]] == [[], ["annotation-missing"]]
     assert [(place.file[-5:], defect.rule) for place, defect in dataset.defects] == [("c.png", "annotation-orphan")]
     assert dataset.left_out[f"{tmp_path}/test/images/a.jpg"] == "as the split test has no masks"
@@ -71,9 +57,9 @@ def test_what_has_no_partner_is_reported(tmp_path):
 
 def test_a_folder_with_boxes_and_masks_follows_the_task(tmp_path):
     for stem in "abc":
-        make(tmp_path, f"JPEGImages/{stem}.jpg", f"SegmentationObject/{stem}.png")
+        photos(tmp_path, f"JPEGImages/{stem}.jpg", f"SegmentationObject/{stem}.png")
         put(tmp_path / f"Annotations/{stem}.xml", voc_xml(f"{stem}.jpg"))
-    make(tmp_path, "SegmentationClass/a.png", "SegmentationClass/b.png")
+    photos(tmp_path, "SegmentationClass/a.png", "SegmentationClass/b.png")
     for name, text in {"Main/train": "a\nb\nc", "Segmentation/train": "a", "Segmentation/val": "b"}.items():
         put(tmp_path / f"ImageSets/{name}.txt", text)
     inputs = read(tmp_path)
@@ -99,7 +85,7 @@ def test_a_folder_with_boxes_and_masks_follows_the_task(tmp_path):
 def test_class_lists(tmp_path, name, text, colors):
     put(tmp_path / name, text)
     put(tmp_path / "train.txt", "a\n")
-    (dataset,) = read(make(tmp_path, "images/a.jpg", "masks/a.png")).datasets
+    (dataset,) = read(photos(tmp_path, "images/a.jpg", "masks/a.png")).datasets
     assert dataset.origin("train").label_map.names == {0: "sky", 1: "road"}
     assert dataset.colours == colors
 
