@@ -39,7 +39,7 @@ fuzz: .venv/test/ready
 	$(TEST)/python -m scripts.fuzz $(ARGS)
 
 docs: .venv/test/ready
-	$(TEST)/python -m scripts.rule_reference > docs/rules.md
+	$(TEST)/python -m scripts.reference
 
 testdata: .venv/test/ready .venv/judges
 	$(TEST)/python -m scripts.testdata

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from scripts import rule_reference
+from scripts import reference
 from tests.support.running import ROOT, TESTDATA, cli, python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,5 +36,6 @@ def test_links_lead_somewhere():
     assert links and [link for link in links if not link.exists()] == []
 
 
-def test_the_rule_reference_is_current():
-    assert (ROOT / "docs" / "rules.md").read_text("utf-8") == rule_reference.render(), "run `make docs`"
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_reference_is_current(name):
+    assert (ROOT / "docs" / name).read_text("utf-8") == reference.PAGES[name](), "run `make docs`"

@@ -9,7 +9,7 @@ import typer
 from recordkit.cli.output import run, write
 from recordkit.core.version import VERSION
 
-_MODULES = {
+COMMAND_MODULES = {
     "coco2tfrecord": "commands.convert",
     "voc2tfrecord": "commands.convert",
     "yolo2tfrecord": "commands.convert",
@@ -38,22 +38,21 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
     )
     app.callback()(_root)
     first = arguments[0] if arguments else None
-    for name, module in _MODULES.items():
-        if first == name or first not in (*_MODULES, "--version"):
+    for name in COMMAND_MODULES:
+        if first == name or first not in (*COMMAND_MODULES, "--version"):
             from recordkit.cli.options import CommandWithTopics
 
-            app.command(name, cls=CommandWithTopics)(
-                _for_typer(getattr(importlib.import_module(f"recordkit.{module}"), name))
-            )
+            app.command(name, cls=CommandWithTopics)(command_line_function(name))
     return app
 
 
-def _for_typer(function: Callable[..., Any]) -> Callable[..., Any]:
+def command_line_function(name: str) -> Callable[..., Any]:
     """A command that makes a report gets the options for printing it. Any other is typer's already."""
     from recordkit.cli.options import EVERY_FINDING, READING, with_parameters
     from recordkit.commands.command import COMMANDS
 
-    if (command := COMMANDS.get(function.__name__)) is None:
+    function: Callable[..., Any] = getattr(importlib.import_module(f"recordkit.{COMMAND_MODULES[name]}"), name)
+    if (command := COMMANDS.get(name)) is None:
         return function
 
     def call(**keywords: Any) -> None:

@@ -1,6 +1,6 @@
 """The commands that print what they look up, and so make no report."""
 
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import typer
 
@@ -10,7 +10,7 @@ from recordkit.cli.output import interruptible, print_lines, raise_limits, write
 from recordkit.commands import cat as printing
 from recordkit.commands import selection
 from recordkit.commands import show as showing
-from recordkit.commands.command import PATHS
+from recordkit.commands.command import PATHS, Argument
 from recordkit.options.option import Settings
 from recordkit.reports import record_text, rule_text
 from recordkit.reports.text import Line
@@ -53,10 +53,7 @@ def cat(paths: list[str], **options: Any) -> None:
     raise typer.Exit(status)
 
 
-def rules(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A rule or a family.")] = None,
-    output_format: Annotated[Literal["text", "json"], typer.Option("--format", help=FORMAT.help)] = "text",
-) -> None:
+def rules(name: str | None, output_format: str) -> None:
     """List the rules, or tell one's symptom in training and its fix."""
     wanted = catalog.expand(name) if name else None
     chosen = [rule for family in catalog.families().values() for rule in family if not wanted or rule.name in wanted]
@@ -68,3 +65,4 @@ def rules(
 
 with_parameters(show, [PATHS, *showing.OPTIONS, *READING])
 with_parameters(cat, [PATHS, *printing.OPTIONS, MAX_RECORD_MB])
+with_parameters(rules, [Argument("name", "[NAME]", "A rule or a family.", is_optional=True), FORMAT])

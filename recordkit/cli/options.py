@@ -37,6 +37,7 @@ READING = (FORMAT, MAX_PIXELS, MAX_RECORD_MB)
 
 def with_parameters(function: Callable[..., None], entries: Iterable[Argument | Option[Any]]) -> Callable[..., None]:
     """Give a function that takes `**keywords` the signature that typer makes a command line of."""
+    function.entries = entries = list(entries)  # type: ignore[attr-defined]  # The manual's reference lists them.
     parameters = [_of_argument(entry) if isinstance(entry, Argument) else _of_option(entry) for entry in entries]
     function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

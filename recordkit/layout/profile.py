@@ -223,7 +223,9 @@ def spec_of(profiles: Sequence[Profile]) -> Spec:
             min=shortest_number(least) if seen.kind != "bytes" else None,
             max=shortest_number(greatest) if seen.kind != "bytes" else None,
             bytes=seen.array_size if seen.kind == "bytes" else None,
-            image=seen.kind == "bytes" and seen.holds_images and is_rare(seen.sizes.counts[0], max(seen.records, FEWEST_TO_COMPARE)),
+            image=seen.kind == "bytes"
+            and seen.holds_images
+            and is_rare(seen.sizes.counts[0], max(seen.records, FEWEST_TO_COMPARE)),
         )
     return Spec(features)
 

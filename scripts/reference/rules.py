@@ -1,4 +1,4 @@
-"""Prints docs/rules.md."""
+"""The page of the rules."""
 
 from recordkit.rules import catalog
 
@@ -34,7 +34,3 @@ def render() -> str:
             lines += [f"### {rule.name}\n", f"{rule.severity.capitalize()}. {rule.finds}\n"]
             lines += [f"- In training: {rule.symptom}", f"- Fix: {rule.fix}\n"]
     return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(render(), end="")
