@@ -21,8 +21,8 @@ def defects_for_trainers(inputs: Inputs, policy: Policy, rules: Sequence[Rule]) 
     if not any(isinstance(rule, ToleratedRule | TrainerRule) for rule in rules):
         return
     for dataset in inputs.datasets:
-        if tolerated := getattr(dataset, "tolerated", None):
-            yield from tolerated(trainer is not None and trainer.source == dataset.source)
+        if dataset.tolerated:
+            yield from dataset.tolerated(trainer is not None and trainer.source == dataset.source)
     for path in label_map_files(inputs, policy):
         for problem in labelmap_strict.problems(storage.read_bytes(path)):
             yield Location(path), LabelMapInvalid().defect(problem)

@@ -131,9 +131,10 @@ def beside(folder: str, names: list[str]) -> str | None:
 
 def describe_parse_error(error: Exception, text: str) -> str:
     """protobuf's complaint about a text, with the cause that it does not see."""
-    message = str(error)[:300]
-    message = f"line {message}" if message[:1].isdigit() else message
-    if any(mark in message for mark in "\u2018\u2019\u201c\u201d"):
+    place = re.match(r"(\d+):(\d+) : ('.*': )?", str(error))  # It quotes the whole line, however long.
+    cause = str(error)[place.end() if place else 0 :][:200].rstrip(".")
+    message = f"line {place[1]}:{place[2]}: {cause}" if place else cause
+    if any(mark in str(error) for mark in "\u2018\u2019\u201c\u201d"):
         return f"{message}; replace the curly quotes by straight ones"
     return message + "; a brace is not closed" * (text.count("{") > text.count("}"))
 

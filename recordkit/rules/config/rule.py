@@ -30,13 +30,14 @@ def facts_by_feed(config: TrainerConfig, by_file: Mapping[str, Facts]) -> list[t
     """The audited shards of each input: those that its paths match, or else those that are named like its split."""
     own = [{storage.absolute(file) for files in feed.matches.values() for file in files} for feed in config.feeds]
     claimed = set().union(*own)
-    unclaimed = [facts for path, facts in by_file.items() if path not in claimed]
+    # A name that tells no split counts as training data, unless another input has claimed it.
+    candidates = [facts for path, facts in by_file.items() if path not in claimed or None not in facts.splits]
     pairs = []
     for feed, files in zip(config.feeds, own, strict=True):
         shards = [facts for path, facts in by_file.items() if path in files]
         # Tutorials call the set that they evaluate on `test`.
         for splits in ({"train"}, {None}) if feed.is_training else ({"val"}, {"test"}):
-            shards = shards or [facts for facts in unclaimed if facts.splits == splits]
+            shards = shards or [facts for facts in candidates if facts.splits == splits]
         pairs.append((feed, total_of(shards)))
     return pairs
 
