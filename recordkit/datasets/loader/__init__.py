@@ -99,6 +99,11 @@ class BatchLoader:
                 self._reached = (epoch, done) if done < count else self._next
                 yield batch
 
+    @property
+    def sampler(self) -> BatchLoader:
+        """The loader itself. Trainers call `loader.sampler.set_epoch`, and Lightning resumes by nothing else."""
+        return self
+
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass this epoch. It need not be called, since each pass takes the next one."""
         if epoch != self._next[0]:
