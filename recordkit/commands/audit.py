@@ -7,6 +7,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.commands.command import PATHS, command, runner_for
+from recordkit.commands.dataset_advice import advise_repair
 from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
@@ -152,13 +153,16 @@ def _advise(report: Report, inputs: Inputs, policy: Policy, images: str | None) 
     if not errors:
         return
     if inputs.datasets:
+        if advise_repair(report, inputs, policy, _repaired_folder(inputs), images):
+            return
         dataset = inputs.datasets[0]
         if not report.diagnoses and not dataset.image_advice:
             output = "shards" if dataset.task == "detection" and dataset.source != IMAGE_LIST.name else "pack/train.rec"
             folder = ["--images", images] if images else []
             is_named = dataset.source in (COCO.name, VOC.name, YOLO.name)
-            name = f"{dataset.source}2tfrecord" if is_named else "convert"
-            report.next_command = shlex.join(["recordkit", name, dataset.path, *folder, "-o", output])
+            name = f"{dataset.source}2tfrecord" if is_named and len(inputs.datasets) == 1 else "convert"
+            given = [dataset.path] if len(inputs.datasets) == 1 else inputs.paths
+            report.next_command = shlex.join(["recordkit", name, *given, *folder, "-o", output])
         return
     paths, names = shlex.join(inputs.paths), [diagnosis.name for diagnosis in report.diagnoses]
     flags = [flag for name, flag in REPAIR_FLAGS.items() if name in names]
