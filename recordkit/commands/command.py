@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from recordkit.core.report import Report
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEYPOINTS, MASKS, QUIET, RAY
+from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEEP_UNLABELLED, KEYPOINTS, MASKS, QUIET, RAY
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import ReadOptions
 
@@ -103,4 +103,10 @@ def runner_for(settings: Settings) -> Runner:
 
 
 def read_options(settings: Settings) -> ReadOptions:
-    return ReadOptions(settings[IMAGES], settings[IMAGE_SET], settings[MASKS], settings[KEYPOINTS])
+    return ReadOptions(
+        settings[IMAGES],
+        settings[IMAGE_SET],
+        settings[MASKS],
+        settings[KEYPOINTS],
+        keep_unlabelled=settings[KEEP_UNLABELLED],
+    )
