@@ -43,6 +43,7 @@ class MXRecordIO:
         self.open()
 
     def open(self) -> None:
+        """Open the file again after `close`."""
         self._position = 0
         if self.writable:
             self._output: IO[bytes] = storage.open_in_place(self.uri)
@@ -53,6 +54,7 @@ class MXRecordIO:
         self.is_open = True
 
     def close(self) -> None:
+        """Close the file. A `with` block does so too."""
         if self.is_open:
             self.is_open = False
             (self._output if self.writable else self._reader).close()
@@ -63,6 +65,7 @@ class MXRecordIO:
         self.open()
 
     def write(self, buf: bytes) -> None:
+        """Append one record."""
         self._require(writable=True)
         self._position += self._output.write(_framing.frame(buf.encode() if isinstance(buf, str) else bytes(buf)))
 
@@ -108,6 +111,7 @@ class MXIndexedRecordIO(MXRecordIO):
         super().__init__(uri, flag)
 
     def open(self) -> None:
+        """Open the file and its index again after `close`."""
         self.keys: list[Any] = []
         self.idx: dict[Any, int] = {}
         if self.writable:
@@ -117,23 +121,27 @@ class MXIndexedRecordIO(MXRecordIO):
         super().open()
 
     def close(self) -> None:
+        """Close the file and its index."""
         if self.is_open and self.writable:
             self._index_output.close()
         super().close()
 
     def seek(self, idx: Any) -> None:
+        """Make the record with this key the next that `read` gives."""
         self._require(writable=False)
         self._position = self.idx[idx]
 
     def tell(self) -> int:
+        """The offset of the next record."""
         return self._position
 
     def read_idx(self, idx: Any) -> bytes:
-        """Safe under threads. Raises KeyError for an unknown key, and BadRecordError."""
+        """The record with this key. Safe under threads. Raises KeyError for an unknown key, and BadRecordError."""
         self._require(writable=False)
         return self._read_at(self.idx[idx], idx)
 
     def write_idx(self, idx: Any, buf: bytes) -> None:
+        """Append one record, and enter it in the index under this key."""
         key, offset = self.key_type(idx), self.tell()
         self.write(buf)
         self._index_output.write(f"{key}\t{offset}\n".encode())

@@ -34,27 +34,61 @@ from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 
 SELECT: Option[Any] = Option(
-    "select", str, (), "Check only these rules or families.", "RULES", is_repeated=True, parse=catalog.expand
+    "select",
+    str,
+    (),
+    "Check only these rules or families.",
+    "RULES",
+    is_repeated=True,
+    parse=catalog.expand,
+    topic="checking",
 )
 IGNORE: Option[Any] = Option(
-    "ignore", str, (), "Do not check these rules or families.", "RULES", is_repeated=True, parse=catalog.expand
+    "ignore",
+    str,
+    (),
+    "Do not check these rules or families.",
+    "RULES",
+    is_repeated=True,
+    parse=catalog.expand,
+    topic="checking",
 )
 FAIL_ON = Option(
-    "fail_on", str, "error", "The severity that gives exit status 1.", choices=lambda: ("error", "warning")
+    "fail_on",
+    str,
+    "error",
+    "The severity that gives exit status 1.",
+    choices=lambda: ("error", "warning"),
+    topic="checking",
 )
 KNOWN_LABELS: Option[str | LabelMap | None] = Option(
-    "label_map", str, None, "The label map; by default the one beside the shards.", "FILE", parse=given_label_map
+    "label_map",
+    str,
+    None,
+    "The label map; by default the one beside the shards.",
+    "FILE",
+    parse=given_label_map,
+    topic="training setup",
 )
 NUM_CLASSES: Option[int | None] = Option(
-    "num_classes", int, None, "The model's class count, without background.", "N", minimum=1
+    "num_classes", int, None, "The model's class count, without background.", "N", minimum=1, topic="training setup"
 )
 TRAINER_NAME: Option[str | None] = Option(
-    "trainer", str, None, "Check this trainer's own rules too.", choices=lambda: [trainer.name for trainer in TRAINERS]
+    "trainer",
+    str,
+    None,
+    "Check this trainer's own rules too.",
+    choices=lambda: [trainer.name for trainer in TRAINERS],
+    topic="training setup",
 )
-BATCH: Option[int | None] = Option("batch_size", int, None, "Check the last batch and shared memory.", "N", minimum=1)
-LOADER_WORKERS = Option("loader_workers", int, 4, "The DataLoader's workers, for --batch-size.", "N", minimum=0)
+BATCH: Option[int | None] = Option(
+    "batch_size", int, None, "Check the last batch and shared memory.", "N", minimum=1, topic="training setup"
+)
+LOADER_WORKERS = Option(
+    "loader_workers", int, 4, "The DataLoader's workers, for --batch-size.", "N", minimum=0, topic="training setup"
+)
 HTML: Option[str | None] = Option(
-    "html", str, None, "Also write a page with pictures and plots.", "FILE", parse=storage.as_path
+    "html", str, None, "Also write a page with pictures and plots.", "FILE", parse=storage.as_path, topic="reporting"
 )
 
 
@@ -80,7 +114,7 @@ HTML: Option[str | None] = Option(
     ],
 )
 def audit(paths: storage.Paths | None, settings: Settings) -> Report:
-    """Name each bad record in shards, .rec files, or a COCO, VOC or YOLO dataset.
+    """Name each bad record in shards, .rec files, or any dataset that `convert` reads.
 
     Bad data is in the report; RecordkitError is raised only for wrong arguments and for failed I/O.
     """

@@ -66,5 +66,5 @@ RAY: Option[str | None] = Option(
 )
 QUIET = Option("quiet", bool, False, "Show no progress.", flags=("--quiet", "-q"), topic="running")
 NEAR_DUPLICATES = Option(
-    "near_duplicates", bool, False, "Also find copies of an image that were resized or saved anew."
+    "near_duplicates", bool, False, "Also find copies of an image that were resized or saved anew.", topic="checking"
 )

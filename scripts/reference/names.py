@@ -62,7 +62,7 @@ def _signature(value: Any) -> str:
     """Without the types, which the prose gives where they are not plain."""
     signature = inspect.signature(value.__init__ if inspect.isclass(value) else value)
     plain = [p.replace(annotation=p.empty) for name, p in signature.parameters.items() if name != "self"]
-    return str(inspect.Signature(plain))
+    return re.sub(r"<class '(\w+)'>", r"\1", str(inspect.Signature(plain)))
 
 
 def _prose(value: Any) -> Iterator[str]:
