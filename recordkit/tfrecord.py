@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping
+import numbers
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from recordkit import storage
@@ -12,9 +13,11 @@ from recordkit.containers.compression import COMPRESSIONS
 from recordkit.containers.tfrecord import arrays, example
 from recordkit.core.errors import BadRecordError, RecordkitError, UsageError, bad_record, require_choice
 from recordkit.core.sample import Defect
+from recordkit.layout import spec as specs
+from recordkit.layout.batches import BatchReader
 from recordkit.layout.discovery import usable_files
 
-__all__ = ["RecordWriter", "parse_example", "read_records", "serialize_example"]
+__all__ = ["RecordWriter", "parse_example", "read_batches", "read_records", "serialize_example"]
 
 
 def read_records(paths: storage.Paths) -> Iterator[bytes]:
@@ -27,6 +30,34 @@ def read_records(paths: storage.Paths) -> Iterator[bytes]:
             if isinstance(payload, Defect):
                 raise bad_record(payload, file.path, record, offset)
             yield payload
+
+
+def read_batches(
+    paths: storage.Paths,
+    batch_size: int,
+    *,
+    keys: Sequence[str] | None = None,
+    spec: storage.PathLike | Mapping[str, Any] | None = None,
+) -> Iterator[dict[str, Any]]:
+    """A dict of columns for each batch of Examples, in the order of the files. The last batch may be smaller.
+
+    A feature of fixed length is one array: of shape (records,) for a single value, and else (records, length).
+    Any other feature is a list with an entry for each record, as `parse_example` gives it, which is empty where the
+    record lacks the feature. Numbers are float32 or int64, and bytes are objects.
+
+    `keys` chooses the features. `spec` is a spec's file or dict, which says what features there are and which have a
+    fixed length. Without it, a feature has a fixed length for as long as all records so far agree in it.
+
+    Both checksums are verified. Raises BadRecordError at the first record that is damaged, or that differs from the
+    spec in a kind, a length or a required feature.
+    """
+    if not isinstance(batch_size, numbers.Integral) or batch_size < 1:
+        raise UsageError(f"batch_size must be a whole number of at least 1, not {batch_size!r}")
+    chosen = None if keys is None else [keys] if isinstance(keys, str) else list(keys)
+    if chosen == []:
+        raise UsageError("keys is empty; leave it out to read every feature")
+    files = usable_files(paths, "tfrecord", allow_empty=True).files
+    return iter(BatchReader(files, int(batch_size), chosen, None if spec is None else specs.read(spec)))
 
 
 class RecordWriter:

@@ -10,22 +10,24 @@ from typing import Any, TypeVar
 
 from recordkit import storage
 from recordkit.commands.command import PATHS, command, runner_for
+from recordkit.commands.profile import describe_features, save_spec
 from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.recordio.index import index_file
-from recordkit.core.errors import RecordkitError, StorageError
+from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.report import Report
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout import naming
 from recordkit.layout.packs import read_property
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGES
+from recordkit.options.shared import IMAGES, OVERWRITE
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.features import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule
 from recordkit.rules.inspection import classes_of
 from recordkit.rules.policy import Policy
+from recordkit.rules.profiles import Series, WholeProfiles
 from recordkit.rules.statistics import Statistics
 from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import Dataset, ReadOptions
@@ -40,28 +42,41 @@ _SAMPLE_IMAGES = 500
 _SMALL_RECORDS_SHARE = 8  # Records without images are small, so the same time covers fewer bytes.
 
 FULL = Option("full", bool, False, "Read every record; large inputs are sampled otherwise.")
+SAVE_SPEC: Option[str | None] = Option(
+    "save_spec", str, None, "Read every record, and write a spec for `audit --spec`.", "FILE", parse=storage.as_path
+)
 
 
-@command([PATHS], [IMAGES, FULL])
+@command([PATHS], [IMAGES, FULL, SAVE_SPEC, OVERWRITE])
 def info(paths: storage.Paths, settings: Settings) -> Report:
     """Tell what is in there: schema, features, counts and classes.
 
     Each series of shards, pack or split of a dataset is described in `details["series"]`, which says whether it was
-    sampled.
+    sampled. For Examples it has a `profile`: the lengths and values of each feature.
     """
+    spec_file, profiled = settings[SAVE_SPEC], list[Series]()
+    if spec_file and storage.is_file(spec_file) and not settings[OVERWRITE]:
+        raise UsageError(f"{spec_file} exists; use --overwrite to replace it")
     with runner_for(settings) as runner:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES]))
+        if spec_file and any(storage.contains(spec_file, path) for path in [*inputs.paths, *inputs.schemas]):
+            raise UsageError(f"--save-spec {spec_file} is one of the inputs")
         report = Report("info", notes=inputs.notes, details={"series": []})
         report.findings.extend(itertools.starmap(catalog.finding, inputs.defects_of_files))
         groups: dict[tuple[str, Schema | None], list[ByteRange]] = defaultdict(list)
         for part in inputs.byte_ranges():
             groups[part.file.path if part.file.is_recordio else part.origin.series, part.origin.schema].append(part)
         for group in groups.values():
-            report.details["series"].append(_describe_files(group, inputs, settings[FULL], runner, report))
+            description, series = _describe_files(group, inputs, settings[FULL] or bool(spec_file), runner, report)
+            report.details["series"].append(description)
+            profiled += series
         for dataset in inputs.datasets:
             report.details["series"] += _describe_dataset(dataset, inputs, runner)
     report.records = sum(series["records"] for series in report.details["series"])
     report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
+    report.notes += dict.fromkeys(schema.note for _, schema in groups if schema and schema.note)
+    if spec_file:
+        save_spec(spec_file, profiled, inputs.paths, report)
     inputs.report_passed_over(report)
     report.ok = bool(report.details["series"])
     return report
@@ -71,7 +86,10 @@ def _look_at(parts: Sequence[Part], inputs: Inputs, runner: Runner) -> AuditResu
     """Gather the statistics, and the damage that the scan meets anyway."""
     rules = [rule for rule in catalog.RULES if isinstance(rule, FileRule)]
     return run_audit(
-        inputs, AuditPlan(Policy(decode=False, masks="ignored"), rules, (Statistics, Kinds)), runner, parts
+        inputs,
+        AuditPlan(Policy(decode=False, masks="ignored"), rules, (Statistics, Kinds, WholeProfiles)),
+        runner,
+        parts,
     )
 
 
@@ -81,7 +99,7 @@ def _spread(items: Sequence[T], count: int) -> list[T]:
 
 def _describe_files(
     group: list[ByteRange], inputs: Inputs, whole: bool, runner: Runner, report: Report
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], list[Series]]:
     files, schema = list(dict.fromkeys(part.file for part in group)), inputs.schemas[group[0].file.path]
     size = sum(file.stored.size for file in files)
     budget = SAMPLE_BYTES // (1 if schema.has_images and not files[0].compression else _SMALL_RECORDS_SHARE)
@@ -115,6 +133,8 @@ def _describe_files(
             for (key, kind), _ in sorted(kinds.items(), key=lambda item: (item[0][0], item[0][1] is not None, item[1]))
         },
     }
+    profiled = list(total.seen[WholeProfiles].by_series.values())
+    description["profile"] = describe_features(profiled[0].profile) if profiled else {}
     listings = [inputs.found.listing(file.path) for file in files]
     if is_sampled and all(
         listing and listing.size == file.stored.size for listing, file in zip(listings, files, strict=True)
@@ -130,7 +150,7 @@ def _describe_files(
         )
     if files[0].is_recordio and schema.has_images:
         description |= _describe_pack(files[0], is_sampled, description["num_classes"])
-    return description
+    return description, profiled
 
 
 def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) -> dict[str, Any]:

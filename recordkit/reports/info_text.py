@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterator
 from typing import Any
 
 from recordkit.core.report import Report
-from recordkit.core.text import byte_size, plural, some_of
+from recordkit.core.text import byte_size, plural, quoted, some_of
 from recordkit.reports.text import Line
 
 _CLASSES_SHOWN = 20
+_SMALLEST_SHOWN = 5
+_VALUES_SHOWN = 3
 
 
 def info_lines(report: Report) -> Iterator[Line]:
@@ -17,18 +20,56 @@ def info_lines(report: Report) -> Iterator[Line]:
         yield Line(series["pattern"], "strong")
         for name, value in _facts(series):
             yield Line(f"  {name + ':':<13} {value}")
-        if features := series.get("features"):
+        if series.get("features"):
             yield Line("  features:")
-            width = min(60, max(map(len, features)))
-            yield from (Line(f"    {key:<{width}}  {kind or 'no values'}") for key, kind in features.items())
+            yield from _feature_lines(series)
         if classes := series.get("classes"):
             yield Line(f"  {'classes:':<13} {len(classes):,} in use")
-            for entry in classes[:_CLASSES_SHOWN]:
-                label = "" if entry["id"] is None else entry["id"]
-                yield Line(f"    {label:>6}  {entry['count']:>9,}  {entry['name'] or ''}".rstrip())
+            yield from map(_class_line, classes[:_CLASSES_SHOWN])
             if len(classes) > _CLASSES_SHOWN:
                 yield Line(f"    and {len(classes) - _CLASSES_SHOWN:,} more; --format json lists every one", "faint")
+                yield Line("  the smallest classes:")
+                yield from map(_class_line, heapq.nsmallest(_SMALLEST_SHOWN, classes, key=lambda entry: entry["count"]))
         yield Line()
+
+
+def _class_line(entry: dict[str, Any]) -> Line:
+    label = "" if entry["id"] is None else entry["id"]
+    return Line(f"    {label:>6}  {entry['count']:>9,}  {entry['name'] or ''}".rstrip())
+
+
+def _feature_lines(series: dict[str, Any]) -> Iterator[Line]:
+    features, records = series["features"], series["sampled"] or series["records"]
+    width = min(60, max(map(len, features)))
+    for key, kind in features.items():
+        profile = series["profile"].get(key)
+        facts = "; ".join(_feature_facts(profile, records)) if profile and kind else ""
+        yield Line(f"    {key:<{width}}  {kind or 'no values':<5}  {facts}".rstrip())
+
+
+def _feature_facts(profile: dict[str, Any], records: int) -> Iterator[str]:
+    def span(name: str, noun: str) -> str:
+        least, greatest = profile[f"min_{name}"], profile[f"max_{name}"]
+        return plural(greatest, noun) if least == greatest else f"{least:,} to {plural(greatest, noun)}"
+
+    if profile["records"] < records:
+        yield f"in {profile['records']:,} of {plural(records, 'record')}"
+    if "min_steps" in profile:
+        yield span("steps", "step") + (f" of {profile['kind']}" if profile["kind"] else "")
+    if "min_length" in profile:
+        yield span("length", "value")
+    if "min" in profile:
+        least, greatest = (f"{n:.6g}" if isinstance(n, float) else str(n) for n in (profile["min"], profile["max"]))
+        yield f"always {least}" if least == greatest else f"from {least} to {greatest}"
+    for name, what in (("records_with_nan", "NaN"), ("records_with_infinity", "an infinity")):
+        if profile.get(name):
+            yield f"{what} in {plural(profile[name], 'record')}"
+    common = [entry for entry in profile.get("most_common", ())[:_VALUES_SHOWN] if entry["count"] > 1]
+    if "min_bytes" in profile and not common:
+        yield f"{profile['holds']} of {span('bytes', 'byte')}"
+    elif common and (profile["kind"] == "bytes" or (profile["distinct"] > 1 and profile["max_length"] == 1)):
+        listed = ", ".join(f"{quoted(entry['value'], 24)} ({entry['count']:,})" for entry in common)
+        yield listed + (f" and {profile['distinct'] - len(common):,} more" if profile["distinct"] > len(common) else "")
 
 
 def _facts(series: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Kind
+from recordkit.layout import violations
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject
+from recordkit.rules.stated import record_violations, spec_for
 from recordkit.rules.subjects import EXAMPLES
 
 KeyKind = tuple[str, Kind | None]
@@ -31,7 +33,7 @@ class UnparsableRecord(Rule):
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         """The decoder records the defect. Records without images are decoded only where it would."""
-        if not batch.origin.task and Defect in map(type, batch.batch.shapes):
+        if not batch.origin.task and batch.batch.table.unparsable:
             return batch.records
         return ()
 
@@ -39,13 +41,16 @@ class UnparsableRecord(Rule):
 class MissingFeature(Rule):
     name = "missing-feature"
     family = "features"
-    finds = "A record without a key that its schema, or the trainer named by `--trainer`, needs."
+    finds = "A record without a key that its schema, a spec, or the trainer named by `--trainer` needs."
     symptom = "Parsing fails, or boxes get no labels and the loss is wrong with no error."
-    fix = "Write the key, or convert again with the right `--schema`."
+    fix = "Write the key, or convert again with the right `--schema`. `recordkit repair` leaves the record out."
     errors = ("Feature: ... is required but could not be found",)
-    subject = Subject(lambda batch: EXAMPLES.applies(batch) and (batch.origin.task or batch.policy.trainer))
+    subject = Subject(
+        lambda batch: EXAMPLES.applies(batch) and (batch.origin.task or batch.policy.trainer or spec_for(batch))
+    )
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        record_violations(self, batch, violations.missing_features)
         return batch.records if batch.policy.trainer else ()
 
     def check(self, record: Inspection) -> Iterable[Defect]:
@@ -63,7 +68,10 @@ class MissingFeature(Rule):
 class LengthMismatch(Rule):
     name = "length-mismatch"
     family = "features"
-    finds = "Lists that should have one value for each box and do not, or a single-valued feature with none or several."
+    finds = (
+        "Lists that should have one value for each box and do not, a single-valued feature with none or several, or "
+        "another number of values than a spec states."
+    )
     symptom = "An indexing error in the input pipeline, or labels on the wrong boxes."
     fix = (
         "Mend the script that wrote it. `recordkit repair` leaves the record out, since nothing tells which value "
@@ -72,9 +80,15 @@ class LengthMismatch(Rule):
     errors = ("GatherNd: indices ... does not index into param shape", "Can't parse serialized Example")
     subject = Subject(
         lambda batch: (
-            batch.origin.task and (EXAMPLES.applies(batch) or (batch.origin.task == "detection" and batch.origin.file))
+            (batch.origin.task and EXAMPLES.applies(batch))
+            or (batch.origin.task == "detection" and batch.origin.file)
+            or spec_for(batch)
         )
     )
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        record_violations(self, batch, violations.wrong_lengths)
+        return ()
 
 
 class Kinds(Evidence):
@@ -82,7 +96,10 @@ class Kinds(Evidence):
 
     def __init__(self) -> None:
         self.by_series: dict[str, Counter[KeyKind]] = defaultdict(Counter)
+        self.of_steps: dict[str, Counter[KeyKind]] = defaultdict(Counter)
+        """The same for the steps of feature lists."""
         self.schema_keys: dict[str, set[str]] = defaultdict(set)
+        """The keys whose kind is stated, by the schema or a spec, and so is judged record by record."""
         self.parts: dict[tuple[str, KeyKind], list[int]] = defaultdict(list)
         """Which parts hold each."""
 
@@ -91,28 +108,39 @@ class Kinds(Evidence):
             return
         kinds = self.by_series[batch.origin.series]
         self.schema_keys[batch.origin.series].update(batch.origin.schema.keys.values())
-        shapes = batch.batch.shapes
-        by_identity = dict(zip(map(id, shapes), shapes, strict=True))  # Equal shapes are mostly one object.
-        for identity, count in Counter(map(id, shapes)).items():
-            shape = by_identity[identity]
-            for key_kind in () if isinstance(shape, Defect) else shape:
-                if key_kind in kinds or len(kinds) < _MOST_KEYS:
-                    kinds[key_kind] += count
+        if spec := spec_for(batch):
+            self.schema_keys[batch.origin.series].update(spec.features)
+        for key_kind, count in _count_kinds(batch).items():
+            if key_kind in kinds or len(kinds) < _MOST_KEYS:
+                kinds[key_kind] += count
+        for column in batch.batch.other_features.columns:
+            for step in column.steps if (column.key, column.kind) in kinds else ():
+                self.of_steps[batch.origin.series][column.key, step.kind] += len(step.rows)
 
     def merge(self, other: Kinds, part: int, first_record: int) -> None:
         for series, kinds in other.by_series.items():
             self.by_series[series].update(kinds)
+            self.of_steps[series].update(other.of_steps[series])
             self.schema_keys[series] |= other.schema_keys[series]
-            for key_kind in kinds:
+            for key_kind in kinds | other.of_steps[series]:
                 self.parts[series, key_kind].append(part)
+
+
+def _count_kinds(batch: InspectedBatch) -> Counter[KeyKind]:
+    if not batch.origin.task:
+        return Counter({(column.key, column.kind): len(column.rows) for column in batch.batch.table.columns})
+    counts: Counter[KeyKind] = Counter()
+    for shape, count in Counter([example.shape_of(record.features or {}) for record in batch.batch.records]).items():
+        counts.update(dict.fromkeys(shape, count))
+    return counts
 
 
 class WrongType(Rule):
     name = "wrong-type"
     family = "features"
     finds = (
-        "A feature whose kind (bytes, float, int64) differs from the schema's, or from that of the same key in the "
-        "other records."
+        "A feature whose kind (bytes, float, int64) differs from that in the schema or the spec, or from that of the "
+        "same key in the other records."
     )
     symptom = "Parsing fails at that record, even if the list is empty."
     fix = "Write one kind for each key. `recordkit repair` leaves such records out."
@@ -120,22 +148,36 @@ class WrongType(Rule):
     subject = EXAMPLES
     evidence = (Kinds,)
 
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        record_violations(self, batch, violations.wrong_kinds)
+        return ()
+
     def second_look(self, seen: Observations) -> Iterator[SecondLook]:
-        """The commonest kind of a key counts as right. A feature with no kind is a missing value, and always right."""
         evidence = seen[Kinds]
         for series, kinds in evidence.by_series.items():
-            usual: dict[str, tuple[Kind, int]] = {}
-            odd: dict[KeyKind, Defect] = {}
-            for (key, kind), count in kinds.most_common():
-                if kind is None or key in evidence.schema_keys[series]:  # The decoder has judged the schema's own keys.
-                    continue
+            judged = evidence.schema_keys[series]
+            odd = self._odd_kinds(kinds, judged, "records")
+            odd_steps = self._odd_kinds(evidence.of_steps[series], judged, "steps")
+            if odd or odd_steps:
+                parts = {part for key_kind in odd | odd_steps for part in evidence.parts[series, key_kind]}
+                yield SecondLook(parts, functools.partial(_odd_kinds_of, odd, odd_steps))
+
+    def _odd_kinds(self, kinds: Counter[KeyKind], judged: set[str], unit: str) -> dict[KeyKind, Defect]:
+        """The commonest kind of a key counts as right. A feature with no kind is a missing value, and always right."""
+        usual: dict[str, tuple[Kind, int]] = {}
+        odd = {}
+        for (key, kind), count in kinds.most_common():
+            if kind is not None and key not in judged:
                 expected, times = usual.setdefault(key, (kind, count))
                 if kind != expected:
-                    odd[key, kind] = self.defect(f"{key} holds {kind} values here, but {expected} in {times:,} records")
-            if odd:
-                parts = {part for key_kind in odd for part in evidence.parts[series, key_kind]}
-                yield SecondLook(parts, functools.partial(_odd_kinds_of, odd))
+                    odd[key, kind] = self.defect(f"{key} holds {kind} values here, but {expected} in {times:,} {unit}")
+        return odd
 
 
-def _odd_kinds_of(odd: dict[KeyKind, Defect], record: Inspection) -> list[Defect]:
-    return [odd[key_kind] for key_kind in example.shape_of(record.record.features or {}) if key_kind in odd]
+def _odd_kinds_of(odd: dict[KeyKind, Defect], odd_steps: dict[KeyKind, Defect], record: Inspection) -> list[Defect]:
+    features = record.record.features or {}
+    steps = dict.fromkeys(
+        (key, step.kind) for key, (kind, values) in features.items() if kind == "sequence" for step in values
+    )
+    defects = [odd[key_kind] for key_kind in example.shape_of(features) if key_kind in odd]
+    return defects + [odd_steps[key_kind] for key_kind in steps if key_kind in odd_steps]

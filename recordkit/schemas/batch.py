@@ -9,11 +9,12 @@ from typing import NamedTuple, cast
 from msgspec import Struct
 
 from recordkit.containers.files import RecordFile
-from recordkit.containers.tfrecord import example
+from recordkit.containers.tfrecord.table import Table, parse_table, table_of
 from recordkit.core.sample import Defect, Features, Location, Sample
 from recordkit.layout import manifest
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.recognition import decode
+from recordkit.schemas.roles import OBJECT_PREFIXES
 from recordkit.schemas.schema import Schema, Task
 
 
@@ -105,11 +106,21 @@ class Batch:
         return self._bookkeeping
 
     @functools.cached_property
-    def shapes(self) -> list[example.Shape | Defect]:
-        """The keys and kinds of each Example, or why it is none. Without images, this needs no decoding."""
-        if self.origin.task:
-            return [r.sample.defects[0] if r.features is None else example.shape_of(r.features) for r in self.records]
-        return example.read_shapes(self.payloads)
+    def table(self) -> Table:
+        """The Examples as columns, whose rows are the positions in `records`. Without images, nothing is decoded."""
+        if self.origin.task or not self.payloads:
+            return table_of([record.features for record in self.records])
+        return parse_table(self.payloads)
+
+    @functools.cached_property
+    def other_features(self) -> Table:
+        """The columns that the schema does not read, less the lists that have values for each of its objects."""
+        if not self.origin.task or self.origin.schema is None:
+            return self.table
+        features = [record.features for record in self.records]
+        keys = set().union(*filter(None, features)) - _keys_of(self.origin.schema)
+        others = {key for key in keys if not key.startswith(OBJECT_PREFIXES)}
+        return table_of(features, others) if others else Table(len(features), [], {})
 
     def _decode(self) -> list[Record]:
         path, records = self.origin.path, []
@@ -121,3 +132,8 @@ class Batch:
                 place = Location(path, number, offset, sample.name, sample.image_id)
                 records.append(Record(place, sample, features, payload, schema))
         return records
+
+
+@functools.lru_cache(maxsize=64)
+def _keys_of(schema: Schema) -> frozenset[str]:
+    return frozenset([*schema.keys.values(), *schema.feature_spec()])

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from recordkit.containers.tfrecord import example
-from recordkit.core.sample import Feature, Features, Sample
+from recordkit.core.sample import Defect, Feature, Features, Sample
 from recordkit.schemas.decode import from_features
 from recordkit.schemas.edit import edit_features
 from recordkit.schemas.example import AnyExample
-from recordkit.schemas.roles import CORNERS, KINDS
+from recordkit.schemas.raw_pixels import RawLayout
+from recordkit.schemas.roles import CHANNELS_KEY, CORNERS, KINDS
 from recordkit.schemas.schema import Change, FeatureSpec, KeypointNames, Schema
 
 _DEFAULTS: dict[str, Any] = {
@@ -23,7 +24,8 @@ _DEFAULTS: dict[str, Any] = {
 class KeyedSchema(AnyExample):
     """A subclass gives `name`, `task` and `keys`. Decoding, editing and the feature spec follow from the keys."""
 
-    unexamined = ""
+    holds_raw_pixels = False
+    """Whether every image is raw pixels. Otherwise only those are whose format says so."""
 
     def recognise(self, features: Features) -> Schema | None:
         """By default, a record shows the schema if it has the key of the image and that of the labels."""
@@ -31,7 +33,25 @@ class KeyedSchema(AnyExample):
         return self if all(key in features for key in wanted) else None
 
     def read_sample(self, features: Features) -> Sample:
-        return from_features(features, self)
+        sample = from_features(features, self)
+        if self.holds_raw_pixels or (sample.image_format and sample.image_format.lower() == "raw"):
+            self._read_raw_pixels(features, sample)
+        return sample
+
+    def _read_raw_pixels(self, features: Features, sample: Sample) -> None:
+        """Pixels that do not fit their size are no image, so the sample is left without one."""
+        layout = next((layout for layout in self.contents.raw if layout.key == self.keys["image"]), None)
+        if layout is None:
+            sides = self.keys.get("height", ""), self.keys.get("width", "")
+            layout = RawLayout(self.keys["image"], (*sides, CHANNELS_KEY) if CHANNELS_KEY in features else sides)
+        elif layout.dimensions(features) is None and not sample.defects:
+            message = f"the size of {layout.key} is unknown, for want of {' or '.join(layout.size_keys)}"
+            sample.defects += (Defect("missing-feature", message),)
+        sample.image_format = sample.image_format or "raw"
+        if defect := layout.defect(features):
+            sample.image, sample.defects = None, (*sample.defects, defect)
+        elif shape := layout.shape(features):
+            sample.raw_shape, sample.height, sample.width = shape, shape[0], shape[1]
 
     def encode(self, sample: Sample, keypoint_names: KeypointNames) -> bytes:
         return example.serialize(self.features_of(sample, keypoint_names))

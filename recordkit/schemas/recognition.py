@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,13 +12,17 @@ from recordkit.containers import recordio
 from recordkit.containers.files import PEEK_BLOCK, RecordFile
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Features
+from recordkit.layout import naming, tfds
 from recordkit.schemas.catalog import SCHEMAS
-from recordkit.schemas.example import EXAMPLE
+from recordkit.schemas.example import EXAMPLE, AnyExample
+from recordkit.schemas.fitting import fit
+from recordkit.schemas.foreign import FOREIGN
 from recordkit.schemas.images import IMAGES
 from recordkit.schemas.packs import RAW
 from recordkit.schemas.schema import Decoded, Schema
 
 _ENOUGH_TO_TELL = 8
+_EMPTY_EXAMPLE_BYTES = 4
 _MOST_RECORDS = 200
 _MOST_BYTES = 64 << 20
 
@@ -46,29 +51,53 @@ def schema_of(file: RecordFile) -> Schema:
         first = [recordio.unpack(payload) for payload in islice(_first_payloads(file), 32)]
         return next(schema for schema in SCHEMAS if schema.recognise_pack(first))
     votes: Counter[Schema] = Counter()
+    examples, strangers = [], 0
     for payload in _first_payloads(file):
         try:
-            schema = recognise(example.parse(payload))
+            features = example.parse(payload)
         except ValueError:
+            strangers += 1
             continue
-        votes[schema] += 1
+        # Another message can pass for an Example, but then for one with no key.
+        if not any(features):
+            strangers += len(payload) > _EMPTY_EXAMPLE_BYTES
+            continue
+        examples.append(features)
+        votes[schema := recognise(features)] += 1
         if schema != IMAGES and votes[schema] >= _ENOUGH_TO_TELL * (1 if schema.has_images else 4):
             break
-    return max(votes, key=lambda s: (s.has_images, s != IMAGES, votes[s]), default=EXAMPLE)
+    if strangers and not examples:
+        return FOREIGN
+    chosen = max(votes, key=lambda s: (s.has_images, s != IMAGES, votes[s]), default=EXAMPLE)
+    return fit(chosen, examples) if isinstance(chosen, AnyExample) else chosen
 
 
 def reconcile(files: Sequence[RecordFile], schemas: Sequence[Schema]) -> list[Schema]:
-    """A shard that shows images alone is detection data without boxes, if the shards beside it have boxes."""
-    folders = [storage.parent(file.path) for file in files]
-    detection = {
-        folder: schema
-        for folder, schema in zip(folders, schemas, strict=True)
-        if schema.task == "detection" and schema.keys.get("image") == IMAGES.keys["image"]
-    }
-    return [
-        detection.get(folder, schema) if schema == IMAGES else schema
-        for folder, schema in zip(folders, schemas, strict=True)
-    ]
+    """The schema of each file in the light of what lies beside it.
+
+    A shard that shows images alone is detection data without boxes, if the shards beside it have boxes. One that
+    shows no Example is broken and not foreign, if the other shards of its series have Examples.
+    """
+    detection: dict[str, Schema] = {}
+    of_series: dict[str, Schema] = {}
+    for file, schema in zip(files, schemas, strict=True):
+        if schema.task == "detection" and schema.keys.get("image") == IMAGES.keys["image"]:
+            detection[storage.parent(file.path)] = schema
+        if isinstance(schema, AnyExample) and not file.defect:
+            of_series[naming.series_of(file.path)] = schema
+    describe, reconciled = functools.cache(tfds.read_description), []
+    for file, schema in zip(files, schemas, strict=True):
+        if schema == IMAGES:
+            schema = detection.get(storage.parent(file.path), schema)
+        elif schema == FOREIGN:
+            schema = of_series.get(naming.series_of(file.path), schema)
+        if isinstance(schema, AnyExample) and naming.parse_shard_name(file.path):
+            description = describe(storage.parent(file.path))
+            stated = description.records.get(storage.name(file.path))
+            if stated is not None or not description.records:
+                schema = schema.knowing(spec=description.spec, stated_records=stated, unread=tuple(description.unread))
+        reconciled.append(schema)
+    return reconciled
 
 
 def _first_payloads(file: RecordFile) -> Iterator[bytes]:

@@ -17,6 +17,7 @@ KINDS: dict[str, Kind] = {
 }
 """The kind of each role that a key can have."""
 SHA256_KEY = "image/key/sha256"
+CHANNELS_KEY = "image/channels"
 IMAGE_KEYS = {
     "image": "image/encoded",
     "name": "image/filename",

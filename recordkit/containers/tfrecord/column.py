@@ -46,6 +46,8 @@ class Column:
     stored: NDArray[Any] | ByteStrings = field(default_factory=lambda: NOTHING)
     steps: list[Column] = field(default_factory=list)
     """The steps of a feature list, by kind. Their `rows` name a record once for each of its steps."""
+    step_numbers: Integers = field(default_factory=lambda: NOTHING)
+    """In such a column of steps, which step of its record each one is."""
 
     @property
     def values(self) -> NDArray[Any]:
@@ -76,10 +78,13 @@ def positions(starts: Integers, counts: Integers, step: int = 1) -> Integers:
     return result
 
 
-def from_features(records: Iterable[tuple[int, Features]], without: Collection[str] = ()) -> list[Column]:
-    """The columns of records that are parsed already. Each record comes with its row."""
+def from_features(records: Iterable[tuple[int, Features]], keys: Collection[str] | None = None) -> list[Column]:
+    """The columns of records that are parsed already. Each record comes with its row. None stands for all keys."""
     return _gather(
-        (key, row, feature) for row, features in records for key, feature in features.items() if key not in without
+        (key, row, feature)
+        for row, features in records
+        for key, feature in features.items()
+        if keys is None or key in keys
     )
 
 
@@ -93,6 +98,9 @@ def _gather(entries: Iterable[tuple[str, int, Feature]]) -> list[Column]:
         column = Column(key, kind, np.array(rows, np.int64), np.fromiter(map(len, lists), np.int64, len(lists)))
         if kind == "sequence":
             column.steps = _gather((key, row, step) for row, steps in group for step in steps)
+            for part in column.steps:
+                numbers = (number for steps in lists for number, step in enumerate(steps) if step.kind == part.kind)
+                part.step_numbers = np.fromiter(numbers, np.int64, len(part.rows))
         elif kind:
             column.stored = np.fromiter(chain.from_iterable(lists), DTYPES[kind], int(column.lengths.sum()))
         columns.append(column)
@@ -112,6 +120,8 @@ def _interleaved(group: list[Column]) -> Column:
     lengths = np.concatenate([column.lengths for column in group])
     order = np.argsort(rows, kind="stable")
     whole = Column(group[0].key, group[0].kind, rows[order], lengths[order])
+    if len(group[0].step_numbers):
+        whole.step_numbers = np.concatenate([column.step_numbers for column in group])[order]
     if whole.kind == "sequence":
         whole.steps = joined([step for column in group for step in column.steps])
     elif whole.kind:

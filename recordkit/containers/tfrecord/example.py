@@ -5,14 +5,12 @@ Maps are declared as the repeated entries that they are on the wire. That is fas
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from recordkit.core.protos import message_classes
-from recordkit.core.sample import Defect, Feature, Features, Kind
+from recordkit.core.sample import Feature, Features, Kind
 from recordkit.core.text import text_of
 
 Shape = tuple[tuple[str, Kind | None], ...]
@@ -33,7 +31,6 @@ _LISTS = {
     "Int64List": ["packed int64 values 1"],
 }
 _Example = message_classes(_STRUCTURE | _LISTS)["Example"]
-_ExampleWithoutValues = message_classes(_STRUCTURE | {name: [] for name in _LISTS})["Example"]
 _new = tuple.__new__  # A third of the time that calling Feature takes.
 
 
@@ -72,27 +69,6 @@ def serialize(features: Features) -> bytes:
 
 def shape_of(features: Features) -> Shape:
     return tuple([(key, feature.kind) for key, feature in features.items()])
-
-
-def read_shapes(payloads: Iterable[bytes]) -> list[Shape | Defect]:
-    """The shape of each record, or why `parse` would refuse it. No value is built in Python."""
-    shapes: list[Shape | Defect] = []
-    for payload in payloads:
-        try:
-            _message(_Example, payload)
-            outline = _message(_ExampleWithoutValues, payload)
-            outline.DiscardUnknownFields()
-            signature = outline.SerializeToString()
-            shapes.append(_shape_of_outline(signature) if 0 < len(signature) < 16384 else shape_of(parse(payload)))
-        except ValueError as error:
-            shapes.append(Defect("unparsable-record", str(error)))
-    return shapes
-
-
-@functools.lru_cache(maxsize=4096)
-def _shape_of_outline(outline: bytes) -> Shape:
-    """An outline is an Example with its values taken out."""
-    return shape_of(parse(outline))
 
 
 def _message(message_class: Any, payload: bytes) -> Any:

@@ -25,7 +25,7 @@ class Table(NamedTuple):
     @property
     def rows(self) -> Integers:
         """Those that parse."""
-        return np.delete(np.arange(self.size), list(self.unparsable))
+        return np.delete(np.arange(self.size), list(self.unparsable)) if self.unparsable else np.arange(self.size)
 
     def by_key(self) -> dict[str, list[Column]]:
         """A key has several columns where the records differ in its kind."""
@@ -58,8 +58,8 @@ def parse_table(payloads: Sequence[bytes]) -> Table:
     return Table(len(payloads), joined([*columns, *from_features(parsed)]), unparsable)
 
 
-def table_of(records: Sequence[Features | None], without: Collection[str] = ()) -> Table:
+def table_of(records: Sequence[Features | None], keys: Collection[str] | None = None) -> Table:
     """From records that are parsed already. None stands for one that is no Example."""
     parsed = [(row, features) for row, features in enumerate(records) if features is not None]
     unparsable = {row: "the payload is not a serialized Example" for row, found in enumerate(records) if found is None}
-    return Table(len(records), from_features(parsed, without), unparsable)
+    return Table(len(records), from_features(parsed, keys), unparsable)

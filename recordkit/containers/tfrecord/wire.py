@@ -19,6 +19,7 @@ from recordkit.core.sample import Kind
 
 _FIELD_1, _FIELD_2, _FIELD_3 = 0x0A, 0x12, 0x1A  # The tags of fields that have a length.
 _KIND_OF_TAG: dict[int, Kind] = {_FIELD_1: "bytes", _FIELD_2: "float", _FIELD_3: "int64"}
+_TAG_OF_KIND = {kind: tag for tag, kind in _KIND_OF_TAG.items()}
 _LONGEST_KEY = 256
 _LONGEST_VARINT = 10
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
@@ -176,7 +177,12 @@ class Wire:
 
     def _feature_lists(self, key: str, lists: Spans) -> Column:
         lengths, steps = self._lists(lists)
-        return Column(key, "sequence", lists.rows, lengths, steps=list(self._features(key, steps)))
+        numbers, kinds = positions(np.zeros_like(lengths), lengths), self._bytes.take(steps.starts)
+        parts = list(self._features(key, steps))
+        for part in parts:
+            has_kind = steps.starts < steps.ends
+            part.step_numbers = numbers[has_kind & (kinds == _TAG_OF_KIND[part.kind]) if part.kind else ~has_kind]
+        return Column(key, "sequence", lists.rows, lengths, steps=parts)
 
     def _features(self, key: str, features: Spans) -> Iterator[Column]:
         """A column for each kind that the Feature messages hold."""

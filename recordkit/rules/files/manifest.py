@@ -13,11 +13,13 @@ from recordkit import storage
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural
+from recordkit.layout.tfds import INFO_FILE
 from recordkit.rules.files.pack_scan import PackScans
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule, Subject
 from recordkit.schemas.batch import Origin
+from recordkit.schemas.example import contents_of
 
 
 @dataclass
@@ -30,14 +32,18 @@ class _Scanned:
     """The driver hashes the checksums as they come, so that it need not keep them."""
 
 
+def _is_listed(origin: Origin) -> bool:
+    return origin.listed is not None or contents_of(origin.schema).stated_records is not None
+
+
 class ShardDigests(Evidence):
-    """The count and the payload checksums of each shard that a manifest lists."""
+    """The count and the payload checksums of each shard that a manifest or TFDS lists."""
 
     def __init__(self) -> None:
         self.shards: dict[str, _Scanned] = {}
 
     def observe(self, batch: InspectedBatch) -> None:
-        if batch.origin.listed:
+        if _is_listed(batch.origin):
             self._add(_Scanned(batch.origin, len(batch), bool(batch.batch.damage), batch.batch.checksums))
 
     def merge(self, other: ShardDigests, part: int, first_record: int) -> None:
@@ -59,15 +65,15 @@ class ManifestMismatch(Rule):
     name = "manifest-mismatch"
     family = "files"
     finds = (
-        "A shard whose size, count or digest differs from `recordkit.json`, a run that did not finish, or a "
-        "`property` file with too few or too many classes."
+        "A shard whose size, count or digest differs from `recordkit.json`, a shard with another count than TFDS's "
+        "`dataset_info.json` gives, a run that did not finish, or a `property` file with too few or too many classes."
     )
     symptom = "Records are lost or exchanged silently. A cut between two records shows in no other way."
     fix = (
         "Copy the shard again, or run the job that wrote it again. Correct `property` to the class count in the "
         "message."
     )
-    subject = Subject(lambda batch: batch.origin.listed or batch.origin.stated_classes is not None)
+    subject = Subject(lambda batch: _is_listed(batch.origin) or batch.origin.stated_classes is not None)
     evidence = (ShardDigests, PackScans)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -91,6 +97,9 @@ class ManifestMismatch(Rule):
 
 def _difference(scanned: _Scanned) -> str | None:
     listed, file = scanned.origin.listed, scanned.origin.file
+    stated = contents_of(scanned.origin.schema).stated_records
+    if stated is not None and stated != scanned.records:
+        return f"it has {plural(scanned.records, 'record')}; {INFO_FILE} says {stated:,}"
     if listed is None or file is None:
         return None
     if (listed.records, listed.size) != (scanned.records, file.stored.size):

@@ -1,0 +1,181 @@
+"""The rules about images, boxes and classes, applied to keys that are no part of a record's sample."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from recordkit.containers.tfrecord.column import Column
+from recordkit.core.sample import Defect, Feature, Sample
+from recordkit.core.text import some_of
+from recordkit.layout.agreement import is_rare
+from recordkit.layout.profile import KeyProfile
+from recordkit.rules.boxes.coordinates import BoxInverted
+from recordkit.rules.images import content, size
+from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.labels.ids import LabelUnknown
+from recordkit.rules.policy import Policy
+from recordkit.rules.profiles import Series
+from recordkit.rules.stated import spec_for
+from recordkit.rules.subjects import EXAMPLES
+from recordkit.schemas.batch import Batch, Record
+from recordkit.schemas.example import contents_of
+from recordkit.schemas.fitting import byte_values
+
+_IMAGE_RULES = (
+    content.ImageMissing(),
+    content.ImageUndecodable(),
+    content.ImageDamaged(),
+    content.ImageFormatMismatch(),
+    size.ImageRotated(),
+    size.ImageOversized(),
+)
+_CLASS_KEY = re.compile(r"(?i)(.*/)?(labels?|class(es)?|target)(_ids?)?")
+_LOWER_CORNER = re.compile(r"(?i)(.*[xy]_?)min(s?)")
+_FLAT_BOXES = re.compile(r"(?i)(.*[/_])?b?box(es)?")
+
+
+def check_own_keys(batch: InspectedBatch, running: Collection[str]) -> Counter[str]:
+    """Add the defects that the `running` rules find, and count for each rule the records that only this examines."""
+    examined: Counter[str] = Counter()
+    if not EXAMPLES.applies(batch):
+        return examined
+    _check_images(batch, running, examined)
+    columns = batch.batch.other_features.columns
+    found = [*_inverted_boxes(columns, batch, examined), *_unknown_classes(columns, batch, examined)]
+    for row, defect in found:
+        if defect.rule in running:
+            batch.records[row].defects.append(defect)
+    return examined
+
+
+def _check_images(batch: InspectedBatch, running: Collection[str], examined: Counter[str]) -> None:
+    """Each further image is put to the rules as a sample of its own, and its defects go to its record."""
+    schema, spec = batch.origin.schema, spec_for(batch)
+    contents = contents_of(schema)
+    stated = [key for key, expected in spec.features.items() if expected.image] if spec else []
+    keys = [key for key in dict.fromkeys([*contents.images, *stated]) if schema and key not in schema.keys.values()]
+    if not keys:
+        return
+    owners, images = [], []
+    for record in batch.records:
+        for key in keys:
+            values = byte_values((record.record.features or {}).get(key, Feature(None, [])))
+            for index, value in enumerate(values):
+                if value or key in stated or key not in contents.may_be_empty:
+                    owners.append((record, key if len(values) == 1 else f"{key}[{index}]"))
+                    images.append(Record(record.record.place, Sample(image=value)))
+    origin = dataclasses.replace(batch.origin, task="unlabelled")
+    further = InspectedBatch(Batch(origin, images), dataclasses.replace(batch.policy, near_duplicates=False))
+    for rule in _IMAGE_RULES if images else ():
+        if not batch.origin.task:
+            examined[rule.name] += len({id(record) for record, _ in owners})
+        for (record, name), image in zip(owners, further.records, strict=True) if rule.name in running else ():
+            for defect in rule.check(image):
+                record.defects.append(replace(defect, message=f"{name}: {defect.message}"))
+                # A job can save only the sample's image anew, so it must not count on that to mend this one.
+                record.picture = record.picture._replace(is_usable=False)
+
+
+def _inverted_boxes(
+    columns: Sequence[Column], batch: InspectedBatch, examined: Counter[str]
+) -> Iterator[tuple[int, Defect]]:
+    """Keys such as `xmin` and `xmax` say which corner is which, whatever the units are."""
+    numbers = {column.key.lower(): column for column in columns if column.kind in ("float", "int64")}
+    for key, low in numbers.items():
+        if (match := _LOWER_CORNER.fullmatch(key)) and (high := numbers.get(f"{match[1]}max{match[2]}")):
+            rows, in_low, in_high = np.intersect1d(low.rows, high.rows, return_indices=True)
+            are_even = rows[low.lengths[in_low] == high.lengths[in_high]]
+            if batch.origin.task != "detection":
+                examined[BoxInverted.name] = max(examined[BoxInverted.name], len(are_even))
+            owners = low.row_of_each_value
+            lows, highs = (column.values[np.isin(column.row_of_each_value, are_even)] for column in (low, high))
+            owners = owners[np.isin(owners, are_even)]
+            for index in np.flatnonzero(lows > highs).tolist():
+                box = index - owners.searchsorted(owners[index])
+                message = f"box {box} has {low.key} {lows[index]!s} > {high.key} {highs[index]!s}"
+                yield int(owners[index]), Defect(BoxInverted.name, message)
+
+
+def _unknown_classes(
+    columns: Sequence[Column], batch: InspectedBatch, examined: Counter[str]
+) -> Iterator[tuple[int, Defect]]:
+    """Only --num-classes says that a key such as `label` holds a class, and not any number."""
+    if not (classes := batch.policy.num_classes):
+        return
+    if batch.origin.task == "classification":
+        # The decoder takes -1 for no class, as TFDS writes it for a whole test split.
+        unlabelled = [row for row, record in enumerate(batch.records) if record.sample.vector == [-1]]
+        if len(unlabelled) < len(batch) or (len(batch) == 1 and batch.origin.split != "test"):
+            yield from ((row, Defect(LabelUnknown.name, "label -1 is negative")) for row in unlabelled)
+    if batch.origin.task not in (None, "unlabelled"):
+        return
+    candidates = [column for column in columns if column.kind == "int64" and _CLASS_KEY.fullmatch(column.key)]
+    examined[LabelUnknown.name] += max((len(column.rows) for column in candidates), default=0)
+    for column in candidates:
+        labels, owners = column.values, column.row_of_each_value
+        is_negative, last = labels < 0, classes - 1
+        if column.lengths.max(initial=0) > 1:
+            # The classes of boxes or tokens may count from 1, and such lists are often padded with a negative number.
+            last = classes
+            is_negative &= is_rare(len(np.unique(owners[is_negative])), max(len(column.rows), 40))
+        is_unknown = is_negative | (labels > last)
+        for row, label in dict(zip(owners[is_unknown].tolist(), labels[is_unknown].tolist(), strict=True)).items():
+            cause = "is negative" if label < 0 else f"is beyond --num-classes {classes}"
+            yield row, Defect(LabelUnknown.name, f"{column.key} holds {label}, which {cause}")
+
+
+def unexamined_features(everything: Sequence[Series], policy: Policy) -> Iterator[str]:
+    """Sentences about the features that no rule could judge."""
+    if policy.spec and not everything:
+        yield "The spec, since the input holds no Examples."
+    yield from dict.fromkeys(sentence for series in everything for sentence in series.unread)
+    keys = [(series, key, seen) for series in everything for key, seen in series.profile.keys.items() if seen.kind]
+    if any(not series.spec and not series.has_schema for series, _, _ in keys):
+        yield (
+            "Whether lengths and values are those that the model expects, since records were only compared with each "
+            "other. Write a spec with `recordkit info --save-spec`, and give it with --spec."
+        )
+    sentences = {
+        "The ranges of {}, which the spec does not name.": (
+            key for series, key, _ in keys if series.spec and key not in series.spec.features
+        ),
+        "The boxes in {}, since the order and the units of their numbers are unknown.": (
+            key for _, key, seen in keys if seen.kind != "bytes" and _FLAT_BOXES.fullmatch(key)
+        ),
+        "Whether the boxes in {} and the keys beside it lie inside their images, since their units are unknown.": (
+            key for _, key, _ in keys if _LOWER_CORNER.fullmatch(key) and "x" in key.lower()[-6:]
+        ),
+        "Whether {} holds classes that the model has; give their number with --num-classes.": (
+            key
+            for series, key, seen in keys
+            if seen.kind == "int64" and _CLASS_KEY.fullmatch(key)
+            if not (policy.num_classes or series.stated(key).has_range)
+        ),
+        'What the bytes in {} hold, which is in no known format; a spec can state their size as "bytes".': (
+            key for series, key, seen in keys if _is_opaque(series, key, seen)
+        ),
+        'The images in {}, which the first records do not show; state "image": true in a spec.': (
+            key
+            for series, key, seen in keys
+            if seen.holds_images and key not in series.images and not series.stated(key).image
+        ),
+    }
+    for sentence, named in sentences.items():
+        if text := _listed(named):
+            yield sentence.format(text)
+
+
+def _is_opaque(series: Series, key: str, seen: KeyProfile) -> bool:
+    is_known = key in series.sized or key in series.images or series.stated(key).bytes is not None
+    return seen.looks["binary"] > seen.looks["text"] + seen.looks["image"] and not is_known
+
+
+def _listed(keys: Iterable[str]) -> str:
+    distinct = sorted(set(keys))
+    return some_of(distinct, len(distinct))

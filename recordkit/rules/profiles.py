@@ -1,0 +1,77 @@
+"""The evidence for the rules that compare the features of each record with those of the others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from recordkit.containers.tfrecord.table import Table
+from recordkit.layout.profile import Profile
+from recordkit.layout.spec import Expected, Spec
+from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.rule import Evidence
+from recordkit.rules.stated import spec_for
+from recordkit.rules.subjects import EXAMPLES
+from recordkit.schemas.example import contents_of
+
+
+@dataclass
+class Series:
+    """The shards of one whole."""
+
+    path: str
+    """Of its first file."""
+    spec: Spec | None
+    has_schema: bool
+    """Whether its records are samples, whose own keys other rules judge."""
+    profile: Profile = field(default_factory=Profile)
+    sized: set[str] = field(default_factory=set)
+    """The keys of raw pixels whose size each record states."""
+    images: set[str] = field(default_factory=set)
+    """The keys whose values were looked at as images."""
+    unread: dict[str, None] = field(default_factory=dict)
+    """Sentences about side files, in order and without repeats."""
+
+    def stated(self, key: str) -> Expected:
+        """What the spec says of a key. Without one, nothing is stated but a kind that nobody reads."""
+        return (self.spec.features.get(key) if self.spec else None) or Expected("bytes")
+
+
+class Profiles(Evidence):
+    """For each series, a profile of the keys that no schema judges."""
+
+    counts_values = False
+
+    def __init__(self) -> None:
+        self.by_series: dict[str, Series] = {}
+
+    def table(self, batch: InspectedBatch) -> Table:
+        return batch.batch.other_features
+
+    def observe(self, batch: InspectedBatch) -> None:
+        if not EXAMPLES.applies(batch):
+            return
+        origin, contents = batch.origin, contents_of(batch.origin.schema)
+        if (series := self.by_series.get(origin.series)) is None:
+            series = self.by_series[origin.series] = Series(origin.path, spec_for(batch), bool(origin.task))
+            series.sized = {layout.key for layout in contents.raw}
+            series.images = set(contents.images)
+            series.unread = dict.fromkeys(contents.unread)
+        place_of = (lambda row: batch.batch.records[row].place) if origin.task else batch.batch.place
+        series.profile.observe(self.table(batch), place_of, self.counts_values)
+
+    def merge(self, other: Profiles, part: int, first_record: int) -> None:
+        for name, later in other.by_series.items():
+            series = self.by_series.setdefault(name, Series(later.path, later.spec, later.has_schema))
+            series.profile.add(later.profile, first_record)
+            series.sized |= later.sized
+            series.images |= later.images
+            series.unread |= later.unread
+
+
+class WholeProfiles(Profiles):
+    """For `info`: every key, and its commonest values too."""
+
+    counts_values = True
+
+    def table(self, batch: InspectedBatch) -> Table:
+        return batch.batch.table

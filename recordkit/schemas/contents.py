@@ -1,0 +1,23 @@
+"""What is known of one file's Examples beyond the keys of their schema."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from recordkit.layout.spec import Spec
+from recordkit.schemas.raw_pixels import RawLayout
+
+
+@dataclass(frozen=True)
+class Contents:
+    images: tuple[str, ...] = ()
+    """The keys that hold encoded images, apart from the one that becomes the sample's image."""
+    may_be_empty: tuple[str, ...] = ()
+    """Those of them that are often empty bytes, which then stand for no image."""
+    raw: tuple[RawLayout, ...] = ()
+    spec: Spec | None = None
+    """What TFDS's features.json states."""
+    stated_records: int | None = None
+    """What TFDS's dataset_info.json states of this shard."""
+    unread: tuple[str, ...] = ()
+    """Sentences about the side files that could not be used."""
