@@ -69,6 +69,10 @@ def _of_option(option: Option[Any]) -> inspect.Parameter:
 class CommandWithTopics(TyperCommand):
     """Its help lists a long run of options under their topics. Typer does that only in its boxed style."""
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Each argument as its own metavar spells it, to which typer would add more brackets and dots."""
+        return ["[OPTIONS]", *(str(p.metavar) for p in self.get_params(ctx) if p.param_type_name == "argument")]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         parameters = self.get_params(ctx)
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
@@ -76,7 +80,9 @@ class CommandWithTopics(TyperCommand):
             topic = getattr(parameter, "rich_help_panel", None) if len(parameters) > _FEW_OPTIONS else None
             title = "arguments" if parameter.param_type_name == "argument" else topic or "options"
             if row := parameter.get_help_record(ctx):
-                sections.setdefault(title.capitalize(), []).append(row)
+                sections.setdefault(title.capitalize(), []).append(
+                    (str(parameter.metavar), row[1]) if title == "arguments" else row
+                )
         for title, rows in sections.items():
             if rows:
                 with formatter.section(title):
