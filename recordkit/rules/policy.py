@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
+from recordkit.core import limits
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.spec import Spec
 from recordkit.rules.trainers import Trainer
@@ -46,6 +48,11 @@ class Policy:
     """The rules that the user asked for."""
     would_keep: Callable[[InspectedBatch], list[bool]] | None = None
     """Which records a job would keep. The others do not count as the first copy of an image."""
+
+    @functools.cached_property
+    def max_pixels(self) -> int:
+        """Looking it up for each image would be a tenth of a fast audit of faces."""
+        return limits.max_pixels()
 
     def for_origin(self, origin: Origin) -> Policy:
         """The policy for auditing the data as it is stored. A dataset's own reader has checked its classes."""
