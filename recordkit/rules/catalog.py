@@ -10,7 +10,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.findings import Finding
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import valid_unicode
-from recordkit.rules import annotation_files, batching, class_masks, features, tolerated, trainer_input
+from recordkit.rules import annotation_files, batching, class_masks, features, tolerated, trainer_input, values
 from recordkit.rules.boxes import coordinates, keypoints, masks
 from recordkit.rules.config.rule import ConfigMismatch
 from recordkit.rules.dataset import copies
@@ -33,6 +33,11 @@ RULES: list[Rule] = [
     features.MissingFeature(),
     features.WrongType(),
     features.LengthMismatch(),
+    values.OddLength(),
+    values.FeatureAbsent(),
+    values.ValueNotFinite(),
+    values.ValueOutOfRange(),
+    values.RawSizeMismatch(),
     content.ImageMissing(),
     content.ImageUndecodable(),
     content.ImageDamaged(),

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.own_keys import check_own_keys
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Rule
 
@@ -15,6 +16,7 @@ class Checker:
 
     def __init__(self, rules: Sequence[Rule], counted: Sequence[Rule] | None = None) -> None:
         self._counted = rules if counted is None else counted
+        self._running = {rule.name for rule in rules}
         self._with_checks = {rule.name for rule in rules if has_check(rule)}
         self.examined: Counter[str] = Counter()
 
@@ -26,6 +28,7 @@ class Checker:
                 for record in rule.screen(batch) if rule.name in self._with_checks else ():
                     if defects := rule.check(record):
                         record.defects += list(defects)
+        self.examined += check_own_keys(batch, self._running)
 
 
 def has_check(rule: Rule) -> bool:

@@ -2,6 +2,7 @@
 
 from recordkit.schemas.classification import CLASSIFICATION
 from recordkit.schemas.example import EXAMPLE, SEQUENCE
+from recordkit.schemas.foreign import FOREIGN
 from recordkit.schemas.images import IMAGES
 from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.own_keys import OWN_KEYS
@@ -22,6 +23,7 @@ SCHEMAS: list[Schema] = [
     OWN_KEYS,
     SEQUENCE,
     EXAMPLE,
+    FOREIGN,
     RAW,
     DETECTION_PACK,
     REGRESSION_PACK,
