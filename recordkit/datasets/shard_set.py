@@ -8,6 +8,7 @@ from recordkit import storage
 from recordkit.containers.tfrecord import arrays
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.sample import Defect, Sample
+from recordkit.core.text import numbered_lines
 from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
@@ -89,7 +90,21 @@ class ShardSet:
             path = self._label_map_paths.get(folder) if self.schema.first_label == 1 else None
             if label_map := labelmap.read(path) if path else class_list.read_beside(folder):
                 names = label_map.names | label_map.display_names | names
+            else:
+                names = self._tfds_names(folder) | names
         return names
+
+    def _tfds_names(self, folder: str) -> dict[int, str]:
+        """TFDS lists the classes in a file that is named after their feature, with `-` or `.` for each `/`."""
+        key = self.schema.keys.get("labels") or self.schema.keys.get("label")
+        for separator in "-." if key else "":
+            path = storage.join(folder, f"{key}.labels.txt".replace("/", separator))
+            try:
+                if storage.is_file(path):
+                    return dict(enumerate(name for _, name in numbered_lines(storage.read_text(path))))
+            except ValueError as error:
+                raise RecordkitError(f"{path}: {error}") from None
+        return {}
 
     @staticmethod
     def _schema_key(path: str, listed_count: int | None) -> str:

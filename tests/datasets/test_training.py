@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader
 
 from recordkit import BadRecordError, MXRecordDataset, RecordkitError, TFRecordDataset, TFRecordStream, coco2tfrecord
 from recordkit.storage import RangeReader
+from recordkit.tfrecord import RecordWriter
 from tests.support import packs
 from tests.support.images import jpeg, save
 from tests.support.numbered import numbered_pack, numbered_shards, write_shard
@@ -250,3 +251,32 @@ def test_workers_agree_on_the_epoch_when_it_is_set_while_they_start(tmp_path):
     stream.set_epoch(1)
     is_set.set()
     assert seen + labels(started) == expected
+
+
+def test_the_classes_of_tfds_come_from_its_list(tmp_path):
+    record = {"image": jpeg(), "objects/bbox": [0.25, 0.5, 0.5, 0.75], "objects/label": 0}
+    write_shard(tmp_path / "pets-train.tfrecord-00000-of-00001", [record])
+    put(tmp_path / "objects-label.labels.txt", "cat\n\ndog\n")
+    assert TFRecordDataset(tmp_path, split="train").classes == ["__background__", "cat", "dog"]
+
+
+@pytest.mark.parametrize("kind", [TFRecordDataset, TFRecordStream])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_raw_pixels_of_a_stated_size_are_images(tmp_path, kind, channels):
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 7, channels), np.uint8)
+    record = {"image_raw": pixels.tobytes(), "height": 5, "width": 7, "depth": channels, "label": 3}
+    path = write_shard(tmp_path / "a.tfrecord", [record] * 9 + [record | {"image_raw": pixels.tobytes()[1:]}])
+    image, label = first(kind(path))
+    assert (image.tolist(), label) == (np.broadcast_to(pixels[..., :3], (5, 7, 3)).tolist(), 3)
+    assert first(kind(path, decode="bytes"))[0] == pixels.tobytes()
+    with pytest.raises(BadRecordError, match=r"record 9.*raw-size-mismatch"):
+        list(kind(path))
+
+
+@pytest.mark.parametrize("kind", [TFRecordDataset, TFRecordStream])
+def test_other_messages_than_examples_point_to_read_records(tmp_path, kind):
+    with RecordWriter(tmp_path / "notes.tfrecord") as writer:
+        for number in range(5):
+            writer.write(b"\x0a\x0a/id/midi/%d\x20\x78" % number)  # A string in field 1, and a number in field 4.
+    with pytest.raises(RecordkitError, match="read_records"):
+        kind(tmp_path)
