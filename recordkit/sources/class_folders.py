@@ -10,6 +10,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
 from recordkit.layout.splits import default_split, split_folder
 from recordkit.parallel import Runner
+from recordkit.schemas.schema import Task
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold, is_image_name
@@ -24,6 +25,9 @@ class ClassFolders(Source):
     name = "folders"
     title = "class-folder"
     is_last_resort = True
+
+    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
+        return task == "classification"
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         classes = list(images_by_folder(files))

@@ -18,19 +18,17 @@ from recordkit.sources.source import Source
 def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, output: str = "OUT") -> Inputs:
     """If the path holds something else, the error names that, and the command that converts it."""
     runner.share(*(p for p in (path, options.images) if p and (storage.is_file(p) or storage.is_folder(p))))
-    folder = storage.as_folder(path)
-    paths = (source.find(folder, storage.walk(folder)) if folder != path else []) or [folder]
     try:
-        datasets = [source.open(found, options, runner) for found in paths]
+        dataset = source.open(path, options, runner)
     except RecordkitError as error:
         is_about_the_input = isinstance(error, MissingFileError) or not isinstance(error, StorageError)
         if is_about_the_input and (advice := _what_else(source, path, output)):
             # The first complaint helps with a folder, which may hold both. With a file it is only noise.
-            raise UsageError(f"{error}\n{advice}" if storage.is_folder(folder) else advice) from None
+            raise UsageError(f"{error}\n{advice}" if storage.is_folder(path) else advice) from None
         raise
-    if not any(map(_has_objects, datasets)) and (advice := _what_else(source, path, output)):
+    if not _has_objects(dataset) and (advice := _what_else(source, path, output)):
         raise UsageError(advice)
-    return Inputs([path], datasets=datasets, notes=[note for dataset in datasets for note in dataset.notes])
+    return Inputs([path], datasets=[dataset], notes=dataset.notes)
 
 
 def _has_objects(dataset: Dataset) -> bool:
@@ -45,11 +43,11 @@ def _what_else(source: Source, path: str, output: str) -> str | None:
     if is_file and (explanation := foreign.explain(folder)):
         return explanation
     command = shlex.join(["recordkit", "convert", path, "-o", output])
-    detected = [found for found, _ in detect(folder)]
-    if source in detected:
-        return None
+    detected = detect(folder)
+    if own := [found for kind, found in detected if kind is source]:
+        return next(filter(None, map(foreign.explain, filter(storage.is_file, own))), None)
     if records := [file for file in discover(path).files if not file.defect]:
         return f"{path} holds {'RecordIO' if records[0].is_recordio else 'TFRecord'} data. This converts it: {command}"
     if detected:
-        return f"{path} is a {detected[0].title} dataset, not {source.title}. This converts it: {command}"
+        return f"{path} is a {detected[0][0].title} dataset, not {source.title}. This converts it: {command}"
     return foreign.explain(folder)

@@ -11,6 +11,7 @@ from recordkit import storage
 from recordkit.core.sample import Sample
 from recordkit.layout.splits import as_split_name, split_folder, split_in
 from recordkit.parallel import Runner
+from recordkit.schemas.schema import Task
 from recordkit.sources.class_folders import LABEL_LIST, images_by_folder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold
@@ -27,6 +28,9 @@ class SplitFolders(Source):
     name = "split-folders"
     title = "class-folder"
     is_last_resort = True
+
+    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
+        return task == "classification"
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         return [folder] if LABEL_LIST not in files and _places(list(images_by_folder(files))) else []

@@ -7,6 +7,7 @@ import re
 from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.parallel import Runner
+from recordkit.schemas.schema import Task
 from recordkit.sources.cvat import reader
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.finder import is_image_name
@@ -22,6 +23,9 @@ class Cvat(Source):
     notices = frozenset({"annotation-unreadable"})
     is_last_resort = True
     how_to_choose = "name its XML file to read it"
+
+    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
+        return task == "classification"
 
     def recognises(self, file: StoredFile) -> bool:
         return _START.search(start_of(file)) is not None

@@ -30,7 +30,7 @@ _ROLE_IN_STEM = re.compile(
     rf"[-_. ](?:{_MASK_WORD}|{_PHOTO_WORD}|l|m|p|label(?:train)?ids|instanceids|colou?r|png|jpe?g)(?=[-_. ]|$)"
     rf"|^(?:{_MASK_WORD}|{_PHOTO_WORD})(?![a-z])[-_. ]?"
 )
-_NEITHER = re.compile(r"(?:^|/)(?:segmentationobject\w*|\w*visuali[sz]ations?|runs)/")
+_NEITHER = re.compile(r"segmentationobject\w*|\w*visuali[sz]ations?|runs")
 
 
 @dataclass
@@ -56,7 +56,7 @@ def pair(files: Iterable[str], photos_elsewhere: Iterable[str] | None = None) ->
     """With `photos_elsewhere`, the photos are in a folder of their own, and `files` need not be named like masks."""
     pairing = Pairing()
     for name in files:
-        if is_image_name(name) and not _NEITHER.search(fold(name)):
+        if is_image_name(name) and not _is_neither(name.rpartition("/")[0]):
             (pairing.masks if _is_mask(name) else pairing.photos).append(name)
     if photos_elsewhere is not None:
         pairing.masks = pairing.masks or pairing.photos
@@ -90,6 +90,11 @@ def _is_mask_folder(folder: str) -> bool:
         if re.fullmatch(_PHOTO_WORD, part):
             return False
     return False
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_neither(folder: str) -> bool:
+    return any(map(_NEITHER.fullmatch, fold(folder).split("/")))
 
 
 def _is_mask(name: str) -> bool:

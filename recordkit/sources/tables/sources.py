@@ -11,6 +11,7 @@ from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import decode_text, quoted, whole_number
 from recordkit.layout.splits import as_split_name, named_split, split_of_file
 from recordkit.parallel import Runner
+from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.named_images import NamedImages
 from recordkit.sources.shapes import LeftOut, note_left_out
@@ -104,6 +105,9 @@ class ClassCsv(Csv):
     name = "class-csv"
     title = "classification CSV"
     notices = Csv.notices | {"annotation-missing"}
+
+    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
+        return task == "classification"
 
     def table_in(self, text: str) -> Table | None:
         return columns.table_of_classes(text)
