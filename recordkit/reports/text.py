@@ -83,6 +83,8 @@ def _rule_lines(rule: str, report: Report, every_finding: bool) -> Iterator[Line
     count, severity = findings.counts[rule], findings.worst_severity(rule)
     actions = {action: times for (name, action), times in sorted(findings.actions.items()) if name == rule}
     parts = [f"{count:,}"] * (sum(actions.values()) < count) + [f"{n:,} {action}" for action, n in actions.items()]
+    if not actions and 0 < (errors := findings.errors[rule]) < count:
+        parts = [plural(errors, "error"), plural(count - errors, "warning")]
     # What a job has dealt with is no longer an error of its result.
     title, style = (rule, "warning") if actions else (f"{severity}: {rule}", severity)
     yield Line(f"{title} ({', '.join(parts)})", style)

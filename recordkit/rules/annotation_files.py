@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from recordkit.rules.inspection import InspectedBatch
+from recordkit.core.sample import Defect
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.policy import Fixes
 from recordkit.rules.rule import Rule, Wording
+
+
+def is_accepted(rule: str, record: Inspection | None) -> bool:
+    """Whether the trainer that was named gets by with what a rule finds, so that a repair should leave it."""
+    return bool(record and record.policy.trainer and rule in record.policy.trainer.warnings)
 
 
 class AnnotationRule(Rule):
@@ -46,6 +53,9 @@ class AnnotationMissing(AnnotationRule):
         ),
         "segmentation": Wording("The loader raises when it looks for the mask.", "Add its mask, or remove the image."),
     }
+
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        return None if is_accepted(self.name, record) else super().action(defect, record, fixes)
 
 
 class AnnotationMisnamed(AnnotationRule):

@@ -126,7 +126,7 @@ def test_the_report_speaks_of_yolo(tmp_path):
 
 
 def test_the_advised_repair_mends_a_row_in_pixels(tmp_path):
-    advice = strictly(dataset(tmp_path / "data", odd="0 32 24 16 24\n", empty="")).next_command
+    advice = strictly(dataset(tmp_path / "data", odd="0 32 24 16 24\n", empty="", bare=None)).next_command
     cli(*shlex.split(advice)[1:], "--jobs", 1)
     report = strictly(tmp_path / "data-repaired")
-    assert (report.counts, report.records, report.boxes) == ({}, 5, 4)
+    assert (report.counts, report.records, report.boxes) == ({"annotation-missing": 1}, 6, 4)

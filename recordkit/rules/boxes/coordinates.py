@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from recordkit.core.sample import Box, Defect, Location, Object, Sample, Size
+from recordkit.rules.annotation_files import is_accepted
 from recordkit.rules.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
 from recordkit.rules.inspection import InspectedBatch, Inspection, inspection_of
 from recordkit.rules.picture import Picture
@@ -55,7 +56,7 @@ class NoBoxes(Rule):
         return () if record.boxes else [self.defect("the image has no boxes")]
 
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
-        return None if fixes.keep_empty else "refused"
+        return None if fixes.keep_empty or is_accepted(self.name, record) else "refused"
 
 
 def _has_odd_boxes(record: Inspection) -> bool:

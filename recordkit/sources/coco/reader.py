@@ -168,7 +168,7 @@ def _object(entry: coco_json.Annotation, box: Box, category: Category, origin: s
         box, category.id, category.name, crowd, area if area is None or 0 <= area < 1e30 else None, origin=origin
     )
     thing.notation = "corner and size"
-    if reading.masks and len(entry.segmentation):
+    if reading.wants_masks and len(entry.segmentation):
         thing.mask = Outline(bytes(entry.segmentation))
     if reading.keypoints and len(entry.keypoints):
         try:

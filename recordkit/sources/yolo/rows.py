@@ -110,7 +110,7 @@ def _object(values: list[float], config: Config, reading: ReadOptions) -> Object
         raise ValueError(f"the class is followed by {plural(len(values), 'number')}; a box has 4, a polygon x y pairs")
     xs, ys = values[0::2], values[1::2]
     unsound = sum(values) * 0  # NaN if any point is not finite, which min and max would hide.
-    mask = Outline(msgspec.json.encode([values]), in_fractions=True) if reading.masks else None
+    mask = Outline(msgspec.json.encode([values]), in_fractions=True) if reading.wants_masks else None
     return Object((min(xs) + unsound, min(ys), max(xs), max(ys)), mask=mask)
 
 
