@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,7 +48,7 @@ def glance(data: bytes, info: ImageInfo, with_thumbnail: bool = False) -> Glance
         except ValueError:
             pass  # The complaint may be harmless, which takes longer to find out.
         else:
-            is_varied = abs(grey.item(0) - grey.item(grey.size // 2)) > _BLANK_RANGE or np.ptp(grey) > _BLANK_RANGE
+            is_varied = abs(grey.item(0) - grey.item(-1)) > _BLANK_RANGE or _is_varied(grey)
             # A fine pattern or a colour of the same brightness is lost in the reduction, so that proves nothing yet.
             if not is_varied and (image := _loaded(data)) and (color := _only_color(image)):
                 return None, color, None
@@ -61,10 +62,13 @@ def glance(data: bytes, info: ImageInfo, with_thumbnail: bool = False) -> Glance
 
 def glance_at_pixels(image: Image.Image, with_thumbnail: bool) -> tuple[Color | None, Thumbnail | None]:
     """The last two parts of a `Glance`, for an image that is decoded already."""
+    from PIL import Image
+
     color = _only_color(image)
     if color or not with_thumbnail:
         return color, None
-    return None, Thumbnail(_thumbnail_pixels(image), _grid(image.size, image.mode))
+    small = image.convert("L").resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR)
+    return None, Thumbnail(small.tobytes(), _grid(image.size, image.mode))
 
 
 def from_raw(data: bytes, shape: tuple[int, int, int]) -> Image.Image | None:
@@ -79,10 +83,13 @@ def from_raw(data: bytes, shape: tuple[int, int, int]) -> Image.Image | None:
 
 def reduced(data: bytes, info: ImageInfo, side: int) -> Image.Image | None:
     """The stored picture in grey or RGB, with neither side longer than `side`. None if it cannot be decoded."""
+    from PIL import Image
+
     if _can_be_reduced(info):
         factor = _reduction(info, 2 * side)
+        covered = (0, 0, info.width / factor, info.height / factor)  # A reduced decode pads its last row and column.
         try:
-            return fitted(*_aligned(decode_reduced(data, info, "RGB", factor), info, factor), side=side)
+            return fitted(Image.fromarray(decode_reduced(data, info, "RGB", factor)), covered, side=side)
         except ValueError:
             pass
     image = _loaded(data)
@@ -95,6 +102,10 @@ def fitted(image: Image.Image, box: tuple[float, float, float, float] | None = N
     return image.resize((min(image.width, side), min(image.height, side)), Image.Resampling.BILINEAR, box)
 
 
+def _is_varied(grey: NDArray[np.uint8]) -> bool:
+    return abs(grey.item(0) - grey.item(grey.size // 2)) > _BLANK_RANGE or bool(np.ptp(grey) > _BLANK_RANGE)
+
+
 def _can_be_reduced(info: ImageInfo) -> bool:
     return info.format == "jpeg" and info.color != "cmyk" and not info.is_lossless_jpeg
 
@@ -104,18 +115,10 @@ def _reduction(info: ImageInfo, side: int) -> int:
     return next((factor for factor in (8, 4, 2) if min(info.size) >= factor * side), 1)
 
 
-def _aligned(
-    pixels: NDArray[np.uint8], info: ImageInfo, factor: int
-) -> tuple[Image.Image, tuple[float, float, float, float]]:
-    """A reduced decode pads its last row and column. The box is the part of it that the picture really covers."""
-    from PIL import Image
-
-    return Image.fromarray(pixels), (0, 0, info.width / factor, info.height / factor)
-
-
 def _jpeg_thumbnail(data: bytes, info: ImageInfo, grey: NDArray[np.uint8], factor: int) -> Thumbnail:
-    pixels = _thumbnail_pixels(*_aligned(grey, info, factor))
-    scan = memoryview(data)[max(start for _, start, _ in jpeg_segments(data)) : data.rfind(b"\xff\xd9")]
+    rows, columns = _shrinking(info.height / factor), _shrinking(info.width / factor)
+    pixels = (rows @ grey.astype(np.float32) @ columns.T + 0.5).astype(np.uint8).tobytes()
+    scan = memoryview(data)[data.find(b"\xff\xda") :]
     return Thumbnail(pixels, _grid(info.size, f"{info.color} JPEG"), crc32c(pixels) << 32 | crc32(scan))
 
 
@@ -123,11 +126,17 @@ def _grid(size: tuple[int, int], kind: str) -> int:
     return crc32(f"{size} {kind}".encode()) if min(size) >= 2 * _SIDE_FOR_THUMBNAIL else 0
 
 
-def _thumbnail_pixels(image: Image.Image, box: tuple[float, float, float, float] | None = None) -> bytes:
-    from PIL import Image
+@functools.lru_cache(maxsize=1024)
+def _shrinking(extent: float) -> NDArray[np.float32]:
+    """The matrix that does Pillow's bilinear resize along one side. At these sizes, calling Pillow costs more.
 
-    grey = image if image.mode == "L" else image.convert("L")
-    return grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR, box).tobytes()
+    `extent` is the number of pixels that the picture covers. A reduced decode pads the last to a whole one.
+    """
+    step = extent / THUMBNAIL_SIDE
+    centres = np.arange(0.5, THUMBNAIL_SIDE, dtype=np.float32)[:, None] * step
+    weights = np.maximum(max(step, 1) - np.abs(np.arange(0.5, math.ceil(extent), dtype=np.float32) - centres), 0)
+    matrix: NDArray[np.float32] = weights / weights.sum(axis=1, keepdims=True)
+    return matrix
 
 
 def _loaded(data: bytes) -> Image.Image | None:

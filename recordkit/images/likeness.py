@@ -34,15 +34,17 @@ _TINY_SIDE = 48
 class _Allowance(NamedTuple):
     """How much a spot may differ: some of the 255 levels, and a share of the contrast around it."""
 
-    levels: float
+    least: float
+    most: float
     share_of_edge: float
 
 
 # These were set by measuring copies of photos. scripts/near_duplicates.py shows what a change to them does.
-_SAME_SIZE = _Allowance(8, 0.1)
-_SAME_SMALL_SIZE = _Allowance(12, 0.1)  # Too few pixels are averaged to hide the blocks of a JPEG.
-_RESIZED = _Allowance(13, 0.15)
-_TINT = _Allowance(36, 0.2)  # JPEG keeps colour far less exactly than brightness.
+_SAME_SIZE = _Allowance(3, 8, 0.1)
+_SAME_SMALL_SIZE = _Allowance(3, 12, 0.1)  # Too few pixels are averaged to hide the blocks of a JPEG.
+_RESIZED = _Allowance(6, 13, 0.15)
+_TINT = _Allowance(8, 36, 0.2)  # JPEG keeps colour far less exactly than brightness.
+_PEAK_OF_NOISE = 3
 _UNREACHED = 0.8
 _OVERALL = 0.15
 """The spread of the differences, as a share of the picture's own. It tells apart pictures that are dark or faint."""
@@ -138,11 +140,14 @@ def _tint(picture: Image.Image) -> Floats:
 
 
 def _is_within(difference: Floats, allowed: _Allowance, one: Floats, other: Floats) -> bool:
-    if difference.max() <= allowed.levels:
+    # Saving anew leaves a little noise everywhere. Where the rest agrees exactly, even a faint spot is an object.
+    noise = np.partition(difference.ravel(), rank := int(0.99 * difference.size))[rank]
+    levels = min(allowed.most, allowed.least + _PEAK_OF_NOISE * max(noise, 0))
+    if difference.max() <= levels:
         return True
     # Only an edge that both pictures have excuses a difference, so an object that one of them lacks does not.
     edges = np.minimum(_local_range(one), _local_range(other))
-    return bool((difference <= allowed.levels + allowed.share_of_edge * edges).all())
+    return bool((difference <= levels + allowed.share_of_edge * edges).all())
 
 
 def _without_shift(difference: Floats, picture: Floats) -> Floats:

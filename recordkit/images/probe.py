@@ -42,6 +42,7 @@ _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "AVIF", "JPEG200
 _NO_SEGMENT = bytes([0, 1, *range(0xD0, 0xD9), 0xFF])  # After 0xFF: stuffing, padding, and markers with no length.
 _MARKER = re.compile(rb"\xff[^%b]" % _NO_SEGMENT)
 _SEGMENT = struct.Struct(">BBH")
+_NOTES = frozenset({b"\xff\xe0", b"\xff\xfe"})  # The JFIF segment and comments, which say nothing that we use.
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
 _PNG_COLORS = {0: "grey", 2: "rgb", 3: "rgb", 4: "grey+alpha", 6: "rgb+alpha"}
@@ -94,15 +95,16 @@ def recognise(data: bytes) -> str | None:
     return match.lastgroup if match else None
 
 
-def probe(data: bytes) -> ImageInfo:
-    """Raises ImageError, also for more pixels than the limit allows."""
+def probe(data: bytes, known_limit: int = 0) -> ImageInfo:
+    """Raises ImageError, also for more pixels than the limit allows. Passing the limit saves looking it up."""
     if data.startswith(b"\xff\xd8\xff"):
         info = _probe_jpeg(data)
     else:
         info = _probe_png(data) if data.startswith(PNG_SIGNATURE) else _probe_other(data)
     if not info.width or not info.height:
         raise ImageError(f"its header gives the size {info.width}x{info.height}")
-    check_pixel_limit(info.width, info.height)
+    if info.width * info.height > known_limit:
+        check_pixel_limit(info.width, info.height)
     return info
 
 
@@ -172,16 +174,19 @@ def _over_limit(size: str) -> str:
 
 
 _last_jpeg: tuple[bytes, ImageInfo] | None = None
-"""The latest JPEG's header and what it says. The images of one pack mostly share theirs, byte for byte."""
+"""The latest JPEG's header, less its opening notes, and what it says. The images of one pack mostly share that."""
 
 
 def _probe_jpeg(data: bytes) -> ImageInfo:
     global _last_jpeg
-    if (last := _last_jpeg) and data.startswith(last[0]):
+    start = 2
+    while (note := data[start : start + 4])[:2] in _NOTES and (length := int.from_bytes(note[2:], "big")) >= 2:
+        start += 2 + length
+    if (last := _last_jpeg) and data.startswith(last[0], start):
         return last[1]
     info, scan_start = _walk_jpeg(data)
-    if scan_start:
-        _last_jpeg = data[:scan_start], info
+    if scan_start > start:
+        _last_jpeg = data[start:scan_start], info
     return info
 
 

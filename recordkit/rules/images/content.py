@@ -11,14 +11,32 @@ from recordkit.images.probe import FORMAT_OF_SUFFIX, ImageError, ImageInfo, TooM
 from recordkit.images.verdict import ALL_DECODERS
 from recordkit.rules.files.pack_scan import PackScans
 from recordkit.rules.files.packs import ranges_in_place_of_images
-from recordkit.rules.inspection import Inspection
+from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Fixes
 from recordkit.rules.rule import Observations, Rule, Subject
 from recordkit.rules.subjects import IMAGE_RECORDS, IMAGES, PIXELS
 
 
+def _is_unusual(record: Inspection) -> bool:
+    """False for a sound, upright JPEG or PNG of the format and size that its record gives it, as nearly all are."""
+    picture, sample = record.picture, record.sample
+    if (info := picture.info) is None:
+        return picture.error is not None
+    return (
+        picture.verdict is not None
+        or info.orientation != 1
+        or info.format not in ("jpeg", "png")
+        or sample.image_format not in (None, info.format)
+        or sample.width not in (None, info.width)
+        or sample.height not in (None, info.height)
+    )
+
+
 class ImageRule(Rule):
     subject = IMAGES
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return batch.having(_is_unusual)
 
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
         """A picture that is whole is saved anew, where the job may do that."""
@@ -36,6 +54,9 @@ class ImageMissing(Rule):
     errors = ("Input is empty", "!buf.empty() in function 'imdecode_'")
     subject = IMAGE_RECORDS
     evidence = (PackScans,)
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return [record for record in batch.records if not record.sample.image]
 
     def check(self, record: Inspection) -> Iterable[Defect]:
         return [self.defect("the image is empty: 0 bytes")] if record.sample.image == b"" else ()
@@ -66,6 +87,10 @@ class ImageUndecodable(ImageRule):
     )
     subject = Subject(IMAGES.applies, lambda record: record.picture.info or record.picture.error)
     uses_pixels = True
+
+    def examined(self, batch: InspectedBatch) -> int:
+        count = IMAGES.count(batch)
+        return count if count == len(batch) else super().examined(batch)
 
     def check(self, record: Inspection) -> Iterable[Defect]:
         if error := record.picture.error:

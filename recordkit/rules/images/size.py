@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from recordkit.core.sample import Defect
 from recordkit.rules.images.content import ImageRule
-from recordkit.rules.inspection import Inspection
+from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.picture import declared_size, frame_of_boxes
 from recordkit.rules.rule import Rule, Subject
 from recordkit.rules.subjects import IMAGES
@@ -23,7 +23,7 @@ class ImageSizeMismatch(ImageRule):
     errors = ("Input to reshape is a tensor with ... values",)
     subject = Subject(
         IMAGES.applies,
-        lambda record: record.picture.info and (record.sample.width, record.sample.height) != (None, None),
+        lambda record: (record.sample.width is not None or record.sample.height is not None) and record.picture.info,
     )
 
     def check(self, record: Inspection) -> Iterable[Defect]:
@@ -73,6 +73,9 @@ class ImageOversized(Rule):
     fix = "Convert with `--max-side`."
     errors = ("DataLoader worker (pid ...) is killed by signal: Killed",)
     subject = IMAGES
+
+    def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
+        return [r for r in batch.records if (info := r.picture.info) and info.width * info.height > OVERSIZED_PIXELS]
 
     def check(self, record: Inspection) -> Iterable[Defect]:
         info = record.picture.info

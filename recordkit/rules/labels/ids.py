@@ -133,7 +133,10 @@ class LabelConflict(ClassRule):
     )
     symptom = "Classes are mixed up, and which way depends on whether the trainer reads the id or the name."
     fix = "Convert all splits in one run or into one folder, or give each run the same `--label-map`."
-    subject = Subject(CLASSES.applies, lambda record: any(None not in key for key in classes_of(record.sample)))
+    subject = Subject(
+        lambda batch: any(None not in key for key in batch.classes),
+        lambda record: any(None not in key for key in classes_of(record.sample)),
+    )
     evidence = (Meanings,)
 
     def examined(self, batch: InspectedBatch) -> int:
