@@ -112,16 +112,18 @@ def _can_be_reduced(info: ImageInfo) -> bool:
 
 def _reduction(info: ImageInfo, side: int) -> int:
     """The greatest of the decoder's quick reductions that leaves each side at least so long."""
-    return next((factor for factor in (8, 4, 2) if min(info.size) >= factor * side), 1)
+    most = min(info.width, info.height) // side
+    return 8 if most >= 8 else 4 if most >= 4 else 2 if most >= 2 else 1
 
 
 def _jpeg_thumbnail(data: bytes, info: ImageInfo, grey: NDArray[np.uint8], factor: int) -> Thumbnail:
     rows, columns = _shrinking(info.height / factor), _shrinking(info.width / factor)
-    pixels = (rows @ grey.astype(np.float32) @ columns.T + 0.5).astype(np.uint8).tobytes()
+    pixels = (rows.dot(grey.astype(np.float32)).dot(columns.T) + 0.5).astype(np.uint8).tobytes()
     scan = memoryview(data)[data.find(b"\xff\xda") :]
     return Thumbnail(pixels, _grid(info.size, f"{info.color} JPEG"), crc32c(pixels) << 32 | crc32(scan))
 
 
+@functools.lru_cache(maxsize=1024)
 def _grid(size: tuple[int, int], kind: str) -> int:
     return crc32(f"{size} {kind}".encode()) if min(size) >= 2 * _SIDE_FOR_THUMBNAIL else 0
 

@@ -120,8 +120,8 @@ CASES = [
     ("image-rotated", detection(image=jpeg(orientation=6)), detection(image=jpeg(orientation=1)), "orientation 6", {}),
     (
         "image-oversized",
-        detection(image=save(Image.new("RGB", (4000, 3000))), more=NO_SIZE),
-        detection(image=save(Image.new("RGB", (4000, 2000))), more=NO_SIZE),
+        detection(image=save(noise().resize((4000, 3000), 0)), more=NO_SIZE),
+        detection(image=save(noise().resize((4000, 2000), 0)), more=NO_SIZE),
         "4000x3000",
         {},
     ),

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recordkit.core.findings import Spool
 from recordkit.core.sample import Sample
 from recordkit.images.glance import THUMBNAIL_SIDE
+from recordkit.images.pixels import turn
 from recordkit.rules.inspection import Inspection
 
 ReadEntries = Callable[[Sequence[int], Callable[[Sample], Any]], Iterable[Any]]
@@ -31,21 +32,20 @@ class Thumbnails:
         self._is_turned = bytearray()
 
     def add(self, records: Sequence[Inspection], first_entry: int) -> None:
-        from recordkit.images.pixels import turn
-
+        rows = []
         for entry, record in enumerate(records, first_entry):
             if (thumbnail := record.picture.thumbnail) and (info := record.picture.info):
-                self._append(entry, *thumbnail, is_turned=False)
+                rows.append((entry, *thumbnail, False))
                 if info.orientation != 1:  # A copy may have been turned upright.
                     pixels = np.frombuffer(thumbnail.pixels, np.uint8).reshape(_SHAPE)
-                    self._append(entry, turn(pixels, info.orientation).tobytes(), 0, thumbnail.scan, is_turned=True)
-
-    def _append(self, entry: int, pixels: bytes, grid: int, scan: int, *, is_turned: bool) -> None:
-        self._pixels.append(pixels)
-        self._entries.append(entry)
-        self._grids.append(grid)
-        self._scans.append(scan)
-        self._is_turned.append(is_turned)
+                    rows.append((entry, turn(pixels, info.orientation).tobytes(), 0, thumbnail.scan, True))
+        if rows:
+            entries, all_pixels, grids, scans, is_turned = zip(*rows, strict=True)
+            self._pixels.append(b"".join(all_pixels))
+            self._entries.extend(entries)
+            self._grids.extend(grids)
+            self._scans.extend(scans)
+            self._is_turned.extend(is_turned)
 
     def merge(self, other: Thumbnails, first_entry: int) -> None:
         self._pixels.append(other._pixels.read(0, other._pixels.size))
