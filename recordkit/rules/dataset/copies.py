@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from recordkit.rules.dataset.fingerprints import COLORS, Fingerprints, describe_
 from recordkit.rules.dataset.membership import is_benchmark
 from recordkit.rules.dataset.twins import Member, Twins, twins_of
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Need, Observations, Rule, Subject
+from recordkit.rules.rule import Need, Observations, Rule, Subject, Wording
 from recordkit.rules.subjects import IMAGES
 
 
@@ -38,6 +39,10 @@ class DuplicateImage(CopyRule):
     finds = "The same image bytes as an earlier record's."
     symptom = "The image weighs double. If each copy holds only some of the boxes, the others are learnt as background."
     fix = "`recordkit repair --drop-duplicates` keeps the first copy."
+    wordings: ClassVar = {
+        "classification": Wording("The image weighs double."),
+        "segmentation": Wording("The image weighs double."),
+    }
     subject = Subject(lambda batch: batch.origin.task and not is_benchmark(batch.origin), IMAGES.test)
 
     def judge(self, twins: Twins) -> Defect | None:
@@ -131,6 +136,10 @@ class DuplicateId(Rule):
     )
     symptom = "COCO evaluation merges their boxes or skips one of them."
     fix = "Give each image its own id."
+    wordings: ClassVar = {
+        "classification": Wording("Whatever matches results to images by id mixes the two up."),
+        "segmentation": Wording("Whatever matches results to images by id mixes the two up."),
+    }
     subject = Subject(IMAGES.applies, lambda record: record.sample.image_id and record.picture.info)
     evidence = (Fingerprints,)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Sample
@@ -13,7 +14,7 @@ from recordkit.rules.files.pack_scan import PackScans
 from recordkit.rules.files.packs import ranges_in_place_of_images
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Fixes
-from recordkit.rules.rule import Observations, Rule, Subject
+from recordkit.rules.rule import Observations, Rule, Subject, Wording
 from recordkit.rules.subjects import IMAGE_RECORDS, IMAGES, PIXELS
 
 
@@ -133,6 +134,9 @@ class ImageFormatMismatch(ImageRule):
         "for GIF."
     )
     fix = "The converters and `recordkit repair` save other formats as PNG, and make `image/format` true."
+    wordings: ClassVar = {
+        "source": Wording(fix="Save it as a JPEG or PNG under the right suffix. A conversion to shards does that."),
+    }
     errors = ("Not a JPEG file: starts with", "'images' must have either 3 or 4 dimensions")
 
     def check(self, record: Inspection) -> Iterable[Defect]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from recordkit.core.sample import Defect
 from recordkit.rules.images.content import ImageRule
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.picture import declared_size, frame_of_boxes
-from recordkit.rules.rule import Rule, Subject
+from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import IMAGES
 
 OVERSIZED_PIXELS = 8_000_000
@@ -20,6 +21,10 @@ class ImageSizeMismatch(ImageRule):
     finds = "A declared width and height that are not the image's."
     symptom = "Boxes sit beside their objects, or a reshape fails."
     fix = "Find out whether the image was resized after labelling. The converters and `recordkit repair` leave it out."
+    wordings: ClassVar = {
+        "classification": Wording("A reshape to the declared size fails."),
+        "segmentation": Wording("A reshape to the declared size fails."),
+    }
     errors = ("Input to reshape is a tensor with ... values",)
     subject = Subject(
         IMAGES.applies,
@@ -51,6 +56,16 @@ class ImageRotated(ImageRule):
         "The converters and `recordkit repair` make every decoder see the same picture. `--exif` says which frame "
         "the boxes are in."
     )
+    wordings: ClassVar = {
+        "classification": Wording(
+            "OpenCV turns it and TensorFlow and Pillow do not, so some loaders see it on its side.",
+            "Save it upright, as `recordkit convert` does when it writes shards.",
+        ),
+        "segmentation": Wording(
+            "OpenCV turns it and TensorFlow and Pillow do not, so for one of them the mask does not fit.",
+            "`recordkit convert` makes every decoder see the same picture.",
+        ),
+    }
 
     def check(self, record: Inspection) -> Iterable[Defect]:
         info = record.picture.info

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import ClassVar
 
 from recordkit.core.findings import Located
 from recordkit.core.sample import ClassKey, Location
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.labels.counts import ClassCounts
-from recordkit.rules.rule import Need, Observations, Rule, Subject
+from recordkit.rules.rule import Need, Observations, Rule, Subject, Wording
 from recordkit.rules.subjects import CLASSES
 
 
@@ -43,6 +44,10 @@ class ClassNotInVal(Rule):
     )
     symptom = "Its average precision is undefined."
     fix = "Try a larger fraction or another `--seed`."
+    wordings: ClassVar = {
+        "classification": Wording("Validation says nothing about that class."),
+        "segmentation": Wording("Validation says nothing about that class."),
+    }
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split == "val", CLASSES.test)
     # A rare class is often absent from a small val set, so an audit that was not asked would cry wolf.
     needs = Need(

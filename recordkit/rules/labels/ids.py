@@ -7,6 +7,7 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from typing import ClassVar
 
 from recordkit import storage
 from recordkit.core.findings import Located
@@ -18,7 +19,7 @@ from recordkit.rules.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection, classes_of
 from recordkit.rules.labels.meaning import Meanings, disagreements, parts_with, splits_to_compare
 from recordkit.rules.policy import Policy
-from recordkit.rules.rule import Observations, Rule, SecondLook, Subject
+from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Wording
 from recordkit.rules.subjects import CLASSES
 from recordkit.schemas.batch import Origin
 
@@ -83,6 +84,22 @@ class LabelUnknown(ClassRule):
     )
     symptom = "The Object Detection API drops the box silently; PyTorch stops with a CUDA assertion."
     fix = "Correct the name with `--rename`, add the class to the label map, or raise the model's class count."
+    wordings: ClassVar = {
+        "yolo": Wording(
+            "Ultralytics leaves out the whole image.", "Correct the class id, or add the class to `names`."
+        ),
+        "coco": Wording(
+            "The loader raises a KeyError, or drops the object.", "Correct `category_id`, or add the category."
+        ),
+        "classification": Wording(
+            "PyTorch stops with a CUDA assertion, and TensorFlow learns nothing from the image.",
+            "Correct the label, or raise the model's class count.",
+        ),
+        "segmentation": Wording(
+            "Evaluation stops with `labels out of bound`, or those pixels are silently not learnt.",
+            "Correct the mask, or raise the model's class count.",
+        ),
+    }
     errors = ("Assertion `t >= 0 && t < n_classes` failed", "Target ... is out of bounds", "`labels` out of bound")
     uses_pixels = True
 
