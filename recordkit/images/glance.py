@@ -11,7 +11,7 @@ from google_crc32c import value as crc32c
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from recordkit.images.probe import ImageError, ImageInfo, jpeg_segments, open_with_pillow
+from recordkit.images.probe import ImageError, ImageInfo, open_with_pillow
 from recordkit.images.verdict import Verdict
 from recordkit.images.verify import verify
 from recordkit.images.verify_jpeg import decode_reduced, verify_jpeg

@@ -40,7 +40,7 @@ def look_at(sample: Sample, policy: Policy) -> Picture:
     if not data or (sample.image_format and sample.image_format.lower() == "raw"):
         return Picture(frame=declared, is_usable=bool(data))
     try:
-        info = probe(data)
+        info = probe(data, policy.max_pixels)
     except ImageError as error:
         return Picture(frame=declared, error=error)
     if policy.decode or policy.near_duplicates:
