@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
@@ -13,7 +14,7 @@ from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import place_of
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect, Location
-from recordkit.core.text import nearest_name, plural, quoted, some_of
+from recordkit.core.text import nearest_name, plural, quoted, some_of, text_of
 from recordkit.images.class_masks import IGNORED, read_class_mask
 from recordkit.images.index_table import IndexTable
 from recordkit.images.probe import ImageError
@@ -29,6 +30,8 @@ from recordkit.sources.inputs import Inputs
 SHEET_RECORDS = 24
 MOST_RECORDS = 600
 _NAMES_REMEMBERED = 1000
+_NAME_KEY = re.compile(r"(?i)(^|[/_])((file_?)?name|(file_?)?path|id)$")
+_CLASS_KEY = re.compile(r"(?i)(^|[/_])(labels?|class(es)?|target)$")
 _VISIBLE_FAMILIES = ("images", "boxes", "labels")
 
 
@@ -125,7 +128,9 @@ class _Search:
         if not self._wanted["class"]:
             return is_image
         classes = [(shown.class_name(label, name), label) for label, name in _classes(shown)]
-        wanted = [name for name, label in classes if self._has("class", name, {name, str(label)})]
+        wanted = [
+            name for name, label in classes if self._has("class", name, {name, name if label is None else str(label)})
+        ]
         return is_image and bool(wanted)
 
     def require_all_found(self, inputs: Inputs) -> None:
@@ -152,11 +157,21 @@ def _image_names(shown: ShownRecord) -> set[str]:
     name, file = shown.sample.name or "", shown.sample.image_file
     path = PurePosixPath(name.replace("\\", "/"))
     endings = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
-    return {name, *endings, path.stem, shown.sample.image_id or "", file.path if file else ""} - {""}
+    own = () if name else _own_values(shown, _NAME_KEY)
+    return {name, *endings, path.stem, shown.sample.image_id or "", file.path if file else "", *own} - {""}
+
+
+def _own_values(shown: ShownRecord, pattern: re.Pattern[str]) -> Iterator[str]:
+    """Where no schema says which feature has the name or the class, the key may tell."""
+    for key, (kind, values) in (shown.features or {}).items():
+        if kind in ("bytes", "int64") and pattern.search(key):
+            yield from (text_of(value[:1000]) if kind == "bytes" else str(value) for value in values)
 
 
 def _classes(shown: ShownRecord) -> Iterator[tuple[int | None, str | None]]:
     yield from classes_of(shown.sample)
+    if shown.sample.label is None and shown.sample.objects is None:
+        yield from ((None, name) for name in _own_values(shown, _CLASS_KEY))
     if shown.sample.label is None and shown.sample.label_name:
         yield None, shown.sample.label_name
     if shown.sample.class_mask:

@@ -70,9 +70,10 @@ class IndexTable:
         indexes = np.array(self.indexes_in(contents), np.uint8)
         if mask.kind == "colour":
             return indexes[np.searchsorted(np.array(contents.values, np.uint32), mask.values)]
-        lookup = np.zeros(contents.values[-1] + 1, np.uint8)
-        lookup[list(contents.values)] = indexes
-        return lookup[mask.values]
+        by_value = np.zeros(contents.values[-1] + 1, np.uint8)
+        by_value[list(contents.values)] = indexes
+        ids: NDArray[np.uint8] = by_value[mask.values]
+        return ids
 
     def describe_change(self, mask: MaskContents) -> str | None:
         """What `apply` does to a mask, for a finding. None if the mask is 8-bit grey indexes already."""

@@ -65,12 +65,12 @@ class _Pairs:
         self._tf, self._keys, self._size = tf, shards.schema.keys, size
         self._raw_shape = next((sample.raw_shape for sample in samples if sample.raw_shape), None)
         corners = ("yxyx",) if "yxyx" in self._keys else CORNERS
-        targets: dict[str | None, tuple[Callable[[Tensors, Any], Any], tuple[str, ...]]] = {
+        targets: dict[str | None, tuple[Callable[[Tensors, Any], Any] | None, tuple[str, ...]]] = {
             "classification": (self._label, ("label",)),
             "segmentation": (self._mask, ("mask",)),
             "detection": (self._objects, (*corners, "labels")),
         }
-        self._target, self._target_roles = targets.get(shards.schema.task, (None, ()))
+        self._target, self._target_roles = targets[shards.schema.task] if shards.schema.task in targets else (None, ())
         self._has_lists = shards.schema.is_detection
         if absent := [role for role in self._target_roles if role not in self._keys]:
             raise UsageError(f"nothing tells which feature of {shards.where} holds the {absent[0]}; leave out decode")

@@ -137,3 +137,9 @@ def test_python_gets_a_picture_that_a_notebook_displays(tmp_path):
     image = recordkit.show(TESTDATA / "mxnet/faces", random=3, output=tmp_path / "sheet.png")
     assert image._repr_png_().startswith(b"\x89PNG") and Image.open(tmp_path / "sheet.png").size == image.size
     assert "class_name" in recordkit.show.__doc__
+
+
+def test_names_and_classes_are_found_under_keys_of_ones_own(tmp_path):
+    path = write(tmp_path / "a.tfrecord", [{"file_name": f"{n}.wav", "labels": [n, 9]} for n in range(3)])
+    assert [record.place.record for record in chosen(path, image="1.wav").records] == [1]
+    assert [record.place.record for record in chosen(path, class_name=2).records] == [2]
