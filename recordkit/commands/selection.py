@@ -15,14 +15,12 @@ from recordkit.core.findings import place_of
 from recordkit.core.report import Report
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import nearest_name, plural, quoted, some_of, text_of
-from recordkit.images.class_masks import IGNORED, read_class_mask
-from recordkit.images.index_table import IndexTable
-from recordkit.images.probe import ImageError
 from recordkit.options.option import Option, Settings
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
 from recordkit.rules.checker import Checker, can_run
 from recordkit.rules.inspection import InspectedBatch, classes_of
+from recordkit.rules.mask_view import classes_in_mask
 from recordkit.rules.policy import Policy
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.inputs import Inputs
@@ -174,12 +172,7 @@ def _classes(shown: ShownRecord) -> Iterator[tuple[int | None, str | None]]:
         yield from ((None, name) for name in _own_values(shown, _CLASS_KEY))
     if shown.sample.label is None and shown.sample.label_name:
         yield None, shown.sample.label_name
-    if shown.sample.class_mask:
-        try:
-            ids = IndexTable().indexes_in(read_class_mask(shown.sample.class_mask).contents())
-        except ImageError:
-            return
-        yield from ((label, None) for label in ids if label != IGNORED)
+    yield from ((label, None) for label in classes_in_mask(shown.sample.class_mask))
 
 
 def _with_faults(shown: ShownRecord) -> ShownRecord:

@@ -9,6 +9,7 @@ from recordkit import storage
 from recordkit.commands import lookup, selection
 from recordkit.commands.audit import audit
 from recordkit.commands.command import COMMANDS, PATHS, with_options
+from recordkit.commands.profile import describe_features
 from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.report import Report
@@ -16,8 +17,10 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import IMAGES, JOBS, OVERWRITE, QUIET
 from recordkit.parallel import Runner
 from recordkit.reports import html, pictures
+from recordkit.reports.page_tables import ProfiledSeries
 from recordkit.reports.sheet import Sheet, contact_sheet
 from recordkit.reports.shown import ShownRecord
+from recordkit.rules.profiles import WholeProfiles
 from recordkit.rules.statistics import Statistics
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
@@ -89,10 +92,16 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     return Shown(records, list(notes), sheet)
 
 
-def write_page(path: str, report: Report, inputs: Inputs, statistics: Statistics) -> None:
+def write_page(
+    path: str, report: Report, inputs: Inputs, statistics: Statistics, profiles: WholeProfiles | None = None
+) -> None:
     origins = [inputs.origin(file) for file in inputs.files if not file.defect]
     origins += [dataset.origin(split) for dataset in inputs.datasets for split in dataset.splits]
     names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}
-    page = html.render(report, inputs.paths, statistics, names, lambda places: lookup.at_places(inputs, places))
+    series = [
+        ProfiledSeries(name, one.profile.everyone.total, describe_features(one.profile))
+        for name, one in (profiles.by_series if profiles else {}).items()
+    ]
+    page = html.render(report, inputs.paths, statistics, series, names, lambda places: lookup.at_places(inputs, places))
     storage.make_folder(storage.parent(path))
     storage.write_bytes(path, page.encode(errors="replace"))

@@ -21,8 +21,9 @@ from recordkit.rules.statistics import Statistics
 
 Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, ShownRecord]]]
 
-_PICTURE_BUDGET = 8_000_000  # With the longest texts, the page stays under 10 MB.
+_PICTURE_BUDGET = 7_000_000  # With the longest texts, the page stays under 10 MB.
 _LONGEST_TEXT = 400
+_LONGEST_SENTENCE = 2000
 _CLASSES_PICTURED = 48
 _OFFENDER_SIDE = 360
 _SAMPLE_SIDE = 200
@@ -37,7 +38,14 @@ class _Shot(NamedTuple):
     only_class: ClassKey | None = None
 
 
-def render(report: Report, paths: Sequence[str], statistics: Statistics, names: Mapping[int, str], fetch: Fetch) -> str:
+def render(
+    report: Report,
+    paths: Sequence[str],
+    statistics: Statistics,
+    series: Sequence[page_tables.ProfiledSeries],
+    names: Mapping[int, str],
+    fetch: Fetch,
+) -> str:
     import jinja2
     import markupsafe
 
@@ -46,10 +54,10 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         return name or ("unnamed" if label is None else names.get(label, f"label {label}"))
 
     def tame(value: object) -> object:
-        return printable(value[:_LONGEST_TEXT]) if type(value) is str else value
+        return _shortened(value, _LONGEST_TEXT) if type(value) is str else value
 
     def with_code(sentence: str) -> markupsafe.Markup:
-        parts = sentence.split("`")
+        parts = _shortened(sentence, _LONGEST_SENTENCE).split("`")
         return markupsafe.Markup("").join(
             markupsafe.Markup("<code>%s</code>") % part if n % 2 else part for n, part in enumerate(parts)
         )
@@ -69,7 +77,12 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         *(s for of_class in samples.values() for s in of_class),
     ]
     environment = jinja2.Environment(autoescape=True, finalize=tame, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"with_code": with_code, "number": "{:,}".format, "plural": plural}
+    environment.filters |= {
+        "with_code": with_code,
+        "in_full": lambda text: markupsafe.escape(printable(text)),
+        "number": "{:,}".format,
+        "plural": plural,
+    }
     template = environment.from_string(resources.files("recordkit.reports").joinpath("page.html").read_text("utf-8"))
     return template.render(
         report=report,
@@ -82,10 +95,16 @@ def render(report: Report, paths: Sequence[str], statistics: Statistics, names: 
         classes=len({class_name(pair) for pair in statistics.classes}),
         plots=page_tables.plots(statistics, class_name),
         splits=page_tables.classes_by_split(statistics, class_name),
+        profiles=page_tables.profile_tables(series),
+        series=len(series),
         pictures=_take(shots, fetch),
         describe_place=text.describe_place,
         wording_of=text.wording_of,
     )
+
+
+def _shortened(text: str, limit: int) -> str:
+    return printable(text if len(text) <= limit else text[: limit - 3] + "...")
 
 
 def _shots_of(finding: Finding) -> tuple[_Shot, _Shot | None]:

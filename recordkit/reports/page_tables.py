@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from recordkit.core.sample import ClassKey
+from recordkit.core.text import plural, quoted
 from recordkit.rules.statistics import Statistics, size_bin
 
 ClassName = Callable[[ClassKey], str]
@@ -14,6 +15,8 @@ ClassName = Callable[[ClassKey], str]
 _CLASSES_PLOTTED = 20
 _CLASSES_LISTED = 100
 _SPLITS_LISTED = 8
+_SERIES_PROFILED = 6
+_KEYS_PROFILED = 100
 _SPLIT_ORDER = ("train", "val", "test")
 
 
@@ -30,6 +33,55 @@ class SplitTable(NamedTuple):
     """A class, and its count in each split."""
     left_out: int
     """How many more classes there are."""
+
+
+class ProfiledSeries(NamedTuple):
+    name: str
+    records: int
+    features: dict[str, dict[str, Any]]
+    """By key, as `info` describes them."""
+
+
+class ProfileRow(NamedTuple):
+    key: str
+    kind: str
+    records: int
+    length: str
+    values: str
+
+
+def profile_tables(series: Sequence[ProfiledSeries]) -> list[tuple[ProfiledSeries, list[ProfileRow]]]:
+    """The first few series, each with a row for its first keys."""
+    return [
+        (one, [_profile_row(key, seen) for key, seen in list(one.features.items())[:_KEYS_PROFILED]])
+        for one in series[:_SERIES_PROFILED]
+        if one.features
+    ]
+
+
+def _profile_row(key: str, seen: dict[str, Any]) -> ProfileRow:
+    length = _span(seen, "_length") + (f" in each of {_span(seen, '_steps')} steps" if "min_steps" in seen else "")
+    return ProfileRow(key, seen["kind"] or "none", seen["records"], length, "; ".join(_value_facts(seen)))
+
+
+def _value_facts(seen: dict[str, Any]) -> Iterator[str]:
+    common = [entry for entry in seen.get("most_common", ()) if entry["count"] > 1]
+    if "min" in seen:
+        yield _span(seen, "")
+    if "min_bytes" in seen and not common:
+        yield f"{seen['holds']} of {_span(seen, '_bytes')} bytes"
+    if common and (seen["distinct"] > 1 or "min" not in seen):
+        rest = seen["distinct"] - len(common)
+        listed = ", ".join(f"{quoted(entry['value'], 24)} ({entry['count']:,})" for entry in common)
+        yield listed + f" and {rest:,} more" * bool(rest)
+    for name, what in (("records_with_nan", "NaN"), ("records_with_infinity", "an infinity")):
+        if seen.get(name):
+            yield f"{what} in {plural(seen[name], 'record')}"
+
+
+def _span(seen: dict[str, Any], suffix: str) -> str:
+    ends = [seen[end + suffix] for end in ("min", "max") if end + suffix in seen]
+    return " to ".join(dict.fromkeys(f"{end:.6g}" if isinstance(end, float) else f"{end:,}" for end in ends))
 
 
 def classes_by_split(statistics: Statistics, class_name: ClassName) -> SplitTable | None:

@@ -9,19 +9,23 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from recordkit.core.sample import Sample
-from recordkit.core.text import byte_size
+from recordkit.core.text import plural, some_of
 from recordkit.images.pixels import turn
 from recordkit.images.probe import ImageError, open_with_pillow, probe, recognise
+from recordkit.layout.profile import PER_OBJECT
 from recordkit.reports import overlays
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules.geometry import as_fractions
 from recordkit.rules.picture import look_at
 from recordkit.rules.policy import Policy
+from recordkit.schemas.example import contents_of
+from recordkit.schemas.fitting import byte_values
 
 if TYPE_CHECKING:
     from PIL import Image
 
 _OVERSAMPLING = 4
+_SMALLEST_RAW_IMAGE = 256  # Bytes.
 
 
 class Drawing(NamedTuple):
@@ -34,7 +38,7 @@ def draw(shown: ShownRecord, side: int, dims_sound_boxes: bool = False) -> Drawi
     """The picture with `side` pixels on its longer side. Faulty boxes are red."""
     from PIL import Image
 
-    sample, others = _with_any_image(shown)
+    sample, omitted = _with_any_image(shown)
     picture = look_at(sample, Policy(decode=False, is_source=shown.origin.file is None, masks="ignored"))
     try:
         if sample.image and sample.raw_shape:
@@ -50,7 +54,6 @@ def draw(shown: ShownRecord, side: int, dims_sound_boxes: bool = False) -> Drawi
     scale = side / max(image.size)
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     image = image.resize(size, Image.Resampling.BICUBIC if scale < 4 else Image.Resampling.NEAREST)
-    omitted = [f"only the first of its {others + 1} images is drawn"] if others else []
     omitted += overlays.draw_class_mask(image, shown, frame)
     omitted += overlays.draw_objects(image, shown, as_fractions(sample, frame), frame, dims_sound_boxes)
     return Drawing(image, omitted)
@@ -62,18 +65,27 @@ def encode(image: Image.Image, image_format: str) -> bytes:
     return output.getvalue()
 
 
-def _with_any_image(shown: ShownRecord) -> tuple[Sample, int]:
-    """Where no schema says which feature is the image, it is the first that holds one. Also gives how many more do."""
-    if shown.origin.task or not shown.features:
-        return shown.sample, 0
-    images = [value for value in _byte_values(shown) if recognise(value) and _is_image(value)]
-    return (Sample(image=images[0]), len(images) - 1) if images else (shown.sample, 0)
-
-
-def _byte_values(shown: ShownRecord) -> list[bytes]:
-    features = [feature for _, feature in sorted((shown.features or {}).items())]
-    lists = [step for feature in features for step in (feature.values if feature.kind == "sequence" else [feature])]
-    return [value for kind, values in lists if kind == "bytes" for value in values]
+def _with_any_image(shown: ShownRecord) -> tuple[Sample, list[str]]:
+    """Where no schema says which feature is the image, it is the first that holds one. Also names what is left over."""
+    known = shown.origin.schema.keys.values() if shown.origin.schema else ()
+    features = {key: feature for key, feature in sorted((shown.features or {}).items()) if key not in known}
+    images = [
+        (key, Sample(image=value))
+        for key, feature in features.items()
+        for value in byte_values(feature)
+        if recognise(value) and _is_image(value)
+    ]
+    for layout in contents_of(shown.origin.schema).raw:
+        if layout.key in features and (shape := layout.shape(shown.features or {})):
+            images.append((layout.key, Sample(image=features[layout.key].values[0], raw_shape=shape)))
+    sample = images.pop(0)[1] if images and not shown.origin.task else shown.sample
+    left_over = []
+    if keys := list(dict.fromkeys(key for key, _ in images)):
+        left_over.append(f"not drawn: {plural(len(images), 'more image')} in {some_of(keys, len(keys), 2)}")
+    boxes = [key for key, feature in features.items() if feature.values and PER_OBJECT.search(key)]
+    if boxes and sample.objects is None:
+        left_over.append(f"not drawn: the objects in {some_of(boxes, len(boxes), 2)}, whose form is not known")
+    return sample, left_over
 
 
 def _is_image(data: bytes) -> bool:
@@ -88,8 +100,9 @@ def _why_no_image(shown: ShownRecord) -> str:
         return faults[0].message
     if shown.sample.image == b"":
         return "its image is empty"
-    if (longest := max(map(len, _byte_values(shown)), default=0)) >= 256:
-        return f"its longest value, of {byte_size(longest)}, is no image file and has no stated height and width"
+    for key, feature in (shown.features or {}).items():
+        if any(len(value) >= _SMALLEST_RAW_IMAGE for value in byte_values(feature)):
+            return f"{key} is no image file, and not 8-bit pixels whose height and width the record states"
     return "it holds no image"
 
 

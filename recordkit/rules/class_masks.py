@@ -9,8 +9,6 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import some_of
 from recordkit.images.class_masks import IGNORED, MaskKind
-from recordkit.images.index_table import IndexTable
-from recordkit.images.probe import ImageError
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.mask_view import look_at_mask
@@ -42,17 +40,12 @@ def _knows_classes(policy: Policy) -> bool:
     return bool(policy.num_classes or _class_list(policy))
 
 
-def class_ids_of(record: Inspection) -> list[int]:
-    """The values in a record's mask, the ignored one too. There are none if only its colours tell the classes."""
-    contents = record.class_mask and record.class_mask.contents
-    try:
-        return IndexTable().indexes_in(contents) if contents else []
-    except ImageError:
-        return []
+def _class_ids(record: Inspection) -> list[int]:
+    return record.class_mask.class_ids() if record.class_mask else []
 
 
 MASKS = Subject(_is_segmentation, lambda record: record.class_mask)
-WITH_KNOWN_CLASSES = Subject(lambda batch: _is_segmentation(batch) and _knows_classes(batch.policy), class_ids_of)
+WITH_KNOWN_CLASSES = Subject(lambda batch: _is_segmentation(batch) and _knows_classes(batch.policy), _class_ids)
 
 
 def why_invalid(record: Inspection) -> list[str]:
@@ -69,7 +62,7 @@ def why_invalid(record: Inspection) -> list[str]:
         is_turned = picture.upright and mask.size == frame[::-1]
         return [message + " once it is upright; for masks of the stored pixels, convert with --exif stored" * is_turned]
     if record.policy.is_source:
-        is_too_high = mask.kind == "16-bit" and mask.contents and not class_ids_of(record)
+        is_too_high = mask.kind == "16-bit" and mask.contents and not _class_ids(record)
         return ["the mask has values over 255, which the 8 bits of a class id cannot hold"] if is_too_high else []
     if mask.format != "png":
         return [f"the mask is a {str(mask.format).upper()} image; save it as an 8-bit grey PNG"]
@@ -78,7 +71,7 @@ def why_invalid(record: Inspection) -> list[str]:
 
 def why_unknown(record: Inspection) -> list[str]:
     """The messages for `label-unknown`. The background, 0, counts as a class, whether a list names it or not."""
-    policy, ids = record.policy, [value for value in class_ids_of(record) if value not in (0, IGNORED)]
+    policy, ids = record.policy, [value for value in _class_ids(record) if value not in (0, IGNORED)]
     labels = _class_list(policy)
     if policy.num_classes and (unknown := [value for value in ids if value >= policy.num_classes]):
         cause = f"beyond --num-classes, which allows 0 to {policy.num_classes - 1} and the ignored {IGNORED}"
@@ -105,7 +98,7 @@ class MaskValues(Evidence):
             if not (contents := record.class_mask and record.class_mask.contents):
                 continue
             if not _knows_classes(batch.policy):
-                self._raise_highest(max(set(class_ids_of(record)) - {IGNORED}, default=0))
+                self._raise_highest(max(set(_class_ids(record)) - {IGNORED}, default=0))
             if batch.policy.is_source and not contents.is_black_and_white:
                 self.has_classes.add(batch.origin.path)
             elif batch.policy.is_source and contents.values[-1]:

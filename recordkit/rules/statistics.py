@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 
 from recordkit.core.sample import Box, ClassKey, Location
 from recordkit.core.text import plural
-from recordkit.images.class_masks import IGNORED
-from recordkit.rules.class_masks import class_ids_of
 from recordkit.rules.inspection import InspectedBatch, classes_of
+from recordkit.rules.mask_view import classes_in_mask
 from recordkit.rules.rule import Evidence
 
 EXAMPLES_PER_CLASS = 3
@@ -61,7 +60,7 @@ class Statistics(Evidence):
         split, classes = batch.origin.split_name or batch.origin.split, Counter(batch.classes)
         self.records_by_split[split] += len(batch)
         for record in batch.records if batch.origin.task else ():
-            in_mask = [(label, None) for label in class_ids_of(record) if label != IGNORED] if record.class_mask else []
+            in_mask = [(label, None) for label in classes_in_mask(record.sample.class_mask, record.class_mask)]
             classes.update(in_mask)
             if shape := record.sample.raw_shape:
                 self.add_image(f"raw pixels of {plural(shape[2], 'channel')}", (shape[1], shape[0]))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
 from recordkit.images.probe import ImageError, probe
+from recordkit.schemas.example import contents_of
 from recordkit.schemas.roles import CORNERS, KINDS
-from recordkit.schemas.schema import FeatureSpec
+from recordkit.schemas.schema import FeatureSpec, Schema
 from recordkit.tensorflow.parsing import Parser, parser_for
 from recordkit.tensorflow.shards import Shards
 
@@ -63,14 +64,12 @@ class _Pairs:
 
     def __init__(self, tf: Any, shards: Shards, samples: Sequence[Sample], size: HeightAndWidth | None) -> None:
         self._tf, self._keys, self._size = tf, shards.schema.keys, size
-        self._raw_shape = next((sample.raw_shape for sample in samples if sample.raw_shape), None)
+        self._size_keys = _raw_size_keys(shards.schema, samples)
         corners = ("yxyx",) if "yxyx" in self._keys else CORNERS
-        targets: dict[str | None, tuple[Callable[[Tensors, Any], Any] | None, tuple[str, ...]]] = {
-            "classification": (self._label, ("label",)),
-            "segmentation": (self._mask, ("mask",)),
-            "detection": (self._objects, (*corners, "labels")),
-        }
-        self._target, self._target_roles = targets[shards.schema.task] if shards.schema.task in targets else (None, ())
+        roles = {"classification": ("label",), "segmentation": ("mask",), "detection": (*corners, "labels")}
+        makers = {"classification": self._label, "segmentation": self._mask, "detection": self._objects}
+        self._target_roles: tuple[str, ...] = roles.get(str(shards.schema.task), ())
+        self._target = makers.get(str(shards.schema.task))
         self._has_lists = shards.schema.is_detection
         if absent := [role for role in self._target_roles if role not in self._keys]:
             raise UsageError(f"nothing tells which feature of {shards.where} holds the {absent[0]}; leave out decode")
@@ -79,24 +78,24 @@ class _Pairs:
 
     def features(self) -> dict[str, FeatureSpec]:
         """No feature has a default, since a missing label must not become a class."""
-        sides = [role for role in ("height", "width") if self._raw_shape and role in self._keys]
-        features = {self._keys[role]: FeatureSpec(KINDS[role], ()) for role in ("image", *sides)}
+        features = {key: FeatureSpec("int64") for key in self._size_keys}
+        features[self._keys["image"]] = FeatureSpec("bytes", ())
         shape = None if self._has_lists else ()
         return features | {self._keys[role]: FeatureSpec(KINDS[role], shape) for role in self._target_roles}
 
     def make(self, features: Tensors) -> Any:
         by_role = {role: features[key] for role, key in self._keys.items() if key in features}
-        image = _resized(self._tf, self._image(by_role), self._size)
+        image = _resized(self._tf, self._image(features), self._size)
         return image if self._target is None else (image, self._target(by_role, image))
 
-    def _image(self, by_role: Tensors) -> Any:
-        tf = self._tf
-        if self._raw_shape is None:
-            return _decoded_image(tf, by_role["image"])
-        height, width, channels = self._raw_shape
-        shape = [tf.cast(side, tf.int32) for side in (by_role.get("height", height), by_role.get("width", width))]
-        pixels = tf.reshape(tf.io.decode_raw(by_role["image"], tf.uint8), [*shape, channels])
-        return pixels[..., :3] if channels >= 3 else tf.image.grayscale_to_rgb(pixels[..., :1])
+    def _image(self, features: Tensors) -> Any:
+        tf, data = self._tf, features[self._keys["image"]]
+        if not self._size_keys:
+            return _decoded_image(tf, data)
+        sides = tf.concat([features[key] for key in self._size_keys], 0)[:2]
+        pixels = tf.reshape(tf.io.decode_raw(data, tf.uint8), [sides[0], sides[1], -1])
+        channels = tf.where(tf.shape(pixels)[2] >= 3, [0, 1, 2], [0, 0, 0])
+        return tf.ensure_shape(tf.gather(pixels, channels, axis=2), [None, None, 3])
 
     def _label(self, by_role: Tensors, image: Any) -> Any:
         return by_role["label"]
@@ -121,6 +120,14 @@ class _Pairs:
         with tf.control_dependencies([tf.Assert(tf.shape(boxes)[0] == tf.size(by_role["labels"]), [problem])]):
             sides = tf.cast(tf.gather(tf.shape(image), [1, 0, 1, 0]), tf.float32)
             return {"boxes": boxes * sides, "labels": by_role["labels"]}
+
+
+def _raw_size_keys(schema: Schema, samples: Sequence[Sample]) -> tuple[str, ...]:
+    """The features that begin with the height and the width, if the images are raw pixels."""
+    if not any(sample.raw_shape for sample in samples):
+        return ()
+    layouts = [layout for layout in contents_of(schema).raw if layout.key == schema.keys["image"]]
+    return layouts[0].size_keys if layouts else (schema.keys["height"], schema.keys["width"])
 
 
 def _decoded_image(tf: Any, data: Any) -> Any:

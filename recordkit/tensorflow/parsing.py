@@ -69,7 +69,7 @@ class Parser:
 
 def parser_for(tf: Any, shards: Shards, given: Any) -> Parser:
     """By the given spec, else by the schema, else by what the first records hold."""
-    if given is None and shards.schema.name in specified_schemas():
+    if given is None and any(schema.name in specified_schemas() for schema in shards.schemas):
         return Parser(tf, shards.schema.feature_spec())
     spec = infer_spec(shards.files) if given is None else specs.read(given)
     if not spec.features:

@@ -14,6 +14,7 @@ from recordkit.core.sample import Defect, Sample
 from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
 from recordkit.schemas.recognition import reconcile, schema_of
+from recordkit.schemas.schema import Schema
 
 _SHUFFLE_BYTES = 512 << 20
 _MOST_SHUFFLED_RECORDS = 1_000_000
@@ -32,15 +33,20 @@ class Shards:
         if not self.files and files[0].defect:
             raise bad_record(files[0].defect, files[0].path, None, 0)
         self.where = self.files[0].path + (f" and {len(self.files) - 1} more" if len(self.files) > 1 else "")
-        self.schema, *others = dict.fromkeys(reconcile(self.files, [schema_of(file) for file in self.files]))
-        if others:
-            names = " and ".join(schema.name for schema in (self.schema, *others))
-            raise UsageError(f"{self.where} mix the schemas {names}, or the keys of one; load them apart")
-        if not self.schema.is_parsed:
+        self.schemas = list(dict.fromkeys(reconcile(self.files, [schema_of(file) for file in self.files])))
+        if not all(schema.is_parsed for schema in self.schemas):
             raise UsageError(
-                f"the records of {self.where} are no tf.train.Example; recordkit.tfrecord.read_records gives their "
+                f"records of {self.where} are no tf.train.Example; recordkit.tfrecord.read_records gives their "
                 "bytes, and so does tf.data.TFRecordDataset"
             )
+
+    @property
+    def schema(self) -> Schema:
+        """Raises UsageError unless all shards have the same."""
+        if len(self.schemas) > 1:
+            names = " and ".join(schema.name for schema in self.schemas)
+            raise UsageError(f"{self.where} mix the schemas {names}; load them apart")
+        return self.schemas[0]
 
     def first_samples(self) -> list[Sample]:
         """A few records of a few files, to tell what the others will be like."""

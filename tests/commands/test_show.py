@@ -143,3 +143,10 @@ def test_names_and_classes_are_found_under_keys_of_ones_own(tmp_path):
     path = write(tmp_path / "a.tfrecord", [{"file_name": f"{n}.wav", "labels": [n, 9]} for n in range(3)])
     assert [record.place.record for record in chosen(path, image="1.wav").records] == [1]
     assert [record.place.record for record in chosen(path, class_name=2).records] == [2]
+
+
+def test_boxes_and_images_that_no_schema_explains_are_said_to_be_left_out(tmp_path):
+    record = {"left": jpeg(), "right": jpeg(1), "bboxes": [0.1, 0.2, 0.3, 0.4]}
+    with pytest.warns(UserWarning, match="not drawn") as caught:
+        recordkit.show(write(tmp_path / "a.tfrecord", [record]))
+    assert ["right" in str(caught[0].message), "bboxes" in str(caught[1].message)] == [True, True]
