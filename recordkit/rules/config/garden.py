@@ -161,9 +161,9 @@ class GardenConfig(TrainerConfig):
             cause = f"batches of {batch} then cover {steps * batch:,} of {plural(facts.records, 'record')}"
             yield Mismatch("trainer.validation_steps", steps, cause, math.ceil(facts.records / batch), "warning")
         written = str(lookup(self.settings, "task.annotation_file") or "")
-        if written and self.can_try(written) and (cause := self._truth_problem(self.find_file(written), feed, facts)):
+        if written and self.can_try(written) and (problem := self._truth_problem(self.find_file(written), feed, facts)):
             yield Mismatch(
-                "task.annotation_file", as_text(written), cause, "'', which takes the truth from the records"
+                "task.annotation_file", as_text(written), problem, "'', which takes the truth from the records"
             )
 
     def _truth_problem(self, file: str | None, feed: Feed, facts: Facts) -> str | None:

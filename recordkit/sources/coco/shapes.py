@@ -36,13 +36,17 @@ def is_blank(value: msgspec.Raw) -> bool:
     return len(value) < 100 and masks.is_blank(Outline(bytes(value)))
 
 
+def _has_empty_part(text: bytes) -> bool:
+    return text.count(b"[") > 2 and _EMPTY_PART.search(text) is not None
+
+
 def segmentation_problem(raw: msgspec.Raw) -> str | None:
     """Why `annToMask` raises. What our own reader cannot draw either is left to the rule about masks."""
     if is_blank(raw):
         return "it has no `segmentation`, though other annotations do"
     text = bytes(raw)
     if _STARTS_WITH_A_POLYGON.match(text):
-        return "its `segmentation` has an empty polygon; remove that" if _EMPTY_PART.search(text) else None
+        return "its `segmentation` has an empty polygon; remove that" if _has_empty_part(text) else None
     if text.startswith(b"["):
         if not text[1:].lstrip().startswith(b"["):
             return "its `segmentation` is a flat list; put it inside another, as [[x1, y1, x2, y2, ...]]"
@@ -68,7 +72,7 @@ class Areas:
 
     def observe(self, entry: Annotation, position: int, place: Location) -> None:
         area, box = entry.area, entry.bbox
-        if not (is_number(area) and type(box) is list and len(box) == 4 and all(map(is_number, box))):
+        if not (is_number(area) and type(box) is list and len(box) == 4 and is_number(box[2]) and is_number(box[3])):
             return
         if entry.iscrowd or min(box[2:]) <= 0 or not (box_area := box[2] * box[3]):
             return
@@ -99,7 +103,8 @@ def _size_range(area: float) -> str:
 
 
 def _fits(area: float, true_area: float, slack: float = 1.001) -> bool:
-    return _size_range(area) == _size_range(true_area) or true_area / slack <= area <= true_area * slack
+    is_in_its_range = bisect.bisect_right(_RANGE_STARTS, area) == bisect.bisect_right(_RANGE_STARTS, true_area)
+    return is_in_its_range or true_area / slack <= area <= true_area * slack
 
 
 def _mask_area(raw: msgspec.Raw) -> float | None:

@@ -64,10 +64,11 @@ def _image_defects(image: coco_json.Image, sample: Sample, has_masks: bool) -> I
     for name in ("width", "height"):
         if (value := fields[name]) and not (type(value) is int or (is_number(value) and not has_masks)):
             yield Defect("annotation-nonstandard", f"the image's {name} is {quoted(value)}; write a whole number")
-    if isinstance(image.file_name, str) and image.file_name and sample.image_file:
+    path = sample.image_file.path if sample.image_file else None
+    if isinstance(image.file_name, str) and image.file_name and path and not path.endswith(f"/{image.file_name}"):
         written = [part for part in image.file_name.split("/") if part not in ("", ".", "..")]
-        if storage.split_url(storage.absolute(sample.image_file.path)).path.split("/")[-len(written) :] != written:
-            message = f"no folder leads from its `file_name` to {sample.image_file.path}, so loaders do not find it"
+        if storage.split_url(storage.absolute(path)).path.split("/")[-len(written) :] != written:
+            message = f"no folder leads from its `file_name` to {path}, so loaders do not find it"
             yield Defect("annotation-nonstandard", message)
 
 
@@ -85,6 +86,8 @@ class _Annotations:
         self._path, self._images, self._has_masks, self._is_stated = path, images, has_masks, is_stated
         self._categories = {id_key(category.id): category for category in categories}
         self._first_with_id: dict[Any, int] = {}
+        ids = [*(own for own, _ in images.values()), *(category.id for category in categories)]
+        self._has_numbered_lists = all(type(own) is int for own in ids)
 
     def defects(self, entries: Iterable[msgspec.Raw]) -> Iterator[Located]:
         areas, crowds = shapes.Areas(), 0
@@ -96,7 +99,8 @@ class _Annotations:
                 continue  # The reader has reported it, as it has an annotation without an image.
             image_key = id_key(entry.image_id)
             place = self._images[image_key][1] if image_key in self._images else Location(self._path)
-            for defect in (*self._id_defects(entry, position), *self._field_defects(entry)):
+            is_plain = self._is_plain(entry, position)
+            for defect in () if is_plain else (*self._id_defects(entry, position), *self._field_defects(entry)):
                 yield place, msgspec.structs.replace(defect, message=f"annotations[{position}]: {defect.message}")
             areas.observe(entry, position, place)
             if entry.iscrowd in (1, "1"):
@@ -111,6 +115,21 @@ class _Annotations:
             if count > _MOST_SCORED:
                 message = f"it has {count:,} objects of category {category}; set COCOeval's `maxDets` to that or more"
                 yield self._images[image_key][1], Defect("too-many-to-score", message)
+
+    def _is_plain(self, entry: Annotation, position: int) -> bool:
+        """A quick test that clears nearly all annotations of a sound file."""
+        return (
+            type(entry.id) is type(entry.image_id) is type(entry.category_id) is int
+            and self._first_with_id.setdefault(entry.id, position) == position
+            and self._has_numbered_lists
+            and entry.iscrowd == 0
+            and is_number(entry.area)
+            and type(entry.bbox) is list
+            and len(entry.bbox) == 4
+            and str not in map(type, entry.bbox)
+            and (entry.num_keypoints is not None or not len(entry.keypoints))
+            and not (self._has_masks and shapes.segmentation_problem(entry.segmentation))
+        )
 
     def _id_defects(self, entry: Annotation, position: int) -> Iterator[Defect]:
         if isinstance(entry.id, list | dict):

@@ -33,8 +33,8 @@ def tolerated(config: Config, splits: Splits, is_stated: bool) -> Iterator[Locat
     if is_stated:
         yield from ((Location(config.path), defect) for defect in _description_defects(config, splits))
         for sample, rows in (pair for samples in splits.values() for pair in samples):
-            if problem := _file_problem(sample, rows):
-                yield location(sample), Defect("trainer-cannot-read", problem)
+            if message := _file_problem(sample, rows):
+                yield location(sample), Defect("trainer-cannot-read", message)
 
 
 def _row_defects(samples: Sequence[tuple[Sample, Rows]]) -> Iterator[Located]:
