@@ -23,6 +23,7 @@ from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.images.content import ImageDamaged
 from recordkit.rules.policy import Policy
+from recordkit.rules.profiles import WholeProfiles
 from recordkit.rules.statistics import Statistics
 from recordkit.rules.subjects import PIXELS
 from recordkit.rules.trainers import TRAINERS
@@ -134,7 +135,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     if page:
         from recordkit.commands.show import write_page
 
-        write_page(page, report, inputs, result.seen[Statistics])
+        write_page(page, report, inputs, result.seen[Statistics], result.seen[WholeProfiles])
     return report
 
 
@@ -151,7 +152,7 @@ def _plan(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
         selected=selected,
     )
     policy = with_trainer(policy, paths, settings[TRAINER_NAME], settings[CONFIG], label_map)
-    return AuditPlan(policy, rules, (*explain.EVIDENCE, *([Statistics] if settings[HTML] else [])))
+    return AuditPlan(policy, rules, (*explain.EVIDENCE, *([Statistics, WholeProfiles] if settings[HTML] else [])))
 
 
 def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
