@@ -39,7 +39,7 @@ def test_bytes_gives_all_values_of_a_binary_feature_as_base64(tmp_path):
 def test_limit_and_keys_choose(tmp_path):
     path = write(tmp_path / "a.tfrecord", RECORDS)
     assert cli("cat", path, "--limit", 1, "--keys", "n,x").stdout == f'{{"n": [{2**62}, -1], "x": [0.1, "nan"]}}\n'
-    with pytest.raises(UsageError, match="no.* feature 'phot'.*photo"):
+    with pytest.raises(UsageError, match=r"no.* feature 'phot'.*photo"):
         rows(path, keys=["phot"])
 
 
