@@ -1,10 +1,12 @@
 """A zip of any input, read in place."""
 
 import gzip
+import os
 import random
 import shutil
 import zipfile
 
+import boto3
 import pytest
 
 from recordkit import audit, convert, storage
@@ -12,8 +14,8 @@ from recordkit.core.errors import StorageError, UsageError
 from recordkit.storage import zips
 from recordkit.tfrecord import read_records
 from tests.support.images import jpeg
-from tests.support.running import SHAPES, TESTDATA, snapshot
-from tests.support.servers import WebServer
+from tests.support.running import SHAPES, TESTDATA, cli, snapshot
+from tests.support.servers import S3Server, WebServer
 from tests.support.sources import voc, yolo
 
 
@@ -113,3 +115,18 @@ def test_ranges_in_any_order_cost_a_few_passes(tmp_path, monkeypatch, is_shuffle
     reader = storage.RangeReader(storage.stat(url))
     assert all(reader.read(start, 60_000) == data[start : start + 60_000] for start in starts)
     assert sum(map(len, inflated)) <= most_passes * len(data)
+
+
+def test_a_zip_in_a_bucket_is_read_by_several_workers(tmp_path):
+    archive = zipped(tmp_path / "x.zip", files_of(voc(tmp_path / "data"), "export/"))
+    server = S3Server()
+    try:
+        client = boto3.client("s3", endpoint_url=server.url)
+        client.create_bucket(Bucket="data")
+        client.upload_file(archive, "data", "x.zip")
+        environment = os.environ | {"AWS_ENDPOINT_URL": server.url}
+        cli("convert", "s3://data/x.zip", "-o", tmp_path / "a", "--jobs", 2, env=environment)
+    finally:
+        server.stop()
+    convert(tmp_path / "data", tmp_path / "b", jobs=1)
+    assert shards(tmp_path / "a") == shards(tmp_path / "b") != {}

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from recordkit.core.sample import Defect, Sample
-from recordkit.core.text import plural, quoted
+from recordkit.core.text import plural, quoted, valid_unicode
 from recordkit.images import masks
 from recordkit.images.probe import recognise
 from recordkit.sources import shapes
@@ -51,7 +51,7 @@ def parse(text: str, options: ReadOptions) -> Document | None:
         return None
     if not isinstance(content.get("shapes"), list):
         raise ValueError("it has no list `shapes`")
-    sample = Sample(name=str(content.get("imagePath") or ""), in_pixels=True)
+    sample = Sample(name=valid_unicode(str(content.get("imagePath") or "")), in_pixels=True)
     sample.width, sample.height = (side(content.get(key), key) for key in ("imageWidth", "imageHeight"))
     if content.get("imageData"):
         sample.image_format = recognise(from_base64(content["imageData"], "imageData")) or "jpeg"
@@ -67,13 +67,13 @@ def parse(text: str, options: ReadOptions) -> Document | None:
 
 def _flags(entry: Entry) -> dict[str, bool]:
     flags = entry.get("flags")
-    return {name: value is True for name, value in flags.items()} if isinstance(flags, dict) else {}
+    return {valid_unicode(name): value is True for name, value in flags.items()} if isinstance(flags, dict) else {}
 
 
 def _drawn(entry: object, origin: str, options: ReadOptions, left_out: LeftOut) -> Drawn | None:
     if not isinstance(entry, dict):
         return Drawn("", origin, ValueError(f"it is {quoted(entry)}, not a shape"))
-    name = "" if entry.get("label") is None else str(entry["label"]).strip()
+    name = "" if entry.get("label") is None else valid_unicode(str(entry["label"]).strip())
     kind, group = str(entry.get("shape_type") or "polygon"), entry.get("group_id")
     if kind not in _PARSERS:
         left_out["shape", f"of the type {quoted(kind)}"] += 1
