@@ -6,8 +6,9 @@ from collections import Counter
 
 from recordkit.core.report import Diagnosis
 from recordkit.engine.audit import AuditResult
-from recordkit.rules import diagnoses
+from recordkit.rules import class_masks, diagnoses
 from recordkit.rules.boxes.coordinates import COORDINATE_RULES
+from recordkit.rules.boxes.masks import MaskInvalid
 from recordkit.rules.features import Kinds
 from recordkit.rules.labels.counts import ClassCounts
 from recordkit.rules.labels.ids import LabelZero
@@ -27,6 +28,8 @@ def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
     if LabelZero.name in counts and any(scope.counts_from_zero(num_classes) for scope in scopes):
         found.append(Diagnosis("labels-from-zero", "The class ids count from 0, and this schema counts from 1."))
     found += diagnoses.image_diagnoses(result.hints, counts)
+    if result.hints[class_masks.WRONG_FORM] and MaskInvalid.name in counts:
+        found.append(class_masks.wrong_form_diagnosis(result.hints[class_masks.WRONG_FORM], inputs.paths))
     misses: dict[str, str] = {}
     for kinds in result.seen[Kinds].by_series.values():
         misses |= diagnoses.near_misses(Counter({key: count for (key, kind), count in kinds.items() if kind}))

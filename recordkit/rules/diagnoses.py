@@ -13,6 +13,7 @@ from recordkit.core.report import Diagnosis
 from recordkit.core.sample import Box, Defect, Sample, Size
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.images.content import image_as_text
+from recordkit.rules import class_masks
 from recordkit.rules.geometry import is_speck
 from recordkit.rules.inspection import Inspection
 from recordkit.schemas.catalog import SCHEMAS
@@ -82,6 +83,8 @@ def hints_of(record: Inspection) -> list[str]:
         hints.append("images-as-text")
     if info and record.picture.frame not in (info.size, info.upright_size) and record.picture.frame == info.size[::-1]:
         hints.append("size-exchanged")
+    if class_masks.has_wrong_form(record):
+        hints.append(class_masks.WRONG_FORM)
     return hints
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 from recordkit.core.sample import Defect, Outline, Size
 from recordkit.images import masks
@@ -12,7 +13,7 @@ from recordkit.rules import class_masks
 from recordkit.rules.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Policy
-from recordkit.rules.rule import Rule, Subject
+from recordkit.rules.rule import Rule, Subject, Wording
 
 
 def _has_masks(record: Inspection) -> bool:
@@ -34,6 +35,13 @@ class MaskInvalid(Rule):
         "Correct the segmentation. With `--masks`, the converters drop the object. `recordkit convert` turns a "
         "palette or colour mask into 8-bit grey."
     )
+    wordings: ClassVar = {
+        "segmentation": Wording(
+            "The decoder or a reshape raises, or the model silently learns wrong class ids.",
+            "Export the mask again, at the size of its image. `recordkit convert` turns a palette or colour mask into "
+            "8-bit grey.",
+        )
+    }
     errors = ("Argument 'bb' has incorrect type", "input type is not supported")
     subject = Subject(lambda batch: batch.origin.task == "detection" and batch.policy.masks != "ignored", _has_masks)
     uses_pixels = True
