@@ -15,6 +15,7 @@ from recordkit.options.shared import IMAGES
 from recordkit.parallel import Runner
 from recordkit.reports.json_lines import JsonLines, columns_of
 from recordkit.reports.shown import ShownRecord
+from recordkit.rules.files.framing import EmptyFile
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 
@@ -37,7 +38,8 @@ def cat(paths: storage.Paths, settings: Settings, on_damage: Callable[[str], Non
     with Runner(jobs=1) as runner:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES]))
     for place, defect in inputs.defects_of_files:
-        on_damage(f"{place}: {defect.message} ({defect.rule})")
+        if defect.rule != EmptyFile.name:  # Nothing of an empty file goes unprinted.
+            on_damage(f"{place}: {defect.message} ({defect.rule})")
     rows = map(columns_of, islice(_readable(inputs, on_damage), settings[LIMIT]))
     first = list(islice(rows, _RECORDS_PREVIEWED))
     lines, keys = JsonLines(settings[BYTES], first), settings[KEYS]

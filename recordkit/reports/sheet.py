@@ -100,7 +100,7 @@ def _shared_folder(paths: Sequence[str]) -> str:
 def _caption(shown: ShownRecord, drawing: Drawing, folder: str, width: int) -> Iterator[tuple[str, Color]]:
     sample, origin = shown.sample, shown.origin
     about = [
-        shown.class_name(sample.label, sample.label_name),
+        (name := shown.class_name(sample.label, sample.label_name)) and f"class {name}",
         sample.name if origin.file else origin.split and (origin.split_name or origin.split),
     ]
     faults = [f"{f.rule}{'' if f.box is None else f', box {f.box}'}: {f.message}" for f in shown.faults]
