@@ -2,32 +2,58 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, Argument, command, read_options, runner_for
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.report import Report
+from recordkit.engine.choosing import choose
+from recordkit.engine.choosing.options import CHOOSING, SAME_CLASSES, TASK
 from recordkit.engine.convert import run_conversion
 from recordkit.layout.packs import find_pack, packs_in
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGE_SET, IMAGES, OVERWRITE, RAY
+from recordkit.options.shared import (
+    FAST,
+    IMAGE_SET,
+    IMAGES,
+    JOBS,
+    KEEP_EMPTY,
+    KEEP_UNLABELLED,
+    KEYPOINTS,
+    MASKS,
+    MAX_LOSS,
+    NEAR_DUPLICATES,
+    OVERWRITE,
+    QUIET,
+    RAY,
+    RESUME,
+    SEED,
+    STRICT,
+)
 from recordkit.parallel import Runner
+from recordkit.sources.chosen import Chosen
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.named import gather_as
 from recordkit.sources.pack import read_pack
 from recordkit.sources.source import Source
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 from recordkit.targets.catalog import TARGETS
+from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE
 from recordkit.targets.files.coco import CocoFiles
 from recordkit.targets.files.folders import ClassFolderFiles
-from recordkit.targets.rec import Pack
-from recordkit.targets.rec.class_ids import samples_of
+from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
+from recordkit.targets.rec import LAYOUT, Pack
+from recordkit.targets.rec.merged import MergedPack, samples_of
 from recordkit.targets.shards import Shards
+from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, NAME, SHARDS
 from recordkit.targets.target import Target
 
 TO: Option[str | None] = Option(
@@ -36,29 +62,58 @@ TO: Option[str | None] = Option(
     None,
     "The format to write; by default rec if OUT ends in .rec, else tfrecord.",
     choices=lambda: [target.name for target in TARGETS],
+    topic="output",
 )
-_TARGET_OPTIONS = list(dict.fromkeys(option for target in TARGETS for option in target.options))
+_PACK_SHUFFLE = Option("shuffle", bool, False, "Shuffle the images, as DALI needs them.", topic="arranging")
+_CHECKING = (FAST, STRICT, MAX_LOSS, OVERWRITE)
+_ARRANGING = (VAL_FRACTION, VAL_BY, NEAR_DUPLICATES, SHUFFLE, SEED, SAME_CLASSES)
+_OF_EVERY_TARGET = (
+    IMAGES,
+    TO,
+    TASK,
+    IMAGE_SET,
+    *CHOOSING,
+    KEEP_EMPTY,
+    KEEP_UNLABELLED,
+    *_ARRANGING,
+    *IMAGE_OPTIONS,
+    *_CHECKING,
+    RAY,
+)
+_OF_SOME_TARGETS = [option for target in TARGETS for option in target.options if option not in _OF_EVERY_TARGET]
+_OF_CONVERTERS: tuple[Option[Any], ...] = (
+    *(NAME, SHARDS, DETECTION_SCHEMA, LABEL_MAP, MASKS, KEYPOINTS, KEEP_EMPTY, MAX_SIDE, EXIF, VAL_FRACTION),
+    *(KEEP_UNLABELLED, NEAR_DUPLICATES, COMPRESSION, SEED, RENAME, *_CHECKING, RESUME, RAY),
+)
 
 
 @command(
     [Argument("inputs", "INPUT...", "Datasets, shards or packs.", is_repeated=True), OUTPUT],
-    [TO, IMAGES, IMAGE_SET, *_TARGET_OPTIONS, RAY],
+    [*_OF_EVERY_TARGET, *_OF_SOME_TARGETS],
 )
 def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings) -> Report:
-    """Convert a dataset to another format, checking every example.
+    """Convert, choose from, split, merge or shuffle any dataset, checking every example.
 
     If nothing is published, RecordkitError is raised with its `report`.
     """
     name = settings[TO] or (Pack if storage.suffix(storage.as_path(output)) == ".rec" else Shards).name
     target = next(target for target in TARGETS if target.name == name)
-    for option in _TARGET_OPTIONS:
+    for option in _OF_SOME_TARGETS:
         if option not in target.options and settings.is_changed(option):
             raise UsageError(f"{option.flag} does not apply to --to {name}")
-    return _convert("convert", lambda runner: gather(inputs, runner, read_options(settings)), output, target, settings)
+    asked = read_options(settings)
+    # Polygons are drawn into class masks.
+    asked = dataclasses.replace(asked, task=settings[TASK], masks=asked.masks or settings[TASK] == "segmentation")
+
+    def read(runner: Runner, report: Report) -> Inputs:
+        return choose(gather(inputs, runner, target.read_options(asked)), target, settings, runner, report)
+
+    return _convert("convert", read, output, target, settings)
 
 
 @command(
-    [Argument("annotations", "ANNOTATIONS.json", "The COCO annotation file."), OUTPUT], [IMAGES, *Shards.options, RAY]
+    [Argument("annotations", "ANNOTATIONS.json|DIR", "The COCO annotation file, or a folder of splits."), OUTPUT],
+    [IMAGES, *_OF_CONVERTERS],
 )
 def coco2tfrecord(annotations: storage.PathLike, output: storage.PathLike, settings: Settings) -> Report:
     """Convert a COCO dataset to checked TFRecord shards.
@@ -68,7 +123,7 @@ def coco2tfrecord(annotations: storage.PathLike, output: storage.PathLike, setti
     return _to_shards(COCO, annotations, output, settings)
 
 
-@command([Argument("dataset", "DIR", "The dataset's folder."), OUTPUT], [IMAGES, IMAGE_SET, *Shards.options, RAY])
+@command([Argument("dataset", "DIR", "The dataset's folder."), OUTPUT], [IMAGES, IMAGE_SET, *_OF_CONVERTERS])
 def voc2tfrecord(dataset: storage.PathLike, output: storage.PathLike, settings: Settings) -> Report:
     """Convert a Pascal VOC dataset to checked TFRecord shards.
 
@@ -79,7 +134,7 @@ def voc2tfrecord(dataset: storage.PathLike, output: storage.PathLike, settings: 
 
 @command(
     [Argument("dataset", "DATA.yaml|DIR", "The dataset's description or its folder."), OUTPUT],
-    [IMAGES, IMAGE_SET, *Shards.options, RAY],
+    [IMAGES, IMAGE_SET, *_OF_CONVERTERS],
 )
 def yolo2tfrecord(dataset: storage.PathLike, output: storage.PathLike, settings: Settings) -> Report:
     """Convert a YOLO dataset to checked TFRecord shards.
@@ -94,7 +149,7 @@ def yolo2tfrecord(dataset: storage.PathLike, output: storage.PathLike, settings:
         Argument("sources", "SOURCE...", "Folders of class folders, .lst or .rec files.", is_repeated=True),
         OUTPUT._replace(metavar="OUT/train.rec", help="The .rec to write."),
     ],
-    [IMAGES, *Pack.options],
+    [IMAGES, LAYOUT, _PACK_SHUFFLE, SEED, *_CHECKING],
 )
 def pack(sources: storage.Paths, output: storage.PathLike, settings: Settings) -> Report:
     """Pack checked images as a .rec and .idx.
@@ -102,12 +157,16 @@ def pack(sources: storage.Paths, output: storage.PathLike, settings: Settings) -
     If nothing is published, RecordkitError is raised with its `report`.
     """
     paths = storage.as_list(sources)
-    Pack.folder_of(storage.as_path(output))  # A wrong name is refused before a large source is read.
+    if storage.suffix(storage.as_path(output)) != ".rec":
+        raise UsageError(f"the output must be named like {storage.join(storage.as_path(output), 'train.rec')}")
 
-    def read(runner: Runner) -> Inputs:
-        return Inputs(paths, datasets=[_read_labelled(path, read_options(settings), runner) for path in paths])
+    def read(runner: Runner, report: Report) -> Inputs:
+        datasets = [_read_labelled(storage.as_folder(path), read_options(settings), runner) for path in paths]
+        return dataclasses.replace(Chosen.all_of(Inputs(paths, datasets=datasets)), task=datasets[0].task)
 
-    return _convert("pack", read, output, Pack, settings)
+    # Unlike `convert`, it keeps the order unless it is told to shuffle.
+    own = (IMAGES, LAYOUT, _PACK_SHUFFLE, SEED, *_CHECKING, JOBS, QUIET)
+    return _convert("pack", read, output, MergedPack, Settings(own, {option.name: settings[option] for option in own}))
 
 
 @command([PATHS, OUTPUT], [OVERWRITE])
@@ -126,22 +185,25 @@ def export(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
 
 
 def _convert(
-    name: str, read: Callable[[Runner], Inputs], output: storage.PathLike, target: type[Target], settings: Settings
+    name: str,
+    read: Callable[[Runner, Report], Inputs],
+    output: storage.PathLike,
+    target: type[Target],
+    settings: Settings,
 ) -> Report:
     report = Report(name)
     with runner_for(settings) as runner:
         runner.start_workers()
-        run_conversion(report, read(runner), storage.as_path(output), target, settings, runner)
+        run_conversion(report, read(runner, report), storage.as_path(output), target, settings, runner)
     return report
 
 
 def _to_shards(source: Source, dataset: storage.PathLike, output: storage.PathLike, settings: Settings) -> Report:
     path = storage.as_path(dataset)
 
-    def read(runner: Runner) -> Inputs:
-        runner.share(*(p for p in (path, settings[IMAGES]) if p and (storage.is_file(p) or storage.is_folder(p))))
-        opened = source.open(path, read_options(settings), runner)
-        return Inputs([path], datasets=[opened], notes=opened.notes)
+    def read(runner: Runner, report: Report) -> Inputs:
+        inputs = gather_as(source, path, read_options(settings), runner, storage.as_path(output))
+        return choose(inputs, Shards, settings, runner, report, is_strict=False)
 
     return _convert(f"{source.name}2tfrecord", read, output, Shards, settings)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
-from recordkit.core.findings import renumbered
+from recordkit.core.findings import Located, renumbered
 from recordkit.core.report import Diagnosis, Report
 from recordkit.engine.losses import judge_losses
 from recordkit.engine.reader import run_tasks
@@ -18,9 +18,11 @@ from recordkit.options.shared import FAST, MAX_LOSS, OVERWRITE, RESUME, STRICT
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.checker import not_checked
+from recordkit.rules.files.framing import EmptyFile
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.subjects import PIXELS
+from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.counts import Counts
 from recordkit.targets.target import Job, Piece, Target, Written
@@ -41,7 +43,8 @@ def run_conversion(
     """
     with Staging(kind.folder_of(output), runner, kind.is_resumable, settings[RESUME]) as staging:
         target = (create or kind)(Job(inputs, output, staging.folder, staging.root, settings, runner, report))
-        staging.refuse_to_replace(target.replaced(), inputs.read_paths, settings[OVERWRITE] or settings[RESUME])
+        may_replace, advice = settings[OVERWRITE] or settings[RESUME], target.advice_if_taken
+        staging.refuse_to_replace(target.replaced(), inputs.read_paths, may_replace, advice)
         pieces, total = target.plan(), Counts()
         _report_strays(inputs, total, report)
         target.collect(_write_pieces(pieces, total, target))
@@ -49,14 +52,19 @@ def run_conversion(
         report.notes[:0] = inputs.notes
         inputs.report_passed_over(report)
         _report_coverage(total, report, is_fast=settings[FAST])
-        advice = (dataset.image_advice for dataset in inputs.datasets)
-        report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in advice if text]
+        folders = (dataset.image_advice for dataset in inputs.datasets)
+        report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in folders if text]
         report.details["most_boxes"] = total.most_boxes
-        judge_losses(total, report, 100 if kind.allows_any_loss else settings[MAX_LOSS], settings[STRICT])
+        judge_losses(
+            total, report, 100 if kind.allows_any_loss else settings[MAX_LOSS], settings[STRICT], _unread(inputs)
+        )
         publication = target.finish()
+        inputs.require_unchanged()  # A target may have read them again.
         report.details["summary"] = list(map(list, target.summary()))
         protected = [*inputs.read_paths, *inputs.found.label_maps.values()]
-        staging.refuse_to_replace(publication.replaced, protected, settings[OVERWRITE] or publication.is_allowed)
+        staging.refuse_to_replace(
+            publication.replaced, protected, settings[OVERWRITE] or publication.is_allowed, advice
+        )
         moves = [
             (staged if isinstance(staged, str) else staging.write(f"side-{number}", staged), name)
             for number, (name, staged) in enumerate(publication.files.items())
@@ -73,9 +81,17 @@ def _report_strays(inputs: Inputs, total: Counts, report: Report) -> None:
     total.boxes = total.dropped = sum(catalog.is_error(d) for dataset in inputs.datasets for _, d in dataset.defects)
 
 
+def _unread(inputs: Inputs) -> list[Located]:
+    """`repair` and `export` are there to save what can be saved. Nothing is lost with an empty file."""
+    defects = inputs.defects_of_files if isinstance(inputs, Chosen) else ()
+    return [(place, defect) for place, defect in defects if catalog.is_error(defect) and defect.rule != EmptyFile.name]
+
+
 def _write_pieces(pieces: Sequence[Piece], total: Counts, target: Target) -> Iterator[Written]:
     report, runner = target.job.report, target.job.runner
-    tasks = [(functools.partial(write_piece, piece.writer), piece.part) for piece in pieces]
+    inputs = target.job.inputs
+    recast_of = inputs.recast_of if isinstance(inputs, Chosen) else lambda part: None
+    tasks = [(functools.partial(write_piece, piece.writer, recast_of(piece.part)), piece.part) for piece in pieces]
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
         total.add(counts)
         report.findings.extend(renumbered(finding, where.first_record) for finding in counts.findings)

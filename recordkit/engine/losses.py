@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from recordkit.core.errors import RecordkitError
+from recordkit.core.findings import Located
 from recordkit.core.report import Report
 from recordkit.core.text import plural
 from recordkit.rules import diagnoses
@@ -13,8 +15,11 @@ from recordkit.targets.counts import Counts
 _FEWEST_TO_STOP = 5
 
 
-def judge_losses(total: Counts, report: Report, max_loss: float, strict: bool = False) -> None:
-    """Fill in the report's counts and diagnoses, and raise if nothing should be published."""
+def judge_losses(total: Counts, report: Report, max_loss: float, strict: bool, unread: Sequence[Located]) -> None:
+    """Fill in the report's counts and diagnoses, and raise if nothing should be published.
+
+    `unread` are the input files of which nothing could be read, so that nobody knows how much is lost with them.
+    """
     report.records, report.boxes = total.written, total.boxes_written
     report.written, report.refused = total.written, total.records - total.written
     report.details["input_records"], report.details["input_boxes"] = total.records, total.boxes
@@ -28,6 +33,10 @@ def judge_losses(total: Counts, report: Report, max_loss: float, strict: bool = 
         raise _failure(
             report, f"nothing is left to write of {plural(total.records, 'image')}{_cause(report, 'refused')}."
         )
+    if unread and (strict or max_loss < 100):
+        place, defect = unread[0]
+        advice = "" if strict else " --max-loss 100 writes the rest anyway."
+        raise _failure(report, f"nothing can be read of {place.file} ({defect.rule}).{advice}")
     if max_loss < 100 and mistake and mistake[1] > max(1, total.boxes / 2):
         raise _failure(report, f"one mistake explains most boxes. {override}")
     for lost, whole, noun, action in (

@@ -47,9 +47,13 @@ class Reader:
         start = part.start if part.is_aligned else file.find_start(window, part.start)
         self.start = self.end = file.stored.size if start is None else start
         scan = file.scan(window, self.start, part.stop, checksums)
+        wanted = None if part.only is None else set(part.only.tolist())
         while True:
             batch, first, limit = Batch(part.origin), self.count, self.end + _BATCH_BYTES
             for number, (offset, self.end, payload) in enumerate(islice(scan, _BATCH_RECORDS), first):
+                self.count = number + 1
+                if wanted is not None and offset not in wanted:
+                    continue
                 if isinstance(payload, Defect):
                     key = number if part.index is None else part.keys_at([offset])[0]
                     batch.damage.append(Damage(Location(file.path, key, offset), self.end, payload))
@@ -59,7 +63,6 @@ class Reader:
                     batch.payloads.append(payload)
                 if self.end >= limit:
                     break
-            self.count += len(batch.payloads) + len(batch.damage)
             if self.count == first:
                 return
             if part.index is not None:
@@ -98,8 +101,8 @@ def run_tasks(
         if not isinstance(part, ByteRange):
             yield PartResult(part, 0, 0), result
             continue
-        if part.start == 0:
-            first_record = 0
+        if part.start == 0 or part.first_record is not None:
+            first_record = part.first_record or 0
         elif not (part.is_aligned or part.stands_alone) and start != reached:
             # The task guessed its first record wrongly: there is damage at the border, or a record inside a payload.
             start, end, count, result = _read((function, replace(part, start=reached, is_aligned=True)))

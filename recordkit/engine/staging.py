@@ -77,7 +77,7 @@ class Staging:
         storage.write_bytes(self.path(name), data)
         return name
 
-    def refuse_to_replace(self, names: Sequence[str], inputs: Iterable[str], overwrite: bool) -> None:
+    def refuse_to_replace(self, names: Sequence[str], inputs: Iterable[str], overwrite: bool, advice: str) -> None:
         """`names` are what is in the folder and would be replaced."""
         replaced = {storage.absolute(storage.join(self.folder, name)) for name in names}
         for path in inputs if replaced else ():
@@ -88,7 +88,7 @@ class Staging:
                 raise UsageError(f"the output would replace the input {path}; choose another folder")
         for name in () if overwrite else names:
             if name not in self._recovered:
-                raise UsageError(f"{storage.join(self.folder, name)} exists; use --overwrite to replace it")
+                raise UsageError(f"{storage.join(self.folder, name)} exists; {advice}")
 
     def publish(self, moves: Sequence[tuple[str, str]], removals: Iterable[str] = ()) -> None:
         """Give staged files their names in the output. The last one appears last, once all else is on the disk."""

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from recordkit.core.sample import Defect, Location
+from recordkit.core.sample import Defect, Location, Sample
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
 from recordkit.rules.checker import Checker, can_run, has_check
 from recordkit.rules.fixes import fix
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.schemas.batch import Record
+from recordkit.schemas.batch import Batch, Record
+from recordkit.sources.chosen import Recast
+from recordkit.sources.recast import without_left_out
 from recordkit.targets.counts import Counts
 from recordkit.targets.target import Mended, Writer
 
@@ -22,8 +24,11 @@ from recordkit.targets.target import Mended, Writer
 class MendedStream:
     """The `targets.target.Stream` of one piece. It counts all that it yields and refuses."""
 
-    def __init__(self, reader: Reader, writer: Writer) -> None:
-        self._reader, self._writer = reader, writer
+    def __init__(self, reader: Reader, writer: Writer, recast: Recast | None = None) -> None:
+        self._reader, self._writer, self._recast = reader, writer, recast
+        self.take_batch: Callable[[Batch], None] | None = None
+        self._chosen: dict[int, list[int]] = {}
+        """By the `id` of each sample of the batch from which objects were left out: the positions of the others."""
         self.counts = Counts()
         self.bookkeeping: list[Record] = []
         self._refusal: Defect | None = None
@@ -37,8 +42,14 @@ class MendedStream:
             first = len(self.counts.findings)
             for damage in batch.damage:
                 self.refuse_other(damage.place, damage.defect)
-            inspected = InspectedBatch(batch, writer.policy, writer.prepare)
+            self._chosen.clear()
+            inspected = InspectedBatch(batch, writer.policy, self._prepare)
             checker.check(inspected)
+            if self.take_batch and batch.origin.task is None and not inspected.is_inspected:
+                self.take_batch(batch)
+                self.counts.records += len(batch.payloads)
+                self.counts.written += len(batch.payloads)
+                continue
             for inspection in inspected.records:
                 if (mended := self._mend(inspection)) is not None:
                     self._refusal, self._drops = None, []
@@ -58,10 +69,23 @@ class MendedStream:
     def refuse_other(self, place: Location, defect: Defect) -> None:
         self._count_refusal(place, [replace(defect, action="refused")])
 
+    def _prepare(self, sample: Sample) -> Sample:
+        sample, chosen = without_left_out(self._recast(sample) if self._recast else sample)
+        if chosen == [] and not self._writer.fixes.keep_empty and not sample.defects:
+            sample = replace(sample, image=None)  # It is refused for having no boxes, so its image need not be decoded.
+        sample = self._writer.prepare(sample)
+        if chosen is not None:
+            self._chosen[id(sample)] = chosen
+        return sample
+
     def _mend(self, inspection: Inspection) -> Mended | None:
         record, counts = inspection.record, self.counts
         if refusal := self._writer.refusal(record):
             self.refuse_other(record.place, refusal)
+            return None
+        chosen = self._chosen.get(id(inspection.sample))
+        if chosen == [] and inspection.sample.image is None and not inspection.sample.defects:
+            self.refuse_other(record.place, Defect("no-boxes", "it has no box of the chosen classes"))
             return None
         for hint in diagnoses.hints_of(inspection) if inspection.defects else ():
             counts.hints[hint] = counts.hints.get(hint, 0) + 1
@@ -70,12 +94,13 @@ class MendedStream:
         counts.boxes += len(inspection.boxes)
         counts.dropped += fixed.dropped
         if fixed.sample is None:
-            self._count_refusal(record.place, fixed.defects)
+            self._count_refusal(record.place, _as_in_input(fixed.defects, chosen))
             return None
-        return Mended(record, fixed.sample, fixed.frame, inspection, fixed)
+        return Mended(record, fixed.sample, fixed.frame, inspection, fixed, chosen)
 
     def _count(self, mended: Mended) -> None:
         counts, place, defects = self.counts, mended.record.place, mended.fixed.defects + self._drops
+        defects = _as_in_input(defects, mended.chosen)
         if self._refusal:
             self._count_refusal(place, [*defects, replace(self._refusal, action="refused")])
             return
@@ -95,8 +120,15 @@ class MendedStream:
         self.counts.findings += [catalog.finding(place, defect) for defect in defects]
 
 
-def write_piece(writer: Writer, reader: Reader) -> tuple[Any, Counts]:
+def _as_in_input(defects: list[Defect], chosen: Sequence[int] | None) -> list[Defect]:
+    """Findings number the boxes as the input does, with those that the user left out."""
+    if chosen is None:
+        return defects
+    return [defect if defect.box is None else replace(defect, box=chosen[defect.box]) for defect in defects]
+
+
+def write_piece(writer: Writer, recast: Recast | None, reader: Reader) -> tuple[Any, Counts]:
     """The writer's receipt, and the counts."""
-    stream = MendedStream(reader, writer)
+    stream = MendedStream(reader, writer, recast)
     receipt = writer.write(stream)
     return receipt, stream.counts

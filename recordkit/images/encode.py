@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
 JPEG_QUALITY = 95
+_LONGEST_JPEG_SIDE = 65_500
 _PNG_COLOR_TYPES: dict[tuple[int, ...], int] = {(): 0, (3,): 2, (4,): 6}
 _UNDO_ORIENTATION = {6: 8, 8: 6}  # The others undo themselves.
 
@@ -57,8 +58,11 @@ def without_orientation(data: bytes, info: ImageInfo) -> bytes:
     return b"".join(data[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
-def reencode(data: bytes, info: ImageInfo, upright: bool, size: tuple[int, int]) -> bytes:
-    """Grey or RGB pixels at `size`, without metadata: a JPEG as JPEG, all else as PNG. Raises ImageError."""
+def reencode(data: bytes, info: ImageInfo, upright: bool, size: tuple[int, int], quality: int | None = None) -> bytes:
+    """Grey or RGB pixels at `size`, without metadata. Raises ImageError.
+
+    A JPEG stays one, and all else becomes a PNG. With a `quality`, whatever has 8 bits becomes a JPEG.
+    """
     from PIL import Image
 
     pixels = stored_pixels(data, info)
@@ -68,7 +72,9 @@ def reencode(data: bytes, info: ImageInfo, upright: bool, size: tuple[int, int])
     if pixels.itemsize == 2:
         return encode_png(pixels)
     output = BytesIO()
-    if info.portable_format == "jpeg":
+    if quality is not None and max(size) <= _LONGEST_JPEG_SIDE:
+        Image.fromarray(pixels).save(output, "JPEG", quality=quality)
+    elif info.portable_format == "jpeg":
         Image.fromarray(pixels).save(output, "JPEG", quality=JPEG_QUALITY, subsampling=0)
     else:
         Image.fromarray(pixels).save(output, "PNG", compress_level=3)

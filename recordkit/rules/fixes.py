@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from recordkit.core import limits
 from recordkit.core.sample import Box, Defect, Object, Outline, Sample, Size
 from recordkit.images import masks
 from recordkit.images.encode import encode_png, reencode, without_orientation
-from recordkit.images.probe import ImageError, ImageInfo
+from recordkit.images.probe import ImageError, ImageInfo, probe
 from recordkit.rules import catalog
 from recordkit.rules.geometry import clip, is_speck
 from recordkit.rules.inspection import Inspection
@@ -31,11 +32,13 @@ class Fixed(NamedTuple):
 def decide(inspection: Inspection, fixes: Fixes) -> Fixed:
     """What would be done about each defect, and which objects would stay. The sample is still the unchanged one."""
     defects = [
-        defect if defect.rule in fixes.leave else catalog.rule_named(defect.rule).mend(defect, inspection, fixes)
+        defect
+        if defect.action or defect.rule in fixes.leave
+        else catalog.rule_named(defect.rule).mend(defect, inspection, fixes)
         for defect in inspection.defects
     ]
     frame = inspection.picture.frame or (1, 1)
-    size = _scaled(frame, fixes.max_side)
+    size = _scaled(frame, fixes) if inspection.picture.info else frame
     if not defects and size == frame:
         return Fixed(inspection.sample, defects, list(range(len(inspection.boxes))), 0, size)
     if size != frame or any(defect.action == "clipped" for defect in defects):
@@ -63,7 +66,9 @@ def fix(inspection: Inspection, fixes: Fixes) -> Fixed:
         except ImageError as error:
             return _refused(inspection, Defect("image-undecodable", f"it cannot be saved as PNG: {error}"))
         fixed.width, fixed.height = size
-        fixed.image_format = picture.info.portable_format
+        fixed.image_format = picture.info.portable_format if fixes.quality is None else probe(fixed.image).format
+    if sample.class_mask and size != frame:
+        fixed.class_mask = _resized_png(sample.class_mask, size)
     if fixes.draw_masks and len(kept) * frame[0] * frame[1] > limits.MAX_MASK_BYTES:
         message = f"its masks would take over the limit of {limits.MAX_MASK_BYTES >> 30} GB once decoded"
         return _refused(inspection, Defect("mask-invalid", message))
@@ -113,10 +118,12 @@ def _refused(inspection: Inspection, cause: Defect) -> Fixed:
     return Fixed(None, [*others, replace(cause, action="refused")], [])
 
 
-def _scaled(frame: Size, max_side: int | None) -> Size:
-    if max_side is None or max(frame) <= max_side:
+def _scaled(frame: Size, fixes: Fixes) -> Size:
+    if not (fixes.max_side or fixes.short_side):
         return frame
-    scale = max_side / max(frame)
+    scale = min((fixes.max_side or math.inf) / max(frame), (fixes.short_side or math.inf) / min(frame))
+    if scale >= 1:
+        return frame
     return max(1, round(frame[0] * scale)), max(1, round(frame[1] * scale))
 
 
@@ -127,11 +134,15 @@ def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, fixes: F
         message = f"{frame[0]}x{frame[1]} is scaled to {size[0]}x{size[1]}"
         defects.append(Defect("image-oversized", message, action="changed"))
     is_odd = info.color not in ("rgb", "grey")
-    if upright or (is_odd and fixes.to_rgb) or size != frame or info.format != info.portable_format:
+    if upright or (is_odd and fixes.to_rgb) or size != frame or info.format != info.portable_format or fixes.quality:
         if is_odd:
             defects.append(Defect("image-not-rgb", f"it is {info.color}, and is saved as RGB", action="changed"))
-        return reencode(data, info, upright, size)
+        return reencode(data, info, upright, size, fixes.quality)
     return data if info.orientation == 1 else without_orientation(data, info)
+
+
+def _resized_png(mask: bytes, size: Size) -> bytes:
+    return encode_png(masks.resize(masks.read_png(mask).astype("uint8"), size))
 
 
 def _fix_object(thing: Object, box: Box, units: Size, frame: Size, size: Size, fixes: Fixes) -> Object:
@@ -143,6 +154,8 @@ def _fix_object(thing: Object, box: Box, units: Size, frame: Size, size: Size, f
         fixed.area = thing.area * size[0] * size[1] / (frame[0] * frame[1])
     if isinstance(thing.mask, Outline):
         fixed.mask = encode_png(masks.resize(masks.draw(thing.mask, frame), size)) if fixes.draw_masks else None
+    elif thing.mask and size != frame:
+        fixed.mask = _resized_png(thing.mask, size)
     if thing.keypoints:
         fixed.keypoints = [value / (*units, 1)[index % 3] for index, value in enumerate(thing.keypoints)]
     return fixed

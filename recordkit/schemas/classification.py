@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
-from recordkit.core.sample import Features
+from typing import Any
+
+from recordkit.core.sample import Features, Sample
+from recordkit.core.text import valid_unicode
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.roles import IMAGE_KEYS, has_usual_keys
-from recordkit.schemas.schema import Schema
+from recordkit.schemas.schema import KeypointNames, Schema
 
 
 class Classification(KeyedSchema):
     name = "classification"
     task = "classification"
     lowest_expected_label = 1  # Some writers count from 0, and some keep 0 for a background.
+    is_writable = True
     keys = IMAGE_KEYS | {"label": "image/class/label", "label_name": "image/class/text"}
 
     def recognise(self, features: Features) -> Schema | None:
         """Slim's ImageNet has box keys too, empty for most images. Only its detection records mark boxes difficult."""
         is_slim_detection = "image/object/bbox/difficult" in features and "image/object/bbox/label" in features
         return self if self.keys["label"] in features and has_usual_keys(features) and not is_slim_detection else None
+
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+        """An image of several classes lists them all, as Model Garden's `is_multilabel` reads them."""
+        labels = [sample.label] if sample.label is not None else [int(label) for label in sample.vector or [-1]]
+        roles: dict[str, list[Any]] = {"label": labels, "image_format": [(sample.image_format or "").encode()]}
+        if sample.label_name:
+            roles["label_name"] = [valid_unicode(sample.label_name).encode()]
+        return super().features_of(sample, keypoint_names) | self.by_key(roles)
 
 
 CLASSIFICATION = Classification()

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
 from recordkit.layout.labelmap import LabelMap
-from recordkit.sources.dataset import Dataset
+from recordkit.sources.dataset import Category
 from recordkit.sources.voc.reader import usual_ids
 
 Renames = Mapping[str, str] | Iterable[str]
@@ -25,14 +25,12 @@ def parse_renames(renames: Renames) -> dict[str, str]:
     return {old.strip(): new.strip() for old, new in pairs}
 
 
-def assign_ids(dataset: Dataset, renames: Mapping[str, str], pinned: LabelMap | None) -> LabelMap:
-    """`pinned` with an id for each class that it lacks: the source's own where that is free."""
-    # A class that others are renamed to keeps its own id.
-    categories = sorted(dataset.categories, key=lambda category: category.name in renames)
+def assign_ids(categories: Iterable[Category], shift: int, pinned: LabelMap | None) -> LabelMap:
+    """`pinned` with an id for each class that it lacks: the source's own plus `shift`, where that is free."""
     wishes: dict[str, int | None] = {}
     for category in categories:
-        wish = None if category.id is None else category.id + dataset.shift
-        wishes.setdefault(renames.get(category.name, category.name), wish)
+        wish = None if category.id is None else category.id + shift
+        wishes.setdefault(category.name, wish)
     if all(wish is None for wish in wishes.values()):
         usual = usual_ids(wishes)
         wishes = {name: usual.get(name) for name in sorted(wishes)}

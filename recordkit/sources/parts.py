@@ -43,6 +43,10 @@ class ByteRange:
     """Whether it is a spot check, and does not go on from the range before."""
     index: tuple[Int64s, Int64s] | None = None
     """The offsets and keys that a .rec's index has in this range."""
+    only: Int64s | None = None
+    """The offsets of the records to read, if not all are wanted."""
+    first_record: int | None = None
+    """The number of its first record in the file, if an earlier scan has shown it."""
 
     def keys_at(self, offsets: Sequence[int]) -> list[int | None]:
         """The key that the index gives each offset, if it gives one."""

@@ -6,7 +6,7 @@ streams what is left to the piece's writer. The target then says which staged fi
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -20,7 +20,7 @@ from recordkit.rules.fixes import Fixed
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Rule
-from recordkit.schemas.batch import Record
+from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
@@ -71,6 +71,8 @@ class Stream(Protocol):
     counts: Counts
     bookkeeping: list[Record]
     """InsightFace's header and identities, once the stream has ended."""
+    take_batch: Callable[[Batch], None] | None
+    """A writer may set it, to be given whole batches of sound records without images, which are then not decoded."""
 
     def __iter__(self) -> Iterator[Mended]: ...
 
@@ -144,6 +146,7 @@ class Target:
     is_resumable: ClassVar[bool] = False
     """Whether finished pieces outlive a failure, for --resume."""
     allows_any_loss: ClassVar[bool] = False
+    advice_if_taken: ClassVar[str] = "use --overwrite to replace it"
 
     def __init__(self, job: Job) -> None:
         """Raises UsageError if the inputs cannot be written in this format."""
@@ -154,6 +157,11 @@ class Target:
     def read_options(cls, asked: ReadOptions) -> ReadOptions:
         """What to read of a source. A format that has a place for masks may want them without being asked."""
         return asked
+
+    @classmethod
+    def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
+        """Whether it can take these record files without being told their classes first."""
+        return True
 
     @classmethod
     def folder_of(cls, output: str) -> str:

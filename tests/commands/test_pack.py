@@ -44,7 +44,7 @@ def test_folders_and_lists_give_im2recs_bytes(tmp_path, folders, out):
 
 
 def test_a_refusal_leaves_no_gap_in_an_insightface_pack(tmp_path, folders, out, monkeypatch):
-    monkeypatch.setattr(rec, "_PART_ITEMS", 2)
+    monkeypatch.setattr(rec.pieces, "_PART_ITEMS", 2)
     put(folders / "alice" / "cut.jpg", jpeg()[:900])
     report = pack(folders, out / "train.rec", layout="insightface")
     assert (report.written, [(f.rule, f.image) for f in report.findings]) == (

@@ -1,69 +1,105 @@
-"""Writing one part of a .rec, and joining it to the others."""
+"""Writing one part of a .rec."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from recordkit import storage
 from recordkit.containers import recordio
-from recordkit.core.sample import Defect, Size, StoredFile
-from recordkit.schemas.batch import Record
+from recordkit.containers.recordio.framing import PART_HEADER_SIZE
+from recordkit.core.sample import Defect, Sample, Size
+from recordkit.schemas.batch import Batch, Record
 from recordkit.schemas.packs import ClassPack, check_float32
-from recordkit.targets.target import Stream, Writer
+from recordkit.targets.numbering import Numbering
+from recordkit.targets.payloads import edited_payload, is_unchanged, unwritten, with_image_file
+from recordkit.targets.spool import Places, Spool, Spooled, SpoolPlan
+from recordkit.targets.target import Mended, Stream, Writer
 
-PART_BYTES = 16 << 20
-_LOCAL_BLOCK = 1 << 18  # Stays in the processor's cache.
+NO_KEY = NO_LABEL = -1
+_ID_END = recordio.ID_OFFSET + 8
 
 
 @dataclass
 class PackPart:
-    size: int = 0
-    offsets: list[int] = field(default_factory=list)
-    keys: list[int | None] = field(default_factory=list)
-    """Those that the images came with."""
-    labels: list[int] = field(default_factory=list)
-    """The class of each image; -1 where its label is none."""
+    spooled: Spooled
+    keys: array[int] = field(default_factory=lambda: array("q"))
+    """Those that the images came with. They are in the order of the stream, like `labels`."""
+    labels: array[int] = field(default_factory=lambda: array("q"))
+    highest_label: int = NO_LABEL
+    """Of any image or object."""
     sizes: set[Size] = field(default_factory=set)
     """Two are enough to know that they differ."""
+    unwritten: set[str] = field(default_factory=set)
+    shortened: int = 0
+    """The number of labels of which only the identity is kept."""
 
 
 @dataclass(frozen=True)
 class PartWriter(Writer):
-    schema: ClassPack
-    path: str
+    schema: ClassPack | None
+    """None keeps the records of a pack as they are."""
+    numbering: Numbering
+    plan: SpoolPlan
+    keeps_only_identity: bool = False
+
+    def prepare(self, sample: Sample) -> Sample:
+        return self.numbering.apply(with_image_file(sample))
 
     def refusal(self, record: Record) -> Defect | None:
         sample = record.sample
         return check_float32(sample.vector) if sample.vector and not sample.defects else None
 
     def write(self, stream: Stream) -> PackPart:
-        """The records' ids are left at 0, since their keys depend on the refusals in the parts before."""
-        part = PackPart()
-        with storage.open_output(self.path) as write:
+        """New records get the id 0, since their keys depend on the refusals in the other parts."""
+
+        def take(payload: bytes, offset: int | None, key: int | None, label: int | None) -> None:
+            """`offset` is where the input has this very payload. A magic word in it would have split its record."""
+            if offset is not None and spool.can_refer and recordio.MAGIC not in payload:
+                spool.refer(offset, PART_HEADER_SIZE + len(payload) + -len(payload) % 4)
+            else:
+                spool.add(recordio.frame(payload))
+            part.keys.append(NO_KEY if key is None else key)
+            part.labels.append(NO_LABEL if label is None else label)
+
+        def take_batch(batch: Batch) -> None:
+            for payload, offset, key in zip(batch.payloads, batch.offsets, batch.numbers, strict=True):
+                take(payload, offset, key if batch.has_keys else None, None)
+
+        with Spool(self.plan) as spool:
+            part, stream.take_batch = PackPart(spool.result), take_batch
             for mended in stream:
-                sample = mended.sample
-                labels = sample.vector if sample.vector and not mended.was_changed else self.schema.labels_of(sample)
-                record = recordio.frame(recordio.pack(labels if len(labels) > 1 else labels[0], 0, sample.image or b""))
-                write(record)
-                part.offsets.append(part.size)
-                part.size += len(record)
-                part.keys.append(sample.key)
-                part.labels.append(-1 if sample.label is None else sample.label)
+                record, sample, payload = mended.record, mended.sample, self._payload(mended, part)
+                key = sample.key if record.payload is None else record.place.record
+                take(payload, record.place.offset if payload is record.payload else None, key, sample.label)
+                labels = [sample.label] if sample.objects is None else [thing.label for thing in sample.objects]
+                part.highest_label = max([part.highest_label, *(label for label in labels if label is not None)])
                 if len(part.sizes) < 2:
                     part.sizes.add(mended.size)
         return part
 
+    def _payload(self, mended: Mended, part: PackPart) -> bytes:
+        sample = mended.sample
+        if self.keeps_only_identity and sample.vector and len(sample.vector) > 1:
+            part.shortened += 1
+            return recordio.pack(sample.vector[0], 0, sample.image or b"")
+        if self.schema is None:
+            return (mended.record.payload or b"") if is_unchanged(mended) else edited_payload(mended)
+        part.unwritten.update(unwritten(mended, ["vector"]))
+        is_whole = not mended.was_changed and mended.chosen is None
+        labels = sample.vector if sample.vector and is_whole else self.schema.labels_of(sample)
+        return recordio.pack(labels if len(labels) > 1 else labels[0], 0, sample.image or b"")
 
-def blocks_with_ids(path: str, part: PackPart, keys: list[int]) -> Iterator[bytearray]:
-    """A part's bytes, with each record's key as its header's id."""
-    reader = storage.RangeReader(StoredFile(path, part.size))
-    places = (np.array(part.offsets, np.int64)[:, None] + recordio.ID_OFFSET + np.arange(8)).ravel()
-    ids, step = np.array(keys, "<i8").view(np.uint8), PART_BYTES if reader.is_remote else _LOCAL_BLOCK
-    for start in range(0, part.size, step):
-        block, (low, high) = bytearray(reader.read(start, step)), places.searchsorted([start, start + step])
-        np.frombuffer(block, np.uint8)[places[low:high] - start] = ids[low:high]
-        yield block
-    reader.close()
+
+def framed_blocks(places: Places, ids: Sequence[int] | None) -> Iterator[tuple[list[int], bytearray]]:
+    """Some records at a time, with their offsets in the block. `ids` are written into their headers."""
+    done = 0
+    for frames in places.read():
+        block, offsets = bytearray().join(frames), np.cumsum([0, *map(len, frames[:-1])])
+        if ids is not None:
+            where = (offsets[:, None] + np.arange(recordio.ID_OFFSET, _ID_END)).ravel()
+            np.frombuffer(block, np.uint8)[where] = np.array(ids[done : done + len(frames)], "<i8").view(np.uint8)
+        done += len(frames)
+        yield offsets.tolist(), block

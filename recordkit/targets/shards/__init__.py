@@ -1,230 +1,228 @@
-"""TFRecord shards, with their label map and manifest."""
+"""TFRecord shards, with their list of classes and their manifest."""
 
 from __future__ import annotations
 
-import dataclasses
 import itertools
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.core.errors import StorageError, UsageError
 from recordkit.core.numbers import FLOAT32_EXACT
-from recordkit.core.sample import Location, Sample
+from recordkit.core.sample import Location
 from recordkit.core.text import plural, some_of, whole_number
-from recordkit.layout import labelmap, manifest, naming
+from recordkit.layout import manifest, naming
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
-from recordkit.options.option import Option
-from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, MAX_LOSS, OVERWRITE, RESUME, SEED, STRICT
+from recordkit.options.option import Option, Settings
+from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, RESUME, SEED
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files import SplitMissing
 from recordkit.rules.labels.absent import ClassNotInVal
-from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.catalog import schema_named
-from recordkit.sources.parts import SampleList
-from recordkit.targets.shards import series as planning
-from recordkit.targets.shards.class_ids import settle_label_map
-from recordkit.targets.shards.options import (
-    COMPRESSION,
-    EXIF,
-    LABEL_MAP,
-    MAX_SIDE,
-    NAME,
-    RENAME,
-    SCHEMA,
-    SHARDS,
-    VAL_FRACTION,
-)
-from recordkit.targets.shards.writer import ShardWriter
+from recordkit.schemas.classification import CLASSIFICATION
+from recordkit.schemas.odapi import ODAPI
+from recordkit.schemas.schema import Schema
+from recordkit.schemas.segmentation import SEGMENTATION
+from recordkit.sources.chosen import Chosen
+from recordkit.sources.inputs import Inputs
+from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE
+from recordkit.targets.numbering import settle_classes
+from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
+from recordkit.targets.payloads import describe_unwritten
+from recordkit.targets.shards import summary
+from recordkit.targets.shards.classes import ClassFile, keypoint_names
+from recordkit.targets.shards.options import COMPRESSION, NAME, SCHEMA, SHARDS
+from recordkit.targets.shards.pieces import Planner
+from recordkit.targets.shards.series import series_names
+from recordkit.targets.shards.writer import Receipt
 from recordkit.targets.target import Job, Piece, Publication, Target, Written
+
+_USUAL_SCHEMAS = {schema.task: schema for schema in (ODAPI, CLASSIFICATION, SEGMENTATION)}
+_IN_EVERY_MANIFEST = (
+    SCHEMA,
+    MASKS,
+    KEYPOINTS,
+    KEEP_EMPTY,
+    MAX_SIDE,
+    EXIF,
+    VAL_FRACTION,
+    COMPRESSION,
+    SEED,
+    FAST,
+    RENAME,
+)
+_IN_MANIFEST_IF_GIVEN = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE)
 
 
 class Shards(Target):
     name = "tfrecord"
-    options: ClassVar[Sequence[Option[Any]]] = (
-        NAME,
-        SHARDS,
-        SCHEMA,
-        LABEL_MAP,
-        MASKS,
-        KEYPOINTS,
-        KEEP_EMPTY,
-        MAX_SIDE,
-        EXIF,
-        VAL_FRACTION,
-        COMPRESSION,
-        SEED,
-        FAST,
-        RENAME,
-        STRICT,
-        MAX_LOSS,
-        OVERWRITE,
-        RESUME,
-    )
-    doing = "Writing shards"
+    options: ClassVar[Sequence[Option[Any]]] = (NAME, SHARDS, SCHEMA, LABEL_MAP, MASKS, KEYPOINTS, COMPRESSION, RESUME)
+    doing = "Writing records"
     is_resumable = True
+    advice_if_taken = "use --name NAME to add these as another series, or --overwrite to replace it"
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        settings, self.schema = job.settings, schema_named(job.settings[SCHEMA])
-        if job.inputs.files or len(job.inputs.datasets) != 1 or job.inputs.datasets[0].task != self.schema.task:
-            raise UsageError(f"the schema {self.schema.name} is written from one {self.schema.task} dataset at a time")
-        if (settings[MASKS] and "mask" not in self.schema.keys) or (
+        settings, self.inputs = job.settings, cast(Chosen, job.inputs)
+        self.is_copied = self.copies_records(self.inputs, settings) and all(
+            part.origin.schema and part.origin.schema.task == self.inputs.task for part in self.inputs.ranges
+        )
+        self.schema = self._schema()
+        if (settings[MASKS] and not {"mask", "labels"} <= set(self.schema.keys)) or (
             settings[KEYPOINTS] and "keypoint_x" not in self.schema.keys
         ):
-            raise UsageError(f"the {self.schema.name} schema has no place for masks or keypoints; use --schema odapi")
-        self.dataset = job.inputs.datasets[0]
-        self.series = planning.named_series(self.dataset.splits, settings, job.runner)
+            advice = "; use --schema odapi" * self.schema.is_detection
+            raise UsageError(f"the {self.schema.name} schema has no place for instance masks or keypoints{advice}")
+        by_split = self.inputs.parts_by_split()
+        self.parts = {name: by_split[split] for split, name in series_names(by_split, settings).items()}
         self.earlier = manifest.read(job.folder) or manifest.Manifest()
-        self.others = {name: entry for name, entry in self.earlier.series.items() if name not in self.series}
-        self.old_files = files_of_series(job.folder, self.series, self.earlier)
+        self.others = {name: entry for name, entry in self.earlier.series.items() if name not in self.parts}
+        self.old_files = files_of_series(job.folder, self.parts, self.earlier)
         self.entries: dict[str, manifest.Series] = {}
         """Of the series of this run, still without their shards."""
         self.series_of_piece: list[str] = []
+
+    @classmethod
+    def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
+        schemas = {inputs.schemas[file.path] for file in inputs.files if not file.defect}
+        if inputs.datasets or any(schema.format != "tfrecord" for schema in schemas):
+            return False
+        is_alike = len(schemas) == 1 or not any(schema.has_images for schema in schemas)
+        return is_alike and all(settings[SCHEMA] in (None, schema.name) for schema in schemas)
 
     def replaced(self) -> Sequence[str]:
         return self.old_files
 
     def plan(self) -> Sequence[Piece]:
-        job, settings = self.job, self.job.settings
-        self.labels, self.stored_labels = settle_label_map(
-            self.dataset, settings, job.folder, bool(self.others), job.report
+        job, inputs, settings = self.job, self.inputs, self.job.settings
+        self.class_file = file = ClassFile(job.folder, self.schema)
+        self.classes = settle_classes(
+            job, inputs, self.schema.first_label, file.present, file.path, bool(self.others), self.is_copied
         )
-        writer, pieces = self._writer(), []
-        taken = max((entry.highest_source_id for entry in self.others.values()), default=0)
-        for name, samples in self.series.items():
-            ids, origin = planning.source_ids(samples, taken), self.dataset.origin(name)
-            self._enter_series(name, samples, ids)
-            taken = max([taken, *(number for number in ids if number < 1 << 62)])
-            for positions in planning.deal(samples, settings) if samples else ():
-                members, member_ids = [samples[index] for index in positions], [ids[index] for index in positions]
-                own = dataclasses.replace(writer, samples=members, source_ids=member_ids)
-                pieces.append(Piece(SampleList(origin, members), own))
-                self.series_of_piece.append(name)
+        if settings[KEYPOINTS]:
+            points = {category.name: category.keypoints for category in inputs.categories}
+            self.classes = self.classes._replace(stored=self.classes.stored.with_keypoints(points))
+        taken = max([inputs.highest_image_id, *(entry.highest_source_id for entry in self.others.values())])
+        points_by_class = keypoint_names(inputs, settings[KEYPOINTS])
+        self.planner = Planner(job, inputs, self.schema, self.is_copied, self.classes, points_by_class, taken)
+        recorded = (*_IN_EVERY_MANIFEST, *filter(settings.is_changed, _IN_MANIFEST_IF_GIVEN))
+        options = {option.name: settings[option] for option in recorded} | {SCHEMA.name: self.schema.name}
+        pieces: list[Piece] = []
+        for name, parts in self.parts.items():
+            self.entries[name] = manifest.Series([], options)
+            pieces += self.planner.plan(parts, self.entries[name])
+            self.series_of_piece += [name] * (len(pieces) - len(self.series_of_piece))
+        self._note_shared_ids()
         return pieces
 
     def finish(self) -> Publication:
         folder, report = self.job.folder, self.job.report
-        by_series: dict[str, list[Written]] = {name: [] for name in self.series}
+        by_series: dict[str, list[Written]] = {name: [] for name in self.parts}
         for name, written in zip(self.series_of_piece, self.written, strict=True):
             by_series[name].append(written)
         self._check_splits(by_series)
         listed, files, summaries = manifest.Manifest(series=dict(self.others)), dict[str, str | bytes](), []
         for name, pieces in by_series.items():
-            staged = [piece.receipt.shard for piece in pieces if piece.receipt.shard.records]
-            if not staged:
+            if not (staged := self.planner.staged_shards(pieces, name)):
                 continue
-            names = [
-                naming.ShardName(name, number, len(staged), self.schema.shard_suffix) for number in range(len(staged))
-            ]
+            names = [naming.ShardName(name, n, len(staged), self.schema.shard_suffix) for n in range(len(staged))]
             files |= {str(file): shard.file for shard, file in zip(staged, names, strict=True)}
             shards = [replace(shard, file=str(file)) for shard, file in zip(staged, names, strict=True)]
             refused = [manifest.Refusal(f.image, f.image_id, f.rule) for piece in pieces for f in piece.counts.findings]
-            listed.series[name] = replace(self.entries[name], shards=shards, refused=refused)
+            highest = max(self.entries[name].highest_source_id, *(piece.receipt.seen.highest_id for piece in pieces))
+            listed.series[name] = replace(self.entries[name], shards=shards, refused=refused, highest_source_id=highest)
             pattern, records = storage.join(storage.escape(folder), names[0].pattern), sum(s.records for s in shards)
             summaries.append({"name": name, "records": records, "shards": len(shards), "pattern": pattern})
         if (manifest.read(folder) or manifest.Manifest()) != self.earlier:
             raise StorageError(f"another run wrote into {folder} meanwhile; run this one again with --resume")
         refuse_to_delete_shards(folder, set(self.old_files) - set(files), self.earlier)
-        if self.stored_labels is not None:
-            files[labelmap.FILE_NAME] = self.stored_labels.to_pbtxt()
+        replaced, stored, class_file = list(self.old_files), self.classes.stored, self.class_file
+        if stored.names and stored != class_file.present:
+            files[class_file.name] = class_file.content(stored)
+            replaced += [] if class_file.present else self.existing([class_file.name])
         files[manifest.FILE_NAME] = listed.to_json()
-        report.details |= {
-            "series": summaries,
-            "num_classes": max((self.stored_labels or self.labels).names, default=0),
-            "label_map": storage.join(folder, labelmap.FILE_NAME),
-            "compression": self.job.settings[COMPRESSION],
-        }
-        self._add_notes()
+        report.details["series"] = summaries
+        self._describe()
         # --resume after a run that did finish finds its own shards there, and no others.
-        return Publication(files, self.old_files, is_allowed=listed.shards() == self.earlier.shards())
+        return Publication(files, replaced, is_allowed=listed.shards() == self.earlier.shards())
 
     def summary(self) -> Iterator[tuple[str, str]]:
         details = self.job.report.details
         for series in details["series"]:
             yield series["name"], f"{series['pattern']} ({plural(series['records'], 'record')})"
-        yield "label map", details["label_map"]
-        yield "num_classes", str(details["num_classes"])
-        yield "most boxes", f"{details['most_boxes']} in one image"
+        if details["label_map"]:
+            yield "label map", details["label_map"]
+        if details["num_classes"]:
+            yield "num_classes", str(details["num_classes"])
+        if self.schema.is_detection:
+            yield "most boxes", f"{details['most_boxes']} in one image"
+        for trainer, config in details["configs"].items():
+            yield "config", f"{summary.as_text(config)} for {trainer}"
         if details["compression"]:
             yield "compression", f'TensorFlow must be told compression_type="{details["compression"].upper()}"'
 
-    def _enter_series(self, name: str, samples: Sequence[Sample], ids: Sequence[int]) -> None:
-        given = [number for number, sample in zip(ids, samples, strict=True) if whole_number(sample.image_id) is None]
-        options = {option.name: self.job.settings[option] for option in self.options if option.in_manifest}
-        numbered = (given[0], given[-1]) if given else None
-        self.entries[name] = manifest.Series([], options, [], max(ids, default=0), numbered)
+    def _schema(self) -> Schema:
+        task, given = self.inputs.task, self.job.settings[SCHEMA]
+        if self.is_copied:
+            return next(self.inputs.schemas[file.path] for file in self.inputs.files if not file.defect)
+        if task not in _USUAL_SCHEMAS:
+            advice = "shards keep their own schema, and a pack goes to a .rec"
+            raise UsageError(f"these inputs have no classes, boxes or masks to write as new records; {advice}")
+        if given and schema_named(given).task != task:
+            raise UsageError(f"the schema {given} is for {schema_named(given).task}, and this data is for {task}")
+        return schema_named(given) if given else _USUAL_SCHEMAS[task]
+
+    def _note_shared_ids(self) -> None:
         for other, entry in self.others.items():
-            if entry.numbered and any(entry.numbered[0] <= number <= entry.numbered[1] for number in ids):
-                self.job.report.notes.append(
-                    f"Some of COCO's image ids are also running numbers of the series {other}."
-                )
-
-    def _writer(self) -> ShardWriter:
-        settings = self.job.settings
-        keypoint_names = self._keypoint_names() if settings[KEYPOINTS] else {}
-        policy = Policy(
-            decode=not settings[FAST],
-            is_source=True,
-            exif=settings[EXIF],
-            masks="required" if settings[MASKS] else "ignored",
-            keypoints=len(keypoint_names[""]) if keypoint_names else None,
-            label_map=self.labels,
-        )
-        fixes = Fixes(keep_empty=settings[KEEP_EMPTY], max_side=settings[MAX_SIDE], draw_masks=settings[MASKS])
-        return ShardWriter(
-            policy,
-            fixes,
-            self.schema,
-            settings[COMPRESSION],
-            settings[RENAME],
-            keypoint_names,
-            self.job.staging,
-            settings[RESUME],
-        )
-
-    def _keypoint_names(self) -> dict[str, tuple[str, ...]]:
-        """Padded to one length, since trainers reshape the flat lists by a single count."""
-        renames = self.job.settings[RENAME]
-        named = {renames.get(c.name, c.name): c.keypoints for c in self.dataset.categories if c.keypoints}
-        objects = (thing for samples in self.series.values() for sample in samples for thing in sample.objects or ())
-        count = max(map(len, named.values()), default=0) or max(
-            (len(t.keypoints or ()) // 3 for t in objects), default=0
-        )
-        if not count:
-            raise UsageError(f"--keypoints: {self.dataset.path} has no keypoints")
-        usual = next((names for names in named.values() if len(names) == count), tuple(map(str, range(count))))
-        return {"": usual} | {name: names + ("",) * (count - len(names)) for name, names in named.items()}
+            for parts in self.parts.values() if entry.numbered else ():
+                low, high = entry.numbered or (0, 0)
+                ids = (sample.image_id or "" for part in parts for sample in getattr(part, "samples", ()))
+                if any(low <= (whole_number(own) or 0) <= high for own in ids):
+                    self.job.report.notes.append(
+                        f"Some of COCO's image ids are also running numbers of the series {other}."
+                    )
 
     def _check_splits(self, by_series: dict[str, list[Written]]) -> None:
-        place, found = Location(self.dataset.path), []
+        place, found, settings = Location(self.inputs.read_paths[0]), [], self.job.settings
         for name, pieces in by_series.items():
             if not any(piece.counts.written for piece in pieces):
                 found.append((place, SplitMissing().defect(f"{name}: no image is left, so the split has no shard")))
-        if self.job.settings[VAL_FRACTION]:
+        if settings[VAL_FRACTION] and settings[VAL_BY] == "image":
+            names = self.classes.labels.names
             train, val = (
-                {(label, self.labels.names[label]) for piece in pieces for label in piece.receipt.labels}
+                {(label, names.get(label)) for piece in pieces for label in piece.receipt.seen.labels}
                 for pieces in list(by_series.values())[:2]
             )
             found += ClassNotInVal().compare(place, train, val)
         self.job.report.findings.extend(itertools.starmap(catalog.finding, found))
 
-    def _add_notes(self) -> None:
-        report, settings = self.job.report, self.job.settings
-        if reused := sum(piece.receipt.is_reused for piece in self.written):
+    def _describe(self) -> None:
+        report, settings, stored = self.job.report, self.job.settings, self.classes.stored
+        seen = [piece.receipt.seen for piece in self.written]
+        ids = [*stored.names, *(category.id or 0 for category in self.inputs.categories if not stored.names)]
+        highest = max([*ids, *(max(piece.labels) for piece in seen if piece.labels)], default=None)
+        classes = None if highest is None else highest + 1 - self.schema.first_label
+        report.details |= {
+            "num_classes": classes,
+            "label_map": self.class_file.path if stored.names else None,
+            "compression": settings[COMPRESSION],
+            "configs": summary.trainer_configs(self.schema, classes, seen),
+        }
+        report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "these shards")
+        if reused := sum(isinstance(piece.receipt, Receipt) and piece.receipt.is_reused for piece in self.written):
             report.notes.append(
                 f"Resumed: {reused:,} of {plural(len(self.written), 'shard')} had been finished before."
             )
-        if any(entry.highest_source_id > FLOAT32_EXACT for entry in self.entries.values()):
+        if self.schema.is_detection and any(e.highest_source_id > FLOAT32_EXACT for e in self.entries.values()):
             report.notes.append("Source ids go past 2^24. EfficientDet reads them as float32, and would mix them up.")
         if fewer := [s["name"] for s in report.details["series"] if s["shards"] < (settings[SHARDS] or 0)]:
             report.notes.append(
                 f"There are fewer shards than --shards, so that none is empty: {some_of(fewer, len(fewer))}."
             )
-        if settings[FAST]:
+        if settings[FAST] and self.schema.has_images:
             report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
         ignore = " --ignore no-boxes" if settings[KEEP_EMPTY] else ""
         report.next_command = f"recordkit audit {shlex.quote(self.job.folder)}{ignore}"

@@ -1,0 +1,133 @@
+"""Choosing and splitting, which every target gets.
+
+The inputs are surveyed, their classes are merged and chosen, and their examples are kept and split. The result looks
+to a target like inputs that held just that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from recordkit.core.errors import UsageError
+from recordkit.core.report import Report
+from recordkit.core.text import plural, some_of
+from recordkit.engine.choosing import options
+from recordkit.engine.choosing.merging import Classes
+from recordkit.engine.choosing.result import chosen_inputs
+from recordkit.engine.choosing.rows import Rows, classes_in_val, divide, keep_at_most
+from recordkit.engine.choosing.splits import split_to_divide
+from recordkit.engine.choosing.survey import survey, task_of
+from recordkit.options.option import Settings
+from recordkit.options.shared import KEEP_EMPTY, NEAR_DUPLICATES, SEED
+from recordkit.parallel import Runner
+from recordkit.schemas.schema import Task
+from recordkit.sources.chosen import Chosen
+from recordkit.sources.inputs import Inputs
+from recordkit.targets.options import RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
+from recordkit.targets.target import Target
+
+
+def choose(
+    inputs: Inputs, target: type[Target], settings: Settings, runner: Runner, report: Report, is_strict: bool = True
+) -> Chosen:
+    """Without `is_strict`, a --rename that matches no class is only a note."""
+    task = task_of(inputs, settings)
+    _refuse_what_cannot_apply(task, settings)
+    rows = survey(inputs, settings, task, target.copies_records(inputs, settings), runner)
+    spaces = list(dict.fromkeys(some.space for some in rows))
+    for space in spaces:
+        space.learn(some.census for some in rows if some.space is space)
+    need_ids = settings[options.RENUMBER] or task != "detection" or any(space.task != task for space in spaces)
+    classes = Classes(spaces, settings[RENAME], settings[options.SAME_CLASSES], need_ids)
+    report.notes += classes.notes
+    _check_renames(classes, rows, settings, report, is_strict)
+    for some in rows:
+        some.count_images(classes)
+    _choose_classes(classes, settings, report)
+    _choose_rows(rows, classes, task, settings, report)
+    divided = _divide(rows, task, settings, runner)
+    if settings[options.RENUMBER] or (task == "classification" and all(space.task != task for space in spaces)):
+        classes.renumber(classes_in_val(rows) if settings[VAL_BY] == "class" else ())
+    return chosen_inputs(inputs, rows, classes, task, divided, settings)
+
+
+def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
+    for option in options.CLASS_CHOICES if task not in ("detection", "classification", "segmentation") else ():
+        if settings.is_changed(option):
+            raise UsageError(f"{option.flag} needs classes, and no known schema finds any in these records")
+    for option in (VAL_BY, NEAR_DUPLICATES):
+        if settings.is_changed(option) and not settings[VAL_FRACTION]:
+            raise UsageError(f"{option.flag} says how --val-fraction divides the data; give that too")
+    if settings[VAL_BY] == "class" and task != "classification":
+        raise UsageError("--val-by class needs one class for each image")
+    if settings[NEAR_DUPLICATES] and (task is None or settings[VAL_BY] == "class"):
+        raise UsageError("--near-duplicates applies where images are set aside one by one")
+
+
+def _check_renames(classes: Classes, rows: Sequence[Rows], settings: Settings, report: Report, is_strict: bool) -> None:
+    spaces = {some.space for some in rows} if settings[RENAME] else set()
+    known = {category.name or str(category.id) for space in spaces for category in space.categories}
+    for old in (old for old in settings[RENAME] if old not in known):
+        if is_strict:
+            raise UsageError(f"--rename: {classes.describe_miss(old)}")
+        report.notes.append(f"--rename did nothing: {classes.describe_miss(old)}.")
+
+
+def _choose_classes(classes: Classes, settings: Settings, report: Report) -> None:
+    kept = classes.all
+    if settings[options.CLASSES]:
+        wanted = classes.named(settings[options.CLASSES], options.CLASSES.flag)
+        kept = [entry for entry in kept if entry in wanted]
+    if settings[options.EXCLUDE_CLASSES]:
+        unwanted = classes.named(settings[options.EXCLUDE_CLASSES], options.EXCLUDE_CLASSES.flag)
+        kept = [entry for entry in kept if entry not in unwanted]
+    largest = max((entry.images for entry in kept), default=0)
+    kept = [entry for entry in kept if entry.images >= (settings[options.MIN_PER_CLASS] or 0)]
+    chosen = set(sorted(kept, key=lambda entry: -entry.images)[: settings[options.MAX_CLASSES]])
+    if classes.all and not chosen:
+        cause = f"; the largest is in {plural(largest, 'image')}" if largest else ""
+        raise UsageError(f"these options leave no class{cause}")
+    if left_out := [entry for entry in classes.all if entry not in chosen]:
+        for entry in left_out:
+            entry.is_kept = False
+        report.notes.append(
+            f"Kept {len(chosen):,} of {plural(len(classes.all), 'class')}. "
+            f"Left out as asked: {some_of(map(classes.title, left_out), len(left_out))}."
+        )
+
+
+def _choose_rows(rows: Sequence[Rows], classes: Classes, task: Task | None, settings: Settings, report: Report) -> None:
+    classes_left_out = sum(not entry.is_kept for entry in classes.all)
+    counts = {options.EXCLUDE.flag: _left_out(rows)}
+    for some in rows if classes_left_out and task == "classification" else ():
+        some.is_kept &= some.has_a_kept_class() | some.spread([not entries for entries in some.classes])
+    counts["their class"] = _left_out(rows) - sum(counts.values())
+    for split in dict.fromkeys(some.split for some in rows) if settings[options.LIMIT] else ():
+        seed = None if settings[SHUFFLE] is False else settings[SEED]
+        own = [some for some in rows if some.split == split]
+        keep_at_most(settings[options.LIMIT] or 0, own, _needs_a_class(task, settings), seed)
+    counts[options.LIMIT.flag] = _left_out(rows) - sum(counts.values())
+    boxes = sum(some.objects_left_out(classes) for some in rows) if classes_left_out else 0
+    if any(settings.is_changed(option) for option in options.CHOOSING if option is not RENAME):
+        report.details["left_out"] = {"records": _left_out(rows), "boxes": boxes, "classes": classes_left_out}
+    reasons = [f"{plural(count, 'example')} for {reason}" for reason, count in counts.items() if count]
+    if reasons := reasons + [f"{plural(boxes, 'box')} for their class"] * bool(boxes):
+        report.notes.append(f"Left out as asked: {', '.join(reasons)}.")
+
+
+def _left_out(rows: Sequence[Rows]) -> int:
+    return sum(int((~some.is_kept).sum()) for some in rows)
+
+
+def _needs_a_class(task: Task | None, settings: Settings) -> bool:
+    return task == "detection" and not settings[KEEP_EMPTY]
+
+
+def _divide(rows: Sequence[Rows], task: Task | None, settings: Settings, runner: Runner) -> str | None:
+    """The split that becomes train and val, if one does."""
+    if not (fraction := settings[VAL_FRACTION]):
+        return None
+    split = split_to_divide(list(dict.fromkeys(some.split for some in rows)))
+    own, by_class = [some for some in rows if some.split == split], settings[VAL_BY] == "class"
+    divide(own, fraction, settings[SEED], _needs_a_class(task, settings), by_class, settings[NEAR_DUPLICATES], runner)
+    return split

@@ -1,0 +1,149 @@
+"""One look at every example, without decoding its image, for the choices that depend on them all."""
+
+from __future__ import annotations
+
+import hashlib
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from google_crc32c import value as crc32c
+
+from recordkit import storage
+from recordkit.core.sample import ClassKey, Sample, StoredFile
+from recordkit.core.text import whole_number
+from recordkit.engine.choosing.exclusions import Exclusions
+from recordkit.engine.reader import Reader
+from recordkit.images.class_masks import MaskContents, read_class_mask
+from recordkit.images.probe import ImageError
+from recordkit.parallel import Runner
+from recordkit.sources.dataset import read_image
+from recordkit.sources.recast import NO_CLASS, class_keys
+from recordkit.sources.splits import batches
+
+Contents = frozenset[ClassKey] | MaskContents | None
+"""The classes of an example, or the values of its mask. None stands for an example that is sure to be refused."""
+
+
+@dataclass
+class Census:
+    """The examples of one byte range, or of one split of a dataset. Each takes a few numbers."""
+
+    contents: dict[Contents, int] = field(default_factory=dict)
+    """Each that occurs, and its number."""
+    content_numbers: array[int] = field(default_factory=lambda: array("i"))
+    offsets: array[int] = field(default_factory=lambda: array("q"))
+    image_marks: array[int] = field(default_factory=lambda: array("Q"))
+    """Equal for identical images, or 0 if nothing is known. Like `photo_marks`, only for a validation split."""
+    photo_marks: array[int] = field(default_factory=lambda: array("Q"))
+    """Equal for Roboflow's augmentations of one photo."""
+    excluded: list[int] = field(default_factory=list)
+    """The positions of the examples that --exclude names."""
+    damaged: list[int] = field(default_factory=list)
+    """The positions of the stretches that hold no record."""
+    matched: set[str] = field(default_factory=set)
+    """The entries of --exclude that name them."""
+    classes: Counter[ClassKey] = field(default_factory=Counter)
+    highest_image_id: int = 0
+
+    def __len__(self) -> int:
+        return len(self.content_numbers)
+
+    def add(self, contents: Contents, entries: Sequence[str] = ()) -> None:
+        if entries:
+            self.excluded.append(len(self))
+            self.matched.update(entries)
+        self.content_numbers.append(self.contents.setdefault(contents, len(self.contents)))
+
+    def classes_of(self, sample: Sample) -> frozenset[ClassKey]:
+        keys = [key for key in class_keys(sample) if key != NO_CLASS]
+        self.classes.update(keys)
+        return frozenset(keys)
+
+
+def census_of_range(exclusions: Exclusions, with_marks: bool, reader: Reader) -> Census:
+    census, origin = Census(), reader.part.origin
+    for batch in reader:
+        rows: list[tuple[int, int | None, Sample | None]] = [(d.place.offset or 0, None, None) for d in batch.damage]
+        if origin.task:
+            rows += [(record.place.offset or 0, record.place.record, record.sample) for record in batch.records]
+        else:
+            rows += [(offset, key, _NO_IMAGE) for offset, key in zip(batch.offsets, batch.numbers, strict=True)]
+        for offset, key, sample in sorted(rows, key=lambda row: row[0]) if batch.damage else rows:
+            census.offsets.append(offset)
+            entries = exclusions.naming(origin.path, offset, key if batch.has_keys else None, sample or _NO_IMAGE)
+            if sample is None:
+                census.damaged.append(len(census))
+                census.add(None, entries)
+            elif sample is _NO_IMAGE:
+                census.add(_NO_CLASSES, entries)
+            else:
+                census.add(_contents_of_record(sample, census), entries)
+                number = whole_number(sample.image_id) or 0
+                census.highest_image_id = max(census.highest_image_id, number if number < 1 << 62 else 0)
+            if with_marks:
+                image = sample.image if sample else None
+                census.image_marks.append(len(image) << 32 | crc32c(image) if image else 0)
+                census.photo_marks.append(_photo_mark(sample) if sample else 0)
+    return census
+
+
+_NO_IMAGE = Sample()
+_NO_CLASSES = frozenset[ClassKey]()
+
+
+def _contents_of_record(sample: Sample, census: Census) -> Contents:
+    if sample.class_mask is not None:
+        return _mask_contents(sample.class_mask)
+    classes = census.classes_of(sample)
+    return classes if sample.image else None
+
+
+def census_of_samples(samples: Sequence[Sample], has_boxes: bool, exclusions: Exclusions, runner: Runner) -> Census:
+    census, files = Census(), [sample.class_mask_file for sample in samples if sample.class_mask_file]
+    masks = (
+        mask for some in runner.map(_read_masks, batches(files, 100), "Reading masks" * bool(files)) for mask in some
+    )
+    for sample in samples:
+        contents: Contents = next(masks) if sample.class_mask_file else census.classes_of(sample)
+        is_hopeless = sample.image_file is None or (has_boxes and sample.objects is None)
+        entries = exclusions.naming(sample.annotation_file or "", sample.record_offset, sample.key, sample)
+        census.add(None if is_hopeless else contents, entries)
+    list(masks)  # A map must end before the next begins.
+    return census
+
+
+def marks_of_samples(samples: Sequence[Sample], runner: Runner) -> tuple[list[int], list[int]]:
+    """The marks of the images and of the photos. Only files that share their size with another are read."""
+    files = [sample.image_file for sample in samples]
+    sizes = Counter(file.size for file in files if file and file.size)
+    paths = [file.path for file in files if file and sizes[file.size] > 1]
+    results = runner.map(_file_marks, batches(paths), "Looking for copies")
+    marks = dict(zip(paths, (mark for some in results for mark in some), strict=True))
+    return [marks.get(file.path, 0) if file else 0 for file in files], list(map(_photo_mark, samples))
+
+
+def _file_marks(paths: Sequence[str]) -> list[int]:
+    return [_mark(storage.read_bytes(path)) for path in paths]
+
+
+def _photo_mark(sample: Sample) -> int:
+    photo, is_augmented, _ = (sample.name or "").partition(".rf.")
+    return _mark(ascii(photo).encode()) if is_augmented else 0
+
+
+def _mark(data: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], "little")
+
+
+def _read_masks(files: Sequence[StoredFile]) -> list[MaskContents | None]:
+    images = (read_image(file.path, file.size) for file in files)
+    return [_mask_contents(image) if isinstance(image, bytes) else None for image in images]
+
+
+def _mask_contents(data: bytes) -> MaskContents | None:
+    try:
+        return read_class_mask(data).contents()
+    except ImageError:
+        return None  # The rules report it.

@@ -1,0 +1,129 @@
+"""The classes of each input in its own numbering."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from recordkit import storage
+from recordkit.containers.files import RecordFile
+from recordkit.core.sample import ClassKey
+from recordkit.engine.choosing.census import Census, Contents
+from recordkit.images.class_masks import IGNORED, MaskContents
+from recordkit.images.index_table import IndexTable
+from recordkit.images.probe import ImageError
+from recordkit.layout import naming
+from recordkit.layout.labelmap import LabelMap
+from recordkit.layout.splits import split_in
+from recordkit.schemas.schema import Task
+from recordkit.sources.dataset import Category, Dataset
+from recordkit.sources.inputs import Inputs
+
+
+@dataclass(eq=False)
+class Space:
+    """Inputs in which a class id has one meaning: a dataset, a pack, or the shards that share a list of classes."""
+
+    path: str
+    task: Task | None
+    first_label: int
+    """For masks it is 1, since the background is no class to choose or to merge."""
+    categories: list[Category]
+    stated: LabelMap = field(default_factory=LabelMap)
+    """The list of classes beside record files."""
+    is_dataset: bool = False
+    may_stand_apart: bool = False
+    """Whether its ids, if they have no names, mean nothing in other inputs."""
+    splits: frozenset[str | None] = frozenset()
+    colours: Mapping[int, int] | None = None
+    masks: IndexTable | None = None
+    _by_id: dict[int | None, Category] = field(default_factory=dict)
+    _by_name: dict[str, Category] = field(default_factory=dict)
+
+    def learn(self, censuses: Iterable[Census]) -> None:
+        """Add the classes that only the examples tell. Of two names for one id, the commoner one is right."""
+        counts: Counter[ClassKey] = Counter()
+        masks: set[MaskContents] = set()
+        for census in censuses:
+            counts.update(census.classes)
+            masks.update(contents for contents in census.contents if isinstance(contents, MaskContents))
+        if self.task == "segmentation":
+            self.masks = IndexTable.of(masks, self.colours)
+            counts.update({key for contents in masks for key in self.keys_in(contents)})
+        for category in self.categories:
+            self._enter(category)
+        self._by_name |= {name: self._by_id[label] for label, name in self.stated.display_names.items()}
+        if self.categories and self.task != "classification":
+            return
+        for label, name in sorted(counts, key=lambda key: (None in key, -counts[key])):
+            is_new = name not in self._by_name if label is None else label not in self._by_id
+            repeats_a_name = name in self._by_name and self.task == "detection"
+            if is_new and not repeats_a_name and (label is None or label >= self.first_label):
+                self.categories.append(Category(label, name or ""))
+                self._enter(self.categories[-1])
+        if not self.is_dataset:
+            self.categories.sort(key=lambda category: (category.id is None, category.id or 0, category.name))
+
+    def keys_in(self, contents: Contents) -> Iterable[ClassKey]:
+        if not isinstance(contents, MaskContents):
+            return contents or ()
+        try:
+            ids = self.masks.indexes_in(contents) if self.masks else ()
+        except ImageError:
+            return ()  # The mask is refused when it is read.
+        return [(label, None) for label in ids if label not in (0, IGNORED)]
+
+    def category_of(self, key: ClassKey) -> Category | None:
+        """None for a class that the list lacks, or whose id and name contradict it."""
+        label, name = key
+        by_id, by_name = self._by_id.get(label) if label is not None else None, self._by_name.get((name or "").strip())
+        if label is None or (self.is_dataset and self.task == "detection" and by_name):
+            return by_name
+        return by_id if by_id and (not name or name.strip() == by_id.name or by_name is by_id) else None
+
+    def _enter(self, category: Category) -> None:
+        self._by_id.setdefault(category.id, category)
+        if category.name:
+            self._by_name.setdefault(category.name, category)
+
+
+def space_of_dataset(dataset: Dataset) -> Space:
+    is_masks = dataset.task == "segmentation"
+    return Space(
+        dataset.path,
+        dataset.task,
+        1 if is_masks else 1 - dataset.shift,
+        list(dataset.categories),
+        is_dataset=True,
+        may_stand_apart=dataset.task == "classification",
+        splits=frozenset(map(split_in, dataset.splits)),
+        colours=dataset.colours,
+    )
+
+
+def spaces_of_files(inputs: Inputs, files: Iterable[RecordFile]) -> dict[str, Space]:
+    """By the path of each file."""
+    known: dict[object, Space] = {}
+    spaces = {}
+    for file in files:
+        origin, names = inputs.origin(file), inputs.class_names(file)
+        if file.is_recordio:
+            key: object = file.path
+        elif names or origin.task == "segmentation":
+            key = storage.parent(file.path), origin.task, origin.first_label
+        else:
+            key = naming.series_of(file.path), origin.task, origin.first_label
+        if key not in known:
+            first_label = 1 if origin.task == "segmentation" else 0 if 0 in names else origin.first_label
+            known[key] = Space(
+                file.path if file.is_recordio else storage.parent(file.path),
+                origin.task,
+                first_label,
+                [Category(label, name) for label, name in names.items()],
+                origin.label_map or LabelMap(names),
+                may_stand_apart=file.is_recordio and origin.task == "classification",
+                splits=frozenset([origin.split]),
+            )
+        spaces[file.path] = known[key]
+    return spaces

@@ -1,0 +1,67 @@
+"""The inputs of a conversion as its target sees them: chosen, split, and with one list of classes for them all."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from recordkit.containers.files import RecordFile
+from recordkit.core.report import Report
+from recordkit.core.sample import Sample
+from recordkit.layout.labelmap import LabelMap
+from recordkit.schemas.batch import Origin
+from recordkit.schemas.schema import Task
+from recordkit.sources.dataset import Category
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import ByteRange, Part
+
+Recast = Callable[[Sample], Sample]
+"""What a worker does to each sample of a part before the rules see it."""
+
+
+@dataclass
+class Chosen(Inputs):
+    whole: Inputs | None = None
+    """The inputs as they were found."""
+    task: Task | None = None
+    """That of the output."""
+    first_label: int = 0
+    categories: list[Category] = field(default_factory=list)
+    """By the ids that the samples have once they are recast. A class without a name has an empty one."""
+    labels: LabelMap = field(default_factory=LabelMap)
+    """The classes that have both an id and a name."""
+    splits: list[str] = field(default_factory=list)
+    """Their names in order, even if nothing is left of one."""
+    ranges: list[ByteRange] = field(default_factory=list)
+    recasts: dict[tuple[str, int], Recast] = field(default_factory=dict)
+    """By the path of the origin, and the start of the byte range or else 0."""
+    highest_image_id: int = 0
+    """In the record files, if they were surveyed."""
+
+    @classmethod
+    def all_of(cls, inputs: Inputs) -> Chosen:
+        shared = {entry.name: getattr(inputs, entry.name) for entry in dataclasses.fields(Inputs) if entry.init}
+        return cls(**shared, whole=inputs)
+
+    def byte_ranges(self, whole_files: bool = False) -> list[ByteRange]:
+        return self.ranges
+
+    def class_names(self, file: RecordFile) -> dict[int, str]:
+        return self.labels.names
+
+    def names_of(self, origin: Origin) -> dict[int, str]:
+        return self.labels.names
+
+    def recast_of(self, part: Part) -> Recast | None:
+        return self.recasts.get((part.origin.path, part.start if isinstance(part, ByteRange) else 0))
+
+    def parts_by_split(self) -> dict[str, list[Part]]:
+        by_split: dict[str, list[Part]] = {name: [] for name in self.splits}
+        for part in self.parts():
+            by_split[part.origin.split_name or "train"].append(part)
+        return by_split
+
+    def report_passed_over(self, report: Report) -> None:
+        """What the user left out has been counted already, and is not passed over."""
+        Inputs.report_passed_over(self.whole or self, report)

@@ -1,0 +1,65 @@
+"""The options that several targets, and the choosing before them, read."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from recordkit.core.errors import UsageError
+from recordkit.layout.given_labels import given_label_map
+from recordkit.options.option import Option
+from recordkit.sources.classes import parse_renames
+
+
+def _fraction(value: float) -> float:
+    if not 0 <= value < 1:
+        raise UsageError(f"--val-fraction must be at least 0 and below 1, not {value}")
+    return value
+
+
+RENAME: Option[Any] = Option(
+    "rename",
+    str,
+    (),
+    "Rename or merge a class; may be repeated.",
+    "OLD=NEW",
+    is_repeated=True,
+    parse=parse_renames,
+    in_manifest=True,
+    topic="choosing",
+)
+LABEL_MAP: Option[Any] = Option(
+    "label_map",
+    str,
+    None,
+    "Pin class ids: a pbtxt, or one name a line. In Python, also a list or a dict.",
+    "FILE",
+    parse=given_label_map,
+    topic="output",
+)
+VAL_FRACTION: Option[float | None] = Option(
+    "val_fraction",
+    float,
+    None,
+    "Set this share aside as the split val.",
+    "FRACTION",
+    parse=_fraction,
+    in_manifest=True,
+    topic="arranging",
+)
+VAL_BY = Option(
+    "val_by",
+    str,
+    "image",
+    "What --val-fraction sets aside: images, or whole classes such as identities.",
+    choices=lambda: ("image", "class"),
+    topic="arranging",
+)
+SHUFFLE: Option[bool | None] = Option(
+    "shuffle",
+    bool,
+    None,
+    "Shuffle the records, which is the default, or keep the order of the input.",
+    flags=("--shuffle/--no-shuffle",),
+    topic="arranging",
+)
+"""None shuffles wherever the format allows it."""

@@ -1,0 +1,87 @@
+"""A mended record as the payload that it came in, or as a sample for another schema."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from recordkit.core.sample import Feature, Features, Sample
+from recordkit.core.text import some_of
+from recordkit.images.encode import encode_png
+from recordkit.schemas.roles import KEYPOINT, SHA256_KEY
+from recordkit.schemas.schema import Change, Schema
+from recordkit.targets.target import Mended
+
+# These say nothing that the image or the labels do not.
+_DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
+_DETAILS = {
+    "crowd": "crowd flags",
+    "difficult": "difficult flags",
+    "truncated": "truncated flags",
+    "mask": "instance masks",
+    "keypoints": "keypoints",
+}
+
+
+def is_unchanged(mended: Mended) -> bool:
+    before, prepared = mended.record.sample, mended.inspection.sample
+    return (prepared is before or prepared == before) and mended.sample.image is before.image and not mended.was_changed
+
+
+def edited_payload(mended: Mended) -> bytes:
+    """The record with the changes made, and all that a sample does not show left as it is."""
+    record = mended.record
+    assert record.schema is not None
+    features = record.features and record.features | _features_beyond_edit(mended, record.schema, record.features)
+    return record.schema.edit(record.payload or b"", features, Change(record.sample, mended.sample, mended.positions))
+
+
+def _features_beyond_edit(mended: Mended, schema: Schema, features: Features) -> Features:
+    """Class names, and what scaling does to masks and areas. The lists keep their length until the schema edits."""
+    sample, changed = mended.sample, {}
+
+    def put(role: str, values: dict[int, Any]) -> None:
+        if (old := features.get(schema.keys.get(role, ""))) and old.values:
+            new = [value if values.get(index) is None else values[index] for index, value in enumerate(old.values)]
+            changed[schema.keys[role]] = Feature(old.kind, new)
+
+    put("label_name", {0: sample.label_name and sample.label_name.encode()})
+    objects = dict(zip(mended.positions, sample.objects or (), strict=True))
+    if objects:
+        put("names", {index: thing.name and thing.name.encode() for index, thing in objects.items()})
+        put("mask", {index: thing.mask for index, thing in objects.items()})
+        put("area", {index: thing.area for index, thing in objects.items()})
+        put("whole_area", {index: round(thing.area or 0) for index, thing in objects.items()})
+    return changed
+
+
+def with_image_file(sample: Sample) -> Sample:
+    """Raw pixels mean nothing under another schema, so they become a PNG."""
+    shape = sample.raw_shape
+    if not (shape and sample.image) or len(sample.image) != shape[0] * shape[1] * shape[2] or shape[2] not in (1, 3, 4):
+        return sample
+    pixels = np.frombuffer(sample.image, np.uint8).reshape(shape[:2] if shape[2] == 1 else shape)
+    return replace(sample, image=encode_png(pixels), image_format="png", raw_shape=None)
+
+
+def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
+    """What a record has and a new one lacks, if that holds only these details of an object."""
+    record, sample = mended.record, mended.inspection.sample
+    if record.features and record.schema:
+        known = _DERIVED_KEYS | set(record.schema.keys.values())
+        yield from (key for key in record.features if key not in known and not key.endswith("/format"))
+    for detail, title in _DETAILS.items():
+        if detail not in held and any(getattr(thing, detail) for thing in sample.objects or ()):
+            yield title
+    vector = sample.vector or ()
+    if "vector" not in held and sample.objects is None and sample.label is not None and len(vector) > 1:
+        yield "the labels after the first"
+
+
+def describe_unwritten(things: Collection[str], output: str) -> list[str]:
+    return [
+        f"These have no place in {output}, and are not written: {some_of(sorted(things), len(things), 12)}."
+    ] * bool(things)
