@@ -162,3 +162,14 @@ def test_a_subset_is_loaded_and_what_would_be_passed_over_is_refused(numbered, t
         BatchLoader(MXRecordDataset(TESTDATA / "v1/pack", np.flipud), 2)
     with pytest.raises(RecordkitError, match="size="):
         labels(BatchLoader(one_pack(tmp_path, jpeg(), jpeg(size=(8, 8))), 2))
+
+
+def test_what_is_kept_of_a_batch_never_changes(numbered):
+    """The loader uses the memory of the batches that are gone again."""
+    loader = BatchLoader(numbered, 2, flip=True)
+    kept = {int(batch[1]): images[1].numpy()[:, :] for images, batch in loader if batch[0] % 6 == 0 and len(batch) == 2}
+    ways = {
+        [(pixels == numbered[index][0][:, ::step].transpose(2, 0, 1)).all() for step in (1, -1)].index(True)
+        for index, pixels in kept.items()
+    }
+    assert ways == {0, 1}

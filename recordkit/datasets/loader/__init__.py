@@ -21,6 +21,7 @@ from recordkit.core.sample import Size
 from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.loader import blocks, order, views
 from recordkit.datasets.loader.filling import Batch, Filler, Geometry
+from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.ranks import Ranks
 from recordkit.parallel.runner import usable_cores
 
@@ -150,6 +151,7 @@ class BatchLoader:
         share, filler = self._share(epoch), Filler(self._records, self._geometry)
         threads = self._threads or _usual_threads(self._ranks.current()[1])
         pool, cache = ThreadPoolExecutor(threads, "recordkit-decoding"), self._run_cache(share, epoch, first)
+        memory = BatchMemory()
         pending: deque[tuple[Batch, list[Future[None]], range]] = deque()
 
         def start(number: int) -> None:
@@ -158,7 +160,7 @@ class BatchLoader:
             numbers = (
                 order.uniforms(positions, views.RANDOM_NUMBERS, self._seed, epoch, 3).tolist() if is_random else None
             )
-            batch, offset = Batch(positions.tolist(), numbers), (number - first) * self.batch_size
+            batch, offset = Batch(positions.tolist(), numbers, memory), (number - first) * self.batch_size
             places = range(offset, offset + len(positions))
 
             def window_of(row: int) -> Window | None:

@@ -18,6 +18,7 @@ from recordkit.datasets.decoding import raw_rgb
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import MOST_SUBSTITUTES, IndexedDataset
 from recordkit.datasets.loader import views
+from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.loader.views import View
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
@@ -32,7 +33,10 @@ class Geometry(NamedTuple):
 class Batch:
     """A batch while it is being filled. Each thread writes only its own rows."""
 
-    def __init__(self, positions: Sequence[int], numbers: Sequence[Sequence[float]] | None) -> None:
+    def __init__(
+        self, positions: Sequence[int], numbers: Sequence[Sequence[float]] | None, memory: BatchMemory
+    ) -> None:
+        self._memory = memory
         self.positions, self.numbers = positions, numbers
         """The random numbers of each row, if any choice is random."""
         self.images: Pixels | None = None
@@ -45,7 +49,7 @@ class Batch:
         if self.images is None:
             with self._lock:
                 if self.images is None:
-                    self.images = np.empty((len(self.positions), size[1], size[0], 3), np.uint8)
+                    self.images = self._memory.take((len(self.positions), size[1], size[0], 3))
         return self.images
 
 
@@ -113,10 +117,10 @@ class Filler:
             target = views.view_of_mask(target, view)
         batch.targets[row] = target
 
-    def _put_in_place(self, batch: Batch, row: int, sample: Sample) -> tuple[Size, None] | None:
-        """Decode a plain JPEG that needs no change into the batch itself. None if the image is not such a one."""
+    def _put_in_place(self, batch: Batch, row: int, sample: Sample) -> tuple[Size, View | None] | None:
+        """Decode a plain JPEG that needs no resizing into the batch itself. None if the image is not such a one."""
         data, geometry = sample.image or b"", self._geometry
-        if geometry.crop == "random" or self._is_flipped(batch, row) or sample.raw_shape or self._may_be_turned(data):
+        if geometry.crop == "random" or sample.raw_shape or self._may_be_turned(data):
             return None
         try:
             height, width, colorspace, _ = simplejpeg.decode_jpeg_header(data)
@@ -129,6 +133,10 @@ class Filler:
             images = batch.images_of((width, height))
             if images.shape[1:3] != (height, width):
                 return None
+            if geometry.flip and self._is_flipped(batch, row):
+                view = View(0, 0, width, height, (width, height), True)
+                views.draw_view(simplejpeg.decode_jpeg(data), 1, view, images[row])
+                return view.size, view
             simplejpeg.decode_jpeg(data, buffer=images[row])
         except (KeyError, ValueError):
             return None
