@@ -23,12 +23,14 @@ def advise_repair(report: Report, inputs: Inputs, policy: Policy, output: str, i
     errors, diagnoses = set(report.findings.errors), {diagnosis.name for diagnosis in report.diagnoses}
     mended_in_the_files = errors & {rule for dataset in inputs.datasets for rule in EDITORS[dataset.source].mends}
     flags = [word for name, flag in REPAIR_FLAGS.items() if name in diagnoses for word in flag.split()]
-    if not (trainer or mended_in_the_files or flags):
-        return False
+    is_the_next_step = bool(trainer or mended_in_the_files or flags)
     flags += (["--trainer", trainer.name] if trainer else []) + (["--images", images] if images else [])
     command = shlex.join(["recordkit", "repair", *inputs.paths, "-o", output, *flags])
     report.diagnoses = [d._replace(command=command) if d.name in REPAIR_FLAGS else d for d in report.diagnoses]
     helps = mended_in_the_files or any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors)
     if helps and diagnoses <= set(REPAIR_FLAGS):
-        report.next_command = command
-    return True
+        if is_the_next_step:
+            report.next_command = command
+        else:
+            report.notes.append(f"For a mended copy in the same format, run: {command}")
+    return is_the_next_step
