@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable
 
 import msgspec
 
@@ -13,6 +13,9 @@ from recordkit.core.sample import StoredFile
 
 FILE_NAME = ".recordkit-files.json"
 VERSION = 1
+_FEW_FILES = 20
+
+NameTest = Callable[[str], bool]
 
 
 class _Inventory(msgspec.Struct):
@@ -21,37 +24,55 @@ class _Inventory(msgspec.Struct):
     """By the path of each file, relative to the folder."""
 
 
-def add_to(files: dict[str, str | bytes], folder: str, staging: str, overwrite: bool) -> list[str]:
+def written_in(folder: str) -> dict[str, bool]:
+    """The files that recordkit wrote into a folder and that are still there, each with whether it is unchanged."""
+    ours = _read(folder)
+    return {name: file.size == ours[name] for name, file in _present(folder, ours).items()}
+
+
+def in_folders_of(names: Iterable[str]) -> NameTest:
+    """Tells the files that lie below the same top folders as these."""
+    tops = {name.partition("/")[0] for name in names}
+    return lambda name: name.partition("/")[0] in tops
+
+
+def add_to(
+    files: dict[str, str | bytes], folder: str, staging: str, overwrite: bool, is_outdated: NameTest
+) -> list[str]:
     """Add the inventory to `files`, which has a staged file's name or the content for each name in `folder`.
 
-    Returns the files in the folder that give way.
+    Returns the files there that give way: those of the same names, and those of earlier runs that are outdated.
+    Raises UsageError if a new file would land on somebody else's.
     """
-    staged = storage.walk(staging)
+    staged, ours = storage.walk(staging), _read(folder)
     new = {name: staged[file] if isinstance(file, str) else file for name, file in files.items()}
-    replaced, files[FILE_NAME] = _replace(folder, new, overwrite)
-    return replaced
-
-
-def _replace(folder: str, new: Mapping[str, StoredFile | bytes], overwrite: bool) -> tuple[list[str], bytes]:
-    """Plan to put the staged files and contents `new` into `folder`, under their keys.
-
-    Returns the files there that they replace or outdate, and the new inventory. Raises UsageError if one of them
-    would land on somebody else's file.
-    """
-    present, ours = storage.walk(folder) if storage.is_folder(folder) else storage.Listing(), _read(folder)
+    present = _present(folder, {*ours, *new})
     for name in (name for name in new if name in present and name not in ours and overwrite):
         if present[name].size != _size(new[name]) or _content(present[name]) != _content(new[name]):
             raise UsageError(
                 f"{present[name].path} is not on recordkit's list of what it wrote there, so it is not replaced. "
                 "Move it away, or choose another folder."
             )
-    tops = {name.partition("/")[0] for name in new}
     # A file whose size has changed since is the user's work, and stays.
     intact = {name for name, size in ours.items() if name in present and present[name].size == size}
-    outdated = {name for name in intact if name.partition("/")[0] in tops}
-    sizes = {name: ours[name] for name in intact - outdated} | {name: _size(file) for name, file in new.items()}
-    inventory = json.dumps({"version": VERSION, "sizes": dict(sorted(sizes.items()))}).encode()
-    return sorted(outdated | (present.keys() & new.keys())), inventory
+    outdated = set(filter(is_outdated, intact))
+    sizes = {name: ours[name] for name in (ours.keys() & present.keys()) - outdated} | {
+        name: _size(file) for name, file in new.items()
+    }
+    files[FILE_NAME] = json.dumps({"version": VERSION, "sizes": dict(sorted(sizes.items()))}).encode()
+    return sorted(outdated | (present.keys() & new.keys()))
+
+
+def _present(folder: str, names: Collection[str]) -> dict[str, StoredFile]:
+    """One listing finds many files at once. For a few it is not worth it, since the folder may hold much else."""
+    if len(names) <= _FEW_FILES:
+        return {name: file for name in names if _is_plain(name) and (file := storage.stat(storage.join(folder, name)))}
+    listing = storage.walk(folder) if storage.is_folder(folder) else {}
+    return {name: listing[name] for name in names if name in listing}
+
+
+def _is_plain(name: str) -> bool:
+    return not {"", ".", ".."} & set(name.split("/"))
 
 
 def _size(file: StoredFile | bytes) -> int:

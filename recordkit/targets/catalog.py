@@ -1,9 +1,12 @@
 """The list of targets."""
 
-from recordkit.targets.files.coco import CocoFiles
-from recordkit.targets.files.folders import ClassFolderFiles
+from recordkit.targets.files.coco import CocoDataset
+from recordkit.targets.files.folders import Folders
+from recordkit.targets.files.pairs import VerificationFile
+from recordkit.targets.files.voc import VocDataset
+from recordkit.targets.files.yolo import YoloDataset
 from recordkit.targets.rec import Pack
 from recordkit.targets.shards import Shards
 from recordkit.targets.target import Target
 
-TARGETS: list[type[Target]] = [Shards, Pack, CocoFiles, ClassFolderFiles]
+TARGETS: list[type[Target]] = [Shards, Pack, CocoDataset, VocDataset, YoloDataset, Folders, VerificationFile]

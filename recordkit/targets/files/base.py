@@ -2,180 +2,183 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
+import shlex
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import ClassVar
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
-from recordkit.core.sample import ClassKey, Size
-from recordkit.core.text import some_of
-from recordkit.images.probe import SUFFIXES
+from recordkit.core.sample import ClassKey
+from recordkit.core.text import plural, some_of
 from recordkit.layout import inventory
-from recordkit.options.shared import OVERWRITE
-from recordkit.rules.boxes.coordinates import BoxNotFinite
-from recordkit.rules.images.content import ImageMissing, ImageUndecodable
+from recordkit.options.shared import KEEP_EMPTY, OVERWRITE
 from recordkit.rules.policy import Fixes, Policy
-from recordkit.rules.rule import Rule
+from recordkit.schemas.batch import Origin
 from recordkit.schemas.roles import KEYPOINT, SHA256_KEY
-from recordkit.targets.files.classes import Classes
-from recordkit.targets.target import Job, Mended, Piece, Publication, Stream, Target, Writer
+from recordkit.schemas.schema import Task
+from recordkit.sources.dataset import ReadOptions
+from recordkit.targets.checks import checks_for
+from recordkit.targets.files.names import UniqueNames
+from recordkit.targets.files.writer import PROPERTIES, Entry, ImageWriter
+from recordkit.targets.target import Job, Piece, Publication, Target
+
+Files = dict[str, str | bytes]
+"""For each name in the output, the staged file or the content."""
 
 # These say nothing that the image or the exported labels do not.
 _DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
-
-
-class Entry(NamedTuple):
-    """A staged image, and what its annotation needs."""
-
-    staged: str
-    record: int | None
-    name: str | None
-    image_id: str | None
-    suffixes: tuple[str, ...]
-    """Those that are true of the image's format."""
-    size: Size
-    label: ClassKey
-    vector: list[float] | None
-    annotations: list[tuple[ClassKey, Any]]
-    """Each object's class, and the rest of it in the target's form."""
-
-
-@dataclass
-class Staged:
-    entries: list[Entry] = field(default_factory=list)
-    keys: set[str] = field(default_factory=set)
-    """Every feature key that the records had."""
-    keypoint_names: dict[ClassKey, list[str]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class ImageWriter(Writer):
-    staging: str
-    piece: int
-
-    def rules(self) -> Sequence[Rule]:
-        """An image is written as it is, damaged or not. These leave nothing to write."""
-        return ImageMissing(), BoxNotFinite()
-
-    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
-        return []
-
-    def write(self, stream: Stream) -> Staged:
-        staged = Staged()
-        storage.make_folder(storage.join(self.staging, str(self.piece)))
-        for mended in stream:
-            sample, picture, place = mended.sample, mended.inspection.picture, mended.record.place
-            if sample.objects is not None and picture.frame is None:  # Boxes cannot be scaled without a size.
-                stream.refuse(next(iter(ImageUndecodable().check(mended.inspection)), _NO_SIZE))
-                continue
-            name = f"{self.piece}/{len(staged.entries)}"
-            storage.write_bytes(storage.join(self.staging, name), sample.image or b"")
-            suffixes = SUFFIXES.get(picture.info.format, ()) if picture.info else ()
-            label, annotations = (sample.label, sample.label_name), self.annotations(mended, stream, staged)
-            staged.entries.append(
-                Entry(
-                    name,
-                    place.record,
-                    sample.name,
-                    sample.image_id,
-                    suffixes,
-                    mended.size,
-                    label,
-                    sample.vector,
-                    annotations,
-                )
-            )
-            staged.keys.update(mended.record.features or ())
-        return staged
-
-
-_NO_SIZE = ImageUndecodable().defect("its pixels are raw, and the record states no size")
+_OTHER_TARGETS: dict[str, str] = {
+    "detection": "--to coco, voc or yolo",
+    "classification": "--to folders",
+    "segmentation": "--to voc or folders, or --task detection to turn each region of a mask into an object",
+}
 
 
 class LooseFiles(Target):
-    """Several splits get a folder each."""
-
-    options = (OVERWRITE,)
-    allows_any_loss = True
+    tasks: ClassVar[Collection[Task]]
     writer: ClassVar[type[ImageWriter]] = ImageWriter
-    holds_boxes: ClassVar[bool]
-    unwritten_roles: ClassVar[tuple[str, ...]] = ("difficult", "truncated", "view")
+    holds: Collection[str] = ()
+    """Those of PROPERTIES that the format has a place for."""
+    class_files: ClassVar[Collection[str]] = ()
+    """The files that all splits share. A run that adds a split brings them up to date without --overwrite."""
+    unwritten_roles: ClassVar[Collection[str]] = ()
+    """The roles of features that are left out without being counted among PROPERTIES."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        if job.inputs.datasets:
-            raise UsageError(
-                f"{job.inputs.datasets[0].path} is a dataset; --to {self.name} takes shards and .rec files"
-            )
-        self.ranges = job.inputs.byte_ranges()
-        for origin in (part.origin for part in self.ranges):
-            if origin.task is None:
-                raise UsageError(f"{origin.path} holds no images under a known schema; `recordkit show` prints it")
-            if (origin.task == "detection") != self.holds_boxes:
-                raise UsageError("only some of these files hold detection data; export the two kinds apart")
+        self.parts = job.inputs.parts()
+        self.origins = list({id(part.origin): part.origin for part in self.parts}.values())
+        for origin in self.origins:
+            self.require_fit(origin)
+        self.task = self.origins[0].task if self.origins else None
+        unique = UniqueNames()
+        self.splits = {split: unique.take(split) for split in dict.fromkeys(map(self.split_of, self.origins))}
+        """The name in the output of each split of the input."""
+        self.earlier_files = inventory.written_in(job.folder)
+        self.counts: Counter[str] = Counter()
         self.keypoint_names: dict[ClassKey, list[str]] = {}
+        self._images: dict[str, int] = {}
+
+    @classmethod
+    def read_options(cls, asked: ReadOptions) -> ReadOptions:
+        """What the format cannot hold is read too, so that the report can name it."""
+        return dataclasses.replace(asked, masks=True, keypoints=True)
+
+    def require_fit(self, origin: Origin) -> None:
+        require_task(origin, self.tasks, self.name)
+
+    def split_of(self, origin: Origin) -> str:
+        return origin.split_name or "train"
+
+    def belongs_to_these_splits(self, name: str) -> bool:
+        """Whether a file of an earlier run is outdated by this one."""
+        return name.partition("/")[0] in self.splits.values()
+
+    def replaced(self) -> Sequence[str]:
+        return list(filter(self.belongs_to_these_splits, self.earlier_files))
+
+    def checks(self, origin: Origin) -> tuple[Policy, Fixes]:
+        policy, fixes = checks_for(self.job.settings, origin)
+        # Keypoints that are written must be sound, which the rule demands of a source once it is given their number.
+        points = self._most_keypoints if "keypoints" in self.holds and policy.is_source else None
+        masks = "where present" if "masks" in self.holds or origin.task == "segmentation" else "ignored"
+        policy = dataclasses.replace(policy, masks=masks, keypoints=points)  # type: ignore[arg-type]
+        return policy, dataclasses.replace(fixes, draw_masks=False)
+
+    def new_writer(self, origin: Origin, piece: int) -> ImageWriter:
+        return self.writer(*self.checks(origin), self.job.staging, piece)
 
     def plan(self) -> Sequence[Piece]:
-        policy, fixes = Policy(decode=False, masks="ignored"), Fixes(change_images=False, as_found=True)
-        return [
-            Piece(part, self.writer(policy.for_origin(part.origin), fixes, self.job.staging, number))
-            for number, part in enumerate(self.ranges)
-        ]
+        return [Piece(part, self.new_writer(part.origin, number)) for number, part in enumerate(self.parts)]
 
-    def arrange(self, entries: Sequence[Entry], classes: Classes) -> dict[str, str | bytes]:
-        """The files of one split: for each name, the staged image or the content."""
+    def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
         raise NotImplementedError
 
     def finish(self) -> Publication:
         job, splits = self.job, self._entries_by_split()
-        classes = self._classes([entry for entries in splits.values() for entry in entries])
-        files: dict[str, str | bytes] = {}
-        for split, entries in splits.items():
-            below = f"{split}/" if len(splits) > 1 else ""
-            files |= {below + name: staged for name, staged in self.arrange(entries, classes).items()}
-        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE])
-        tops = {name.partition("/")[0] for name in files}
-        if others := [name for name in storage.list_folder(job.folder) if name not in tops]:
-            job.report.notes.append(f"{job.folder} also holds, from before: {some_of(others, len(others))}.")
+        files = self.arrange(splits)
+        self._images = {split: len(entries) for split, entries in splits.items()}
+        shared = {name for name in self.class_files if self.earlier_files.get(name)}
+        is_outdated = self.outdates(files)
+        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], is_outdated)
         job.report.details |= {"output": job.folder, "layout": self.name}
-        return Publication(files, replaced)
+        self.add_notes(files)
+        return Publication(files, [name for name in replaced if name not in shared or name not in files])
+
+    def outdates(self, files: Files) -> inventory.NameTest:
+        return self.belongs_to_these_splits
+
+    def add_notes(self, files: Files) -> None:
+        report = self.job.report
+        lost = [name for name in PROPERTIES if self.counts[name] and name not in self.holds]
+        if lost:
+            what = ", ".join(f"the {name} of {plural(self.counts[name], 'object')}" for name in lost)
+            report.notes.append(f"These have no place in the output, and are left out: {what}.")
+        if empty := [split for split in self.splits.values() if split not in self._images]:
+            report.notes.append(f"No image is left of these splits: {some_of(empty, len(empty))}.")
+        report.details |= {"splits": self._images, "not_carried": {name: self.counts[name] for name in lost}}
+        ignore = " --ignore no-boxes" if self.job.settings[KEEP_EMPTY] else ""
+        report.next_command = f"recordkit audit {shlex.quote(self.job.folder)}{ignore}"
+
+    def where(self, split: str) -> str:
+        """The file or folder to give to a trainer, for the summary."""
+        return split
+
+    def summary(self) -> Iterable[tuple[str, str]]:
+        for split, count in self._images.items():
+            yield split, f"{storage.join(self.job.folder, self.where(split))} ({plural(count, 'image')})"
+
+    def known_classes(self) -> list[ClassKey]:
+        """Those that the inputs list, whether they occur or not."""
+        inputs = self.job.inputs
+        keys: list[ClassKey] = [key for origin in self.origins for key in inputs.names_of(origin).items()]
+        return keys + [(None, c.name) for dataset in inputs.datasets for c in dataset.categories if c.id is None]
+
+    def classes_in(self, splits: Mapping[str, Sequence[Entry]]) -> list[ClassKey]:
+        """The classes that the inputs list, and those of the objects."""
+        entries = (entry for members in splits.values() for entry in members)
+        return [*self.known_classes(), *dict.fromkeys(key for entry in entries for key, _ in entry.annotations)]
+
+    @functools.cached_property
+    def _most_keypoints(self) -> int | None:
+        samples = (s for dataset in self.job.inputs.datasets for members in dataset.splits.values() for s in members)
+        return max((len(t.keypoints or ()) // 3 for s in samples for t in s.objects or ()), default=0) or None
 
     def _entries_by_split(self) -> dict[str, list[Entry]]:
         """With what only the whole file tells: each record's number, and the names of its classes."""
         splits: dict[str, list[Entry]] = defaultdict(list)
         unwritten: set[str] = set()
-        for part, written in zip(self.ranges, self.written, strict=True):
-            names, staged = self.job.inputs.class_names(part.file), written.receipt
+        for written in self.written:
+            origin, staged = written.piece.part.origin, written.receipt
+            names = self.job.inputs.names_of(origin)
             for entry in staged.entries:
                 annotations = [
                     (_named(key, names) if key != (None, None) else (None, "unnamed"), rest)
                     for key, rest in entry.annotations
                 ]
                 record = None if entry.record is None else entry.record + written.first_record
-                splits[part.origin.split or "other"].append(
+                splits[self.splits[self.split_of(origin)]].append(
                     entry._replace(record=record, label=_named(entry.label, names), annotations=annotations)
                 )
-            keys = self.job.inputs.schemas[part.file.path].keys
+            keys = origin.schema.keys if origin.schema else {}
             unwritten |= staged.keys - {key for role, key in keys.items() if role not in self.unwritten_roles}
             self.keypoint_names |= {_named(key, names): points for key, points in staged.keypoint_names.items()}
+            self.counts.update(staged.counts)
         if lost := sorted(unwritten - _DERIVED_KEYS):
             self.job.report.notes.append(f"These features have no place in the export: {some_of(lost, len(lost), 12)}.")
         return splits
 
-    def _classes(self, entries: Sequence[Entry]) -> Classes:
-        first = self.ranges[0]
-        if self.holds_boxes:
-            counts, first_label = (
-                Counter(key for entry in entries for key, _ in entry.annotations),
-                first.origin.first_label,
-            )
-        else:
-            counts, first_label = Counter(entry.label for entry in entries), None
-        classes = Classes(counts, self.job.inputs.class_names(first.file), first_label)
-        self.job.report.notes += classes.notes
-        return classes
+
+def require_task(origin: Origin, tasks: Collection[Task], target: str) -> None:
+    if origin.task is None:
+        raise UsageError(f"{origin.path} holds no images under a known schema; `recordkit show` prints it")
+    if origin.task not in tasks:
+        raise UsageError(
+            f"{origin.path} is {origin.task} data, which --to {target} cannot hold; use {_OTHER_TARGETS[origin.task]}"
+        )
 
 
 def _named(key: ClassKey, names: Mapping[int, str]) -> ClassKey:

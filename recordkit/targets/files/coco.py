@@ -1,67 +1,57 @@
-"""COCO: annotations.json, and the images in a folder beside it."""
+"""COCO: for each split, an annotation file and the images in a folder beside it."""
 
 from __future__ import annotations
 
 import json
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from recordkit.core.sample import ClassKey, Feature, Object, Size
-from recordkit.core.text import text_of, whole_number
-from recordkit.images import masks
-from recordkit.rules.boxes.masks import MaskInvalid
-from recordkit.schemas.roles import KEYPOINT
-from recordkit.targets.files.base import Entry, ImageWriter, LooseFiles, Staged
+from recordkit import storage
+from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.sample import ClassKey
+from recordkit.core.text import plural, whole_number
+from recordkit.layout.splits import is_split_name
+from recordkit.options.shared import KEYPOINTS, MASKS
+from recordkit.sources.coco import coco_json
+from recordkit.targets.files import shapes
+from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.classes import Classes
+from recordkit.targets.files.coco_annotations import CocoWriter
+from recordkit.targets.files.export import Export
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.target import Mended, Stream
+from recordkit.targets.files.numbering import Numbering, title_of
+from recordkit.targets.files.writer import PROPERTIES, Entry
+
+_FILE_NAME = "annotations.json"
 
 
-class CocoWriter(ImageWriter):
-    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
-        annotations = []
-        names = (mended.record.features or {}).get(KEYPOINT + "text", Feature(None, []))
-        for index, thing in zip(mended.fixed.kept, mended.sample.objects or (), strict=True):
-            key, count = (thing.label, thing.name), len(thing.keypoints or ()) // 3
-            try:
-                annotations.append((key, _annotation(thing, mended.size)))
-            except ValueError as error:
-                stream.drop(MaskInvalid().defect(str(error), index))
-            if count and names.kind == "bytes" and len(names.values) == count * len(mended.inspection.boxes):
-                staged.keypoint_names.setdefault(
-                    key, list(map(text_of, names.values[index * count : (index + 1) * count]))
-                )
-        return annotations
-
-
-def _annotation(thing: Object, size: Size) -> dict[str, Any]:
-    """Raises ValueError for a mask that cannot be decoded."""
-    xmin, ymin, xmax, ymax = (value * size[index % 2] for index, value in enumerate(thing.box))
-    # Float32 has some seven digits; more would only be noise.
-    box = [round(value, 4) for value in (xmin, ymin, xmax - xmin, ymax - ymin)]
-    is_in_pixels = thing.area is not None and math.isfinite(thing.area) and not 0 < thing.area <= 1 < box[2] * box[3]
-    area = round(thing.area or 0 if is_in_pixels else box[2] * box[3], 4)
-    annotation: dict[str, Any] = {"bbox": box, "area": area, "iscrowd": int(thing.crowd)}
-    if isinstance(thing.mask, bytes):
-        annotation["segmentation"] = masks.to_coco_rle(masks.read_png(thing.mask))
-    if points := thing.keypoints:
-        triples = [
-            (round(x * size[0], 4), round(y * size[1], 4), seen) if math.isfinite(x + y) else (0, 0, 0)
-            for x, y, seen in zip(points[0::3], points[1::3], points[2::3], strict=True)
-        ]
-        annotation["keypoints"] = [value for triple in triples for value in triple]
-        annotation["num_keypoints"] = sum(seen > 0 for *_, seen in triples)
-    return annotation
-
-
-class CocoFiles(LooseFiles):
+class CocoDataset(LooseFiles):
     name = "coco"
+    options = (MASKS, KEYPOINTS)  # Both are written anyway.
+    tasks = ("detection",)
     writer = CocoWriter
-    holds_boxes = True
+    holds = tuple(PROPERTIES)
 
-    def arrange(self, entries: Sequence[Entry], classes: Classes) -> dict[str, str | bytes]:
-        unique, files = UniqueNames(), dict[str, str | bytes]()
+    def where(self, split: str) -> str:
+        """Readers take the split from the folder's name only if that is a usual one."""
+        return f"{split}/{_FILE_NAME if is_split_name(split) else f'instances_{split}.json'}"
+
+    def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
+        keys, files = self.classes_in(splits), Files()
+        shift = int(any(label == 0 for label, _ in keys))
+        classes = Numbering(keys, shift, self._earlier_classes(), first=1)
+        self.job.report.notes += classes.notes
+        self._complete(
+            [pair for entries in splits.values() for entry in entries for pair in entry.annotations], classes
+        )
+        for split, entries in splits.items():
+            images, document = self.document(entries, classes)
+            files |= {f"{split}/{name}": staged for name, staged in images.items()} | {self.where(split): document}
+        return files
+
+    def document(self, entries: Sequence[Entry], classes: Classes | Numbering) -> tuple[Files, bytes]:
+        """The images of one split, and its annotation file."""
+        unique, files = UniqueNames(), Files()
         images: list[dict[str, Any]] = []
         annotations: list[dict[str, Any]] = []
         for position, (entry, image_id) in enumerate(zip(entries, self._image_ids(entries), strict=True)):
@@ -80,16 +70,60 @@ class CocoFiles(LooseFiles):
         ]
         document = {"info": {}, "licenses": [], "images": images, "annotations": annotations, "categories": categories}
         # pycocotools opens the file in the system's encoding, so only ASCII is safe.
-        return files | {"annotations.json": json.dumps(document, separators=(",", ":")).encode()}
+        return files, json.dumps(document, separators=(",", ":")).encode()
 
-    def summary(self) -> Iterable[tuple[str, str]]:
-        return [("COCO", self.job.folder)]
+    def _complete(self, annotations: Sequence[tuple[ClassKey, dict[str, Any]]], classes: Numbering) -> None:
+        """pycocotools raises for an annotation that lacks the mask or the keypoints that the others have."""
+        notes, categories = self.job.report.notes, [c for d in self.job.inputs.datasets for c in d.categories]
+        named = {title_of((c.id, c.name)): list(c.keypoints) for c in categories if c.keypoints}
+        self.keypoint_names |= {key: named[title_of(key)] for key in classes.ids if title_of(key) in named}
+        lengths = {classes.ids[key]: len(fields["keypoints"]) for key, fields in annotations if "keypoints" in fields}
+        lengths |= {classes.ids[key]: 3 * len(names) for key, names in self.keypoint_names.items() if lengths}
+        for key, fields in annotations if lengths else ():
+            length = lengths.get(classes.ids[key]) or max(lengths.values())
+            fields["keypoints"] = (points := fields.get("keypoints", [])) + [0] * (length - len(points))
+            fields.setdefault("num_keypoints", 0)
+        bare = [fields for _, fields in annotations if "segmentation" not in fields]
+        if 0 < len(bare) < len(annotations):
+            for fields in bare:
+                x, y, width, height = fields["bbox"]
+                fields["segmentation"] = [shapes.corners_of((x, y, round(x + width, 4), round(y + height, 4)))]
+            notes.append(f"The box stands in for the mask of {plural(len(bare), 'object')}, since the others have one.")
+        if any("attributes" in fields for _, fields in annotations):
+            notes.append("Difficult and truncated flags and poses are under `attributes`, which pycocotools ignores.")
+
+    def _earlier_classes(self) -> dict[int, str]:
+        """Those of the splits that are in the output and stay there."""
+        names: dict[int, str] = {}
+        for name in self.earlier_files:
+            if name == self.where(name.partition("/")[0]) and not self.belongs_to_these_splits(name):
+                path = storage.join(self.job.folder, name)
+                try:
+                    categories = coco_json.parse(storage.read_bytes(path)).categories or []
+                except ValueError as error:
+                    raise RecordkitError(f"{path}: {error}") from None
+                for category in (category for category in categories if isinstance(category.id, int)):
+                    if names.setdefault(category.id, str(category.name)) != str(category.name):
+                        raise UsageError(f"{path} names class {category.id} unlike another split; use another folder")
+        return names
 
     def _image_ids(self, entries: Sequence[Entry]) -> Sequence[int]:
         """The source ids, if they can serve as COCO's."""
         ids = [whole_number(entry.image_id) or 0 for entry in entries]
         if all(ids) and len(set(ids)) == len(ids):
             return ids
-        if any(entry.image_id for entry in entries):
-            self.job.report.notes.append("The source ids are not distinct numbers from 1, so images are numbered anew.")
+        note = "The source ids are not distinct numbers from 1, so images are numbered anew."
+        if any(entry.image_id for entry in entries) and note not in self.job.report.notes:
+            self.job.report.notes.append(note)
         return range(1, len(entries) + 1)
+
+
+class CocoFiles(Export, CocoDataset):
+    """What `export` writes for detection data."""
+
+    def files_of_split(self, entries: Sequence[Entry], classes: Classes) -> Files:
+        images, document = self.document(entries, classes)
+        return images | {_FILE_NAME: document}
+
+    def summary(self) -> Iterable[tuple[str, str]]:
+        return [("COCO", self.job.folder)]

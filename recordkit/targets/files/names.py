@@ -30,7 +30,17 @@ class UniqueNames:
 
     def take_for_image(self, wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> str:
         """The last part of `wish`, with an extension that is true of the image."""
-        last = _SEPARATOR.split(wish or "")[-1]
-        if storage.suffix(last) in suffixes:
-            return self.take(storage.stem(last), last[last.rindex(".") :])
-        return self.take(storage.stem(last) or fallback, suffixes[0] if suffixes else ".bin")
+        return self.take(*_stem_and_suffix(wish, fallback, suffixes))
+
+    def take_stem(self, wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> tuple[str, str]:
+        """The same in two parts, for formats that find an image's annotation by the name without the extension."""
+        stem, suffix = _stem_and_suffix(wish, fallback, suffixes)
+        # Loaders of these formats look for .jpg and .png, and not for .jfif or .JPEG.
+        return self.take(stem), suffixes[0] if suffixes else suffix
+
+
+def _stem_and_suffix(wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> tuple[str, str]:
+    last = _SEPARATOR.split(wish or "")[-1]
+    if storage.suffix(last) in suffixes:
+        return storage.stem(last), last[last.rindex(".") :]
+    return storage.stem(last) or fallback, suffixes[0] if suffixes else ".bin"

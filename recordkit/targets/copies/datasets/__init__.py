@@ -92,7 +92,9 @@ class DatasetCopies(Target):
         for path in self._companions:  # What describes the dataset appears last.
             by_path |= {path: by_path.pop(path)} if path in by_path else {}
         files = {self._tree.name_of(path) or "": file for path, file in by_path.items()}
-        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE])
+        replaced = inventory.add_to(
+            files, job.folder, job.staging, job.settings[OVERWRITE], inventory.in_folders_of(files)
+        )
         job.report.notes += copy.notes
         job.report.details |= {"edited": len(copy.edited), "copies": self._paths_of_the_copies()}
         return Publication(files, replaced)

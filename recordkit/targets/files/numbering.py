@@ -1,0 +1,53 @@
+"""The class ids of a conversion to files: the same in every split, and the same as in what the output holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from recordkit.core.sample import ClassKey
+from recordkit.core.text import some_of, valid_unicode
+from recordkit.sources.voc.classes import usual_ids
+
+_MOST_UNNAMED_GAPS = 10_000
+
+
+def title_of(key: ClassKey) -> str:
+    """A class without a name is called by its id."""
+    return valid_unicode((key[1] or "").strip() or str(key[0]))
+
+
+class Numbering:
+    """Classes are told apart by their names. Each keeps its id where the format and the earlier output allow it."""
+
+    def __init__(
+        self, keys: Iterable[ClassKey], shift: int, earlier: Mapping[int, str], first: int, allows_gaps: bool = True
+    ) -> None:
+        """`shift` is added to the ids of the input. `first` is the lowest id of the format."""
+        keys = list(dict.fromkeys(keys))
+        own: dict[str, int | None] = {}
+        for key in sorted(keys, key=lambda key: (key[0] is None, key[0] or 0, title_of(key))):
+            own.setdefault(title_of(key), key[0])
+        wishes = {title: None if label is None else label + shift for title, label in own.items()}
+        if allows_gaps and all(wish is None for wish in wishes.values()):
+            wishes |= usual_ids(wishes)
+        highest = max((wish for wish in wishes.values() if wish is not None), default=first)
+        if not allows_gaps and not any(name for _, name in keys) and highest < _MOST_UNNAMED_GAPS:
+            # Ids are all that such classes have, so the unused ones are given a place and none has to move.
+            wishes = {str(wish - shift): wish for wish in range(first, highest + 1)} | wishes
+        self.names = dict(earlier)
+        known, waiting = set(earlier.values()), []
+        for title, wish in wishes.items():
+            if title not in known:
+                if allows_gaps and wish is not None and wish >= first and wish not in self.names:
+                    self.names[wish] = title
+                else:
+                    waiting.append(title)
+        self.names.update(enumerate(waiting, max(self.names, default=first - 1) + 1))
+        self._ids = {name: label for label, name in sorted(self.names.items(), reverse=True)}
+        self.ids = {key: self._ids[title_of(key)] for key in keys}
+        self.notes = self._describe(own, [title for title in wishes if earlier and title not in known])
+
+    def _describe(self, own: Mapping[str, int | None], added: list[str]) -> list[str]:
+        moved = [f"{title} {old} -> {new}" for title, old in own.items() if old not in (None, new := self._ids[title])]
+        notes = [f"Class ids change: {some_of(moved, len(moved))}."] if moved else []
+        return notes + [f"These classes are new to the output: {some_of(added, len(added))}."] * bool(added)

@@ -1,0 +1,171 @@
+"""Pascal VOC: JPEGImages, with Annotations for boxes or SegmentationClass for class masks, and a list for each split."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.core.sample import ClassKey, Object
+from recordkit.core.text import numbered_lines, plural
+from recordkit.images import masks
+from recordkit.images.class_masks import IGNORED
+from recordkit.images.index_table import voc_colour
+from recordkit.options.shared import MASKS
+from recordkit.schemas.batch import Origin
+from recordkit.targets.files import shapes
+from recordkit.targets.files.base import Files, LooseFiles
+from recordkit.targets.files.names import UniqueNames
+from recordkit.targets.files.numbering import Numbering, title_of
+from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
+from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
+from recordkit.targets.target import Mended, Stream
+
+_MASK_CLASSES = "labelmap.txt"
+_PALETTE = b"".join(voc_colour(index).to_bytes(3, "big") for index in range(256))
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+_COVERED = "covered masks"
+
+
+class VocWriter(ImageWriter):
+    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+        things = mended.sample.objects or ()
+        return [((t.label, t.name), Object(t.box, None, None, t.crowd, None, *_flags(t))) for t in things]
+
+    def mask(self, mended: Mended, staged: Staged) -> bytes | None:
+        from PIL import Image
+
+        is_detection = mended.sample.objects is not None
+        pixels = _instance_map(mended, staged) if is_detection else class_pixels(mended, self.mask_ids)
+        if pixels is None:
+            return None
+        image, output = Image.fromarray(pixels), BytesIO()
+        image.putpalette(_PALETTE)
+        image.save(output, "PNG", compress_level=3)
+        return output.getvalue()
+
+
+def _flags(thing: Object) -> tuple[bool | None, bool | None, str | None]:
+    return thing.difficult, thing.truncated, thing.view
+
+
+def _instance_map(mended: Mended, staged: Staged) -> masks.Mask | None:
+    """Value n marks the nth object. A pixel has one value, so the smaller of two objects lies on top."""
+    frame, size = mended.inspection.picture.frame or mended.size, mended.size
+    pairs = enumerate(zip(originals(mended), mended.sample.objects or (), strict=True), 1)
+    drawn = [(value, original, thing) for value, (original, thing) in pairs if shapes.has_mask(original)]
+    if not drawn:
+        return None
+    instances, areas = np.zeros(size[::-1], np.uint8), {}
+    for value, original, thing in sorted(drawn, key=lambda entry: -(entry[2].area or 0)):
+        if value < IGNORED and (pixels := shapes.pixels_of(original, thing, frame, size)) is not None:
+            instances[pixels > 0], areas[value] = value, np.count_nonzero(pixels)
+    visible = np.bincount(instances.ravel(), minlength=IGNORED)
+    staged.counts[_COVERED] += sum(value not in areas or int(visible[value]) < areas[value] for value, *_ in drawn)
+    return instances
+
+
+class VocDataset(LooseFiles):
+    name = "voc"
+    options = (MASKS,)  # They are written anyway.
+    tasks = ("detection", "segmentation")
+    writer = VocWriter
+    holds = ("masks", "crowd flags", "difficult flags", "truncated flags", "poses")
+    class_files = (_MASK_CLASSES,)
+
+    def where(self, split: str) -> str:
+        return f"ImageSets/{'Segmentation' if self.task == 'segmentation' else 'Main'}/{split}.txt"
+
+    def belongs_to_these_splits(self, name: str) -> bool:
+        if name.startswith("ImageSets/"):
+            return name in map(self.where, self.splits.values())
+        return "/" in name and storage.stem(name) in self._outdated_stems
+
+    def new_writer(self, origin: Origin, piece: int) -> ImageWriter:
+        return dataclasses.replace(super().new_writer(origin, piece), mask_ids=changed_ids(self._mask_classes))
+
+    def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
+        unique, files, lists = UniqueNames(), Files(), Files()
+        staying = (name for name in self.earlier_files if name.startswith("JPEGImages/"))
+        for stem in {storage.stem(name) for name in staying} - self._outdated_stems:
+            unique.take(stem)
+        for split, entries in splits.items():
+            stems = []
+            for position, entry in enumerate(entries):
+                stem, suffix = unique.take_stem(entry.name, f"{split}_{position:08}", entry.suffixes)
+                files[f"JPEGImages/{stem}{suffix}"] = entry.staged
+                if self.task == "detection":
+                    files[f"Annotations/{stem}.xml"] = _xml(entry, stem + suffix)
+                if entry.mask:
+                    files[f"Segmentation{'Object' if self.task == 'detection' else 'Class'}/{stem}.png"] = entry.mask
+                stems.append(stem)
+            lists[self.where(split)] = "".join(f"{stem}\n" for stem in stems).encode()
+        return files | lists | self._class_list()
+
+    def add_notes(self, files: Files) -> None:
+        notes = self.job.report.notes
+        notes += self._mask_classes.notes
+        if crowds := self.counts["crowd flags"]:
+            notes.append(f"VOC has no crowds, so {plural(crowds, 'crowd')} got the flag `difficult`, like in effect.")
+        if self.counts["masks"]:
+            covered = self.counts[_COVERED]
+            lost = f" Others cover some or all of {plural(covered, 'mask')}." if covered else ""
+            notes.append(f"The masks are in SegmentationObject, as one image for up to 254 objects.{lost}")
+        if others := sum(name.startswith("JPEGImages/") and not name.endswith(".jpg") for name in files):
+            notes.append(
+                f"{plural(others, 'image')} in JPEGImages stayed PNG. For a loader that takes only .jpg, add --quality 95."
+            )
+        super().add_notes(files)
+
+    @functools.cached_property
+    def _outdated_stems(self) -> set[str]:
+        """The images that the earlier lists of these splits name, and that no other list does."""
+        own, ours, others = set(map(self.where, self.splits.values())), set[str](), set[str]()
+        for name in (name for name in self.earlier_files if name.startswith("ImageSets/")):
+            lines = numbered_lines(storage.read_bytes(storage.join(self.job.folder, name)).decode(errors="replace"))
+            (ours if name in own else others).update(line for _, line in lines)
+        return ours - others
+
+    @functools.cached_property
+    def _mask_classes(self) -> Numbering:
+        if self.task != "segmentation":
+            return mask_classes((), None)
+        lists = (name for name in self.earlier_files if name.startswith("ImageSets/Segmentation/"))
+        has_others = not all(map(self.belongs_to_these_splits, lists))
+        return mask_classes(self.known_classes(), storage.join(self.job.folder, _MASK_CLASSES) if has_others else None)
+
+    def _class_list(self) -> Files:
+        """As CVAT writes it: a line for each pixel value, with its name and colour."""
+        names, lines = self._mask_classes.names, []
+        for label in range(max(names, default=-1) + 1):
+            name = " ".join(names.get(label, str(label)).replace(":", "_").split()).lstrip("#") or str(label)
+            lines.append(f"{name}:{','.join(map(str, _PALETTE[3 * label : 3 * label + 3]))}::\n")
+        return {_MASK_CLASSES: "".join(["# label:color_rgb:parts:actions\n", *lines]).encode()} if lines else {}
+
+
+def _xml(entry: Entry, file_name: str) -> bytes:
+    def add(parent: ElementTree.Element, tag: str, **children: object) -> ElementTree.Element:
+        element = ElementTree.SubElement(parent, tag) if tag else parent
+        for name, value in children.items():
+            ElementTree.SubElement(element, name).text = _NOT_IN_XML.sub("_", str(value))
+        return element
+
+    root = add(ElementTree.Element("annotation"), "", folder="JPEGImages", filename=file_name)
+    add(root, "size", width=entry.size[0], height=entry.size[1], depth=1 if entry.is_grey else 3)
+    add(root, "", segmented=int(entry.mask is not None))
+    for key, thing in entry.annotations:
+        flags = {"truncated": int(bool(thing.truncated)), "difficult": int(bool(thing.difficult or thing.crowd))}
+        element = add(root, "object", name=title_of(key), pose=thing.view or "Unspecified", **flags)
+        corners = [value * entry.size[index % 2] for index, value in enumerate(thing.box)]
+        digits = 2 if min(corners[2] - corners[0], corners[3] - corners[1]) > 0.1 else 8
+        texts = (f"{value:.{digits}f}".rstrip("0").rstrip(".") for value in corners)
+        add(element, "bndbox", **dict(zip(("xmin", "ymin", "xmax", "ymax"), texts, strict=True)))
+    ElementTree.indent(root)
+    return (ElementTree.tostring(root, "unicode") + "\n").encode()

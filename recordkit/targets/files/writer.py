@@ -1,0 +1,140 @@
+"""The worker's side of the targets that write loose files: it stages each image under a number."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.core.sample import ClassKey, Feature, Object, Size
+from recordkit.core.text import text_of
+from recordkit.images.encode import encode_png
+from recordkit.images.probe import SUFFIXES, recognise
+from recordkit.rules.boxes.coordinates import BoxNotFinite
+from recordkit.rules.images.content import ImageMissing, ImageUndecodable
+from recordkit.rules.rule import Rule
+from recordkit.schemas.roles import KEYPOINT
+from recordkit.targets.files.shapes import has_mask
+from recordkit.targets.target import Mended, Stream, Writer
+
+PROPERTIES: dict[str, Callable[[Object], object]] = {
+    "masks": has_mask,
+    "keypoints": lambda thing: any((thing.keypoints or [])[2::3]),
+    "crowd flags": lambda thing: thing.crowd,
+    "difficult flags": lambda thing: thing.difficult,
+    "truncated flags": lambda thing: thing.truncated,
+    "poses": lambda thing: (thing.view or "Unspecified").capitalize() != "Unspecified",
+}
+"""What an object may have beside its box and class, so that a target can name what it cannot hold."""
+
+_NO_SIZE = ImageUndecodable().defect("its pixels are raw, and the record states no size")
+
+
+class Entry(NamedTuple):
+    """A staged image, and what its annotation needs."""
+
+    staged: str
+    record: int | None
+    name: str | None
+    image_id: str | None
+    suffixes: tuple[str, ...]
+    """Those that are true of the image's format."""
+    size: Size
+    label: ClassKey
+    vector: list[float] | None
+    annotations: list[tuple[ClassKey, Any]]
+    """Each object's class, and the rest of it in the target's form."""
+    mask: str | None = None
+    """The staged mask image."""
+    is_grey: bool = False
+
+
+@dataclass
+class Staged:
+    entries: list[Entry] = field(default_factory=list)
+    keys: set[str] = field(default_factory=set)
+    """Every feature key that the records had."""
+    keypoint_names: dict[ClassKey, list[str]] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    """How many objects had each of PROPERTIES, and whatever else the writer counts."""
+
+
+@dataclass(frozen=True)
+class ImageWriter(Writer):
+    staging: str
+    piece: int
+    mask_ids: dict[int, int] = field(default_factory=dict)
+    """The values of class masks that change, to agree with what is in the output already."""
+
+    def rules(self) -> Sequence[Rule]:
+        """As found, an image is written whether it is damaged or not. These two leave nothing to write."""
+        return (ImageMissing(), BoxNotFinite()) if self.fixes.as_found else super().rules()
+
+    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+        return []
+
+    def mask(self, mended: Mended, staged: Staged) -> bytes | None:
+        """The image to write beside the photo."""
+        return None
+
+    def write(self, stream: Stream) -> Staged:
+        staged = Staged()
+        storage.make_folder(storage.join(self.staging, str(self.piece)))
+        for mended in stream:
+            sample, picture = mended.sample, mended.inspection.picture
+            image, image_format = image_file_of(mended, self.fixes.as_found)
+            # Boxes cannot be scaled without a size, and raw pixels cannot be saved without one.
+            if (sample.objects is not None and picture.frame is None) or not (image_format or self.fixes.as_found):
+                stream.refuse(next(iter(ImageUndecodable().check(mended.inspection)), _NO_SIZE))
+                continue
+            name, mask = f"{self.piece}/{len(staged.entries)}", self.mask(mended, staged)
+            storage.write_bytes(storage.join(self.staging, name), image)
+            if mask is not None:
+                storage.write_bytes(storage.join(self.staging, f"{name}-mask"), mask)
+            entry = Entry(
+                name,
+                mended.record.place.record,
+                sample.name,
+                sample.image_id,
+                SUFFIXES.get(image_format or "", ()),
+                mended.size,
+                (sample.label, sample.label_name),
+                sample.vector,
+                self.annotations(mended, stream, staged),
+                None if mask is None else f"{name}-mask",
+                picture.info is not None and picture.info.color == "grey",
+            )
+            staged.entries.append(entry)
+            staged.keys.update(mended.record.features or ())
+            _count_properties(mended, staged)
+        return staged
+
+
+def image_file_of(mended: Mended, as_found: bool = False) -> tuple[bytes, str | None]:
+    """The bytes to write, and their format if they have one."""
+    image, info, shape = mended.sample.image or b"", mended.inspection.picture.info, mended.sample.raw_shape
+    if info:
+        return image, info.format if as_found else recognise(image) or info.format
+    if shape and not as_found and len(image) == np.prod(shape) and shape[2] in (1, 3, 4):
+        return encode_png(np.frombuffer(image, np.uint8).reshape(shape[:2] if shape[2] == 1 else shape)), "png"
+    return image, None
+
+
+def originals(mended: Mended) -> list[Object]:
+    """The objects that stay, as they were before the fixes, which draw or discard their polygons."""
+    return [(mended.inspection.sample.objects or [])[index] for index in mended.fixed.kept]
+
+
+def _count_properties(mended: Mended, staged: Staged) -> None:
+    names = (mended.record.features or {}).get(KEYPOINT + "text", Feature(None, []))
+    total = len(mended.record.sample.objects or ())
+    for position, original, thing in zip(mended.positions, originals(mended), mended.sample.objects or (), strict=True):
+        staged.counts.update(name for name, has in PROPERTIES.items() if has(original))
+        count = len(thing.keypoints or ()) // 3
+        if count and names.kind == "bytes" and len(names.values) == count * total:
+            own = names.values[position * count : (position + 1) * count]
+            staged.keypoint_names.setdefault((thing.label, thing.name), list(map(text_of, own)))

@@ -1,0 +1,188 @@
+"""YOLO as Ultralytics reads it: data.yaml, and for each split a folder of images and one of label files."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.sample import Box, ClassKey, Object, Outline
+from recordkit.core.text import plural
+from recordkit.layout.splits import split_in
+from recordkit.options.shared import KEYPOINTS, MASKS
+from recordkit.schemas.batch import Origin
+from recordkit.sources.coco import COCO
+from recordkit.sources.yolo import description
+from recordkit.targets.files import shapes
+from recordkit.targets.files.base import Files, LooseFiles
+from recordkit.targets.files.names import UniqueNames
+from recordkit.targets.files.numbering import Numbering
+from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
+from recordkit.targets.target import Job, Mended, Stream
+
+_DESCRIPTION = "data.yaml"
+_BOXES_AS_POLYGONS = "boxes as polygons"
+
+
+class Row(NamedTuple):
+    box: Box
+    polygon: str
+    """Empty unless polygons are written."""
+    keypoints: list[float]
+
+
+@dataclass(frozen=True)
+class YoloWriter(ImageWriter):
+    writes_polygons: bool = False
+
+    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+        rows = []
+        for original, thing in zip(originals(mended), mended.sample.objects or (), strict=True):
+            polygon = _polygon(original, thing, mended) if self.writes_polygons else []
+            if polygon is None:  # Ultralytics drops every polygon of a dataset that has one plain box.
+                polygon = shapes.corners_of(thing.box)
+                staged.counts[_BOXES_AS_POLYGONS] += 1
+            rows.append(((thing.label, thing.name), Row(thing.box, _numbers(polygon), thing.keypoints or [])))
+        return rows
+
+
+def _polygon(original: Object, thing: Object, mended: Mended) -> list[float] | None:
+    """In fractions. A row holds one polygon, so the parts of an object are joined."""
+    frame, size = mended.inspection.picture.frame or mended.size, mended.size
+    rings = shapes.polygons_of(original, frame, size)
+    if rings is None and (pixels := shapes.pixels_of(original, thing, frame, size)) is not None:
+        rings = shapes.trace(pixels)
+    if not rings:
+        return None
+    points = (shapes.joined(rings) / size).clip(0, 1)
+    return list(points.ravel().tolist()) if (np.ptp(points, axis=0) * size).min() >= 1 else None
+
+
+class YoloDataset(LooseFiles):
+    name = "yolo"
+    options = (MASKS, KEYPOINTS)
+    tasks = ("detection",)
+    class_files = (_DESCRIPTION,)
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        settings = job.settings
+        if settings[MASKS] and settings[KEYPOINTS]:
+            raise UsageError("a YOLO row holds a polygon or keypoints; give only one of --masks and --keypoints")
+        self._has_polygons = settings[MASKS] or (not settings[KEYPOINTS] and self._were_drawn_as_polygons())
+        self.holds = ("masks",) if self._has_polygons else ("keypoints",)
+        self._points = 0
+
+    def new_writer(self, origin: Origin, piece: int) -> ImageWriter:
+        return YoloWriter(*self.checks(origin), self.job.staging, piece, writes_polygons=self._has_polygons)
+
+    def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
+        earlier, files = self._earlier, Files()
+        first = min(origin.first_label for origin in self.origins)
+        classes = Numbering(self.classes_in(splits), -first, earlier.names, first=0, allows_gaps=False)
+        self.job.report.notes += classes.notes
+        self._points = self._keypoint_count(splits)
+        for split, entries in splits.items():
+            unique = UniqueNames()
+            for stem in ("classes", "labels"):  # A label file of that name would be taken for the list of classes.
+                unique.take(stem)
+            for position, entry in enumerate(entries):
+                stem, suffix = unique.take_stem(entry.name, f"{position:08}", entry.suffixes)
+                rows = (f"{classes.ids[key]} {self._values(row)}\n" for key, row in entry.annotations)
+                files[f"{split}/images/{stem}{suffix}"] = entry.staged
+                files[f"{split}/labels/{stem}.txt"] = "".join(rows).encode()
+        return files | {_DESCRIPTION: self._description([*self._other_splits, *splits], classes.names)}
+
+    def add_notes(self, files: Files) -> None:
+        super().add_notes(files)
+        notes = self.job.report.notes
+        if self.counts["masks"] and not self._has_polygons:
+            notes.append("With --masks, each row holds the object's polygon in place of its box.")
+        if count := self.counts[_BOXES_AS_POLYGONS]:
+            notes.append(f"The box stands in for the polygon of {plural(count, 'object')}, since all rows need one.")
+
+    def summary(self) -> Iterable[tuple[str, str]]:
+        yield from super().summary()
+        yield "data", storage.join(self.job.folder, _DESCRIPTION)
+        yield "task", "segment" if self._has_polygons else "pose" if self._points else "detect"
+
+    def _were_drawn_as_polygons(self) -> bool:
+        """COCO gives each object a box too. In other formats a polygon is all there is, so it stays one."""
+        datasets = [dataset for dataset in self.job.inputs.datasets if dataset.source != COCO.name]
+        samples = (sample for dataset in datasets for members in dataset.splits.values() for sample in members)
+        outlines = (thing.mask for sample in samples for thing in sample.objects or () if shapes.has_mask(thing))
+        return any(isinstance(outline, Outline) and outline.json.lstrip().startswith(b"[") for outline in outlines)
+
+    def _keypoint_count(self, splits: Mapping[str, Sequence[Entry]]) -> int:
+        rows = (row for entries in splits.values() for entry in entries for _, row in entry.annotations)
+        count = 0 if self._has_polygons else max((len(row.keypoints) // 3 for row in rows), default=0)
+        before = self._earlier.keypoint_shape[0] if self._earlier.keypoint_shape else 0
+        if self._other_splits and count > before:
+            raise UsageError(f"these objects have {count} keypoints, and those in {self.job.folder} have {before}")
+        return max(count, before)
+
+    def _values(self, row: Row) -> str:
+        if row.polygon:
+            return row.polygon
+        xmin, ymin, xmax, ymax = row.box
+        values = [(xmin + xmax) / 2, (ymin + ymax) / 2, xmax - xmin, ymax - ymin]
+        for start in range(0, 3 * self._points, 3):
+            x, y, seen = row.keypoints[start : start + 3] or (0, 0, 0)
+            # Ultralytics takes an image with a point outside it for corrupt, so such a point goes to the border.
+            is_labelled = seen and math.isfinite(x + y)
+            values += [min(max(x, 0), 1), min(max(y, 0), 1), seen] if is_labelled else [0, 0, 0]
+        return _numbers(values)
+
+    @functools.cached_property
+    def _other_splits(self) -> list[str]:
+        """Those of earlier runs that stay."""
+        folders = (name.split("/") for name in self.earlier_files if not self.belongs_to_these_splits(name))
+        return sorted({parts[0] for parts in folders if parts[1:2] == ["labels"]})
+
+    @functools.cached_property
+    def _earlier(self) -> description.Config:
+        path = storage.join(self.job.folder, _DESCRIPTION)
+        if not (self._other_splits and storage.is_file(path)):
+            return description.Config(self.job.folder, {})
+        try:
+            return description.parse_yaml(storage.read_text(path), self.job.folder)
+        except ValueError as error:
+            raise RecordkitError(f"{path}: {error}") from None
+
+    def _description(self, splits: Sequence[str], names: Mapping[int, str]) -> bytes:
+        """It has no `path`, so that Ultralytics starts from the file's own folder wherever that is moved."""
+        import yaml
+
+        roles, notes = {split: split_in(split) for split in splits}, self.job.report.notes
+        for split in (split for split, role in dict(roles).items() if role is None):
+            roles[split] = "test" if "train" in roles.values() else "train"
+            notes.append(f"Ultralytics knows only train, val and test, so {split} is entered as {roles[split]}.")
+        content: dict[str, Any] = {}
+        for role in ("train", "val", "test"):
+            if folders := [f"{split}/images" for split in splits if roles[split] == role]:
+                content[role] = folders[0] if len(folders) == 1 else folders
+        if "val" not in content:
+            notes.append("Ultralytics also needs a split val; --val-fraction 0.1 sets one aside.")
+        content |= {"nc": len(names), "names": dict(sorted(names.items()))}
+        if self._points:
+            content |= {"kpt_shape": [self._points, 3]} | self._mirrored_points()
+        return yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode()
+
+    def _mirrored_points(self) -> dict[str, list[int]]:
+        """`flip_idx` lets Ultralytics mirror images. It follows from names such as left_eye and right_eye."""
+        listed = [c.keypoints for dataset in self.job.inputs.datasets for c in dataset.categories if c.keypoints]
+        choices = {tuple(names) for names in [*listed, *self.keypoint_names.values()]}
+        names = choices.pop() if len(choices) == 1 else ()
+        twins = [n.replace("left", "right") if "left" in n else n.replace("right", "left") for n in names]
+        is_known = len(names) == self._points and sorted(twins) == sorted(names) and tuple(twins) != names
+        return {"flip_idx": [names.index(twin) for twin in twins]} if is_known else {}
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return " ".join(f"{abs(value):.7f}".rstrip("0").rstrip(".") for value in values)
