@@ -16,7 +16,7 @@ from recordkit.core.sample import Object, Outline, Size
 from recordkit.core.text import decode_text
 from recordkit.images import masks
 from recordkit.sources.coco import coco_json
-from recordkit.sources.coco.reader import _key as id_key
+from recordkit.sources.coco.coco_json import id_key
 from recordkit.targets.copies.datasets.editor import Copy, Editor, Judged, plain_number, require_same_objects
 from recordkit.targets.copies.datasets.json_spans import REMOVE, edit_lists
 from recordkit.targets.copies.datasets.tree import full_path
@@ -79,7 +79,9 @@ class _Document:
         for entry in judged:
             self.by_id.setdefault(entry.sample.image_id, entry)
         self.seen: Counter[str | None] = Counter()
-        self._used_ids: set[int | str] = set()
+        # pycocotools takes id 0 for "no match", so for a trainer that reads COCO that id counts as taken.
+        trainer = copy.plan.policy.trainer
+        self._used_ids: set[int | str] = {0} if trainer and trainer.source else set()
         self._new_ids = itertools.count(max([0, *annotation_ids]) + 1)
         self._mends_types = _ID_TYPE in copy.plan.rules_broken
 
