@@ -19,8 +19,18 @@ from recordkit.engine.convert import run_conversion
 from recordkit.engine.repair import Planner
 from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, IMAGES, KEEP_EMPTY, MAX_LOSS, NEAR_DUPLICATES, OVERWRITE, RAY
+from recordkit.options.shared import (
+    FAST,
+    IMAGES,
+    KEEP_EMPTY,
+    KEEP_UNLABELLED,
+    MAX_LOSS,
+    NEAR_DUPLICATES,
+    OVERWRITE,
+    RAY,
+)
 from recordkit.rules import catalog
+from recordkit.rules.annotation_files import AnnotationMissing
 from recordkit.rules.boxes.coordinates import BoxInverted, NoBoxes
 from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.policy import Policy
@@ -52,6 +62,7 @@ _CHANGES_OF_MEANING: Sequence[Option[Any]] = (
     DROP_DUPLICATES,
     NEAR_DUPLICATES,
     KEEP_EMPTY,
+    KEEP_UNLABELLED,
 )
 
 
@@ -70,6 +81,8 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
     with runner_for(settings) as runner, _real_or_scratch(folder, settings[DRY_RUN]) as destination:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
         _keep_what_can_be_repaired(inputs, settings)
+        for dataset in inputs.datasets if settings[KEEP_UNLABELLED] else ():
+            dataset.take_unlabelled_for_empty()
         planner = Planner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
         planner.keep_diagnoses = lambda found: _open_diagnoses(found, inputs, folder, settings)
         run_conversion(report, inputs, destination, Copies, settings, runner, _target_maker(planner, folder))
@@ -79,12 +92,13 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
     report.details["after"] = dict(sorted(after.findings.counts.items()))
     planner.add_findings_of_the_audit({rule for dataset in inputs.datasets for rule in EDITORS[dataset.source].mends})
     report.checked, report.not_checked = after.checked(), after.not_checked()
-    report.ok = not set(after.findings.errors) - ({NoBoxes.name} if settings[KEEP_EMPTY] else set())
+    accepted = [NoBoxes.name] * settings[KEEP_EMPTY] + [AnnotationMissing.name] * settings[KEEP_UNLABELLED]
+    report.ok = not set(after.findings.errors) - set(accepted)
     del report.details["summary"]
     if report.findings.actions[BoxInverted.name, "dropped"]:
         report.notes.append("If the inverted boxes were only drawn from the other corner, --swap-corners keeps them.")
     if not settings[DRY_RUN]:
-        flags = ["--ignore", NoBoxes.name] * settings[KEEP_EMPTY] + _flags(settings, [TRAINER])
+        flags = ["--ignore", ",".join(accepted)] * bool(accepted) + _flags(settings, [TRAINER, SPEC])
         report.next_command = shlex.join(["recordkit", "audit", *(copied if inputs.datasets else [folder]), *flags])
     return report
 
@@ -94,6 +108,7 @@ def _policy(settings: Settings) -> Policy:
         decode=not settings[FAST],
         trainer=next((trainer for trainer in TRAINERS if trainer.name == settings[TRAINER]), None),
         near_duplicates=settings[NEAR_DUPLICATES],
+        spec=settings[SPEC],
     )
 
 
@@ -139,13 +154,16 @@ def _real_or_scratch(folder: str, is_dry_run: bool) -> Iterator[str]:
 
 def _flags(settings: Settings, options: Iterable[Option[Any]]) -> list[str]:
     """The words of a command line that give these options their values."""
-    given = (option for option in options if settings[option])
-    return [word for o in given for word in ([o.flag] if o.type is bool else [o.flag, str(settings[o])])]
+    words = []
+    for option in options:
+        value = getattr(settings[option], "path", settings[option])  # A spec is given as the path of its file.
+        words += [] if not value else [option.flag] if option.type is bool else [option.flag, str(value)]
+    return words
 
 
 def _open_diagnoses(found: Sequence[Diagnosis], inputs: Inputs, folder: str, settings: Settings) -> list[Diagnosis]:
     """The mistakes that a flag would undo which was not given, each with the command that has it."""
-    given = _flags(settings, [*_CHANGES_OF_MEANING, TRAINER, IMAGES])
+    given = _flags(settings, [*_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES])
     still_open = [d for d in found if d.name in REPAIR_FLAGS and REPAIR_FLAGS[d.name].split()[0] not in given]
     start = shlex.join(["recordkit", "repair", *inputs.paths, "-o", folder, "--overwrite", *given])
     again = " ".join([start, *(REPAIR_FLAGS[diagnosis.name] for diagnosis in still_open)])

@@ -14,11 +14,12 @@ from recordkit.core.sample import Defect, Location
 from recordkit.core.text import valid_unicode
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, run_audit
+from recordkit.engine.copies import unwanted_copies
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import BoxInverted
 from recordkit.rules.checker import Checker, can_run
-from recordkit.rules.dataset.copies import CopyRule, ImageNotRgb
+from recordkit.rules.dataset.copies import ImageNotRgb
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.fixes import decide
 from recordkit.rules.inspection import InspectedBatch
@@ -57,7 +58,8 @@ class Planner:
         self._fixes = Fixes(self.keep_empty, to_rgb=ImageNotRgb.name in before.counts, leave=frozenset(leave))
         unwanted = [finding for finding in before if finding.rule not in leave and _is_unwanted(finding)]
         if self.drop_duplicates:
-            unwanted += self._unwanted_copies(_WouldKeep(quick, self.edits, self._fixes, set(map(_key, unwanted))))
+            would_keep = _WouldKeep(quick, self.edits, self._fixes, set(map(_key, unwanted)))
+            unwanted += unwanted_copies(self.inputs, self.runner, would_keep, self.policy.near_duplicates)
         with_bad_ranges = {finding.file for finding in before if finding.rule == BadIndex.name}
         return RepairPlan(self.policy, self._fixes, self.edits, unwanted, with_bad_ranges, set(before.counts))
 
@@ -78,12 +80,6 @@ class Planner:
                 is_changed = rule.action(defect, None, self._fixes) == "changed"
                 if is_changed or rule.name in after:
                     findings.append(msgspec.structs.replace(finding, action="changed" if is_changed else None))
-
-    def _unwanted_copies(self, would_keep: _WouldKeep) -> list[Finding]:
-        plan = AuditPlan(
-            Policy(decode=False, would_keep=would_keep), [r for r in catalog.RULES if isinstance(r, CopyRule)]
-        )
-        return list(run_audit(self.inputs, plan, self.runner).findings)
 
 
 def _key(place: Finding | Location) -> _RecordKey:

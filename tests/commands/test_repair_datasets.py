@@ -213,3 +213,32 @@ def test_every_public_dataset_is_repaired(corpus, tmp_path):
         report = repair(folder, tmp_path / str(number), fast=True, jobs=1)
         assert report.ok, (folder, report.details["after"])
         assert set(snapshot(tmp_path / str(number))) <= set(snapshot(folder))
+
+
+def test_backgrounds_stay_on_request_and_for_ultralytics(tmp_path):
+    folder = yolo(tmp_path / "in", names=None, empty="", unlabelled=None)
+    put(folder / "data.yaml", "train: images\nval: images\nnames: [cat]\n")
+    for name, options in (("asked", {"keep_unlabelled": True}), ("trainer", {"trainer": "ultralytics"})):
+        assert repair(folder, tmp_path / name, jobs=1, **options).ok
+        assert snapshot(tmp_path / name) == snapshot(folder)
+
+
+def test_near_copies_go_and_no_class_is_picked_by_chance(tmp_path):
+    photos = sorted((TESTDATA / "shapes/images").iterdir())[:12]
+    records = [(key, key % 2, photo.read_bytes()) for key, photo in enumerate(photos)]
+    again = [save(Image.open(photo), quality=70) for photo in photos[:2]]
+    source = packs.write(tmp_path / "in", [*records, (12, 0, again[0]), (13, 0, again[1])])
+    assert repair(source, tmp_path / "exact", drop_duplicates=True, jobs=1).refused == 0
+    report = repair(source, tmp_path / "near", drop_duplicates=True, near_duplicates=True, jobs=1)
+    assert sorted(finding.record for finding in report.findings if finding.action == "refused") == [1, 12, 13]
+    assert report.details["after"] == {}
+
+
+def test_records_that_break_a_spec_are_left_out(tmp_path, out):
+    spec = {"version": 1, "features": {"image/source_id": {"kind": "bytes"}, "image/object/class/label": {}}}
+    spec["features"]["image/object/class/label"] = {"kind": "int64", "max": 2}
+    path = put(tmp_path / "spec.json", json.dumps(spec))
+    faulty = {(f.file, f.record) for f in audit(TESTDATA / "v1/shards", spec=path, jobs=1).findings}
+    report = repair(TESTDATA / "v1/shards", out, spec=path, max_loss=100, jobs=1)
+    assert report.ok and report.refused == len(faulty) > 0 and audit(out, spec=path, jobs=1).ok
+    assert report.next_command.endswith(f"--spec {path}")

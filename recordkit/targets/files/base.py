@@ -33,6 +33,8 @@ _DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace"
 _OTHER_TARGETS: dict[str, str] = {
     "detection": "--to coco, voc or yolo",
     "classification": "--to folders",
+    "unlabelled": "--to folders",
+    "regression": "--to folders",
     "segmentation": "--to voc or folders, or --task detection to turn each region of a mask into an object",
 }
 

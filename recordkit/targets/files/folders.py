@@ -32,7 +32,7 @@ class FolderWriter(ImageWriter):
 
 class Folders(LooseFiles):
     name = "folders"
-    tasks = ("classification", "segmentation")
+    tasks = ("classification", "segmentation", "regression", "unlabelled")
     writer = FolderWriter
     class_files = (_MASK_CLASSES,)
 

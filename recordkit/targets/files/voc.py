@@ -1,4 +1,4 @@
-"""Pascal VOC: JPEGImages, with Annotations for boxes or SegmentationClass for class masks, and a list for each split."""
+"""Pascal VOC: JPEGImages, with Annotations for boxes or SegmentationClass for masks, and a list for each split."""
 
 from __future__ import annotations
 
@@ -113,15 +113,13 @@ class VocDataset(LooseFiles):
         notes = self.job.report.notes
         notes += self._mask_classes.notes
         if crowds := self.counts["crowd flags"]:
-            notes.append(f"VOC has no crowds, so {plural(crowds, 'crowd')} got the flag `difficult`, like in effect.")
+            notes.append(f"VOC has no crowds, so {plural(crowds, 'crowd')} became `difficult`, which is not scored.")
         if self.counts["masks"]:
             covered = self.counts[_COVERED]
             lost = f" Others cover some or all of {plural(covered, 'mask')}." if covered else ""
             notes.append(f"The masks are in SegmentationObject, as one image for up to 254 objects.{lost}")
         if others := sum(name.startswith("JPEGImages/") and not name.endswith(".jpg") for name in files):
-            notes.append(
-                f"{plural(others, 'image')} in JPEGImages stayed PNG. For a loader that takes only .jpg, add --quality 95."
-            )
+            notes.append(f"{plural(others, 'image')} stayed PNG. For a loader that takes only .jpg, add --quality 95.")
         super().add_notes(files)
 
     @functools.cached_property

@@ -27,7 +27,7 @@ _ID_TYPE = "annotation-id-type"
 
 
 class CocoEditor(Editor):
-    mends = frozenset({"annotation-id-repeated", _ID_TYPE, "annotation-incomplete"})
+    mends = frozenset({"annotation-id-repeated", _ID_TYPE, "annotation-incomplete", "annotation-nonstandard"})
 
     def refuse_unfit(self, edits: Edits) -> None:
         if edits.normalize_boxes:
