@@ -144,9 +144,8 @@ def test_a_later_split_follows_the_ids_in_the_output_and_replaces_only_itself(tm
     report = audit(out, jobs=1)
     assert (report.ok, report.records, len(list(out.rglob("*.jpg"))), mine.read_text()) == (True, 8, 8, "mine")
     if to == "coco":
-        assert {c["name"]: c["id"] for c in COCO(out / "valid/annotations.json").cats.values()} == dict(
-            cat=1, dog=2, ant=3
-        )
+        categories = COCO(out / "valid/annotations.json").cats.values()
+        assert {c["name"]: c["id"] for c in categories} == {"cat": 1, "dog": 2, "ant": 3}
     if to == "yolo":
         described = {"train": "train/images", "val": "valid/images", "nc": 3, "names": {0: "cat", 1: "dog", 2: "ant"}}
         assert yaml.safe_load((out / "data.yaml").read_text()) == described
@@ -157,7 +156,7 @@ def test_a_later_split_follows_the_ids_in_the_output_and_replaces_only_itself(tm
 def test_somebody_elses_description_is_never_replaced(out):
     put(out / "data.yaml", "mine")
     for overwrite in (False, True):
-        with pytest.raises(RecordkitError, match="data.yaml"):
+        with pytest.raises(RecordkitError, match=r"data\.yaml"):
             convert(SHAPES, out, to="yolo", overwrite=overwrite, jobs=1)
     assert list(snapshot(out)) == ["data.yaml"] and (out / "data.yaml").read_text() == "mine"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import pickle
 import shlex
 from collections import Counter, defaultdict
@@ -16,7 +17,6 @@ from recordkit.core.text import plural
 from recordkit.layout import inventory
 from recordkit.options.option import Option
 from recordkit.options.shared import OVERWRITE, SEED
-from recordkit.rules.dataset.fingerprints import fingerprint
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.targets.checks import checks_for
@@ -35,7 +35,7 @@ class Face(NamedTuple):
     """An image in the staged file of its piece."""
 
     identity: ClassKey
-    fingerprint: int
+    fingerprint: bytes
     size: Size
     file: str
     start: int
@@ -58,7 +58,16 @@ class FaceWriter(Writer):
                     continue
                 write(image)
                 identity = (sample.label, sample.label_name if sample.label is None else None)
-                faces.append(Face(identity, fingerprint(image), mended.size, self.path, start, len(image)))
+                faces.append(
+                    Face(
+                        identity,
+                        hashlib.blake2b(image, digest_size=8).digest(),
+                        mended.size,
+                        self.path,
+                        start,
+                        len(image),
+                    )
+                )
                 start += len(image)
         return faces
 
@@ -142,7 +151,7 @@ class VerificationFile(Target):
 
 def _identities(faces: Sequence[Face]) -> list[list[int]]:
     """The positions of each identity's images. A copy counts once, and not at all if two identities claim it."""
-    firsts: dict[tuple[int, ClassKey], int] = {}
+    firsts: dict[tuple[bytes, ClassKey], int] = {}
     for position, face in enumerate(faces):
         firsts.setdefault((face.fingerprint, face.identity), position)
     claims, identities = Counter(image for image, _ in firsts), defaultdict(list)
