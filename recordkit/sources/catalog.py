@@ -49,7 +49,7 @@ def detect(path: str, task: Task | None = None) -> list[tuple[Source, str]]:
     for tried in rounds:
         if found := [(source, dataset) for source in tried for dataset in source.find(path, files)]:
             return found
-    return []
+    return [(source, path) for source in SOURCES if task and source.fallback_for == task]
 
 
 def notes_on_others(folder: str, files: storage.Listing, chosen: list[Source]) -> list[str]:

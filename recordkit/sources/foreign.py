@@ -74,6 +74,8 @@ def _explain_folder(files: storage.Listing) -> Iterator[str | None]:
 
 
 def _explain_file(file: StoredFile) -> str | None:
+    if not file.size and storage.suffix(file.path) in (".xml", ".csv"):
+        return f"{file.path} is empty."
     suffix = ".tar" if _is_tar(file.path) else storage.suffix(file.path)
     start = start_of(file) if suffix in _TEXT_SUFFIXES else b""
     by_content = (known for pattern, known in _BY_CONTENT.items() if re.search(pattern, start))

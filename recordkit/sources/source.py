@@ -27,6 +27,8 @@ class Source:
     """Whether it is tried on a folder only if the others, and the last resorts listed before it, find nothing."""
     how_to_choose: str | None = None
     """How to have a last resort read all the same. If this is set, a note says that it was passed over."""
+    fallback_for: Task | None = None
+    """With this task, it reads a folder in which nothing is found. So `--images` can help, or `read` says why not."""
 
     def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
         """Whether it is tried before all others on this folder, given the task that the user asked for."""

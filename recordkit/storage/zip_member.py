@@ -15,7 +15,7 @@ import zlib
 from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, cast
 
 from recordkit.core.errors import StorageError
 from recordkit.storage.reading import RangeReader
@@ -72,11 +72,11 @@ class Member:
     def open(self) -> IO[bytes]:
         return self._open(_FIRST_FETCH)
 
-    def _open(self, fetch: int) -> Any:
+    def _open(self, fetch: int) -> IO[bytes]:
         file = self._after_header(fetch)
         if self.info.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
             file.longest_read = 64  # `zipfile` inflates all that it is given of these, however large that becomes.
-        return zipfile.ZipExtFile(file, "r", self.info)  # type: ignore[arg-type]
+        return cast(IO[bytes], zipfile.ZipExtFile(file, "r", self.info))
 
     @functools.cached_property
     def _data_offset(self) -> int:

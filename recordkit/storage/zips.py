@@ -89,7 +89,8 @@ class ZipClient:
         return list(self._children.get(path, ()))
 
     def find(self, path: str, detail: bool = True) -> dict[str, dict[str, Any]]:
-        found, pending = {}, [path]
+        found: dict[str, dict[str, Any]] = {}
+        pending = [path]
         while pending:
             children = self._children.get(pending.pop(), ())
             found |= {child: self.info(child) for child in children if child in self._members}

@@ -95,3 +95,9 @@ def test_corpus(corpus, name, images, classes):
     (dataset,) = read(corpus / "segmentation" / name).datasets
     assert sum(bool(sample.class_mask_file) for sample in dataset.splits["train"]) == images
     assert (len(dataset.categories), dataset.defects) == (classes, [])
+
+
+def test_photos_in_a_folder_of_their_own(tmp_path):
+    photos(tmp_path, "drawn/a.png", "elsewhere/a.jpg")
+    found = pairs(tmp_path / "drawn", task="segmentation", images=str(tmp_path / "elsewhere"))
+    assert found == {"train": [("a.jpg", "a.png")]}

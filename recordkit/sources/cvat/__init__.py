@@ -13,7 +13,7 @@ from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.finder import is_image_name
 from recordkit.sources.source import Source, start_of
 
-_START = re.compile(rb"<annotations(?:\s[^<>]*)?>\s*<(?:version|meta|image|track)[\s>]")
+_START = re.compile(rb"<annotations(?:\s[^<>]*)?>\s*<(?:!--|(?:version|meta|image|track)[\s>])")
 
 
 class Cvat(Source):

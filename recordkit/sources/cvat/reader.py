@@ -30,7 +30,8 @@ def read(path: str, options: ReadOptions) -> Dataset:
         by_subset[image.get("subset") or "default"].append(image)
     if not by_subset:
         raise RecordkitError(f"{path} lists no image")
-    finder, images = NamedImages(dataset, options.images), []
+    finder = NamedImages(dataset, options.images)
+    images: list[tuple[Sample, Element]] = []
     for subset, elements in by_subset.items():
         split = split_of_file(path) if list(by_subset) == ["default"] else as_split_name(subset)
         if options.image_set in (None, split):

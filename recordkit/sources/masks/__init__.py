@@ -15,6 +15,7 @@ class MaskImages(Source):
     title = "mask-image"
     notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-orphan"})
     is_last_resort = True
+    fallback_for = "segmentation"
     how_to_choose = "`convert --task segmentation` reads it"
 
     def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
