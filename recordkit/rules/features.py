@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Kind
 from recordkit.layout import violations
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject
+from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject, Wording
 from recordkit.rules.stated import record_violations, spec_for
 from recordkit.rules.subjects import EXAMPLES
 
@@ -42,7 +43,10 @@ class MissingFeature(Rule):
     name = "missing-feature"
     family = "features"
     finds = "A record without a key that its schema, a spec, or the trainer named by `--trainer` needs."
-    symptom = "Parsing fails, or boxes get no labels and the loss is wrong with no error."
+    symptom = "Parsing fails, or a default stands in for the value with no error."
+    wordings: ClassVar = {
+        "detection": Wording("Parsing fails, or boxes get no labels and the loss is wrong with no error.")
+    }
     fix = "Write the key, or convert again with the right `--schema`. `recordkit repair` leaves the record out."
     errors = ("Feature: ... is required but could not be found",)
     subject = Subject(
@@ -72,7 +76,8 @@ class LengthMismatch(Rule):
         "Lists that should have one value for each box and do not, a single-valued feature with none or several, or "
         "another number of values than a spec states."
     )
-    symptom = "An indexing error in the input pipeline, or labels on the wrong boxes."
+    symptom = "Parsing fails, or the input pipeline raises an indexing error."
+    wordings: ClassVar = {"detection": Wording("An indexing error in the input pipeline, or labels on the wrong boxes.")}
     fix = (
         "Mend the script that wrote it. `recordkit repair` leaves the record out, since nothing tells which value "
         "is missing."

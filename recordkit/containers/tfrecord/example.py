@@ -42,8 +42,11 @@ def parse(payload: bytes) -> Features:
     for entry in message.lists.entries:
         key = f"feature_lists/{entry.key}" if entry.key in context else entry.key
         features[key] = Feature("sequence", [_feature(step) for step in entry.value.steps])
-    if not features and payload and not (message.HasField("features") or message.HasField("lists")):
-        raise ValueError("the payload is a protobuf message, but not an Example")
+    if not any(features):  # Any message parses as an Example without keys, if its fields are taken for unknown ones.
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        if message.ByteSize() < size:
+            raise ValueError("the payload is a protobuf message, but not an Example")
     for key in features:
         if type(key) is not str:  # TensorFlow accepts keys that are not UTF-8.
             return {_text(key): feature for key, feature in features.items()}
