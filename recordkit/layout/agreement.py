@@ -24,6 +24,14 @@ def is_rare(odd: int, total: int) -> bool:
     return odd <= max(total // 50, min(total // 20, 3), int(total >= FEWEST_TO_COMPARE))
 
 
+def _distinct(values: Integers) -> tuple[Integers, Integers]:
+    """The values that occur, and how often. Counting is far faster than sorting, if they are small."""
+    if values.max() > 4096:
+        return np.unique(values, return_counts=True)
+    counts = np.bincount(values)
+    return np.flatnonzero(counts), counts[counts > 0]
+
+
 @dataclass
 class Agreement:
     """Counts of a trait's values. Its size is bounded, however many records it has seen."""
@@ -42,16 +50,18 @@ class Agreement:
 
     @classmethod
     def of(cls, values: Integers, rows: Integers, place_of: PlaceOfRow) -> Agreement:
-        """`rows` gives the record of each value."""
+        """`rows` gives the record of each value. No value is negative."""
         if not len(values) or values.min() == values.max():
             return cls.of_one_value(int(values[0]) if len(values) else 0, rows, place_of)
-        distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
+        distinct, counts = _distinct(values)
         agreement = cls(len(values))
         # Where many records differ from the commonest value, no more than a first one will ever be named.
         may_be_named = len(values) - counts.max() <= MOST_NAMED
         for index in np.argsort(-counts, kind="stable")[:_MOST_VALUES].tolist():
             value, count = int(distinct[index]), int(counts[index])
-            named = rows[values == value] if may_be_named and count <= MOST_NAMED else [rows[firsts[index]]]
+            named = (
+                rows[values == value] if may_be_named and count <= MOST_NAMED else [rows[(values == value).argmax()]]
+            )
             agreement.counts[value] = count
             agreement.places[value] = [place_of(int(row)) for row in named]
         return agreement

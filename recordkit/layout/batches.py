@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from recordkit import storage
+from recordkit.containers import tfrecord
 from recordkit.containers.files import RecordFile
 from recordkit.containers.tfrecord.column import DTYPES, Column
 from recordkit.containers.tfrecord.table import Table, parse_table
@@ -21,6 +23,7 @@ from recordkit.layout.spec import Expected, Spec
 # Whole batches are parsed together up to these sizes, since NumPy's calls cost the same for few records as for many.
 _BLOCK_RECORDS = 4096
 _BLOCK_BYTES = 16 << 20
+_READ_BYTES = 1 << 19
 _CHECKS = (
     ("wrong-type", violations.wrong_kinds),
     ("missing-feature", violations.missing_features),
@@ -31,37 +34,42 @@ _CHECKS = (
 @dataclass
 class _Block:
     payloads: list[bytes] = field(default_factory=list)
-    offsets: list[int] = field(default_factory=list)
-    starts: list[tuple[int, str, int]] = field(default_factory=list)
-    """For each stretch of one file: its first row, the file, and the number of its first record."""
+    runs: list[tuple[int, str, int, list[int]]] = field(default_factory=list)
+    """For each run of records: its first row, its file, the number of its first record, and its records' offsets."""
     error: BadRecordError | None = None
     """The damage that follows these records."""
 
+    def cut(self, count: int) -> _Block:
+        """Keep so many records, and give the others."""
+        runs = [
+            (row - count, path, record, edges) for row, path, record, edges in self.runs if row + len(edges) > count
+        ]
+        rest = _Block(self.payloads[count:], runs)
+        del self.payloads[count:]
+        return rest
+
     def error_at(self, row: int, defect: Defect) -> BadRecordError:
-        first_row, path, first_record = next(start for start in reversed(self.starts) if start[0] <= row)
-        return bad_record(defect, path, first_record + row - first_row, self.offsets[row])
+        first_row, path, first_record, offsets = next(run for run in reversed(self.runs) if run[0] <= row)
+        return bad_record(defect, path, first_record + row - first_row, offsets[row - first_row])
 
 
 def _blocks(files: Sequence[RecordFile], batch_size: int) -> Iterator[_Block]:
     """Each block but the last holds a whole number of batches."""
     block, size = _Block(), 0
     for file in files:
-        scan, record = file.scan(), 0
-        while scanned := list(itertools.islice(scan, batch_size - len(block.payloads) % batch_size)):
-            offsets, ends, payloads = zip(*scanned, strict=True)
-            block.starts.append((len(block.payloads), file.path, record))
-            block.offsets += offsets
-            if Defect in (types := list(map(type, payloads))):
-                sound = types.index(Defect)
-                block.error = block.error_at(len(block.payloads) + sound, payloads[sound])
-                block.payloads += payloads[:sound]
+        record = 0
+        for run in tfrecord.scan_runs(file.window(None if storage.is_remote(file.path) else _READ_BYTES)):
+            if not isinstance(run, tfrecord.Run):
+                block.error = bad_record(run[2], file.path, record, run[0])
                 yield block
                 return
-            block.payloads += payloads
-            record, size = record + len(scanned), size + ends[-1] - offsets[0]
-            if not len(block.payloads) % batch_size and (len(block.payloads) >= _BLOCK_RECORDS or size >= _BLOCK_BYTES):
+            block.runs.append((len(block.payloads), file.path, record, run.edges))
+            block.payloads += run.payloads
+            record, size = record + len(run.payloads), size + run.edges[-1] - run.edges[0]
+            if len(block.payloads) >= batch_size and (len(block.payloads) >= _BLOCK_RECORDS or size >= _BLOCK_BYTES):
+                rest = block.cut(len(block.payloads) - len(block.payloads) % batch_size)
                 yield block
-                block, size = _Block(), 0
+                block, size = rest, 0
     if block.payloads:
         yield block
 

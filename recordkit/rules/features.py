@@ -77,7 +77,9 @@ class LengthMismatch(Rule):
         "another number of values than a spec states."
     )
     symptom = "Parsing fails, or the input pipeline raises an indexing error."
-    wordings: ClassVar = {"detection": Wording("An indexing error in the input pipeline, or labels on the wrong boxes.")}
+    wordings: ClassVar = {
+        "detection": Wording("An indexing error in the input pipeline, or labels on the wrong boxes.")
+    }
     fix = (
         "Mend the script that wrote it. `recordkit repair` leaves the record out, since nothing tells which value "
         "is missing."

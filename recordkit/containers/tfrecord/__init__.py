@@ -3,6 +3,7 @@
 from recordkit.containers.tfrecord.framing import (
     FRAME_SIZE,
     HEADER_SIZE,
+    Run,
     Writer,
     digest,
     find_start,
@@ -11,11 +12,13 @@ from recordkit.containers.tfrecord.framing import (
     payload_size,
     read_record,
     scan,
+    scan_runs,
 )
 
 __all__ = [
     "FRAME_SIZE",
     "HEADER_SIZE",
+    "Run",
     "Writer",
     "digest",
     "find_start",
@@ -24,4 +27,5 @@ __all__ = [
     "payload_size",
     "read_record",
     "scan",
+    "scan_runs",
 ]

@@ -16,6 +16,7 @@ from recordkit.core.sample import Feature, Features, Kind
 Integers = NDArray[np.int64]
 
 DTYPES: dict[str | None, Any] = {"float": np.float32, "int64": np.int64, "bytes": object}
+SHORT_STRING = 64
 NOTHING: Integers = np.empty(0, np.int64)
 
 
@@ -24,12 +25,20 @@ class ByteStrings:
     """Values that still lie in the bytes of their records. An audit mostly needs only their sizes."""
 
     buffer: bytes
+    """It goes on for at least `SHORT_STRING` bytes after the last value."""
     starts: Integers
     sizes: Integers
 
     def objects(self, limit: int | None = None) -> NDArray[Any]:
-        buffer, starts = self.buffer, self.starts[:limit]
-        ranges = zip(starts.tolist(), (starts + self.sizes[:limit]).tolist(), strict=True)
+        buffer, starts, sizes = self.buffer, self.starts[:limit], self.sizes[:limit]
+        width = int(sizes.max(initial=0))
+        # NumPy makes short strings far faster than slicing does, but it would strip the zeros at their ends.
+        if 0 < width <= SHORT_STRING and np.frombuffer(buffer, np.uint8).take((starts + sizes - 1)[sizes > 0]).all():
+            padded: NDArray[Any] = np.ndarray(len(buffer) - width + 1, f"V{width}", buffer, strides=(1,))[starts]
+            characters = padded.view(np.uint8).reshape(-1, width)
+            characters *= np.tri(width + 1, width, -1, np.uint8).take(sizes, axis=0)
+            return padded.view(f"S{width}").astype(object)
+        ranges = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
         return np.fromiter([buffer[start:end] for start, end in ranges], object, len(starts))
 
 
@@ -68,7 +77,7 @@ class Column:
 
     @property
     def row_of_each_value(self) -> Integers:
-        return np.repeat(self.rows, self.lengths)
+        return self.rows if (self.lengths == 1).all() else np.repeat(self.rows, self.lengths)
 
 
 def positions(starts: Integers, counts: Integers, step: int = 1) -> Integers:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import struct
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from google_crc32c import value as crc32c
+from numpy.typing import NDArray
 
 from recordkit.containers.compression import Compression, compressor
 from recordkit.containers.window import Scanned, Window
@@ -26,7 +29,7 @@ _MASK_DELTA = 0xA282EAD8
 _SMALL_RECORD = 4096
 _SHORTEST_STREAK = 16
 """After so many sound records in a row, small ones are read in runs."""
-_LONGEST_RUN = 1024
+_LONGEST_RUN = 2048
 
 
 def masked_crc(data: bytes) -> int:
@@ -53,30 +56,46 @@ def _possible_headers(chunk: bytes) -> list[int]:
     return starts
 
 
+class Run(NamedTuple):
+    """Sound records that follow one another."""
+
+    edges: list[int]
+    """Where each starts, and where the last one ends."""
+    payloads: list[bytes]
+    checksums: bytes
+    """The stored checksum of each payload."""
+
+
 def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearray | None = None) -> Iterator[Scanned]:
     """The records that start from `offset` up to `stop`. After damage it goes on at the next sound header.
 
     Each sound record's payload checksum is appended to `crcs`.
     """
+    for found in scan_runs(window, offset, stop):
+        if not isinstance(found, Run):
+            yield found
+        elif crcs is None:
+            yield from zip(found.edges, found.edges[1:], found.payloads, strict=False)
+        else:
+            edges, payloads, checksums = found
+            for index, payload in enumerate(payloads):
+                crcs += checksums[4 * index : 4 * index + 4]
+                yield edges[index], edges[index + 1], payload
+
+
+def scan_runs(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[Run | tuple[int, int, Defect]]:
+    """The same scan, which gives small records many at a time. Damage comes with where it starts and ends."""
     read, limit = window.read, limits.max_record_bytes()
-    sizes = _Sizes()
     first, wasted, streak = offset, 0, 0
     while stop is None or offset < stop:
         header = read(offset, HEADER_SIZE)
-        size = sizes[header]
-        if streak >= _SHORTEST_STREAK and size is not None and size <= min(_SMALL_RECORD, limit):
-            # A run grows with the streak, so that little work is lost to one that meets damage.
-            edges, payloads, stored = _sound_run(window, offset, stop, sizes, min(4 * streak, _LONGEST_RUN))
-            if payloads:
-                records = zip(edges, edges[1:], payloads, strict=False)
-                if crcs is None:
-                    yield from records
-                else:
-                    for start, record in zip(range(0, len(stored), 4), records, strict=True):
-                        crcs += stored[start : start + 4]
-                        yield record
-                offset, streak = edges[-1], streak + len(payloads)
-                continue
+        size = payload_size(header)
+        # A run grows with the streak, so that little work is lost to one that meets damage.
+        is_worth_a_run = streak >= _SHORTEST_STREAK and size is not None and size <= min(_SMALL_RECORD, limit)
+        if is_worth_a_run and (run := _sound_run(window, offset, stop, min(4 * streak, _LONGEST_RUN))):
+            yield run
+            offset, streak = run.edges[-1], streak + len(run.payloads)
+            continue
         streak += 1
         if size is None or size > limit:
             if not header:
@@ -88,9 +107,7 @@ def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearr
             payload = read(offset + HEADER_SIZE, size, offset) if fits else b""
             stored = read(following - 4, 4, offset) if fits else b""
             if stored == _CRC.pack(masked_crc(payload)):
-                if crcs is not None:
-                    crcs += stored
-                yield offset, following, payload
+                yield Run([offset, following], [payload], stored)
                 offset = following
                 continue
             # Looking inside every failed payload for the next header could take quadratic time.
@@ -107,42 +124,43 @@ def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearr
         yield offset, offset, window.fault
 
 
-class _Sizes(dict[bytes, int | None]):
-    """`payload_size` by header. Small records repeat a few lengths, and so their headers."""
-
-    def __missing__(self, header: bytes) -> int | None:
-        size = payload_size(header)
-        if len(self) < 4096:
-            self[header] = size
-        return size
-
-
-def _sound_run(
-    window: Window, offset: int, stop: int | None, sizes: _Sizes, most: int
-) -> tuple[list[int], list[bytes], bytes]:
-    """The sound small records from `offset` on that the window holds already, with their checksums verified at once.
-
-    Gives where each starts and where the last one ends, the payloads, and their stored checksums.
-    """
+def _sound_run(window: Window, offset: int, stop: int | None, most: int) -> Run | None:
+    """The sound small records from `offset` on that the window holds already. NumPy compares their checksums."""
     data, position = window.data, offset - window.start
-    if not 0 <= position < len(data):
-        return [], [], b""
-    last_start, end = len(data) if stop is None else stop - window.start, len(data)
-    edges, payloads = [position], []
-    for _ in range(most):
-        size = sizes[data[position : (body := position + HEADER_SIZE)]]
-        if size is None or size > _SMALL_RECORD or position >= last_start or (position := body + size + 4) > end:
+    last_start = len(data) - FRAME_SIZE if stop is None else min(len(data) - FRAME_SIZE, stop - 1 - window.start)
+    if not 0 <= position <= last_start:
+        return None
+    starts = []
+    for _ in range(most):  # Two bytes of each length lead the way. The whole headers are verified below.
+        starts.append(position)
+        position += data[position] + (data[position + 1] << 8) + FRAME_SIZE
+        if position > last_start:
             break
-        payloads.append(data[body : position - 4])
-        edges.append(position)
-    if not payloads:
-        return [], [], b""
-    found = np.array(edges)
-    stored = np.ndarray(len(data) - 3, "<u4", data, strides=(1,))[found[1:] - 4]
-    computed = np.fromiter(map(crc32c, payloads), np.uint32, len(payloads))
-    is_wrong = stored != (computed >> 15 | computed << 17) + np.uint32(_MASK_DELTA)
-    count = int(is_wrong.argmax()) if is_wrong.any() else len(payloads)
-    return (found[: count + 1] + window.start).tolist(), payloads[:count], stored[:count].tobytes()
+    words: NDArray[np.uint32] = np.ndarray(len(data) - 3, "<u4", data, strides=(1,))
+    edges = np.array([*starts, position])
+    at, sizes = edges[:-1], np.diff(edges) - FRAME_SIZE
+    is_sound = (sizes <= _SMALL_RECORD) & (edges[1:] <= len(data)) & (words[at] == sizes) & (words[at + 4] == 0)
+    edges = edges[: _count_leading(is_sound & (words[at + 8] == _length_checksums().take(sizes, mode="clip"))) + 1]
+    bounds = zip((edges[:-1] + HEADER_SIZE).tolist(), (edges[1:] - 4).tolist(), strict=True)
+    payloads, stored = [data[start:end] for start, end in bounds], words[edges[1:] - 4]
+    count = _count_leading(stored == _masked_crcs(payloads))
+    return (
+        Run((edges[: count + 1] + window.start).tolist(), payloads[:count], stored[:count].tobytes()) if count else None
+    )
+
+
+def _count_leading(truths: NDArray[np.bool_]) -> int:
+    return len(truths) if truths.all() else int(truths.argmin())
+
+
+def _masked_crcs(pieces: list[bytes]) -> NDArray[np.uint32]:
+    crcs = np.fromiter(map(crc32c, pieces), np.uint32, len(pieces))
+    return (crcs >> np.uint32(15) | crcs << np.uint32(17)) + np.uint32(_MASK_DELTA)
+
+
+@functools.cache
+def _length_checksums() -> NDArray[np.uint32]:
+    return _masked_crcs([size.to_bytes(8, "little") for size in range(_SMALL_RECORD + 1)])
 
 
 def read_record(window: Window, offset: int) -> bytes | Defect:

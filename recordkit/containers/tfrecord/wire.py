@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recordkit.containers.tfrecord.column import NOTHING, ByteStrings, Column, Integers, positions
+from recordkit.containers.tfrecord.column import NOTHING, ByteStrings, Column, Integers, joined, positions
 from recordkit.core.sample import Kind
 
 _FIELD_1, _FIELD_2, _FIELD_3 = 0x0A, 0x12, 0x1A  # The tags of fields that have a length.
@@ -24,6 +24,7 @@ _LONGEST_KEY = 256
 _LONGEST_VARINT = 10
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 """Masks that keep so many bytes of a word."""
+_TOP_BITS = np.uint64(0x8080808080808080)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 # A step costs the same however few lists it serves, so a few very long lists are left to protobuf.
 _MANY_STEPS, _FEW_LISTS = 64, 8
@@ -38,6 +39,23 @@ class Spans(NamedTuple):
 
     def pick(self, which: Any) -> Spans:
         return Spans(self.rows[which], self.starts[which], self.ends[which])
+
+    def keep(self, is_kept: NDArray[np.bool_]) -> Spans:
+        return self if is_kept.all() else self.pick(is_kept)
+
+
+def _joined(pieces: Sequence[Spans]) -> Spans:
+    return (
+        pieces[0]
+        if len(pieces) == 1
+        else Spans(*map(np.concatenate, zip(Spans(NOTHING, NOTHING, NOTHING), *pieces, strict=True)))
+    )
+
+
+def _in_order(pieces: Sequence[Spans]) -> Spans:
+    spans = _joined(pieces)
+    is_in_order = (spans.starts[1:] >= spans.starts[:-1]).all()
+    return spans if is_in_order else spans.pick(np.argsort(spans.starts, kind="stable"))
 
 
 class Wire:
@@ -64,13 +82,24 @@ class Wire:
         lists = self._only_field(rest.pick(rest.starts < rest.ends), _FIELD_2)
         if self.misfits.any():
             return []
-        features, sequences = dict(self._map(context)), dict(self._map(lists))
-        for key in features.keys() & sequences.keys():
-            self.misfits[sequences[key].rows] = True
-        if self.misfits.any():
-            return []
-        columns = [column for key, spans in features.items() for column in self._features(key, spans)]
-        return columns + [self._feature_lists(key, spans) for key, spans in sequences.items()]
+        columns, others = [], []
+        for entries in self._repeated(context):
+            if column := self._short_values_of_one_key(entries):
+                columns.append(column)
+            else:
+                others.append(entries)
+        columns += [column for key, values in self._by_key(others) for column in self._features(key, values)]
+        columns += itertools.starmap(self._feature_lists, self._by_key(list(self._repeated(lists))))
+        self._mark_repeated_keys(columns)
+        return [] if self.misfits.any() else joined(columns)
+
+    def _mark_repeated_keys(self, columns: Sequence[Column]) -> None:
+        by_key: dict[str, list[Integers]] = defaultdict(list)
+        for column in columns:
+            by_key[column.key].append(column.rows)
+        for pieces in by_key.values():
+            rows = pieces[0] if len(pieces) == 1 else np.sort(np.concatenate(pieces))
+            self._mark(rows[1:], rows[1:] == rows[:-1])
 
     def _mark(self, rows: Integers, is_misfit: NDArray[np.bool_]) -> bool:
         """Returns whether there are any."""
@@ -101,79 +130,92 @@ class Wire:
             starts[is_misfit] = messages.ends[is_misfit]
         return Spans(messages.rows, starts, messages.ends)
 
-    def _repeated(self, messages: Spans) -> tuple[Integers, Integers, Integers]:
-        """The items of messages that only repeat field 1: the message of each, its start and its end.
-
-        The first items of all messages come first, then the second items, and so on.
-        """
-        owners = np.flatnonzero(messages.starts < messages.ends)
-        at, limits = messages.starts[owners], messages.ends[owners]
-        found = []
-        while len(owners):
-            if len(found) > _MANY_STEPS and len(owners) < _FEW_LISTS:
-                self.misfits[messages.rows[owners]] = True
-                break
+    def _repeated(self, messages: Spans) -> Iterator[Spans]:
+        """The items of messages that only repeat field 1: the first item of each, then the second, and so on."""
+        rows, at, limits = messages.keep(messages.starts < messages.ends)
+        for step in itertools.count():
+            if not len(rows) or (step > _MANY_STEPS and len(rows) < _FEW_LISTS):
+                self.misfits[rows] = True
+                return
             tags, starts, at = self._field(at)
-            fits = (tags == _FIELD_1) & (at <= limits)
-            if not fits.all():
-                self.misfits[messages.rows[owners[~fits]]] = True
-                owners, starts, at, limits = owners[fits], starts[fits], at[fits], limits[fits]
-            found.append((owners, starts, at))
-            if not (goes_on := at < limits).all():
-                owners, at, limits = owners[goes_on], at[goes_on], limits[goes_on]
-        if len(found) <= 1:
-            return found[0] if found else (NOTHING, NOTHING, NOTHING)
-        owners, starts, ends = map(np.concatenate, zip(*found, strict=True))
-        return owners, starts, ends
+            goes_on = at < limits
+            all_go_on = goes_on.all()
+            if self._mark(rows, tags != _FIELD_1) or (not all_go_on and self._mark(rows, at > limits)):
+                fits = ~self.misfits[rows]
+                rows, starts, at, limits, goes_on = (array[fits] for array in (rows, starts, at, limits, goes_on))
+            if len(rows):
+                yield Spans(rows, starts, at)
+            if not all_go_on:
+                rows, at, limits = rows[goes_on], at[goes_on], limits[goes_on]
 
     def _lists(self, messages: Spans) -> tuple[Integers, Spans]:
         """How many items each message has, and the items, message by message."""
-        owners, starts, ends = self._repeated(messages)
-        items = Spans(messages.rows[owners], starts, ends)
-        in_order = items if (owners[1:] > owners[:-1]).all() else items.pick(np.argsort(starts, kind="stable"))
-        return np.bincount(owners, minlength=len(messages.rows)), in_order
+        steps = list(self._repeated(messages))
+        if len(steps) == 1 and len(steps[0].rows) == len(messages.rows):
+            return np.ones(len(messages.rows), np.int64), steps[0]
+        items = _in_order(steps)
+        return np.diff(items.starts.searchsorted(messages.ends, "right"), prepend=0), items
 
-    def _map(self, maps: Spans) -> Iterator[tuple[str, Spans]]:
-        """Each key of the maps, with its values in the order of the records."""
-        owners, starts, ends = self._repeated(maps)
-        rows = maps.rows[owners]
-        tags, key_starts, key_ends = self._field(starts)
-        key_sizes = key_ends - key_starts
-        values = self._only_field(Spans(rows, key_ends, ends), _FIELD_2)
-        self._mark(rows, (tags != _FIELD_1) | (key_sizes > _LONGEST_KEY))
-        if self.misfits.any() or not len(rows):
+    def _short_values_of_one_key(self, entries: Spans) -> Column | None:
+        """The column of entries that all have one key and kind, and one field of values, in under 128 bytes.
+
+        That is the rule in tables. All that comes before the values then follows from the size of the entry, and is
+        compared eight bytes at a time:  0a KEY_SIZE KEY 12 SIZE KIND SIZE 0a SIZE.
+        """
+        rows, starts, ends = entries
+        first, sizes = int(starts[0]), ends - starts
+        key_size = self._buffer[first + 1]
+        head_size = key_size + 8
+        if not head_size <= sizes.min() <= sizes.max() < 0x80:
+            return None
+        key, tag = self._buffer[first + 2 : first + 2 + key_size], self._buffer[first + key_size + 4]
+        if tag not in _KIND_OF_TAG or not key.isascii():
+            return None
+        places = (key_size + 3, key_size + 5, key_size + 7)
+        shortest = bytes([_FIELD_1, key_size, *key, _FIELD_2, 4, tag, 2, _FIELD_1, 0])
+        is_size = bytes(place in places for place in range(head_size))
+        width = -(-head_size // 8) * 8
+        heads: NDArray[Any] = np.ndarray(len(self._buffer) - width + 1, f"V{width}", self._buffer, strides=(1,))
+        words, value_sizes = heads[starts].view("<u8").reshape(len(rows), -1), (sizes - head_size).view(np.uint64)
+        for word, at in zip(words.T, range(0, width, 8), strict=True):
+            wanted = _word(shortest[at : at + 8])
+            if any(is_size[at : at + 8]):
+                wanted = wanted + value_sizes * _word(is_size[at : at + 8])
+            if ((word if at + 8 <= head_size else word & _FIRST_BYTES[head_size - at]) != wanted).any():
+                return None
+        values, kind = Spans(rows, starts + head_size, ends), _KIND_OF_TAG[tag]
+        if kind == "bytes":
+            return Column(key.decode(), kind, rows, np.ones(len(rows), np.int64), self._strings(values))
+        return Column(key.decode(), kind, rows, *self._numbers(kind, values))
+
+    def _by_key(self, steps: Sequence[Spans]) -> Iterator[tuple[str, Spans]]:
+        """The keys of some entries of maps, each with its values in the order of the records."""
+        if not steps:
             return
-        for key, pieces in self._by_key(key_starts, key_sizes, rows).items():
-            spans = values.pick(pieces[0] if len(pieces) == 1 else np.r_[tuple(pieces)])
-            if not (spans.rows[1:] > spans.rows[:-1]).all():
-                spans = spans.pick(np.argsort(spans.rows))
-                self._mark(spans.rows[1:], spans.rows[1:] == spans.rows[:-1])  # A key that a record has twice.
-            try:
-                yield key.decode(), spans
-            except UnicodeDecodeError:
-                self.misfits[spans.rows] = True
-
-    def _by_key(self, starts: Integers, sizes: Integers, rows: Integers) -> dict[bytes, list[slice | Integers]]:
-        """Which entries have each key. Mostly all records have one order of keys, so that equal keys lie in runs."""
-        shortest, words = int(sizes.min()), [sizes.view(np.uint64)]
+        entries = _joined(steps)
+        tags, starts, ends = self._field(entries.starts)
+        sizes, values = ends - starts, self._only_field(entries._replace(starts=ends), _FIELD_2)
+        self._mark(entries.rows, (tags != _FIELD_1) | (sizes > _LONGEST_KEY))
+        if self.misfits.any():
+            return
+        words = [sizes.astype(np.uint64)]
         for skipped in range(0, int(sizes.max()), 8):
-            words.append(self._words[skipped:][starts])
-            if skipped + 8 > shortest:
-                words[-1] &= _FIRST_BYTES.take(sizes - skipped, mode="clip")
-        edges, order = _edges_of_runs(words), None
-        if len(edges) > len(starts) // 64:
-            # A hash only brings equal keys together. The keys themselves still tell where a run ends.
-            hashes = np.zeros(len(starts), np.uint64)
-            for word in words:
-                hashes = (hashes ^ (hashes >> np.uint64(32)) ^ word) * _MIXER
-            order = np.argsort(hashes >> np.uint64(32) << np.uint64(32) | rows.view(np.uint64))
+            words.append(self._words[skipped:][starts] & _FIRST_BYTES.take(sizes - skipped, mode="clip"))
+        hashes = np.zeros(len(starts), np.uint64)
+        for word in words:
+            hashes = (hashes ^ (hashes >> np.uint64(32)) ^ word) * _MIXER
+        # The hash only brings equal keys together. The keys themselves tell where a group ends.
+        order = np.argsort((hashes >> np.uint64(48)).astype(np.uint16), kind="stable")
+        edges = _edges_of_runs([word[order] for word in words])
+        if len(edges) > len(np.unique(hashes[order[edges[:-1]]])) + 1:  # Two keys share those 16 bits.
+            order = np.argsort(hashes)
             edges = _edges_of_runs([word[order] for word in words])
-        groups: dict[bytes, list[slice | Integers]] = defaultdict(list)
         for begin, end in itertools.pairwise(edges.tolist()):
-            first = begin if order is None else order[begin]
-            key = self._buffer[starts[first] : starts[first] + sizes[first]]
-            groups[key].append(slice(begin, end) if order is None else order[begin:end])
-        return groups
+            group = _in_order([values.pick(order[begin:end])])
+            try:
+                yield self._buffer[starts[order[begin]] : ends[order[begin]]].decode(), group
+            except UnicodeDecodeError:
+                self.misfits[group.rows] = True
 
     def _feature_lists(self, key: str, lists: Spans) -> Column:
         lengths, steps = self._lists(lists)
@@ -199,12 +241,16 @@ class Wire:
                 self.misfits[own.rows] = True
             elif kind == "bytes":
                 lengths, items = self._lists(own)
-                yield Column(
-                    key, kind, own.rows, lengths, ByteStrings(self._buffer, items.starts, items.ends - items.starts)
-                )
+                yield Column(key, kind, own.rows, lengths, self._strings(items))
             else:
-                decode = self._decode_floats if kind == "float" else self._decode_integers
-                yield Column(key, kind, own.rows, *decode(self._packed(own)))
+                yield Column(key, kind, own.rows, *self._numbers(kind, self._packed(own)))
+
+    def _strings(self, items: Spans) -> ByteStrings:
+        return ByteStrings(self._buffer, items.starts, items.ends - items.starts)
+
+    def _numbers(self, kind: Kind, packed: Spans) -> tuple[Integers, NDArray[Any]]:
+        """How many numbers each list has, and all of them."""
+        return self._decode_floats(packed) if kind == "float" else self._decode_integers(packed)
 
     def _packed(self, lists: Spans) -> Spans:
         """The packed numbers of each list. An empty list has no field for them."""
@@ -224,6 +270,16 @@ class Wire:
 
     def _decode_integers(self, packed: Spans) -> tuple[Integers, NDArray[Any]]:
         sizes = packed.ends - packed.starts
+        if 0 < sizes.min() <= (longest := int(sizes.max())) <= 8:
+            # Each list fits one word. It is a single number if only its last byte lacks the top bit.
+            kept = _FIRST_BYTES.take(sizes)
+            words = self._words[packed.starts] & kept
+            if (words & _TOP_BITS == kept >> np.uint64(8) & _TOP_BITS).all():
+                numbers = words.view(np.int64)
+                values = numbers & 0x7F
+                for position in range(1, longest):
+                    values |= numbers >> position & 0x7F << 7 * position
+                return np.ones(len(sizes), np.int64), values
         self._mark(packed.rows, (self._bytes.take(packed.ends - 1) >= 0x80) & (sizes > 0))  # The last number is cut.
         data = self._contents(packed.starts, sizes)
         is_last = data < 0x80
@@ -231,10 +287,7 @@ class Wire:
             return sizes, data.astype(np.int64)
         lasts = np.flatnonzero(is_last)
         firsts = np.concatenate([[0], lasts + 1])[:-1]
-        if len(lasts) == len(sizes) and (lasts - firsts + 1 == sizes).all():
-            lengths = np.ones(len(sizes), np.int64)
-        else:
-            lengths = np.diff(lasts.searchsorted(np.cumsum(sizes)), prepend=0)
+        lengths = np.diff(lasts.searchsorted(np.cumsum(sizes)), prepend=0)
         extra = lasts - firsts
         values = (data.take(firsts) & 0x7F).astype(np.int64)
         longest = int(extra.max(initial=0)) + 1
@@ -252,6 +305,10 @@ class Wire:
             return self._bytes.take(positions(starts, sizes))
         ranges = zip(starts.tolist(), (starts + sizes).tolist(), strict=True)
         return np.frombuffer(bytearray().join([self._buffer[start:end] for start, end in ranges]), np.uint8)
+
+
+def _word(data: bytes) -> Any:
+    return np.uint64(int.from_bytes(data, "little"))
 
 
 def _edges_of_runs(words: list[NDArray[np.uint64]]) -> Integers:
