@@ -33,6 +33,7 @@ _LONGEST_COUNTED_VALUE = 200
 _VALUES_LOOKED_AT = 4
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _INFERRED_FROM_FILES, _INFERRED_FROM_RECORDS, _INFERRED_FROM_BYTES = 8, 1000, 8 << 20
+_INFERRED_FROM_ALL_BYTES = 64 << 20
 
 
 def is_image(value: bytes) -> bool:
@@ -236,12 +237,17 @@ def shortest_number(number: float | None) -> float | None:
 
 
 def infer_spec(files: Sequence[RecordFile]) -> Spec:
-    """A spec for parsing, from the first records of some files. It states only what all of those records agree in."""
-    profile = Profile()
-    for file in files[:: max(1, -(-len(files) // _INFERRED_FROM_FILES))]:
-        scan = () if file.defect else file.scan(file.window(PEEK_BLOCK), stop=_INFERRED_FROM_BYTES)
-        payloads = [payload for _, _, payload in islice(scan, _INFERRED_FROM_RECORDS) if isinstance(payload, bytes)]
-        profile.observe(parse_table(payloads), lambda row: Location(""))
+    """A spec for parsing, which states only what all the records agree in that were looked at.
+
+    Those are all records of a small dataset, and else the first ones of some files.
+    """
+    profile, files = Profile(), [file for file in files if not file.defect]
+    is_small = sum(file.stored.size * (4 if file.compression else 1) for file in files) <= _INFERRED_FROM_ALL_BYTES
+    for file in files if is_small else files[:: -(-len(files) // _INFERRED_FROM_FILES)]:
+        start = islice(file.scan(file.window(PEEK_BLOCK), stop=_INFERRED_FROM_BYTES), _INFERRED_FROM_RECORDS)
+        payloads = (payload for _, _, payload in (file.scan() if is_small else start) if isinstance(payload, bytes))
+        while some := list(islice(payloads, 4 * _INFERRED_FROM_RECORDS)):
+            profile.observe(parse_table(some), lambda row: Location(""))
     features = {}
     for key, expected in spec_of([profile]).features.items():
         seen = profile.keys[key]
