@@ -49,6 +49,9 @@ class Spec(msgspec.Struct, frozen=True, eq=False):
     """What messages call it."""
     path: str | None = None
 
+    def __str__(self) -> str:
+        return self.path or self.source
+
     def to_json(self) -> bytes:
         """One line for each feature, so that the file is easy to edit and to compare."""
         lines = [
