@@ -60,3 +60,12 @@ def test_the_page_counts_classes_for_each_split_and_sets_copies_side_by_side(tmp
     assert rows[:4] == [["train", "val"], ["All records", "3", "1"], ["cat", "3", "0"], ["dog", "0", "1"]]
     pair = re.search(r'(?s)<figure class="pair">.*?</figure>', page)[0]
     assert sorted(re.findall(r'<img alt="([^"]*)', pair)) == ["1.jpg", "9.jpg"]
+
+
+def test_the_page_shows_the_profile_of_a_table(tmp_path):
+    records = [{"ids": list(range(n + 2)), "<b>": "x" if n else None, "score": n + 0.5} for n in range(3)]
+    audit(write(tmp_path / "a.tfrecord", records), html=tmp_path / "page.html", jobs=1)
+    page = (tmp_path / "page.html").read_text("utf-8")
+    rows = [re.findall(r"<t[hd][^>]*>([^<]+)", row) for row in re.findall(r"<tr.*?</tr>", page)]
+    assert rows[1][:3] == ["&lt;b&gt;", "bytes", "2"] and rows[2][:4] == ["ids", "int64", "3", "2 to 4"]
+    assert rows[3] == ["score", "float", "3", "1", "0.5 to 2.5"]
