@@ -1,5 +1,7 @@
 """Class masks in segmentation shards."""
 
+import shlex
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,6 +11,7 @@ from recordkit import audit, repair
 from recordkit.schemas.segmentation import SEGMENTATION
 from tests.support.images import jpeg, save
 from tests.support.masks import MASK, ids, png, segmentation
+from tests.support.running import cli
 from tests.support.shards import example, parsed, payloads, write
 from tests.support.sources import put
 
@@ -115,3 +118,12 @@ def test_a_sources_faulty_masks_are_named(tmp_path):
 def test_a_source_of_black_and_white_masks_gets_one_warning(tmp_path):
     report = audit(dataset(tmp_path, png(ids(255)), png(ids(255), "RGB"), png(ids(0))), jobs=1)
     assert report.ok and named(report) == [("mask-all-ignored", None)]
+
+
+def test_the_advised_command_mends_shards_of_palette_masks(tmp_path):
+    path = write(tmp_path / "a.tfrecord", [segmentation(seed, png(ids(2), "P")) for seed in range(3)])
+    report = audit(path, jobs=1)
+    assert report.next_command is None
+    cli(*shlex.split(report.diagnoses[0].command)[1:], cwd=tmp_path)
+    masks = [tf.io.decode_png(parsed(payload)[MASK][0], 1) for payload in payloads(tmp_path / "converted")]
+    assert len(masks) == 3 and all(np.array_equal(mask[..., 0], ids(2)) for mask in masks)
