@@ -92,15 +92,13 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     return Shown(records, list(notes), sheet)
 
 
-def write_page(
-    path: str, report: Report, inputs: Inputs, statistics: Statistics, profiles: WholeProfiles | None = None
-) -> None:
+def write_page(path: str, report: Report, inputs: Inputs, statistics: Statistics, profiles: WholeProfiles) -> None:
     origins = [inputs.origin(file) for file in inputs.files if not file.defect]
     origins += [dataset.origin(split) for dataset in inputs.datasets for split in dataset.splits]
     names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}
     series = [
         ProfiledSeries(name, one.profile.everyone.total, describe_features(one.profile))
-        for name, one in (profiles.by_series if profiles else {}).items()
+        for name, one in profiles.by_series.items()
     ]
     page = html.render(report, inputs.paths, statistics, series, names, lambda places: lookup.at_places(inputs, places))
     storage.make_folder(storage.parent(path))
