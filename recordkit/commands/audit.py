@@ -192,7 +192,8 @@ def _advise(report: Report, inputs: Inputs, policy: Policy, images: str | None) 
             return
         dataset = inputs.datasets[0]
         if not report.diagnoses and not dataset.image_advice:
-            output = "shards" if dataset.task == "detection" and dataset.source != IMAGE_LIST.name else "pack/train.rec"
+            fits_shards = dataset.task in ("detection", "segmentation") and dataset.source != IMAGE_LIST.name
+            output = "shards" if fits_shards else "pack/train.rec"
             folder = ["--images", images] if images else []
             is_named = dataset.source in (COCO.name, VOC.name, YOLO.name)
             name = f"{dataset.source}2tfrecord" if is_named and len(inputs.datasets) == 1 else "convert"
