@@ -103,7 +103,8 @@ def measure_search(photos: list[Image.Image], count: int) -> None:
             thumbnails[number, y : y + 3, x : x + 3] = generator.integers(0, 256, (3, 3))
         else:
             box = tuple((generator.random(4) * 32 + (0, 0, 64, 64)).tolist())
-            thumbnails[number] = sources[number // 2 % len(sources)].resize((32, 32), Image.Resampling.BILINEAR, box)
+            crop = sources[number // 2 % len(sources)].resize((32, 32), Image.Resampling.BILINEAR, box)
+            thumbnails[number] = np.asarray(crop)
     copies = count // 100
     thumbnails[-copies:] = (thumbnails[:copies] + generator.normal(0.5, 0.7, (copies, 32, 32))).clip(0, 255)
     start = time.process_time()

@@ -156,7 +156,7 @@ def _without_shift(difference: Floats, picture: Floats) -> Floats:
         before, after = _neighbours(picture, axis)
         slope = (after - before) / 2
         shift = float(np.vdot(slope, difference)) / max(float(np.vdot(slope, slope)), 1)
-        difference = difference - min(max(shift, -0.5), 0.5) * slope
+        difference = np.subtract(difference, min(max(shift, -0.5), 0.5) * slope, dtype=np.float32)
     return difference
 
 
@@ -194,7 +194,7 @@ def _neighbours(pixels: Floats, axis: int) -> tuple[Floats, Floats]:
 def _smoothed(pixels: Floats) -> Floats:
     for axis in (-1, -2):
         before, after = _neighbours(pixels, axis)
-        pixels = (before + pixels + after) / 3
+        pixels = np.divide(before + pixels + after, 3, dtype=np.float32)
     return pixels
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from recordkit.core.sample import Sample, Size
-from recordkit.images.glance import Color, Thumbnail, glance
+from recordkit.images.glance import Color, Thumbnail, from_raw, glance, glance_at_pixels
 from recordkit.images.probe import ImageError, ImageInfo, probe
 from recordkit.images.verdict import Verdict
 from recordkit.images.verify import verify
@@ -37,6 +37,10 @@ def declared_size(sample: Sample) -> Size | None:
 
 def look_at(sample: Sample, policy: Policy) -> Picture:
     declared, data = declared_size(sample), sample.image
+    if data and sample.raw_shape and (policy.decode or policy.near_duplicates):
+        pixels = from_raw(data, sample.raw_shape)
+        color, thumbnail = glance_at_pixels(pixels, policy.near_duplicates) if pixels else (None, None)
+        return Picture(frame=declared, is_usable=True, only_color=color, thumbnail=thumbnail)
     if not data or (sample.image_format and sample.image_format.lower() == "raw"):
         return Picture(frame=declared, is_usable=bool(data))
     try:

@@ -126,6 +126,15 @@ def test_coco_splits_whose_category_ids_disagree(tmp_path):
     assert not found(check(tmp_path), "label-conflict")
 
 
+def test_tables_that_give_only_names_cannot_conflict(tmp_path):
+    for number, name in enumerate("abc"):
+        put(tmp_path / f"{name}.jpg", jpeg(number))
+    put(tmp_path / "train.csv", "filename,label\na.jpg,cat\nb.jpg,dog\n")
+    put(tmp_path / "val.csv", "filename,label\nc.jpg,dog\n")
+    report = check(tmp_path / "train.csv", tmp_path / "val.csv")
+    assert report.records == 3 and "label-conflict" not in report.counts
+
+
 @pytest.mark.parametrize(
     ("name", "count"), [("train2-00000-of-00001", 2), ("val-00000-of-00001", 0), ("other/train-00000-of-00001", 0)]
 )

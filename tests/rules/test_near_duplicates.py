@@ -149,3 +149,13 @@ def test_the_search_finds_copies_across_many_leaves_with_few_pairs(are_alike):
     everything = np.concatenate([thumbnails, copies]).astype(np.uint8)
     likely = search.likely_pairs(everything, np.ones(len(everything), np.uint32)).tolist()
     assert sum([row, count + row] in likely for row in range(200)) >= 198 and len(likely) < count
+
+
+def test_raw_pixels_are_compared_too(tmp_path):
+    images = [photo(0), photo(1), photo(0), photo(1).resize((215, 162)), Image.new("RGB", (9, 9))]
+    size = lambda image: {"image/height": image.height, "image/width": image.width, "image/channels": 3}  # noqa: E731
+    more = {"image/format": "raw", "image/class/label": 0}
+    write(tmp_path / "a.record", [{"image/encoded": image.tobytes()} | size(image) | more for image in images])
+    report = audit(tmp_path, near_duplicates=True, jobs=1)
+    expected = {("duplicate-image", 2), ("near-duplicate", 3), ("image-blank", 4)}
+    assert {(finding.rule, finding.record) for finding in report.findings} == expected

@@ -10,9 +10,10 @@ import numpy as np
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Severity
 from recordkit.core.text import quoted
-from recordkit.rules.dataset.fingerprints import COLORS, Fingerprints, describe_other, repeats
+from recordkit.rules.dataset.fingerprints import COLORS, RAW, Fingerprints, describe_other, repeats
 from recordkit.rules.dataset.membership import is_benchmark
 from recordkit.rules.dataset.twins import Member, Twins, twins_of
+from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Need, Observations, Rule, Subject, Wording
 from recordkit.rules.subjects import IMAGES
@@ -22,7 +23,7 @@ class CopyRule(Rule):
     family = "dataset"
     severity: Severity = "warning"
     is_a_loss = False
-    subject = IMAGES
+    subject = PICTURES
     evidence = (Fingerprints,)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -43,7 +44,7 @@ class DuplicateImage(CopyRule):
         "classification": Wording("The image weighs double."),
         "segmentation": Wording("The image weighs double."),
     }
-    subject = Subject(lambda batch: batch.origin.task and not is_benchmark(batch.origin), IMAGES.test)
+    subject = Subject(lambda batch: batch.origin.task and not is_benchmark(batch.origin), has_pixels)
 
     def judge(self, twins: Twins) -> Defect | None:
         other = twins.original.place
@@ -90,7 +91,7 @@ class SplitLeak(CopyRule):
     )
     symptom = "Validation scores are too good."
     fix = "Remove it from one split. `--val-fraction` keeps copies of an image on one side."
-    subject = Subject(lambda batch: batch.origin.task and batch.origin.split, IMAGES.test)
+    subject = Subject(lambda batch: batch.origin.task and batch.origin.split, has_pixels)
 
     def judge(self, twins: Twins) -> Defect | None:
         if (other := twins.across_splits) is None:
@@ -112,7 +113,7 @@ class ConflictingDuplicate(CopyRule):
     )
     subject = Subject(
         lambda batch: batch.origin.task == "classification",
-        lambda record: record.picture.info and record.sample.label is not None,
+        lambda record: record.sample.label is not None and has_pixels(record),
     )
 
     def judge(self, twins: Twins) -> Defect | None:
@@ -140,7 +141,7 @@ class DuplicateId(Rule):
         "classification": Wording("Whatever matches results to images by id mixes the two up."),
         "segmentation": Wording("Whatever matches results to images by id mixes the two up."),
     }
-    subject = Subject(IMAGES.applies, lambda record: record.sample.image_id and record.picture.info)
+    subject = Subject(IMAGES.applies, lambda record: record.sample.image_id and has_pixels(record))
     evidence = (Fingerprints,)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -179,6 +180,7 @@ class ImageNotRgb(Rule):
     def finish(self, seen: Observations) -> Iterator[Located]:
         prints = seen[Fingerprints]
         colors = np.frombuffer(prints.colors, np.uint8)
-        for odd in np.flatnonzero(colors).tolist() if len(colors) and colors.min() != colors.max() else ():
+        is_mixed = np.count_nonzero([(colors == position).any() for position in range(RAW)]) > 1
+        for odd in np.flatnonzero((colors != 0) & (colors != RAW)).tolist() if is_mixed else ():
             message = f"it is {COLORS[colors[odd]]}, and the images' channel counts are mixed"
             yield prints.entry(odd).place, self.defect(message)

@@ -20,12 +20,13 @@ from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode
 from recordkit.rules.dataset.membership import dataset_of, is_benchmark, scope_of_ids
 from recordkit.rules.dataset.thumbnails import Thumbnails
+from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Evidence, Reread
-from recordkit.rules.subjects import IMAGES
 from recordkit.schemas.batch import Origin
 
 COLORS = ("rgb", "grey", "grey+alpha", "rgb+alpha", "cmyk")
+RAW = len(COLORS)
 _POSITION_OF_COLOR = {color: position for position, color in enumerate(COLORS)}
 
 
@@ -71,7 +72,7 @@ class Fingerprints(Evidence):
         self.images, self.ids = array("Q"), array("Q")
         """Of the bytes and of the id. Ids are the same only where they must be unique."""
         self.colors = bytearray()
-        """Positions in COLORS."""
+        """Positions in COLORS, or RAW for raw pixels, whose shape the reader states."""
         self.thumbnails = Thumbnails()
         self.near_pairs: list[tuple[int, int]] = []
         """The entries that were found to show one picture in different bytes."""
@@ -84,13 +85,13 @@ class Fingerprints(Evidence):
     def observe(self, batch: InspectedBatch) -> None:
         origin, would_keep, first_position = batch.origin, batch.policy.would_keep, self._records
         self._records += len(batch)
-        records = IMAGES.records(batch) if origin.task else []
+        records = PICTURES.records(batch) if origin.task else []
         if not records:
             return
         positions: Sequence[int] = range(len(records))
         if would_keep or len(records) < len(batch):
             is_kept = would_keep(batch) if would_keep else [True] * len(batch)
-            positions = [at for at, record in enumerate(batch.records) if is_kept[at] and record.picture.info]
+            positions = [at for at, record in enumerate(batch.records) if is_kept[at] and has_pixels(record)]
             records = [batch.records[at] for at in positions]
             if not records:
                 return
@@ -113,7 +114,7 @@ class Fingerprints(Evidence):
             self.ids.frombytes(_fingerprints([valid_unicode(text or "").encode() for text in ids], salt))
         else:
             self.ids.frombytes(bytes(8 * len(records)))
-        self.colors.extend([_POSITION_OF_COLOR[info.color] for record in records if (info := record.picture.info)])
+        self.colors.extend([_POSITION_OF_COLOR[info.color] if (info := r.picture.info) else RAW for r in records])
 
     def merge(self, other: Fingerprints, part: int, first_record: int) -> None:
         start, entries = self._places.append(other._places.read(0, other._places.size)), len(self.images)

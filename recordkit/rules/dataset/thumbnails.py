@@ -34,9 +34,9 @@ class Thumbnails:
     def add(self, records: Sequence[Inspection], first_entry: int) -> None:
         rows = []
         for entry, record in enumerate(records, first_entry):
-            if (thumbnail := record.picture.thumbnail) and (info := record.picture.info):
+            if thumbnail := record.picture.thumbnail:
                 rows.append((entry, *thumbnail, False))
-                if info.orientation != 1:  # A copy may have been turned upright.
+                if (info := record.picture.info) and info.orientation != 1:  # A copy may have been turned upright.
                     pixels = np.frombuffer(thumbnail.pixels, np.uint8).reshape(_SHAPE)
                     rows.append((entry, turn(pixels, info.orientation).tobytes(), 0, thumbnail.scan, True))
         if rows:

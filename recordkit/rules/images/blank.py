@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from recordkit.core.sample import Defect
+from recordkit.rules.images.subjects import PICTURES
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Rule
-from recordkit.rules.subjects import IMAGES, PIXELS
+from recordkit.rules.subjects import PIXELS
 
 
 class ImageBlank(Rule):
@@ -17,7 +18,7 @@ class ImageBlank(Rule):
     finds = "An image that is one colour all over."
     symptom = "Its label is learnt from nothing. Scaling it by its own deviation divides by zero, and the loss is NaN."
     fix = "Replace or remove it. It usually comes from a failed download, or from a crop that lay outside its photo."
-    subject = IMAGES
+    subject = PICTURES
     needs = PIXELS
     uses_pixels = True
 
@@ -26,8 +27,8 @@ class ImageBlank(Rule):
 
     def check(self, record: Inspection) -> Iterable[Defect]:
         color, info = record.picture.only_color, record.picture.info
-        if color is None or info is None:
+        if color is None:
             return ()
         shade = "black" if max(color) <= 2 else "white" if min(color) >= 253 else f"of the colour {color}"
-        alpha = " once its alpha channel is dropped" if info.color.endswith("alpha") else ""
+        alpha = " once its alpha channel is dropped" if info and info.color.endswith("alpha") else ""
         return [self.defect(f"every pixel is {shade}{alpha}")]

@@ -17,7 +17,13 @@ from recordkit.layout.packs import class_names_path
 from recordkit.rules import class_masks
 from recordkit.rules.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection, classes_of
-from recordkit.rules.labels.meaning import Meanings, disagreements, parts_with, splits_to_compare
+from recordkit.rules.labels.meaning import (
+    Meanings,
+    disagreements,
+    numbers_classes_itself,
+    parts_with,
+    splits_to_compare,
+)
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Wording
 from recordkit.rules.subjects import CLASSES
@@ -159,6 +165,8 @@ class LabelConflict(ClassRule):
     def examined(self, batch: InspectedBatch) -> int:
         """A list of classes names the records that have only an id."""
         origin = batch.origin
+        if numbers_classes_itself(origin):
+            return 0
         is_listed = origin.split and ((origin.label_map and origin.label_map.names) or _has_class_list(origin))
         return (CLASSES if is_listed else self.subject).count(batch)
 
