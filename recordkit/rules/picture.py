@@ -41,7 +41,7 @@ def look_at(sample: Sample, policy: Policy) -> Picture:
         pixels = from_raw(data, sample.raw_shape)
         color, thumbnail = glance_at_pixels(pixels, policy.near_duplicates) if pixels else (None, None)
         return Picture(frame=declared, is_usable=True, only_color=color, thumbnail=thumbnail)
-    if not data or (sample.image_format and sample.image_format.lower() == "raw"):
+    if not data or sample.raw_shape or (sample.image_format and sample.image_format.lower() == "raw"):
         return Picture(frame=declared, is_usable=bool(data))
     try:
         info = probe(data, policy.max_pixels)
