@@ -22,7 +22,10 @@ class Source:
     suffixes: tuple[str, ...] = ()
     """Of the files by which a user may name such a dataset."""
     notices: frozenset[str] = frozenset()
-    """The annotation rules whose faults `read` records, so that an audit can count them as checked."""
+    """The annotation rules whose faults `read` records, so that an audit can count them as checked.
+
+    A source whose files give only class names adds "label-conflict", since the ids that it makes up cannot conflict.
+    """
     is_last_resort = False
     """Whether it is tried on a folder only if the others, and the last resorts listed before it, find nothing."""
     how_to_choose: str | None = None

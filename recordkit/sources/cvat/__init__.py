@@ -20,7 +20,7 @@ class Cvat(Source):
     name = "cvat"
     title = "CVAT"
     suffixes = (".xml",)
-    notices = frozenset({"annotation-unreadable"})
+    notices = frozenset({"label-conflict", "annotation-unreadable"})
     is_last_resort = True
     how_to_choose = "name its XML file to read it"
 

@@ -20,7 +20,7 @@ class Labelme(Source):
     name = "labelme"
     title = "labelme"
     suffixes = (".json",)
-    notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-misnamed"})
+    notices = frozenset({"label-conflict", "annotation-unreadable", "annotation-missing", "annotation-misnamed"})
     is_last_resort = True
     how_to_choose = "name the folder of its JSON files alone to read it"
 

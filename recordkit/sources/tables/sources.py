@@ -23,7 +23,7 @@ from recordkit.sources.tables.table import Table
 
 class Csv(Source):
     suffixes = (".csv", ".tsv")
-    notices = frozenset({"annotation-unreadable"})
+    notices = frozenset({"label-conflict", "annotation-unreadable"})
     is_last_resort = True
 
     def table_in(self, text: str) -> Table | None:
