@@ -44,8 +44,12 @@ def _what_else(source: Source, path: str, output: str) -> str | None:
         return explanation
     command = shlex.join(["recordkit", "convert", path, "-o", output])
     detected = detect(folder)
-    if own := [found for kind, found in detected if kind is source]:
-        return next(filter(None, map(foreign.explain, filter(storage.is_file, own))), None)
+    # Some JSON of other tools is enough like COCO's to be taken for it.
+    explanations = [foreign.explain(found) for _, found in detected if storage.is_file(found)]
+    if explanations and all(explanations):
+        return explanations[0]
+    if any(kind is source for kind, _ in detected):
+        return None
     if records := [file for file in discover(path).files if not file.defect]:
         return f"{path} holds {'RecordIO' if records[0].is_recordio else 'TFRecord'} data. This converts it: {command}"
     if detected:

@@ -72,8 +72,15 @@ def test_doubling_aliases_are_refused(tmp_path, out):
     )
 
 
+def complete_coco(folder):
+    coco = Coco(folder)
+    for annotation in coco.annotations:
+        annotation.update(area=200, iscrowd=0)
+    return coco
+
+
 def test_a_category_without_a_name_and_a_shared_label_file_are_warnings(tmp_path):
-    coco = Coco(tmp_path / "coco")
+    coco = complete_coco(tmp_path / "coco")
     del coco.categories[0]["name"]
     report = audit(coco.save())
     assert report.ok and report.counts == {"class-unnamed": 1}
@@ -99,7 +106,7 @@ def test_a_negative_keypoint_is_unlabelled_and_one_at_the_origin_is_not(tmp_path
 
 
 def test_a_stray_xml_does_not_make_a_coco_folder_voc(tmp_path):
-    Coco(tmp_path).save()
+    complete_coco(tmp_path).save()
     put(tmp_path / "metadata.xml", "<metadata/>")
     assert audit(tmp_path).counts == {}
 
