@@ -89,6 +89,7 @@ def _require_classes(path: str, folders: list[str], files: storage.Listing) -> N
         raise UsageError(
             f"{path} holds the splits {', '.join(sorted(named))}, which are no classes. Pack each into one folder, "
             f"where they get the same ids: recordkit pack {shlex.quote(storage.join(path, first))} -o OUT/{first}.rec"
+            "\n`recordkit convert --to rec` packs all the splits at once."
         )
 
 
