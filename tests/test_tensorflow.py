@@ -11,7 +11,7 @@ from recordkit.tensorflow import load
 from tests.support.images import save
 from tests.support.masks import ids, png, segmentation
 from tests.support.running import SHAPES, TESTDATA
-from tests.support.shards import detection, parsed, payloads, write
+from tests.support.shards import detection, example, parsed, payloads, write
 
 
 @pytest.mark.parametrize(
@@ -125,3 +125,9 @@ def test_a_lost_record_raises_and_can_still_be_ignored(out):
     with pytest.raises(tf.errors.DataLossError):
         list(load(path))
     assert len(list(load(path).ignore_errors().as_numpy_iterator())) == 3
+
+
+def test_a_late_record_that_differs_is_parsed_too(out):
+    path = write(out / "a.tfrecord", [*[example({"ids": [1, 2]})] * 5000, {"ids": [3], "late": 1.5}])
+    *_, last = load(path, batch_size=5000)
+    assert (last["ids"].to_list(), last["late"].to_list()) == ([[3]], [[1.5]])

@@ -52,7 +52,7 @@ def load(
         shuffle: Mix the records, in a new order for each epoch.
         seed: The seed of that order. None takes a new one in each run.
         spec: A file or dict as `recordkit info --save-spec` writes it. Without one, the features are those of the
-            schema, or else those of the first records.
+            schema, or else those that the records hold: the first ones, in a large dataset.
     """
     tf = import_extra("tensorflow", "tensorflow")
     if batch_size is not None:
