@@ -204,6 +204,3 @@ def _settle_categories(
             # pycocotools does not mind this one, so it stays a warning whatever the trainer.
             dataset.defects.append((Location(dataset.path), Defect("ids-from-zero", message, severity="warning")))
     dataset.categories = list(categories.values())
-
-
-_key = id_key
