@@ -79,12 +79,14 @@ class Agreement:
                     del places[1:]
 
     @property
+    def commonest(self) -> int | None:
+        return max(sorted(self.counts), key=self.counts.__getitem__, default=None)
+
+    @property
     def usual(self) -> int | None:
         """The value that all or nearly all records have, if there is one."""
-        for value, count in self.counts.most_common(1):
-            if is_rare(self.total - count, self.total):
-                return value
-        return None
+        value = self.commonest
+        return value if value is not None and is_rare(self.total - self.counts[value], self.total) else None
 
     @property
     def only(self) -> int | None:

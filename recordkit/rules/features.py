@@ -172,7 +172,7 @@ class WrongType(Rule):
     def _odd_kinds(self, kinds: Counter[KeyKind], judged: set[str], unit: str) -> dict[KeyKind, Defect]:
         """The commonest kind of a key counts as right. A feature with no kind is a missing value, and always right."""
         usual: dict[str, tuple[Kind, int]] = {}
-        odd = {}
+        odd: dict[KeyKind, Defect] = {}
         for (key, kind), count in kinds.most_common():
             if kind is not None and key not in judged:
                 expected, times = usual.setdefault(key, (kind, count))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from recordkit.containers.tfrecord.table import Table
-from recordkit.layout.profile import Profile
+from recordkit.layout.agreement import FEWEST_TO_COMPARE
+from recordkit.layout.profile import KeyProfile, Profile
 from recordkit.layout.spec import Expected, Spec
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence
@@ -30,6 +31,31 @@ class Series:
     """The keys whose values were looked at as images."""
     unread: dict[str, None] = field(default_factory=dict)
     """Sentences about side files, in order and without repeats."""
+    files: set[str] = field(default_factory=set)
+    varies_in_a_file: set[tuple[str, str]] = field(default_factory=set)
+    """The keys, each with "presence" or "lengths", in which the records of some single file differ."""
+    _of_last_file: dict[tuple[str, str], int | None] = field(default_factory=dict)
+
+    def add(self, later: Series, first_record: int) -> None:
+        """Add what was seen in the next part, which lies in one file."""
+        self.profile.add(later.profile, first_record)
+        self.sized |= later.sized
+        self.images |= later.images
+        self.unread |= later.unread
+        if later.path not in self.files:
+            self.files.add(later.path)
+            self._of_last_file = {}
+        for key in self.profile.keys:
+            seen = later.profile.keys.get(key) or KeyProfile(later.profile.everyone)
+            for name, trait in (("presence", seen.presence), ("lengths", seen.lengths)):
+                value = trait.only
+                if trait.total and (value is None or self._of_last_file.setdefault((key, name), value) != value):
+                    self.varies_in_a_file.add((key, name))
+
+    def differs_by_file(self, key: str, trait: str) -> bool:
+        """Whether each file agrees with itself, as shards do that were written with different settings."""
+        has_enough = len(self.files) > 1 and self.profile.everyone.total >= FEWEST_TO_COMPARE * len(self.files)
+        return has_enough and (key, trait) not in self.varies_in_a_file
 
     def stated(self, key: str) -> Expected:
         """What the spec says of a key. Without one, nothing is stated but a kind that nobody reads."""
@@ -62,10 +88,7 @@ class Profiles(Evidence):
     def merge(self, other: Profiles, part: int, first_record: int) -> None:
         for name, later in other.by_series.items():
             series = self.by_series.setdefault(name, Series(later.path, later.spec, later.has_schema))
-            series.profile.add(later.profile, first_record)
-            series.sized |= later.sized
-            series.images |= later.images
-            series.unread |= later.unread
+            series.add(later, first_record)
 
 
 class WholeProfiles(Profiles):

@@ -51,14 +51,15 @@ class ComparingRule(Rule):
 class OddLength(ComparingRule):
     name = "odd-length"
     severity = "warning"
-    finds = "A feature with another number of values than it has in nearly all other records."
+    finds = "A feature with another number of values than it has in nearly all other records, or in the other shards."
     symptom = "A parser that expects a fixed length fails at that record."
     fix = f"Pad or cut the list in the script that wrote it. {_HOW_TO_LEAVE_OUT}"
     errors = ("Can't parse serialized Example", "Number of int64 values != expected")
 
     def judge(self, series: Series) -> Iterator[Located]:
         for key, seen in series.profile.keys.items():
-            if series.stated(key).length is None and not PER_OBJECT.search(key) and (usual := seen.lengths.usual):
+            usual = seen.lengths.commonest if series.differs_by_file(key, "lengths") else seen.lengths.usual
+            if usual and series.stated(key).length is None and not PER_OBJECT.search(key):
                 yield from self._of_key(f"a step of {key}" if seen.sequences else key, seen, usual)
 
     def _of_key(self, subject: str, seen: KeyProfile, usual: int) -> Iterator[Located]:
@@ -80,15 +81,17 @@ class OddLength(ComparingRule):
 class FeatureAbsent(ComparingRule):
     name = "feature-absent"
     severity = "warning"
-    finds = "A record without a feature that nearly all other records have."
+    finds = "A record without a feature that nearly all other records have, or all the other shards."
     symptom = "A parser that has no default for the feature fails at that record."
     fix = f"Write the feature, or give the parser a default value. {_HOW_TO_LEAVE_OUT}"
     errors = ("Feature: ... is required but could not be found",)
 
     def judge(self, series: Series) -> Iterator[Located]:
-        for key in series.profile.nearly_required():
-            if series.stated(key).required is None:
-                yield from self._of_key(key, series.profile.keys[key])
+        required = set(series.profile.nearly_required())
+        for key, seen in series.profile.keys.items():
+            is_lacked_by_a_file = series.differs_by_file(key, "presence") and 2 * seen.records >= seen.presence.total
+            if (key in required or is_lacked_by_a_file) and series.stated(key).required is None:
+                yield from self._of_key(key, seen)
 
     def _of_key(self, key: str, seen: KeyProfile) -> Iterator[Located]:
         def describe(state: int) -> str:

@@ -28,6 +28,8 @@ def fit(schema: AnyExample, records: Sequence[Features]) -> AnyExample:
         if key not in images and max(map(len, found), default=0) >= 16
         if (layout := fit_layout(key, records, trusts_channels=key == main or key in USUAL_IMAGE_KEYS))
     ]
+    if main in USUAL_IMAGE_KEYS and any(layout.key == main for layout in raw):
+        schema = EXAMPLE  # One encoded image among raw pixels is the record at fault, and does not decide the schema.
     # Records with boxes under unknown keys stay plain Examples, since a sample would show them without their boxes.
     if schema == EXAMPLE and not any(map(PER_OBJECT.search, values)):
         schema = _guess_keys(records, [key for key in images if key not in may_be_empty], raw) or schema

@@ -118,6 +118,16 @@ def test_the_findings_do_not_depend_on_how_a_file_is_cut(tmp_path, monkeypatch):
     assert audit(tmp_path / "a.tfrecord", jobs=1).findings == whole.findings
 
 
+def test_a_shard_that_was_written_with_other_settings_is_one_finding(tmp_path):
+    for number in range(3):
+        changes = {"input_ids": [1] * 8, "weight": None} if number == 1 else {}
+        write(tmp_path / f"a-0000{number}-of-00003", [record | changes for record in tokens(40)])
+    findings = audit(tmp_path, jobs=1).findings
+    assert [(f.rule, f.file[-16:], f.record) for f in findings] == [
+        (rule, "a-00001-of-00003", 0) for rule in ("odd-length", "feature-absent")
+    ]
+
+
 def test_a_feature_that_the_spec_calls_optional_is_not_odd(tmp_path):
     spec = {"features": {"label_ids": {"kind": "int64", "required": False}}}
     report = audited(tmp_path, tokens(r7={"label_ids": None}), spec=spec)
@@ -146,6 +156,8 @@ def test_raw_pixels_by_their_format_by_a_shape_and_without_a_size(tmp_path):
         return {"image/encoded": pixels, "image/format": "raw", "image/height": 16, "image/width": 16}
 
     assert named(audited(tmp_path, map(formatted, range(9)))) == [("raw-size-mismatch", "error", 4)]
+    stray = [raw(number) | ({"image_raw": jpeg(0)} if number == 4 else {}) for number in range(20)]
+    assert named(audited(tmp_path, stray)) == [("raw-size-mismatch", "error", 4)]
     floats = [{"scan": bytes(4 * 5 * 6 * (n + 7) - (n == 4)), "shape": [5, 6, n + 7]} for n in range(9)]
     assert named(audited(tmp_path, floats)) == [("raw-size-mismatch", "error", 4)]
     unsized = [raw(number, 256 if number == 4 else 768, height=None, width=None) for number in range(30)]

@@ -39,7 +39,8 @@ def parse_table(payloads: Sequence[bytes]) -> Table:
     """The result is that of `example.parse` on each payload."""
     rows, columns = np.arange(len(payloads)), []
     while len(rows) >= _FEWEST_FOR_NUMPY:
-        wire = Wire(payloads if len(rows) == len(payloads) else [payloads[row] for row in rows], rows, len(payloads))
+        tried = payloads if len(rows) == len(payloads) else [payloads[row] for row in rows.tolist()]
+        wire = Wire(tried, rows, len(payloads))
         found = wire.columns()
         if not wire.misfits.any():
             if len(rows) == len(payloads):
