@@ -250,3 +250,14 @@ def test_every_public_dataset_converts(corpus, tmp_path, pattern):
     for source in sources:
         for to in PUBLIC[pattern]:
             converted(source, tmp_path / f"{source.name}-{to}", to, fast=True, limit=200)
+
+
+def test_a_label_map_pins_the_ids_and_a_name_renames_the_split(tmp_path):
+    source = Coco(tmp_path / "in").save()
+    converted(source, tmp_path / "yolo", "yolo", label_map=["ant", "dog", "cat"], name="val")
+    assert yaml.safe_load((tmp_path / "yolo/data.yaml").read_text())["names"] == {0: "ant", 1: "dog", 2: "cat"}
+    assert (tmp_path / "yolo/val/labels/sound0.txt").read_text()[0] == "1"
+    converted(source, tmp_path / "coco", "coco", label_map={"dog": 18, "cat": 17})
+    assert COCO(tmp_path / "coco/train/annotations.json").anns[1]["category_id"] == 18
+    with pytest.raises(RecordkitError, match="lacks 'dog'"):
+        convert(source, tmp_path / "none", to="coco", label_map=["cat"], jobs=1)

@@ -14,6 +14,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey
 from recordkit.core.text import plural, some_of
 from recordkit.layout import inventory
+from recordkit.layout.given_labels import read_given
 from recordkit.options.shared import KEEP_EMPTY, OVERWRITE
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
@@ -22,7 +23,10 @@ from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import ReadOptions
 from recordkit.targets.checks import checks_for
 from recordkit.targets.files.names import UniqueNames
+from recordkit.targets.files.numbering import Numbering, pinned_numbering
 from recordkit.targets.files.writer import PROPERTIES, Entry, ImageWriter
+from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.shards.series import series_names
 from recordkit.targets.target import Job, Piece, Publication, Target
 
 Files = dict[str, str | bytes]
@@ -56,8 +60,8 @@ class LooseFiles(Target):
         for origin in self.origins:
             self.require_fit(origin)
         self.task = self.origins[0].task if self.origins else None
-        unique = UniqueNames()
-        self.splits = {split: unique.take(split) for split in dict.fromkeys(map(self.split_of, self.origins))}
+        unique, names = UniqueNames(), series_names(dict.fromkeys(map(self.split_of, self.origins)), job.settings)
+        self.splits = {split: unique.take(name) for split, name in names.items()}
         """The name in the output of each split of the input."""
         self.earlier_files = inventory.written_in(job.folder)
         self.counts: Counter[str] = Counter()
@@ -139,10 +143,20 @@ class LooseFiles(Target):
         keys: list[ClassKey] = [key for origin in self.origins for key in inputs.names_of(origin).items()]
         return keys + [(None, c.name) for dataset in inputs.datasets for c in dataset.categories if c.id is None]
 
-    def classes_in(self, splits: Mapping[str, Sequence[Entry]]) -> list[ClassKey]:
-        """The classes that the inputs list, and those of the objects."""
+    def number_classes(
+        self, splits: Mapping[str, Sequence[Entry]], earlier: Mapping[int, str], first: int, allows_gaps: bool
+    ) -> Numbering:
+        """The ids of the objects' classes in a format that counts from `first`. `earlier` are those in the output."""
         entries = (entry for members in splits.values() for entry in members)
-        return [*self.known_classes(), *dict.fromkeys(key for entry in entries for key, _ in entry.annotations)]
+        used = list(dict.fromkeys(key for entry in entries for key, _ in entry.annotations))
+        if (given := self.job.settings[LABEL_MAP]) is not None:
+            classes = pinned_numbering(used, read_given(given).names, earlier, first, allows_gaps)
+        else:
+            keys = [*self.known_classes(), *used]
+            is_from_zero = any(label == 0 for label, _ in keys) or (not allows_gaps and not self.origins[0].first_label)
+            classes = Numbering(keys, first - (not is_from_zero), earlier, first, allows_gaps)
+        self.job.report.notes += classes.notes
+        return classes
 
     @functools.cached_property
     def _most_keypoints(self) -> int | None:

@@ -21,13 +21,15 @@ from recordkit.targets.files.export import Export
 from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.numbering import Numbering, title_of
 from recordkit.targets.files.writer import PROPERTIES, Entry
+from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.shards.options import NAME
 
 _FILE_NAME = "annotations.json"
 
 
 class CocoDataset(LooseFiles):
     name = "coco"
-    options = (MASKS, KEYPOINTS)  # Both are written anyway.
+    options = (NAME, LABEL_MAP, MASKS, KEYPOINTS)  # Masks and keypoints are written anyway.
     tasks = ("detection",)
     writer = CocoWriter
     holds = tuple(PROPERTIES)
@@ -37,10 +39,7 @@ class CocoDataset(LooseFiles):
         return f"{split}/{_FILE_NAME if is_split_name(split) else f'instances_{split}.json'}"
 
     def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
-        keys, files = self.classes_in(splits), Files()
-        shift = int(any(label == 0 for label, _ in keys))
-        classes = Numbering(keys, shift, self._earlier_classes(), first=1)
-        self.job.report.notes += classes.notes
+        classes, files = self.number_classes(splits, self._earlier_classes(), first=1, allows_gaps=True), Files()
         self._complete(
             [pair for entries in splits.values() for entry in entries for pair in entry.annotations], classes
         )

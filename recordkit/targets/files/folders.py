@@ -19,6 +19,7 @@ from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.numbering import Numbering
 from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged
+from recordkit.targets.shards.options import NAME
 from recordkit.targets.target import Mended
 
 _MASK_CLASSES = "labels.txt"
@@ -32,6 +33,7 @@ class FolderWriter(ImageWriter):
 
 class Folders(LooseFiles):
     name = "folders"
+    options = (NAME,)
     tasks = ("classification", "segmentation", "regression", "unlabelled")
     writer = FolderWriter
     class_files = (_MASK_CLASSES,)

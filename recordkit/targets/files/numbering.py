@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
+from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey
-from recordkit.core.text import some_of, valid_unicode
+from recordkit.core.text import quoted, some_of, valid_unicode
 from recordkit.sources.voc.classes import usual_ids
 
 _MOST_UNNAMED_GAPS = 10_000
@@ -31,7 +32,12 @@ class Numbering:
         if allows_gaps and all(wish is None for wish in wishes.values()):
             wishes |= usual_ids(wishes)
         highest = max((wish for wish in wishes.values() if wish is not None), default=first)
-        if not allows_gaps and not any(name for _, name in keys) and highest < _MOST_UNNAMED_GAPS:
+        if (
+            not allows_gaps
+            and not any(name for _, name in keys)
+            and all(map(str.isdecimal, earlier.values()))
+            and highest < _MOST_UNNAMED_GAPS
+        ):
             # Ids are all that such classes have, so the unused ones are given a place and none has to move.
             wishes = {str(wish - shift): wish for wish in range(first, highest + 1)} | wishes
         self.names = dict(earlier)
@@ -51,3 +57,23 @@ class Numbering:
         moved = [f"{title} {old} -> {new}" for title, old in own.items() if old not in (None, new := self._ids[title])]
         notes = [f"Class ids change: {some_of(moved, len(moved))}."] if moved else []
         return notes + [f"These classes are new to the output: {some_of(added, len(added))}."] * bool(added)
+
+
+def pinned_numbering(
+    used: Sequence[ClassKey], given: Mapping[int, str], earlier: Mapping[int, str], first: int, allows_gaps: bool
+) -> Numbering:
+    """By the names that --label-map has `given`. Where the format allows no gaps, only their order counts."""
+    if unknown := sorted(set(map(title_of, used)) - set(given.values())):
+        raise UsageError(
+            f"--label-map lacks {some_of(map(quoted, unknown), len(unknown))}; add each class to it, "
+            "or use --rename or --exclude-classes"
+        )
+    if allows_gaps:
+        pinned = {label + max(0, first - min(given)): name for label, name in given.items()}
+    else:
+        pinned = dict(enumerate((name for _, name in sorted(given.items())), first))
+    earlier_ids = {name: label for label, name in earlier.items()}
+    for label, name in pinned.items():
+        if earlier.get(label, name) != name or earlier_ids.get(name, label) != label:
+            raise UsageError(f"--label-map gives {quoted(name)} id {label}, unlike the output; use another folder")
+    return Numbering(used, 0, {**earlier, **pinned}, first, allows_gaps)

@@ -26,6 +26,7 @@ from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.numbering import Numbering, title_of
 from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
+from recordkit.targets.shards.options import NAME
 from recordkit.targets.target import Mended, Stream
 
 _MASK_CLASSES = "labelmap.txt"
@@ -74,7 +75,7 @@ def _instance_map(mended: Mended, staged: Staged) -> masks.Mask | None:
 
 class VocDataset(LooseFiles):
     name = "voc"
-    options = (MASKS,)  # They are written anyway.
+    options = (NAME, MASKS)  # Masks are written anyway.
     tasks = ("detection", "segmentation")
     writer = VocWriter
     holds = ("masks", "crowd flags", "difficult flags", "truncated flags", "poses")

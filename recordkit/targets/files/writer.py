@@ -7,18 +7,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from recordkit import storage
 from recordkit.core.sample import ClassKey, Feature, Object, Size
 from recordkit.core.text import text_of
-from recordkit.images.encode import encode_png
 from recordkit.images.probe import SUFFIXES, recognise
 from recordkit.rules.boxes.coordinates import BoxNotFinite
 from recordkit.rules.images.content import ImageMissing, ImageUndecodable
 from recordkit.rules.rule import Rule
 from recordkit.schemas.roles import KEYPOINT
 from recordkit.targets.files.shapes import has_mask
+from recordkit.targets.payloads import with_image_file
 from recordkit.targets.target import Mended, Stream, Writer
 
 PROPERTIES: dict[str, Callable[[Object], object]] = {
@@ -116,11 +114,11 @@ class ImageWriter(Writer):
 
 def image_file_of(mended: Mended, as_found: bool = False) -> tuple[bytes, str | None]:
     """The bytes to write, and their format if they have one."""
-    image, info, shape = mended.sample.image or b"", mended.inspection.picture.info, mended.sample.raw_shape
+    image, info = mended.sample.image or b"", mended.inspection.picture.info
     if info:
         return image, info.format if as_found else recognise(image) or info.format
-    if shape and not as_found and len(image) == np.prod(shape) and shape[2] in (1, 3, 4):
-        return encode_png(np.frombuffer(image, np.uint8).reshape(shape[:2] if shape[2] == 1 else shape)), "png"
+    if mended.sample.raw_shape and not as_found and (saved := with_image_file(mended.sample)).raw_shape is None:
+        return saved.image or b"", "png"
     return image, None
 
 

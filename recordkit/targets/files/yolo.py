@@ -22,8 +22,9 @@ from recordkit.sources.yolo import description
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import Numbering
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
+from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.shards.options import NAME
 from recordkit.targets.target import Job, Mended, Stream
 
 _DESCRIPTION = "data.yaml"
@@ -66,7 +67,7 @@ def _polygon(original: Object, thing: Object, mended: Mended) -> list[float] | N
 
 class YoloDataset(LooseFiles):
     name = "yolo"
-    options = (MASKS, KEYPOINTS)
+    options = (NAME, LABEL_MAP, MASKS, KEYPOINTS)
     tasks = ("detection",)
     class_files = (_DESCRIPTION,)
 
@@ -83,10 +84,7 @@ class YoloDataset(LooseFiles):
         return YoloWriter(*self.checks(origin), self.job.staging, piece, writes_polygons=self._has_polygons)
 
     def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
-        earlier, files = self._earlier, Files()
-        first = min(origin.first_label for origin in self.origins)
-        classes = Numbering(self.classes_in(splits), -first, earlier.names, first=0, allows_gaps=False)
-        self.job.report.notes += classes.notes
+        classes, files = self.number_classes(splits, self._earlier.names, first=0, allows_gaps=False), Files()
         self._points = self._keypoint_count(splits)
         for split, entries in splits.items():
             unique = UniqueNames()
