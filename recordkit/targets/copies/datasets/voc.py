@@ -16,7 +16,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
 from recordkit.images.probe import open_with_pillow
 from recordkit.sources.finder import fold
-from recordkit.sources.voc.voc_xml import declared_encoding
+from recordkit.sources.xml_tree import declared_encoding
 from recordkit.targets.copies.datasets.editor import (
     Copy,
     Editor,
