@@ -165,7 +165,7 @@ def pack(sources: storage.Paths, output: storage.PathLike, settings: Settings) -
         return dataclasses.replace(Chosen.all_of(Inputs(paths, datasets=datasets)), task=datasets[0].task)
 
     # Unlike `convert`, it keeps the order unless it is told to shuffle.
-    own = (IMAGES, LAYOUT, _PACK_SHUFFLE, SEED, *_CHECKING, JOBS, QUIET)
+    own: tuple[Option[Any], ...] = (IMAGES, LAYOUT, _PACK_SHUFFLE, SEED, *_CHECKING, JOBS, QUIET)
     return _convert("pack", read, output, MergedPack, Settings(own, {option.name: settings[option] for option in own}))
 
 

@@ -8,7 +8,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
 from recordkit.layout.labelmap import LabelMap
 from recordkit.sources.dataset import Category
-from recordkit.sources.voc.reader import usual_ids
+from recordkit.sources.voc.classes import usual_ids
 
 Renames = Mapping[str, str] | Iterable[str]
 

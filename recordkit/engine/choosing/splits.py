@@ -41,7 +41,7 @@ def common_names(splits_of_inputs: Sequence[Iterable[str]]) -> dict[str, str]:
     for names in map(list, splits_of_inputs):
         for split in filter(None, set(map(split_in, names))):
             spellings.setdefault(split, []).append({name for name in names if split_in(name) == split})
-    merged = {}
+    merged: dict[str, str] = {}
     for split, by_input in spellings.items():
         if len(everywhere := set().union(*by_input)) > 1 and all(len(own) == 1 for own in by_input):
             merged |= dict.fromkeys(everywhere, split)

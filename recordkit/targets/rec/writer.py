@@ -15,7 +15,7 @@ from recordkit.schemas.batch import Batch, Record
 from recordkit.schemas.packs import ClassPack, check_float32
 from recordkit.targets.numbering import Numbering
 from recordkit.targets.payloads import edited_payload, is_unchanged, unwritten, with_image_file
-from recordkit.targets.spool import Places, Spool, Spooled, SpoolPlan
+from recordkit.targets.spool import Numbers, Places, Spool, Spooled, SpoolPlan
 from recordkit.targets.target import Mended, Stream, Writer
 
 NO_KEY = NO_LABEL = -1
@@ -93,7 +93,7 @@ class PartWriter(Writer):
         return recordio.pack(labels if len(labels) > 1 else labels[0], 0, sample.image or b"")
 
 
-def framed_blocks(places: Places, ids: Sequence[int] | None) -> Iterator[tuple[list[int], bytearray]]:
+def framed_blocks(places: Places, ids: Numbers | None) -> Iterator[tuple[list[int], bytearray]]:
     """Some records at a time, with their offsets in the block. `ids` are written into their headers."""
     done = 0
     for frames in places.read():

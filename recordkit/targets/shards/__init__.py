@@ -54,7 +54,7 @@ _IN_EVERY_MANIFEST = (
     FAST,
     RENAME,
 )
-_IN_MANIFEST_IF_GIVEN = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE)
+_IN_MANIFEST_IF_GIVEN: Sequence[Option[Any]] = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE)
 
 
 class Shards(Target):
@@ -108,7 +108,7 @@ class Shards(Target):
         taken = max([inputs.highest_image_id, *(entry.highest_source_id for entry in self.others.values())])
         points_by_class = keypoint_names(inputs, settings[KEYPOINTS])
         self.planner = Planner(job, inputs, self.schema, self.is_copied, self.classes, points_by_class, taken)
-        recorded = (*_IN_EVERY_MANIFEST, *filter(settings.is_changed, _IN_MANIFEST_IF_GIVEN))
+        recorded: Sequence[Option[Any]] = (*_IN_EVERY_MANIFEST, *filter(settings.is_changed, _IN_MANIFEST_IF_GIVEN))
         options = {option.name: settings[option] for option in recorded} | {SCHEMA.name: self.schema.name}
         pieces: list[Piece] = []
         for name, parts in self.parts.items():
