@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from recordkit.core.errors import UsageError
+from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.report import Report
 from recordkit.core.text import plural, some_of
 from recordkit.engine.choosing import options
@@ -23,6 +23,7 @@ from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
+from recordkit.targets.checks import IMAGE_OPTIONS
 from recordkit.targets.options import RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
 from recordkit.targets.target import Target
 
@@ -34,6 +35,8 @@ def choose(
     task = task_of(inputs, settings)
     _refuse_what_cannot_apply(task, settings)
     rows = survey(inputs, settings, task, target.copies_records(inputs, settings), runner)
+    if not rows:
+        raise RecordkitError(f"{inputs.paths[0]} holds no image to convert")
     spaces = list(dict.fromkeys(some.space for some in rows))
     for space in spaces:
         space.learn(some.census for some in rows if some.space is space)
@@ -55,6 +58,9 @@ def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
     for option in options.CLASS_CHOICES if task not in ("detection", "classification", "segmentation") else ():
         if settings.is_changed(option):
             raise UsageError(f"{option.flag} needs classes, and no known schema finds any in these records")
+    for option in IMAGE_OPTIONS if task is None else ():
+        if settings.is_changed(option):
+            raise UsageError(f"{option.flag} needs images, and no known schema finds any in these records")
     for option in (VAL_BY, NEAR_DUPLICATES):
         if settings.is_changed(option) and not settings[VAL_FRACTION]:
             raise UsageError(f"{option.flag} says how --val-fraction divides the data; give that too")

@@ -20,6 +20,7 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import KEEP_EMPTY, SEED
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files import SplitMissing
+from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
@@ -115,7 +116,7 @@ class Pack(Target):
             replaced += [] if self._inherits_property() else self.differing({"property": content})
         for pack in packs:
             files |= {index_path(pack.name, True): f"{storage.name(pack.path)}.idx", pack.name: storage.name(pack.path)}
-        self._describe(packs, highest + 1 if has_classes else None)
+        self._describe(packs, count if self.inputs.task == "detection" or not count else highest + 1)
         job.report.notes += describe_unwritten({name for part in parts for name in part.unwritten}, "a .rec")
         return Publication(files, replaced)
 
@@ -134,6 +135,8 @@ class Pack(Target):
             report.findings.append(catalog.finding(Location(self.inputs.read_paths[0]), defect))
         if shortened := sum(pack.shortened + sum(part.shortened for part in pack.parts) for pack in packs):
             report.notes.append(f"{plural(shortened, 'label')} had more than the identity, which alone is kept.")
+        if job.settings[KEEP_EMPTY] and NoBoxes.name in report.findings.counts:
+            report.notes.append("MXNet's ImageDetIter and GluonCV raise an error at an image without boxes.")
         paths = [job.output if p.name == storage.name(job.output) else storage.join(job.folder, p.name) for p in packs]
         report.details |= {
             "pack": paths[0],

@@ -69,8 +69,9 @@ class Planner:
     def _piece(self, part: Part, pack: Joiner, seed: int | None) -> Piece:
         settings, has_boxes = self.job.settings, self.inputs.task == "detection"
         policy, fixes = checks_for(settings, part.origin)
-        # Boxes from an annotation file need the image turned as they are. All other images are packed as they come.
-        is_annotated = has_boxes and isinstance(part, SampleList) and not part.samples[0].vector
+        # MXNet must see an image turned as its boxes are. Those that were labelled for MXNet are packed as they come.
+        is_for_mxnet = part.samples[0].vector if isinstance(part, SampleList) else part.file.is_recordio
+        is_annotated = has_boxes and not is_for_mxnet
         fixes = dataclasses.replace(fixes, change_images=is_annotated or changes_images(settings))
         policy = dataclasses.replace(
             policy,

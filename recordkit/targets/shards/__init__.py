@@ -28,7 +28,7 @@ from recordkit.schemas.schema import Schema
 from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
-from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE
+from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE, changes_images
 from recordkit.targets.numbering import settle_classes
 from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
 from recordkit.targets.payloads import describe_unwritten
@@ -211,7 +211,13 @@ class Shards(Target):
             "compression": settings[COMPRESSION],
             "configs": summary.trainer_configs(self.schema, classes, seen),
         }
-        report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "these shards")
+        unwritten = {name for piece in seen for name in piece.unwritten}
+        if "keypoints" in unwritten and "keypoint_x" in self.schema.keys:
+            unwritten.remove("keypoints")
+            report.notes.append("The keypoints are not written; --keypoints writes them.")
+        report.notes += describe_unwritten(unwritten, "these shards")
+        if changes_images(settings) and any(piece.has_raw_pixels for piece in seen):
+            report.notes.append("Raw pixels are copied at their size; to scale them, name a --schema to write them in.")
         if reused := sum(isinstance(piece.receipt, Receipt) and piece.receipt.is_reused for piece in self.written):
             report.notes.append(
                 f"Resumed: {reused:,} of {plural(len(self.written), 'shard')} had been finished before."
