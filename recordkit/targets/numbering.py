@@ -10,6 +10,7 @@ from typing import NamedTuple
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey, Sample
 from recordkit.core.text import printable, quoted, some_of
+from recordkit.images.class_masks import IGNORED
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.shared import OVERWRITE
@@ -60,55 +61,92 @@ class Settled(NamedTuple):
     """Those and the ones that were in the output before."""
 
 
-def settle_classes(
-    job: Job, inputs: Chosen, first_label: int, present: LabelMap | None, where: str, is_shared: bool, is_copied: bool
-) -> Settled:
-    """`present` is the list of classes at `where`, and `is_shared` tells that other data there depends on it."""
-    # All that follows counts from 1, as label maps do. The background of a mask has 0 in any case.
-    has_background = inputs.task == "segmentation"
-    raised, lowered = (0, 0) if has_background else (1 - inputs.first_label, first_label - 1)
-    given, shift = job.settings[LABEL_MAP], raised + lowered
-    categories = [category for category in inputs.categories if not (has_background and category.id == 0)]
-    has_names = bool(categories) and all(category.name for category in categories)
-    if not has_names and given is not None:
-        labels = _from_one(given).shifted(lowered)  # It names the ids that the inputs have.
-        labels = _with_background(labels, inputs, present) if has_background else labels
-        return Settled(
-            Numbering(shift, {label - shift: name for label, name in labels.names.items()}, {}, not is_copied),
-            labels,
-            labels,
-        )
-    needs_names = first_label == 1 and not is_copied
-    if needs_names or any(category.name for category in categories):
+@dataclass
+class Settling:
+    """The classes of one job. Label maps count from 1, and so does all that is worked out here."""
+
+    job: Job
+    inputs: Chosen
+    first_label: int
+    """That of the output."""
+    present: LabelMap | None
+    """The list of classes that is at `where`."""
+    where: str
+    is_shared: bool
+    """Whether other data depends on that list."""
+    is_copied: bool
+
+    def __post_init__(self) -> None:
+        self._has_background = self.inputs.task == "segmentation"  # A mask has it as 0, which leaves the rest from 1.
+        self._on_reading = 0 if self._has_background else 1 - self.inputs.first_label
+        self._on_writing = 0 if self._has_background else self.first_label - 1
+        self._shift = self._on_reading + self._on_writing
+        self._given = None if (given := self.job.settings[LABEL_MAP]) is None else _from_one(given)
+
+    def settle(self) -> Settled:
+        categories = [c for c in self.inputs.categories if not (self._has_background and c.id == 0)]
+        is_named = [bool(category.name) for category in categories]
+        if self._given and not any(is_named):
+            return self._named_by(self._given)
+        if not any(is_named) and (self.is_copied or self.first_label != 1):
+            return self._without_names(categories)
         categories = [category._replace(name=category.name or str(category.id)) for category in categories]
-    else:
-        if present and categories:
-            job.report.notes.append(f"The classes have no names, so their ids are taken to be those of {where}.")
-        return Settled(Numbering(shift), LabelMap(), present or LabelMap())
-    names = {category.id: category.name for category in categories if category.id is not None}
-    if len({category.name for category in categories}) < len(categories):
-        own = LabelMap(names).shifted(shift)
-        if given is not None or (present and present.names != own.names and is_shared):
+        if len({category.name for category in categories}) < len(categories):
+            return self._with_repeated_names(categories)
+        return self._by_name(categories)
+
+    def _named_by(self, given: LabelMap) -> Settled:
+        """--label-map names the ids that the inputs have."""
+        labels = self._as_written(given)
+        names = {label - self._shift: name for label, name in labels.names.items()}
+        stored = self._as_written(self._stored(given, self._before(())))
+        return Settled(Numbering(self._shift, names, {}, not self.is_copied), labels, stored)
+
+    def _without_names(self, categories: Sequence[Category]) -> Settled:
+        notes = self.job.report.notes
+        if self._shift:
+            notes.append(f"Class ids {_describe_shift(self._shift)}.")
+        if self.present and categories:
+            notes.append(f"The classes have no names, so their ids are taken to be those of {self.where}.")
+        return Settled(Numbering(self._shift), LabelMap(), self.present or LabelMap())
+
+    def _with_repeated_names(self, categories: Sequence[Category]) -> Settled:
+        names = {category.id: category.name for category in categories if category.id is not None}
+        own = LabelMap(names).shifted(self._shift)
+        if self._given or (self.present and self.present.names != own.names and self.is_shared):
             twice = Counter(category.name for category in categories).most_common(1)[0][0]
             raise UsageError(f"two classes are called {quoted(twice)}, so their ids cannot be matched by name")
-        return Settled(Numbering(shift, names, {}, not is_copied), own, own)
-    before = present and _respelled(present.shifted(-lowered), categories, has_background)
-    if given is None:
-        labels = stored = _described(assign_ids(categories, raised, before), inputs.labels.shifted(raised))
-    else:
-        labels = stored = _from_one(given)
-        if before and (is_shared or not job.settings[OVERWRITE]):
-            stored = _joined(before, labels, where)
-    labels, stored = labels.shifted(lowered), stored.shifted(lowered)
-    job.report.notes += _explain(categories, labels, stored, before and before.shifted(lowered), where, shift)
-    if has_background:
-        if max(stored.names, default=0) > 254:
-            raise UsageError(f"class ids would reach {max(stored.names):,}, and a mask holds ids up to 254")
-        labels, stored = _with_background(labels, inputs, present), _with_background(stored, inputs, present)
-    is_same = all(category.id is None or labels.ids.get(category.name) == category.id for category in categories)
-    return Settled(
-        Numbering() if is_copied and is_same else Numbering(shift, names, labels.ids, not is_copied), labels, stored
-    )
+        return Settled(Numbering(self._shift, names, {}, not self.is_copied), own, own)
+
+    def _by_name(self, categories: Sequence[Category]) -> Settled:
+        before, own = self._before(categories), self.inputs.labels.shifted(self._on_reading)
+        labels = self._given or _described(assign_ids(categories, self._on_reading, before), own)
+        labels, stored = self._as_written(labels), self._as_written(self._stored(labels, before))
+        earlier = before and self._as_written(before)
+        self.job.report.notes += _explain(categories, labels, stored, earlier, self.where, self._shift)
+        if self.is_copied and all(c.id is None or labels.ids.get(c.name) == c.id for c in categories):
+            return Settled(Numbering(), labels, stored)
+        names = {category.id: category.name for category in categories if category.id is not None}
+        return Settled(Numbering(self._shift, names, labels.ids, not self.is_copied), labels, stored)
+
+    def _before(self, categories: Sequence[Category]) -> LabelMap | None:
+        """A list with one name on each line holds the printable spellings."""
+        if self.present is None:
+            return None
+        present, spelled = self.present.shifted(-self._on_writing), {printable(c.name): c.name for c in categories}
+        names = {label: spelled.get(name, name) for label, name in present.names.items() if label}
+        return LabelMap(names, present.display_names, present.extras)
+
+    def _stored(self, labels: LabelMap, before: LabelMap | None) -> LabelMap:
+        is_kept = self.is_shared or not self.job.settings[OVERWRITE]
+        return _joined(before, labels, self.where) if self._given and before and is_kept else labels
+
+    def _as_written(self, labels: LabelMap) -> LabelMap:
+        if not self._has_background:
+            return labels.shifted(self._on_writing)
+        if max(labels.names, default=0) >= IGNORED:
+            raise UsageError(f"class ids would reach {max(labels.names):,}, and a mask holds ids up to 254")
+        return LabelMap({0: (self.present or self.inputs.labels).names.get(0, "background")} | labels.names)
 
 
 def refuse_id_zero(labels: LabelMap, where: str) -> LabelMap:
@@ -121,13 +159,6 @@ def _from_one(given: str | LabelMap) -> LabelMap:
     return refuse_id_zero(read_given(given), given if isinstance(given, str) else "label_map")
 
 
-def _respelled(present: LabelMap, categories: Sequence[Category], has_background: bool) -> LabelMap:
-    """A list with one name on each line holds the printable spellings."""
-    spelled = {printable(category.name): category.name for category in categories}
-    names = {label: spelled.get(name, name) for label, name in present.names.items() if label or not has_background}
-    return LabelMap(names, present.display_names, present.extras)
-
-
 def _described(labels: LabelMap, own: LabelMap) -> LabelMap:
     """With the display names and other fields that the inputs' label map has."""
     display_names = {labels.ids[own.names[label]]: text for label, text in own.display_names.items()}
@@ -135,9 +166,8 @@ def _described(labels: LabelMap, own: LabelMap) -> LabelMap:
     return LabelMap(labels.names, display_names | labels.display_names, extras | labels.extras)
 
 
-def _with_background(labels: LabelMap, inputs: Chosen, present: LabelMap | None) -> LabelMap:
-    name = (present or inputs.labels).names.get(0, "background")
-    return LabelMap({0: name} | labels.names)
+def _describe_shift(shift: int) -> str:
+    return "are shifted by 1, since 0 is the background's" if shift > 0 else "are lowered by 1, to count from 0"
 
 
 def _joined(present: LabelMap, given: LabelMap, where: str) -> LabelMap:
@@ -161,7 +191,7 @@ def _explain(
     if moved:
         how = f"are changed to follow {f'those of {where}' if before else 'the names'}"
         if shift and all(new == old + shift for _, old, new in moved):
-            how = "are shifted by 1, since 0 is the background's" if shift > 0 else "are lowered by 1, to count from 0"
+            how = _describe_shift(shift)
         pairs = (f"{name} {old} -> {new}" for name, old, new in moved)
         notes.append(f"Class ids {how}: {some_of(pairs, len(moved))}.")
     if before and (added := [f"{name} ({n})" for n, name in stored.names.items() if n not in before.names]):

@@ -138,6 +138,20 @@ def test_a_label_that_its_own_map_lacks_never_becomes_another_inputs_class(tmp_p
     assert [f.image for f in found(report, "label-unknown")] == ["1.jpg"]
 
 
+def test_ids_that_count_from_zero_are_shifted_and_not_dropped(tmp_path, out):
+    report = run(write(tmp_path / "a.tfrecord", [detection(n, labels=[n % 3]) for n in range(30)]), out)
+    assert Counter(record[LABEL][0] for record in by_name(out).values()) == {1: 10, 2: 10, 3: 10}
+    assert any("shifted by 1" in note for note in report.notes)
+
+
+def test_raw_pixels_become_an_image_file_in_a_pack(tmp_path, out):
+    image = np.arange(4 * 6 * 3, dtype=np.uint8).reshape(4, 6, 3)
+    row = {"image_raw": image.tobytes(), "height": 4, "width": 6, "depth": 3, "label": 2}
+    run(write(tmp_path / "a.tfrecord", [row]), out / "train.rec")
+    ((decoded, label),) = MXRecordDataset(out)
+    assert label == 2 and np.array_equal(decoded, image)
+
+
 def test_scaling_shards_scales_their_masks(tmp_path, out):
     run(TESTDATA / "shapes/instances_train.json", tmp_path / "in", masks=True)
     run(tmp_path / "in", out, short_side=30, quality=60)
@@ -174,6 +188,7 @@ def test_small_identities_are_dropped_from_a_face_pack(tmp_path, out):
     assert [label for _, label in faces] == [0, 0, 0, 1, 1, 1] and (out / "property").read_text() == "2,48,64\n"
     assert [records_of(out / "train.rec")[key][24:] for key in range(1, 7)] == [jpeg(n) for n in (1, 4, 7, 0, 2, 5)]
     assert report.details["left_out"] == {"records": 3, "boxes": 0, "classes": 2} and audit(out, jobs=1).ok
+    assert report.details["renumbered"] == {"0": 0, "4": 1}
 
 
 def test_whole_identities_are_set_aside(tmp_path, out):

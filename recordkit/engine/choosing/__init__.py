@@ -12,7 +12,7 @@ from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.report import Report
 from recordkit.core.text import plural, some_of
 from recordkit.engine.choosing import options
-from recordkit.engine.choosing.merging import Classes
+from recordkit.engine.choosing.merging import Class, Classes
 from recordkit.engine.choosing.result import chosen_inputs
 from recordkit.engine.choosing.rows import Rows, classes_in_val, divide, keep_at_most
 from recordkit.engine.choosing.splits import split_to_divide
@@ -50,7 +50,7 @@ def choose(
     _choose_rows(rows, classes, task, settings, report)
     divided = _divide(rows, task, settings, runner)
     if settings[options.RENUMBER] or (task == "classification" and all(space.task != task for space in spaces)):
-        classes.renumber(classes_in_val(rows) if settings[VAL_BY] == "class" else ())
+        _renumber(classes, classes_in_val(rows) if settings[VAL_BY] == "class" else set(), report)
     return chosen_inputs(inputs, rows, classes, task, divided, settings)
 
 
@@ -119,6 +119,14 @@ def _choose_rows(rows: Sequence[Rows], classes: Classes, task: Task | None, sett
     reasons = [f"{plural(count, 'example')} for {reason}" for reason, count in counts.items() if count]
     if reasons := reasons + [f"{plural(boxes, 'box')} for their class"] * bool(boxes):
         report.notes.append(f"Left out as asked: {', '.join(reasons)}.")
+
+
+def _renumber(classes: Classes, last: set[Class], report: Report) -> None:
+    """Nothing in the output tells what a class without a name once was, so the report does."""
+    new_ids = classes.renumber(last)
+    if moved := [f"{old} -> {new}" for old, new in new_ids.items() if old != str(new)]:
+        report.details["renumbered"] = new_ids
+        report.notes.append(f"The classes are renumbered: {some_of(moved, len(moved))}. --format json lists them all.")
 
 
 def _left_out(rows: Sequence[Rows]) -> int:

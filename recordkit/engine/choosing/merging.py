@@ -69,11 +69,16 @@ class Classes:
         known = f"the classes are {some_of(titles, len(titles), 20)}" if titles else "the input has no classes"
         return f"there is no class {quoted(word)}; {known}"
 
-    def renumber(self, last: Collection[Class]) -> None:
-        """The classes keep their order, but that those in `last` follow all others."""
+    def renumber(self, last: Collection[Class]) -> dict[str, int]:
+        """The classes keep their order, but that those in `last` follow all others.
+
+        It returns the new ids of the classes without a name, by their old ones.
+        """
         kept = sorted((entry for entry in self.all if entry.is_kept), key=lambda entry: (entry in last, entry.rank))
+        unnamed = {self.title(entry): rank + self._first_label for rank, entry in enumerate(kept) if not entry.name}
         for rank, entry in enumerate(kept):
             entry.rank = rank
+        return unnamed
 
     def _shift(self, space: Space, earlier: Mapping[Space, int]) -> int:
         """What to add to the ids without names. The splits in one folder share their classes."""

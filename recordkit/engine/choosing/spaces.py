@@ -16,6 +16,7 @@ from recordkit.images.probe import ImageError
 from recordkit.layout import naming
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
+from recordkit.rules.labels.counts import counts_from_zero
 from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category, Dataset
 from recordkit.sources.inputs import Inputs
@@ -56,6 +57,8 @@ class Space:
         self._by_name |= {name: self._by_id[label] for label, name in self.stated.display_names.items()}
         if self.categories and self.task != "classification":
             return
+        if self.task == "detection" and not self.is_dataset and counts_from_zero(counts, None, None):
+            self.first_label = 0
         for label, name in sorted(counts, key=lambda key: (None in key, -counts[key])):
             is_new = name not in self._by_name if label is None else label not in self._by_id
             repeats_a_name = name in self._by_name and self.task == "detection"

@@ -19,7 +19,7 @@ from recordkit.sources.inputs import Inputs
 
 def split_names_of_files(inputs: Inputs, files: Sequence[RecordFile]) -> dict[str, str]:
     """By path. Files that name no split are training data, unless they were found beside the training data."""
-    series = {file.path: storage.name(naming.series_of(file.path)) for file in files}
+    series = {file.path: _series_name(file.path) for file in files}
     with_train = {storage.parent(file.path) for file in files if split_in(storage.name(file.path)) == "train"}
     by_split: dict[str | None, set[str]] = {}
     for path, name in series.items():
@@ -33,6 +33,11 @@ def split_names_of_files(inputs: Inputs, files: Sequence[RecordFile]) -> dict[st
             is_beside = storage.parent(path) in with_train and path not in inputs.paths
             names[path] = name if name and (is_beside or TRAIN_AND_VAL in name.lower()) else "train"
     return names
+
+
+def _series_name(path: str) -> str:
+    """TFDS has the suffix before the shard's number."""
+    return storage.name(naming.series_of(path)).removesuffix(".tfrecord").removesuffix(".record")
 
 
 def common_names(splits_of_inputs: Sequence[Iterable[str]]) -> dict[str, str]:

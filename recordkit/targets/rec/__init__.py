@@ -24,7 +24,7 @@ from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
-from recordkit.targets.numbering import Settled, settle_classes
+from recordkit.targets.numbering import Settled, Settling
 from recordkit.targets.options import LABEL_MAP, SHUFFLE
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
@@ -79,7 +79,7 @@ class Pack(Target):
     def settle(self, known: dict[int, str]) -> Settled:
         """`known` are the classes of the packs that are in the folder already."""
         where, is_copied = f"the packs in {self.job.folder}", self.copies_records(self.inputs, self.job.settings)
-        return settle_classes(self.job, self.inputs, 0, LabelMap(known) if known else None, where, True, is_copied)
+        return Settling(self.job, self.inputs, 0, LabelMap(known) if known else None, where, True, is_copied).settle()
 
     def replaced(self) -> Sequence[str]:
         return self.existing(own for n in self.file_names for own in (n, index_path(n, True), class_names_path(n)))

@@ -29,7 +29,7 @@ from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE, changes_images
-from recordkit.targets.numbering import settle_classes
+from recordkit.targets.numbering import Settling
 from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.shards import summary
@@ -99,9 +99,9 @@ class Shards(Target):
     def plan(self) -> Sequence[Piece]:
         job, inputs, settings = self.job, self.inputs, self.job.settings
         self.class_file = file = ClassFile(job.folder, self.schema)
-        self.classes = settle_classes(
+        self.classes = Settling(
             job, inputs, self.schema.first_label, file.present, file.path, bool(self.others), self.is_copied
-        )
+        ).settle()
         if settings[KEYPOINTS]:
             points = {category.name: category.keypoints for category in inputs.categories}
             self.classes = self.classes._replace(stored=self.classes.stored.with_keypoints(points))
