@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple, TypeVar
 
+from recordkit import storage
+from recordkit.containers import tfrecord
 from recordkit.containers.files import PEEK_BLOCK
+from recordkit.containers.window import Scanned
 from recordkit.core.sample import Defect, Location
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Batch, Damage, Record
@@ -18,6 +20,7 @@ Result = TypeVar("Result")
 
 _BATCH_RECORDS = 4096
 _BATCH_BYTES = 1 << 20  # So that an image is still in the processor's cache when the next rule looks at it.
+_TABLE_BATCH_BYTES = 4 << 20  # Columns are parsed at a fixed cost for each key and batch.
 
 
 class Reader:
@@ -43,15 +46,29 @@ class Reader:
 
     def _scan(self, part: ByteRange) -> Iterator[Batch]:
         is_a_peek = part.stop is not None and part.stop - part.start < PEEK_BLOCK
-        file, window, checksums = part.file, part.file.window(PEEK_BLOCK if is_a_peek else None), bytearray()
+        file, is_table = part.file, not part.origin.task and not part.file.is_recordio
+        window = file.window(PEEK_BLOCK if is_a_peek or (is_table and not storage.is_remote(file.path)) else None)
         start = part.start if part.is_aligned else file.find_start(window, part.start)
         self.start = self.end = file.stored.size if start is None else start
-        scan = file.scan(window, self.start, part.stop, checksums)
-        wanted = None if part.only is None else set(part.only.tolist())
+        wanted, checksums = None if part.only is None else set(part.only.tolist()), bytearray()
+        scan: Iterator[tfrecord.Run | Scanned] = (
+            tfrecord.scan_runs(window, self.start, part.stop)
+            if is_table and wanted is None
+            else file.scan(window, self.start, part.stop, checksums)
+        )
         while True:
-            batch, first, limit = Batch(part.origin), self.count, self.end + _BATCH_BYTES
-            for number, (offset, self.end, payload) in enumerate(islice(scan, _BATCH_RECORDS), first):
-                self.count = number + 1
+            batch, first = Batch(part.origin), self.count
+            limit = self.end + (_TABLE_BATCH_BYTES if is_table else _BATCH_BYTES)
+            while self.end < limit and self.count - first < _BATCH_RECORDS and (found := next(scan, None)):
+                number = self.count
+                if isinstance(found, tfrecord.Run):
+                    self.count, self.end = number + len(found.payloads), found.edges[-1]
+                    batch.numbers += range(number, self.count)
+                    batch.offsets += found.edges[:-1]
+                    batch.payloads += found.payloads
+                    checksums += found.checksums
+                    continue
+                (offset, self.end, payload), self.count = found, number + 1
                 if wanted is not None and offset not in wanted:
                     continue
                 if isinstance(payload, Defect):
@@ -61,8 +78,6 @@ class Reader:
                     batch.numbers.append(number)
                     batch.offsets.append(offset)
                     batch.payloads.append(payload)
-                if self.end >= limit:
-                    break
             if self.count == first:
                 return
             if part.index is not None:
