@@ -40,7 +40,8 @@ def classes_in(out, key="image/class/label"):
 def garden_decoder(task):
     """Its module imports the configs, which need far more of Model Garden than the decoder does."""
     model_garden.load("dataloaders.decoder")
-    sys.modules.setdefault("official.vision.configs", MagicMock())
+    configs = sys.modules.setdefault("official.vision.configs", MagicMock())
+    configs.semantic_segmentation.DenseFeatureConfig.return_value.feature_name = "image/encoded"  # Its default.
     return model_garden.load(f"dataloaders.{task}_input").Decoder()
 
 
