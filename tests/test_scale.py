@@ -274,3 +274,12 @@ def test_a_conversion_outlives_a_node(cluster, tmp_path, out):
     assert process.wait(timeout=180) == 0
     cli(*arguments, "-o", tmp_path / "local")
     assert snapshot(out) == snapshot(tmp_path / "local") and not (out / ".recordkit-staging").exists()
+
+
+def test_records_are_chosen_and_shuffled_alike_everywhere(cluster, bucket, tmp_path):
+    remote = bucket.upload(TESTDATA / "v1/shards", "shards")
+    options = ("--max-classes", 2, "--renumber", "--val-fraction", 0.2)
+    for name in ("shards", "pack/train.rec"):
+        cli("convert", TESTDATA / "v1/shards", "-o", tmp_path / "local" / name, *options, "--jobs", 1)
+        cli("convert", remote, "-o", f"{bucket.url}/out/{name}", *options, "--ray", cluster.address)
+    assert bucket.snapshot("out", tmp_path / "remote") == snapshot(tmp_path / "local") != {}
