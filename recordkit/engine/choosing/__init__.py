@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
 from recordkit.core.text import plural, some_of
 from recordkit.engine.choosing import options
@@ -18,10 +18,11 @@ from recordkit.engine.choosing.rows import Rows, classes_in_val, divide, keep_at
 from recordkit.engine.choosing.splits import split_to_divide
 from recordkit.engine.choosing.survey import survey, task_of
 from recordkit.options.option import Settings
-from recordkit.options.shared import KEEP_EMPTY, NEAR_DUPLICATES, SEED
+from recordkit.options.shared import KEEP_EMPTY, MASKS, NEAR_DUPLICATES, SEED
 from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
 from recordkit.sources.chosen import Chosen
+from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import IMAGE_OPTIONS
 from recordkit.targets.options import RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
@@ -35,8 +36,6 @@ def choose(
     task = task_of(inputs, settings)
     _refuse_what_cannot_apply(task, settings)
     rows = survey(inputs, settings, task, target.copies_records(inputs, settings), runner)
-    if not rows:
-        raise RecordkitError(f"{inputs.paths[0]} holds no image to convert")
     spaces = list(dict.fromkeys(some.space for some in rows))
     for space in spaces:
         space.learn(some.census for some in rows if some.space is space)
@@ -51,7 +50,9 @@ def choose(
     divided = _divide(rows, task, settings, runner)
     if settings[options.RENUMBER] or (task == "classification" and all(space.task != task for space in spaces)):
         _renumber(classes, classes_in_val(rows) if settings[VAL_BY] == "class" else set(), report)
-    return chosen_inputs(inputs, rows, classes, task, divided, settings)
+    # A target that holds instance masks may want them without being asked.
+    with_outlines = target.read_options(ReadOptions(masks=settings[MASKS])).masks
+    return chosen_inputs(inputs, rows, classes, task, divided, settings, with_outlines)
 
 
 def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:

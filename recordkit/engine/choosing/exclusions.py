@@ -86,7 +86,7 @@ def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusio
 
 def _same_file(reported: str, paths: Collection[str]) -> str:
     """The audit may have run in another folder, so a path that leads nowhere counts by how it ends."""
-    if storage.is_file(reported):
+    if "\0" not in reported and storage.is_file(reported):
         return next((path for path in paths if storage.absolute(path) == storage.absolute(reported)), "")
     for ending in _endings(reported):
         if len(fitting := [path for path in paths if f"/{storage.absolute(path)}".endswith(f"/{ending}")]) == 1:

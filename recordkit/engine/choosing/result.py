@@ -16,7 +16,6 @@ from recordkit.images.class_masks import IGNORED
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
 from recordkit.options.option import Settings
-from recordkit.options.shared import MASKS
 from recordkit.rules.policy import Policy
 from recordkit.schemas.schema import Task
 from recordkit.sources.chosen import Chosen
@@ -28,9 +27,16 @@ from recordkit.targets.checks import EXIF
 
 
 def chosen_inputs(
-    inputs: Inputs, rows: Sequence[Rows], classes: Classes, task: Task | None, divided: str | None, settings: Settings
+    inputs: Inputs,
+    rows: Sequence[Rows],
+    classes: Classes,
+    task: Task | None,
+    divided: str | None,
+    settings: Settings,
+    with_outlines: bool,
 ) -> Chosen:
     chosen, spaces = Chosen.all_of(inputs), list(dict.fromkeys(some.space for some in rows))
+    chosen.with_outlines = with_outlines
     has_masks = task == "segmentation" or any(space.task == "segmentation" for space in spaces)
     lowest = 1 if has_masks else spaces[0].first_label if spaces[0].task == task else 0
     chosen.task, chosen.first_label = task, 0 if task == "segmentation" else lowest
@@ -139,7 +145,7 @@ def _recasting(rows: Rows, classes: Classes, lowest: int, chosen: Chosen, settin
     new_task = None if space.task == chosen.task else chosen.task
     policy = Policy(decode=False, is_source=space.is_dataset, exif=settings[EXIF])
     names = chosen.labels.names if space.masks else {}
-    return Recasting(changes, faults, space.masks, new_task, names, policy, settings[MASKS])
+    return Recasting(changes, faults, space.masks, new_task, names, policy, chosen.with_outlines)
 
 
 def _fault(key: ClassKey, space: Space) -> Defect:

@@ -82,7 +82,7 @@ def survey(inputs: Inputs, settings: Settings, task: Task | None, is_copied: boo
     ]
     for dataset in inputs.datasets:
         space = space_of_dataset(dataset)
-        for name, samples in dataset.splits.items():
+        for name, samples in (dataset.splits or {"train": []}).items():
             census = census_of_samples(samples, dataset.task == "detection", exclusions, runner)
             rows.append(Rows(SampleList(dataset.origin(name), samples), common.get(name, name), space, census, dataset))
     exclusions.require_matches({entry for some in rows for entry in some.census.matched})
