@@ -25,7 +25,6 @@ from recordkit.rules.images.content import ImageDamaged
 from recordkit.rules.policy import Policy
 from recordkit.rules.profiles import WholeProfiles
 from recordkit.rules.statistics import Statistics
-from recordkit.rules.subjects import PIXELS
 from recordkit.rules.trainers import TRAINERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import ReadOptions
@@ -72,7 +71,13 @@ KNOWN_LABELS: Option[str | LabelMap | None] = Option(
     topic="training setup",
 )
 NUM_CLASSES: Option[int | None] = Option(
-    "num_classes", int, None, "The model's class count, without background.", "N", minimum=1, topic="training setup"
+    "num_classes",
+    int,
+    None,
+    "The model's class count: without the background for boxes, with it for masks.",
+    "N",
+    minimum=1,
+    topic="training setup",
 )
 TRAINER_NAME: Option[str | None] = Option(
     "trainer",
@@ -160,9 +165,8 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
     report = Report("audit", records=result.records, boxes=result.boxes, findings=findings, notes=inputs.notes)
     report.ok = not (findings.total("error") or (settings[FAIL_ON] == "warning" and len(findings)))
     report.checked, report.not_checked = result.checked(), result.not_checked()
-    report.skipped_rules = sorted(
-        r.name for r in catalog.RULES if r not in plan.rules or (r.needs is PIXELS and settings[FAST])
-    )
+    left_out = {rule.name for rule in catalog.RULES if rule not in plan.rules}
+    report.skipped_rules = sorted(left_out.union(catalog.off_without_pixels() if settings[FAST] else ()))
     report.diagnoses = explain.diagnose(result, inputs)
     schemas = [inputs.schemas[file.path] for file in inputs.files if not file.defect]
     report.not_checked += dict.fromkeys(schema.unexamined for schema in schemas if schema.unexamined)

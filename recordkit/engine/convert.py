@@ -19,9 +19,7 @@ from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
-from recordkit.rules.images.content import ImageUndecodable
 from recordkit.rules.policy import Fixes, Policy
-from recordkit.rules.subjects import PIXELS
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.counts import Counts
@@ -102,7 +100,5 @@ def _write_pieces(pieces: Sequence[Piece], total: Counts, target: Target) -> Ite
 def _report_coverage(total: Counts, report: Report, is_fast: bool) -> None:
     report.checked = {rule.name: total.examined[rule.name] for rule in catalog.RULES if rule.name in total.examined}
     if is_fast:
-        skipped = [rule for rule in catalog.RULES if rule.needs is PIXELS]
-        report.skipped_rules = [rule.name for rule in skipped]
-        examined = dict.fromkeys(report.skipped_rules, total.examined.get(ImageUndecodable.name, 0))
-        report.not_checked = not_checked(skipped, examined, Policy(decode=False))
+        report.skipped_rules = catalog.off_without_pixels()
+        report.not_checked += not_checked(catalog.RULES, total.undecoded, Policy(decode=False))

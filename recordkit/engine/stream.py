@@ -14,6 +14,7 @@ from recordkit.rules import catalog, diagnoses
 from recordkit.rules.checker import Checker, can_run, has_check
 from recordkit.rules.fixes import fix
 from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.chosen import Recast
 from recordkit.sources.recast import without_left_out
@@ -37,7 +38,10 @@ class MendedStream:
     def __iter__(self) -> Iterator[Mended]:
         writer = self._writer
         # A rule that only compares records has nothing to say while they stream past.
-        checker = Checker([r for r in writer.rules() if can_run(r, writer.policy) and (has_check(r) or not r.evidence)])
+        rules = [rule for rule in writer.rules() if has_check(rule) or not rule.evidence]
+        running = [rule for rule in rules if can_run(rule, writer.policy)]
+        undecoded = [rule for rule in rules if rule.needs is PIXELS and rule not in running]
+        checker = Checker(running, [*running, *undecoded])
         for batch in self._reader:
             first = len(self.counts.findings)
             for damage in batch.damage:
@@ -58,6 +62,7 @@ class MendedStream:
             self.bookkeeping += batch.bookkeeping
             if batch.damage:
                 self.counts.findings[first:] = sorted(self.counts.findings[first:], key=lambda found: found.offset or 0)
+        self.counts.undecoded = {rule.name: checker.examined.pop(rule.name, 0) for rule in undecoded}
         self.counts.examined = dict(checker.examined)
 
     def refuse(self, defect: Defect) -> None:

@@ -18,6 +18,7 @@ from recordkit.rules.files import framing, manifest, packs
 from recordkit.rules.images import blank, content, odd_size, size
 from recordkit.rules.labels import absent, ids, order
 from recordkit.rules.rule import Rule
+from recordkit.rules.subjects import PIXELS
 
 RULES: list[Rule] = [
     framing.TruncatedFile(),
@@ -149,3 +150,8 @@ def finding(location: Location, defect: Defect) -> Finding:
 
 def _in_valid_unicode(place: Location) -> Location:
     return place._replace(file=valid_unicode(place.file), image=place.image and valid_unicode(place.image))
+
+
+def off_without_pixels() -> list[str]:
+    """The errors that --fast cannot find, for `skipped_rules`. `not_checked` names the warnings too."""
+    return [rule.name for rule in RULES if rule.needs is PIXELS and rule.severity == "error"]

@@ -23,6 +23,8 @@ class Counts(msgspec.Struct):
     """Evidence for the diagnoses."""
     examined: dict[str, int] = {}
     """By rule."""
+    undecoded: dict[str, int] = {}
+    """What each rule that needs pixels would have examined, where images were not decoded."""
     findings: list[Finding] = []
 
     def add(self, other: Counts) -> None:
@@ -32,3 +34,4 @@ class Counts(msgspec.Struct):
         self.most_boxes = max(self.most_boxes, other.most_boxes)
         self.hints = dict(Counter(self.hints) + Counter(other.hints))
         self.examined = dict(Counter(self.examined) + Counter(other.examined))
+        self.undecoded = dict(Counter(self.undecoded) + Counter(other.undecoded))
