@@ -18,6 +18,7 @@ from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names, read_property
 from recordkit.layout.splits import split_of
+from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.recognition import reconcile, schema_of
@@ -166,6 +167,7 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
         raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
     if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
         raise _nothing_to_read(path, takes_datasets=options is not None)
+    found.defects += unfinished_above(path)
     for source, dataset_path in detected:
         try:
             inputs.datasets.append(dataset := source.open(dataset_path, options or ReadOptions(), runner))
