@@ -18,7 +18,6 @@ from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, parts_of
 from recordkit.sources.splits import batches
 from recordkit.sources.voc import voc_xml
-from recordkit.sources.voc.classes import usual_ids as usual_ids
 from recordkit.sources.voc.image_sets import into_splits
 from recordkit.sources.voc.layout import advice_on_images, find_root, identity_among, image_finder
 

@@ -10,7 +10,6 @@ from recordkit.core.sample import Object, Sample
 from recordkit.sources import shapes, xml_tree
 from recordkit.sources.dataset import add_unreadable
 from recordkit.sources.values import flag, number, side
-from recordkit.sources.xml_tree import declared_encoding as declared_encoding
 
 _ROTATED = "<robndbox>"
 
