@@ -15,12 +15,12 @@ from .commands.show import show as show
 from .core.errors import BadRecordError as BadRecordError
 from .core.errors import RecordkitError as RecordkitError
 from .core.findings import Finding as Finding
-from .core.report import Report as Report
 from .datasets.items import collate_detection as collate_detection
 from .datasets.loader import BatchLoader as BatchLoader
 from .datasets.mxrecord import MXRecordDataset as MXRecordDataset
 from .datasets.pairs import VerificationPairs as VerificationPairs
 from .datasets.shards import TFRecordDataset as TFRecordDataset
 from .datasets.stream import TFRecordStream as TFRecordStream
+from .reports.report import Report as Report
 
 __version__: str

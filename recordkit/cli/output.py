@@ -32,7 +32,8 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 def run(job: Callable[..., Report], **options: Any) -> None:
     """Call a job with a command's options, print its report, and exit with its status."""
-    from recordkit.reports import info_text, json, text
+    from recordkit.reports import json
+    from recordkit.reports.report import lines_of
 
     as_json, every_finding = options.pop("output_format") == "json", options.pop("every_finding", False)
     raise_limits(options.pop("max_pixels"), options.pop("max_record_mb"))
@@ -48,9 +49,7 @@ def run(job: Callable[..., Report], **options: Any) -> None:
     if as_json:
         write(json.render(report))
     else:
-        if report.command == "info":
-            print_lines(info_text.info_lines(report))
-        print_lines(text.render(report, every_finding))
+        print_lines(lines_of(report, every_finding))
     raise typer.Exit(0 if report.ok else 1)
 
 

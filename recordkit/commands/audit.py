@@ -10,7 +10,6 @@ from recordkit.commands.command import PATHS, command, runner_for
 from recordkit.commands.dataset_advice import advise_repair
 from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
-from recordkit.core.report import Report
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout.given_labels import given_label_map
@@ -18,6 +17,7 @@ from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY
+from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.files.packs import BadIndex

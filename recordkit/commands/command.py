@@ -8,10 +8,10 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from recordkit.core.report import Report
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEEP_UNLABELLED, KEYPOINTS, MASKS, QUIET, RAY
 from recordkit.parallel import Runner
+from recordkit.reports.report import Report
 from recordkit.sources.dataset import ReadOptions
 
 Result = TypeVar("Result")

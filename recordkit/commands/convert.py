@@ -9,7 +9,6 @@ from typing import Any
 from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, Argument, command, read_options, runner_for
 from recordkit.core.errors import MissingFileError, UsageError
-from recordkit.core.report import Report
 from recordkit.engine.choosing import choose
 from recordkit.engine.choosing.options import CHOOSING, SAME_CLASSES, TASK
 from recordkit.engine.convert import run_conversion
@@ -34,6 +33,7 @@ from recordkit.options.shared import (
     STRICT,
 )
 from recordkit.parallel import Runner
+from recordkit.reports.report import Report
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO

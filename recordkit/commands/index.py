@@ -13,11 +13,11 @@ from recordkit.containers.recordio.index import scan_keys
 from recordkit.containers.tfrecord.index import scan_offsets
 from recordkit.core.errors import UsageError
 from recordkit.core.findings import Findings
-from recordkit.core.report import Report
 from recordkit.core.sample import Location
 from recordkit.layout.discovery import discover, no_input
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import OVERWRITE
+from recordkit.reports.report import Report
 from recordkit.rules import catalog
 
 INDEX_FOLDER: Option[str | None] = Option(

@@ -15,13 +15,13 @@ from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.recordio.index import index_file
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
-from recordkit.core.report import Report
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout import naming
 from recordkit.layout.packs import read_property
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import IMAGES, OVERWRITE
 from recordkit.parallel import Runner
+from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.features import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule

@@ -13,7 +13,7 @@ from typing import Any
 from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
 from recordkit.core.errors import UsageError
-from recordkit.core.report import Diagnosis, Report
+from recordkit.core.report import Diagnosis
 from recordkit.engine.audit import AuditPlan, run_audit
 from recordkit.engine.convert import run_conversion
 from recordkit.engine.repair import Planner
@@ -29,6 +29,7 @@ from recordkit.options.shared import (
     OVERWRITE,
     RAY,
 )
+from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files import AnnotationMissing
 from recordkit.rules.boxes.coordinates import BoxInverted, NoBoxes

@@ -1,4 +1,4 @@
-"""What a job returns."""
+"""What a job fills in while it runs."""
 
 from __future__ import annotations
 
@@ -18,12 +18,7 @@ class Diagnosis(NamedTuple):
 
 @dataclass
 class Report:
-    """The result of a job, with the fields of its JSON form.
-
-    `ok` is what the exit status says: an audit found nothing to fail on, or a job that writes did its work.
-    `checked` gives the number of records that each rule examined, and `not_checked` says in sentences what is in the
-    data and was not examined. `written` and `refused` count records, and are None for jobs that write nothing.
-    """
+    """The fields of a report. `reports.report.Report` describes them, and adds the ways to show them."""
 
     command: str
     ok: bool = True

@@ -13,7 +13,19 @@ VERSION = 1
 
 def render(report: Report) -> Iterator[str]:
     """All ASCII, so that text from the data can neither steer a terminal nor depend on its encoding."""
-    head = {
+    yield json.dumps(_head(report), indent=2).removesuffix("\n}") + ',\n  "findings": ['
+    for position, finding in enumerate(report.findings):
+        yield ("," if position else "") + "\n    " + json.dumps(finding.to_dict())
+    yield "\n  ]\n}\n" if report.findings else "]\n}\n"
+
+
+def as_values(report: Report) -> dict[str, Any]:
+    """What reading the JSON form would give."""
+    return {**json.loads(json.dumps(_head(report))), "findings": [finding.to_dict() for finding in report.findings]}
+
+
+def _head(report: Report) -> dict[str, Any]:
+    return {
         "version": VERSION,
         "command": report.command,
         "ok": report.ok,
@@ -29,10 +41,6 @@ def render(report: Report) -> Iterator[str]:
         "next_command": report.next_command,
         **report.details,
     }
-    yield json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "findings": ['
-    for position, finding in enumerate(report.findings):
-        yield ("," if position else "") + "\n    " + json.dumps(finding.to_dict())
-    yield "\n  ]\n}\n" if report.findings else "]\n}\n"
 
 
 def listing_as_json(key: str, entries: list[dict[str, Any]]) -> str:
