@@ -16,7 +16,7 @@ from recordkit.layout.given_labels import given_label_map
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY
+from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.diagnoses import REPAIR_FLAGS
@@ -113,6 +113,7 @@ HTML: Option[str | None] = Option(
         LOADER_WORKERS,
         NEAR_DUPLICATES,
         IMAGES,
+        READ_AS,
         HTML,
         OVERWRITE,
         FAST,
@@ -129,7 +130,10 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
         raise UsageError(f"{page} exists; use --overwrite to replace it")
     with runner_for(settings) as runner:
         inputs = gather_for_trainer(
-            paths, plan.policy, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True)
+            paths,
+            plan.policy,
+            runner,
+            ReadOptions(images=settings[IMAGES], masks=True, keypoints=True, task=settings[READ_AS]),
         )
         if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--html {page} is one of the inputs")

@@ -19,7 +19,7 @@ from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout import naming
 from recordkit.layout.packs import read_property
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGES, OVERWRITE
+from recordkit.options.shared import IMAGES, OVERWRITE, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
@@ -47,7 +47,7 @@ SAVE_SPEC: Option[str | None] = Option(
 )
 
 
-@command([PATHS], [IMAGES, FULL, SAVE_SPEC, OVERWRITE])
+@command([PATHS], [IMAGES, READ_AS, FULL, SAVE_SPEC, OVERWRITE])
 def info(paths: storage.Paths, settings: Settings) -> Report:
     """Tell what is in there: schema, features, counts and classes.
 
@@ -58,7 +58,7 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
     if spec_file and storage.is_file(spec_file) and not settings[OVERWRITE]:
         raise UsageError(f"{spec_file} exists; use --overwrite to replace it")
     with runner_for(settings) as runner:
-        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES]))
+        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], task=settings[READ_AS]))
         if spec_file and any(storage.contains(spec_file, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--save-spec {spec_file} is one of the inputs")
         report = Report("info", notes=inputs.notes, details={"series": []})

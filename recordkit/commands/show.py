@@ -14,7 +14,7 @@ from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.report import Report
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGES, JOBS, OVERWRITE, QUIET
+from recordkit.options.shared import IMAGES, JOBS, OVERWRITE, QUIET, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports import html, pictures
 from recordkit.reports.page_tables import ProfiledSeries
@@ -45,7 +45,7 @@ _FOR_RULES = [
     if option.name in ("label_map", "num_classes", "trainer", "spec", "config", "near_duplicates")
 ]
 """The options of the audit without which some rules cannot run."""
-OPTIONS: list[Option[Any]] = [*selection.OPTIONS, SHEET, IMAGES, OVERWRITE, *_FOR_RULES, JOBS, QUIET]
+OPTIONS: list[Option[Any]] = [*selection.OPTIONS, SHEET, IMAGES, READ_AS, OVERWRITE, *_FOR_RULES, JOBS, QUIET]
 
 
 class Shown(NamedTuple):
@@ -76,10 +76,12 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     if output and not settings[OVERWRITE] and storage.is_file(output):
         raise UsageError(f"{output} exists; use --overwrite to replace it")
     with Runner(jobs=1) as runner:
-        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
+        inputs = gather(
+            paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True, task=settings[READ_AS])
+        )
     report = None
     if settings[RULE]:
-        passed_on = {o.name: settings[o] for o in (*_FOR_RULES, IMAGES, JOBS, QUIET) if settings.is_changed(o)}
+        passed_on = {o.name: settings[o] for o in (*_FOR_RULES, IMAGES, READ_AS, JOBS, QUIET) if settings.is_changed(o)}
         report = audit(paths, select=settings[RULE], **passed_on)
     records, notes = selection.select(inputs, settings, report, SHEET_RECORDS if is_drawn else 1)
     if not records:

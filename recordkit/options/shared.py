@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.limits import DEFAULT_MAX_LOSS
@@ -67,4 +69,12 @@ RAY: Option[str | None] = Option(
 QUIET = Option("quiet", bool, False, "Show no progress.", flags=("--quiet", "-q"), topic="running")
 NEAR_DUPLICATES = Option(
     "near_duplicates", bool, False, "Also find copies of an image that were resized or saved anew.", topic="checking"
+)
+READ_AS: Option[Any] = Option(
+    "task",
+    str,
+    None,
+    "Which annotations to read, in a folder that has several kinds.",
+    choices=lambda: ("detection", "classification", "segmentation"),
+    topic="input",
 )

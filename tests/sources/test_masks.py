@@ -2,6 +2,7 @@
 
 import pytest
 
+import recordkit
 from tests.support.reading import photos, read
 from tests.support.sources import put, voc_xml
 
@@ -68,6 +69,8 @@ def test_a_folder_with_boxes_and_masks_follows_the_task(tmp_path):
         "train": [("a.jpg", "SegmentationClass/a.png")],
         "val": [("b.jpg", "SegmentationClass/b.png")],
     }
+    assert recordkit.audit(tmp_path, task="segmentation", jobs=1).checked["mask-invalid"] == 2
+    assert "mask-all-ignored" not in recordkit.audit(tmp_path, jobs=1).checked
 
 
 @pytest.mark.parametrize(

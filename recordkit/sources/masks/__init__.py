@@ -16,7 +16,7 @@ class MaskImages(Source):
     notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-orphan"})
     is_last_resort = True
     fallback_for = "segmentation"
-    how_to_choose = "`convert --task segmentation` reads it"
+    how_to_choose = "`--task segmentation` reads it"
 
     def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
         return task == "segmentation" or not reader.may_hold_boxes(files)
