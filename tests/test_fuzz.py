@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from scripts.fuzz_targets import targets
+from scripts.fuzz.catalog import targets
 
 TOKENS = [b"", b"\0", b"\xff\xff\xff\xff", b"-1", b"1e999", b"null", b"[]", b"{}", b'""', b"\n", b"9" * 30, b"nan"]
 

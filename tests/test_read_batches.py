@@ -10,7 +10,7 @@ from recordkit.containers.tfrecord.wire import Wire
 from recordkit.core.errors import BadRecordError, UsageError
 from recordkit.layout import batches
 from recordkit.tfrecord import read_batches, read_records
-from scripts.fuzz_examples import columns_agree
+from scripts.fuzz.examples import columns_agree
 from tests.support.shards import example, feature, write
 
 DTYPES = {"bytes": tf.string, "float": tf.float32, "int64": tf.int64}

@@ -12,7 +12,7 @@ with atheris.instrument_imports(include=["recordkit"]):
     import recordkit.commands.audit
     import recordkit.commands.convert
     import recordkit.commands.repair  # noqa: F401
-    from scripts.fuzz_targets import targets
+    from scripts.fuzz.catalog import targets
 
 
 def fuzz(name: str, seconds: int) -> None:
@@ -29,7 +29,12 @@ def fuzz(name: str, seconds: int) -> None:
         "-verbosity=0",
         "-print_final_stats=1",
     ]
-    atheris.Setup([sys.argv[0], str(corpus), *flags], target)
+
+    def without_urls(data: bytes) -> None:
+        if b"://" not in data:  # An input must not send a reader to a server.
+            target(data)
+
+    atheris.Setup([sys.argv[0], str(corpus), *flags], without_urls)
     atheris.Fuzz()
 
 

@@ -1,4 +1,4 @@
-"""The fuzz target for class masks, in the form of `fuzz_targets.targets`."""
+"""The fuzz target for class masks."""
 
 from collections.abc import Callable
 from io import BytesIO

@@ -1,4 +1,4 @@
-"""The fuzz targets for `--exclude FILE` and `labels.txt`, in the form of `fuzz_targets.targets`."""
+"""The fuzz targets for `--exclude FILE` and `labels.txt`."""
 
 import contextlib
 import functools

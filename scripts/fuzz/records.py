@@ -1,4 +1,4 @@
-"""One function for each parser, with inputs to start from. A target raises only if it has found a bug."""
+"""Fuzz targets for record files, images, label maps, COCO, VOC and YOLO."""
 
 import contextlib
 import functools
@@ -27,7 +27,7 @@ from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Batch, Origin, Record
 from recordkit.tfrecord import RecordWriter, read_records
 
-TESTDATA = Path(__file__).parents[1] / "testdata"
+TESTDATA = Path(__file__).parents[2] / "testdata"
 
 _scratch = functools.cache(tempfile.TemporaryDirectory)
 

@@ -1,0 +1,1 @@
+"""Fuzzing of every parser. A target takes bytes, and raises only if it has found a bug."""
