@@ -117,7 +117,7 @@ def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
     """A folder may be read as a second dataset too, such as VOC's class masks. Those files are simply copied."""
     if inputs.files and inputs.datasets:
         raise UsageError(f"{inputs.datasets[0].path} is a dataset and {inputs.files[0].path} is not; repair each alone")
-    if inputs.files and settings[TRAINER]:
+    if inputs.files and settings.is_changed(TRAINER):
         raise UsageError("--trainer applies to the repair of a COCO, VOC or YOLO dataset, and not of record files")
     others = [dataset for dataset in inputs.datasets if dataset.source not in EDITORS]
     inputs.datasets = [dataset for dataset in inputs.datasets if dataset.source in EDITORS]

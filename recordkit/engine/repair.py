@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from recordkit.core.findings import Finding
+from recordkit.core.findings import Finding, Findings
 from recordkit.core.report import Diagnosis, Report
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import valid_unicode
@@ -65,6 +65,11 @@ class Planner:
 
     def add_findings_of_the_audit(self, mended_in_files: Collection[str]) -> None:
         """Add to the report what only the audit found, with what writing the copies did about it."""
+        if accepted := self.policy.trainer and self.policy.trainer.warnings:  # As its audit grades them.
+            self.report.findings = Findings(
+                msgspec.structs.replace(f, severity="warning") if f.rule in accepted and not f.action else f
+                for f in self.report.findings
+            )
         findings, after = self.report.findings, self.report.details["after"]
         self.report.details["before"] = dict(sorted((self._before.counts | findings.errors).items()))
         refused = {_key(finding) for finding in findings if finding.action == "refused"}

@@ -1,6 +1,7 @@
 """`repair` of COCO, VOC and YOLO datasets in their own format."""
 
 import json
+import shlex
 import shutil
 import zipfile
 
@@ -14,7 +15,7 @@ from pycocotools.cocoeval import COCOeval
 from recordkit import MXRecordDataset, RecordkitError, audit, repair
 from tests.support import packs
 from tests.support.images import jpeg, noise, save
-from tests.support.running import TESTDATA, found, snapshot
+from tests.support.running import TESTDATA, cli, found, snapshot
 from tests.support.sources import Coco, put, voc, voc_object, yolo
 
 ROW = "0 0.5 0.5 0.25 0.5\n"
@@ -242,3 +243,12 @@ def test_records_that_break_a_spec_are_left_out(tmp_path, out):
     report = repair(TESTDATA / "v1/shards", out, spec=path, max_loss=100, jobs=1)
     assert report.ok and report.refused == len(faulty) > 0 and audit(out, spec=path, jobs=1).ok
     assert report.next_command.endswith(f"--spec {path}")
+
+
+def test_the_command_that_an_audit_advises_mends_what_it_found(tmp_path):
+    coco = Coco(tmp_path / "in").add("empty.jpg", boxes=[])
+    coco.annotations[0]["id"] = 0
+    advice = audit(coco.save(), trainer="pycocotools", jobs=1).next_command
+    lines = cli(*shlex.split(advice)[1:], "--jobs", "1").stdout.splitlines()
+    assert "warning: no-boxes (1)" in lines
+    assert audit(tmp_path / "in-repaired", trainer="pycocotools", jobs=1).counts == {"no-boxes": 1}

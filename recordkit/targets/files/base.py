@@ -19,7 +19,6 @@ from recordkit.options.shared import KEEP_EMPTY, OVERWRITE
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.roles import KEYPOINT, SHA256_KEY
-from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import ReadOptions
 from recordkit.targets.checks import checks_for
 from recordkit.targets.files.names import UniqueNames
@@ -34,6 +33,7 @@ Files = dict[str, str | bytes]
 
 # These say nothing that the image or the exported labels do not.
 _DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
+_DERIVED_KEYS.add("image/segmentation/class/format")
 _OTHER_TARGETS: dict[str, str] = {
     "detection": "--to coco, voc or yolo",
     "classification": "--to folders",
@@ -44,7 +44,7 @@ _OTHER_TARGETS: dict[str, str] = {
 
 
 class LooseFiles(Target):
-    tasks: ClassVar[Collection[Task]]
+    tasks: ClassVar[Collection[str]]
     writer: ClassVar[type[ImageWriter]] = ImageWriter
     holds: Collection[str] = ()
     """Those of PROPERTIES that the format has a place for."""
@@ -188,7 +188,7 @@ class LooseFiles(Target):
         return splits
 
 
-def require_task(origin: Origin, tasks: Collection[Task], target: str) -> None:
+def require_task(origin: Origin, tasks: Collection[str], target: str) -> None:
     if origin.task is None:
         raise UsageError(f"{origin.path} holds no images under a known schema; `recordkit show` prints it")
     if origin.task not in tasks:

@@ -110,7 +110,7 @@ class VerificationFile(Target):
         ]
 
     def finish(self) -> Publication:
-        job, by_split = self.job, defaultdict(list)
+        job, by_split = self.job, defaultdict[str, list[Face]](list)
         for written in self.written:
             by_split[written.piece.part.origin.split_name or "train"] += written.receipt
         job.report.written = job.report.records = 0

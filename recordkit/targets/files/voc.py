@@ -64,10 +64,10 @@ def _instance_map(mended: Mended, staged: Staged) -> masks.Mask | None:
     drawn = [(value, original, thing) for value, (original, thing) in pairs if shapes.has_mask(original)]
     if not drawn:
         return None
-    instances, areas = np.zeros(size[::-1], np.uint8), {}
+    instances, areas = np.zeros(size[::-1], np.uint8), dict[int, int]()
     for value, original, thing in sorted(drawn, key=lambda entry: -(entry[2].area or 0)):
         if value < IGNORED and (pixels := shapes.pixels_of(original, thing, frame, size)) is not None:
-            instances[pixels > 0], areas[value] = value, np.count_nonzero(pixels)
+            instances[pixels > 0], areas[value] = value, int(np.count_nonzero(pixels))
     visible = np.bincount(instances.ravel(), minlength=IGNORED)
     staged.counts[_COVERED] += sum(value not in areas or int(visible[value]) < areas[value] for value, *_ in drawn)
     return instances

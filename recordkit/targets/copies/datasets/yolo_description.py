@@ -6,6 +6,7 @@ import json
 import posixpath
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from recordkit import storage
 from recordkit.sources.yolo import description, layout
@@ -46,7 +47,7 @@ def _edited_yaml(text: str, path: str, config: Config, places: Mapping[str, str 
 
     home, splices = storage.parent(copy.tree.name_of(path) or "."), list[Splice]()
     has_base = config.base not in (None, "", ".", "./")
-    document = yaml.compose(text, yaml.BaseLoader)
+    document: Any = yaml.compose(text, yaml.BaseLoader)
     for key, value in document.value:
         if key.value == "path" and has_base:
             if document.flow_style:
