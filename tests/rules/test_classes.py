@@ -206,7 +206,7 @@ def test_one_photo_under_two_identities_names_both(tmp_path):
     packs.write(tmp_path, [(0, 10, jpeg(0)), (1, 100, jpeg(0)), (2, 10, jpeg(1)), (3, 10, jpeg(1))])
     (finding,) = found(check(tmp_path), "conflicting-duplicate")
     assert (finding.record, finding.other.record) == (1, 0)
-    assert "class is 100" in finding.message and "class 10 " in finding.message
+    assert "class is 100" in finding.message and finding.message.endswith("has class 10")
 
 
 def test_an_image_may_have_other_classes_in_another_dataset(tmp_path):

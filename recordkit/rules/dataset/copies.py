@@ -119,9 +119,9 @@ class ConflictingDuplicate(CopyRule):
     def judge(self, twins: Twins) -> Defect | None:
         if (other := twins.in_other_class) is None:
             return None
-        same = "the same image" if other.is_exact else "the same picture, in other bytes,"
-        message = f"its class is {_class_of(twins.copy)}, but {same} has class {_class_of(other)}"
-        return self.defect(f"{message} as {describe_other(other.place)}", other=other.place)
+        same = "the same image" if other.is_exact else "a near copy"
+        there = f"{describe_other(other.place)} is {same} and has class {_class_of(other)}"
+        return self.defect(f"its class is {_class_of(twins.copy)}, but {there}", other=other.place)
 
 
 def _class_of(member: Member) -> str:
