@@ -28,9 +28,22 @@ _FAULTY = "faulty boxes"
 _SLOPPY = 0.02  # Hand-drawn boxes overshoot the border by about this much, with no mistake behind it.
 
 
+def _could_be_pixels(sample: Sample, boxes: Sequence[Box], frame: Size) -> bool:
+    return (
+        not sample.in_pixels
+        and all(max(box) > 1.5 for box in boxes)
+        and max(map(max, boxes)) > max(2, max(frame) / min(frame))
+        and any(min(box[2] - box[0], box[3] - box[1]) >= 1 for box in boxes)
+    )
+
+
 class _Mistake(NamedTuple):
     undo: Callable[[Box, int, int], Box]
     message: str
+    is_possible: Callable[[Sample, Sequence[Box], Size], bool] = lambda sample, boxes, frame: True
+    """Whether a record with these boxes, in an image of this size, could show the mistake at all."""
+    share: float = 0.8
+    """The share of all faulty boxes that it must explain to be the main diagnosis."""
     least: int = 2
     """One box that fits may be chance, unless the mistake is a gross one."""
     slack: float | None = None
@@ -43,6 +56,8 @@ _MISTAKES = {
     "pixels-for-fractions": _Mistake(
         lambda box, w, h: (box[0] / w, box[1] / h, box[2] / w, box[3] / h),
         "look like pixels, where fractions of the width and height belong",
+        is_possible=_could_be_pixels,
+        share=0.5,
         least=1,
         slack=0.1,
         fitting=0.5,
@@ -50,12 +65,15 @@ _MISTAKES = {
     "fractions-for-pixels": _Mistake(
         lambda box, w, h: (box[0] * w, box[1] * h, box[2] * w, box[3] * h),
         "look like fractions where pixels belong, or were divided by the size twice",
+        is_possible=lambda sample, boxes, frame: any(is_speck(box, frame) for box in boxes),
+        share=0.5,
         least=1,
         slack=1.0,
     ),
     "width-height-exchanged": _Mistake(
         lambda box, w, h: (box[0] * h / w, box[1] * w / h, box[2] * h / w, box[3] * w / h),
         "look as if width and height were exchanged: x divided by the height, and y by the width",
+        is_possible=lambda sample, boxes, frame: not sample.in_pixels,
         least=1,
     ),
     "corners-as-size": _Mistake(
@@ -94,7 +112,7 @@ def _box_hints(sample: Sample, boxes: Sequence[Box], frame: Size | None, defects
     if frame is None or not any(_misfit(box) > _SLOPPY or is_speck(box, frame) for box in faulty):
         return hints
     for name, mistake in _MISTAKES.items():
-        if not _may_apply(name, sample, boxes, frame):
+        if not mistake.is_possible(sample, boxes, frame):
             continue
         undone = [mistake.undo(box, *frame) for box in boxes]
         slack = 1 / min(frame) if mistake.slack is None else mistake.slack
@@ -107,8 +125,7 @@ def box_diagnosis(hints: Counter[str], total_boxes: int) -> tuple[Diagnosis, int
     """The mistake that explains most faulty boxes, and the number of boxes in the records that it explains."""
     # Of mistakes that explain equally much, the one listed first wins.
     name = max(_MISTAKES, key=lambda name: hints[name])
-    share = 0.5 if name.endswith(("fractions", "pixels")) else 0.8
-    if hints[name] < max(_MISTAKES[name].least, share * hints[_FAULTY]):
+    if hints[name] < max(_MISTAKES[name].least, _MISTAKES[name].share * hints[_FAULTY]):
         return None
     return _box_diagnosis(name, hints, total_boxes), hints[f"all {name}"]
 
@@ -150,19 +167,6 @@ def few_files_diagnosis(errors_by_file: Counter[str], files: int) -> Diagnosis |
         f"All errors are confined to {len(faulty)} of {files:,} files, which may come from another run or a bad copy: "
         f"{some_of(faulty, len(faulty), 3)}.",
     )
-
-
-def _may_apply(name: str, sample: Sample, boxes: Sequence[Box], frame: Size) -> bool:
-    if name == "pixels-for-fractions":
-        return (
-            not sample.in_pixels
-            and all(max(box) > 1.5 for box in boxes)
-            and max(map(max, boxes)) > max(2, max(frame) / min(frame))
-            and any(min(box[2] - box[0], box[3] - box[1]) >= 1 for box in boxes)
-        )
-    if name == "fractions-for-pixels":
-        return any(is_speck(box, frame) for box in boxes)
-    return name != "width-height-exchanged" or not sample.in_pixels
 
 
 def _misfit(box: Box) -> float:
