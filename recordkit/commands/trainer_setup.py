@@ -26,6 +26,7 @@ CONFIG: Option[str | None] = Option(
     "Compare a pipeline.config or Model Garden's YAML with the data. Without a PATH, audit its inputs.",
     "FILE",
     parse=storage.as_path,
+    topic="training setup",
 )
 
 
