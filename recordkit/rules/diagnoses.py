@@ -23,6 +23,8 @@ from recordkit.schemas.roles import CORNERS
 REPAIR_FLAGS = {"pixels-for-fractions": "--normalize-boxes", "labels-from-zero": "--shift-labels 1"}
 """The mistakes that `repair` undoes when it is asked to."""
 
+FEW_SHARDS = "few-shards"
+
 _GEOMETRY_RULES = ("box-inverted", "box-zero-area", "box-out-of-bounds")
 _FAULTY = "faulty boxes"
 _SLOPPY = 0.02  # Hand-drawn boxes overshoot the border by about this much, with no mistake behind it.
@@ -163,7 +165,7 @@ def few_files_diagnosis(errors_by_file: Counter[str], files: int) -> Diagnosis |
     if errors_by_file.total() < 5 or 4 * len(faulty) > files:
         return None
     return Diagnosis(
-        "few-shards",
+        FEW_SHARDS,
         f"All errors are confined to {len(faulty)} of {files:,} files, which may come from another run or a bad copy: "
         f"{some_of(faulty, len(faulty), 3)}.",
     )
