@@ -13,11 +13,12 @@ from pycocotools.coco import COCO
 
 from recordkit import MXRecordDataset, audit, coco2tfrecord, convert
 from recordkit.core.errors import UsageError
+from recordkit.reports.json import render
 from scripts import model_garden
 from tests.support.images import jpeg, noise, save
 from tests.support.running import SHAPES, TESTDATA, found, mxnet
 from tests.support.shards import LABEL, TEXT, boxes_of, by_name, payloads
-from tests.support.sources import Coco, put, voc, voc_object
+from tests.support.sources import Coco, put, voc, voc_object, voc_xml
 
 MASK = "image/segmentation/class/encoded"
 
@@ -96,6 +97,15 @@ def test_excluding_by_name_or_id(tmp_path, out):
     assert set(by_name(out)) == {"sound1.jpg", "sound3.jpg"}
     with pytest.raises(UsageError, match=r"'typo.jpg' \(line 2\)"):
         run(path, tmp_path / "other", exclude=put(tmp_path / "list.txt", "sound0.jpg\ntypo.jpg\n"))
+
+
+def test_a_report_excludes_an_image_only_from_the_split_that_has_it_at_fault(tmp_path, out):
+    voc(tmp_path / "in/train", 0, a=voc_object(box=(30, 30, 10, 10)), b=None)
+    put(tmp_path / "in/val/a.jpg", jpeg(9))
+    put(tmp_path / "in/val/a.xml", voc_xml("a.jpg"))
+    listed = put(tmp_path / "report.json", "".join(render(audit(tmp_path / "in", jobs=1))))
+    run(tmp_path / "in", out, exclude=listed, strict=True)
+    assert [len(payloads(list(out.glob(f"{split}-*")))) for split in ("train", "val")] == [1, 1]
 
 
 def test_keeping_one_class_of_boxes_is_no_loss(out, tmp_path):

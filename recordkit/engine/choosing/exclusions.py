@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -33,8 +34,8 @@ class Exclusions:
     """The line number of each entry of a list."""
     records: frozenset[tuple[str, int]] = frozenset()
     """A report's records, by the path of the input and the offset."""
-    images: frozenset[tuple[str, str | None, str | None]] = frozenset()
-    """A report's images of a dataset, by the name of the annotation file, the image's name and its id."""
+    images: dict[tuple[str | None, str | None], set[str]] = field(default_factory=dict)
+    """For the name and id of each of a report's images of a dataset, the annotation files that have it at fault."""
     has_errors: bool = False
 
     def naming(self, file: str, offset: int | None, key: int | None, sample: Sample) -> Sequence[str]:
@@ -43,8 +44,9 @@ class Exclusions:
             return ()
         name = valid_unicode(sample.name or "")
         if not self.lines:
-            place = (valid_unicode(storage.name(file)), name or None, sample.image_id)
-            return [self.path] if (file, offset) in self.records or (offset is None and place in self.images) else ()
+            reported = self.images.get((name or None, sample.image_id), ()) if offset is None else ()
+            is_named = (file, offset) in self.records or any(_may_be(path, file) for path in reported)
+            return [self.path] if is_named else ()
         number = sample.image_id or (None if key is None else str(key))
         if name in self.lines or number in self.lines:
             return [entry for entry in (name, number) if entry and entry in self.lines]
@@ -80,18 +82,31 @@ def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusio
         reported: _same_file(reported, record_files) for reported in {f.file for f in errors if f.offset is not None}
     }
     records = frozenset((inputs[f.file], f.offset) for f in errors if f.offset is not None)
-    images = frozenset((storage.name(f.file), f.image, f.image_id) for f in errors if f.offset is None)
+    images: dict[tuple[str | None, str | None], set[str]] = {}
+    for finding in (finding for finding in errors if finding.offset is None):
+        images.setdefault((finding.image, finding.image_id), set()).add(finding.file)
     return Exclusions(path, {}, records, images, bool(errors))
 
 
 def _same_file(reported: str, paths: Collection[str]) -> str:
     """The audit may have run in another folder, so a path that leads nowhere counts by how it ends."""
-    if "\0" not in reported and storage.is_file(reported):
+    if _exists(reported):
         return next((path for path in paths if storage.absolute(path) == storage.absolute(reported)), "")
     for ending in _endings(reported):
         if len(fitting := [path for path in paths if f"/{storage.absolute(path)}".endswith(f"/{ending}")]) == 1:
             return fitting[0]
     return ""
+
+
+def _may_be(reported: str, path: str) -> bool:
+    if _exists(reported):
+        return storage.absolute(reported) == storage.absolute(path)
+    return storage.name(reported) == valid_unicode(storage.name(path))
+
+
+def _exists(reported: str) -> bool:
+    """A URL in a report is text from the data, and is never contacted."""
+    return storage.is_remote(reported) or os.path.exists(reported)
 
 
 def _endings(path: str) -> list[str]:

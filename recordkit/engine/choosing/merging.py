@@ -10,6 +10,7 @@ from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.text import nearest_name, quoted, some_of
 from recordkit.engine.choosing.spaces import Space
+from recordkit.images.class_masks import IGNORED
 from recordkit.sources.classes import assign_ids
 from recordkit.sources.dataset import Category
 
@@ -97,7 +98,7 @@ class Classes:
         return shift
 
     def _add(self, space: Space, renames: Mapping[str, str], shift: int, need_ids: bool) -> None:
-        categories = [c for c in space.categories if not (space.task == "segmentation" and c.id == 0)]
+        categories = [c for c in space.categories if not (space.task == "segmentation" and c.id in (0, IGNORED))]
         ids = {c: None if c.id is None else c.id - space.first_label for c in categories}
         if need_ids and all(rank is None for rank in ids.values()):
             names = sorted({renames.get(c.name, c.name) for c in categories})
