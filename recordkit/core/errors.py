@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -55,6 +57,15 @@ def bad_record(defect: Defect, file: str, record: int | None, offset: int, *, ke
         f"{file}: {which}offset {offset}: {defect.message} ({defect.rule}). `recordkit audit` lists every bad record."
     )
     return BadRecordError(printable(message), file, record, offset)
+
+
+@contextlib.contextmanager
+def errors_about(path: str) -> Iterator[None]:
+    """Turn the ValueError of a parser, which knows no path, into a RecordkitError that names the file."""
+    try:
+        yield
+    except ValueError as error:
+        raise RecordkitError(f"{path}: {error}") from None
 
 
 class MissingExtraError(UsageError, ImportError):

@@ -6,7 +6,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.containers.tfrecord import arrays
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import RecordkitError, UsageError, errors_about
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import numbered_lines
 from recordkit.datasets.base import Labelled
@@ -99,11 +99,9 @@ class ShardSet:
         key = self.schema.keys.get("labels") or self.schema.keys.get("label")
         for separator in "-." if key else "":
             path = storage.join(folder, f"{key}.labels.txt".replace("/", separator))
-            try:
+            with errors_about(path):
                 if storage.is_file(path):
                     return dict(enumerate(name for _, name in numbered_lines(storage.read_text(path))))
-            except ValueError as error:
-                raise RecordkitError(f"{path}: {error}") from None
         return {}
 
     @staticmethod

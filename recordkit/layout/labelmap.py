@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import errors_about
 from recordkit.core.protos import message_classes
 from recordkit.core.text import nearest_name, numbered_lines, quoted
 
@@ -84,10 +84,8 @@ def is_background(name: str) -> bool:
 
 
 def read(path: str) -> LabelMap:
-    try:
+    with errors_about(path):
         return parse(storage.read_text(path), is_pbtxt=storage.suffix(path) == ".pbtxt")
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
 
 
 def parse(text: str, is_pbtxt: bool = False) -> LabelMap:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import msgspec
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import errors_about
 from recordkit.core.sample import Box, Defect, Location, Object, Outline, Sample
 from recordkit.core.text import quoted
 from recordkit.images import masks
@@ -26,11 +26,9 @@ _NAMES_TRIED = 20
 
 
 def read(path: str, reading: ReadOptions) -> Dataset:
-    try:
+    with errors_about(path):
         document = coco_json.parse(storage.read_bytes(path))
         categories = _categories(document.categories or [])
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
     annotations, split = coco_json.take_annotations(document), split_name(path)
     names = [_file_name(image) for image in document.images]
     tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recordkit import storage
-from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
+from recordkit.core.errors import MissingFileError, UsageError, errors_about
 from recordkit.core.text import numbered_lines, quoted, valid_unicode, whole_number
 from recordkit.core.yaml_text import load_yaml
 from recordkit.layout.labelmap import parse_name_lines
@@ -48,7 +48,7 @@ def read(path: str) -> Config:
         if not found:
             raise MissingFileError(f"{path} has no data.yaml, obj.data or classes.txt to name its classes")
         path = found[0]
-    try:
+    with errors_about(path):
         text = storage.read_text(path)
         if storage.suffix(path) in (".yaml", ".yml"):
             config = parse_yaml(text, storage.parent(path))
@@ -57,8 +57,6 @@ def read(path: str) -> Config:
         else:
             config = _from_names_alone(path, parse_name_lines(text), folder)
         return replace(config, path=path)
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
 
 
 def parse_yaml(text: str, root: str) -> Config:

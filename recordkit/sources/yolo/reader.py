@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from recordkit import storage
-from recordkit.core.errors import MissingFileError, RecordkitError
+from recordkit.core.errors import MissingFileError, errors_about
 from recordkit.core.sample import Defect, Location, Sample, StoredFile
 from recordkit.core.text import decode_text, numbered_lines, plural, quoted
 from recordkit.layout.splits import default_split, splits_by_folder
@@ -121,10 +121,8 @@ def _described_splits(
 
 def _lines_of(path: str) -> dict[str, int]:
     """The lines of a list of images, each with its number."""
-    try:
+    with errors_about(path):
         return {line: number for number, line in numbered_lines(storage.read_text(path))}
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
 
 
 def _beside_the_list(path: str, lines: dict[str, int]) -> dict[str, StoredFile | None]:
