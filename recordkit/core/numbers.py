@@ -28,8 +28,3 @@ def repeated(values: NDArray[Integer]) -> NDArray[Integer]:
         return values[:0]
     ordered = np.sort(values)
     return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-
-
-def position_of(value: int, ordered: NDArray[np.int64]) -> int | None:
-    position = int(ordered.searchsorted(value))
-    return position if position < len(ordered) and ordered[position] == value else None

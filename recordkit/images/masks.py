@@ -18,12 +18,14 @@ from recordkit.images.probe import open_with_pillow, probe
 Mask = NDArray[np.uint8]
 
 
-class _Runs(msgspec.Struct):
+class Runs(msgspec.Struct):
+    """COCO's run-length encoding of a mask. `size` is the height and the width."""
+
     size: tuple[int, int]
     counts: list[int] | str
 
 
-_SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | _Runs | None, strict=False)
+_SEGMENTATION = msgspec.json.Decoder(list[list[float] | float] | Runs | None, strict=False)
 # A count is up to seven characters that say that more follow, and one that does not.
 _NOT_COUNTS = re.compile(r"[^0-o]|[P-o]{8}|(?<![0-O])\Z")
 
@@ -38,7 +40,7 @@ def parse(outline: Outline, size: Size) -> list[list[float]] | NDArray[np.int64]
         shape = _SEGMENTATION.decode(outline.json)
     except (msgspec.DecodeError, RecursionError):
         raise ValueError(f"{quoted(outline.json[:80].decode(errors='replace'))} is neither polygons nor RLE") from None
-    if isinstance(shape, _Runs):
+    if isinstance(shape, Runs):
         return _run_lengths(shape, size)
     polygons: Any = shape or []
     if polygons and not any(isinstance(polygon, list) for polygon in polygons):
@@ -122,7 +124,7 @@ def _paint(counts: NDArray[np.int64], size: Size) -> Mask:
     return mask
 
 
-def _run_lengths(runs: _Runs, size: Size) -> NDArray[np.int64]:
+def _run_lengths(runs: Runs, size: Size) -> NDArray[np.int64]:
     width, height = size
     if runs.size != (height, width):
         raise ValueError(f"the RLE is for {runs.size[1]}x{runs.size[0]} pixels, but the image has {width}x{height}")

@@ -6,12 +6,11 @@ from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Feature, Features, Sample
 from recordkit.schemas.edit import edit_features
 from recordkit.schemas.keyed import KeyedSchema
-from recordkit.schemas.roles import IMAGE_KEYS
+from recordkit.schemas.roles import CHANNELS_KEY, IMAGE_KEYS
 from recordkit.schemas.schema import Change, FeatureSpec, KeypointNames, Schema
 
 MASK_KEY = "image/segmentation/class/encoded"
 MASK_FORMAT_KEY = "image/segmentation/class/format"
-_CHANNELS_KEY = "image/channels"
 
 
 class Segmentation(KeyedSchema):
@@ -41,7 +40,7 @@ class Segmentation(KeyedSchema):
     def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
         """The sample's `class_mask` must be an 8-bit grey PNG by now."""
         roles = {"image_format": [(sample.image_format or "").encode()], "mask": [sample.class_mask or b""]}
-        constants = {_CHANNELS_KEY: Feature("int64", [3]), MASK_FORMAT_KEY: Feature("bytes", [b"png"])}
+        constants = {CHANNELS_KEY: Feature("int64", [3]), MASK_FORMAT_KEY: Feature("bytes", [b"png"])}
         return super().features_of(sample, keypoint_names) | self.by_key(roles) | constants
 
     def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
@@ -55,7 +54,7 @@ class Segmentation(KeyedSchema):
         return super().feature_spec() | {
             MASK_KEY: FeatureSpec("bytes", ()),
             MASK_FORMAT_KEY: FeatureSpec("bytes", (), b"png"),
-            _CHANNELS_KEY: FeatureSpec("int64", (), 3),
+            CHANNELS_KEY: FeatureSpec("int64", (), 3),
         }
 
 

@@ -91,8 +91,7 @@ def parse(data: bytes) -> Document:
             data = _STRING_OR_CONSTANT.sub(lambda match: match[1] or b'"?"'.ljust(len(match[0])), data.rstrip(b"\x1a"))
             return msgspec.json.decode(data, type=Document)
     except msgspec.ValidationError as error:
-        hint = "; this is labelme's own format, which labelme can export as COCO" if b'"imagePath"' in data else ""
-        raise ValueError(f"{error}; {_NOT_COCO}{hint}") from None
+        raise ValueError(f"{error}; {_NOT_COCO}") from None
     except msgspec.DecodeError as error:
         raise ValueError(_with_place(str(error), data)) from None
     except RecursionError:

@@ -24,12 +24,7 @@ _STARTS_WITH_A_POLYGON = re.compile(rb"\[\s*\[(?:[^,\]]*,){5}")
 _EMPTY_PART = re.compile(rb"\[\s*\]")
 
 
-class _Runs(msgspec.Struct):
-    size: tuple[int, int]
-    counts: list[int] | str
-
-
-_decode_segmentation = msgspec.json.Decoder(list[list[float]] | _Runs).decode
+_decode_segmentation = msgspec.json.Decoder(list[list[float]] | masks.Runs).decode
 
 
 def is_blank(value: msgspec.Raw) -> bool:
@@ -110,7 +105,7 @@ def _fits(area: float, true_area: float, slack: float = 1.001) -> bool:
 def _mask_area(raw: msgspec.Raw) -> float | None:
     with contextlib.suppress(msgspec.DecodeError, RecursionError, ValueError):
         shape = _decode_segmentation(raw)
-        if isinstance(shape, _Runs):
+        if isinstance(shape, masks.Runs):
             return float(masks.parse(Outline(bytes(raw)), (shape.size[1], shape.size[0]))[1::2].sum())  # type: ignore[union-attr]
         return sum(map(_polygon_area, shape))
     return None
