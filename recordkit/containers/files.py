@@ -52,6 +52,7 @@ class RecordFile:
 
 
 def sniff(stored: StoredFile) -> RecordFile:
+    """Tell a file's format and compression from its first bytes. One that holds no records gets a `defect`."""
     by_name: Format = "recordio" if storage.suffix(stored.path) == ".rec" else "tfrecord"
     if stored.stamp == storage.DANGLING:
         return RecordFile(stored, by_name, None, Defect("missing-shard", "it is a link that leads nowhere"))

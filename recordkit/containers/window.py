@@ -24,7 +24,7 @@ class Window:
         self._pieces = iter(self._inflater) if self._inflater else None
         self.block = block or (_REMOTE_BLOCK if reader.is_remote else _LOCAL_BLOCK)
         self.size = None if compression else reader.size
-        """Unknown for compressed data."""
+        """The size in bytes, or None for compressed data."""
         self.start = 0
         self.data = b""
 

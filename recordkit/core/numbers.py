@@ -13,6 +13,7 @@ FLOAT32_EXACT = 1 << 24
 
 
 def permutation(count: int, *seeds: int) -> list[int]:
+    """The numbers below `count`, in an order that depends only on the seeds."""
     generator = random.Random(repr(seeds))
     keys = [generator.random() for _ in range(count)]  # Of all its methods, only this one is the same in every Python.
     return sorted(range(count), key=keys.__getitem__)

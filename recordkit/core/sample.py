@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 Box = tuple[float, float, float, float]
-"""xmin, ymin, xmax, ymax."""
+"""The corners of a box: xmin, ymin, xmax and ymax."""
 
 Size = tuple[int, int]
 """Width and height."""
@@ -27,6 +27,8 @@ Features = dict[str, Feature]
 
 
 class Location(NamedTuple):
+    """A place in the data: a file, and whatever is known of the record or the image in it."""
+
     file: str
     record: int | None = None
     offset: int | None = None
@@ -68,7 +70,7 @@ class Outline(Struct, frozen=True, array_like=True, gc=False):
     """A mask that is still to be drawn."""
 
     json: bytes
-    """As COCO's `segmentation`."""
+    """The polygons or run lengths, written as in COCO's `segmentation`."""
     in_fractions: bool = False
 
 
@@ -84,7 +86,7 @@ class Object(Struct, array_like=True, gc=False):
     truncated: bool | None = None
     view: str | None = None
     mask: Outline | bytes | None = None
-    """Bytes are a PNG."""
+    """Its instance mask: an outline to draw, or the bytes of a PNG image."""
     keypoints: list[float] | None = None
     """x, y, visibility for each point, in the units of `box`."""
     keypoints_expected: int | None = None
@@ -98,10 +100,12 @@ class Object(Struct, array_like=True, gc=False):
 
 
 class StoredFile(Struct, frozen=True, array_like=True, gc=False):
+    """A local or remote file, as it was when it was listed."""
+
     path: str
     size: int
     stamp: str = ""
-    """Changes whenever the content does."""
+    """Text that changes whenever the content does, such as a time or an ETag. It is empty if there is none."""
 
 
 class Sample(Struct, array_like=True, gc=False):
@@ -111,7 +115,7 @@ class Sample(Struct, array_like=True, gc=False):
     image_id: str | None = None
     image: bytes | None = None
     width: int | None = None
-    """As declared, like `height` and `image_format`."""
+    """What the record or annotation declares, as are `height` and `image_format`. The image may disagree."""
     height: int | None = None
     image_format: str | None = None
     objects: list[Object] | None = None

@@ -67,6 +67,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def some_of(items: Iterable[object], total: int, shown: int = 5) -> str:
+    """The first few of `total` items, as in "a, b, c and 12 more"."""
     text = ", ".join(str(item) for item in islice(items, shown))
     return text if total <= shown else f"{text} and {total - shown:,} more"
 
@@ -87,7 +88,7 @@ def whole_number(text: str | None) -> int | None:
 
 
 def nearest_name(name: str, known: Iterable[str]) -> str | None:
-    """The known name of which this one is a slip in spelling. Another word that looks like it is none."""
+    """The known name that this one misspells, if any. A different word, as `house` is to `horse`, does not count."""
     folded = {_letters(candidate): candidate for candidate in known}
     wanted = _letters(name)
     close = difflib.get_close_matches(wanted, folded, 10, 0.6)

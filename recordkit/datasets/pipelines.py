@@ -76,7 +76,8 @@ def _steps(transform: Any) -> Iterator[Any]:
     elif _library_name(transform) and hasattr(transform, "transforms"):
         inner = list(transform.transforms)
     else:
-        yield from [] if transform is None else [transform]
+        if transform is not None:
+            yield transform
         return
     for step in inner:
         yield from _steps(step)

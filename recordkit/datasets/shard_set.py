@@ -70,7 +70,7 @@ class ShardSet:
         ]
 
     def item(self, items: Items, shard: int, payload: bytes | Defect, position: int) -> Any:
-        """Before transforms. Raises UnusableError."""
+        """The item of one record, before any transform. Raises UnusableError."""
         if items.target != "features" or isinstance(payload, Defect):
             sample = self.sample(shard, payload)
             return items.make(sample, position, self.label_map(shard, sample))
@@ -114,7 +114,7 @@ class ShardSet:
         return decode(payload, self._schemas[shard])[0] or Sample()
 
     def label_map(self, shard: int, sample: Sample) -> LabelMap | None:
-        """Read only for records that give their classes by name alone."""
+        """The label map beside a shard. It is read only for records that give their classes by name alone."""
         if not sample.objects or sample.objects[0].label is not None:
             return None
         path = self._label_map_paths.get(storage.parent(self.files[shard].path))

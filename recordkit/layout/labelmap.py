@@ -24,6 +24,8 @@ _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f]')
 
 @dataclass(frozen=True)
 class LabelMap:
+    """The names of the classes, by their ids."""
+
     names: dict[int, str] = field(default_factory=dict)
     display_names: dict[int, str] = field(default_factory=dict)
     extras: dict[int, str] = field(default_factory=dict)
@@ -33,7 +35,7 @@ class LabelMap:
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
-        """By name and by display name, as the Object Detection API matches class text."""
+        """The id of each name and display name, since the Object Detection API matches class text with both."""
         return {name: label for names in (self.display_names, self.names) for label, name in names.items()}
 
     @functools.cached_property
@@ -134,7 +136,7 @@ def describe_parse_error(error: Exception, text: str) -> str:
     message = f"line {place[1]}:{place[2]}: {cause}" if place else cause
     if any(mark in str(error) for mark in "\u2018\u2019\u201c\u201d"):
         return f"{message}; replace the curly quotes by straight ones"
-    return message + "; a brace is not closed" * (text.count("{") > text.count("}"))
+    return f"{message}; a brace is not closed" if text.count("{") > text.count("}") else message
 
 
 def _parse_names(text: str) -> LabelMap:
@@ -190,7 +192,8 @@ def _other_fields(text: str) -> Iterator[str]:
             fields.append([token])
         elif depth == 1 and token in ("}", ">"):
             kept = (" ".join(field).replace(" :", ":") for field in fields if field[0] not in _ITEM_FIELDS)
-            yield from ["".join(f"  {line}\n" for line in kept)] * is_item
+            if is_item:
+                yield "".join(f"  {line}\n" for line in kept)
             fields = []
         elif fields and (depth > 1 or token not in (",", ";")):
             fields[-1].append(token)

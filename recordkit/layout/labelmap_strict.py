@@ -50,7 +50,8 @@ def problems(data: bytes) -> Iterator[str]:
     try:
         parse(text, is_pbtxt=True)
     except ValueError as error:  # It takes repeated ids and names without a word, and mixes the classes up.
-        yield from [] if found else [str(error)]
+        if not found:
+            yield str(error)
 
 
 def _item_problem(position: int, item: Any) -> str | None:

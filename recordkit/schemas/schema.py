@@ -13,7 +13,7 @@ Task = Literal["detection", "classification", "segmentation", "regression", "unl
 """What the labels of a set of images are for."""
 
 KeypointNames = Mapping[str, Sequence[str]]
-"""By class name. Every list has the same length; the one under "" is for classes without their own."""
+"""The names of each class's keypoints. All lists have one length, and that under "" serves the unlisted classes."""
 
 
 class FeatureSpec(NamedTuple):
@@ -97,7 +97,7 @@ class Schema:
         return payload
 
     def feature_spec(self) -> dict[str, FeatureSpec]:
-        """By feature key. It is empty if the schema does not say which features a record has."""
+        """How to parse each feature, by its key. It is empty if the schema does not say which a record has."""
         return {}
 
     def __eq__(self, other: object) -> bool:

@@ -26,7 +26,7 @@ class Parser:
     tf: Any
     features: dict[str, FeatureSpec]
     feature_lists: dict[str, FeatureSpec] = field(default_factory=dict)
-    """Those of a SequenceExample. The shape is that of one step."""
+    """The feature lists of a SequenceExample. Each shape is that of one step."""
     image_keys: list[str] = field(default_factory=list)
     """The features that hold one encoded image each."""
 
@@ -68,7 +68,7 @@ class Parser:
 
 
 def parser_for(tf: Any, shards: Shards, given: Any) -> Parser:
-    """By the given spec, else by the schema, else by what the first records hold."""
+    """A parser that follows the given spec, or else the schema, or else what the first records hold."""
     if given is None and any(schema.name in specified_schemas() for schema in shards.schemas):
         return Parser(tf, shards.schema.feature_spec())
     spec = infer_spec(shards.files) if given is None else specs.read(given)

@@ -19,7 +19,7 @@ MAGIC = b"\x0a\x23\xd7\xce"
 
 PART_HEADER_SIZE = 8
 ID_OFFSET = PART_HEADER_SIZE + 8
-"""Of the header's id, from the start of a record."""
+"""How many bytes after the start of a record the id in its image header lies."""
 
 
 _PART = struct.Struct("<4sI")

@@ -21,7 +21,10 @@ _MOST_SLACK = 64
 
 
 class PackImages:
-    """Keys 1 to N of an InsightFace pack, else every line of the index. Both steps to that are cached."""
+    """The keys and offsets of a pack's images: keys 1 to N of an InsightFace pack, and else every line of the index.
+
+    Both the index and the choice among its lines are cached on disk.
+    """
 
     def __init__(self, file: RecordFile, strict: bool = True) -> None:
         """Without an index the file is scanned; damage then raises if `strict`, and is passed over if not."""
@@ -47,12 +50,13 @@ class PackImages:
 
     @property
     def last_offset(self) -> int:
-        """Of any record in the index, or -1."""
+        """The highest offset of any record in the index, or -1 if that is empty."""
         return int(self._lines["highest_offsets"].max(initial=-1))
 
     def _scan(self) -> Iterator[dict[str, Any]]:
         scan = scan_keys(self.file)
-        for offset, defect in scan.damage if self._strict else ():
+        if self._strict and scan.damage:
+            offset, defect = scan.damage[0]
             raise bad_record(defect, self.file.path, None, offset)
         yield {"keys": scan.keys, "offsets": scan.offsets, "highest_offsets": scan.offsets[-1:]}
 

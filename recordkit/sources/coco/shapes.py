@@ -112,7 +112,7 @@ def _mask_area(raw: msgspec.Raw) -> float | None:
 
 
 def _polygon_area(polygon: list[float]) -> float:
-    """By the shoelace formula."""
+    """The area in square pixels, by the shoelace formula."""
     xs, ys = polygon[0::2], polygon[1::2]
     forward, backward = map(operator.mul, xs, ys[1:] + ys[:1]), map(operator.mul, ys, xs[1:] + xs[:1])
     area: float = abs(sum(forward) - sum(backward)) / 2

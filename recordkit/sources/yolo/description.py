@@ -22,7 +22,7 @@ class Config:
     root: str
     names: dict[int, str]
     splits: dict[str, list[str]] = field(default_factory=dict)
-    """The folders and list files of each, as written."""
+    """The folders and list files of each split, as the description writes them."""
     base: str | None = None
     """Ultralytics' `path`."""
     keypoint_shape: tuple[int, int] | None = None
@@ -132,7 +132,7 @@ def data_folder(config: Config) -> str:
 
 
 def locate_splits(config: Config) -> dict[str, str | None]:
-    """By entry. Different entries that lead to one place by a guess lead nowhere."""
+    """The file or folder that each entry of the splits means. If guesses lead two entries to one, both get None."""
     places = {entry: locate(entry, config) for entries in config.splits.values() for entry in entries}
 
     def is_doubtful(entry: str, place: str) -> bool:
@@ -155,7 +155,7 @@ def locate(entry: str, config: Config) -> str | None:
     inside = [storage.join(config.root, "/".join(tail)) for tail in tails]
     # What lies beside the description wins over a like-named folder outside it.
     leads_out = written.startswith("..") and not config.base
-    for path in [*inside[:leads_out], *literal, *inside]:
+    for path in [*(inside[:1] if leads_out else []), *literal, *inside]:
         if storage.is_reachable(path, config.root) and (storage.is_file(path) or storage.is_folder(path)):
             return path
     return None
