@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from typing import Any
 
 from recordkit import storage
+from recordkit.commands.advice import advise
 from recordkit.commands.command import PATHS, command, runner_for
-from recordkit.commands.dataset_advice import advise_repair
 from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
 from recordkit.engine import explain
@@ -19,19 +18,13 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
-from recordkit.rules.diagnoses import REPAIR_FLAGS
-from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.images.content import ImageDamaged
 from recordkit.rules.policy import Policy
 from recordkit.rules.profiles import WholeProfiles
 from recordkit.rules.statistics import Statistics
 from recordkit.rules.trainers import TRAINERS
-from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.inputs import Inputs
-from recordkit.sources.voc import VOC
-from recordkit.sources.yolo import YOLO
 
 SELECT: Option[Any] = Option(
     "select",
@@ -140,7 +133,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
         result = run_audit(inputs, plan, runner)
     inputs.require_unchanged()
     report = _report_of(result, inputs, settings)
-    _advise(report, inputs, plan.policy, settings[IMAGES])
+    advise(report, inputs, plan.policy, settings[IMAGES])
     if page:
         from recordkit.commands.show import write_page
 
@@ -188,50 +181,3 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
     if not all(schema.is_parsed or schema.note for schema in schemas):
         report.notes.append("Records without MXNet's image header were checked for their framing only.")
     return report
-
-
-def _advise(report: Report, inputs: Inputs, policy: Policy, images: str | None) -> None:
-    """Say what to run next."""
-    errors = [catalog.rule_named(name) for name in report.findings.errors]
-    if not errors:
-        return
-    if inputs.datasets:
-        if advise_repair(report, inputs, policy, _repaired_folder(inputs), images):
-            return
-        dataset = inputs.datasets[0]
-        if not report.diagnoses and not dataset.image_advice:
-            fits_shards = dataset.task in ("detection", "segmentation") and dataset.source != IMAGE_LIST.name
-            output = "shards" if fits_shards else "pack/train.rec"
-            folder = ["--images", images] if images else []
-            is_named = dataset.source in (COCO.name, VOC.name, YOLO.name)
-            name = f"{dataset.source}2tfrecord" if is_named and len(inputs.datasets) == 1 else "convert"
-            given = [dataset.path] if len(inputs.datasets) == 1 else inputs.paths
-            report.next_command = shlex.join(["recordkit", name, *given, *folder, "-o", output])
-        return
-    paths, names = shlex.join(inputs.paths), [diagnosis.name for diagnosis in report.diagnoses]
-    flags = [flag for name, flag in REPAIR_FLAGS.items() if name in names]
-    flags += [shlex.join([SPEC.flag, policy.spec.path])] if policy.spec and policy.spec.path else []
-    repair = " ".join([f"recordkit repair {paths} -o {shlex.quote(_repaired_folder(inputs))}", *flags])
-    report.diagnoses = [d._replace(command=repair) if d.name in REPAIR_FLAGS else d for d in report.diagnoses]
-    is_only_the_index = [rule.name for rule in errors] == [BadIndex.name] and all(
-        finding.file not in inputs.schemas for finding in report.findings.examples[BadIndex.name]
-    )
-    if is_only_the_index:
-        report.next_command = f"recordkit index {paths} --overwrite"
-    elif (
-        any(rule.is_mended_by_repair(policy) for rule in errors)
-        and report.records
-        and set(names) <= {*REPAIR_FLAGS, "few-shards"}
-    ):
-        report.next_command = repair
-
-
-def _repaired_folder(inputs: Inputs) -> str:
-    first = inputs.paths[0]
-    folder = first if storage.is_folder(first) else storage.parent(first)
-    is_plain = (
-        storage.name(folder) not in ("", ".", "..")
-        and not set(folder) & set("*?[")
-        and not storage.parent(folder).endswith(":")
-    )
-    return f"{folder}-repaired" if is_plain else "repaired"
