@@ -72,9 +72,13 @@ class AuditResult:
         return {rule.name: self.examined[rule.name] for rule in self.plan.running if self.examined[rule.name]}
 
     def not_checked(self) -> list[str]:
-        skipped = (rule for rule in catalog.RULES if rule.name not in self.plan.names)
-        own = [sentence for rule in self.plan.running for sentence in rule.not_checked(self.seen)]
-        return [*own, *not_checked(skipped, self.examined, self.plan.policy)]
+        """Sentences about what the data holds and no rule examined, each with the flag that would examine it."""
+        plan = self.plan
+        own = [sentence for rule in plan.running for sentence in rule.not_checked(self.seen)]
+        left_out = [rule.name for rule in catalog.RULES if rule not in plan.rules and self.examined[rule.name]]
+        if left_out:
+            own.append(f"What --select or --ignore left out: {', '.join(left_out)}.")
+        return own + not_checked(plan.rules, self.examined, plan.policy)
 
 
 def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[Part] | None = None) -> AuditResult:

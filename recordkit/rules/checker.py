@@ -40,14 +40,10 @@ def can_run(rule: Rule, policy: Policy) -> bool:
     return rule.needs is None or bool(rule.needs.is_met(policy))
 
 
-def not_checked(skipped: Iterable[Rule], examined: Mapping[str, int], policy: Policy) -> list[str]:
-    """Sentences about the rules that did not run although the data holds what they examine."""
+def not_checked(rules: Iterable[Rule], examined: Mapping[str, int], policy: Policy) -> list[str]:
+    """Sentences about the rules whose needs the policy does not meet, if the data holds what they examine."""
     by_advice: dict[str, list[str]] = {}
-    for rule in skipped:
-        if examined.get(rule.name):
-            advice = rule.needs.advice if rule.needs and not can_run(rule, policy) else _LEFT_OUT
-            by_advice.setdefault(advice, []).append(rule.name)
+    for rule in rules:
+        if examined.get(rule.name) and rule.needs and not can_run(rule, policy):
+            by_advice.setdefault(rule.needs.advice, []).append(rule.name)
     return [advice.format(rules=", ".join(names)) for advice, names in by_advice.items()]
-
-
-_LEFT_OUT = "What --select or --ignore left out: {rules}."

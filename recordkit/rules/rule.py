@@ -113,6 +113,8 @@ class Rule:
     """Whether it sees more if images are decoded. If no rule does, none is decoded."""
     is_a_loss = True
     """Whether a refusal for it counts against --max-loss. Some are expected of sound datasets."""
+    needs_an_audit = False
+    """Whether only an audit checks it in full, so that a conversion must not claim to have done so."""
     evidence: tuple[type[Evidence], ...] = ()
     """What `finish` and `second_look` read."""
 

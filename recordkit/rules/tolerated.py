@@ -13,6 +13,7 @@ class ToleratedRule(AnnotationRule):
     """Only an audit reports these. The converters read past them."""
 
     family = "sources"
+    needs_an_audit = True
 
     def is_mended_by_repair(self, policy: Policy) -> bool:
         """Nothing is dropped for them. The editor of each format says which ones it corrects."""
