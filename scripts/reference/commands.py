@@ -29,7 +29,8 @@ def render() -> str:
 
 
 def _section(name: str, function: Any) -> Iterator[str]:
-    keywords = inspect.signature(getattr(recordkit, name)).parameters if hasattr(recordkit, name) else None
+    public = getattr(recordkit, name, None)
+    keywords = inspect.signature(public).parameters if callable(public) else None
     yield f"## {name}\n\n{inspect.getdoc(function)}\n"
     yield "| Option | Meaning | Default |" + (" Keyword |" if keywords else "")
     yield "|---" * (4 if keywords else 3) + "|"
