@@ -1,6 +1,7 @@
 """Rules and diagnoses that need more than one record."""
 
 import base64
+import functools
 import shlex
 import shutil
 from types import SimpleNamespace
@@ -129,7 +130,8 @@ def test_shared_memory(tmp_path, monkeypatch):
 
 def test_a_source_is_audited_as_it_lies(tmp_path):
     coco = Coco(tmp_path).add("a.tif", save(noise(), "TIFF")).add("b.jpg", segmentation=[])
-    assert audit(coco.save()).counts == {}
-    assert audit(coco.save(), trainer="odapi").counts == {"image-undecodable": 1}
+    check = functools.partial(audit, ignore="annotation-incomplete")  # These annotations have no `area` or `iscrowd`.
+    assert check(coco.save()).counts == {}
+    assert check(coco.save(), trainer="odapi").counts == {"image-undecodable": 1}
     coco.add("c.jpg", id=0).add("d.jpg", boxes=()).add("e.jpg", segmentation=[[1, 1, 5, 5]]).save()
-    assert audit(tmp_path).counts == {"ids-from-zero": 1, "no-boxes": 1, "mask-invalid": 1}
+    assert check(tmp_path).counts == {"ids-from-zero": 1, "no-boxes": 1, "mask-invalid": 1}
