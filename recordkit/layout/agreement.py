@@ -74,7 +74,8 @@ class Agreement:
                 self.counts[value] += count
                 places = self.places.setdefault(value, [])
                 if self.counts[value] <= MOST_NAMED or not places:
-                    places += [place.renumbered(first_record) for place in later.places[value]]
+                    added = later.places[value]
+                    places += [place.renumbered(first_record) for place in added] if first_record else added
                 if self.counts[value] > MOST_NAMED:
                     del places[1:]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -178,7 +177,8 @@ class Profile:
     def _admit(self, keys: Iterable[str]) -> None:
         for key in sorted(set(keys) - self.keys.keys()):
             if len(self.keys) < MOST_KEYS:
-                self.keys[key] = KeyProfile(copy.deepcopy(self.everyone))
+                self.keys[key] = KeyProfile()
+                self.keys[key].presence.add(self.everyone)
             else:
                 self.has_too_many_keys = True
 
