@@ -55,7 +55,8 @@ def save_spec(path: str, everything: Sequence[Series], paths: Sequence[str], rep
         whole.add(series.profile)
     features = spec_of([series.profile for series in everything]).features
     for key in {key for series in everything for key in series.sized} & features.keys():
-        features[key] = replace(features[key], bytes=None)  # Each record states its own size.
+        # Each record states its own size, so a record of another size than the rest may well be sound.
+        features[key] = replace(features[key], bytes=whole.keys[key].sizes.only)
     spec.save(path, spec.Spec(features))
     report.details["spec"] = path
     report.notes.append(

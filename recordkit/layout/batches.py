@@ -22,7 +22,7 @@ from recordkit.layout.spec import Expected, Spec
 
 # Whole batches are parsed together up to these sizes, since NumPy's calls cost the same for few records as for many.
 _BLOCK_RECORDS = 4096
-_BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES = 4 << 20
 _READ_BYTES = 1 << 19
 _CHECKS = (
     ("wrong-type", violations.wrong_kinds),

@@ -76,9 +76,12 @@ class KeyProfile:
     @property
     def array_size(self) -> int | None:
         """The size that nearly all values have, if they are raw arrays. Text may be of one size by chance."""
-        is_raw = self.looks["binary"] > self.looks["text"] + self.looks["image"]
-        size = self.sizes.usual
-        return size if size and not self.holds_images and (is_raw or size >= 256) else None
+        is_raw = 3 * self.looks["binary"] > self.looks["text"]  # Pixels of a middling grey look like text.
+        return self.sizes.usual or None if is_raw and not self.holds_images else None
+
+    def is_common(self, records: Agreement) -> bool:
+        """Whether so many records hold a NaN, or an infinity, that it may stand for a missing value."""
+        return records.total > 2 and not is_rare(records.total, self.records)
 
     def observe(self, column: Column, place_of: PlaceOfRow, count_values: bool) -> None:
         if column.kind == "sequence":
@@ -143,6 +146,8 @@ def _look_of(value: bytes) -> str:
     if is_image(value):
         return "image"
     start = value[:256]
+    if len(start) >= 64 and len(set(start)) <= 3:
+        return "binary"  # An even colour, whichever characters its bytes happen to be.
     is_text = not _CONTROL_BYTE.search(start) and 8 * start.decode(errors="replace").count("\ufffd") < len(start)
     return "text" if is_text else "binary"
 
@@ -214,7 +219,7 @@ def spec_of(profiles: Sequence[Profile]) -> Spec:
             continue  # No record has a value for it, so nothing tells its kind.
         own = [profile.keys.get(key) or KeyProfile() for profile in profiles if profile.everyone.total]
         length = seen.lengths.only if PER_OBJECT.search(key) else seen.lengths.usual
-        has_range = is_rare(seen.nan.total, max(seen.records, FEWEST_TO_COMPARE))  # A range would forbid a usual NaN.
+        has_range = not seen.is_common(seen.nan)  # A range would forbid a usual NaN.
         least, greatest = seen.ranges.get(seen.kind, (None, None)) if has_range else (None, None)
         features[key] = Expected(
             seen.kind,

@@ -8,7 +8,7 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Location
 from recordkit.core.text import plural, some_of
 from recordkit.layout import violations
-from recordkit.layout.agreement import FEWEST_TO_COMPARE, MOST_NAMED, Agreement, is_rare
+from recordkit.layout.agreement import FEWEST_TO_COMPARE, MOST_NAMED, Agreement
 from recordkit.layout.profile import BLANK, MOST_KEYS, PER_OBJECT, PRESENT, KeyProfile, holds_arrays
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.own_keys import unexamined_features
@@ -42,7 +42,11 @@ class ComparingRule(Rule):
         """A warning for each record that differs from the usual value, or for the first one if they are many."""
         agreeing, others = trait.counts[usual], trait.others_than(usual)
         odd = trait.total - agreeing
-        more = f"; {odd - 1:,} more differ, and an audit with --spec names them all" if odd > MOST_NAMED else ""
+        more = (
+            f"; {odd - 1:,} more differ, which an audit names if --spec states what is right"
+            if odd > MOST_NAMED
+            else ""
+        )
         for place, value in dict(others[:1] if more else others).items():
             message = f"{describe(value)}, while {agreeing:,} of {trait.total:,} {norm}{more}"
             yield place, self.defect(message, severity="warning")
@@ -121,7 +125,7 @@ class ValueNotFinite(ComparingRule):
             for records, what in ((seen.nan, "NaN"), (seen.infinite, "an infinity")):
                 if not records.total or series.stated(key).has_range:
                     continue
-                if records.total <= MOST_NAMED and (records.total <= 2 or is_rare(records.total, seen.records)):
+                if records.total <= MOST_NAMED and not seen.is_common(records):
                     yield from ((place, self.defect(f"{key} holds {what}")) for place in records.places[1])
                 else:
                     common.append((records.places[1][0], f"{key} holds {what} in {records.total:,} records"))

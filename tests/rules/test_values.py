@@ -82,6 +82,7 @@ def test_ragged_text_optional_columns_and_blanks_are_quiet(tmp_path):
             "words": ["word"] * generator.randrange(1, 40),
             "optional": None if number % 10 == 0 else 1,
             "name": "longer" if number == 5 else "short",
+            "cut text": ("the quick brown fox " * 20)[: 100 if number == 8 else 300],
             "often blank": tf.train.Feature() if number % 3 == 0 else 1.0,
             "seldom blank": tf.train.Feature() if number == 3 else 1.0,
             "xmin": [0.1] * (2 if number == 9 else 1),
