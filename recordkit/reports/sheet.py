@@ -27,8 +27,6 @@ _COLUMNS = 6
 _FAULTS_NAMED = 2
 _REASONS_NAMED = 3
 
-Caption = list[tuple[str, Color]]
-
 
 class Sheet(NamedTuple):
     image: Image.Image

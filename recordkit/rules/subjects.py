@@ -7,7 +7,6 @@ FILE_RECORDS = Subject(lambda batch: batch.origin.file)
 EXAMPLES = Subject(
     lambda batch: batch.origin.format == "tfrecord" and batch.origin.schema and batch.origin.schema.is_parsed
 )
-PACK_RECORDS = Subject(lambda batch: batch.origin.format == "recordio")
 IMAGE_RECORDS = Subject(lambda batch: batch.origin.task)
 """The records that should have an image."""
 IMAGES = Subject(lambda batch: batch.origin.task, lambda record: record.picture.info)
