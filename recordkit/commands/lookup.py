@@ -16,6 +16,7 @@ from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode
 from recordkit.engine.reader import Reader
 from recordkit.reports.shown import ShownRecord
+from recordkit.rules.catalog import as_reported
 from recordkit.schemas.batch import Batch, Origin, Record
 from recordkit.sources.dataset import location
 from recordkit.sources.inputs import Inputs
@@ -79,19 +80,15 @@ def at_places(inputs: Inputs, places: Iterable[Location]) -> Iterator[tuple[Loca
         if place.offset is not None and valid_unicode(place.file) in files:
             by_file[valid_unicode(place.file)][place.offset].append(place)
         else:
-            in_sources[_as_reported(place)].append(place)
+            in_sources[as_reported(place)].append(place)
     for path, wanted in by_file.items():
         whole = ByteRange(inputs.origin(files[path]), files[path], 0, max(wanted) + 1)
         for part in [whole] if whole.file.compression else [_just(whole, offset) for offset in wanted]:
             for offset, fetch in _records_with_offsets(part, inputs):
                 yield from ((place, fetch()._replace(place=place)) for place in wanted.get(offset, ()))
     for origin, sample in _samples(inputs) if in_sources else ():
-        for place in in_sources.pop(_as_reported(location(sample)), ()):
+        for place in in_sources.pop(as_reported(location(sample)), ()):
             yield place, _first_of(SampleList(origin, [sample]), inputs)
-
-
-def _as_reported(place: Location) -> Location:
-    return place._replace(file=valid_unicode(place.file), image=place.image and valid_unicode(place.image))
 
 
 def _samples(inputs: Inputs) -> Iterator[tuple[Origin, Sample]]:

@@ -132,7 +132,7 @@ def is_error(defect: Defect) -> bool:
 
 
 def finding(location: Location, defect: Defect) -> Finding:
-    file, record, offset, image, image_id = _in_valid_unicode(location)
+    file, record, offset, image, image_id = as_reported(location)
     return Finding(
         defect.rule,
         severity_of(defect),
@@ -144,11 +144,12 @@ def finding(location: Location, defect: Defect) -> Finding:
         defect.box,
         valid_unicode(defect.message),
         defect.action,
-        defect.other and _in_valid_unicode(defect.other),
+        defect.other and as_reported(defect.other),
     )
 
 
-def _in_valid_unicode(place: Location) -> Location:
+def as_reported(place: Location) -> Location:
+    """The place as a finding spells it, with an escape for each byte of a name that is not UTF-8."""
     return place._replace(file=valid_unicode(place.file), image=place.image and valid_unicode(place.image))
 
 
