@@ -90,6 +90,9 @@ HTML: Option[str | None] = Option(
     "html", str, None, "Also write a page with pictures and plots.", "FILE", parse=storage.as_path, topic="reporting"
 )
 
+OPTIONS_OF_RULES: tuple[Option[Any], ...] = (KNOWN_LABELS, NUM_CLASSES, SPEC, TRAINER_NAME, CONFIG, NEAR_DUPLICATES)
+"""Those without which some rules about records cannot run. `show --rule` takes them too."""
+
 
 @command(
     [PATHS._replace(metavar="[PATH...]", is_optional=True)],

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recordkit import storage
 from recordkit.commands import lookup, selection
-from recordkit.commands.audit import audit
-from recordkit.commands.command import COMMANDS, PATHS, with_options
+from recordkit.commands.audit import OPTIONS_OF_RULES, audit
+from recordkit.commands.command import PATHS, with_options
 from recordkit.commands.profile import describe_features
 from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
@@ -39,13 +39,7 @@ def _sheet_path(given: storage.PathLike) -> str:
 SHEET: Option[str | None] = Option(
     "output", str, None, "Draw a contact sheet into this file.", "SHEET.png", ("--output", "-o"), parse=_sheet_path
 )
-_FOR_RULES = [
-    option
-    for option in COMMANDS["audit"].options
-    if option.name in ("label_map", "num_classes", "trainer", "spec", "config", "near_duplicates")
-]
-"""The options of the audit without which some rules cannot run."""
-OPTIONS: list[Option[Any]] = [*selection.OPTIONS, SHEET, IMAGES, READ_AS, OVERWRITE, *_FOR_RULES, JOBS, QUIET]
+OPTIONS: list[Option[Any]] = [*selection.OPTIONS, SHEET, IMAGES, READ_AS, OVERWRITE, *OPTIONS_OF_RULES, JOBS, QUIET]
 
 
 class Shown(NamedTuple):
@@ -71,7 +65,7 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     """The chosen records. If they are drawn, the sheet is also saved where the settings name a file."""
     output = settings[SHEET]
     selection.require_agreement(settings)
-    if not settings[RULE] and (unused := [option.flag for option in _FOR_RULES if settings.is_changed(option)]):
+    if not settings[RULE] and (unused := [option.flag for option in OPTIONS_OF_RULES if settings.is_changed(option)]):
         raise UsageError(f"{unused[0]} is for the audit that --rule runs; name a rule, or a family such as labels")
     if output and not settings[OVERWRITE] and storage.is_file(output):
         raise UsageError(f"{output} exists; use --overwrite to replace it")
@@ -81,7 +75,9 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
         )
     report = None
     if settings[RULE]:
-        passed_on = {o.name: settings[o] for o in (*_FOR_RULES, IMAGES, READ_AS, JOBS, QUIET) if settings.is_changed(o)}
+        passed_on = {
+            o.name: settings[o] for o in (*OPTIONS_OF_RULES, IMAGES, READ_AS, JOBS, QUIET) if settings.is_changed(o)
+        }
         report = audit(paths, select=settings[RULE], **passed_on)
     records, notes = selection.select(inputs, settings, report, SHEET_RECORDS if is_drawn else 1)
     if not records:
