@@ -70,7 +70,8 @@ def test_sources_convert_and_audit_clean(corpus, out, path, images, boxes):
 )
 def test_audit(corpus, path, records, boxes, errors):
     report = recordkit.audit(corpus / path)
-    actual = {rule: count for rule, count in report.counts.items() if report.findings.severities[rule] == "error"}
+    errors_of = {finding.rule for finding in report.findings if finding.severity == "error"}
+    actual = {rule: count for rule, count in report.counts.items() if rule in errors_of}
     assert (report.records, report.boxes, actual) == (records, boxes, errors)
 
 

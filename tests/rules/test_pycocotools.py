@@ -206,7 +206,6 @@ def test_ids_that_restart_are_errors_and_convert_to_the_same_shards(tmp_path):
 @pytest.mark.parametrize(
     "fields",
     [{"area": GONE}, {"iscrowd": GONE}, {"id": GONE}, {"segmentation": []}, {"segmentation": [31, 10, 91, 10, 91, 60]}],
-    ids=str,
 )
 def test_an_incomplete_annotation_is_an_error_only_for_pycocotools(tmp_path, fields):
     path = changed(**fields)(tmp_path)
