@@ -5,7 +5,7 @@ import zlib
 import pytest
 from pytest import approx
 
-from recordkit import MXRecordDataset, RecordkitError, audit, coco2tfrecord, recordio, repair
+from recordkit import MXRecordDataset, RecordkitError, audit, coco2tfrecord, convert, recordio, repair
 from tests.support import packs
 from tests.support.images import jpeg, noise, pixels, save
 from tests.support.running import SHAPES, TESTDATA, cli, snapshot
@@ -205,3 +205,17 @@ def test_one_shard_can_be_repaired_again_beside_its_siblings(tmp_path, out):
     assert snapshot(out) == before
     repair(TESTDATA / "faulty/train-00001-of-00002.tfrecord", tmp_path / "part")
     assert "missing-shard" in audit(tmp_path / "part").counts
+
+
+@pytest.mark.parametrize("shift", [0, 1])
+def test_the_class_list_of_classification_shards_goes_with_them(tmp_path, out, shift):
+    convert(TESTDATA / "shapes/instances_train.json", tmp_path / "in", task="classification", max_loss=100, jobs=1)
+    assert repair(tmp_path / "in", out, shift_labels=shift, jobs=1).ok
+    names = enumerate(["disc", "square", "triangle"], shift)
+    assert (out / "labels.txt").read_text().split() == [f"{label}:{name}" for label, name in names]
+
+
+def test_files_of_tfds_that_are_left_behind_are_named(tmp_path, out):
+    write(tmp_path / "in/a.tfrecord", sound())
+    (tmp_path / "in/features.json").write_text("{}")
+    assert "features.json" in " ".join(repair(tmp_path / "in", out, jobs=1).notes)

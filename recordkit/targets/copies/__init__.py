@@ -16,7 +16,7 @@ from recordkit.containers.files import RecordFile
 from recordkit.containers.names import index_path
 from recordkit.core.sample import Defect
 from recordkit.core.text import some_of, valid_unicode
-from recordkit.layout import manifest, naming
+from recordkit.layout import class_list, manifest, naming, tfds
 from recordkit.layout.packs import class_names_path, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
 from recordkit.targets.copies.plan import RepairPlan, repair_policy
@@ -79,6 +79,7 @@ class Copies(Target):
             self.job.report.notes.append(
                 f"No record is left of these, so they have no copy: {some_of(emptied, len(emptied))}."
             )
+        self._note_files_of_tfds()
         self.job.report.details |= {"edited": sum(written.receipt.edited for written in self.written), "copies": copies}
         replaced = [*self._replaced, *self.differing(self._side_files)]
         return Publication(files | self._side_files | self._manifest_files(), replaced)
@@ -120,11 +121,25 @@ class Copies(Target):
             )
 
     def _add_label_map(self, writer: CopyWriter) -> None:
-        file, labels = writer.part.file, writer.policy.label_map
-        path = self.job.inputs.found.label_maps.get(storage.parent(file.path))
-        if path and (name := self._name_of(file, path)) not in self._side_files:
-            is_shifted = labels != writer.part.origin.label_map
-            self._side_files[name] = labels.to_pbtxt() if labels and is_shifted else storage.read_bytes(path)
+        """The label map or the labels.txt beside a shard goes with it, and its ids move with --shift-labels."""
+        file, origin, labels = writer.part.file, writer.part.origin, writer.policy.label_map
+        folder, is_list = storage.parent(file.path), origin.label_map is not None and origin.first_label != 1
+        path = storage.join(folder, class_list.FILE_NAME) if is_list else self.job.inputs.found.label_maps.get(folder)
+        if not path or (name := self._name_of(file, path)) in self._side_files:
+            return
+        if labels and labels != origin.label_map:
+            self._side_files[name] = class_list.to_text(labels) if is_list else labels.to_pbtxt()
+        else:
+            self._side_files[name] = storage.read_bytes(path)
+
+    def _note_files_of_tfds(self) -> None:
+        folders = dict.fromkeys(storage.parent(file.path) for file in self._folders if not file.is_recordio)
+        paths = (storage.join(folder, name) for folder in folders for name in (tfds.INFO_FILE, tfds.FEATURES_FILE))
+        if present := list(filter(storage.is_file, paths)):
+            self.job.report.notes.append(
+                "These files of TensorFlow Datasets describe the old shards, and are not copied: "
+                f"{some_of(present, len(present))}."
+            )
 
     def _add_pack_side_files(self, writer: CopyWriter, result: Copied) -> None:
         file, shift = writer.part.file, writer.edits.label_shift
