@@ -32,7 +32,7 @@ MAX_RECORD_MB: Option[int | None] = Option(
     "max_record_mb", int, None, "Raise the limit on the size of a record.", "N", topic="checking"
 )
 READING = (FORMAT, MAX_PIXELS, MAX_RECORD_MB)
-"""Of every command that reads data."""
+"""The options of every command that reads data."""
 
 
 def with_parameters(function: Callable[..., None], entries: Iterable[Argument | Option[Any]]) -> Callable[..., None]:

@@ -91,7 +91,7 @@ HTML: Option[str | None] = Option(
 )
 
 OPTIONS_OF_RULES: tuple[Option[Any], ...] = (KNOWN_LABELS, NUM_CLASSES, SPEC, TRAINER_NAME, CONFIG, NEAR_DUPLICATES)
-"""Those without which some rules about records cannot run. `show --rule` takes them too."""
+"""The options without which some rules about records cannot run. `show --rule` takes them too."""
 
 
 @command(

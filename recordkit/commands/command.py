@@ -45,7 +45,7 @@ class Command(NamedTuple):
 
 
 COMMANDS: dict[str, Command] = {}
-"""By name. Importing a command's module enters it."""
+"""The commands that make a report, by name. Importing a command's module enters it here."""
 
 
 def command(

@@ -45,7 +45,7 @@ def in_order(inputs: Inputs, test: Test | None = None) -> Iterator[Deferred]:
 
 
 def numbered(inputs: Inputs, number: int) -> ShownRecord:
-    """By key in an indexed .rec; else by position, counted on through the files."""
+    """The record with this key in an indexed .rec, or else the one at this position, counted through all files."""
     files = inputs.byte_ranges(whole_files=True)
     if len(files) == 1 and files[0].index is not None:
         offsets, keys = files[0].index

@@ -29,7 +29,7 @@ from recordkit.sources.parts import Part
 class AuditPlan:
     policy: Policy
     rules: Sequence[Rule]
-    """Those that were asked for. One whose need the policy does not meet is left out."""
+    """The rules that were asked for. One whose need the policy does not meet does not run."""
     more_evidence: tuple[type[Evidence], ...] = ()
     """What the caller wants gathered, beyond what the rules need."""
 

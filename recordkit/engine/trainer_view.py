@@ -29,7 +29,7 @@ def defects_for_trainers(inputs: Inputs, policy: Policy, rules: Sequence[Rule]) 
 
 
 def label_map_files(inputs: Inputs, policy: Policy) -> list[str]:
-    """Those that the trainer will load: the ones that were named, or else those beside the shards."""
+    """The label maps that the trainer will load: those that were named, or else those beside the shards."""
     if not (policy.trainer and policy.trainer.reads_label_map):
         return []
     return list(dict.fromkeys(policy.label_map_files or inputs.found.label_maps.values()))

@@ -13,19 +13,19 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Option(Generic[T]):
-    """Declare it beside the code that reads it, and name it in each command or target that takes it."""
+    """One flag and Python keyword. Declare it beside the code that reads it, and list it wherever it is taken."""
 
     name: str
     """The Python keyword."""
     type: type
-    """Of one value on the command line: str, int, float or bool."""
+    """The type of one value on the command line: str, int, float or bool."""
     default: T
     help: str
     metavar: str | None = None
     flags: tuple[str, ...] = ()
     """Set only where the flag is not the name with hyphens."""
     choices: Callable[[], Iterable[str]] | None = None
-    """A function, so that they follow the list that they come from."""
+    """Gives the allowed values. It is a function, so that a target or schema that is added later is among them."""
     minimum: int | None = None
     is_repeated: bool = False
     parse: Callable[[Any], T] | None = None

@@ -1,4 +1,4 @@
-"""The same tasks on Ray Core. Ray schedules them, and runs them again when a node is lost."""
+"""Running tasks on a Ray cluster. Ray schedules them, and runs them again when a node is lost."""
 
 from __future__ import annotations
 

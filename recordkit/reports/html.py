@@ -108,7 +108,7 @@ def _shortened(text: str, limit: int) -> str:
 
 
 def _shots_of(finding: Finding) -> tuple[_Shot, _Shot | None]:
-    """Of the record, and of the one that it repeats."""
+    """The picture of a finding's record, and that of the record which it repeats."""
     twin = finding.other and _Shot(finding.other, _OFFENDER_SIDE)
     return _Shot(place_of(finding), _OFFENDER_SIDE, finding.box), twin
 

@@ -39,7 +39,7 @@ class ProfiledSeries(NamedTuple):
     name: str
     records: int
     features: dict[str, dict[str, Any]]
-    """By key, as `info` describes them."""
+    """Each feature as `info` describes it, by its key."""
 
 
 class ProfileRow(NamedTuple):

@@ -87,7 +87,7 @@ def _locator(shown: ShownRecord, folder: str) -> str:
 
 
 def _shared_folder(paths: Sequence[str]) -> str:
-    """With its last slash. The paths may be URLs."""
+    """The folder that all the paths lie in, with its last slash. The paths may be URLs."""
     first, last = min(paths), max(paths)
     ends = [
         end + 1 for end, letter in enumerate(first) if letter in ("/", os.sep) and last.startswith(first[: end + 1])

@@ -16,7 +16,7 @@ class ShownRecord(NamedTuple):
     features: Features | None = None
     class_names: Mapping[int, str] = {}
     payload: bytes | None = None
-    """Set where the record is no sample."""
+    """The record's bytes. They are given only if no schema can decode them."""
     faults: tuple[Defect, ...] = ()
     """What the rules found in it."""
     is_damaged: bool = False

@@ -39,7 +39,7 @@ class Policy:
     trainer: Trainer | None = None
     config: TrainerConfig | None = None
     label_map_files: tuple[str, ...] = ()
-    """Those that --label-map and --config name."""
+    """The label maps that --label-map and --config name."""
     batch_size: int | None = None
     loader_workers: int = 0
     near_duplicates: bool = False

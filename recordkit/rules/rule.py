@@ -23,9 +23,9 @@ class Subject:
     """The records that a rule has something to say about. Coverage is the count of these."""
 
     applies: Callable[[InspectedBatch], object]
-    """Whether a batch can hold any, by its origin and policy."""
+    """Whether a batch can hold such records, judged by its origin and policy."""
     test: Callable[[Inspection], object] | None = None
-    """Whether one record is one. None stands for all."""
+    """Whether a record of such a batch is among them. None means that all are."""
 
     def count(self, batch: InspectedBatch) -> int:
         if not self.applies(batch):

@@ -27,13 +27,13 @@ class Statistics(Evidence):
     classes: Counter[ClassKey] = field(default_factory=Counter)
     """The number of boxes or images of each class. A class mask counts once for each class in it."""
     classes_by_split: dict[str | None, Counter[ClassKey]] = field(default_factory=dict)
-    """By the name that each split has in the input."""
+    """The class counts of each split, by the name that it has in the input."""
     records_by_split: Counter[str | None] = field(default_factory=Counter)
     boxes_per_image: Counter[int] = field(default_factory=Counter)
     box_sizes: Counter[int] = field(default_factory=Counter)
-    """By `size_bin` of the root of the area."""
+    """How many boxes fall into each `size_bin`, by the square root of their area."""
     image_sizes: Counter[int] = field(default_factory=Counter)
-    """By `size_bin` of the longer side."""
+    """How many images fall into each `size_bin`, by their longer side."""
     formats: Counter[str] = field(default_factory=Counter)
     smallest: tuple[int, int] | None = None
     largest: tuple[int, int] | None = None

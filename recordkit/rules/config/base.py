@@ -73,7 +73,7 @@ class TrainerConfig:
     """False leaves the URLs in the file alone, for an audit of a local copy of the data."""
 
     def label_map_files(self) -> list[str]:
-        """Those that exist, with that of the training data first."""
+        """The label maps that the config names and that exist. That of the training data comes first."""
         return []
 
     def mask_classes(self) -> int | None:

@@ -18,7 +18,7 @@ ATTRIBUTE = "image/object/attribute/"
 
 @dataclass
 class Facts:
-    """Of one shard, or of all that one input of the trainer reads."""
+    """What a config is compared with: facts about one shard, or about all that one input of the trainer reads."""
 
     records: int = 0
     patterns: set[str] = field(default_factory=set)
@@ -90,7 +90,7 @@ def total_of(parts: Iterable[Facts]) -> Facts:
 class ShardFacts(Evidence):
     def __init__(self) -> None:
         self.by_file: dict[str, Facts] = {}
-        """By absolute path."""
+        """The facts about each shard, by its absolute path."""
 
     def observe(self, batch: InspectedBatch) -> None:
         origin = batch.origin

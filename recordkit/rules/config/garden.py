@@ -146,7 +146,7 @@ class GardenConfig(TrainerConfig):
                 yield Mismatch(f"{decoder}.label_map", as_text(written), cause, wanted_file)
 
     def _class_ids(self, feed: Feed) -> dict[str, int] | None:
-        """By name, if the feed reads names and its list can be read."""
+        """The id of each class name, if the feed reads names and its list can be read."""
         file = self.find_file(str(lookup(feed.settings, "decoder.label_map_decoder.label_map") or ""))
         if lookup(feed.settings, "decoder.type") != "label_map_decoder" or not file or not file.endswith(".csv"):
             return None

@@ -70,7 +70,7 @@ class Fingerprints(Evidence):
 
     def __init__(self) -> None:
         self.images, self.ids = array("Q"), array("Q")
-        """Of the bytes and of the id. Ids are the same only where they must be unique."""
+        """A hash of each image's bytes, and one of its id. Ids hash alike only where they must be unique."""
         self.colors = bytearray()
         """Positions in COLORS, or RAW for raw pixels, whose shape the reader states."""
         self.thumbnails = Thumbnails()

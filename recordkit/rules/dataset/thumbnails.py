@@ -88,7 +88,7 @@ def _firsts(values: NDArray[np.uint64]) -> NDArray[np.intp]:
 
 
 def _confirmed(pairs: NDArray[np.int64], read: ReadEntries) -> list[tuple[int, int]]:
-    """Those that pass a look at finer pixels, less those that others link already. `pairs` ascend by the later."""
+    """The pairs that finer pixels confirm, and that others do not link already. `pairs` ascend by the later one."""
     from recordkit.images.likeness import Detail, detail_of, is_same_picture
 
     pairs = np.asfortranarray(pairs)  # So that a column can be searched without being copied.

@@ -1,4 +1,4 @@
-"""What those targets share. Workers stage the images under numbers, and the driver then gives them their names."""
+"""The base of the targets that write loose files. Workers stage images under numbers, and the driver names them."""
 
 from __future__ import annotations
 
@@ -138,7 +138,7 @@ class LooseFiles(Target):
             yield split, f"{storage.join(self.job.folder, self.where(split))} ({plural(count, 'image')})"
 
     def known_classes(self) -> list[ClassKey]:
-        """Those that the inputs list, whether they occur or not."""
+        """The classes that the inputs list, whether they occur or not."""
         inputs = self.job.inputs
         keys: list[ClassKey] = [key for origin in self.origins for key in inputs.names_of(origin).items()]
         return keys + [(None, c.name) for dataset in inputs.datasets for c in dataset.categories if c.id is None]
@@ -164,7 +164,7 @@ class LooseFiles(Target):
         return max((len(t.keypoints or ()) // 3 for s in samples for t in s.objects or ()), default=0) or None
 
     def _entries_by_split(self) -> dict[str, list[Entry]]:
-        """With what only the whole file tells: each record's number, and the names of its classes."""
+        """The staged images of each split, completed with their record numbers and the names of their classes."""
         splits: dict[str, list[Entry]] = defaultdict(list)
         unwritten: set[str] = set()
         for written in self.written:

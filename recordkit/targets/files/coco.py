@@ -92,7 +92,7 @@ class CocoDataset(LooseFiles):
             notes.append("Difficult and truncated flags and poses are under `attributes`, which pycocotools ignores.")
 
     def _earlier_classes(self) -> dict[int, str]:
-        """Those of the splits that are in the output and stay there."""
+        """The classes of the splits that are in the output already and stay there."""
         names: dict[int, str] = {}
         for name in self.earlier_files:
             if name == self.where(name.partition("/")[0]) and not self.belongs_to_these_splits(name):

@@ -62,7 +62,7 @@ class Numbering:
 def pinned_numbering(
     used: Sequence[ClassKey], given: Mapping[int, str], earlier: Mapping[int, str], first: int, allows_gaps: bool
 ) -> Numbering:
-    """By the names that --label-map has `given`. Where the format allows no gaps, only their order counts."""
+    """Number the classes as --label-map has `given` them. If the format allows no gaps, only their order counts."""
     if unknown := sorted(set(map(title_of, used)) - set(given.values())):
         raise UsageError(
             f"--label-map lacks {some_of(map(quoted, unknown), len(unknown))}; add each class to it, "

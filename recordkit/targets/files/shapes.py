@@ -23,7 +23,7 @@ def has_mask(thing: Object) -> bool:
 
 
 def polygons_of(thing: Object, frame: Size, size: Size) -> list[Points] | None:
-    """In pixels of `size`, if the object was drawn as polygons on an image of the size `frame`."""
+    """The object's polygons, scaled from an image of the size `frame` to `size`. None if it has no polygons."""
     shape = masks.parse(thing.mask, frame) if isinstance(thing.mask, Outline) and has_mask(thing) else None
     if not isinstance(shape, list):
         return None

@@ -40,7 +40,7 @@ class Entry(NamedTuple):
     name: str | None
     image_id: str | None
     suffixes: tuple[str, ...]
-    """Those that are true of the image's format."""
+    """The file extensions that fit the image's format."""
     size: Size
     label: ClassKey
     vector: list[float] | None

@@ -54,7 +54,7 @@ class YoloWriter(ImageWriter):
 
 
 def _polygon(original: Object, thing: Object, mended: Mended) -> list[float] | None:
-    """In fractions. A row holds one polygon, so the parts of an object are joined."""
+    """The object's polygon, in fractions. A row holds only one, so the parts of an object are joined."""
     frame, size = mended.inspection.picture.frame or mended.size, mended.size
     rings = shapes.polygons_of(original, frame, size)
     if rings is None and (pixels := shapes.pixels_of(original, thing, frame, size)) is not None:
@@ -139,7 +139,7 @@ class YoloDataset(LooseFiles):
 
     @functools.cached_property
     def _other_splits(self) -> list[str]:
-        """Those of earlier runs that stay."""
+        """The splits that earlier runs wrote, and that this one does not replace."""
         folders = (name.split("/") for name in self.earlier_files if not self.belongs_to_these_splits(name))
         return sorted({parts[0] for parts in folders if parts[1:2] == ["labels"]})
 

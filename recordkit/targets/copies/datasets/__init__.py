@@ -34,7 +34,7 @@ from recordkit.targets.copies.plan import RepairPlan, repair_policy
 from recordkit.targets.target import Job, Piece, Publication, Target
 
 EDITORS: dict[str, type[Editor]] = {COCO.name: CocoEditor, VOC.name: VocEditor, YOLO.name: YoloEditor}
-"""By the name of the source."""
+"""The editor of each format that `repair` can write, by the name of its source."""
 
 _SAMPLES_PER_PIECE = 200
 _COPY_BLOCK = 8 << 20
@@ -155,7 +155,7 @@ class DatasetCopies(Target):
 
 
 def _copy_files(staging: str, files: Sequence[tuple[str, str]]) -> list[str]:
-    """Gives the paths of those that are no longer there."""
+    """Copy each file into the staging folder, and return the paths of those that are no longer there."""
     lost = []
     for path, name in files:
         try:

@@ -38,9 +38,9 @@ class Copy:
     output: str
     plan: RepairPlan
     files: set[str]
-    """Those that are copied."""
+    """The files that are copied."""
     contents: dict[str, bytes] = field(default_factory=dict)
-    """Of those that are edited."""
+    """The new content of each file that is edited."""
     notes: list[str] = field(default_factory=list)
     edited: set[int | None] = field(default_factory=set)
     """The keys of the samples that stay and are changed."""

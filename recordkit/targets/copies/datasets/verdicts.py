@@ -48,7 +48,7 @@ class VerdictWriter(Writer):
     piece: int
     edits: Edits
     unwanted: dict[int, Defect]
-    """By position."""
+    """The samples that only the whole dataset shows to be at fault, by their position."""
 
     def prepare(self, sample: Sample) -> Sample:
         """Class ids are shifted in the list of classes too, which is the editor's work."""

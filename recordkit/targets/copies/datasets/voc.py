@@ -87,7 +87,7 @@ def _edited_list(listed: ListedImages, path: str, text: str) -> str:
 class _Element:
     tag: str
     start: int
-    """Of its opening tag, in bytes of UTF-8."""
+    """The offset of its opening tag, in bytes of UTF-8."""
     content_end: int = 0
     children: list[_Element] = field(default_factory=list)
 
