@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from recordkit import storage
 from recordkit.core.report import Report
 from recordkit.layout.spec_option import SPEC
+from recordkit.options.option import Settings
+from recordkit.options.shared import IMAGES, READ_AS
 from recordkit.rules import catalog
 from recordkit.rules.diagnoses import FEW_SHARDS, REPAIR_FLAGS
 from recordkit.rules.files.packs import BadIndex
@@ -23,16 +25,16 @@ _CONVERTERS = {source.name: f"{source.name}2tfrecord" for source in (COCO, VOC, 
 """The sources that have a command of their own."""
 
 
-def advise(report: Report, inputs: Inputs, policy: Policy, images: str | None) -> None:
-    """Give the report its next command, and each diagnosis the command that cures it. `images` is --images."""
+def advise(report: Report, inputs: Inputs, policy: Policy, settings: Settings) -> None:
+    """Give the report its next command, and each diagnosis the command that cures it."""
     if not report.findings.errors:
         return
     if not inputs.datasets:
         _advise_on_record_files(report, inputs, policy)
         return
-    image_flags = ["--images", images] if images else []
+    image_flags = [IMAGES.flag, images] if (images := settings[IMAGES]) else []
     if not _advise_repair_of_datasets(report, inputs, policy, image_flags):
-        _advise_conversion(report, inputs, image_flags)
+        _advise_conversion(report, inputs, image_flags, settings[READ_AS])
 
 
 def _advise_on_record_files(report: Report, inputs: Inputs, policy: Policy) -> None:
@@ -66,13 +68,15 @@ def _advise_repair_of_datasets(report: Report, inputs: Inputs, policy: Policy, i
     return is_the_next_step
 
 
-def _advise_conversion(report: Report, inputs: Inputs, image_flags: Sequence[str]) -> None:
+def _advise_conversion(report: Report, inputs: Inputs, image_flags: Sequence[str], task: str | None) -> None:
     """A conversion leaves out what is faulty. That is no cure where one mistake is behind the errors."""
     dataset, is_alone = inputs.datasets[0], len(inputs.datasets) == 1
     if report.diagnoses or dataset.image_advice:
         return
     fits_shards = dataset.task in ("detection", "segmentation") and dataset.source != IMAGE_LIST.name
     start = [_CONVERTERS.get(dataset.source, "convert"), dataset.path] if is_alone else ["convert", *inputs.paths]
+    if task and start[0] == "convert":  # Without it, a folder with several kinds of annotations is read as another.
+        start += [READ_AS.flag, task]
     output = "shards" if fits_shards else "pack/train.rec"
     report.next_command = shlex.join(["recordkit", *start, *image_flags, "-o", output])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.commands.advice import advise
-from recordkit.commands.command import PATHS, command, runner_for
+from recordkit.commands.command import PATHS, command, require_free, runner_for
 from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
 from recordkit.engine import explain
@@ -22,7 +22,7 @@ from recordkit.rules.images.content import ImageDamaged
 from recordkit.rules.policy import Policy
 from recordkit.rules.profiles import WholeProfiles
 from recordkit.rules.statistics import Statistics
-from recordkit.rules.trainers import TRAINERS
+from recordkit.rules.trainers import trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 
@@ -77,7 +77,7 @@ TRAINER_NAME: Option[str | None] = Option(
     str,
     None,
     "Check this trainer's own rules too.",
-    choices=lambda: [trainer.name for trainer in TRAINERS],
+    choices=trainer_names,
     topic="training setup",
 )
 BATCH: Option[int | None] = Option(
@@ -122,8 +122,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     Bad data is in the report; RecordkitError is raised only for wrong arguments and for failed I/O.
     """
     page, plan = settings[HTML], _plan(paths, settings)
-    if page and not settings[OVERWRITE] and storage.is_file(page):
-        raise UsageError(f"{page} exists; use --overwrite to replace it")
+    require_free(page, settings)
     with runner_for(settings) as runner:
         inputs = gather_for_trainer(
             paths,
@@ -136,7 +135,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
         result = run_audit(inputs, plan, runner)
     inputs.require_unchanged()
     report = _report_of(result, inputs, settings)
-    advise(report, inputs, plan.policy, settings[IMAGES])
+    advise(report, inputs, plan.policy, settings)
     if page:
         from recordkit.commands.show import write_page
 

@@ -8,8 +8,10 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+from recordkit import storage
+from recordkit.core.errors import UsageError
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEEP_UNLABELLED, KEYPOINTS, MASKS, QUIET, RAY
+from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEEP_UNLABELLED, KEYPOINTS, MASKS, OVERWRITE, QUIET, RAY
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.sources.dataset import ReadOptions
@@ -100,6 +102,12 @@ def _describe(option: Option[Any]) -> str:
 
 def runner_for(settings: Settings) -> Runner:
     return Runner(settings[JOBS], settings[RAY], progress=not settings[QUIET])
+
+
+def require_free(path: str | None, settings: Settings) -> None:
+    """Raise UsageError if a file that the command is to write exists, unless --overwrite was given."""
+    if path and not settings[OVERWRITE] and storage.is_file(path):
+        raise UsageError(f"{path} exists; use --overwrite to replace it")
 
 
 def read_options(settings: Settings) -> ReadOptions:

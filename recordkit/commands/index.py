@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from recordkit import storage
-from recordkit.commands.command import PATHS, command, runner_for
+from recordkit.commands.command import PATHS, command, require_free, runner_for
 from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import write_pairs
 from recordkit.containers.names import index_path
@@ -40,8 +40,7 @@ def index(paths: storage.Paths, settings: Settings) -> Report:
             raise UsageError(f"{file.path} is compressed, so no offset leads into it; TFRecordStream reads it as it is")
         if targets.setdefault(target, file) is not file:
             raise UsageError(f"{file.path} and {targets[target].path} would both have the index {target}")
-        if not settings[OVERWRITE] and storage.is_file(target):
-            raise UsageError(f"{target} exists; use --overwrite to replace it")
+        require_free(target, settings)
     if folder:
         storage.make_folder(folder)
     report = Report("index", details={"indexes": []})

@@ -35,7 +35,7 @@ from recordkit.rules.annotation_files import AnnotationMissing
 from recordkit.rules.boxes.coordinates import BoxInverted, NoBoxes
 from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.policy import Policy
-from recordkit.rules.trainers import TRAINERS
+from recordkit.rules.trainers import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 from recordkit.targets.copies import Copies
@@ -43,17 +43,22 @@ from recordkit.targets.copies.datasets import EDITORS, DatasetCopies
 from recordkit.targets.copies.plan import Edits
 from recordkit.targets.target import Job, Target
 
-DRY_RUN = Option("dry_run", bool, False, "Report what would be done, and keep nothing.")
-SHIFT_LABELS = Option("shift_labels", int, 0, "Add this to every class id.", "N")
-NORMALIZE_BOXES = Option("normalize_boxes", bool, False, "Divide boxes in pixels by the image's size.")
-SWAP_CORNERS = Option("swap_corners", bool, False, "Turn an inverted box the right way round, and keep it.")
-DROP_DUPLICATES = Option("drop_duplicates", bool, False, "Keep only the first usable copy of an image.")
+DRY_RUN = Option("dry_run", bool, False, "Report what would be done, and keep nothing.", topic="output")
+SHIFT_LABELS = Option("shift_labels", int, 0, "Add this to every class id.", "N", topic="mending")
+NORMALIZE_BOXES = Option("normalize_boxes", bool, False, "Divide boxes in pixels by the image's size.", topic="mending")
+SWAP_CORNERS = Option(
+    "swap_corners", bool, False, "Turn an inverted box the right way round, and keep it.", topic="mending"
+)
+DROP_DUPLICATES = Option(
+    "drop_duplicates", bool, False, "Keep only the first usable copy of an image.", topic="mending"
+)
 TRAINER: Option[str | None] = Option(
     "trainer",
     str,
     None,
     "Judge a COCO, VOC or YOLO dataset as this trainer does.",
-    choices=lambda: [trainer.name for trainer in TRAINERS],
+    choices=trainer_names,
+    topic="training setup",
 )
 
 _CHANGES_OF_MEANING: Sequence[Option[Any]] = (
@@ -107,7 +112,7 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
 def _policy(settings: Settings) -> Policy:
     return Policy(
         decode=not settings[FAST],
-        trainer=next((trainer for trainer in TRAINERS if trainer.name == settings[TRAINER]), None),
+        trainer=trainer_named(settings[TRAINER]),
         near_duplicates=settings[NEAR_DUPLICATES],
         spec=settings[SPEC],
     )

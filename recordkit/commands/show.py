@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from recordkit import storage
 from recordkit.commands import lookup, selection
 from recordkit.commands.audit import OPTIONS_OF_RULES, audit
-from recordkit.commands.command import PATHS, with_options
+from recordkit.commands.command import PATHS, require_free, with_options
 from recordkit.commands.profile import describe_features
 from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
@@ -67,8 +67,7 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     selection.require_agreement(settings)
     if not settings[RULE] and (unused := [option.flag for option in OPTIONS_OF_RULES if settings.is_changed(option)]):
         raise UsageError(f"{unused[0]} is for the audit that --rule runs; name a rule, or a family such as labels")
-    if output and not settings[OVERWRITE] and storage.is_file(output):
-        raise UsageError(f"{output} exists; use --overwrite to replace it")
+    require_free(output, settings)
     with Runner(jobs=1) as runner:
         inputs = gather(
             paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True, task=settings[READ_AS])

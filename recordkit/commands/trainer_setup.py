@@ -15,7 +15,7 @@ from recordkit.parallel import Runner
 from recordkit.rules.config import rule as config_rule
 from recordkit.rules.policy import Policy
 from recordkit.rules.trainer_input import LabelMapInvalid
-from recordkit.rules.trainers import TRAINERS
+from recordkit.rules.trainers import trainer_named
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 
@@ -40,7 +40,7 @@ def with_trainer(
     """The policy with its trainer, its config and its label map. A config says which trainer it is for."""
     if paths is None and not config_file:
         raise UsageError("name a PATH to audit, or a --config whose inputs to audit")
-    trainer, config = next((trainer for trainer in TRAINERS if trainer.name == name), None), None
+    trainer, config = trainer_named(name), None
     files = [labels] if isinstance(labels, str) else []
     if config_file:
         is_local_copy = paths is not None and not any(map(storage.is_remote, [config_file, *storage.as_list(paths)]))

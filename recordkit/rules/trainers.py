@@ -128,3 +128,11 @@ TRAINERS = [
         warnings=("annotation-missing",),
     ),
 ]
+
+
+def trainer_names() -> list[str]:
+    return [trainer.name for trainer in TRAINERS]
+
+
+def trainer_named(name: str | None) -> Trainer | None:
+    return next((trainer for trainer in TRAINERS if trainer.name == name), None)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import UsageError, errors_about
 from recordkit.core.sample import ClassKey
 from recordkit.core.text import plural, whole_number
 from recordkit.layout.splits import is_split_name
@@ -97,10 +97,8 @@ class CocoDataset(LooseFiles):
         for name in self.earlier_files:
             if name == self.where(name.partition("/")[0]) and not self.belongs_to_these_splits(name):
                 path = storage.join(self.job.folder, name)
-                try:
+                with errors_about(path):
                     categories = coco_json.parse(storage.read_bytes(path)).categories or []
-                except ValueError as error:
-                    raise RecordkitError(f"{path}: {error}") from None
                 for category in (category for category in categories if isinstance(category.id, int)):
                     if names.setdefault(category.id, str(category.name)) != str(category.name):
                         raise UsageError(f"{path} names class {category.id} unlike another split; use another folder")

@@ -17,13 +17,12 @@ from recordkit.core.text import plural
 from recordkit.layout import inventory
 from recordkit.options.option import Option
 from recordkit.options.shared import OVERWRITE, SEED
-from recordkit.rules.images.content import ImageUndecodable
 from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.targets.checks import checks_for
 from recordkit.targets.files.base import Files, require_task
 from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.pair_choice import FOLDS, choose_folds
-from recordkit.targets.files.writer import image_file_of
+from recordkit.targets.files.writer import NO_SIZE, image_file_of
 from recordkit.targets.target import Job, Piece, Publication, Stream, Target, Writer
 
 PAIRS = Option("pairs", int, 6000, "With --to pairs: the most pairs to write.", "N", minimum=2 * FOLDS, topic="output")
@@ -75,7 +74,7 @@ class FaceWriter(Writer):
 def _refusal(identity: ClassKey, image_format: str | None) -> Defect | None:
     if identity == (None, None):
         return LabelUnknown().defect("it has no single class to serve as its identity")
-    return None if image_format else ImageUndecodable().defect("its pixels are raw, and the record states no size")
+    return None if image_format else NO_SIZE
 
 
 class VerificationFile(Target):

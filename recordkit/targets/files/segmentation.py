@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import UsageError, errors_about
 from recordkit.core.sample import ClassKey
 from recordkit.images import masks
 from recordkit.images.class_masks import IGNORED, read_class_mask
@@ -19,10 +19,8 @@ from recordkit.targets.target import Mended
 
 def mask_classes(known: Iterable[ClassKey], earlier_list: str | None) -> Numbering:
     """`earlier_list` is the path of the class list that other splits in the output go by."""
-    try:
+    with errors_about(earlier_list or ""):
         categories = class_list.read(earlier_list) if earlier_list and storage.is_file(earlier_list) else []
-    except ValueError as error:
-        raise RecordkitError(f"{earlier_list}: {error}") from None
     named = [key for key in known if key[0] is not None and key[0] != IGNORED]
     classes = Numbering(named, 0, {c.id: c.name for c in categories if c.id is not None}, first=0)
     if max(classes.names, default=0) >= IGNORED:

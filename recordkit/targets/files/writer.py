@@ -29,7 +29,7 @@ PROPERTIES: dict[str, Callable[[Object], object]] = {
 }
 """What an object may have beside its box and class, so that a target can name what it cannot hold."""
 
-_NO_SIZE = ImageUndecodable().defect("its pixels are raw, and the record states no size")
+NO_SIZE = ImageUndecodable().defect("its pixels are raw, and the record states no size")
 
 
 class Entry(NamedTuple):
@@ -87,7 +87,7 @@ class ImageWriter(Writer):
             image, image_format = image_file_of(mended, self.fixes.as_found)
             # Boxes cannot be scaled without a size, and raw pixels cannot be saved without one.
             if (sample.objects is not None and picture.frame is None) or not (image_format or self.fixes.as_found):
-                stream.refuse(next(iter(ImageUndecodable().check(mended.inspection)), _NO_SIZE))
+                stream.refuse(next(iter(ImageUndecodable().check(mended.inspection)), NO_SIZE))
                 continue
             name, mask = f"{self.piece}/{len(staged.entries)}", self.mask(mended, staged)
             storage.write_bytes(storage.join(self.staging, name), image)

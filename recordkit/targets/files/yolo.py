@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import UsageError, errors_about
 from recordkit.core.sample import Box, ClassKey, Object, Outline
 from recordkit.core.text import plural
 from recordkit.layout.splits import split_in
@@ -148,10 +148,8 @@ class YoloDataset(LooseFiles):
         path = storage.join(self.job.folder, _DESCRIPTION)
         if not (self._other_splits and storage.is_file(path)):
             return description.Config(self.job.folder, {})
-        try:
+        with errors_about(path):
             return description.parse_yaml(storage.read_text(path), self.job.folder)
-        except ValueError as error:
-            raise RecordkitError(f"{path}: {error}") from None
 
     def _description(self, splits: Sequence[str], names: Mapping[int, str]) -> bytes:
         """It has no `path`, so that Ultralytics starts from the file's own folder wherever that is moved."""
