@@ -17,12 +17,14 @@ from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.sample import Defect, Location, Object, Outline, Sample, StoredFile
+from recordkit.core.text import some_of
 from recordkit.images import masks
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
 from recordkit.sources import embedded
+from recordkit.sources.splits import choose_split
 
 
 class Category(NamedTuple):
@@ -116,6 +118,25 @@ class ReadOptions:
     @property
     def wants_masks(self) -> bool:
         return self.masks or self.task == "segmentation"
+
+
+def in_image_set(datasets: list[Dataset], image_set: str | None) -> list[Dataset]:
+    """Leave out the splits that `--image-set` does not mean, and the datasets that have no other.
+
+    They are judged together, since a folder may hold one for each split. Raises UsageError if no split is meant.
+    """
+    names = dict.fromkeys(name for dataset in datasets for name in dataset.splits)
+    if image_set is None or not names:
+        return datasets
+    chosen = choose_split(names, image_set, some_of((dataset.path for dataset in datasets), len(datasets), 3))
+    kept = [dataset for dataset in datasets if not dataset.splits or dataset.splits.keys() & chosen.keys()]
+    for dataset in datasets:
+        for name in dataset.splits.keys() - chosen.keys():
+            dataset.leave_out(dataset.splits.pop(name), f"as not in the image set {image_set}")
+        # Only the datasets that are kept report what was passed over.
+        kept[0].listings = dataset.listings | kept[0].listings
+        kept[0].left_out = dataset.left_out | kept[0].left_out
+    return kept
 
 
 def new_sample(name: str, annotation_file: str, image: StoredFile | None, missing: str) -> Sample:

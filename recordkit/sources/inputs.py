@@ -25,7 +25,7 @@ from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
 from recordkit.sources import foreign
 from recordkit.sources.catalog import SOURCES, detect, notes_on_others
-from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.dataset import Dataset, ReadOptions, in_image_set
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
 from recordkit.sources.splits import batches
 from recordkit.sources.unused import unused_files
@@ -158,6 +158,7 @@ def gather(
             )
     for path in found.others:
         _add_datasets(path, inputs, runner, options)
+    inputs.datasets = in_image_set(inputs.datasets, options.image_set if options else None)
     return inputs
 
 

@@ -49,11 +49,13 @@ class Source:
         """Read the annotations, but no image.
 
         Each sample names every file that it depends on. What cannot be read becomes a defect, and the reading goes
-        on; only a dataset of which nothing can be read raises RecordkitError.
+        on; only a dataset of which nothing can be read raises RecordkitError. `gather` leaves out the splits that
+        `options.image_set` does not mean, so a reader need look at that only to choose a list or to spare itself work.
         """
         raise NotImplementedError
 
     def open(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
+        """Call `read`, and do what all sources have in common. This is how the rest of the package reads one."""
         runner.share(*(given for given in (path, options.images) if given and storage.suffix(given) == ".zip"))
         images = options.images and storage.as_folder(options.images)
         dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)

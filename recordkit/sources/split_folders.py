@@ -16,7 +16,6 @@ from recordkit.sources.class_folders import LABEL_LIST, images_by_folder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold
 from recordkit.sources.source import Source
-from recordkit.sources.splits import choose_split
 
 
 class _Place(NamedTuple):
@@ -50,11 +49,9 @@ class SplitFolders(Source):
                 Sample(name, label=label, annotation_file=path, image_file=files[name]) for name in by_folder[folder]
             )
         categories = [Category(label, name) for name, label in ids.items()]
-        chosen = choose_split(splits, options.image_set, path)
-        dataset = Dataset(path, chosen, categories, shift=1, task="classification", listings={path: files})
-        for folder, images in by_folder.items():
-            reason = f"as not in {options.image_set}" if folder in places else "as they lie in no split's class folder"
-            dataset.left_out |= {files[name].path: reason for name in images}
+        dataset = Dataset(path, dict(splits), categories, shift=1, task="classification", listings={path: files})
+        unplaced = (name for folder in by_folder.keys() - places.keys() for name in by_folder[folder])
+        dataset.left_out = {files[name].path: "as they lie in no split's class folder" for name in unplaced}
         return dataset
 
 

@@ -1,10 +1,11 @@
-"""What the VOC and YOLO readers share about choosing a split and about reading many small files."""
+"""Parting a dataset: choosing the split that `--image-set` names, and cutting its files or samples into batches."""
 
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from recordkit.core.errors import UsageError
 from recordkit.core.text import some_of
+from recordkit.layout.splits import is_split_name, split_in
 
 T = TypeVar("T")
 
@@ -12,13 +13,15 @@ _BATCH = 500
 
 
 def choose_split(splits: Mapping[str, T], image_set: str | None, path: str) -> dict[str, T]:
+    """The splits that `--image-set` means. Where none has that very name, `val` also means `valid` and `val2017`."""
     if image_set is None:
         return dict(splits)
     name = image_set.removesuffix(".txt")
-    if name not in splits:
+    chosen = [name] if name in splits else [own for own in splits if is_split_name(own) and split_in(own) == name]
+    if not chosen:
         known = some_of(sorted(splits, key=lambda name: (len(name), name)), len(splits), 8)
         raise UsageError(f"{path} has no image set {image_set!r}; it has {known}")
-    return {name: splits[name]}
+    return {own: splits[own] for own in chosen}
 
 
 def batches(items: Sequence[T], size: int = _BATCH) -> list[Sequence[T]]:

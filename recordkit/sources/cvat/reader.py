@@ -32,15 +32,14 @@ def read(path: str, options: ReadOptions) -> Dataset:
         raise RecordkitError(f"{path} lists no image")
     finder = NamedImages(dataset, options.images)
     images: list[tuple[Sample, Element]] = []
+    is_unnamed = list(by_subset) == ["default"]
+    split_of = {subset: split_of_file(path) if is_unnamed else as_split_name(subset) for subset in by_subset}
+    wanted = choose_split(dict.fromkeys(split_of.values()), options.image_set, path)
     for subset, elements in by_subset.items():
-        split = split_of_file(path) if list(by_subset) == ["default"] else as_split_name(subset)
-        if options.image_set in (None, split):
+        if (split := split_of[subset]) in wanted:
             samples = finder.samples(path, split, [image.get("name", "") for image in elements], subset)
             images += zip(samples, elements, strict=True)
-        else:
-            samples = []
-        dataset.splits.setdefault(split, []).extend(samples)
-    dataset.splits = choose_split(dataset.splits, options.image_set, path)
+            dataset.splits.setdefault(split, []).extend(samples)
     _annotate(dataset, root, images, options)
     return dataset
 

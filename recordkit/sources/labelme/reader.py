@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import posixpath
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from recordkit import storage
@@ -18,7 +18,7 @@ from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo, parts_of
 from recordkit.sources.labelme import document
 from recordkit.sources.labelme.document import IGNORE, Document
-from recordkit.sources.splits import batches, choose_split
+from recordkit.sources.splits import batches
 
 _FILES_PER_TASK = 100
 
@@ -45,11 +45,8 @@ def read(path: str, options: ReadOptions, runner: Runner) -> Dataset:
         dataset.image_advice = f"The images are not in {finder.folder!r}. Name their folder with --images."
     _settle_classes(dataset, list(documents.values()), options)
     samples |= {} if one_file else _unannotated(samples, finder, dataset)
-    splits = defaultdict(list)
     for name, split in splits_by_folder(samples, default_split(root)).items():
-        splits[split].append(samples[name])
-    dataset.splits = choose_split(splits, options.image_set, path)
-    dataset.leave_out(samples.values(), f"as not in the image set {options.image_set}")
+        dataset.splits.setdefault(split, []).append(samples[name])
     return dataset
 
 

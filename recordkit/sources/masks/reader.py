@@ -44,7 +44,7 @@ def read(path: str, options: ReadOptions) -> Dataset:
         if may_hold_boxes(files):  # As in VOC, where only some of the photos with boxes have masks too.
             dataset.leave_out((s for s in samples.values() if not s.class_mask_file), "as photos without a mask")
             samples = {name: sample for name, sample in samples.items() if sample.class_mask_file}
-        dataset.splits = choose_split(_by_folder(samples, dataset), options.image_set, path)
+        dataset.splits = dict(_by_folder(samples, dataset))
     dataset.left_out |= {files[name].path: "as a second mask of a photo" for name in pairing.spare}
     for name in sorted(set(pairing.masks) - {*pairing.mask_of.values(), *pairing.spare}):
         dataset.defects.append((Location(files[name].path), Defect("annotation-orphan", "this mask has no image")))

@@ -16,7 +16,6 @@ from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.named_images import NamedImages
 from recordkit.sources.shapes import LeftOut, note_left_out
 from recordkit.sources.source import Source, start_of
-from recordkit.sources.splits import choose_split
 from recordkit.sources.tables import columns, rows
 from recordkit.sources.tables.table import Table
 
@@ -55,8 +54,6 @@ class Csv(Source):
         if not samples:
             raise RecordkitError(f"{path}: no row below the header names an image")
         self.number_classes(dataset, samples)
-        dataset.splits = choose_split(dataset.splits, options.image_set, path)
-        dataset.leave_out(samples, f"as not in the image set {options.image_set}")
         note_left_out(dataset, left_out)
         return dataset
 

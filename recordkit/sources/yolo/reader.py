@@ -87,7 +87,7 @@ def _folder_splits(finder: ImageFinder, labels: LabelFiles) -> dict[str, list[Sa
 def _described_splits(
     config: Config, reading: ReadOptions, finder: ImageFinder, dataset: Dataset
 ) -> dict[str, list[Sample]]:
-    places = description.locate_splits(config)
+    places, wanted = description.locate_splits(config), choose_split(config.splits, reading.image_set, dataset.path)
     lists = {path: _lines_of(path) for path in places.values() if path and not storage.is_folder(path)}
     beside = {path: _beside_the_list(path, lines) for path, lines in lists.items()}
     # The lists are matched together, so that none takes an image that another names more exactly.
@@ -110,7 +110,7 @@ def _described_splits(
             images = [file for name, file in listing.items() if is_image_name(name)]
             problem = None if images else f"{path} has no image"
             yield from map(_sample, images)
-        if problem and reading.image_set in (None, split):
+        if problem and split in wanted:
             dataset.defects.append((Location(dataset.path), Defect("split-missing", f"{split}: {problem}")))
 
     return {
