@@ -183,6 +183,10 @@ def require_unchanged(files: Iterable[StoredFile]) -> None:
     """Raise StorageError if one of these files is no longer what it was when it was listed."""
     for file in files:
         now = stat_or_dangling(file.path)
-        # A local stamp ends in the time of the last change to the file's links or permissions, which is no change here.
-        if now is None or (now.size, now.stamp.partition("-")[0]) != (file.size, file.stamp.partition("-")[0]):
+        if now is None or (now.size, _stamp_of_content(now)) != (file.size, _stamp_of_content(file)):
             raise changed(file.path)
+
+
+def _stamp_of_content(file: StoredFile) -> str:
+    """A local stamp ends in the time of the last change to the file's links or permissions, which is left off here."""
+    return file.stamp if is_remote(file.path) else file.stamp.partition("-")[0]

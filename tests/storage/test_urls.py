@@ -1,11 +1,14 @@
 """Web servers, and fsspec's chained URLs."""
 
+import datetime
 import itertools
 import shutil
 
+import fsspec
 import pytest
 
-from recordkit import MXRecordDataset, audit, coco2tfrecord
+from recordkit import MXRecordDataset, audit, coco2tfrecord, storage
+from recordkit.core.errors import StorageError
 from recordkit.tfrecord import read_records
 from tests.support.running import SHAPES, TESTDATA, cli
 from tests.support.servers import WebServer
@@ -76,3 +79,13 @@ def test_the_host_and_user_of_a_url_reach_its_client():
 
     fsspec.register_implementation("hosted", Hosted)
     assert audit(f"hosted://me@server{TESTDATA}/v1/shards", jobs=1).records == 23
+
+
+def test_a_remote_file_that_is_rewritten_at_its_size_has_changed(tmp_path):
+    url = f"memory://{tmp_path.name}/shard"
+    storage.write_bytes(url, b"old")
+    before = storage.stat(url)
+    storage.require_unchanged([before])
+    fsspec.filesystem("memory").store[f"/{tmp_path.name}/shard"].created += datetime.timedelta(seconds=1)
+    with pytest.raises(StorageError, match="changed while it was being read"):
+        storage.require_unchanged([before])
