@@ -12,7 +12,7 @@ from recordkit.core.errors import MissingFileError, StorageError
 from recordkit.core.sample import StoredFile
 from recordkit.storage import remote, web
 from recordkit.storage.failures import blaming, changed, failure
-from recordkit.storage.paths import is_remote, join, name, split_url
+from recordkit.storage.paths import contains, is_remote, join, name, split_url
 
 DANGLING = "dangling"
 """The stamp of a link that leads nowhere. Such a link is listed, so that whoever wants the file reports it missing."""
@@ -172,7 +172,7 @@ def _matches(path: str, parts: list[str]) -> Iterator[str]:
     if part == "**":
         yield from _matches(path, rest)
         for folder in filter(is_folder, (join(path, entry) for entry in names)):
-            if is_remote(folder) or not os.path.realpath(path).startswith(os.path.realpath(folder)):
+            if is_remote(folder) or not contains(folder, path):  # A link back up would never end.
                 yield from _matches(folder, parts)
         return
     for entry in [part] if part in names else fnmatch.filter(names, part):

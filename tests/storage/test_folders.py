@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from recordkit import RecordkitError, TFRecordDataset, audit, coco2tfrecord, info
+from recordkit import RecordkitError, TFRecordDataset, audit, coco2tfrecord, info, storage
 from tests.support.running import SHAPES, TESTDATA
 from tests.support.sources import Coco, put
 
@@ -59,3 +59,14 @@ def test_the_printed_pattern_matches_in_a_folder_with_brackets(tmp_path):
     pattern = coco2tfrecord(SHAPES, folder, shards=2).details["series"][0]["pattern"]
     assert info(folder).details["series"][0]["pattern"] == pattern and len(glob.glob(pattern)) == 2
     assert audit(pattern).records == audit(folder / "*.tfrecord").records == 23
+
+
+def test_a_glob_follows_a_link_to_a_folder_of_a_like_name(tmp_path):
+    put(tmp_path / "data/a.tfrecord", "a")
+    put(tmp_path / "data2/b.tfrecord", "b")
+    (tmp_path / "data2/more").symlink_to(tmp_path / "data")
+    (tmp_path / "data2/again").symlink_to(tmp_path / "data2")
+    assert storage.glob(f"{tmp_path}/data2/**/*.tfrecord") == [
+        f"{tmp_path}/data2/b.tfrecord",
+        f"{tmp_path}/data2/more/a.tfrecord",
+    ]
