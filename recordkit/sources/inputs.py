@@ -151,7 +151,7 @@ def gather(
     runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
-    for path in set(found.with_images) - set(found.others) if options else ():
+    for path in sorted(set(found.with_images) - set(found.others)) if options else ():
         for source, _ in detect(path)[:1]:
             inputs.notes.append(
                 f"{path} also holds a {source.title} dataset, which is passed over for its record files."
@@ -187,7 +187,7 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
         documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
         unread = documents - {dataset_path for _, dataset_path in detected}
         for document in unread.difference(*(dataset.left_out for dataset in inputs.datasets)):
-            inputs.datasets[-1].left_out[document] = "as JSON that holds no annotations of its own"
+            inputs.datasets[-1].left_out[document] = "as JSON that is not read as annotations"
 
 
 def _nothing_to_read(path: str, takes_datasets: bool) -> RecordkitError:

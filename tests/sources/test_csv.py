@@ -106,3 +106,8 @@ def test_a_class_for_each_image_and_a_column_of_splits(tmp_path):
     found = dataset(saved(tmp_path, "image;label;split\na;dog;Train\nb;cat;../x\n").parent)
     assert found.task == "classification"
     assert {split: [s.label for s in samples] for split, samples in found.splits.items()} == {"train": [1], "x": [0]}
+
+
+def test_a_table_of_classes_that_gives_way_to_folders_is_named(tmp_path):
+    put(photos(tmp_path, "part1/a.jpg", "part2/b.jpg") / "labels.csv", "filename,class\na.jpg,cat\nb.jpg,cat\n")
+    assert "also holds a classification CSV dataset" in " ".join(read(tmp_path).notes)

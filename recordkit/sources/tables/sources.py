@@ -24,6 +24,7 @@ class Csv(Source):
     suffixes = (".csv", ".tsv")
     notices = frozenset({"label-conflict", "annotation-unreadable"})
     is_last_resort = True
+    how_to_choose = "name its CSV files to read it"
 
     def table_in(self, text: str) -> Table | None:
         raise NotImplementedError
@@ -81,7 +82,6 @@ class Csv(Source):
 class BoxCsv(Csv):
     name = "csv"
     title = "CSV"
-    how_to_choose = "name its CSV files to read it"
 
     def table_in(self, text: str) -> Table | None:
         return columns.table_of_boxes(text)
