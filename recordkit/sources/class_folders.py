@@ -13,7 +13,7 @@ from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
-from recordkit.sources.finder import fold, is_image_name
+from recordkit.sources.finder import fold, image_stems, is_image_name
 from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.source import Source
 
@@ -99,7 +99,7 @@ def _is_layout_name(folder: str) -> bool:
 
 def _has_annotations(files: storage.Listing) -> bool:
     """Whether some file is COCO's, or is an XML or text file that is named after an image."""
-    stems = {storage.stem(name) for name in files if is_image_name(name)}
+    stems = image_stems(files)
     return any(
         storage.suffix(name) in (".xml", ".txt", ".json") and storage.stem(name) in stems for name in files
     ) or bool(COCO.find("", files))

@@ -23,6 +23,11 @@ def is_image_name(path: str) -> bool:
     return storage.suffix(path) in IMAGE_SUFFIXES
 
 
+def image_stems(paths: Iterable[str]) -> set[str]:
+    """The names of the images among these files, without folder or suffix, as an annotation file may share them."""
+    return {storage.stem(path) for path in paths if is_image_name(path)}
+
+
 def is_photo(path: str) -> bool:
     """Whether a file below a dataset's folder is an image to train on, and no mask or plot."""
     return is_image_name(path) and not _NO_PHOTOS.search(path)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from recordkit import storage
 from recordkit.core.sample import StoredFile
-from recordkit.sources.finder import is_image_name
+from recordkit.sources.finder import image_stems
 from recordkit.sources.source import start_of
 from recordkit.sources.tables.columns import table_of_boxes, table_of_classes, why_no_table
 
@@ -65,7 +65,7 @@ def _explain_folder(files: storage.Listing) -> Iterator[str | None]:
     telling = (*_TEXT_SUFFIXES, *_BY_SUFFIX)
     others = [file for name, file in files.items() if storage.suffix(name) in telling or _is_tar(name)]
     yield from map(_explain_file, others[:_MOST_TRIED])
-    stems = {storage.stem(name) for name in files if is_image_name(name)}
+    stems = image_stems(files)
     for name, file in files.items():
         if storage.suffix(name) == ".zip":
             yield f"{file.path} is a zip; name it, and not its folder."

@@ -14,6 +14,7 @@ from recordkit.parallel import Runner
 from recordkit.schemas.packs import schema_of_labels
 from recordkit.sources.dataset import Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name
+from recordkit.sources.image_folders import advice_on_images
 from recordkit.sources.source import Source
 from recordkit.sources.values import number
 
@@ -92,7 +93,7 @@ def _read_faces(path: str, lines: list[tuple[int, str]], options: ReadOptions) -
             samples.append(Sample(annotation_file=path, defects=(Defect("annotation-unreadable", message),)))
     dataset = Dataset(path, {split_in(storage.stem(path)) or "train": samples}, [], shift=1, task="classification")
     if not files:
-        dataset.image_advice = f"The images are not in {finder.folder!r}. Name their folder with --images."
+        dataset.image_advice = advice_on_images(finder.folder)
     if unaligned := sum(fields[0].strip() == "0" for fields in faces):
         dataset.notes.append(
             f"{path} marks {plural(unaligned, 'face')} as not aligned. recordkit does not align faces."

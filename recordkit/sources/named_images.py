@@ -7,15 +7,13 @@ from collections.abc import Sequence
 from recordkit import storage
 from recordkit.core.sample import Sample
 from recordkit.layout.splits import split_in
-from recordkit.sources.coco.layout import guess_image_folder
 from recordkit.sources.dataset import Dataset, new_sample
 from recordkit.sources.finder import ImageFinder
-
-_NAMES_TRIED = 20
+from recordkit.sources.image_folders import advice_on_images, guess_image_folder, names_to_try
 
 
 class NamedImages:
-    """It enters each folder that it searches in the dataset's listings."""
+    """Makes samples of the names in annotation files. It adds each folder that it searches to `Dataset.listings`."""
 
     def __init__(self, dataset: Dataset, chosen_folder: str | None) -> None:
         self._dataset, self._chosen_folder = dataset, chosen_folder
@@ -23,7 +21,7 @@ class NamedImages:
 
     def samples(self, annotation_file: str, split: str, names: Sequence[str], subfolder: str = "") -> list[Sample]:
         """A sample for each name. If several folders have an image of that name, the one in `subfolder` is meant."""
-        tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
+        tried = names_to_try(names)
         folder = self._chosen_folder or _own_folder(annotation_file, subfolder)
         folder = folder or guess_image_folder(annotation_file, split, tried) or storage.parent(annotation_file)
         finder = self._finder(folder, split_in(split))
@@ -31,7 +29,7 @@ class NamedImages:
         inside = {f"{subfolder or split}/{name}": name for name in names if name not in files}
         files |= {inside[path]: file for path, file in finder.find_all(inside).items() if f"/{path}" in file.path}
         if names and not files:
-            self._dataset.image_advice = f"The images are not in {folder!r}. Name their folder with --images."
+            self._dataset.image_advice = advice_on_images(folder)
         return [
             new_sample(name, annotation_file, files.get(name), "" if name in files else finder.why_not(name))
             for name in names

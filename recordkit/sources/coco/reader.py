@@ -17,12 +17,11 @@ from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
 from recordkit.sources.coco import coco_json, strict
 from recordkit.sources.coco.coco_json import id_key
-from recordkit.sources.coco.layout import guess_image_folder, image_finder, split_name
+from recordkit.sources.coco.layout import image_finder, split_name
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, new_sample
 from recordkit.sources.finder import ImageFinder
+from recordkit.sources.image_folders import advice_on_images, guess_image_folder, names_to_try
 from recordkit.sources.values import flag, number, side
-
-_NAMES_TRIED = 20
 
 
 def read(path: str, reading: ReadOptions) -> Dataset:
@@ -31,7 +30,7 @@ def read(path: str, reading: ReadOptions) -> Dataset:
         categories = _categories(document.categories or [])
     annotations, split = coco_json.take_annotations(document), split_name(path)
     names = [_file_name(image) for image in document.images]
-    tried = [name for name in names[:: len(names) // _NAMES_TRIED + 1] if name]
+    tried = names_to_try(names)
     finder = image_finder(path, split, tried, reading.images)
     dataset = Dataset(path, {split: []}, [], listings={finder.folder: finder.files})
     samples = _samples(document.images, names, finder, dataset.splits[split], path)
@@ -39,13 +38,7 @@ def read(path: str, reading: ReadOptions) -> Dataset:
     _settle_categories(document.categories or [], categories, used, dataset)
     dataset.tolerated = functools.partial(strict.tolerated, path, dataset.splits[split])
     if not any(map(finder.find, tried)):
-        elsewhere = guess_image_folder(path, split, tried)
-        where = (
-            f"They seem to be in {elsewhere}; use --images {elsewhere}."
-            if elsewhere
-            else "Name their folder with --images."
-        )
-        dataset.image_advice = f"The images are not in {finder.folder!r}. {where}"
+        dataset.image_advice = advice_on_images(finder.folder, guess_image_folder(path, split, tried))
     return dataset
 
 

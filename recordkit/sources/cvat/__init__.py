@@ -10,7 +10,7 @@ from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
 from recordkit.sources.cvat import reader
 from recordkit.sources.dataset import Dataset, ReadOptions
-from recordkit.sources.finder import is_image_name
+from recordkit.sources.finder import image_stems
 from recordkit.sources.source import Source, start_of
 
 _START = re.compile(rb"<annotations(?:\s[^<>]*)?>\s*<(?:!--|(?:version|meta|image|track)[\s>])")
@@ -33,7 +33,7 @@ class Cvat(Source):
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         """An XML file that is named after an image is VOC's, and is not opened."""
         documents = [file for name, file in files.items() if storage.suffix(name) == ".xml"]
-        stems = {storage.stem(name) for name in files if is_image_name(name)} if documents else set()
+        stems = image_stems(files) if documents else set()
         return [file.path for file in documents if storage.stem(file.path) not in stems and self.recognises(file)]
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:

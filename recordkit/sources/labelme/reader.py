@@ -16,6 +16,7 @@ from recordkit.parallel import Runner
 from recordkit.sources import shapes
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo, parts_of
+from recordkit.sources.image_folders import advice_on_images
 from recordkit.sources.labelme import document
 from recordkit.sources.labelme.document import IGNORE, Document
 from recordkit.sources.splits import batches
@@ -42,7 +43,7 @@ def read(path: str, options: ReadOptions, runner: Runner) -> Dataset:
         name: _with_image(name, stored[name], found.sample, finder, dataset) for name, found in documents.items()
     }
     if not any(sample.image_file for sample in samples.values()):
-        dataset.image_advice = f"The images are not in {finder.folder!r}. Name their folder with --images."
+        dataset.image_advice = advice_on_images(finder.folder)
     _settle_classes(dataset, list(documents.values()), options)
     samples |= {} if one_file else _unannotated(samples, finder, dataset)
     for name, split in splits_by_folder(samples, default_split(root)).items():

@@ -13,7 +13,7 @@ from recordkit.core.text import numbered_lines, quoted
 from recordkit.layout.labelmap import is_background
 from recordkit.layout.splits import TRAIN_AND_VAL, default_split, is_split_name, split_in, splits_by_folder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
-from recordkit.sources.finder import ImageFinder, fold, is_image_name
+from recordkit.sources.finder import ImageFinder, fold, image_stems
 from recordkit.sources.masks import class_list
 from recordkit.sources.masks.pairing import Pairing, pair, place_of
 from recordkit.sources.splits import choose_split
@@ -54,7 +54,7 @@ def read(path: str, options: ReadOptions) -> Dataset:
 def may_hold_boxes(files: Iterable[str]) -> bool:
     """Whether some file could be an annotation of another kind than a mask."""
     documents = [name for name in files if storage.suffix(name) in (".xml", ".json", ".txt", ".csv")]
-    stems = {storage.stem(name) for name in files if is_image_name(name)} if documents else set()
+    stems = image_stems(files) if documents else set()
     return any(
         storage.stem(name) in stems if storage.suffix(name) == ".txt" else not class_list.is_class_list(name)
         for name in documents

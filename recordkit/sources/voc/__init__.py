@@ -7,7 +7,7 @@ import re
 from recordkit import storage
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Dataset, ReadOptions
-from recordkit.sources.finder import is_image_name
+from recordkit.sources.finder import image_stems
 from recordkit.sources.source import Source, start_of
 from recordkit.sources.voc import layout, reader
 
@@ -22,7 +22,7 @@ class Voc(Source):
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         """An XML file counts if it starts like an annotation, or is named after an image and so is a damaged one."""
         documents = {name: file for name, file in files.items() if storage.suffix(name) == ".xml"}
-        stems = {storage.stem(name) for name in files if is_image_name(name)} if documents else set()
+        stems = image_stems(files) if documents else set()
         if not any(storage.stem(name) in stems or _VOC_TAG.search(start_of(file)) for name, file in documents.items()):
             return []
         return [storage.join(folder, root) for root in layout.dataset_roots(files) or [""]]

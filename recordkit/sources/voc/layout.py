@@ -80,9 +80,9 @@ def identity_among(xml_names: Iterable[str], image_names: Iterable[str]) -> Iden
     return identity
 
 
-def advice_on_images(root: str, searched: str, stems: list[str]) -> str:
+def folder_with_images(root: str, stems: list[str]) -> str | None:
+    """A folder in or beside the dataset that has an image of one of these names."""
     for folder in (root, *(storage.join(storage.parent(root), name) for name in ("JPEGImages", "images"))):
         if found := next(filter(None, map(ImageFinder(folder).find, stems)), None):
-            where = storage.parent(found.path)
-            return f"The images are not in {searched!r}. They seem to be in {where}; use --images {where}."
-    return f"The images are not in {searched!r}. Name their folder with --images."
+            return storage.parent(found.path)
+    return None

@@ -16,10 +16,11 @@ from recordkit.parallel import Runner
 from recordkit.sources import xml_tree
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, parts_of
+from recordkit.sources.image_folders import advice_on_images
 from recordkit.sources.splits import batches
 from recordkit.sources.voc import voc_xml
 from recordkit.sources.voc.image_sets import into_splits
-from recordkit.sources.voc.layout import advice_on_images, find_root, identity_among, image_finder
+from recordkit.sources.voc.layout import find_root, folder_with_images, identity_among, image_finder
 
 
 def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
@@ -62,7 +63,8 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
             samples[name if key in samples else key] = sample
     taken = {sample.image_file.path for sample in samples.values() if sample.image_file}
     if samples and not taken:
-        dataset.image_advice = advice_on_images(root, finder.folder, [storage.stem(name) for name in xml_names[:20]])
+        elsewhere = folder_with_images(root, [storage.stem(name) for name in xml_names[:20]])
+        dataset.image_advice = advice_on_images(finder.folder, elsewhere)
     for key, names in images.items():
         for name in names:
             if finder.files[name].path not in taken:
