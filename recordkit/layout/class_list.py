@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import errors_about
 from recordkit.core.text import numbered_lines, printable
 from recordkit.layout.labelmap import LabelMap
 
@@ -17,10 +17,8 @@ _LINE = re.compile(r"([0-9]{1,9}):(.+)")
 def read_beside(folder: str) -> LabelMap | None:
     """None if the folder has no such list. Other tools keep other things in a file of this name."""
     path = storage.join(folder, FILE_NAME)
-    try:
+    with errors_about(path):
         lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
     matches = [match for _, line in lines if (match := _LINE.fullmatch(line))]
     if not matches or len(matches) < len(lines):
         return None

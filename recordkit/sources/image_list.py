@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import RecordkitError, errors_about
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import decode_text, numbered_lines, plural, quoted, whole_number
 from recordkit.layout.splits import split_in
@@ -26,10 +26,8 @@ class ImageList(Source):
     notices = frozenset({"annotation-unreadable"})
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
-        try:
+        with errors_about(path):
             lines = numbered_lines(decode_text(storage.read_bytes(path)))
-        except ValueError as error:
-            raise RecordkitError(f"{path}: {error}") from None
         if not lines:
             raise RecordkitError(f"{path} is empty")
         if _is_face_line(lines[0][1].split("\t")):

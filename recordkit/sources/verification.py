@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from recordkit import storage
 from recordkit.containers import verification
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import RecordkitError, errors_about
 from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import plural
 from recordkit.images.probe import IMAGE_SUFFIXES
@@ -31,10 +31,8 @@ class VerificationFile(Source):
         return [file.path for name, file in files.items() if storage.suffix(name) == ".bin" and self.recognises(file)]
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
-        try:
+        with errors_about(path):
             images, same = verification.parse(storage.read_bytes(path))
-        except ValueError as error:
-            raise RecordkitError(f"{path}: {error}") from None
         if not images:
             raise RecordkitError(f"{path}: it holds no pairs")
         samples = [

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import RecordkitError, UsageError, errors_about
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import decode_text, plural, quoted
 from recordkit.layout.splits import as_split_name, split_of_file
@@ -46,10 +46,8 @@ def read(path: str, options: ReadOptions) -> Dataset:
 
 def _parse(path: str) -> Element:
     data = storage.read_bytes(path)
-    try:
+    with errors_about(path):
         root = xml_tree.parse(decode_text(data, xml_tree.declared_encoding(data)))
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
     if root.find("track") is not None:
         raise UsageError(f'{path} is "CVAT for video", whose tracks are not read. Export it as "CVAT for images 1.1".')
     return root

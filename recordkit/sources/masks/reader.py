@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from recordkit import storage
-from recordkit.core.errors import MissingFileError, RecordkitError
+from recordkit.core.errors import MissingFileError, errors_about
 from recordkit.core.sample import Defect, Location, Sample
 from recordkit.core.text import numbered_lines, quoted
 from recordkit.layout.labelmap import is_background
@@ -113,10 +113,8 @@ def _lists(files: storage.Listing, image_set: str | None, path: str) -> dict[str
 
 def _listed(path: str, finder: ImageFinder, by_path: Mapping[str, Sample]) -> list[Sample]:
     """A line names a photo, and may go on with its mask or with labels."""
-    try:
+    with errors_about(path):
         lines = numbered_lines(storage.read_text(path))
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
     members = {}
     for number, line in lines:
         if file := finder.find(line) or finder.find(line.split()[0]):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import RecordkitError, errors_about
 from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import decode_text, quoted, whole_number
 from recordkit.layout.splits import as_split_name, named_split, split_of_file
@@ -47,10 +47,8 @@ class Csv(Source):
         paths = self._files(storage.walk(path)) if storage.is_folder(path) else [path]
         has_splits = any(map(named_split, paths))
         for file in sorted(paths, key=lambda file: not named_split(file)):
-            try:
+            with errors_about(file):
                 self._add(file, has_splits, finder, dataset, left_out)
-            except ValueError as error:
-                raise RecordkitError(f"{file}: {error}") from None
         samples = [sample for members in dataset.splits.values() for sample in members]
         if not samples:
             raise RecordkitError(f"{path}: no row below the header names an image")

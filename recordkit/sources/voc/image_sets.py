@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import errors_about
 from recordkit.core.sample import Defect, Location, Sample, StoredFile
 from recordkit.core.text import numbered_lines, quoted, some_of
 from recordkit.layout.splits import default_split, is_split_name, split_folder, splits_by_folder
@@ -61,10 +61,8 @@ def _endings(key: str) -> list[str]:
 def _listed(
     path: str, samples: Mapping[str, Sample], by_ending: Mapping[str, list[str]], identity: Identity
 ) -> list[Sample]:
-    try:
+    with errors_about(path):
         rows = [(number, line, line.rsplit(None, 1)) for number, line in numbered_lines(storage.read_text(path))]
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
     # A class's list holds the whole set, with -1 after the images that lack the class.
     has_flags = all(len(fields) == 2 and fields[1] in ("-1", "0", "1") for _, _, fields in rows)
     members: dict[str, Sample] = {}
