@@ -1,5 +1,6 @@
 """fsspec, with retries, and with its many kinds of failure reduced to ours."""
 
+import datetime
 import functools
 import os
 import time
@@ -112,7 +113,10 @@ def details_of(url: str) -> dict[str, Any]:
 
 def stored_file(url: str, details: dict[str, Any]) -> StoredFile:
     keys = ("ETag", "etag", "generation", "mtime", "Last-Modified", "CRC", "created")
-    return StoredFile(url, int(details["size"] or 0), str(next((details[key] for key in keys if key in details), "")))
+    stamp = next((details[key] for key in keys if key in details), "")
+    if isinstance(stamp, datetime.datetime):  # A client may give one file's time as a date here and as a number there.
+        stamp = stamp.timestamp()
+    return StoredFile(url, int(details["size"] or 0), str(stamp))
 
 
 def find(url: str) -> list[tuple[str, dict[str, Any]]]:

@@ -85,7 +85,7 @@ def test_a_remote_file_that_is_rewritten_at_its_size_has_changed(tmp_path):
     url = f"memory://{tmp_path.name}/shard"
     storage.write_bytes(url, b"old")
     before = storage.stat(url)
-    storage.require_unchanged([before])
+    storage.require_unchanged([before, *storage.walk(storage.parent(url)).values()])
     fsspec.filesystem("memory").store[f"/{tmp_path.name}/shard"].created += datetime.timedelta(seconds=1)
     with pytest.raises(StorageError, match="changed while it was being read"):
         storage.require_unchanged([before])
