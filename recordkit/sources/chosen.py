@@ -36,6 +36,8 @@ class Chosen(Inputs):
     ranges: list[ByteRange] = field(default_factory=list)
     recasts: dict[tuple[str, int], Recast] = field(default_factory=dict)
     """By the path of the origin, and the start of the byte range or else 0."""
+    is_renumbered: bool = False
+    """Whether the ids are no longer those of the input."""
     with_outlines: bool = False
     """Whether an object that is made of a region of a class mask keeps that region as its own mask."""
     highest_image_id: int = 0

@@ -123,7 +123,11 @@ class Settling:
         labels = self._given or _described(assign_ids(categories, self._on_reading, before), own)
         labels, stored = self._as_written(labels), self._as_written(self._stored(labels, before))
         earlier = before and self._as_written(before)
-        self.job.report.notes += _explain(categories, labels, stored, earlier, self.where, self._shift)
+        notes, moving = self.job.report.notes, () if self.inputs.is_renumbered else categories
+        if self.inputs.is_renumbered:
+            ids = sorted((labels.ids[c.name], c.name) for c in categories if c.name in labels.ids)
+            notes.append(f"The new class ids are: {some_of((f'{name} {label}' for label, name in ids), len(ids))}.")
+        notes += _explain(moving, labels, stored, earlier, self.where, self._shift)
         if self.is_copied and all(c.id is None or labels.ids.get(c.name) == c.id for c in categories):
             return Settled(Numbering(), labels, stored)
         names = {category.id: category.name for category in categories if category.id is not None}

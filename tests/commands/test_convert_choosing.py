@@ -119,6 +119,12 @@ def test_keeping_one_class_of_boxes_is_no_loss(out, tmp_path):
     assert run(SHAPES, tmp_path / "few", classes=category["name"], limit=4).written == 4
 
 
+def test_renumbering_names_the_new_ids(tmp_path, out):
+    path = Coco(tmp_path, categories=((0, "ant"), (5, "cat"), (9, "dog"))).add("a.jpg", category_id=0).save()
+    report = run(path, out, classes="dog,cat", renumber=True)
+    assert [note for note in report.notes if "ids are" in note] == ["The new class ids are: cat 1, dog 2."]
+
+
 def test_a_dataset_keeps_its_order_if_asked(out):
     run(SHAPES, out, shuffle=False, shards=4)
     assert list(by_name(out)) == [image["file_name"] for image in COCO(SHAPES).imgs.values() if image["id"] != 7]

@@ -48,11 +48,14 @@ def choose(
     _choose_classes(classes, settings, report)
     _choose_rows(rows, classes, task, settings, report)
     divided = _divide(rows, task, settings, runner)
-    if settings[options.RENUMBER] or (task == "classification" and all(space.task != task for space in spaces)):
+    renumbers = settings[options.RENUMBER] or (task == "classification" and all(s.task != task for s in spaces))
+    if renumbers:
         _renumber(classes, classes_in_val(rows) if settings[VAL_BY] == "class" else set(), report)
     # A target that holds instance masks may want them without being asked.
     with_outlines = target.read_options(ReadOptions(masks=settings[MASKS])).masks
-    return chosen_inputs(inputs, rows, classes, task, divided, settings, with_outlines)
+    chosen = chosen_inputs(inputs, rows, classes, task, divided, settings, with_outlines)
+    chosen.is_renumbered = renumbers
+    return chosen
 
 
 def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
