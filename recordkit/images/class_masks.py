@@ -29,7 +29,7 @@ class MaskContents(NamedTuple):
 
     kind: MaskKind
     values: tuple[int, ...]
-    """Those that occur, in rising order."""
+    """The values that occur in the mask, in rising order."""
     colours: tuple[int, ...]
     """The colour in which each of the values is shown."""
 
@@ -104,7 +104,7 @@ def read_class_mask(data: bytes) -> ClassMask:
 
 
 def kind_of_png(data: bytes) -> MaskKind:
-    """From the header alone, which `probe` must have passed."""
+    """The kind of a PNG mask, told from its header, which `probe` must have passed."""
     depth, colour_type = data[_PNG_DEPTH_OFFSET : _PNG_DEPTH_OFFSET + 2]
     if colour_type & 2:
         return "palette" if colour_type & 1 else "colour"

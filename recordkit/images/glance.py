@@ -28,11 +28,11 @@ Color = tuple[int, int, int]
 
 class Thumbnail(NamedTuple):
     pixels: bytes
-    """32×32, in grey."""
+    """The 32×32 grey levels, row by row."""
     grid: int = 0
-    """Equal for images that were reduced in just the same way, so that copies agree closely. 0 for small ones."""
+    """A number that images share if they were reduced in the same way, so that copies agree closely. 0 if small."""
     scan: int = 0
-    """Equal for JPEGs that differ only in their metadata. 0 for other formats."""
+    """A checksum that is equal for JPEGs that differ only in their metadata. It is 0 for other formats."""
 
 
 Glance = tuple[Verdict | None, Color | None, Thumbnail | None]
@@ -40,7 +40,7 @@ Glance = tuple[Verdict | None, Color | None, Thumbnail | None]
 
 
 def glance(data: bytes, info: ImageInfo, with_thumbnail: bool = False) -> Glance:
-    """An image that is not whole has only a verdict."""
+    """Decode an image once, at the smallest size that will do. One that is not whole gets only a verdict."""
     if _can_be_reduced(info) and not verify_jpeg(data, info, False):
         factor = _reduction(info, _SIDE_FOR_THUMBNAIL) if with_thumbnail else 8
         try:

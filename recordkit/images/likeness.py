@@ -55,9 +55,9 @@ class Detail(NamedTuple):
     """A picture of at most DETAIL_SIDE pixels a side."""
 
     jpeg: bytes
-    """Of the highest quality, which takes a quarter of the room of the pixels."""
+    """The picture as a JPEG of the highest quality, which takes a quarter of the room of the pixels."""
     size: Size
-    """Of the image that it was made from."""
+    """The width and height of the image that it was made from."""
     orientation: int
     is_grey: bool
 

@@ -63,7 +63,7 @@ def parse(outline: Outline, size: Size) -> list[list[float]] | NDArray[np.int64]
 
 
 def draw(outline: Outline, size: Size) -> Mask:
-    """H×W, 0 and 1."""
+    """The outline as an H×W array of 0 and 1. Raises ValueError."""
     width, height = size
     shape = parse(outline, size)
     if isinstance(shape, list):
@@ -93,7 +93,7 @@ def read_png(data: bytes) -> NDArray[Any]:
 
 
 def resize(mask: Mask, size: Size) -> Mask:
-    """By the nearest pixel centre."""
+    """The mask at a new width and height. Each pixel takes the value of the nearest one."""
     height, width = mask.shape
     if size == (width, height):
         return mask

@@ -60,7 +60,7 @@ class TooManyPixelsError(ImageError):
 class ImageInfo(NamedTuple):
     format: str
     width: int
-    """Of the stored pixels, whatever the orientation says; like `height`."""
+    """The width and the height are those of the stored pixels, whatever the orientation says."""
     height: int
     color: str
     """ "rgb", "grey", "cmyk", "rgb+alpha" or "grey+alpha"."""

@@ -21,7 +21,7 @@ Numbers = NDArray[np.intp]
 class Region(NamedTuple):
     label: int
     box: Box
-    """In pixels. The maxima lie just past the region, so one pixel has a box of 1×1."""
+    """The box in pixels. Its maxima lie just past the region, so one pixel has a box of 1×1."""
     area: int
     starts: Numbers
     """Where each of its runs starts in the flattened mask."""

@@ -10,7 +10,7 @@ ALL_DECODERS = ("TensorFlow", "OpenCV", "Pillow")
 class Verdict(NamedTuple):
     cause: str
     refused_by: tuple[str, ...] = ()
-    """Empty if every decoder gives a picture, though not the one that was saved."""
+    """The decoders that raise. It is empty if each gives a picture, though not the one that was saved."""
     is_sound: bool = False
     """Whether only the format is at fault, so that the picture can be saved in another."""
 

@@ -27,12 +27,14 @@ _MOST_MISSING_NAMED = 100_000
 
 @dataclass
 class Found:
+    """The record files that some PATHs lead to, and what the files beside them say."""
+
     files: list[RecordFile] = field(default_factory=list)
     defects: list[tuple[Location, Defect]] = field(default_factory=list)
     listed: dict[str, manifest.Shard] = field(default_factory=dict)
     """What the manifests say, by path."""
     label_maps: dict[str, str] = field(default_factory=dict)
-    """By folder."""
+    """The path of the label map in each folder that has one."""
     left_out: set[str] = field(default_factory=set)
     """Shards that a manifest says are absent on purpose."""
     with_images: list[str] = field(default_factory=list)
@@ -45,6 +47,7 @@ class Found:
     """What lies among the record files and might have been one."""
 
     def listing(self, path: str) -> manifest.Shard | None:
+        """The manifest's entry for a file, if it has one."""
         return self.listed.get(storage.join(storage.parent(path), storage.name(path)))
 
 
@@ -91,7 +94,8 @@ def discover(
 def usable_files(paths: storage.Paths, wanted: Format, allow_empty: bool = False) -> Found:
     """For readers that cannot go on past a fault: raises unless every file is there and is of the wanted format."""
     found = discover(paths)
-    for place, defect in found.defects:
+    if found.defects:
+        place, defect = found.defects[0]
         raise RecordkitError(f"{place.file}: {defect.message} ({defect.rule})")
     if found.others:
         raise no_input(found.others[0])
@@ -105,6 +109,7 @@ def usable_files(paths: storage.Paths, wanted: Format, allow_empty: bool = False
 
 
 def no_input(path: str, nor: str = "") -> MissingFileError:
+    """The error for a path that holds nothing to read. `nor` goes on to say what else was looked for."""
     if storage.is_folder(storage.join(path, manifest.STAGING_FOLDER)):
         return MissingFileError(f"{path} holds only the start of a run that did not finish; run it again")
     return MissingFileError(f"{path}: no TFRecord or RecordIO file is there{nor}")

@@ -21,7 +21,7 @@ NameTest = Callable[[str], bool]
 class _Inventory(msgspec.Struct):
     version: int
     sizes: dict[str, int]
-    """By the path of each file, relative to the folder."""
+    """The size of each file in bytes, by its path relative to the folder."""
 
 
 def written_in(folder: str) -> dict[str, bool]:
@@ -31,7 +31,7 @@ def written_in(folder: str) -> dict[str, bool]:
 
 
 def in_folders_of(names: Iterable[str]) -> NameTest:
-    """Tells the files that lie below the same top folders as these."""
+    """A test of whether a file lies below one of the top folders that these files lie in."""
     tops = {name.partition("/")[0] for name in names}
     return lambda name: name.partition("/")[0] in tops
 

@@ -33,7 +33,7 @@ class Origin:
     """The one beside the shards, or the dataset's own list of classes."""
     schema: Schema | None = None
     file: RecordFile | None = None
-    """None for a source dataset, like `schema`."""
+    """The record file. For a source dataset it is None, and so is `schema`."""
     listed: manifest.Shard | None = None
     """What the manifest says of the file."""
     stated_classes: int | None = None

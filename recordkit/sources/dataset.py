@@ -29,7 +29,7 @@ from recordkit.sources.splits import choose_split
 
 class Category(NamedTuple):
     id: int | None
-    """As the source numbers it."""
+    """The id that the source gives the class, or None if it gives only a name."""
     name: str
     keypoints: tuple[str, ...] = ()
     colour: int | None = None
@@ -42,7 +42,7 @@ class Dataset:
     splits: dict[str, list[Sample]]
     categories: list[Category]
     shift: int = 0
-    """What makes the categories' ids count from 1."""
+    """The number to add to the categories' ids so that they count from 1."""
     task: Task | None = "detection"
     source: str = ""
     """The name of the source that read it."""
@@ -51,7 +51,7 @@ class Dataset:
     pack: PackImages | None = None
     """Set if the images lie in a .rec."""
     defects: list[tuple[Location, Defect]] = field(default_factory=list)
-    """Those that belong to no sample."""
+    """The defects that belong to no sample, such as an annotation without an image."""
     notes: list[str] = field(default_factory=list)
     image_advice: str | None = None
     """Where the images seem to be, if they are not where they were looked for."""
@@ -84,6 +84,7 @@ class Dataset:
         return {c.colour: c.id for c in self.categories if c.colour is not None and c.id is not None}
 
     def leave_out(self, samples: Iterable[Sample], reason: str) -> None:
+        """Give the reason why these samples' files are passed over. It counts only for files that no split uses."""
         for sample in samples:
             if sample.image_file:
                 self.left_out[sample.image_file.path] = reason
@@ -91,6 +92,7 @@ class Dataset:
                 self.left_out[sample.annotation_file] = reason
 
     def take_unlabelled_for_empty(self) -> None:
+        """Count each image without an annotation file as one without objects, as `--keep-unlabelled` asks."""
         for sample in (sample for samples in self.splits.values() for sample in samples if sample.defects):
             others = tuple(defect for defect in sample.defects if defect.rule != "annotation-missing")
             if self.task == "detection" and others != sample.defects:

@@ -34,7 +34,7 @@ def is_photo(path: str) -> bool:
 
 
 def fold(name: str) -> str:
-    """Equal for names that Windows or macOS take for the same."""
+    """The name in a form that is equal for all names that Windows or macOS take for the same."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
 
 

@@ -38,7 +38,7 @@ class Inputs:
     paths: list[str]
     found: Found = field(default_factory=Found)
     schemas: dict[str, Schema] = field(default_factory=dict)
-    """By the path of each record file."""
+    """The schema of each record file, by its path."""
     datasets: list[Dataset] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _class_names: dict[str, dict[int, str]] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Inputs:
 
     @property
     def defects(self) -> list[Located]:
-        """Those that belong to no record: of whole files, and of annotations without an image."""
+        """The defects that belong to no record: those of whole files, and annotations without an image."""
         return [*self.defects_of_files, *(defect for dataset in self.datasets for defect in dataset.defects)]
 
     @property
@@ -93,7 +93,7 @@ class Inputs:
 
     @functools.cached_property
     def label_maps(self) -> dict[str, LabelMap]:
-        """By folder."""
+        """The label map of each folder that has one that can be read."""
         maps = {folder: self._read_or_note(labelmap.read, path) for folder, path in self.found.label_maps.items()}
         return {folder: labels for folder, labels in maps.items() if labels is not None}
 

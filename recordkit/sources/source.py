@@ -20,18 +20,19 @@ class Source:
     title: str
     """How messages call it: "this is a {title} dataset"."""
     suffixes: tuple[str, ...] = ()
-    """Of the files by which a user may name such a dataset."""
+    """The suffixes of the files by which a user may name such a dataset."""
     notices: frozenset[str] = frozenset()
     """The annotation rules whose faults `read` records, so that an audit can count them as checked.
 
     A source whose files give only class names adds "label-conflict", since the ids that it makes up cannot conflict.
+    One whose images repeat on purpose adds "duplicate-image", which turns the search for copies off.
     """
     is_last_resort = False
     """Whether it is tried on a folder only if the others, and the last resorts listed before it, find nothing."""
     how_to_choose: str | None = None
-    """How to have a last resort read all the same. If this is set, a note says that it was passed over."""
+    """How a user can have this source read where another one wins. If set, a note says that it was passed over."""
     fallback_for: Task | None = None
-    """With this task, it reads a folder in which nothing is found. So `--images` can help, or `read` says why not."""
+    """The task for which it is tried even where `find` sees nothing, since `--images` may supply what is missing."""
 
     def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
         """Whether it is tried before all others on this folder, given the task that the user asked for."""

@@ -42,7 +42,7 @@ def _stored(path: str, status: os.stat_result) -> StoredFile:
 
 
 def stat(path: str) -> StoredFile | None:
-    """None unless `path` is a regular file."""
+    """The size and stamp of a regular file, or None if `path` is anything else."""
     try:
         if remote.is_web(path):
             return web.stat(path)
@@ -99,7 +99,7 @@ def list_folder(folder: str) -> list[str]:
 
 
 def walk(folder: str) -> Listing:
-    """Links are followed. A folder that cannot be read raises StorageError."""
+    """Every file below a folder. Links are followed, and a folder that cannot be read raises StorageError."""
     files, hidden = [], []
     for path, file in (_walk_remote if is_remote(folder) else _walk_local)(folder):
         if file is not None:

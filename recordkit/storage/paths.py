@@ -27,10 +27,10 @@ class Url(NamedTuple):
     """A URL, parted so that only its path is ever edited. No relative path can then leave a bucket or an archive."""
 
     root: str
-    """All before the path: `s3://bucket/`, `https://host/` or `zip://`."""
+    """What comes before the path: `s3://bucket/`, `https://host/` or `zip://`."""
     path: str
     tail: str
-    """All after the path: a query, or `::` and the archive's own URL."""
+    """What comes after the path: a query, or `::` and the archive's own URL."""
 
     def with_path(self, path: str) -> str:
         root = self.root if path or self.root.endswith("://") else self.root.removesuffix("/")

@@ -18,6 +18,8 @@ _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class OverLimitError(Exception):
+    """A file has `size` bytes, which is more than its reader allows."""
+
     def __init__(self, size: int) -> None:
         self.size = size
 
@@ -53,7 +55,7 @@ def read_bytes(path: str, limit: int | None = None) -> bytes:
 
 
 def read_text(path: str, encoding_of: Callable[[bytes], str | None] = lambda data: None) -> str:
-    """A small text file, decoded. Raises ValueError if it is neither."""
+    """The content of a text file. Raises ValueError if it is too large or cannot be decoded."""
     try:
         data = read_bytes(path, limits.MAX_TEXT_BYTES)
     except OverLimitError:

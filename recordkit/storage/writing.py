@@ -99,7 +99,7 @@ def _sync(path: str) -> None:
 
 
 def open_in_place(path: str) -> IO[bytes]:
-    """For the stand-in of MXNet's writer, whose callers may never close it."""
+    """Open a file under its final name. MXNet's writer needs this, since its callers may never close it."""
     with blaming(path):
         if not is_remote(path):
             return open(path, "wb")

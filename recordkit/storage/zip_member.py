@@ -58,7 +58,7 @@ class Member:
     info: zipfile.ZipInfo
 
     def read(self) -> bytes:
-        """All of it, with one request. Its checksum is checked."""
+        """Read the whole member with one request, and check its checksum."""
         with self._blaming_damage():
             stream = self._open(self.info.compress_size + _ROOM_FOR_HEADER)
             return b"".join(iter(lambda: stream.read(_LARGEST_FETCH), b""))

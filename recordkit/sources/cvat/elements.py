@@ -66,4 +66,4 @@ def _mask(element: Element) -> Shape:
 
 
 PARSERS: dict[str, Callable[[Element], Shape]] = {"box": _box, "ellipse": _ellipse, "polygon": _polygon, "mask": _mask}
-"""For the shapes that enclose an area, by their tag."""
+"""The parser for each tag whose shape encloses an area."""

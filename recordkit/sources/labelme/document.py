@@ -40,7 +40,7 @@ def unreadable(error: Exception) -> Document:
 
 
 def parse(text: str, options: ReadOptions) -> Document | None:
-    """None for JSON about something else. Raises ValueError."""
+    """The annotation in a labelme file, or None if the JSON is about something else. Raises ValueError."""
     try:
         content = json.loads(text)
     except json.JSONDecodeError as error:
@@ -138,4 +138,4 @@ _PARSERS: dict[str, Callable[[list[Point], Entry], Shape]] = {
     "circle": _circle,
     "mask": _mask,
 }
-"""For the shapes that enclose an area, by their type."""
+"""The parser for each type of shape that encloses an area."""

@@ -35,7 +35,7 @@ _NEITHER = re.compile(r"segmentationobject\w*|\w*visuali[sz]ations?|runs")
 
 @dataclass
 class Pairing:
-    """All names are paths below the dataset's folder."""
+    """The photos of a dataset and their masks. All names are paths below the dataset's folder."""
 
     photos: list[str] = field(default_factory=list)
     masks: list[str] = field(default_factory=list)

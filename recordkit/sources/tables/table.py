@@ -25,7 +25,7 @@ class Table:
     header_line: int
     headings: list[str]
     positions: dict[str, int]
-    """Of the columns that were asked for and found."""
+    """The position in a row of each column that was asked for and found."""
 
     @property
     def other_headings(self) -> list[str]:
