@@ -8,7 +8,7 @@ from recordkit import storage
 from recordkit.containers.tfrecord import arrays
 from recordkit.core.errors import RecordkitError, UsageError, errors_about
 from recordkit.core.sample import Defect, Sample
-from recordkit.core.text import numbered_lines
+from recordkit.core.text import numbered_lines, some_of
 from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
@@ -33,11 +33,8 @@ class ShardSet:
         self.files = [file for file in found.files if not file.defect]
         if not self.files:
             raise RecordkitError(f"{found.files[0].path}: the file holds no record (empty-file)")
-        self.listed_counts = [
-            listed.records if (listed := found.listing(file.path)) and listed.size == file.stored.size else None
-            for file in self.files
-        ]
-        self.where = self.files[0].path + (f" and {len(self.files) - 1} more" if len(self.files) > 1 else "")
+        self.listed_counts = [found.listed_records(file) for file in self.files]
+        self.where = some_of((file.path for file in self.files), len(self.files), 1)
         # The shards of one series in a manifest share their schema, which saves a look into each.
         known = {}
         for file, count in zip(self.files, self.listed_counts, strict=True):

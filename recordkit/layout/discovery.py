@@ -50,6 +50,11 @@ class Found:
         """The manifest's entry for a file, if it has one."""
         return self.listed.get(storage.join(storage.parent(path), storage.name(path)))
 
+    def listed_records(self, file: RecordFile) -> int | None:
+        """How many records the manifest gives a file, unless the file's size shows that the entry is out of date."""
+        listed = self.listing(file.path)
+        return listed.records if listed and listed.size == file.stored.size else None
+
 
 def discover(
     paths: storage.Paths,

@@ -11,6 +11,7 @@ from recordkit.containers.files import PEEK_BLOCK, RecordFile
 from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
 from recordkit.core.sample import Defect, Sample
+from recordkit.core.text import some_of
 from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
 from recordkit.schemas.recognition import reconcile, schema_of
@@ -32,7 +33,7 @@ class Shards:
         self.files = [file for file in files if not file.defect]
         if not self.files and files[0].defect:
             raise bad_record(files[0].defect, files[0].path, None, 0)
-        self.where = self.files[0].path + (f" and {len(self.files) - 1} more" if len(self.files) > 1 else "")
+        self.where = some_of((file.path for file in self.files), len(self.files), 1)
         self.schemas = list(dict.fromkeys(reconcile(self.files, [schema_of(file) for file in self.files])))
         if not all(schema.is_parsed for schema in self.schemas):
             raise UsageError(
@@ -81,10 +82,8 @@ class Shards:
             return None
 
     def _records_in(self, file: RecordFile) -> int:
-        listed = self._found.listing(file.path)
-        if listed and listed.size == file.stored.size:
-            return listed.records
-        return len(record_offsets(file, strict=True)["offsets"])
+        listed = self._found.listed_records(file)
+        return len(record_offsets(file, strict=True)["offsets"]) if listed is None else listed
 
     def _buffer_size(self, count: int | None) -> int:
         """All the records, if they fit in memory."""
