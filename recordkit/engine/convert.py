@@ -98,7 +98,12 @@ def _write_pieces(pieces: Sequence[Piece], total: Counts, target: Target) -> Ite
 
 
 def _report_coverage(total: Counts, report: Report, is_fast: bool) -> None:
-    report.checked = {rule.name: total.examined[rule.name] for rule in catalog.RULES if rule.name in total.examined}
+    examining = [rule for rule in catalog.RULES if rule.name in total.examined]
+    report.checked = {rule.name: total.examined[rule.name] for rule in examining if not rule.needs_an_audit}
+    report.not_checked.append(
+        "Faults that show only across records, such as copies, and those that only a trainer's own loader minds; "
+        "`recordkit audit` checks them."
+    )
     if is_fast:
         report.skipped_rules = catalog.off_without_pixels()
         report.not_checked += not_checked(catalog.RULES, total.undecoded, Policy(decode=False))

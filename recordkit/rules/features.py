@@ -153,6 +153,7 @@ class WrongType(Rule):
     fix = "Write one kind for each key. `recordkit repair` leaves such records out."
     errors = ("Data types don't match",)
     subject = EXAMPLES
+    needs_an_audit = True  # A key that no schema knows is judged by the other records.
     evidence = (Kinds,)
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:

@@ -1,0 +1,23 @@
+"""A report claims only what was checked, and gives the true reason for what was not."""
+
+from recordkit import audit, convert
+from tests.support.running import TESTDATA
+
+SHAPES = TESTDATA / "shapes/instances_train.json"
+
+
+def test_a_rule_that_was_not_selected_is_not_blamed_on_a_flag():
+    (sentence,) = audit(SHAPES, select="split-leak,box-inverted", jobs=1).not_checked
+    assert "--select" in sentence and "image-damaged" in sentence and "--fast" not in sentence
+
+
+def test_a_selected_rule_that_cannot_run_says_what_it_needs():
+    report = audit(SHAPES, select="image-damaged", fast=True, jobs=1)
+    assert not report.checked and "(image-damaged); leave out --fast" in report.not_checked[-1]
+
+
+def test_a_conversion_does_not_claim_what_only_an_audit_checks(tmp_path):
+    assert "annotation-id-repeated" in audit(SHAPES, jobs=1).checked
+    report = convert(SHAPES, tmp_path, jobs=1)
+    assert "box-inverted" in report.checked and not {"annotation-id-repeated", "area-mismatch"} & set(report.checked)
+    assert "recordkit audit" in report.not_checked[0]
