@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from recordkit.core.sample import Feature, Features, Sample
+from recordkit.core.sample import Feature, Features, Object, Sample
 from recordkit.core.text import some_of
 from recordkit.images.encode import encode_png
 from recordkit.schemas.roles import KEYPOINT, SHA256_KEY
@@ -67,6 +67,10 @@ def with_image_file(sample: Sample) -> Sample:
     return replace(sample, image=encode_png(pixels), image_format="png", raw_shape=None)
 
 
+def has_pose(thing: Object) -> bool:
+    return (thing.view or "Unspecified").capitalize() != "Unspecified"
+
+
 def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
     """What a record has and a new one lacks, if that holds only these details of an object."""
     record, sample = mended.record, mended.inspection.sample
@@ -76,6 +80,8 @@ def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
     for detail, title in _DETAILS.items():
         if detail not in held and any(getattr(thing, detail) for thing in sample.objects or ()):
             yield title
+    if "view" not in held and any(map(has_pose, sample.objects or ())):
+        yield "poses"
     vector = sample.vector or ()
     if "vector" not in held and sample.objects is None and sample.label is not None and len(vector) > 1:
         yield "the labels after the first"

@@ -16,7 +16,7 @@ from recordkit.rules.images.content import ImageMissing, ImageUndecodable
 from recordkit.rules.rule import Rule
 from recordkit.schemas.roles import KEYPOINT
 from recordkit.targets.files.shapes import has_mask
-from recordkit.targets.payloads import with_image_file
+from recordkit.targets.payloads import has_pose, with_image_file
 from recordkit.targets.target import Mended, Stream, Writer
 
 PROPERTIES: dict[str, Callable[[Object], object]] = {
@@ -25,7 +25,7 @@ PROPERTIES: dict[str, Callable[[Object], object]] = {
     "crowd flags": lambda thing: thing.crowd,
     "difficult flags": lambda thing: thing.difficult,
     "truncated flags": lambda thing: thing.truncated,
-    "poses": lambda thing: (thing.view or "Unspecified").capitalize() != "Unspecified",
+    "poses": has_pose,
 }
 """What an object may have beside its box and class, so that a target can name what it cannot hold."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import cast
@@ -29,6 +28,7 @@ from recordkit.targets.options import LABEL_MAP, SHUFFLE
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
 from recordkit.targets.rec.pieces import Planner
+from recordkit.targets.split_names import safe_names
 from recordkit.targets.target import Job, Piece, Publication, Target, Written
 
 LAYOUT = Option(
@@ -170,8 +170,8 @@ class Pack(Target):
 
 
 def _file_names(output: str, splits: Collection[str]) -> dict[str, str]:
-    """By split. OUT/train.rec gets val.rec beside it, and OUT/faces.rec becomes faces_train.rec and faces_val.rec."""
-    safe = {split: re.sub(r"[^\w.+= -]", "_", split).lstrip(".") + ".rec" for split in splits}
+    """Name each split's pack. train.rec gets val.rec beside it; faces.rec becomes faces_train.rec and faces_val.rec."""
+    safe = {split: f"{name}.rec" for split, name in safe_names(splits).items()}
     stem = storage.stem(output)
     if storage.suffix(output) != ".rec":
         return safe

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Collection, Sequence
 
 from recordkit.core.numbers import permutation
@@ -15,6 +14,7 @@ from recordkit.sources.recast import LEFT_OUT
 from recordkit.targets.checks import MAX_SIDE
 from recordkit.targets.options import SHUFFLE
 from recordkit.targets.shards.options import NAME, SHARDS
+from recordkit.targets.split_names import safe_names
 
 SHARD_BYTES = 128_000_000
 MOST_SHARDS = 99_999
@@ -23,8 +23,8 @@ HUGE_ID = 1 << 62
 
 
 def series_names(splits: Collection[str], settings: Settings) -> dict[str, str]:
-    """By split."""
-    given, safe = settings[NAME], {split: re.sub(r"[^\w.+= -]", "_", split).lstrip(".") for split in splits}
+    """The name of the series that each split is written as."""
+    given, safe = settings[NAME], safe_names(splits)
     if given is None:
         return safe
     return {split: f"{given}_{name}" if len(splits) > 1 else given for split, name in safe.items()}
