@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from recordkit import storage
-from recordkit.commands.command import PATHS, command, runner_for
+from recordkit.commands.command import PATHS, command, require_free, runner_for
 from recordkit.commands.profile import describe_features, save_spec
 from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
@@ -55,8 +55,7 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
     sampled. For Examples it has a `profile`: the lengths and values of each feature.
     """
     spec_file, profiled = settings[SAVE_SPEC], list[Series]()
-    if spec_file and storage.is_file(spec_file) and not settings[OVERWRITE]:
-        raise UsageError(f"{spec_file} exists; use --overwrite to replace it")
+    require_free(spec_file, settings)
     with runner_for(settings) as runner:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], task=settings[READ_AS]))
         if spec_file and any(storage.contains(spec_file, path) for path in [*inputs.paths, *inputs.schemas]):
