@@ -20,7 +20,7 @@ from recordkit.rules.policy import Fixes
 
 class Fixed(NamedTuple):
     sample: Sample | None
-    """With boxes and keypoints as fractions; None if it is refused."""
+    """The sample to write, with boxes and keypoints as fractions. It is None if the record is refused."""
     defects: list[Defect]
     """Each with what was done about it."""
     kept: list[int]

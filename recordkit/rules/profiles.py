@@ -17,10 +17,10 @@ from recordkit.schemas.example import contents_of
 
 @dataclass
 class Series:
-    """The shards of one whole."""
+    """What is known about one series of shards."""
 
     path: str
-    """Of its first file."""
+    """The path of its first file."""
     spec: Spec | None
     has_schema: bool
     """Whether its records are samples, whose own keys other rules judge."""

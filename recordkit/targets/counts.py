@@ -11,7 +11,7 @@ from recordkit.core.findings import Finding
 
 class Counts(msgspec.Struct):
     records: int = 0
-    """Read, like `boxes`."""
+    """How many records were read. `boxes` counts the boxes in them."""
     boxes: int = 0
     written: int = 0
     boxes_written: int = 0
@@ -22,7 +22,7 @@ class Counts(msgspec.Struct):
     hints: dict[str, int] = {}
     """Evidence for the diagnoses."""
     examined: dict[str, int] = {}
-    """By rule."""
+    """How many records each rule examined, by the rule's name."""
     undecoded: dict[str, int] = {}
     """What each rule that needs pixels would have examined, where images were not decoded."""
     findings: list[Finding] = []

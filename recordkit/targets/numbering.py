@@ -27,11 +27,11 @@ class Numbering:
     """How a worker gives a sample the ids of the output."""
 
     shift: int = 0
-    """For the classes without names."""
+    """What is added to the ids of the classes without names."""
     names: dict[int, str] = field(default_factory=dict)
-    """By the ids of the inputs."""
+    """The name of each class, by its id in the inputs."""
     ids: dict[str, int] = field(default_factory=dict)
-    """Those of the output. If there are none, the ids are only shifted."""
+    """The id in the output of each class name. If this is empty, the ids are only shifted."""
     fills_in: bool = True
     """Whether a class that has only an id or only a name gets the other too."""
 
@@ -58,7 +58,7 @@ class Settled(NamedTuple):
     labels: LabelMap
     """The classes that the records may have."""
     stored: LabelMap
-    """Those and the ones that were in the output before."""
+    """The list of classes to store: `labels`, and the classes that were in the output before."""
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Settling:
     job: Job
     inputs: Chosen
     first_label: int
-    """That of the output."""
+    """The id of the first class in the output."""
     present: LabelMap | None
     """The list of classes that is at `where`."""
     where: str
@@ -164,7 +164,7 @@ def _from_one(given: str | LabelMap) -> LabelMap:
 
 
 def _described(labels: LabelMap, own: LabelMap) -> LabelMap:
-    """With the display names and other fields that the inputs' label map has."""
+    """Add to `labels` the display names and other fields that the inputs' label map has."""
     display_names = {labels.ids[own.names[label]]: text for label, text in own.display_names.items()}
     extras = {label: text for label, text in own.extras.items() if labels.names.get(label) == own.names.get(label)}
     return LabelMap(labels.names, display_names | labels.display_names, extras | labels.extras)

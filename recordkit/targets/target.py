@@ -31,7 +31,7 @@ from recordkit.targets.counts import Counts
 class Job:
     inputs: Inputs
     output: str
-    """As the user named it."""
+    """The output as the user named it, which may be a file in `folder`."""
     folder: str
     staging: str
     """The hidden folder that writers put their files in."""
@@ -44,11 +44,11 @@ class Mended(NamedTuple):
     """A record that has passed the rules, as it is to be written."""
 
     record: Record
-    """As it was read."""
+    """The record as it was read."""
     sample: Sample
-    """With its boxes and keypoints as fractions."""
+    """The sample after the fixes, with its boxes and keypoints as fractions."""
     size: Size
-    """Of the image."""
+    """The width and height of the image that is written."""
     inspection: Inspection
     fixed: Fixed
     chosen: Sequence[int] | None = None

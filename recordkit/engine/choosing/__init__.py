@@ -32,7 +32,7 @@ from recordkit.targets.target import Target
 def choose(
     inputs: Inputs, target: type[Target], settings: Settings, runner: Runner, report: Report, is_strict: bool = True
 ) -> Chosen:
-    """Without `is_strict`, a --rename that matches no class is only a note."""
+    """Apply the options that choose and split. Without `is_strict`, a --rename that matches nothing is only a note."""
     task = task_of(inputs, settings)
     _refuse_what_cannot_apply(task, settings)
     rows = survey(inputs, settings, task, target.copies_records(inputs, settings), runner)

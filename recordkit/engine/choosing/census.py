@@ -31,7 +31,7 @@ class Census:
     """The examples of one byte range, or of one split of a dataset. Each takes a few numbers."""
 
     contents: dict[Contents, int] = field(default_factory=dict)
-    """Each that occurs, and its number."""
+    """A number for each distinct `Contents` that occurs. `content_numbers` has that number for each example."""
     content_numbers: array[int] = field(default_factory=lambda: array("i"))
     offsets: array[int] = field(default_factory=lambda: array("q"))
     image_marks: array[int] = field(default_factory=lambda: array("Q"))

@@ -34,9 +34,9 @@ class Recasting:
     masks: IndexTable | None
     new_task: Task | None
     names: dict[int, str]
-    """By the new ids, for the objects that are made from a mask."""
+    """The name of each class by its new id, for the objects that are made from a mask."""
     policy: Policy
-    """It tells the frame of an image that has an EXIF orientation."""
+    """The policy that decides whether an image with an EXIF orientation is taken upright or as stored."""
     with_outlines: bool
 
     def __call__(self, sample: Sample) -> Sample:

@@ -1,4 +1,4 @@
-"""From the choices to the inputs that a target sees."""
+"""Turning the choices into `Chosen`, the inputs that a target sees."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class Rows:
     census: Census
     dataset: Dataset | None = None
     classes: list[frozenset[Class]] = field(default_factory=list)
-    """For each of the census's contents."""
+    """The merged classes of each entry of `census.contents`."""
 
     def __post_init__(self) -> None:
         self.is_kept: Flags = np.ones(len(self.census), bool)
@@ -69,7 +69,7 @@ class Rows:
         return self.spread([any(entry.is_kept for entry in entries) for entries in self.classes])
 
     def is_hopeful(self, needs_a_class: bool) -> Flags:
-        """Whether each example may well be written."""
+        """Whether each example is likely to be written, as far as that shows before its image is decoded."""
         is_whole: Flags = self.spread([contents is not None for contents in self.census.contents])
         return is_whole & self.has_a_kept_class() if needs_a_class else is_whole
 
@@ -89,7 +89,7 @@ class Rows:
 
 
 def keep_at_most(limit: int, rows: Sequence[Rows], needs_a_class: bool, seed: int | None) -> None:
-    """Of one split. Without a seed they are the first."""
+    """Keep `limit` examples in the rows of one split: a random sample, or the first ones if there is no seed."""
     candidates = np.flatnonzero(np.concatenate([some.is_kept & some.is_hopeful(needs_a_class) for some in rows]))
     if len(candidates) <= limit:
         return

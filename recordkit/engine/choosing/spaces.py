@@ -106,7 +106,7 @@ def space_of_dataset(dataset: Dataset) -> Space:
 
 
 def spaces_of_files(inputs: Inputs, files: Iterable[RecordFile]) -> dict[str, Space]:
-    """By the path of each file."""
+    """The class space of each record file, by the file's path."""
     known: dict[object, Space] = {}
     spaces = {}
     for file in files:

@@ -18,7 +18,7 @@ from recordkit.sources.inputs import Inputs
 
 
 def split_names_of_files(inputs: Inputs, files: Sequence[RecordFile]) -> dict[str, str]:
-    """By path. Files that name no split are training data, unless they were found beside the training data."""
+    """The split of each file, by its path. One that names no split is train, unless it was found beside train."""
     series = {file.path: _series_name(file.path) for file in files}
     with_train = {storage.parent(file.path) for file in files if split_in(storage.name(file.path)) == "train"}
     by_split: dict[str | None, set[str]] = {}

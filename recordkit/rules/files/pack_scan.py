@@ -30,7 +30,7 @@ class PackScan:
     def __init__(self, origin: Origin, file: RecordFile) -> None:
         self.origin, self.file = origin, file
         self.offsets, self.keys, self.labels = array("q"), array("q"), array("f")
-        """Of each image. The label is NaN where it is no class."""
+        """The offset, key and label of each image. The label is NaN where it is no class."""
         self.ranges: list[Range] = []
         self.damage: list[tuple[int, int]] = []
         self.first_labels: tuple[int, tuple[float, ...]] | None = None

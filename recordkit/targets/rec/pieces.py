@@ -41,7 +41,7 @@ class Planner:
         self._faces = {pack.file.path for pack in packs if pack.is_insightface}
 
     def plan(self, parts: Sequence[Part], pack: Joiner) -> list[Piece]:
-        """It tells the `pack` how its parts are to be joined."""
+        """Return the pieces of one pack, and set in `pack` how their results are to be joined."""
         ranges = [part for part in parts if isinstance(part, ByteRange)]
         lists = [part for part in parts if isinstance(part, SampleList)]
         samples = [sample for part in lists for sample in part.samples]

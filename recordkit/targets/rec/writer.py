@@ -26,10 +26,10 @@ _ID_END = recordio.ID_OFFSET + 8
 class PackPart:
     spooled: Spooled
     keys: array[int] = field(default_factory=lambda: array("q"))
-    """Those that the images came with. They are in the order of the stream, like `labels`."""
+    """The keys that the images came with. They are in the order of the stream, like `labels`."""
     labels: array[int] = field(default_factory=lambda: array("q"))
     highest_label: int = NO_LABEL
-    """Of any image or object."""
+    """The highest class id of any image or object."""
     sizes: set[Size] = field(default_factory=set)
     """Two are enough to know that they differ."""
     unwritten: set[str] = field(default_factory=set)

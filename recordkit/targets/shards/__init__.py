@@ -82,7 +82,7 @@ class Shards(Target):
         self.others = {name: entry for name, entry in self.earlier.series.items() if name not in self.parts}
         self.old_files = files_of_series(job.folder, self.parts, self.earlier)
         self.entries: dict[str, manifest.Series] = {}
-        """Of the series of this run, still without their shards."""
+        """The manifest's entry for each series of this run, still without its shards."""
         self.series_of_piece: list[str] = []
 
     @classmethod

@@ -37,7 +37,7 @@ DETECTION_SCHEMA = Option(
     choices=lambda: [schema.name for schema in SCHEMAS if schema.is_writable and schema.is_detection],
     topic="output",
 )
-"""As the converters of detection datasets offer it."""
+"""--schema as `coco2tfrecord`, `voc2tfrecord` and `yolo2tfrecord` offer it."""
 COMPRESSION: Option[Compression | None] = Option(
     "compression",
     str,

@@ -40,11 +40,11 @@ class Planner:
     classes: Settled
     keypoint_names: KeypointNames
     highest_id: int
-    """Of the source ids that are in use."""
+    """The highest of the source ids that are in use."""
     spools: int = 0
 
     def plan(self, parts: Sequence[Part], entry: manifest.Series) -> list[Piece]:
-        """It enters the source ids in the manifest's `entry`."""
+        """Return the pieces of one series, and note its source ids in the manifest's `entry`."""
         lists = [part for part in parts if isinstance(part, SampleList)]
         by_dataset = [
             [sample for part in own for sample in part.samples]
