@@ -30,8 +30,6 @@ class Option(Generic[T]):
     is_repeated: bool = False
     parse: Callable[[Any], T] | None = None
     """Turns a given value into the one to use. It raises UsageError for a wrong one."""
-    in_manifest: bool = False
-    """Whether it shapes the shards, so that `recordkit.json` records it."""
     implies: tuple[Option[bool], ...] = ()
     """The switches that giving this option turns on."""
     topic: str = "options"

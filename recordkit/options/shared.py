@@ -28,14 +28,13 @@ IMAGES: Option[str | None] = Option(
 IMAGE_SET: Option[str | None] = Option(
     "image_set", str, None, "Convert only this split or image list.", "NAME", topic="choosing"
 )
-MASKS = Option("masks", bool, False, "Write instance masks.", in_manifest=True, topic="output")
-KEYPOINTS = Option("keypoints", bool, False, "Write keypoints.", in_manifest=True, topic="output")
+MASKS = Option("masks", bool, False, "Write instance masks.", topic="output")
+KEYPOINTS = Option("keypoints", bool, False, "Write keypoints.", topic="output")
 KEEP_EMPTY = Option(
     "keep_empty",
     bool,
     False,
     "Keep images that are annotated as having no objects.",
-    in_manifest=True,
     topic="choosing",
 )
 KEEP_UNLABELLED = Option(
@@ -46,8 +45,8 @@ KEEP_UNLABELLED = Option(
     implies=(KEEP_EMPTY,),
     topic="choosing",
 )
-SEED = Option("seed", int, 0, "The seed of the shuffle.", "N", in_manifest=True, topic="arranging")
-FAST = Option("fast", bool, False, "Check image headers only; decode nothing.", in_manifest=True, topic="checking")
+SEED = Option("seed", int, 0, "The seed of the shuffle.", "N", topic="arranging")
+FAST = Option("fast", bool, False, "Check image headers only; decode nothing.", topic="checking")
 STRICT = Option("strict", bool, False, "Publish nothing if anything is refused or dropped.", topic="checking")
 MAX_LOSS = Option(
     "max_loss",

@@ -24,7 +24,6 @@ MAX_SIDE: Option[int | None] = Option(
     "Scale larger images down to this longer side.",
     "PIXELS",
     minimum=1,
-    in_manifest=True,
     topic="images",
 )
 SHORT_SIDE: Option[int | None] = Option(
@@ -39,7 +38,6 @@ EXIF = Option(
     "auto",
     "The frame of the boxes in an image with an EXIF orientation.",
     choices=lambda: ("auto", "stored", "upright"),
-    in_manifest=True,
     topic="images",
 )
 IMAGE_OPTIONS = (MAX_SIDE, SHORT_SIDE, QUALITY, EXIF)

@@ -24,7 +24,6 @@ RENAME: Option[Any] = Option(
     "OLD=NEW",
     is_repeated=True,
     parse=parse_renames,
-    in_manifest=True,
     topic="choosing",
 )
 LABEL_MAP: Option[Any] = Option(
@@ -43,7 +42,6 @@ VAL_FRACTION: Option[float | None] = Option(
     "Set this share aside as the split val.",
     "FRACTION",
     parse=_fraction,
-    in_manifest=True,
     topic="arranging",
 )
 VAL_BY = Option(

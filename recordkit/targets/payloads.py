@@ -16,7 +16,8 @@ from recordkit.schemas.schema import Change, Schema
 from recordkit.targets.target import Mended
 
 # These say nothing that the image or the labels do not.
-_DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
+DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
+DERIVED_KEYS.add("image/segmentation/class/format")
 _DETAILS = {
     "crowd": "crowd flags",
     "difficult": "difficult flags",
@@ -75,7 +76,7 @@ def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
     """What a record has and a new one lacks, if that holds only these details of an object."""
     record, sample = mended.record, mended.inspection.sample
     if record.features and record.schema:
-        known = _DERIVED_KEYS | set(record.schema.keys.values())
+        known = DERIVED_KEYS | set(record.schema.keys.values())
         yield from (key for key in record.features if key not in known and not key.endswith("/format"))
     for detail, title in _DETAILS.items():
         if detail not in held and any(getattr(thing, detail) for thing in sample.objects or ()):

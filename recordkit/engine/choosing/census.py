@@ -21,6 +21,7 @@ from recordkit.parallel import Runner
 from recordkit.sources.dataset import read_image
 from recordkit.sources.recast import NO_CLASS, class_keys
 from recordkit.sources.splits import batches
+from recordkit.targets.shards.series import HUGE_ID
 
 Contents = frozenset[ClassKey] | MaskContents | None
 """The classes of an example, or the values of its mask. None stands for an example that is sure to be refused."""
@@ -81,7 +82,7 @@ def census_of_range(exclusions: Exclusions, with_marks: bool, reader: Reader) ->
             else:
                 census.add(_contents_of_record(sample, census), entries)
                 number = whole_number(sample.image_id) or 0
-                census.highest_image_id = max(census.highest_image_id, number if number < 1 << 62 else 0)
+                census.highest_image_id = max(census.highest_image_id, number if number < HUGE_ID else 0)
             if with_marks:
                 image = sample.image if sample else None
                 census.image_marks.append(len(image) << 32 | crc32c(image) if image else 0)

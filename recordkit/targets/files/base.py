@@ -18,22 +18,19 @@ from recordkit.layout.given_labels import read_given
 from recordkit.options.shared import KEEP_EMPTY, OVERWRITE
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
-from recordkit.schemas.roles import KEYPOINT, SHA256_KEY
 from recordkit.sources.dataset import ReadOptions
 from recordkit.targets.checks import checks_for
 from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.numbering import Numbering, pinned_numbering
 from recordkit.targets.files.writer import PROPERTIES, Entry, ImageWriter
 from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.payloads import DERIVED_KEYS
 from recordkit.targets.shards.series import series_names
 from recordkit.targets.target import Job, Piece, Publication, Target
 
 Files = dict[str, str | bytes]
 """For each name in the output, the staged file or the content."""
 
-# These say nothing that the image or the exported labels do not.
-_DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
-_DERIVED_KEYS.add("image/segmentation/class/format")
 _OTHER_TARGETS: dict[str, str] = {
     "detection": "--to coco, voc or yolo",
     "classification": "--to folders",
@@ -183,7 +180,7 @@ class LooseFiles(Target):
             unwritten |= staged.keys - {key for role, key in keys.items() if role not in self.unwritten_roles}
             self.keypoint_names |= {_named(key, names): points for key, points in staged.keypoint_names.items()}
             self.counts.update(staged.counts)
-        if lost := sorted(unwritten - _DERIVED_KEYS):
+        if lost := sorted(unwritten - DERIVED_KEYS):
             self.job.report.notes.append(f"These features have no place in the export: {some_of(lost, len(lost), 12)}.")
         return splits
 

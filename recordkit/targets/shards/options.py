@@ -26,7 +26,6 @@ SCHEMA: Option[str | None] = Option(
     None,
     "The feature keys; by default those of the input shards, or the usual ones for the task.",
     choices=lambda: [schema.name for schema in SCHEMAS if schema.is_writable],
-    in_manifest=True,
     topic="output",
 )
 DETECTION_SCHEMA = Option(
@@ -44,6 +43,5 @@ COMPRESSION: Option[Compression | None] = Option(
     None,
     "Compress the shards.",
     choices=lambda: filter(None, COMPRESSIONS),
-    in_manifest=True,
     topic="output",
 )
