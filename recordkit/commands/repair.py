@@ -16,7 +16,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis
 from recordkit.engine.audit import AuditPlan, run_audit
 from recordkit.engine.convert import run_conversion
-from recordkit.engine.repair import Planner
+from recordkit.engine.repair import RepairPlanner
 from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import (
@@ -89,7 +89,7 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
         _keep_what_can_be_repaired(inputs, settings)
         for dataset in inputs.datasets if settings[KEEP_UNLABELLED] else ():
             dataset.take_unlabelled_for_empty()
-        planner = Planner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
+        planner = RepairPlanner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
         planner.keep_diagnoses = lambda found: _open_diagnoses(found, inputs, folder, settings)
         run_conversion(report, inputs, destination, Copies, settings, runner, _target_maker(planner, folder))
         copied, reading = report.details.pop("copies"), ReadOptions(masks=True, keypoints=True)
@@ -137,7 +137,7 @@ def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
         inputs.notes.append(f"The {dataset.source} dataset in {dataset.path} is not mended.")
 
 
-def _target_maker(planner: Planner, folder: str) -> Callable[[Job], Target]:
+def _target_maker(planner: RepairPlanner, folder: str) -> Callable[[Job], Target]:
     return lambda job: DatasetCopies(job, planner.plan, folder) if job.inputs.datasets else Copies(job, planner.plan)
 
 

@@ -1,4 +1,4 @@
-"""The one path from any input to any target: plan, write the pieces, judge the losses, publish."""
+"""The one path from any input to any target: plan, write the pieces, check that not too much is lost, publish."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import msgspec
 
 from recordkit.core.findings import Located, renumbered
 from recordkit.core.report import Diagnosis, Report
-from recordkit.engine.losses import judge_losses
+from recordkit.engine.loss_limit import enforce_loss_limit
 from recordkit.engine.reader import run_tasks
 from recordkit.engine.staging import Staging
 from recordkit.engine.stream import write_piece
@@ -53,7 +53,7 @@ def run_conversion(
         folders = (dataset.image_advice for dataset in inputs.datasets)
         report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in folders if text]
         report.details["most_boxes"] = total.most_boxes
-        judge_losses(
+        enforce_loss_limit(
             total, report, 100 if kind.allows_any_loss else settings[MAX_LOSS], settings[STRICT], _unread(inputs)
         )
         publication = target.finish()

@@ -33,7 +33,7 @@ _RecordKey = tuple[str, int | str | None]
 
 
 @dataclass
-class Planner:
+class RepairPlanner:
     inputs: Inputs
     runner: Runner
     report: Report

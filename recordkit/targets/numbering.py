@@ -53,7 +53,7 @@ class Numbering:
         return None if label is None else self.ids[known], name
 
 
-class Settled(NamedTuple):
+class OutputClasses(NamedTuple):
     numbering: Numbering
     labels: LabelMap
     """The classes that the records may have."""
@@ -62,7 +62,7 @@ class Settled(NamedTuple):
 
 
 @dataclass
-class Settling:
+class ClassPlanner:
     """The classes of one job. Label maps count from 1, and so does all that is worked out here."""
 
     job: Job
@@ -83,7 +83,7 @@ class Settling:
         self._shift = self._on_reading + self._on_writing
         self._given = None if (given := self.job.settings[LABEL_MAP]) is None else _from_one(given)
 
-    def settle(self) -> Settled:
+    def settle(self) -> OutputClasses:
         categories = [c for c in self.inputs.categories if not (self._has_background and c.id == 0)]
         is_named = [bool(category.name) for category in categories]
         if self._given and not any(is_named):
@@ -95,30 +95,30 @@ class Settling:
             return self._with_repeated_names(categories)
         return self._by_name(categories)
 
-    def _named_by(self, given: LabelMap) -> Settled:
+    def _named_by(self, given: LabelMap) -> OutputClasses:
         """--label-map names the ids that the inputs have."""
         labels = self._as_written(given)
         names = {label - self._shift: name for label, name in labels.names.items()}
         stored = self._as_written(self._stored(given, self._before(())))
-        return Settled(Numbering(self._shift, names, {}, not self.is_copied), labels, stored)
+        return OutputClasses(Numbering(self._shift, names, {}, not self.is_copied), labels, stored)
 
-    def _without_names(self, categories: Sequence[Category]) -> Settled:
+    def _without_names(self, categories: Sequence[Category]) -> OutputClasses:
         notes = self.job.report.notes
         if self._shift:
             notes.append(f"Class ids {_describe_shift(self._shift)}.")
         if self.present and categories:
             notes.append(f"The classes have no names, so their ids are taken to be those of {self.where}.")
-        return Settled(Numbering(self._shift), LabelMap(), self.present or LabelMap())
+        return OutputClasses(Numbering(self._shift), LabelMap(), self.present or LabelMap())
 
-    def _with_repeated_names(self, categories: Sequence[Category]) -> Settled:
+    def _with_repeated_names(self, categories: Sequence[Category]) -> OutputClasses:
         names = {category.id: category.name for category in categories if category.id is not None}
         own = LabelMap(names).shifted(self._shift)
         if self._given or (self.present and self.present.names != own.names and self.is_shared):
             twice = Counter(category.name for category in categories).most_common(1)[0][0]
             raise UsageError(f"two classes are called {quoted(twice)}, so their ids cannot be matched by name")
-        return Settled(Numbering(self._shift, names, {}, not self.is_copied), own, own)
+        return OutputClasses(Numbering(self._shift, names, {}, not self.is_copied), own, own)
 
-    def _by_name(self, categories: Sequence[Category]) -> Settled:
+    def _by_name(self, categories: Sequence[Category]) -> OutputClasses:
         before, own = self._before(categories), self.inputs.labels.shifted(self._on_reading)
         labels = self._given or _described(assign_ids(categories, self._on_reading, before), own)
         labels, stored = self._as_written(labels), self._as_written(self._stored(labels, before))
@@ -129,9 +129,9 @@ class Settling:
             notes.append(f"The new class ids are: {some_of((f'{name} {label}' for label, name in ids), len(ids))}.")
         notes += _explain(moving, labels, stored, earlier, self.where, self._shift)
         if self.is_copied and all(c.id is None or labels.ids.get(c.name) == c.id for c in categories):
-            return Settled(Numbering(), labels, stored)
+            return OutputClasses(Numbering(), labels, stored)
         names = {category.id: category.name for category in categories if category.id is not None}
-        return Settled(Numbering(self._shift, names, labels.ids, not self.is_copied), labels, stored)
+        return OutputClasses(Numbering(self._shift, names, labels.ids, not self.is_copied), labels, stored)
 
     def _before(self, categories: Sequence[Category]) -> LabelMap | None:
         """A list with one name on each line holds the printable spellings."""

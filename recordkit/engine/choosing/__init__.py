@@ -1,6 +1,6 @@
 """Choosing and splitting, which every target gets.
 
-The inputs are surveyed, their classes are merged and chosen, and their examples are kept and split. The result looks
+The labels are read, the classes are merged and chosen, and the examples are kept and split. The result looks
 to a target like inputs that held just that.
 """
 
@@ -12,11 +12,11 @@ from recordkit.core.errors import UsageError
 from recordkit.core.report import Report
 from recordkit.core.text import plural, some_of
 from recordkit.engine.choosing import options
-from recordkit.engine.choosing.merging import Class, Classes
+from recordkit.engine.choosing.merging import Class, MergedClasses
+from recordkit.engine.choosing.reading import read_rows, task_of
 from recordkit.engine.choosing.result import chosen_inputs
 from recordkit.engine.choosing.rows import Rows, classes_in_val, divide, keep_at_most
 from recordkit.engine.choosing.splits import split_to_divide
-from recordkit.engine.choosing.survey import survey, task_of
 from recordkit.options.option import Settings
 from recordkit.options.shared import KEEP_EMPTY, MASKS, NEAR_DUPLICATES, SEED
 from recordkit.parallel import Runner
@@ -35,12 +35,12 @@ def choose(
     """Apply the options that choose and split. Without `is_strict`, a --rename that matches nothing is only a note."""
     task = task_of(inputs, settings)
     _refuse_what_cannot_apply(task, settings)
-    rows = survey(inputs, settings, task, target.copies_records(inputs, settings), runner)
+    rows = read_rows(inputs, settings, task, target.copies_records(inputs, settings), runner)
     spaces = list(dict.fromkeys(some.space for some in rows))
     for space in spaces:
         space.learn(some.census for some in rows if some.space is space)
     need_ids = settings[options.RENUMBER] or task != "detection" or any(space.task != task for space in spaces)
-    classes = Classes(spaces, settings[RENAME], settings[options.SAME_CLASSES], need_ids)
+    classes = MergedClasses(spaces, settings[RENAME], settings[options.SAME_CLASSES], need_ids)
     report.notes += classes.notes
     _check_renames(classes, rows, settings, report, is_strict)
     for some in rows:
@@ -74,7 +74,9 @@ def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
         raise UsageError("--near-duplicates applies where images are set aside one by one")
 
 
-def _check_renames(classes: Classes, rows: Sequence[Rows], settings: Settings, report: Report, is_strict: bool) -> None:
+def _check_renames(
+    classes: MergedClasses, rows: Sequence[Rows], settings: Settings, report: Report, is_strict: bool
+) -> None:
     spaces = {some.space for some in rows} if settings[RENAME] else set()
     known = {category.name or str(category.id) for space in spaces for category in space.categories}
     for old in (old for old in settings[RENAME] if old not in known):
@@ -83,7 +85,7 @@ def _check_renames(classes: Classes, rows: Sequence[Rows], settings: Settings, r
         report.notes.append(f"--rename did nothing: {classes.describe_miss(old)}.")
 
 
-def _choose_classes(classes: Classes, settings: Settings, report: Report) -> None:
+def _choose_classes(classes: MergedClasses, settings: Settings, report: Report) -> None:
     kept = classes.all
     if settings[options.CLASSES]:
         wanted = classes.named(settings[options.CLASSES], options.CLASSES.flag)
@@ -106,7 +108,9 @@ def _choose_classes(classes: Classes, settings: Settings, report: Report) -> Non
         )
 
 
-def _choose_rows(rows: Sequence[Rows], classes: Classes, task: Task | None, settings: Settings, report: Report) -> None:
+def _choose_rows(
+    rows: Sequence[Rows], classes: MergedClasses, task: Task | None, settings: Settings, report: Report
+) -> None:
     classes_left_out = sum(not entry.is_kept for entry in classes.all)
     counts = {options.EXCLUDE.flag: _left_out(rows)}
     for some in rows if classes_left_out and task == "classification" else ():
@@ -125,7 +129,7 @@ def _choose_rows(rows: Sequence[Rows], classes: Classes, task: Task | None, sett
         report.notes.append(f"Left out as asked: {', '.join(reasons)}.")
 
 
-def _renumber(classes: Classes, last: set[Class], report: Report) -> None:
+def _renumber(classes: MergedClasses, last: set[Class], report: Report) -> None:
     """Nothing in the output tells what a class without a name once was, so the report does."""
     new_ids = classes.renumber(last)
     if moved := [f"{old} -> {new}" for old, new in new_ids.items() if old != str(new)]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.text import nearest_name, quoted, some_of
-from recordkit.engine.choosing.spaces import Space
+from recordkit.engine.choosing.spaces import ClassSpace
 from recordkit.images.class_masks import IGNORED
 from recordkit.sources.classes import assign_ids
 from recordkit.sources.dataset import Category
@@ -27,22 +27,24 @@ class Class:
     is_kept: bool = True
 
 
-class Classes:
+class MergedClasses:
     """Classes merge by name. Those without a name merge by id, unless their inputs stand apart."""
 
-    def __init__(self, spaces: Sequence[Space], renames: Mapping[str, str], same_ids: bool, need_ids: bool) -> None:
+    def __init__(
+        self, spaces: Sequence[ClassSpace], renames: Mapping[str, str], same_ids: bool, need_ids: bool
+    ) -> None:
         self.all: list[Class] = []
         self.notes: list[str] = []
-        self._of: dict[tuple[Space, Category], Class] = {}
+        self._of: dict[tuple[ClassSpace, Category], Class] = {}
         self._by_identity: dict[str | int, Class] = {}
         self._taken: set[int | None] = set()
         self._first_label = spaces[0].first_label
-        shifts: dict[Space, int] = {}
+        shifts: dict[ClassSpace, int] = {}
         for space in spaces:
             shifts[space] = 0 if same_ids else self._shift(space, shifts)
             self._add(space, renames, shifts[space], need_ids or len(spaces) > 1)
 
-    def of(self, space: Space, category: Category | None) -> Class | None:
+    def of(self, space: ClassSpace, category: Category | None) -> Class | None:
         return self._of.get((space, category)) if category else None
 
     def title(self, entry: Class) -> str:
@@ -81,7 +83,7 @@ class Classes:
             entry.rank = rank
         return unnamed
 
-    def _shift(self, space: Space, earlier: Mapping[Space, int]) -> int:
+    def _shift(self, space: ClassSpace, earlier: Mapping[ClassSpace, int]) -> int:
         """What to add to the ids without names. The splits in one folder share their classes."""
         if not space.may_stand_apart or all(category.name for category in space.categories):
             return 0
@@ -97,7 +99,7 @@ class Classes:
             )
         return shift
 
-    def _add(self, space: Space, renames: Mapping[str, str], shift: int, need_ids: bool) -> None:
+    def _add(self, space: ClassSpace, renames: Mapping[str, str], shift: int, need_ids: bool) -> None:
         categories = [c for c in space.categories if not (space.task == "segmentation" and c.id in (0, IGNORED))]
         ids = {c: None if c.id is None else c.id - space.first_label for c in categories}
         if need_ids and all(rank is None for rank in ids.values()):

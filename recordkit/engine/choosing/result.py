@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey, Defect
 from recordkit.core.text import quoted
-from recordkit.engine.choosing.merging import Class, Classes
+from recordkit.engine.choosing.merging import Class, MergedClasses
 from recordkit.engine.choosing.recasting import Recasting
 from recordkit.engine.choosing.rows import Flags, Rows
-from recordkit.engine.choosing.spaces import Space
+from recordkit.engine.choosing.spaces import ClassSpace
 from recordkit.images.class_masks import IGNORED
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
@@ -29,7 +29,7 @@ from recordkit.targets.checks import EXIF
 def chosen_inputs(
     inputs: Inputs,
     rows: Sequence[Rows],
-    classes: Classes,
+    classes: MergedClasses,
     task: Task | None,
     divided: str | None,
     settings: Settings,
@@ -127,7 +127,7 @@ def _add_ranges(rows: Rows, recast: Recasting, divided: str | None, chosen: Chos
         chosen.recasts[part.origin.path, part.start] = recast
 
 
-def _recasting(rows: Rows, classes: Classes, lowest: int, chosen: Chosen, settings: Settings) -> Recasting:
+def _recasting(rows: Rows, classes: MergedClasses, lowest: int, chosen: Chosen, settings: Settings) -> Recasting:
     space, changes, faults = rows.space, dict[ClassKey, ClassKey](), {}
     keys = {key for contents in rows.census.contents for key in space.keys_in(contents)} | set(rows.census.classes)
     for key in sorted(keys, key=repr):
@@ -148,7 +148,7 @@ def _recasting(rows: Rows, classes: Classes, lowest: int, chosen: Chosen, settin
     return Recasting(changes, faults, space.masks, new_task, names, policy, chosen.with_outlines)
 
 
-def _fault(key: ClassKey, space: Space) -> Defect:
+def _fault(key: ClassKey, space: ClassSpace) -> Defect:
     label, name = key
     title = f"label {label}" + (f" ({quoted(name)})" if name else "") if label is not None else quoted(name)
     if space.masks:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from recordkit.core.sample import Sample
 from recordkit.engine.choosing.census import Census, marks_of_samples
-from recordkit.engine.choosing.merging import Class, Classes
-from recordkit.engine.choosing.spaces import Space
+from recordkit.engine.choosing.merging import Class, MergedClasses
+from recordkit.engine.choosing.spaces import ClassSpace
 from recordkit.engine.choosing.splits import random_order, set_aside
 from recordkit.engine.copies import first_copies
 from recordkit.parallel import Runner
@@ -32,7 +32,7 @@ class Rows:
 
     part: Part
     split: str
-    space: Space
+    space: ClassSpace
     census: Census
     dataset: Dataset | None = None
     classes: list[frozenset[Class]] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Rows:
         self.is_kept[self.census.excluded] = False
         self.is_val: Flags = np.zeros(len(self.census), bool)
 
-    def count_images(self, classes: Classes) -> None:
+    def count_images(self, classes: MergedClasses) -> None:
         """Add the kept examples to the `images` of their classes."""
         class_of = functools.cache(lambda key: classes.of(self.space, self.space.category_of(key)))
         self.classes = [
@@ -56,7 +56,7 @@ class Rows:
             for entry in entries:
                 entry.images += count
 
-    def objects_left_out(self, classes: Classes) -> int:
+    def objects_left_out(self, classes: MergedClasses) -> int:
         counts = self.census.classes.items() if self.space.task == "detection" else ()
         found = ((classes.of(self.space, self.space.category_of(key)), count) for key, count in counts)
         return sum(count for entry, count in found if entry and not entry.is_kept)

@@ -23,7 +23,7 @@ from recordkit.sources.inputs import Inputs
 
 
 @dataclass(eq=False)
-class Space:
+class ClassSpace:
     """Inputs in which a class id has one meaning: a dataset, a pack, or the shards that share a list of classes."""
 
     path: str
@@ -91,9 +91,9 @@ class Space:
             self._by_name.setdefault(category.name, category)
 
 
-def space_of_dataset(dataset: Dataset) -> Space:
+def space_of_dataset(dataset: Dataset) -> ClassSpace:
     is_masks = dataset.task == "segmentation"
-    return Space(
+    return ClassSpace(
         dataset.path,
         dataset.task,
         1 if is_masks else 1 - dataset.shift,
@@ -105,9 +105,9 @@ def space_of_dataset(dataset: Dataset) -> Space:
     )
 
 
-def spaces_of_files(inputs: Inputs, files: Iterable[RecordFile]) -> dict[str, Space]:
+def spaces_of_files(inputs: Inputs, files: Iterable[RecordFile]) -> dict[str, ClassSpace]:
     """The class space of each record file, by the file's path."""
-    known: dict[object, Space] = {}
+    known: dict[object, ClassSpace] = {}
     spaces = {}
     for file in files:
         origin, names = inputs.origin(file), inputs.class_names(file)
@@ -119,7 +119,7 @@ def spaces_of_files(inputs: Inputs, files: Iterable[RecordFile]) -> dict[str, Sp
             key = naming.series_of(file.path), origin.task, origin.first_label
         if key not in known:
             first_label = 1 if origin.task == "segmentation" else 0 if 0 in names else origin.first_label
-            known[key] = Space(
+            known[key] = ClassSpace(
                 file.path if file.is_recordio else storage.parent(file.path),
                 origin.task,
                 first_label,

@@ -21,7 +21,7 @@ from recordkit.schemas.batch import Origin
 from recordkit.sources.dataset import ReadOptions
 from recordkit.targets.checks import checks_for
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import Numbering, pinned_numbering
+from recordkit.targets.files.numbering import ClassIds, pinned_numbering
 from recordkit.targets.files.writer import PROPERTIES, Entry, ImageWriter
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.payloads import DERIVED_KEYS
@@ -142,7 +142,7 @@ class LooseFiles(Target):
 
     def number_classes(
         self, splits: Mapping[str, Sequence[Entry]], earlier: Mapping[int, str], first: int, allows_gaps: bool
-    ) -> Numbering:
+    ) -> ClassIds:
         """The ids of the objects' classes in a format that counts from `first`. `earlier` are those in the output."""
         entries = (entry for members in splits.values() for entry in members)
         used = list(dict.fromkeys(key for entry in entries for key, _ in entry.annotations))
@@ -151,7 +151,7 @@ class LooseFiles(Target):
         else:
             keys = [*self.known_classes(), *used]
             is_from_zero = any(label == 0 for label, _ in keys) or (not allows_gaps and not self.origins[0].first_label)
-            classes = Numbering(keys, first - (not is_from_zero), earlier, first, allows_gaps)
+            classes = ClassIds(keys, first - (not is_from_zero), earlier, first, allows_gaps)
         self.job.report.notes += classes.notes
         return classes
 

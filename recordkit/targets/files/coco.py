@@ -19,7 +19,7 @@ from recordkit.targets.files.classes import Classes
 from recordkit.targets.files.coco_annotations import CocoWriter
 from recordkit.targets.files.export import Export
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import Numbering, title_of
+from recordkit.targets.files.numbering import ClassIds, title_of
 from recordkit.targets.files.writer import PROPERTIES, Entry
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.shards.options import NAME
@@ -48,7 +48,7 @@ class CocoDataset(LooseFiles):
             files |= {f"{split}/{name}": staged for name, staged in images.items()} | {self.where(split): document}
         return files
 
-    def document(self, entries: Sequence[Entry], classes: Classes | Numbering) -> tuple[Files, bytes]:
+    def document(self, entries: Sequence[Entry], classes: Classes | ClassIds) -> tuple[Files, bytes]:
         """The images of one split, and its annotation file."""
         unique, files = UniqueNames(), Files()
         images: list[dict[str, Any]] = []
@@ -71,7 +71,7 @@ class CocoDataset(LooseFiles):
         # pycocotools opens the file in the system's encoding, so only ASCII is safe.
         return files, json.dumps(document, separators=(",", ":")).encode()
 
-    def _complete(self, annotations: Sequence[tuple[ClassKey, dict[str, Any]]], classes: Numbering) -> None:
+    def _complete(self, annotations: Sequence[tuple[ClassKey, dict[str, Any]]], classes: ClassIds) -> None:
         """pycocotools raises for an annotation that lacks the mask or the keypoints that the others have."""
         notes, categories = self.job.report.notes, [c for d in self.job.inputs.datasets for c in d.categories]
         named = {title_of((c.id, c.name)): list(c.keypoints) for c in categories if c.keypoints}

@@ -16,7 +16,7 @@ from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.classes import Classes
 from recordkit.targets.files.export import Export
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import Numbering
+from recordkit.targets.files.numbering import ClassIds
 from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged
 from recordkit.targets.shards.options import NAME
@@ -79,7 +79,7 @@ class Folders(LooseFiles):
         return [name for name in self.earlier_files if "/" in name and not self.belongs_to_these_splits(name)]
 
     @functools.cached_property
-    def _mask_classes(self) -> Numbering:
+    def _mask_classes(self) -> ClassIds:
         earlier = storage.join(self.job.folder, _MASK_CLASSES) if self._other_splits else None
         return mask_classes(self.known_classes(), earlier)
 

@@ -17,7 +17,7 @@ def title_of(key: ClassKey) -> str:
     return valid_unicode((key[1] or "").strip() or str(key[0]))
 
 
-class Numbering:
+class ClassIds:
     """Classes are told apart by their names. Each keeps its id where the format and the earlier output allow it."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Numbering:
 
 def pinned_numbering(
     used: Sequence[ClassKey], given: Mapping[int, str], earlier: Mapping[int, str], first: int, allows_gaps: bool
-) -> Numbering:
+) -> ClassIds:
     """Number the classes as --label-map has `given` them. If the format allows no gaps, only their order counts."""
     if unknown := sorted(set(map(title_of, used)) - set(given.values())):
         raise UsageError(
@@ -76,4 +76,4 @@ def pinned_numbering(
     for label, name in pinned.items():
         if earlier.get(label, name) != name or earlier_ids.get(name, label) != label:
             raise UsageError(f"--label-map gives {quoted(name)} id {label}, unlike the output; use another folder")
-    return Numbering(used, 0, {**earlier, **pinned}, first, allows_gaps)
+    return ClassIds(used, 0, {**earlier, **pinned}, first, allows_gaps)

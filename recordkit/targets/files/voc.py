@@ -23,7 +23,7 @@ from recordkit.schemas.batch import Origin
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import Numbering, title_of
+from recordkit.targets.files.numbering import ClassIds, title_of
 from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
 from recordkit.targets.shards.options import NAME
@@ -133,7 +133,7 @@ class VocDataset(LooseFiles):
         return ours - others
 
     @functools.cached_property
-    def _mask_classes(self) -> Numbering:
+    def _mask_classes(self) -> ClassIds:
         if self.task != "segmentation":
             return mask_classes((), None)
         lists = (name for name in self.earlier_files if name.startswith("ImageSets/Segmentation/"))

@@ -23,11 +23,11 @@ from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
-from recordkit.targets.numbering import Settled, Settling
+from recordkit.targets.numbering import ClassPlanner, OutputClasses
 from recordkit.targets.options import LABEL_MAP, SHUFFLE
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
-from recordkit.targets.rec.pieces import Planner
+from recordkit.targets.rec.pieces import PackPlanner
 from recordkit.targets.split_names import safe_names
 from recordkit.targets.target import Job, Piece, Publication, Target, Written
 
@@ -76,17 +76,19 @@ class Pack(Target):
     def parts_by_split(self) -> dict[str, list[Part]]:
         return self.inputs.parts_by_split()
 
-    def settle(self, known: dict[int, str]) -> Settled:
+    def settle(self, known: dict[int, str]) -> OutputClasses:
         """`known` are the classes of the packs that are in the folder already."""
         where, is_copied = f"the packs in {self.job.folder}", self.copies_records(self.inputs, self.job.settings)
-        return Settling(self.job, self.inputs, 0, LabelMap(known) if known else None, where, True, is_copied).settle()
+        return ClassPlanner(
+            self.job, self.inputs, 0, LabelMap(known) if known else None, where, True, is_copied
+        ).settle()
 
     def replaced(self) -> Sequence[str]:
         return self.existing(own for n in self.file_names for own in (n, index_path(n, True), class_names_path(n)))
 
     def plan(self) -> Sequence[Piece]:
         self.classes = self.settle(self._classes_beside())
-        planner, pieces = Planner(self.job, self.inputs, self.classes), list[Piece]()
+        planner, pieces = PackPlanner(self.job, self.inputs, self.classes), list[Piece]()
         for pack, parts in self.packs:
             own = planner.plan(parts, pack)
             pack.pieces = len(own)

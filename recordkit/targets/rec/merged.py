@@ -10,7 +10,7 @@ from recordkit.core.text import printable
 from recordkit.layout.labelmap import LabelMap
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.parts import Part, SampleList
-from recordkit.targets.numbering import Numbering, Settled
+from recordkit.targets.numbering import Numbering, OutputClasses
 from recordkit.targets.rec import Pack
 from recordkit.targets.target import Job
 
@@ -30,7 +30,7 @@ class MergedPack(Pack):
     def parts_by_split(self) -> dict[str, list[Part]]:
         return {"train": [SampleList(d.origin("train"), samples_of(d)) for d in self.inputs.datasets]}
 
-    def settle(self, known: dict[int, str]) -> Settled:
+    def settle(self, known: dict[int, str]) -> OutputClasses:
         datasets, notes = self.inputs.datasets, self.job.report.notes
         names = _merge_classes(datasets, notes)
         ids = {name: label for label, name in known.items()}
@@ -43,7 +43,7 @@ class MergedPack(Pack):
                 notes.append(f"The class ids follow those of the packs already in {self.job.folder}.")
                 _relabel((sample for dataset in datasets for sample in samples_of(dataset)), lambda n: moved.get(n, n))
             names = {label: name for name, label in ids.items()}
-        return Settled(Numbering(), LabelMap(), LabelMap(names))
+        return OutputClasses(Numbering(), LabelMap(), LabelMap(names))
 
 
 def samples_of(dataset: Dataset) -> list[Sample]:

@@ -14,7 +14,7 @@ from recordkit.schemas.packs import CLASS_PACK, DETECTION_PACK
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.parts import ByteRange, Part, SampleList
 from recordkit.targets.checks import changes_images, checks_for
-from recordkit.targets.numbering import Settled
+from recordkit.targets.numbering import OutputClasses
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.rec.joining import NEEDS_IDENTITIES, Joiner
 from recordkit.targets.rec.writer import PartWriter
@@ -27,12 +27,12 @@ _SIZE_IF_UNKNOWN = 30_000
 
 
 @dataclass
-class Planner:
+class PackPlanner:
     """Loose images are put in order before they are read. Records are read as they lie, and put in order after."""
 
     job: Job
     inputs: Chosen
-    classes: Settled
+    classes: OutputClasses
     spools: int = 0
 
     def __post_init__(self) -> None:

@@ -29,13 +29,13 @@ from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE, changes_images
-from recordkit.targets.numbering import Settling
+from recordkit.targets.numbering import ClassPlanner
 from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.shards import summary
 from recordkit.targets.shards.classes import ClassFile, keypoint_names
 from recordkit.targets.shards.options import COMPRESSION, NAME, SCHEMA, SHARDS
-from recordkit.targets.shards.pieces import Planner
+from recordkit.targets.shards.pieces import SeriesPlanner
 from recordkit.targets.shards.series import series_names
 from recordkit.targets.shards.writer import Receipt
 from recordkit.targets.target import Job, Piece, Publication, Target, Written
@@ -99,7 +99,7 @@ class Shards(Target):
     def plan(self) -> Sequence[Piece]:
         job, inputs, settings = self.job, self.inputs, self.job.settings
         self.class_file = file = ClassFile(job.folder, self.schema)
-        self.classes = Settling(
+        self.classes = ClassPlanner(
             job, inputs, self.schema.first_label, file.present, file.path, bool(self.others), self.is_copied
         ).settle()
         if settings[KEYPOINTS]:
@@ -107,7 +107,7 @@ class Shards(Target):
             self.classes = self.classes._replace(stored=self.classes.stored.with_keypoints(points))
         taken = max([inputs.highest_image_id, *(entry.highest_source_id for entry in self.others.values())])
         points_by_class = keypoint_names(inputs, settings[KEYPOINTS])
-        self.planner = Planner(job, inputs, self.schema, self.is_copied, self.classes, points_by_class, taken)
+        self.planner = SeriesPlanner(job, inputs, self.schema, self.is_copied, self.classes, points_by_class, taken)
         recorded: Sequence[Option[Any]] = (*_IN_EVERY_MANIFEST, *filter(settings.is_changed, _IN_MANIFEST_IF_GIVEN))
         options = {option.name: settings[option] for option in recorded} | {SCHEMA.name: self.schema.name}
         pieces: list[Piece] = []

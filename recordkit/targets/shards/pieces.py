@@ -20,7 +20,7 @@ from recordkit.schemas.schema import KeypointNames, Schema
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.parts import ByteRange, Part, SampleList
 from recordkit.targets.checks import checks_for
-from recordkit.targets.numbering import Settled
+from recordkit.targets.numbering import OutputClasses
 from recordkit.targets.options import SHUFFLE
 from recordkit.targets.shards import series as planning
 from recordkit.targets.shards.options import COMPRESSION
@@ -30,14 +30,14 @@ from recordkit.targets.target import Job, Piece, Written
 
 
 @dataclass
-class Planner:
+class SeriesPlanner:
     """A series from one dataset is dealt into shards and written in one pass. Any other goes through spools."""
 
     job: Job
     inputs: Chosen
     schema: Schema
     is_copied: bool
-    classes: Settled
+    classes: OutputClasses
     keypoint_names: KeypointNames
     highest_id: int
     """The highest of the source ids that are in use."""

@@ -10,13 +10,13 @@ from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.schema import Schema
 from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.schemas.slim import SLIM
-from recordkit.targets.shards.writer import Seen
+from recordkit.targets.shards.writer import PieceContents
 
 Configs = dict[str, dict[str, object]]
 """By trainer, the value of each field."""
 
 
-def _detection(classes: int, seen: Sequence[Seen]) -> Configs:
+def _detection(classes: int, seen: Sequence[PieceContents]) -> Configs:
     odapi: dict[str, object] = {"num_classes": classes}
     garden: dict[str, object] = {"num_classes": classes + 1}  # It counts the background.
     if any(piece.has_masks for piece in seen):
@@ -25,16 +25,16 @@ def _detection(classes: int, seen: Sequence[Seen]) -> Configs:
     return {"Object Detection API": odapi, "Model Garden": garden}
 
 
-def _classification(classes: int, seen: Sequence[Seen]) -> Configs:
+def _classification(classes: int, seen: Sequence[PieceContents]) -> Configs:
     has_others = any(name.lower() not in ("jpeg", "jpg") for piece in seen for name in piece.formats)
     return {"Model Garden": {"num_classes": classes} | ({"decode_jpeg_only": False} if has_others else {})}
 
 
-def _segmentation(classes: int, seen: Sequence[Seen]) -> Configs:
+def _segmentation(classes: int, seen: Sequence[PieceContents]) -> Configs:
     return {"Model Garden and DeepLab": {"num_classes": classes, "ignore_label": IGNORED}}
 
 
-_CONFIGS: Mapping[Schema, Callable[[int, Sequence[Seen]], Configs]] = {
+_CONFIGS: Mapping[Schema, Callable[[int, Sequence[PieceContents]], Configs]] = {
     ODAPI: _detection,
     SLIM: lambda classes, seen: {"TF-Slim SSD": {"num_classes": classes + 1}},
     CLASSIFICATION: _classification,
@@ -42,7 +42,7 @@ _CONFIGS: Mapping[Schema, Callable[[int, Sequence[Seen]], Configs]] = {
 }
 
 
-def trainer_configs(schema: Schema, classes: int | None, seen: Sequence[Seen]) -> Configs:
+def trainer_configs(schema: Schema, classes: int | None, seen: Sequence[PieceContents]) -> Configs:
     return _CONFIGS[schema](classes, seen) if classes and schema in _CONFIGS else {}
 
 

@@ -34,7 +34,7 @@ _CRC_SIZE = tfrecord.FRAME_SIZE - tfrecord.HEADER_SIZE
 _SMALL_FRAME = 1 << 14
 
 
-class Seen(msgspec.Struct):
+class PieceContents(msgspec.Struct):
     """What the records of a piece held."""
 
     labels: set[int] = set()
@@ -50,13 +50,13 @@ class Receipt(msgspec.Struct):
 
     shard: manifest.Shard
     counts: Counts
-    seen: Seen
+    seen: PieceContents
     is_reused: bool = False
 
 
 class SpoolReceipt(NamedTuple):
     spooled: Spooled
-    seen: Seen
+    seen: PieceContents
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class ExampleWriter(Writer):
     def prepare(self, sample: Sample) -> Sample:
         return self.numbering.apply(with_image_file(sample) if self.schema else sample)
 
-    def payloads(self, stream: Stream, seen: Seen) -> Iterator[tuple[Mended, bytes]]:
+    def payloads(self, stream: Stream, seen: PieceContents) -> Iterator[tuple[Mended, bytes]]:
         for mended in stream:
             sample = mended.sample
             if self.schema:
@@ -109,7 +109,7 @@ class ShardWriter(ExampleWriter):
     samples: Sequence[Sample] = field(repr=False)
 
     def write(self, stream: Stream) -> Receipt:
-        name, seen = self._fingerprint(), Seen()
+        name, seen = self._fingerprint(), PieceContents()
         path = storage.join(self.staging, name)
         if self.resume and (receipt := _saved_receipt(path)):
             stream.counts = receipt.counts
@@ -148,7 +148,7 @@ class SpoolWriter(ExampleWriter):
     plan: SpoolPlan
 
     def write(self, stream: Stream) -> SpoolReceipt:
-        seen, pieces = Seen(), list[bytes]()
+        seen, pieces = PieceContents(), list[bytes]()
         framer = tfrecord.Writer(pieces.append)
 
         def take(payload: bytes, offset: int | None) -> None:

@@ -15,7 +15,7 @@ from recordkit.targets.counts import Counts
 _FEWEST_TO_STOP = 5
 
 
-def judge_losses(total: Counts, report: Report, max_loss: float, strict: bool, unread: Sequence[Located]) -> None:
+def enforce_loss_limit(total: Counts, report: Report, max_loss: float, strict: bool, unread: Sequence[Located]) -> None:
     """Fill in the report's counts and diagnoses, and raise if nothing should be published.
 
     `unread` are the input files of which nothing could be read, so that nobody knows how much is lost with them.

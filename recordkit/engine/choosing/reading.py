@@ -12,7 +12,7 @@ from recordkit.engine.choosing.census import Census, census_of_range, census_of_
 from recordkit.engine.choosing.exclusions import read_exclusions
 from recordkit.engine.choosing.options import CHOOSING, EXCLUDE, TASK
 from recordkit.engine.choosing.rows import Rows
-from recordkit.engine.choosing.spaces import Space, space_of_dataset, spaces_of_files
+from recordkit.engine.choosing.spaces import ClassSpace, space_of_dataset, spaces_of_files
 from recordkit.engine.choosing.splits import common_names, split_names_of_files
 from recordkit.engine.reader import map_parts
 from recordkit.layout.splits import split_in
@@ -58,7 +58,7 @@ def task_of(inputs: Inputs, settings: Settings) -> Task | None:
     return asked or tasks[first]
 
 
-def survey(inputs: Inputs, settings: Settings, task: Task | None, is_copied: bool, runner: Runner) -> list[Rows]:
+def read_rows(inputs: Inputs, settings: Settings, task: Task | None, is_copied: bool, runner: Runner) -> list[Rows]:
     """The rows of all inputs. Record files are read only if some choice depends on their records; else their rows
     have an empty census. `is_copied` tells that the target takes such records as they are."""
     files = [file for file in inputs.files if not file.defect]
@@ -102,7 +102,7 @@ def _in_image_set(
 def _needs_census(
     inputs: Inputs,
     files: Sequence[RecordFile],
-    spaces: Sequence[Space],
+    spaces: Sequence[ClassSpace],
     settings: Settings,
     task: Task | None,
     is_copied: bool,
