@@ -18,11 +18,11 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
+from recordkit.rules.features.profiles import WholeProfiles
 from recordkit.rules.images.content import ImageDamaged
 from recordkit.rules.policy import Policy
-from recordkit.rules.profiles import WholeProfiles
 from recordkit.rules.statistics import Statistics
-from recordkit.rules.trainers import trainer_names
+from recordkit.rules.trainers.catalog import trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 

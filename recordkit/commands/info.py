@@ -23,11 +23,11 @@ from recordkit.options.shared import IMAGES, OVERWRITE, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
-from recordkit.rules.features import KeyKind, Kinds
+from recordkit.rules.features.profiles import Series, WholeProfiles
+from recordkit.rules.features.structure import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule
 from recordkit.rules.inspection import classes_of
 from recordkit.rules.policy import Policy
-from recordkit.rules.profiles import Series, WholeProfiles
 from recordkit.rules.statistics import Statistics
 from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import Dataset, ReadOptions

@@ -13,7 +13,7 @@ from recordkit.core.report import Report
 from recordkit.core.text import plural, some_of, text_of
 from recordkit.layout import spec
 from recordkit.layout.profile import MOST_KEYS, KeyProfile, Profile, shortest_number, spec_of
-from recordkit.rules.profiles import Series
+from recordkit.rules.features.profiles import Series
 
 _COMMON_VALUES = 5
 _FEW_NUMBERS = 20

@@ -31,11 +31,11 @@ from recordkit.options.shared import (
 )
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
-from recordkit.rules.annotation_files import AnnotationMissing
+from recordkit.rules.annotation_files.faults import AnnotationMissing
 from recordkit.rules.boxes.coordinates import BoxInverted, NoBoxes
 from recordkit.rules.diagnoses import REPAIR_FLAGS
 from recordkit.rules.policy import Policy
-from recordkit.rules.trainers import trainer_named, trainer_names
+from recordkit.rules.trainers.catalog import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 from recordkit.targets.copies import Copies

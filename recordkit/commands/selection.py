@@ -19,8 +19,8 @@ from recordkit.options.option import Option, Settings
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
 from recordkit.rules.checker import Checker, can_run
+from recordkit.rules.images.mask_view import classes_in_mask
 from recordkit.rules.inspection import InspectedBatch, classes_of
-from recordkit.rules.mask_view import classes_in_mask
 from recordkit.rules.policy import Policy
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.inputs import Inputs

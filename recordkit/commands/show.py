@@ -20,7 +20,7 @@ from recordkit.reports import html, pictures
 from recordkit.reports.page_tables import ProfiledSeries
 from recordkit.reports.sheet import Sheet, contact_sheet
 from recordkit.reports.shown import ShownRecord
-from recordkit.rules.profiles import WholeProfiles
+from recordkit.rules.features.profiles import WholeProfiles
 from recordkit.rules.statistics import Statistics
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather

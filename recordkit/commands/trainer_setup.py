@@ -14,8 +14,8 @@ from recordkit.options.option import Option
 from recordkit.parallel import Runner
 from recordkit.rules.config import rule as config_rule
 from recordkit.rules.policy import Policy
-from recordkit.rules.trainer_input import LabelMapInvalid
-from recordkit.rules.trainers import trainer_named
+from recordkit.rules.trainers.catalog import trainer_named
+from recordkit.rules.trainers.input_code import LabelMapInvalid
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 

@@ -17,7 +17,7 @@ from recordkit.images.class_masks import IGNORED, read_class_mask
 from recordkit.images.index_table import class_ids
 from recordkit.images.probe import ImageError
 from recordkit.rules.boxes.coordinates import BoxOutOfBounds, coordinate_defects
-from recordkit.rules.geometry import is_wholly_outside
+from recordkit.rules.boxes.geometry import is_wholly_outside
 
 _MOST_OVERSHOOT = 0.1  # A box is clipped up to where the Object Detection API starts to refuse it.
 

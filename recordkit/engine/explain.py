@@ -6,10 +6,11 @@ from collections import Counter
 
 from recordkit.core.report import Diagnosis
 from recordkit.engine.audit import AuditResult
-from recordkit.rules import class_masks, diagnoses
+from recordkit.rules import diagnoses
 from recordkit.rules.boxes.coordinates import COORDINATE_RULES
 from recordkit.rules.boxes.masks import MaskInvalid
-from recordkit.rules.features import Kinds
+from recordkit.rules.features.structure import Kinds
+from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.counts import ClassCounts
 from recordkit.rules.labels.ids import LabelZero
 from recordkit.sources.inputs import Inputs

@@ -8,10 +8,10 @@ from recordkit import storage
 from recordkit.core.findings import Located
 from recordkit.core.sample import Location
 from recordkit.layout import labelmap_strict
+from recordkit.rules.annotation_files.tolerated import ToleratedRule
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Rule
-from recordkit.rules.tolerated import ToleratedRule
-from recordkit.rules.trainer_input import LabelMapInvalid, TrainerRule
+from recordkit.rules.trainers.input_code import LabelMapInvalid, TrainerRule
 from recordkit.sources.inputs import Inputs
 
 

@@ -15,8 +15,8 @@ from recordkit.images.probe import ImageError, open_with_pillow, probe, recognis
 from recordkit.layout.profile import PER_OBJECT
 from recordkit.reports import overlays
 from recordkit.reports.shown import ShownRecord
-from recordkit.rules.geometry import as_fractions
-from recordkit.rules.picture import look_at
+from recordkit.rules.boxes.geometry import as_fractions
+from recordkit.rules.images.picture import look_at
 from recordkit.rules.policy import Policy
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values

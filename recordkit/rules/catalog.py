@@ -10,15 +10,17 @@ from recordkit.core.errors import UsageError
 from recordkit.core.findings import Finding
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import valid_unicode
-from recordkit.rules import annotation_files, batching, class_masks, features, tolerated, trainer_input, values
+from recordkit.rules.annotation_files import faults, tolerated
 from recordkit.rules.boxes import coordinates, keypoints, masks
 from recordkit.rules.config.rule import ConfigMismatch
 from recordkit.rules.dataset import copies
+from recordkit.rules.features import structure, values
 from recordkit.rules.files import framing, manifest, packs
 from recordkit.rules.images import blank, content, odd_size, size
-from recordkit.rules.labels import absent, ids, order
+from recordkit.rules.labels import absent, class_masks, ids, order
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import PIXELS
+from recordkit.rules.trainers import batching, input_code
 
 RULES: list[Rule] = [
     framing.TruncatedFile(),
@@ -30,10 +32,10 @@ RULES: list[Rule] = [
     manifest.ManifestMismatch(),
     packs.BadIndex(),
     packs.HeaderLookalike(),
-    features.UnparsableRecord(),
-    features.MissingFeature(),
-    features.WrongType(),
-    features.LengthMismatch(),
+    structure.UnparsableRecord(),
+    structure.MissingFeature(),
+    structure.WrongType(),
+    structure.LengthMismatch(),
     values.OddLength(),
     values.FeatureAbsent(),
     values.ValueNotFinite(),
@@ -55,14 +57,14 @@ RULES: list[Rule] = [
     coordinates.BoxZeroArea(),
     coordinates.BoxOutOfBounds(),
     coordinates.BoxDuplicate(),
-    annotation_files.BoxRotated(),
+    faults.BoxRotated(),
     masks.MaskInvalid(),
     keypoints.KeypointsInvalid(),
     ids.LabelZero(),
     ids.LabelUnknown(),
     ids.LabelConflict(),
     absent.LabelGap(),
-    trainer_input.LabelMapInvalid(),
+    input_code.LabelMapInvalid(),
     class_masks.MaskAllIgnored(),
     order.SortedByClass(),
     copies.DuplicateImage(),
@@ -71,25 +73,25 @@ RULES: list[Rule] = [
     copies.DuplicateId(),
     copies.SplitLeak(),
     absent.ClassNotInVal(),
-    annotation_files.AnnotationUnreadable(),
-    annotation_files.AnnotationOrphan(),
-    annotation_files.AnnotationMissing(),
-    annotation_files.AnnotationMisnamed(),
-    annotation_files.AnnotationShared(),
-    annotation_files.ClassUnnamed(),
-    annotation_files.SplitMissing(),
-    annotation_files.IdsFromZero(),
+    faults.AnnotationUnreadable(),
+    faults.AnnotationOrphan(),
+    faults.AnnotationMissing(),
+    faults.AnnotationMisnamed(),
+    faults.AnnotationShared(),
+    faults.ClassUnnamed(),
+    faults.SplitMissing(),
+    faults.IdsFromZero(),
     tolerated.AnnotationIdRepeated(),
     tolerated.AnnotationIdType(),
     tolerated.AnnotationIncomplete(),
     tolerated.AnnotationNonstandard(),
     tolerated.AreaMismatch(),
     tolerated.TooManyToScore(),
-    trainer_input.SourceIdNotNumeric(),
-    trainer_input.SourceIdTooLarge(),
-    trainer_input.TooManyBoxes(),
-    trainer_input.ClassTextUnmatched(),
-    trainer_input.TrainerCannotRead(),
+    input_code.SourceIdNotNumeric(),
+    input_code.SourceIdTooLarge(),
+    input_code.TooManyBoxes(),
+    input_code.ClassTextUnmatched(),
+    input_code.TrainerCannotRead(),
     ConfigMismatch(),
     batching.LastBatchOfOne(),
     batching.SharedMemory(),

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from recordkit.rules.features.own_keys import check_own_keys
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.own_keys import check_own_keys
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Rule
 

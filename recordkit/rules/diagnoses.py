@@ -13,9 +13,9 @@ from recordkit.core.report import Diagnosis
 from recordkit.core.sample import Box, Defect, Sample, Size
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.images.content import image_as_text
-from recordkit.rules import class_masks
-from recordkit.rules.geometry import is_speck
+from recordkit.rules.boxes.geometry import is_speck
 from recordkit.rules.inspection import Inspection
+from recordkit.rules.labels import class_masks
 from recordkit.schemas.catalog import SCHEMAS
 from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.roles import CORNERS

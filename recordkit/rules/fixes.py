@@ -13,7 +13,7 @@ from recordkit.images import masks
 from recordkit.images.encode import encode_png, reencode, without_orientation
 from recordkit.images.probe import ImageError, ImageInfo, probe
 from recordkit.rules import catalog
-from recordkit.rules.geometry import clip, is_speck
+from recordkit.rules.boxes.geometry import clip, is_speck
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import Fixes
 

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from recordkit.core.sample import Box, ClassKey, Defect, Object, Sample
 from recordkit.parallel import working_on
-from recordkit.rules.geometry import as_fractions, one_pixel
-from recordkit.rules.mask_view import MaskView, look_at_mask
-from recordkit.rules.picture import Picture, look_at
+from recordkit.rules.boxes.geometry import as_fractions, one_pixel
+from recordkit.rules.images.mask_view import MaskView, look_at_mask
+from recordkit.rules.images.picture import Picture, look_at
 from recordkit.rules.policy import Policy
 from recordkit.schemas.batch import Batch, Record
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from recordkit.core import limits
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.spec import Spec
-from recordkit.rules.trainers import Trainer
+from recordkit.rules.trainers.catalog import Trainer
 from recordkit.schemas.batch import Origin
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from recordkit.core.sample import Box, ClassKey, Location
 from recordkit.core.text import plural
+from recordkit.rules.images.mask_view import classes_in_mask
 from recordkit.rules.inspection import InspectedBatch, classes_of
-from recordkit.rules.mask_view import classes_in_mask
 from recordkit.rules.rule import Evidence
 
 EXAMPLES_PER_CLASS = 3

@@ -10,7 +10,7 @@ from recordkit.images.class_masks import read_class_mask
 from recordkit.images.index_table import IndexTable
 from recordkit.images.probe import ImageError
 from recordkit.images.regions import regions
-from recordkit.rules.mask_view import look_at_mask
+from recordkit.rules.images.mask_view import look_at_mask
 
 _MOST_PIXELS = 1 << 16
 

@@ -3,7 +3,7 @@
 import pytest
 
 from recordkit.rules.catalog import RULES, rule_named
-from recordkit.rules.trainers import TRAINERS
+from recordkit.rules.trainers.catalog import TRAINERS
 from recordkit.schemas.catalog import SCHEMAS
 from recordkit.sources.catalog import SOURCES
 

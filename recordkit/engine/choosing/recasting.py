@@ -15,9 +15,9 @@ from recordkit.images.class_masks import IGNORED, read_class_mask
 from recordkit.images.encode import encode_png
 from recordkit.images.index_table import IndexTable
 from recordkit.images.regions import regions
+from recordkit.rules.boxes.geometry import describe_origin
 from recordkit.rules.catalog import is_error
-from recordkit.rules.geometry import describe_origin
-from recordkit.rules.picture import look_at
+from recordkit.rules.images.picture import look_at
 from recordkit.rules.policy import Policy
 from recordkit.schemas.schema import Task
 from recordkit.sources.recast import LEFT_OUT, class_keys, relabelled, with_mask_ids

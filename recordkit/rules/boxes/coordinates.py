@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from recordkit.core.sample import Box, Defect, Location, Object, Sample, Size
-from recordkit.rules.annotation_files import is_accepted
-from recordkit.rules.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
+from recordkit.rules.annotation_files.faults import is_accepted
+from recordkit.rules.boxes.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
+from recordkit.rules.images.picture import Picture
 from recordkit.rules.inspection import InspectedBatch, Inspection, inspection_of
-from recordkit.rules.picture import Picture
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import ANNOTATED, BOXES

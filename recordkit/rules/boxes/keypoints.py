@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from recordkit.core.sample import Defect
-from recordkit.rules.geometry import describe_origin
+from recordkit.rules.boxes.geometry import describe_origin
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.rule import Rule, Subject
 

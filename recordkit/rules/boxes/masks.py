@@ -9,9 +9,9 @@ from recordkit.core.sample import Defect, Outline, Size
 from recordkit.images import masks
 from recordkit.images.probe import ImageError, probe
 from recordkit.images.verify import verify
-from recordkit.rules import class_masks
-from recordkit.rules.geometry import describe_origin
+from recordkit.rules.boxes.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.labels import class_masks
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Rule, Subject, Wording
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from recordkit import storage
 from recordkit.core.sample import Severity
 from recordkit.core.text import quoted, some_of
-from recordkit.rules.trainers import Trainer
+from recordkit.rules.trainers.catalog import Trainer
 
 if TYPE_CHECKING:
     from recordkit.rules.config.facts import Facts

@@ -15,7 +15,7 @@ from recordkit.core.text import plural, quoted, some_of, whole_number
 from recordkit.core.yaml_text import load_yaml
 from recordkit.rules.config.base import Feed, Mismatch, TrainerConfig, as_text, box_limit_mismatches, lookup
 from recordkit.rules.config.facts import ATTRIBUTE, Facts
-from recordkit.rules.trainers import GARDEN
+from recordkit.rules.trainers.catalog import GARDEN
 
 _CLASSES = "task.model.num_classes"
 _CONSTANTS = {"true": True, "yes": True, "false": False, "no": False, "null": None, "~": None, "": None}

@@ -15,7 +15,7 @@ from recordkit.layout import labelmap
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.config.base import Feed, Mismatch, TrainerConfig, as_text, box_limit_mismatches, lookup
 from recordkit.rules.config.facts import Facts
-from recordkit.rules.trainers import ODAPI
+from recordkit.rules.trainers.catalog import ODAPI
 
 _PREDICTS_MASKS = (
     "model.faster_rcnn.second_stage_box_predictor.mask_rcnn_box_predictor.predict_instance_masks",

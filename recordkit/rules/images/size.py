@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from recordkit.core.sample import Defect
 from recordkit.rules.images.content import ImageRule
+from recordkit.rules.images.picture import declared_size, frame_of_boxes
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.picture import declared_size, frame_of_boxes
 from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import IMAGES
 

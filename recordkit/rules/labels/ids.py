@@ -14,9 +14,9 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import ClassKey, Defect, Location, Severity, StoredFile
 from recordkit.core.text import quoted, some_of
 from recordkit.layout.packs import class_names_path
-from recordkit.rules import class_masks
-from recordkit.rules.geometry import describe_origin
+from recordkit.rules.boxes.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection, classes_of
+from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.meaning import (
     Meanings,
     disagreements,

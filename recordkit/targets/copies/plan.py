@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from recordkit.core.findings import Finding
 from recordkit.core.sample import Defect, Sample
 from recordkit.rules.boxes.coordinates import BoxInverted
+from recordkit.rules.boxes.geometry import describe_box
 from recordkit.rules.fixes import as_pixels, shift_labels
-from recordkit.rules.geometry import describe_box
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
 

@@ -18,7 +18,7 @@ from recordkit.layout.splits import is_split_name, split_in
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import KEEP_EMPTY, SEED
 from recordkit.rules import catalog
-from recordkit.rules.annotation_files import SplitMissing
+from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs

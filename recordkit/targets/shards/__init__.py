@@ -19,7 +19,7 @@ from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, RESUME, SEED
 from recordkit.rules import catalog
-from recordkit.rules.annotation_files import SplitMissing
+from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.labels.absent import ClassNotInVal
 from recordkit.schemas.catalog import schema_named
 from recordkit.schemas.classification import CLASSIFICATION

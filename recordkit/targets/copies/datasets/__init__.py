@@ -16,7 +16,7 @@ from recordkit.core.text import plural, some_of
 from recordkit.layout import inventory
 from recordkit.options.shared import OVERWRITE
 from recordkit.rules import catalog
-from recordkit.rules.annotation_files import AnnotationOrphan
+from recordkit.rules.annotation_files.faults import AnnotationOrphan
 from recordkit.rules.images.content import ImageFormatMismatch
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import location

@@ -10,7 +10,7 @@ from recordkit.core.sample import Box, Defect, Sample, Size
 from recordkit.images.encode import reencode, without_orientation
 from recordkit.images.probe import ImageError
 from recordkit.rules.boxes.coordinates import NoBoxes
-from recordkit.rules.geometry import clip
+from recordkit.rules.boxes.geometry import clip
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.schemas.batch import Record
 from recordkit.targets.copies.plan import Edits

@@ -8,9 +8,9 @@ from recordkit.containers.tfrecord.table import Table
 from recordkit.layout.agreement import FEWEST_TO_COMPARE
 from recordkit.layout.profile import KeyProfile, Profile
 from recordkit.layout.spec import Expected, Spec
+from recordkit.rules.features.stated import spec_for
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence
-from recordkit.rules.stated import spec_for
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.example import contents_of
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from recordkit.rules.annotation_files import AnnotationRule
+from recordkit.rules.annotation_files.faults import AnnotationRule
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Wording
 

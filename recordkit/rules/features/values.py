@@ -10,11 +10,11 @@ from recordkit.core.text import plural, some_of
 from recordkit.layout import violations
 from recordkit.layout.agreement import FEWEST_TO_COMPARE, MOST_NAMED, Agreement
 from recordkit.layout.profile import BLANK, MOST_KEYS, PER_OBJECT, PRESENT, KeyProfile, holds_arrays
+from recordkit.rules.features.own_keys import unexamined_features
+from recordkit.rules.features.profiles import Profiles, Series
+from recordkit.rules.features.stated import record_violations, spec_for
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.own_keys import unexamined_features
-from recordkit.rules.profiles import Profiles, Series
 from recordkit.rules.rule import Observations, Rule, Subject
-from recordkit.rules.stated import record_violations, spec_for
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.example import contents_of
 

@@ -12,8 +12,8 @@ from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural, some_of
 from recordkit.images.class_masks import IGNORED, MaskKind
 from recordkit.layout.labelmap import LabelMap
+from recordkit.rules.images.mask_view import look_at_mask
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.mask_view import look_at_mask
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject
 from recordkit.rules.subjects import PIXELS

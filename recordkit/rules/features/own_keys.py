@@ -16,12 +16,12 @@ from recordkit.core.text import some_of
 from recordkit.layout.agreement import is_rare
 from recordkit.layout.profile import KeyProfile
 from recordkit.rules.boxes.coordinates import BoxInverted
+from recordkit.rules.features.profiles import Series
+from recordkit.rules.features.stated import spec_for
 from recordkit.rules.images import content, size
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.rules.policy import Policy
-from recordkit.rules.profiles import Series
-from recordkit.rules.stated import spec_for
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.batch import Batch, Record
 from recordkit.schemas.example import contents_of

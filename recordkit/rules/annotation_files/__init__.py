@@ -1,0 +1,1 @@
+"""The rules about the files in which a dataset keeps its annotations."""

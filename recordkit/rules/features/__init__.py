@@ -1,0 +1,1 @@
+"""The rules about the keys, kinds, lengths and values of Examples."""
