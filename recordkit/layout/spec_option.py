@@ -6,5 +6,11 @@ from recordkit.layout import spec
 from recordkit.options.option import Option
 
 SPEC: Option[spec.Spec | None] = Option(
-    "spec", str, None, "Hold every Example to this spec; `info --save-spec` writes one.", "FILE", parse=spec.read
+    "spec",
+    str,
+    None,
+    "Hold every Example to this spec; `info --save-spec` writes one.",
+    "FILE",
+    parse=spec.read,
+    topic="training setup",
 )
