@@ -117,12 +117,12 @@ def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], misty
         thing.view = text_of(view)
     for thing, mask in zip(objects, found.get("mask", ()), strict=False):
         thing.mask = mask
-    if count and found.get("keypoint_x"):
-        points = len(found["keypoint_x"])
-        wrong = [role for role in ("keypoint_y", "visibility") if role in found and len(found[role]) != points]
+    if count and (points := len(found.get("keypoint_x") or found.get("keypoint_y") or ())):
+        lists = ("keypoint_x", "keypoint_y", "visibility") if "visibility" in found else ("keypoint_x", "keypoint_y")
+        wrong = [role for role in lists if len(found.get(role, ())) != points]
         if (wrong or points % count) and not uneven:
             mismatch(wrong[0] if wrong else "keypoint_x", count)
-        elif not wrong and not points % count and "keypoint_y" in found:
+        elif not wrong and not points % count:
             _attach_keypoints(objects, found["keypoint_x"], found["keypoint_y"], found.get("visibility"))
     return objects
 

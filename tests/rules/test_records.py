@@ -15,6 +15,8 @@ J = jpeg()
 HALF = J[: len(J) // 2]
 MASK = "image/object/mask"
 TWO = [(0.1, 0.1, 0.5, 0.5), (0.2, 0.2, 0.6, 0.6)]
+POINT = "image/object/keypoint/"
+ONE_POINT = {POINT + "x": 0.5, POINT + "y": 0.5}
 NO_SIZE = {"image/width": None, "image/height": None}
 
 
@@ -62,6 +64,8 @@ CASES = [
     ("missing-feature", detection(more={LABEL: None}), detection(more={LABEL: None, TEXT: "cat"}), LABEL, {}),
     ("missing-feature", detection(more={LABEL: None, TEXT: "cat"}), detection(), LABEL, {"trainer": "efficientdet"}),
     ("missing-feature", detection(more={"image/source_id": None}), detection(), "source_id", {"trainer": "garden"}),
+    ("missing-feature", detection(more={POINT + "x": 0.5}), detection(more=ONE_POINT), "no " + POINT + "y", {}),
+    ("missing-feature", detection(more={POINT + "y": 0.5}), detection(more=ONE_POINT), "no " + POINT + "x", {}),
     ("wrong-type", detection(more={LABEL: [1.0]}), detection(more={"mine": 1.0}), "float values, not int64", {}),
     ("wrong-type", detection(more={BOX + "xmin": [0]}), detection(), "int64 values, not float", {}),
     ("length-mismatch", detection(boxes=TWO, labels=[1]), detection(boxes=TWO), "1 value for 2 boxes", {}),
