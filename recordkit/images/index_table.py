@@ -80,7 +80,8 @@ class IndexTable:
         indexes = self.indexes_in(mask)
         if self.by_colour:
             pairs = [f"{_as_text(colour)} is {index}" for colour, index in zip(mask.colours, indexes, strict=True)]
-            return f"the mask's colours are saved as class ids: {', '.join(pairs[:8])}{', ...' * (len(pairs) > 8)}"
+            shown = pairs if len(pairs) <= 8 else [*pairs[:8], "..."]
+            return f"the mask's colours are saved as class ids: {', '.join(shown)}"
         if (self.is_binary or mask.kind == "jpeg") and mask.values[-1] > 1:
             return "the mask's 0 and 255 are saved as the classes 0 and 1"
         return None if mask.kind == "grey" else f"the {mask.kind} mask is saved as 8-bit grey class ids"

@@ -122,9 +122,10 @@ class BatchReader:
     def _first_fault(self, table: Table) -> tuple[int, Defect] | None:
         faults = [(row, "unparsable-record", message) for row, message in table.unparsable.items()]
         faults += [(row, rule, message) for rule, find in _CHECKS for row, _, message in find(table, self._spec)]
-        for row, rule, message in sorted(faults)[:1]:
-            return row, Defect(rule, message)
-        return None
+        if not faults:
+            return None
+        row, rule, message = min(faults)
+        return row, Defect(rule, message)
 
     def _column(self, key: str, columns: Sequence[Column], size: int) -> Any:
         column, expected = _first_with_a_kind(columns), self._spec.features.get(key)

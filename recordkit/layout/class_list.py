@@ -15,7 +15,7 @@ _LINE = re.compile(r"([0-9]{1,9}):(.+)")
 
 
 def read_beside(folder: str) -> LabelMap | None:
-    """None if the folder has no such list. Other tools keep other things in a file of this name."""
+    """The folder's list of classes, or None if it has none. Other tools keep other things under this name."""
     path = storage.join(folder, FILE_NAME)
     with errors_about(path):
         lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []

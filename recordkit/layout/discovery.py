@@ -194,7 +194,7 @@ def _read_side_files(folder: str, record_names: list[str], found: Found, whole: 
     if label_map := labelmap.beside(folder, names):
         found.label_maps[folder] = label_map
     if storage.is_file(storage.join(folder, manifest.JOURNAL)):
-        mismatch(manifest.FILE_NAME, "a run was stopped while it moved its files into place; run it again")
+        mismatch(manifest.FILE_NAME, manifest.INTERRUPTED)
         return
     try:
         listed = manifest.read(folder) if manifest.FILE_NAME in names else None

@@ -16,6 +16,8 @@ VERSION = 1
 STAGING_FOLDER = ".recordkit-staging"
 JOURNAL = f"{STAGING_FOLDER}/commit.json"
 """Exists only while finished files are being moved into place."""
+INTERRUPTED = "a run was stopped while it moved its files into place; run it again"
+"""What to say when a journal is found."""
 
 
 class Shard(msgspec.Struct):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from recordkit import storage
 from recordkit.containers.files import RecordFile, sniff
-from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
+from recordkit.core.errors import MissingFileError, RecordkitError, UsageError, errors_about
 from recordkit.core.text import numbered_lines
 from recordkit.layout import manifest
 
@@ -43,7 +43,7 @@ def find_pack(path: str) -> RecordFile:
     if stored is None:
         raise MissingFileError(f"{path}: no such file or folder")
     if storage.is_file(storage.join(storage.parent(path), manifest.JOURNAL)):
-        raise RecordkitError(f"{path}: a run was stopped while it moved its files into place; run it again")
+        raise RecordkitError(f"{path}: {manifest.INTERRUPTED}")
     file = sniff(stored)
     if file.defect:
         raise RecordkitError(f"{path}: {file.defect.message} ({file.defect.rule})")
@@ -68,10 +68,8 @@ def class_names_path(path: str) -> str:
 
 
 def read_class_names(pack_path: str) -> dict[int, str]:
-    """From the list that `pack` writes: the first line names label 0."""
+    """The name of each label, from the list that `pack` writes. Its first line names label 0."""
     path = class_names_path(pack_path)
-    try:
+    with errors_about(path):
         lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
-    except ValueError as error:
-        raise RecordkitError(f"{path}: {error}") from None
     return {number - 1: name for number, name in lines}

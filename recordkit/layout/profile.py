@@ -50,7 +50,7 @@ class KeyProfile:
     """In how many records it is a feature list."""
     lengths: Agreement = field(default_factory=Agreement)
     sizes: Agreement = field(default_factory=Agreement)
-    """Of each value of the kind bytes."""
+    """The size in bytes of each value, where the kind is bytes."""
     ranges: dict[str, tuple[Any, Any]] = field(default_factory=dict)
     """The least and the greatest of "length", "steps", "bytes", and of the finite values of each kind of number."""
     nan: Agreement = field(default_factory=Agreement)

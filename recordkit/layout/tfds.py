@@ -24,7 +24,7 @@ _DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 @dataclass
 class Description:
     records: dict[str, int] = field(default_factory=dict)
-    """By the name of each shard."""
+    """The number of records in each shard, by the shard's name."""
     spec: Spec | None = None
     unread: list[str] = field(default_factory=list)
     """A sentence for each file that is there and could not be used."""

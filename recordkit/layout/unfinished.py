@@ -19,6 +19,5 @@ def unfinished_above(path: str) -> list[Located]:
         folder = storage.parent(folder)
         journal, start_of_name = storage.join(folder, manifest.JOURNAL), json.dumps(storage.relative(path, folder))[:-1]
         if storage.is_file(journal) and start_of_name.encode() in storage.read_bytes(journal):
-            message = "a run was stopped while it moved its files into place; run it again"
-            return [(Location(folder), Defect("manifest-mismatch", message))]
+            return [(Location(folder), Defect("manifest-mismatch", manifest.INTERRUPTED))]
     return []

@@ -32,7 +32,8 @@ def wrong_kinds(table: Table, spec: Spec) -> Iterator[Violation]:
         if column.kind is None or (expected := spec.features.get(column.key)) is None:
             continue
         if (column.kind == "sequence") != expected.sequence:
-            found, wanted = ("a plain feature", "a feature list")[:: 1 if expected.sequence else -1]
+            plain, listed = "a plain feature", "a feature list"
+            found, wanted = (plain, listed) if expected.sequence else (listed, plain)
             message = f"{column.key} is {found}, but {spec.source} says {wanted}"
             yield from ((row, column.key, message) for row in column.rows.tolist())
             continue

@@ -70,7 +70,7 @@ def _read_class(found: dict[str, Any], schema: Schema, sample: Sample, defects: 
 
 
 def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], mistyped: bool) -> list[Object] | None:
-    """None if the boxes themselves cannot be made out."""
+    """The objects of a record, or None if the boxes themselves cannot be made out. Faults go into `defects`."""
 
     def mismatch(role: str, count: int) -> None:
         key, length = schema.keys[role], len(found.get(role, ()))

@@ -6,7 +6,7 @@ import itertools
 from typing import Any
 
 from recordkit.core.sample import Feature, Features
-from recordkit.schemas.roles import CORNERS, KEYPOINT, KINDS, OBJECT_PREFIXES, SHA256_KEY, sha256_feature
+from recordkit.schemas.roles import CHANNELS_KEY, CORNERS, KEYPOINT, KINDS, OBJECT_PREFIXES, SHA256_KEY, sha256_feature
 from recordkit.schemas.schema import Change, Schema
 
 _COUNT_NAMES = ("object/count", "object/num", "object/number", "objects/count", "objects/num")
@@ -53,8 +53,8 @@ def edit_features(features: Features, schema: Schema, change: Change) -> Feature
             edited[SHA256_KEY] = sha256_feature(after.image)
         if (shape := features.get("image/shape")) and shape.kind == "int64" and len(shape.values) == 3:
             edited["image/shape"] = Feature("int64", [after.height, after.width, min(shape.values[2], 3)])
-        if features.get("image/channels") == ("int64", [4]):
-            edited["image/channels"] = Feature("int64", [3])
+        if features.get(CHANNELS_KEY) == ("int64", [4]):
+            edited[CHANNELS_KEY] = Feature("int64", [3])
     return edited
 
 

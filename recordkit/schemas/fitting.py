@@ -38,7 +38,7 @@ def fit(schema: AnyExample, records: Sequence[Features]) -> AnyExample:
 
 
 def byte_values(feature: Feature) -> list[bytes]:
-    """Those of a list of bytes, or of all steps of a feature list."""
+    """The values of a list of bytes, or those of all steps of a feature list."""
     if feature.kind == "sequence":
         return [value for step in feature.values for value in byte_values(step)]
     return feature.values if feature.kind == "bytes" else []

@@ -44,7 +44,7 @@ def decode(payload: bytes, schema: Schema) -> Decoded:
 
 
 def schema_of(file: RecordFile) -> Schema:
-    """Judged by the first records, so that one odd record does not decide it."""
+    """The schema of a file. Its first records vote, so that one odd record does not decide it."""
     if file.defect:
         return RAW if file.is_recordio else EXAMPLE
     if file.is_recordio:

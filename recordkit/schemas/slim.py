@@ -6,7 +6,7 @@ from typing import Any
 
 from recordkit.core.sample import Feature, Features, Sample
 from recordkit.schemas.keyed import KeyedSchema
-from recordkit.schemas.roles import BOX_KEYS, IMAGE_KEYS, has_usual_keys
+from recordkit.schemas.roles import BOX_KEYS, CHANNELS_KEY, IMAGE_KEYS, has_usual_keys
 from recordkit.schemas.schema import FeatureSpec, KeypointNames, Schema
 
 
@@ -40,14 +40,14 @@ class Slim(KeyedSchema):
         }
         # Slim's parsers decode every image to three channels, and take the result to have this shape.
         shape = {
-            "image/channels": Feature("int64", [3]),
+            CHANNELS_KEY: Feature("int64", [3]),
             "image/shape": Feature("int64", [sample.height, sample.width, 3]),
         }
         return super().features_of(sample, keypoint_names) | self.by_key(roles) | shape
 
     def feature_spec(self) -> dict[str, FeatureSpec]:
         return super().feature_spec() | {
-            "image/channels": FeatureSpec("int64", (), 3),
+            CHANNELS_KEY: FeatureSpec("int64", (), 3),
             "image/shape": FeatureSpec("int64", (3,), [-1, -1, 3]),
         }
 

@@ -25,23 +25,23 @@ class Chosen(Inputs):
     whole: Inputs | None = None
     """The inputs as they were found."""
     task: Task | None = None
-    """That of the output."""
+    """The task of the output."""
     first_label: int = 0
     categories: list[Category] = field(default_factory=list)
     """By the ids that the samples have once they are recast. A class without a name has an empty one."""
     labels: LabelMap = field(default_factory=LabelMap)
     """The classes that have both an id and a name."""
     splits: list[str] = field(default_factory=list)
-    """Their names in order, even if nothing is left of one."""
+    """The names of the splits in order, even if nothing is left of one."""
     ranges: list[ByteRange] = field(default_factory=list)
     recasts: dict[tuple[str, int], Recast] = field(default_factory=dict)
-    """By the path of the origin, and the start of the byte range or else 0."""
+    """The recast of each part, by the path of its origin and the start of its byte range, or 0 if it has none."""
     is_renumbered: bool = False
     """Whether the ids are no longer those of the input."""
     with_outlines: bool = False
     """Whether an object that is made of a region of a class mask keeps that region as its own mask."""
     highest_image_id: int = 0
-    """In the record files, if they were surveyed."""
+    """The highest image id in the record files, or 0 if their records were not read beforehand."""
 
     @classmethod
     def all_of(cls, inputs: Inputs) -> Chosen:
