@@ -60,6 +60,7 @@ class Staging:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is not None:
             self._runner.close()  # No worker may write while we clean up.
+        self._runner.stop_sharing(self.root)
         is_verdict = error is None or (isinstance(error, RecordkitError) and error.report is not None)
         try:
             with contextlib.suppress(StorageError if error else ()):  # type: ignore[arg-type]

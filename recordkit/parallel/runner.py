@@ -70,6 +70,11 @@ class Runner:
         if self._pool is not None and hasattr(self._pool, "share"):
             self._pool.share(paths)
 
+    def stop_sharing(self, path: str) -> None:
+        """Later tasks do not need this path, which is about to go."""
+        if self._pool is not None and hasattr(self._pool, "share"):
+            self._pool.stop_sharing(path)
+
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], doing: str = "") -> Iterator[Result]:
         """`function` is picklable; tasks and results are plain data. One map ends before the next begins."""
         # Real work goes to a worker even if it is one task, so that a decoder's crash ends only the worker.
