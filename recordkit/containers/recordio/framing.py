@@ -98,8 +98,9 @@ def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[S
             offset = records[-1][1]
             continue
         end = _swallowed_record(window, offset)
+        payload: bytes | Defect
         if end is not None:
-            yield offset, end, Defect("corrupt-record", "its length reaches into the next record")
+            payload = Defect("corrupt-record", "its length reaches into the next record")
         else:
             end, payload = read_record(window, offset)
             if isinstance(payload, Defect) and payload.rule != "record-too-large":
@@ -109,8 +110,8 @@ def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[S
                     payload = Defect(payload.rule, f"{payload.message}; {plural(end - offset, 'byte')} cannot be read")
                 elif following is not None:
                     payload = Defect("corrupt-record", "its length reaches past the end of the file")
-            yield offset, end, payload
-        offset, are_small = end, end - offset < _BLOCK // 8
+        yield offset, end, payload
+        offset, are_small = end, end - offset < _BLOCK // 8 and isinstance(payload, bytes)
 
 
 def _plain_records(window: Window, offset: int, stop: int) -> list[Scanned]:
