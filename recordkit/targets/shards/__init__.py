@@ -60,7 +60,7 @@ _IN_MANIFEST_IF_GIVEN: Sequence[Option[Any]] = (SHORT_SIDE, QUALITY, VAL_BY, SHU
 class Shards(Target):
     name = "tfrecord"
     options: ClassVar[Sequence[Option[Any]]] = (NAME, SHARDS, SCHEMA, LABEL_MAP, MASKS, KEYPOINTS, COMPRESSION, RESUME)
-    doing = "Writing records"
+    doing = "Writing shards"
     is_resumable = True
     advice_if_taken = "use --name NAME to add these as another series, or --overwrite to replace it"
 
