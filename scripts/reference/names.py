@@ -37,7 +37,7 @@ def _entry(name: str, value: Any, is_command: bool) -> Iterator[str]:
     yield f"### {name}\n"
     if is_command:
         arguments = [p for p in inspect.signature(value).parameters.values() if p.kind is not p.KEYWORD_ONLY]
-        yield f"```py\n{name}({', '.join(argument.name for argument in arguments)}, **options)\n```\n"
+        yield f"```text\n{name}({', '.join(argument.name for argument in arguments)}, **options)\n```\n"
         yield (inspect.getdoc(value) or "").partition("\nArgs:")[0].strip() + "\n"
         yield f"The options are in the [table of the command](commands.md#{name}), and in `help()`.\n"
         return
@@ -45,7 +45,7 @@ def _entry(name: str, value: Any, is_command: bool) -> Iterator[str]:
         yield f"Its fields are {', '.join(f'`{field}`' for field in fields)}.\n"
     elif not (inspect.isclass(value) and issubclass(value, Exception)):
         call = textwrap.fill(name + _signature(value), 110, subsequent_indent="    ", break_long_words=False)
-        yield f"```py\n{call}\n```\n"
+        yield f"```text\n{call}\n```\n"
     yield from _prose(value)
     if members := list(_members(value)) if inspect.isclass(value) else []:
         yield "\n".join(["| Member | Meaning |", "|---|---|", *members, ""])
