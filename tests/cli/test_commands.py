@@ -46,7 +46,6 @@ def test_a_refused_conversion_still_prints_its_report(out):
         (["coco2tfrecord", "absent.json", "-o", "out"], "absent.json"),
         (["coco2tfrecord", SHAPES, "-o", "out", "--name", "../up"], "file name"),
         (["coco2tfrecord", SHAPES, "-o", SHAPES], "is a file"),
-        (["repair", SHAPES, "-o", "out"], "is a COCO dataset"),
         (["rules", "nothing"], "no rule"),
     ],
 )

@@ -80,7 +80,7 @@ def test_a_header_that_float32_rounded(tmp_path, count):
 
 def test_num_classes_follows_the_labels_and_not_property(tmp_path):
     packs.write(tmp_path, packs.plain([0, 1, 5]))
-    put(tmp_path / "property", "3,112,112")
+    put(tmp_path / "property", "3,48,64")
     with pytest.warns(UserWarning, match="says 3 classes"):
         assert MXRecordDataset(tmp_path).num_classes == 6
     assert audit(tmp_path).counts == {"label-gap": 1, "manifest-mismatch": 1}

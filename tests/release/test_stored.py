@@ -14,6 +14,8 @@ from tests.support.running import SHAPES, TESTDATA, cli
 V1 = TESTDATA / "v1"
 REPORTS = json.loads((V1 / "reports.json").read_text())
 PROSE = ("message", "notes", "next_command", "finds", "symptom", "fix", "errors")
+CORRECTED = {"export v1/shards -o out": {"input_boxes": 61}}
+"""The release said 0 there, although it wrote the 61 boxes of those shards."""
 
 
 def test_shards_and_packs_open():
@@ -42,7 +44,7 @@ def holds(new, old):
 @pytest.mark.parametrize("command", REPORTS)
 def test_reports_keep_every_key_and_value(command, tmp_path):
     shutil.copytree(TESTDATA, tmp_path, dirs_exist_ok=True)
-    old = REPORTS[command]
+    old = REPORTS[command] | CORRECTED.get(command, {})
     printed = cli(*shlex.split(command), "--format", "json", status=int(not old.get("ok", True)), cwd=tmp_path).stdout
     assert holds(json.loads(printed), old)
 

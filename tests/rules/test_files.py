@@ -122,14 +122,14 @@ def test_mxnets_packs_are_clean(layout):
         (lambda rec, idx: put(rec, rec.read_bytes()[:-40]), "truncated-file"),
         (lambda rec, idx: put(rec, flipped(rec.read_bytes(), 0)), "corrupt-record"),
         (lambda rec, idx: put(rec, flipped(rec.read_bytes(), 6)), "corrupt-record"),
-        (lambda rec, idx: put(rec.with_name("property"), "3,112,112"), "manifest-mismatch"),
+        (lambda rec, idx: put(rec.with_name("property"), "3,48,64"), "manifest-mismatch"),
         (lambda rec, idx: packs.write(rec.parent, [*packs.insightface()[:4], (0, [4, 5], b"")]), "bad-index"),
         (lambda rec, idx: packs.write(rec.parent, [*packs.insightface()[:5], (5, [1, 4], b"")]), "bad-index"),
     ],
 )
 def test_damage_to_a_pack(tmp_path, out, change, rule):
     rec = packs.write(tmp_path / "pack", packs.insightface())
-    put(rec.with_name("property"), "2,112,112")
+    put(rec.with_name("property"), "2,48,64")
     assert (audit(rec).counts, audit(rec).records) == ({}, 4)
     change(rec, rec.with_suffix(".idx"))
     assert audit(rec).counts == {rule: 1}
