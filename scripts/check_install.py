@@ -20,6 +20,10 @@ JOBS = (
     "export {data}/mxnet/faces -o folders",
     "pack folders -o pack/train.rec --layout insightface",
     "audit pack --format json",
+    "convert shards -o yolo --to yolo --val-fraction 0.2",
+    "audit yolo --trainer ultralytics --near-duplicates",
+    "convert {data}/tensorflow/sequence.tfrecord -o shuffled",
+    "cat shuffled --limit 1",
     "rules no-boxes",
 )
 
