@@ -146,6 +146,8 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
 def _plan(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
     selected, ignored, label_map = settings[SELECT], settings[IGNORE], settings[KNOWN_LABELS]
     rules = [rule for rule in catalog.RULES if (rule.name in selected or not selected) and rule.name not in ignored]
+    if not rules:
+        raise UsageError("--ignore leaves no rule to check")
     policy = Policy(
         decode=not settings[FAST] and any(rule.uses_pixels for rule in rules),
         num_classes=settings[NUM_CLASSES],

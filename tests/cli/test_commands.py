@@ -42,6 +42,7 @@ def test_a_refused_conversion_still_prints_its_report(out):
         (["audit", "absent*"], "no file matches"),
         (["audit", "."], "no TFRecord or RecordIO file"),
         (["audit", FAULTY, "--ignore", "no-box"], "Did you mean no-boxes"),
+        (["audit", FAULTY, "--select", "no-boxes", "--ignore", "boxes"], "no rule to check"),
         (["audit", FAULTY, "--jobs", "0"], "at least 1"),
         (["coco2tfrecord", "absent.json", "-o", "out"], "absent.json"),
         (["coco2tfrecord", SHAPES, "-o", "out", "--name", "../up"], "file name"),
