@@ -73,6 +73,7 @@ class Items:
         if (options.keep_area or options.keep_keypoints) and self.target != "boxes":
             raise UsageError(f"keep_area and keep_keypoints are for boxes, but the target is {self.target!r}")
         self.applies_exif = is_recordio
+        self._lists_classes = not is_recordio  # In a pack, the values after the class are other facts.
         self._has_regions = self.target in ("boxes", "mask")
         automatic = 1 - schema.first_label if self.target == "boxes" else 0
         self.label_offset = options.label_offset if isinstance(options.label_offset, int) else automatic
@@ -179,6 +180,10 @@ class Items:
         if label % 1 != 0:
             # Not a bad record: no substitute would do better.
             raise UsageError(f"the label {sample.vector} is no whole-numbered class; use target='vector'")
+        if self._lists_classes and sample.vector and len(sample.vector) > 1:
+            warnings.warn(
+                "a record has several classes, and only the first is given; use target='vector'", stacklevel=1
+            )
         return int(label) + self.label_offset
 
     def _wanted(self, sample: Sample) -> list[Object]:
