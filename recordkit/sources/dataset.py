@@ -48,6 +48,8 @@ class Dataset:
     """The name of the source that read it."""
     noticed: frozenset[str] = frozenset()
     """The annotation rules whose faults that source records."""
+    may_hold_outlines: bool = False
+    """Whether its format has outlines or keypoints, which are read only if they are asked for."""
     pack: PackImages | None = None
     """Set if the images lie in a .rec."""
     defects: list[tuple[Location, Defect]] = field(default_factory=list)

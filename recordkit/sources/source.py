@@ -29,6 +29,8 @@ class Source:
     """
     is_last_resort = False
     """Whether it is tried on a folder only if the others, and the last resorts listed before it, find nothing."""
+    has_outlines = False
+    """Whether the format can give an object more than a box."""
     how_to_choose: str | None = None
     """How a user can have this source read where another one wins. If set, a note says that it was passed over."""
     fallback_for: Task | None = None
@@ -61,6 +63,7 @@ class Source:
         images = options.images and storage.as_folder(options.images)
         dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)
         dataset.source, dataset.noticed = self.name, self.notices
+        dataset.may_hold_outlines = self.has_outlines
         if options.keep_unlabelled:
             dataset.take_unlabelled_for_empty()
         runner.share(*dataset.image_folders())

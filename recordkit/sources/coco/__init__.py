@@ -19,6 +19,7 @@ _COCO_KEY = re.compile(rb'"(images|annotations|licenses)"\s*:\s*\[')
 class Coco(Source):
     name = "coco"
     title = "COCO"
+    has_outlines = True
     suffixes = (".json",)
     notices = frozenset(
         {"annotation-unreadable", "annotation-orphan", "ids-from-zero", "class-unnamed", "box-rotated"}

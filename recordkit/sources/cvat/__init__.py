@@ -19,6 +19,7 @@ _START = re.compile(rb"<annotations(?:\s[^<>]*)?>\s*<(?:!--|(?:version|meta|imag
 class Cvat(Source):
     name = "cvat"
     title = "CVAT"
+    has_outlines = True
     suffixes = (".xml",)
     notices = frozenset({"label-conflict", "annotation-unreadable"})
     is_last_resort = True

@@ -19,6 +19,7 @@ _MOST_TRIED = 50
 class Labelme(Source):
     name = "labelme"
     title = "labelme"
+    has_outlines = True
     suffixes = (".json",)
     notices = frozenset({"label-conflict", "annotation-unreadable", "annotation-missing", "annotation-misnamed"})
     is_last_resort = True

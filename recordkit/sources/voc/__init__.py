@@ -17,6 +17,7 @@ _VOC_TAG = re.compile(rb"(?i)<(\w+:)?(annotation|bndbox)[\s>/]")
 class Voc(Source):
     name = "voc"
     title = "VOC"
+    has_outlines = True
     notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-misnamed", "split-missing"})
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:

@@ -12,6 +12,7 @@ from recordkit.sources.yolo import layout, reader
 class Yolo(Source):
     name = "yolo"
     title = "YOLO"
+    has_outlines = True
     suffixes = (".yaml", ".yml", ".data")
     notices = frozenset(
         {"annotation-unreadable", "annotation-orphan", "annotation-missing", "annotation-shared", "split-missing"}

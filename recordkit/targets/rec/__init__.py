@@ -120,6 +120,8 @@ class Pack(Target):
             files |= {index_path(pack.name, True): f"{storage.name(pack.path)}.idx", pack.name: storage.name(pack.path)}
         self._describe(packs, count if self.inputs.task == "detection" or not count else highest + 1)
         job.report.notes += describe_unwritten({name for part in parts for name in part.unwritten}, "a .rec")
+        if self.inputs.task == "detection" and any(dataset.may_hold_outlines for dataset in self.inputs.datasets):
+            job.report.notes.append("A .rec holds only boxes and classes, so no outline or keypoint is written.")
         return Publication(files, replaced)
 
     def summary(self) -> Iterator[tuple[str, str]]:
