@@ -51,12 +51,13 @@ class RayPool:
             self.size = self._capacity()  # Follow a cluster that grows.
         return number, self._result(ready)
 
-    def share(self, paths: Sequence[str]) -> None:
-
-        self._settings.shared_paths.extend([path for path in paths if not storage.is_remote(path)])
-
     def stop_sharing(self, path: str) -> None:
         self._settings.shared_paths[:] = [shared for shared in self._settings.shared_paths if shared != path]
+
+    def share(self, paths: Sequence[str]) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        self._settings.shared_paths.extend([path for path in paths if not storage.is_remote(path)])
         nodes = [node for node in self._ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         probes = [
             self._task.options(num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], True))
