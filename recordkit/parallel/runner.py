@@ -72,7 +72,7 @@ class Runner:
 
     def stop_sharing(self, path: str) -> None:
         """Later tasks do not need this path, which is about to go."""
-        if self._pool is not None and hasattr(self._pool, "share"):
+        if self._pool is not None and hasattr(self._pool, "stop_sharing"):
             self._pool.stop_sharing(path)
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], doing: str = "") -> Iterator[Result]:
