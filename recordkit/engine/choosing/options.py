@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from recordkit import storage
 from recordkit.options.option import Option
+from recordkit.options.shared import READ_AS
 from recordkit.targets.options import RENAME
 
 
@@ -15,14 +17,7 @@ def _class_names(given: str | int | Iterable[str | int]) -> tuple[str, ...]:
     return tuple(map(str, [given] if isinstance(given, str | int) else given))
 
 
-TASK: Option[Any] = Option(
-    "task",
-    str,
-    None,
-    "What the output is for; by default what the input is for.",
-    choices=lambda: ("detection", "classification", "segmentation"),
-    topic="output",
-)
+TASK = replace(READ_AS, help="What the output is for; by default what the input is for.", topic="output")
 CLASSES: Option[Any] = Option(
     "classes", str, (), "Keep only these classes.", "A,B", is_repeated=True, parse=_class_names, topic="choosing"
 )
