@@ -34,8 +34,7 @@ class IndexedDataset(RecordDataset, Dataset[Any]):
         if not -self._length <= position < self._length:
             raise IndexError(f"index {position} is out of range for {self._length} records")
         for attempt in range(min(self._length, MOST_SUBSTITUTES)):
-            # Bad records come in runs, so each further try lands further away.
-            candidate = (position + (attempt if self._length <= MOST_SUBSTITUTES else attempt**3)) % self._length
+            candidate = self._candidate(position, attempt)
             try:
                 item = self._load(candidate)
             except UnusableError as unusable:
@@ -49,6 +48,10 @@ class IndexedDataset(RecordDataset, Dataset[Any]):
         """A spawned worker maps the cached labels again, and so needs no copy of them."""
         is_ours = self._labels is not None and vars(self).get("labels") is self._labels["labels"]
         return {name: value for name, value in vars(self).items() if name != "labels" or not is_ours}
+
+    def _candidate(self, position: int, attempt: int) -> int:
+        """The record to try for this one. Bad records come in runs, so each further try lands further away."""
+        return (position + (attempt if self._length <= MOST_SUBSTITUTES else attempt**3)) % self._length
 
     def _belongs_to_subclass(self, name: str) -> bool:
         return name != "transform" and type(self).__getitem__ is not IndexedDataset.__getitem__

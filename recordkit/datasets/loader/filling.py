@@ -96,7 +96,7 @@ class Filler:
             error = self._dataset._error(position, unusable)
             with self._lock:
                 self._dataset._substitutions.note(error)
-            position = (first + (attempt if length <= MOST_SUBSTITUTES else attempt**3)) % length
+            position = self._dataset._candidate(first, attempt)
             try:
                 return self._put(batch, row, self._read(position), position)
             except UnusableError as again:
