@@ -16,7 +16,7 @@ from recordkit.core.errors import RecordkitError, StorageError, require_at_least
 from recordkit.core.text import printable
 
 if TYPE_CHECKING:
-    from recordkit.core.report import Report
+    from recordkit.core.report import ReportFields
     from recordkit.reports.text import Line
 
 INTERRUPTED = 130
@@ -30,7 +30,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def run(job: Callable[..., Report], **options: Any) -> None:
+def run(job: Callable[..., ReportFields], **options: Any) -> None:
     """Call a job with a command's options, print its report, and exit with its status."""
     from recordkit.reports import json
     from recordkit.reports.report import lines_of

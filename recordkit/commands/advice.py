@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from recordkit import storage
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Settings
 from recordkit.options.shared import IMAGES, READ_AS
@@ -25,7 +25,7 @@ _CONVERTERS = {source.name: f"{source.name}2tfrecord" for source in (COCO, VOC, 
 """The sources that have a command of their own."""
 
 
-def advise(report: Report, inputs: Inputs, policy: Policy, settings: Settings) -> None:
+def advise(report: ReportFields, inputs: Inputs, policy: Policy, settings: Settings) -> None:
     """Give the report its next command, and each diagnosis the command that cures it."""
     if not report.findings.errors:
         return
@@ -37,7 +37,7 @@ def advise(report: Report, inputs: Inputs, policy: Policy, settings: Settings) -
         _advise_conversion(report, inputs, image_flags, settings[READ_AS])
 
 
-def _advise_on_record_files(report: Report, inputs: Inputs, policy: Policy) -> None:
+def _advise_on_record_files(report: ReportFields, inputs: Inputs, policy: Policy) -> None:
     repair = _offer_repair(report, inputs, [SPEC.flag, policy.spec.path] if policy.spec and policy.spec.path else [])
     is_only_the_index = list(report.findings.errors) == [BadIndex.name] and all(
         finding.file not in inputs.schemas for finding in report.findings.examples[BadIndex.name]
@@ -48,7 +48,9 @@ def _advise_on_record_files(report: Report, inputs: Inputs, policy: Policy) -> N
         report.next_command = repair
 
 
-def _advise_repair_of_datasets(report: Report, inputs: Inputs, policy: Policy, image_flags: Sequence[str]) -> bool:
+def _advise_repair_of_datasets(
+    report: ReportFields, inputs: Inputs, policy: Policy, image_flags: Sequence[str]
+) -> bool:
     """Advise `repair` to those who train on the files themselves, where it helps.
 
     Returns whether that settles the advice. If not, a conversion is the better next step.
@@ -68,7 +70,7 @@ def _advise_repair_of_datasets(report: Report, inputs: Inputs, policy: Policy, i
     return is_the_next_step
 
 
-def _advise_conversion(report: Report, inputs: Inputs, image_flags: Sequence[str], task: str | None) -> None:
+def _advise_conversion(report: ReportFields, inputs: Inputs, image_flags: Sequence[str], task: str | None) -> None:
     """A conversion leaves out what is faulty. That is no cure where one mistake is behind the errors."""
     dataset, is_alone = inputs.datasets[0], len(inputs.datasets) == 1
     if report.diagnoses or dataset.image_advice:
@@ -81,7 +83,7 @@ def _advise_conversion(report: Report, inputs: Inputs, image_flags: Sequence[str
     report.next_command = shlex.join(["recordkit", *start, *image_flags, "-o", output])
 
 
-def _offer_repair(report: Report, inputs: Inputs, more_flags: Sequence[str]) -> str:
+def _offer_repair(report: ReportFields, inputs: Inputs, more_flags: Sequence[str]) -> str:
     """Return the `repair` command for the inputs, and attach it to each diagnosis that one of its flags undoes."""
     diagnosed = _diagnosed(report)
     flags = [word for name, flag in REPAIR_FLAGS.items() if name in diagnosed for word in flag.split()]
@@ -90,11 +92,11 @@ def _offer_repair(report: Report, inputs: Inputs, more_flags: Sequence[str]) -> 
     return command
 
 
-def _repair_helps(report: Report, policy: Policy) -> bool:
+def _repair_helps(report: ReportFields, policy: Policy) -> bool:
     return any(catalog.rule_named(name).is_mended_by_repair(policy) for name in report.findings.errors)
 
 
-def _diagnosed(report: Report) -> set[str]:
+def _diagnosed(report: ReportFields) -> set[str]:
     return {diagnosis.name for diagnosis in report.diagnoses}
 
 

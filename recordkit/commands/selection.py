@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from recordkit.commands import lookup
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import place_of
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import nearest_name, plural, quoted, some_of, text_of
 from recordkit.options.option import Option, Settings
@@ -93,7 +93,7 @@ def require_agreement(settings: Settings) -> None:
         raise UsageError("--random N is a limit already; leave out --limit")
 
 
-def select(inputs: Inputs, settings: Settings, report: Report | None, by_default: int) -> Selection:
+def select(inputs: Inputs, settings: Settings, report: ReportFields | None, by_default: int) -> Selection:
     """`report` is the audit for --rule. With no choice at all, the first `by_default` records are shown."""
     if settings[RECORD]:
         return Selection([_with_faults(lookup.numbered(inputs, number)) for number in settings[RECORD]])
@@ -190,7 +190,7 @@ def _with_faults(shown: ShownRecord) -> ShownRecord:
 
 
 def _breaking_rules(
-    inputs: Inputs, report: Report, settings: Settings, test: lookup.Test | None, limit: int
+    inputs: Inputs, report: ReportFields, settings: Settings, test: lookup.Test | None, limit: int
 ) -> Selection:
     rules = some_of(sorted(settings[RULE]), len(settings[RULE]))
     if not report.findings and not report.checked:

@@ -12,7 +12,7 @@ from recordkit.commands.command import PATHS, require_free, with_options
 from recordkit.commands.profile import describe_features
 from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import IMAGES, JOBS, OVERWRITE, QUIET, READ_AS
 from recordkit.parallel import Runner
@@ -89,7 +89,9 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     return Shown(records, list(notes), sheet)
 
 
-def write_page(path: str, report: Report, inputs: Inputs, statistics: Statistics, profiles: WholeProfiles) -> None:
+def write_page(
+    path: str, report: ReportFields, inputs: Inputs, statistics: Statistics, profiles: WholeProfiles
+) -> None:
     origins = [inputs.origin(file) for file in inputs.files if not file.defect]
     origins += [dataset.origin(split) for dataset in inputs.datasets for split in dataset.splits]
     names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}

@@ -6,7 +6,7 @@ import dataclasses
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.engine.trainer_view import label_map_files
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
@@ -77,7 +77,7 @@ def gather_for_trainer(paths: storage.Paths | None, policy: Policy, runner: Runn
     return inputs
 
 
-def describe_trainer(report: Report, inputs: Inputs, policy: Policy) -> None:
+def describe_trainer(report: ReportFields, inputs: Inputs, policy: Policy) -> None:
     """Add what was and was not checked for the trainer, and the kinds of data that the rules' texts are worded for."""
     report.details["data_kinds"] = _kinds(inputs, policy)
     if policy.config:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from recordkit.core.text import printable
 
 if TYPE_CHECKING:
-    from recordkit.core.report import Report
+    from recordkit.core.report import ReportFields
     from recordkit.core.sample import Defect
 
 
@@ -22,7 +22,7 @@ class RecordkitError(Exception):
     """
 
     exit_status = 1
-    report: Report | None = None
+    report: ReportFields | None = None
 
 
 class UsageError(RecordkitError, ValueError):

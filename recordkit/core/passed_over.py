@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.text import plural, some_of, valid_unicode
 
 PassedOver = dict[str, str]
@@ -12,7 +12,7 @@ PassedOver = dict[str, str]
 HIDDEN = "as hidden"
 
 
-def report_passed_over(report: Report, passed_over: Mapping[str, str]) -> None:
+def report_passed_over(report: ReportFields, passed_over: Mapping[str, str]) -> None:
     """Add a note for each reason, and name every file in the details."""
     by_reason: dict[str, list[str]] = {}
     for path, reason in sorted(passed_over.items()):

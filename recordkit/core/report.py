@@ -17,7 +17,7 @@ class Diagnosis(NamedTuple):
 
 
 @dataclass
-class Report:
+class ReportFields:
     """The fields of a report. `reports.report.Report` describes them, and adds the ways to show them."""
 
     command: str

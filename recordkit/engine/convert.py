@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import msgspec
 
 from recordkit.core.findings import Located, renumbered
-from recordkit.core.report import Diagnosis, Report
+from recordkit.core.report import Diagnosis, ReportFields
 from recordkit.engine.loss_limit import enforce_loss_limit
 from recordkit.engine.reader import run_tasks
 from recordkit.engine.staging import Staging
@@ -27,7 +27,7 @@ from recordkit.targets.target import Job, Piece, Target, Written
 
 
 def run_conversion(
-    report: Report,
+    report: ReportFields,
     inputs: Inputs,
     output: str,
     kind: type[Target],
@@ -70,7 +70,7 @@ def run_conversion(
         staging.publish(moves, publication.replaced)
 
 
-def _report_strays(inputs: Inputs, total: Counts, report: Report) -> None:
+def _report_strays(inputs: Inputs, total: Counts, report: ReportFields) -> None:
     """Report the defects that belong to no record. An annotation without an image counts as a dropped box."""
     for place, defect in inputs.defects:
         action = catalog.rule_named(defect.rule).action(defect, None, Fixes())
@@ -97,7 +97,7 @@ def _write_pieces(pieces: Sequence[Piece], total: Counts, target: Target) -> Ite
         yield Written(piece, receipt, counts, where.first_record)
 
 
-def _report_coverage(total: Counts, report: Report, is_fast: bool) -> None:
+def _report_coverage(total: Counts, report: ReportFields, is_fast: bool) -> None:
     examining = [rule for rule in catalog.RULES if rule.name in total.examined]
     report.checked = {rule.name: total.examined[rule.name] for rule in examining if not rule.needs_an_audit}
     report.not_checked.append(

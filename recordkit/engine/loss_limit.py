@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from recordkit.core.errors import RecordkitError
 from recordkit.core.findings import Located
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.text import plural
 from recordkit.rules import diagnoses
 from recordkit.targets.counts import Counts
@@ -15,7 +15,9 @@ from recordkit.targets.counts import Counts
 _FEWEST_TO_STOP = 5
 
 
-def enforce_loss_limit(total: Counts, report: Report, max_loss: float, strict: bool, unread: Sequence[Located]) -> None:
+def enforce_loss_limit(
+    total: Counts, report: ReportFields, max_loss: float, strict: bool, unread: Sequence[Located]
+) -> None:
     """Fill in the report's counts and diagnoses, and raise if nothing should be published.
 
     `unread` are the input files of which nothing could be read, so that nobody knows how much is lost with them.
@@ -52,7 +54,7 @@ def enforce_loss_limit(total: Counts, report: Report, max_loss: float, strict: b
         raise _failure(report, f"{losses}, and --strict allows none.")
 
 
-def _failure(report: Report, reason: str) -> RecordkitError:
+def _failure(report: ReportFields, reason: str) -> RecordkitError:
     report.ok, report.written = False, 0
     report.details["failure"] = reason
     error = RecordkitError(" ".join([f"Nothing was published: {reason}", *(d.message for d in report.diagnoses)]))
@@ -60,6 +62,6 @@ def _failure(report: Report, reason: str) -> RecordkitError:
     return error
 
 
-def _cause(report: Report, action: str) -> str:
+def _cause(report: ReportFields, action: str) -> str:
     counts = {rule: count for (rule, done), count in report.findings.actions.items() if done == action}
     return f", most often for {max(counts, key=counts.__getitem__)}" if counts else ""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import msgspec
 
 from recordkit.core.findings import Finding, Findings
-from recordkit.core.report import Diagnosis, Report
+from recordkit.core.report import Diagnosis, ReportFields
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import valid_unicode
 from recordkit.engine import explain
@@ -36,7 +36,7 @@ _RecordKey = tuple[str, int | str | None]
 class RepairPlanner:
     inputs: Inputs
     runner: Runner
-    report: Report
+    report: ReportFields
     policy: Policy
     edits: Edits
     keep_empty: bool

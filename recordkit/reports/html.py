@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from recordkit.core.findings import Finding, place_of
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import plural, printable
 from recordkit.reports import page_tables, pictures, text
@@ -39,7 +39,7 @@ class _Shot(NamedTuple):
 
 
 def render(
-    report: Report,
+    report: ReportFields,
     paths: Sequence[str],
     statistics: Statistics,
     series: Sequence[page_tables.ProfiledSeries],

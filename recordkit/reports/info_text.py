@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterator
 from typing import Any
 
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.text import byte_size, plural, quoted, some_of
 from recordkit.reports.text import Line
 
@@ -15,7 +15,7 @@ _SMALLEST_SHOWN = 5
 _VALUES_SHOWN = 3
 
 
-def info_lines(report: Report) -> Iterator[Line]:
+def info_lines(report: ReportFields) -> Iterator[Line]:
     for series in report.details["series"]:
         yield Line(series["pattern"], "strong")
         for name, value in _facts(series):

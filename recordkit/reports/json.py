@@ -6,12 +6,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 
 VERSION = 1
 
 
-def render(report: Report) -> Iterator[str]:
+def render(report: ReportFields) -> Iterator[str]:
     """All ASCII, so that text from the data can neither steer a terminal nor depend on its encoding."""
     yield json.dumps(_head(report), indent=2).removesuffix("\n}") + ',\n  "findings": ['
     for position, finding in enumerate(report.findings):
@@ -19,12 +19,12 @@ def render(report: Report) -> Iterator[str]:
     yield "\n  ]\n}\n" if report.findings else "]\n}\n"
 
 
-def as_values(report: Report) -> dict[str, Any]:
+def as_values(report: ReportFields) -> dict[str, Any]:
     """What reading the JSON form would give."""
     return {**json.loads(json.dumps(_head(report))), "findings": [finding.to_dict() for finding in report.findings]}
 
 
-def _head(report: Report) -> dict[str, Any]:
+def _head(report: ReportFields) -> dict[str, Any]:
     return {
         "version": VERSION,
         "command": report.command,

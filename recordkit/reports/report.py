@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from html import escape
 from typing import Any
 
-from recordkit.core.report import Report as ReportFields
+from recordkit.core.report import ReportFields
 from recordkit.core.text import printable
 from recordkit.reports import info_text, json, text
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from recordkit.core.findings import Finding, Findings, place_of
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.sample import Location
 from recordkit.core.text import plural
 from recordkit.rules import catalog
@@ -24,7 +24,7 @@ class Line(NamedTuple):
     """ "error", "warning", "good", "strong" or "faint"."""
 
 
-def render(report: Report, every_finding: bool = False) -> Iterator[Line]:
+def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
     for diagnosis in report.diagnoses:
         yield from wrapped(f"Diagnosis: {diagnosis.message}", style="strong")
         if diagnosis.command:
@@ -48,7 +48,7 @@ def worst_first(findings: Findings) -> list[str]:
     return sorted(findings.counts, key=lambda rule: (findings.worst_severity(rule), -findings.counts[rule], rule))
 
 
-def wording_of(rule: str, report: Report) -> Wording:
+def wording_of(rule: str, report: ReportFields) -> Wording:
     """A rule's symptom and fix, in the words for the data that the report is about."""
     return catalog.rule_named(rule).worded_for(report.details.get("data_kinds", ()))
 
@@ -59,13 +59,13 @@ def describe_place(place: Finding | Location) -> str:
     return str(place_of(place)) + ("" if place.box is None else f", box {place.box}")
 
 
-def verdict(report: Report) -> str:
+def verdict(report: ReportFields) -> str:
     errors, warnings = (report.findings.total(severity) for severity in ("error", "warning"))
     found = plural(errors, "error") if errors else "No errors"
     return found + (f", {plural(warnings, 'warning')}" if warnings else "")
 
 
-def what_was_checked(report: Report) -> list[str]:
+def what_was_checked(report: ReportFields) -> list[str]:
     """A sentence for each number of records that some rules examined."""
     by_count: dict[int, list[str]] = {}
     for rule, count in report.checked.items():
@@ -78,7 +78,7 @@ def wrapped(text: str, indent: str = "", style: str | None = None) -> Iterator[L
     return (Line(line, style) for line in wrapper.wrap(text))
 
 
-def _rule_lines(rule: str, report: Report, every_finding: bool) -> Iterator[Line]:
+def _rule_lines(rule: str, report: ReportFields, every_finding: bool) -> Iterator[Line]:
     findings = report.findings
     count, severity = findings.counts[rule], findings.worst_severity(rule)
     actions = {action: times for (name, action), times in sorted(findings.actions.items()) if name == rule}
@@ -118,7 +118,7 @@ def _commonest_messages(rule: str, findings: Findings) -> Iterator[Line]:
         yield Line(f"  {counts[message]:,} times: {message}")
 
 
-def _audit(report: Report) -> Iterator[Line]:
+def _audit(report: ReportFields) -> Iterator[Line]:
     details = report.details
     scope = plural(report.records, "record" if details["files"] else "image")
     scope += f" with {plural(report.boxes, 'box')}" if report.boxes else ""
@@ -134,18 +134,18 @@ def _audit(report: Report) -> Iterator[Line]:
                 yield from wrapped(sentence, "  ", "faint")
 
 
-def _written(report: Report, noun: str, verb: str = "Wrote") -> Line:
+def _written(report: ReportFields, noun: str, verb: str = "Wrote") -> Line:
     boxes = f" with {plural(report.boxes, 'box')}" if report.boxes else ""
     refused = f"; refused {report.refused:,}" if report.refused else ""
     return Line(f"{verb} {plural(report.written or 0, noun)}{boxes}{refused}.", "good" if report.ok else "error")
 
 
-def _conversion(report: Report) -> Iterator[Line]:
+def _conversion(report: ReportFields) -> Iterator[Line]:
     yield _written(report, "record")
     yield from (Line(f"  {name + ':':<13} {value}") for name, value in report.details["summary"])
 
 
-def _repair(report: Report) -> Iterator[Line]:
+def _repair(report: ReportFields) -> Iterator[Line]:
     details = report.details
     if rules := sorted({*details["before"], *details["after"]}):
         yield Line(f"{'':<24}{'before':>10}{'after':>10}", "strong")
@@ -159,7 +159,7 @@ def _repair(report: Report) -> Iterator[Line]:
         yield Line("Errors are left, as the column 'after' shows.", "error")
 
 
-def _index(report: Report) -> Iterator[Line]:
+def _index(report: ReportFields) -> Iterator[Line]:
     indexes = report.details["indexes"]
     yield Line(
         f"Wrote {plural(len(indexes), 'index')} for {plural(report.records, 'record')}.",
@@ -168,7 +168,7 @@ def _index(report: Report) -> Iterator[Line]:
     yield from (Line(f"  {path}") for path in indexes[:_SHOWN_PER_RULE])
 
 
-_SUMMARIES: dict[str, Callable[[Report], Iterator[Line]]] = {
+_SUMMARIES: dict[str, Callable[[ReportFields], Iterator[Line]]] = {
     "audit": _audit,
     "repair": _repair,
     "index": _index,

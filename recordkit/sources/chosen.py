@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from recordkit.containers.files import RecordFile
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.sample import Sample
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.batch import Origin
@@ -66,6 +66,6 @@ class Chosen(Inputs):
             by_split[part.origin.split_name or "train"].append(part)
         return by_split
 
-    def report_passed_over(self, report: Report) -> None:
+    def report_passed_over(self, report: ReportFields) -> None:
         """What the user left out has been counted already, and is not passed over."""
         Inputs.report_passed_over(self.whole or self, report)

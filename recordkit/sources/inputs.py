@@ -11,7 +11,7 @@ from recordkit.containers.files import RecordFile
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
 from recordkit.layout import class_list, labelmap, naming
 from recordkit.layout.discovery import Found, discover, no_input
@@ -97,7 +97,7 @@ class Inputs:
         maps = {folder: self._read_or_note(labelmap.read, path) for folder, path in self.found.label_maps.items()}
         return {folder: labels for folder, labels in maps.items() if labels is not None}
 
-    def report_passed_over(self, report: Report) -> None:
+    def report_passed_over(self, report: ReportFields) -> None:
         report_passed_over(report, self.found.passed_over | unused_files(self.datasets))
 
     def require_unchanged(self) -> None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from recordkit import storage
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location, Sample, Size
 from recordkit.options.option import Option, Settings
 from recordkit.parallel import Runner
@@ -37,7 +37,7 @@ class Job:
     """The hidden folder that writers put their files in."""
     settings: Settings
     runner: Runner
-    report: Report
+    report: ReportFields
 
 
 class Mended(NamedTuple):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from recordkit.core.errors import UsageError
-from recordkit.core.report import Report
+from recordkit.core.report import ReportFields
 from recordkit.core.text import plural, some_of
 from recordkit.engine.choosing import options
 from recordkit.engine.choosing.merging import Class, MergedClasses
@@ -30,7 +30,12 @@ from recordkit.targets.target import Target
 
 
 def choose(
-    inputs: Inputs, target: type[Target], settings: Settings, runner: Runner, report: Report, is_strict: bool = True
+    inputs: Inputs,
+    target: type[Target],
+    settings: Settings,
+    runner: Runner,
+    report: ReportFields,
+    is_strict: bool = True,
 ) -> Chosen:
     """Apply the options that choose and split. Without `is_strict`, a --rename that matches nothing is only a note."""
     task = task_of(inputs, settings)
@@ -75,7 +80,7 @@ def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
 
 
 def _check_renames(
-    classes: MergedClasses, rows: Sequence[Rows], settings: Settings, report: Report, is_strict: bool
+    classes: MergedClasses, rows: Sequence[Rows], settings: Settings, report: ReportFields, is_strict: bool
 ) -> None:
     spaces = {some.space for some in rows} if settings[RENAME] else set()
     known = {category.name or str(category.id) for space in spaces for category in space.categories}
@@ -85,7 +90,7 @@ def _check_renames(
         report.notes.append(f"--rename did nothing: {classes.describe_miss(old)}.")
 
 
-def _choose_classes(classes: MergedClasses, settings: Settings, report: Report) -> None:
+def _choose_classes(classes: MergedClasses, settings: Settings, report: ReportFields) -> None:
     kept = classes.all
     if settings[options.CLASSES]:
         wanted = classes.named(settings[options.CLASSES], options.CLASSES.flag)
@@ -109,7 +114,7 @@ def _choose_classes(classes: MergedClasses, settings: Settings, report: Report) 
 
 
 def _choose_rows(
-    rows: Sequence[Rows], classes: MergedClasses, task: Task | None, settings: Settings, report: Report
+    rows: Sequence[Rows], classes: MergedClasses, task: Task | None, settings: Settings, report: ReportFields
 ) -> None:
     classes_left_out = sum(not entry.is_kept for entry in classes.all)
     counts = {options.EXCLUDE.flag: _left_out(rows)}
@@ -129,7 +134,7 @@ def _choose_rows(
         report.notes.append(f"Left out as asked: {', '.join(reasons)}.")
 
 
-def _renumber(classes: MergedClasses, last: set[Class], report: Report) -> None:
+def _renumber(classes: MergedClasses, last: set[Class], report: ReportFields) -> None:
     """Nothing in the output tells what a class without a name once was, so the report does."""
     new_ids = classes.renumber(last)
     if moved := [f"{old} -> {new}" for old, new in new_ids.items() if old != str(new)]:
