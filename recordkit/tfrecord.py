@@ -13,9 +13,9 @@ from recordkit.containers.compression import COMPRESSIONS
 from recordkit.containers.tfrecord import arrays, example
 from recordkit.core.errors import BadRecordError, RecordkitError, UsageError, bad_record, require_choice
 from recordkit.core.sample import Defect
-from recordkit.layout import spec as specs
-from recordkit.layout.batches import BatchReader
 from recordkit.layout.discovery import usable_files
+from recordkit.specs import spec as specs
+from recordkit.specs.batches import BatchReader
 
 __all__ = ["RecordWriter", "parse_example", "read_batches", "read_records", "serialize_example"]
 

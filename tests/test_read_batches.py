@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from recordkit.containers.tfrecord.wire import Wire
 from recordkit.core.errors import BadRecordError, UsageError
-from recordkit.layout import batches
+from recordkit.specs import batches
 from recordkit.tfrecord import read_batches, read_records
 from scripts.fuzz.examples import columns_agree
 from tests.support.shards import example, feature, write

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from recordkit import storage
 from recordkit.core.report import ReportFields
-from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Settings
 from recordkit.options.shared import IMAGES, READ_AS
 from recordkit.rules import catalog
@@ -19,6 +18,7 @@ from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
+from recordkit.specs.option import SPEC
 from recordkit.targets.copies.datasets import EDITORS
 
 _CONVERTERS = {source.name: f"{source.name}2tfrecord" for source in (COCO, VOC, YOLO)}

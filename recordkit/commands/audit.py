@@ -13,7 +13,6 @@ from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout.given_labels import given_label_map
 from recordkit.layout.labelmap import LabelMap
-from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
 from recordkit.reports.report import Report
@@ -25,6 +24,7 @@ from recordkit.rules.statistics import Statistics
 from recordkit.rules.trainers.catalog import trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
+from recordkit.specs.option import SPEC
 
 SELECT: Option[Any] = Option(
     "select",

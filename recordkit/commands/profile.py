@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
 from recordkit.core.text import plural, some_of, text_of
-from recordkit.layout import spec
-from recordkit.layout.profile import MOST_KEYS, KeyProfile, Profile, shortest_number, spec_of
 from recordkit.rules.features.profiles import Series
+from recordkit.specs import spec
+from recordkit.specs.profile import MOST_KEYS, KeyProfile, Profile, shortest_number, spec_of
 
 _COMMON_VALUES = 5
 _FEW_NUMBERS = 20

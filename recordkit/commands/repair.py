@@ -17,7 +17,6 @@ from recordkit.core.report import Diagnosis
 from recordkit.engine.audit import AuditPlan, run_audit
 from recordkit.engine.convert import run_conversion
 from recordkit.engine.repair import RepairPlanner
-from recordkit.layout.spec_option import SPEC
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import (
     FAST,
@@ -38,6 +37,7 @@ from recordkit.rules.policy import Policy
 from recordkit.rules.trainers.catalog import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
+from recordkit.specs.option import SPEC
 from recordkit.targets.copies import Copies
 from recordkit.targets.copies.datasets import EDITORS, DatasetCopies
 from recordkit.targets.copies.plan import Edits

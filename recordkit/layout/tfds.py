@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError
-from recordkit.layout.spec import Expected, Spec
+from recordkit.specs.spec import Expected, Spec
 
 T = TypeVar("T")
 

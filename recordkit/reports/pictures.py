@@ -12,7 +12,6 @@ from recordkit.core.sample import Sample
 from recordkit.core.text import plural, some_of
 from recordkit.images.pixels import turn
 from recordkit.images.probe import ImageError, open_with_pillow, probe, recognise
-from recordkit.layout.profile import PER_OBJECT
 from recordkit.reports import overlays
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules.boxes.geometry import as_fractions
@@ -20,6 +19,7 @@ from recordkit.rules.images.picture import look_at
 from recordkit.rules.policy import Policy
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values
+from recordkit.specs.profile import PER_OBJECT
 
 if TYPE_CHECKING:
     from PIL import Image

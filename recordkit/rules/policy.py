@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 
 from recordkit.core import limits
 from recordkit.layout.labelmap import LabelMap
-from recordkit.layout.spec import Spec
 from recordkit.rules.trainers.catalog import Trainer
 from recordkit.schemas.batch import Origin
+from recordkit.specs.spec import Spec
 
 if TYPE_CHECKING:
     from recordkit.rules.config.base import TrainerConfig

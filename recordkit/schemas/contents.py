@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from recordkit.layout.spec import Spec
 from recordkit.schemas.raw_pixels import RawLayout
+from recordkit.specs.spec import Spec
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from recordkit.core.sample import Feature, Features
-from recordkit.layout.profile import PER_OBJECT, is_image
 from recordkit.schemas.example import EXAMPLE, AnyExample
 from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS, USUAL_LABEL_KEYS, GuessedKeys
 from recordkit.schemas.raw_pixels import RawLayout, fit_layout, single_bytes
+from recordkit.specs.profile import PER_OBJECT, is_image
 
 _VALUES_LOOKED_AT = 8
 

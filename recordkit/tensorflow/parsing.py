@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recordkit.core.errors import UsageError
-from recordkit.layout import spec as specs
-from recordkit.layout.profile import infer_spec
 from recordkit.schemas.catalog import SCHEMAS
 from recordkit.schemas.schema import FeatureSpec, Schema
+from recordkit.specs import spec as specs
+from recordkit.specs.profile import infer_spec
 from recordkit.tensorflow.shards import Shards
 
 _DTYPES = {"bytes": "string", "float": "float32", "int64": "int64"}

@@ -13,7 +13,8 @@ from recordkit.containers.tfrecord.column import Column
 from recordkit.containers.tfrecord.table import parse_table, table_of
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Features
-from recordkit.layout import spec, tfds
+from recordkit.layout import tfds
+from recordkit.specs import spec
 from recordkit.tfrecord import serialize_example
 
 _SOUND = [

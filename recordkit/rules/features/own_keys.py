@@ -13,8 +13,6 @@ from msgspec.structs import replace
 from recordkit.containers.tfrecord.column import Column
 from recordkit.core.sample import Defect, Feature, Sample
 from recordkit.core.text import some_of
-from recordkit.layout.agreement import is_rare
-from recordkit.layout.profile import KeyProfile
 from recordkit.rules.boxes.coordinates import BoxInverted
 from recordkit.rules.features.profiles import Series
 from recordkit.rules.features.stated import spec_for
@@ -26,6 +24,8 @@ from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.batch import Batch, Record
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values
+from recordkit.specs.agreement import is_rare
+from recordkit.specs.profile import KeyProfile
 
 _IMAGE_RULES = (
     content.ImageMissing(),

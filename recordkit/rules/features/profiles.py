@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from recordkit.containers.tfrecord.table import Table
-from recordkit.layout.agreement import FEWEST_TO_COMPARE
-from recordkit.layout.profile import KeyProfile, Profile
-from recordkit.layout.spec import Expected, Spec
 from recordkit.rules.features.stated import spec_for
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.example import contents_of
+from recordkit.specs.agreement import FEWEST_TO_COMPARE
+from recordkit.specs.profile import KeyProfile, Profile
+from recordkit.specs.spec import Expected, Spec
 
 
 @dataclass

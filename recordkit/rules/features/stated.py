@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from recordkit.containers.tfrecord.table import Table
-from recordkit.layout.spec import Spec
-from recordkit.layout.violations import Violation
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.example import contents_of
+from recordkit.specs.spec import Spec
+from recordkit.specs.violations import Violation
 
 
 def spec_for(batch: InspectedBatch) -> Spec | None:

@@ -9,11 +9,11 @@ from typing import ClassVar
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Kind
-from recordkit.layout import violations
 from recordkit.rules.features.stated import record_violations, spec_for
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject, Wording
 from recordkit.rules.subjects import EXAMPLES
+from recordkit.specs import violations
 
 KeyKind = tuple[str, Kind | None]
 

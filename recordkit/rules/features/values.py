@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from recordkit.core.findings import Located
 from recordkit.core.sample import Location
 from recordkit.core.text import plural, some_of
-from recordkit.layout import violations
-from recordkit.layout.agreement import FEWEST_TO_COMPARE, MOST_NAMED, Agreement
-from recordkit.layout.profile import BLANK, MOST_KEYS, PER_OBJECT, PRESENT, KeyProfile, holds_arrays
 from recordkit.rules.features.own_keys import unexamined_features
 from recordkit.rules.features.profiles import Profiles, Series
 from recordkit.rules.features.stated import record_violations, spec_for
@@ -17,6 +14,9 @@ from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Observations, Rule, Subject
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.example import contents_of
+from recordkit.specs import violations
+from recordkit.specs.agreement import FEWEST_TO_COMPARE, MOST_NAMED, Agreement
+from recordkit.specs.profile import BLANK, MOST_KEYS, PER_OBJECT, PRESENT, KeyProfile, holds_arrays
 
 _HOW_TO_LEAVE_OUT = (
     "To leave such records out, run `recordkit info PATH --save-spec spec.json`, look through that file, and run "

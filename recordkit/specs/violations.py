@@ -10,7 +10,7 @@ import numpy as np
 from recordkit.containers.tfrecord.column import Column
 from recordkit.containers.tfrecord.table import Table
 from recordkit.core.text import plural
-from recordkit.layout.spec import Expected, Spec
+from recordkit.specs.spec import Expected, Spec
 
 Violation = tuple[int, str, str]
 """A row, the key at fault, and a message."""

@@ -17,8 +17,8 @@ from recordkit.containers.tfrecord.table import Table, parse_table
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
 from recordkit.core.sample import Defect
 from recordkit.core.text import nearest_name, quoted, some_of
-from recordkit.layout import violations
-from recordkit.layout.spec import Expected, Spec
+from recordkit.specs import violations
+from recordkit.specs.spec import Expected, Spec
 
 # Whole batches are parsed together up to these sizes, since NumPy's calls cost the same for few records as for many.
 _BLOCK_RECORDS = 4096

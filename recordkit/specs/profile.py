@@ -17,8 +17,8 @@ from recordkit.containers.tfrecord.column import Column, Integers
 from recordkit.containers.tfrecord.table import Table, parse_table
 from recordkit.core.sample import Kind, Location
 from recordkit.images.probe import recognise
-from recordkit.layout.agreement import FEWEST_TO_COMPARE, Agreement, PlaceOfRow, is_rare
-from recordkit.layout.spec import Expected, Spec
+from recordkit.specs.agreement import FEWEST_TO_COMPARE, Agreement, PlaceOfRow, is_rare
+from recordkit.specs.spec import Expected, Spec
 
 MOST_KEYS = 2000
 PRESENT, ABSENT, BLANK = range(3)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from recordkit.layout import spec
 from recordkit.options.option import Option
+from recordkit.specs import spec
 
 SPEC: Option[spec.Spec | None] = Option(
     "spec",
