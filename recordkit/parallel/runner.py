@@ -24,6 +24,8 @@ class Pool(Protocol):
     def submit(self, number: int, function: Callable[[Any], Any], task: Any) -> None: ...
     def wait(self) -> tuple[int, Any]: ...
     def close(self) -> None: ...
+    def share(self, paths: Sequence[str]) -> None: ...
+    def stop_sharing(self, path: str) -> None: ...
 
 
 def usable_cores() -> int:
@@ -67,12 +69,12 @@ class Runner:
 
     def share(self, *paths: str) -> None:
         """Raise unless every node that may run a task sees these paths."""
-        if self._pool is not None and hasattr(self._pool, "share"):
+        if self._pool is not None:
             self._pool.share(paths)
 
     def stop_sharing(self, path: str) -> None:
         """Later tasks do not need this path, which is about to go."""
-        if self._pool is not None and hasattr(self._pool, "stop_sharing"):
+        if self._pool is not None:
             self._pool.stop_sharing(path)
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], doing: str = "") -> Iterator[Result]:
