@@ -32,7 +32,7 @@ from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import AnnotationMissing
 from recordkit.rules.boxes.coordinates import BoxInverted, NoBoxes
-from recordkit.rules.diagnoses import REPAIR_FLAGS
+from recordkit.rules.diagnoses import REPAIR_FLAGS, SIZE_AS_CORNERS
 from recordkit.rules.policy import Policy
 from recordkit.rules.trainers.catalog import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
@@ -174,5 +174,5 @@ def _open_diagnoses(found: Sequence[Diagnosis], inputs: Inputs, folder: str, set
     start = shlex.join(["recordkit", "repair", *inputs.paths, "-o", folder, "--overwrite", *given])
     again = " ".join([start, *(REPAIR_FLAGS[diagnosis.name] for diagnosis in still_open)])
     # Sizes that were read as corners make inverted boxes too, and swapping those would only hide the mistake.
-    hidden = [d for d in found if d.name == "size-as-corners" and settings[SWAP_CORNERS]]
+    hidden = [d for d in found if d.name == SIZE_AS_CORNERS and settings[SWAP_CORNERS]]
     return [diagnosis._replace(command=again) for diagnosis in still_open] + hidden

@@ -27,7 +27,7 @@ def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
         found += diagnoses.box_diagnoses(result.hints, result.boxes)
     scopes = result.seen[ClassCounts].scopes.values()
     if LabelZero.name in counts and any(scope.counts_from_zero(num_classes) for scope in scopes):
-        found.append(Diagnosis("labels-from-zero", "The class ids count from 0, and this schema counts from 1."))
+        found.append(diagnoses.LABELS_FROM_ZERO)
     found += diagnoses.image_diagnoses(result.hints, counts)
     if result.hints[class_masks.WRONG_FORM] and MaskInvalid.name in counts:
         found.append(class_masks.wrong_form_diagnosis(result.hints[class_masks.WRONG_FORM], inputs.paths))

@@ -20,6 +20,7 @@ from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import BoxInverted
 from recordkit.rules.checker import Checker, can_run
 from recordkit.rules.dataset.copies import ImageNotRgb
+from recordkit.rules.diagnoses import LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.fixes import decide
 from recordkit.rules.inspection import InspectedBatch
@@ -51,7 +52,7 @@ class RepairPlanner:
         self.report.details["before"] = dict(sorted(before.counts.items()))
         self.report.diagnoses = self.keep_diagnoses(explain.diagnose(result, self.inputs))
         leave = {rule.name for rule in catalog.RULES if not rule.is_mended_by_repair(quick)}
-        if any(found.name == "labels-from-zero" for found in self.report.diagnoses):
+        if any(found.name == LABELS_FROM_ZERO.name for found in self.report.diagnoses):
             leave |= {LabelZero.name, LabelUnknown.name}  # Dropping a whole class would be no repair.
         if self.edits.swap_corners:
             leave.add(BoxInverted.name)  # The edit has mended those boxes before the rules see them.

@@ -11,7 +11,6 @@ from recordkit.core.report import ReportFields
 from recordkit.core.sample import Location
 from recordkit.core.text import plural
 from recordkit.rules import catalog
-from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.rules.rule import Wording
 
 WIDTH = 110
@@ -93,7 +92,7 @@ def _rule_lines(rule: str, report: ReportFields, every_finding: bool) -> Iterato
         yield Line(f"  {describe_place(finding)}: {finding.message}")
     if count > _SHOWN_PER_RULE and not every_finding:
         yield Line(f"  and {count - _SHOWN_PER_RULE:,} more; --all lists every one", "faint")
-        if rule == LabelUnknown.name:
+        if catalog.rule_named(rule).is_counted_by_message:
             yield from _commonest_messages(rule, findings)
     if report.command == "audit":
         text = wording_of(rule, report)
@@ -103,7 +102,7 @@ def _rule_lines(rule: str, report: ReportFields, every_finding: bool) -> Iterato
 
 
 def _commonest_messages(rule: str, findings: Findings) -> Iterator[Line]:
-    """Unknown classes are few and their boxes many, so count by class."""
+    """The commonest messages of a rule, without the place in a file with which some of them start."""
     counts: dict[str, int] = {}
     for finding in findings:
         if finding.rule == rule:

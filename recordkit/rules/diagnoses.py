@@ -20,10 +20,13 @@ from recordkit.schemas.catalog import SCHEMAS
 from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.roles import CORNERS
 
-REPAIR_FLAGS = {"pixels-for-fractions": "--normalize-boxes", "labels-from-zero": "--shift-labels 1"}
-"""The mistakes that `repair` undoes when it is asked to."""
-
+PIXELS_FOR_FRACTIONS = "pixels-for-fractions"
+SIZE_AS_CORNERS = "size-as-corners"
 FEW_SHARDS = "few-shards"
+LABELS_FROM_ZERO = Diagnosis("labels-from-zero", "The class ids count from 0, and this schema counts from 1.")
+
+REPAIR_FLAGS = {PIXELS_FOR_FRACTIONS: "--normalize-boxes", LABELS_FROM_ZERO.name: "--shift-labels 1"}
+"""The mistakes that `repair` undoes when it is asked to."""
 
 _GEOMETRY_RULES = ("box-inverted", "box-zero-area", "box-out-of-bounds")
 _FAULTY = "faulty boxes"
@@ -55,7 +58,7 @@ class _Mistake(NamedTuple):
 
 
 _MISTAKES = {
-    "pixels-for-fractions": _Mistake(
+    PIXELS_FOR_FRACTIONS: _Mistake(
         lambda box, w, h: (box[0] / w, box[1] / h, box[2] / w, box[3] / h),
         "look like pixels, where fractions of the width and height belong",
         is_possible=_could_be_pixels,
@@ -82,7 +85,7 @@ _MISTAKES = {
         lambda box, w, h: (box[0], box[1], box[2] - box[0], box[3] - box[1]),
         "look like corners (xmin, ymin, xmax, ymax) that were read as x, y, width, height",
     ),
-    "size-as-corners": _Mistake(
+    SIZE_AS_CORNERS: _Mistake(
         lambda box, w, h: (box[0], box[1], box[2] + box[0], box[3] + box[1]),
         "look like x, y, width, height that were read as corners",
     ),

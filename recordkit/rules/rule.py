@@ -115,6 +115,8 @@ class Rule:
     """Whether a refusal for it counts against --max-loss. Some are expected of sound datasets."""
     needs_an_audit = False
     """Whether only an audit checks it in full, so that a conversion must not claim to have done so."""
+    is_counted_by_message = False
+    """Whether many findings share few messages, so that a long report counts each message."""
     evidence: tuple[type[Evidence], ...] = ()
     """What `finish` and `second_look` read."""
 

@@ -83,6 +83,7 @@ class LabelZero(ClassRule):
 
 class LabelUnknown(ClassRule):
     name = "label-unknown"
+    is_counted_by_message = True
     family = "labels"
     finds = (
         "A class id or name that the label map or class list lacks, or an id beyond `--num-classes`. "
