@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
+from recordkit.layout.class_ids import with_new_classes
 from recordkit.layout.labelmap import LabelMap
 from recordkit.sources.dataset import Category
 from recordkit.sources.voc.classes import usual_ids
@@ -35,13 +36,5 @@ def assign_ids(categories: Iterable[Category], shift: int, pinned: LabelMap | No
         usual = usual_ids(wishes)
         wishes = {name: usual.get(name) for name in sorted(wishes)}
     pinned = pinned or LabelMap()
-    names = dict(pinned.names)
-    waiting = []
-    for name, wish in wishes.items():
-        if name not in pinned.ids:
-            if wish is None or wish in names:
-                waiting.append(name)
-            else:
-                names[wish] = name
-    names.update(enumerate(waiting, max(names, default=0) + 1))
+    names = with_new_classes(pinned.names, wishes)
     return LabelMap(dict(sorted(names.items())), pinned.display_names, pinned.extras)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey
 from recordkit.core.text import quoted, some_of, valid_unicode
+from recordkit.layout.class_ids import with_new_classes
 from recordkit.sources.voc.classes import usual_ids
 
 _MOST_UNNAMED_GAPS = 10_000
@@ -40,15 +41,9 @@ class ClassIds:
         ):
             # Ids are all that such classes have, so the unused ones are given a place and none has to move.
             wishes = {str(wish - shift): wish for wish in range(first, highest + 1)} | wishes
-        self.names = dict(earlier)
-        known, waiting = set(earlier.values()), []
-        for title, wish in wishes.items():
-            if title not in known:
-                if allows_gaps and wish is not None and wish >= first and wish not in self.names:
-                    self.names[wish] = title
-                else:
-                    waiting.append(title)
-        self.names.update(enumerate(waiting, max(self.names, default=first - 1) + 1))
+        allowed = {title: wish for title, wish in wishes.items() if allows_gaps and wish is not None and wish >= first}
+        self.names = with_new_classes(earlier, {title: allowed.get(title) for title in wishes}, first)
+        known = set(earlier.values())
         self._ids = {name: label for label, name in sorted(self.names.items(), reverse=True)}
         self.ids = {key: self._ids[title_of(key)] for key in keys}
         self.notes = self._describe(own, [title for title in wishes if earlier and title not in known])
