@@ -8,8 +8,11 @@ from typing import NamedTuple
 from recordkit import storage
 from recordkit.containers.files import RecordFile, sniff
 from recordkit.core.errors import MissingFileError, RecordkitError, UsageError, errors_about
+from recordkit.core.sample import Size
 from recordkit.core.text import numbered_lines
 from recordkit.layout import manifest
+
+_PROPERTY = re.compile(r"\s*(?P<classes>\d{1,18})\s*(,\s*(?P<height>[1-9]\d{0,8})\s*,\s*(?P<width>[1-9]\d{0,8})\b|,|$)")
 
 
 class Property(NamedTuple):
@@ -17,6 +20,8 @@ class Property(NamedTuple):
 
     path: str
     classes: int
+    size: Size | None
+    """None if it gives none, or gives 0,0, as a pack of mixed sizes does."""
 
 
 def packs_in(folder: str) -> list[str]:
@@ -52,15 +57,25 @@ def find_pack(path: str) -> RecordFile:
     return file
 
 
-def read_property(file: RecordFile) -> Property | None:
+def property_path(file: RecordFile) -> str | None:
+    """Where a pack's `property` is, if it has one."""
     path = storage.join(storage.parent(file.path), "property")
-    if not (storage.is_file(path) and owns_property(file.path)):
+    return path if file.is_recordio and storage.is_file(path) and owns_property(file.path) else None
+
+
+def read_property(file: RecordFile) -> Property | None:
+    """None if the pack has no `property`, or one that does not start with a class count."""
+    if (path := property_path(file)) is None:
         return None
     try:
-        match = re.match(r"\s*(\d{1,18})\s*(,|$)", storage.read_text(path))
+        match = _PROPERTY.match(storage.read_text(path))
     except ValueError:
         return None
-    return Property(path, int(match[1])) if match else None
+    if match is None:
+        return None
+    return Property(
+        path, int(match["classes"]), (int(match["width"]), int(match["height"])) if match["width"] else None
+    )
 
 
 def class_names_path(path: str) -> str:

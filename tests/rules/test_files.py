@@ -1,3 +1,4 @@
+import shutil
 import zlib
 
 import pytest
@@ -153,3 +154,15 @@ def test_a_record_over_the_limit_is_named_and_the_limit_can_be_raised(tmp_path):
     path = write(tmp_path / "a.tfrecord", [{"x": bytes(3 << 20)}, {"x": b"small"}])
     assert "record-too-large" in cli("audit", path, "--max-record-mb", "2", status=1).stdout
     assert "2 records" in cli("audit", path, "--max-record-mb", "4").stdout
+
+
+@pytest.mark.parametrize("text", ["", "classes: 2", "2 48 64"])
+def test_a_property_that_cannot_be_read_is_named_and_fails_nothing(tmp_path, text):
+    shutil.copytree(TESTDATA / "mxnet/faces", tmp_path / "faces")
+    put(tmp_path / "faces/property", text)
+    report = audit(tmp_path / "faces", select="manifest-mismatch", jobs=1)
+    (finding,) = report.findings
+    assert report.ok and finding.file.endswith("property") and "CLASSES,HEIGHT,WIDTH" in finding.message
+    assert "manifest-mismatch" not in report.checked
+    repair(tmp_path / "faces", tmp_path / "mended", jobs=1)
+    assert (tmp_path / "mended/property").read_text() == "4,0,0\n"

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from recordkit import storage
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural
+from recordkit.layout.packs import property_path
 from recordkit.layout.tfds import INFO_FILE
 from recordkit.rules.files.pack_scan import PackScans
 from recordkit.rules.inspection import InspectedBatch, Inspection
@@ -66,7 +66,8 @@ class ManifestMismatch(Rule):
     family = "files"
     finds = (
         "A shard whose size, count or digest differs from `recordkit.json`, a shard with another count than TFDS's "
-        "`dataset_info.json` gives, a run that did not finish, or a `property` file with too few or too many classes."
+        "`dataset_info.json` gives, a run that did not finish, or a `property` file with too few or too many classes. "
+        "A `property` that cannot be read is a warning."
     )
     symptom = "Records are lost or exchanged silently. A cut between two records shows in no other way."
     fix = (
@@ -77,15 +78,20 @@ class ManifestMismatch(Rule):
     evidence = (ShardDigests, PackScans)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for path, scanned in seen[ShardDigests].shards.items():
+        for shard, scanned in seen[ShardDigests].shards.items():
             if not scanned.is_damaged and (difference := _difference(scanned)):  # Damage has had its finding.
-                yield Location(path), self.defect(difference)
+                yield Location(shard), self.defect(difference)
         for scan in seen[PackScans].packs.values():
+            if (path := property_path(scan.file)) is None:
+                continue
+            if scan.origin.stated_classes is None:
+                message = "it does not read as CLASSES,HEIGHT,WIDTH, so the pack is not held against it"
+                yield Location(path), self.defect(message, severity="warning")
             labels, stated = np.frombuffer(scan.labels, np.float32), scan.origin.stated_classes
             needed = int(labels[(labels == labels.round()) & (labels < 1 << 53)].max(initial=-1)) + 1
             if stated is not None and needed > 0 and stated != needed:
                 message = f"property says {plural(stated, 'class')}, but the labels call for {needed:,}"
-                yield Location(storage.join(storage.parent(scan.origin.path), "property")), self.defect(message)
+                yield Location(path), self.defect(message)
 
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
         return "changed"

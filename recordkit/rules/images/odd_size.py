@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from recordkit import storage
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Severity, Size
 from recordkit.layout.packs import read_property
@@ -31,12 +29,9 @@ class _Sizes:
 
     @functools.cached_property
     def stated(self) -> tuple[str, Size] | None:
-        """The path of a pack's `property`, and the size in it. It has 0,0 for a pack of mixed sizes."""
-        file = self.origin.file
-        if not (file and file.is_recordio and (found := read_property(file))):
-            return None
-        match = re.match(r"\s*\d+\s*,\s*([1-9]\d{0,8})\s*,\s*([1-9]\d{0,8})\b", storage.read_text(found.path))
-        return (found.path, (int(match[2]), int(match[1]))) if match else None
+        """The path of a pack's `property`, and the size in it."""
+        found = read_property(self.origin.file) if self.origin.file else None
+        return (found.path, found.size) if found and found.size else None
 
 
 class SizeCounts(Evidence):

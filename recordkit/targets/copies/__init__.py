@@ -17,7 +17,7 @@ from recordkit.containers.names import index_path
 from recordkit.core.sample import Defect
 from recordkit.core.text import some_of, valid_unicode
 from recordkit.layout import class_list, manifest, naming, tfds
-from recordkit.layout.packs import class_names_path, read_property
+from recordkit.layout.packs import class_names_path, property_path, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
 from recordkit.targets.copies.plan import RepairPlan, repair_policy
 from recordkit.targets.copies.writer import Copied, CopyWriter
@@ -147,6 +147,8 @@ class Copies(Target):
             count = result.highest_label + 1 or stated.classes
             text = re.sub(r"\d+", str(count), storage.read_text(stated.path), count=1)
             self._side_files[self._name_of(file, stated.path)] = text.encode()
+        elif path := property_path(file):  # It cannot be read, so it gets what is known: the count, and no size.
+            self._side_files[self._name_of(file, path)] = f"{result.highest_label + 1},0,0\n".encode()
         if shift >= 0 and storage.is_file(names := class_names_path(file.path)):
             self._side_files[self._name_of(file, names)] = b"\n" * shift + storage.read_bytes(names)
 
