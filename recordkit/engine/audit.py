@@ -69,7 +69,8 @@ class AuditResult:
         self.findings.extend(catalog.finding(place, defect) for place, defect in defects if defect.rule in names)
 
     def checked(self) -> dict[str, int]:
-        return {rule.name: self.examined[rule.name] for rule in self.plan.running if self.examined[rule.name]}
+        rules = (rule for rule in self.plan.running if self.examined[rule.name] and rule.could_find_anything(self.seen))
+        return {rule.name: self.examined[rule.name] for rule in rules}
 
     def not_checked(self) -> list[str]:
         """Sentences about what the data holds and no rule examined, each with the flag that would examine it."""

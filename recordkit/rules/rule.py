@@ -144,6 +144,10 @@ class Rule:
     def second_look(self, seen: Observations) -> Iterable[SecondLook]:
         return ()
 
+    def could_find_anything(self, seen: Observations) -> bool:
+        """False if the data lacked what the rule compares its records with. They then do not count as checked."""
+        return True
+
     def not_checked(self, seen: Observations) -> Iterable[str]:
         """Sentences about what the rule met in the data and could not judge."""
         return ()

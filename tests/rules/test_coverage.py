@@ -21,3 +21,9 @@ def test_a_conversion_does_not_claim_what_only_an_audit_checks(tmp_path):
     report = convert(SHAPES, tmp_path, jobs=1)
     assert "box-inverted" in report.checked and not {"annotation-id-repeated", "area-mismatch"} & set(report.checked)
     assert "recordkit audit" in report.not_checked[0]
+
+
+def test_leaks_count_as_checked_only_between_two_splits(tmp_path):
+    assert "split-leak" not in audit(SHAPES, jobs=1).checked
+    convert(SHAPES, tmp_path, val_fraction=0.2, jobs=1)
+    assert audit(tmp_path, jobs=1).checked["split-leak"] == 23

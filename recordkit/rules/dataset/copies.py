@@ -93,6 +93,12 @@ class SplitLeak(CopyRule):
     fix = "Remove it from one split. `--val-fraction` keeps copies of an image on one side."
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split, has_pixels)
 
+    def could_find_anything(self, seen: Observations) -> bool:
+        """It takes two splits. Beside a benchmark, data whose name tells no split is the training split."""
+        groups = seen[Fingerprints].groups()
+        unnamed = "train" if any(group.is_benchmark for group in groups) else None
+        return len({group.split or unnamed for group in groups} - {None}) > 1
+
     def judge(self, twins: Twins) -> Defect | None:
         if (other := twins.across_splits) is None:
             return None

@@ -140,6 +140,9 @@ class Fingerprints(Evidence):
         self.near_pairs = self.thumbnails.same_pictures(np.frombuffer(self.images, np.uint64), read)
         self.thumbnails = Thumbnails()
 
+    def groups(self) -> set[Group]:
+        return {run.group for run in self._runs}
+
     def entry(self, entry: int) -> Entry:
         run, (_, label, name, record, offset, image, image_id, file) = self._row(entry)
         place = Location(file or run.group.path, record, offset, image, image_id)
