@@ -44,6 +44,10 @@ class Origin:
     """The name that the split has in the input, such as `valid` or `train2017`."""
     noticed: frozenset[str] = frozenset()
     """The rules whose faults that source records as it reads."""
+    has_made_up_ids: bool = False
+    """Whether the files give only class names, so that the ids are their reader's own and mean nothing to a trainer."""
+    repeats_images: bool = False
+    """Whether images repeat on purpose, as they do in a list of verification pairs."""
 
     @property
     def format(self) -> str | None:

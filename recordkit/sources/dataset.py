@@ -48,6 +48,10 @@ class Dataset:
     """The name of the source that read it."""
     noticed: frozenset[str] = frozenset()
     """The annotation rules whose faults that source records."""
+    has_made_up_ids: bool = False
+    """Whether the class ids are the reader's own, since the files give only names."""
+    repeats_images: bool = False
+    """Whether its images repeat on purpose."""
     may_hold_outlines: bool = False
     """Whether its format has outlines or keypoints, which are read only if they are asked for."""
     pack: PackImages | None = None
@@ -78,6 +82,8 @@ class Dataset:
             source=self.source,
             split_name=split,
             noticed=self.noticed,
+            has_made_up_ids=self.has_made_up_ids,
+            repeats_images=self.repeats_images,
         )
 
     @property

@@ -22,11 +22,11 @@ class Source:
     suffixes: tuple[str, ...] = ()
     """The suffixes of the files by which a user may name such a dataset."""
     notices: frozenset[str] = frozenset()
-    """The annotation rules whose faults `read` records, so that an audit can count them as checked.
-
-    A source whose files give only class names adds "label-conflict", since the ids that it makes up cannot conflict.
-    One whose images repeat on purpose adds "duplicate-image", which turns the search for copies off.
-    """
+    """The annotation rules whose faults `read` records, so that an audit can count them as checked."""
+    makes_up_class_ids = False
+    """Whether its files give only class names, so that the ids mean nothing to a trainer and cannot conflict."""
+    repeats_images = False
+    """Whether its images repeat on purpose, so that copies among them are no faults."""
     is_last_resort = False
     """Whether it is tried on a folder only if the others, and the last resorts listed before it, find nothing."""
     has_outlines = False
@@ -63,6 +63,7 @@ class Source:
         images = options.images and storage.as_folder(options.images)
         dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)
         dataset.source, dataset.noticed = self.name, self.notices
+        dataset.has_made_up_ids, dataset.repeats_images = self.makes_up_class_ids, self.repeats_images
         dataset.may_hold_outlines = self.has_outlines
         if options.keep_unlabelled:
             dataset.take_unlabelled_for_empty()

@@ -19,7 +19,7 @@ class VerificationFile(Source):
     name = "verification"
     title = "verification .bin"
     suffixes = (".bin",)
-    notices = frozenset({"duplicate-image"})  # A face is in many pairs, so its repeats are no faults.
+    repeats_images = True  # A face is in many pairs.
 
     def recognises(self, file: StoredFile) -> bool:
         return storage.RangeReader(file).read(0, 3).startswith(_PICKLE_STARTS)

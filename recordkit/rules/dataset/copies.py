@@ -11,7 +11,6 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Severity
 from recordkit.core.text import quoted
 from recordkit.rules.dataset.fingerprints import COLORS, RAW, Fingerprints, describe_other, repeats
-from recordkit.rules.dataset.membership import is_benchmark
 from recordkit.rules.dataset.twins import Member, Twins, twins_of
 from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
@@ -44,7 +43,7 @@ class DuplicateImage(CopyRule):
         "classification": Wording("The image weighs double."),
         "segmentation": Wording("The image weighs double."),
     }
-    subject = Subject(lambda batch: batch.origin.task and not is_benchmark(batch.origin), has_pixels)
+    subject = Subject(lambda batch: batch.origin.task and not batch.origin.repeats_images, has_pixels)
 
     def judge(self, twins: Twins) -> Defect | None:
         other = twins.original.place

@@ -18,7 +18,7 @@ from recordkit.core.findings import Spool
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode
-from recordkit.rules.dataset.membership import dataset_of, is_benchmark, scope_of_ids
+from recordkit.rules.dataset.membership import dataset_of, scope_of_ids
 from recordkit.rules.dataset.thumbnails import Thumbnails
 from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
@@ -101,7 +101,7 @@ class Fingerprints(Evidence):
             dataset_of(origin),
             origin.source,
             origin.format == "recordio",
-            is_benchmark(origin),
+            origin.repeats_images,
         )
         packed = _pack_rows(records, positions, origin)
         self._runs.append(_Run(len(self.images), self._places.append(packed), len(packed), group, first_position))

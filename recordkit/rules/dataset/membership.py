@@ -30,8 +30,3 @@ def dataset_of(origin: Origin) -> str:
 def scope_of_ids(origin: Origin) -> str:
     """Equal for the records among which an image id must be unique. Train and val are never evaluated together."""
     return f"{dataset_of(origin)} ({origin.split})" if origin.file and origin.split else origin.series
-
-
-def is_benchmark(origin: Origin) -> bool:
-    """Whether its source answers for repeated images itself, as a list of verification pairs does."""
-    return "duplicate-image" in origin.noticed

@@ -20,7 +20,6 @@ from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.meaning import (
     Meanings,
     disagreements,
-    numbers_classes_itself,
     parts_with,
     splits_to_compare,
 )
@@ -166,7 +165,7 @@ class LabelConflict(ClassRule):
     def examined(self, batch: InspectedBatch) -> int:
         """A list of classes names the records that have only an id."""
         origin = batch.origin
-        if numbers_classes_itself(origin):
+        if origin.has_made_up_ids:
             return 0
         is_listed = origin.split and ((origin.label_map and origin.label_map.names) or _has_class_list(origin))
         return (CLASSES if is_listed else self.subject).count(batch)

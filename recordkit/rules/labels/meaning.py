@@ -60,7 +60,7 @@ class Meanings(Evidence):
 
     def observe(self, batch: InspectedBatch) -> None:
         origin = batch.origin
-        if not origin.task or numbers_classes_itself(origin):
+        if not origin.task or origin.has_made_up_ids:
             return
         if not self.by_place:  # A task reads one part.
             meaning = Meaning(origin, dataset_of(origin), batch.policy.label_map if origin.file else origin.label_map)
@@ -90,11 +90,6 @@ class Meanings(Evidence):
             else:
                 datasets.append(splits)
         return datasets
-
-
-def numbers_classes_itself(origin: Origin) -> bool:
-    """Whether the files give only names, so that the ids are their reader's own and mean nothing to a trainer."""
-    return "label-conflict" in origin.noticed
 
 
 def _complete_each_other(some: list[Meaning], others: list[Meaning]) -> bool:

@@ -21,7 +21,8 @@ class Cvat(Source):
     title = "CVAT"
     has_outlines = True
     suffixes = (".xml",)
-    notices = frozenset({"label-conflict", "annotation-unreadable"})
+    notices = frozenset({"annotation-unreadable"})
+    makes_up_class_ids = True
     is_last_resort = True
     how_to_choose = "name its XML file to read it"
 

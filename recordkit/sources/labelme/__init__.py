@@ -21,7 +21,8 @@ class Labelme(Source):
     title = "labelme"
     has_outlines = True
     suffixes = (".json",)
-    notices = frozenset({"label-conflict", "annotation-unreadable", "annotation-missing", "annotation-misnamed"})
+    notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-misnamed"})
+    makes_up_class_ids = True
     is_last_resort = True
     how_to_choose = "name the folder of its JSON files alone to read it"
 

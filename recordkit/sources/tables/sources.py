@@ -22,7 +22,8 @@ from recordkit.sources.tables.table import Table
 
 class Csv(Source):
     suffixes = (".csv", ".tsv")
-    notices = frozenset({"label-conflict", "annotation-unreadable"})
+    notices = frozenset({"annotation-unreadable"})
+    makes_up_class_ids = True
     is_last_resort = True
     how_to_choose = "name its CSV files to read it"
 
