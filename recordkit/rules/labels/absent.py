@@ -76,7 +76,7 @@ def _gap(pairs: Iterable[ClassKey], first_label: int, label_map: LabelMap | None
     highest = max(used)
     absent: Iterator[object]
     if label_map:
-        ids = [label for label in sorted(label_map.names) if label < highest and label not in used]
+        ids = [label for label in sorted(label_map.names) if first_label <= label < highest and label not in used]
         count, absent = len(ids), (f"{label} ({label_map.names[label]})" for label in ids)
     else:
         count = highest - first_label + 1 - len(used)
