@@ -15,8 +15,12 @@ _LINE = re.compile(r"([0-9]{1,9}):(.+)")
 
 
 def read_beside(folder: str) -> LabelMap | None:
-    """The folder's list of classes, or None if it has none. Other tools keep other things under this name."""
-    path = storage.join(folder, FILE_NAME)
+    """The folder's list of classes, or None if it has none."""
+    return read(storage.join(folder, FILE_NAME))
+
+
+def read(path: str) -> LabelMap | None:
+    """None if the file is absent or no such list. Other tools keep other things under the same name."""
     with errors_about(path):
         lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
     matches = [match for _, line in lines if (match := _LINE.fullmatch(line))]

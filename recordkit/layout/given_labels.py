@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from recordkit import storage
-from recordkit.core.errors import UsageError
+from recordkit.core.errors import UsageError, errors_about
 from recordkit.core.text import quoted
-from recordkit.layout import labelmap
+from recordkit.layout import class_list, labelmap
 from recordkit.layout.labelmap import LabelMap
 
 
@@ -32,8 +33,17 @@ def given_label_map(given: storage.PathLike | Iterable[str] | Mapping[Any, Any])
     by_id = dict(pairs)
     if not pairs or min(by_id) < 0 or not len(pairs) == len(by_id) == len(set(by_id.values())) or "" in by_id.values():
         raise UsageError("label_map needs at least one class, and a name and an id of its own, from 0 up, for each")
-    return LabelMap({label: name for label, name in sorted(pairs) if label or not labelmap.is_background(name)})
+    labels = LabelMap({label: name for label, name in sorted(pairs) if label or not labelmap.is_background(name)})
+    return labels if isinstance(given, Mapping) else dataclasses.replace(labels, listed=tuple(by_id.values()))
 
 
 def read_given(given: str | LabelMap) -> LabelMap:
-    return labelmap.read(given) if isinstance(given, str) else given
+    """A `labels.txt` whose ids run from 0 without a gap says no more than a list of its names."""
+    if not isinstance(given, str):
+        return given
+    if (numbered := class_list.read(given)) is None:
+        return labelmap.read(given)
+    if sorted(numbered.names) != list(range(len(numbered.names))):
+        return numbered
+    with errors_about(given):
+        return labelmap.of_names([name for _, name in sorted(numbered.names.items())])

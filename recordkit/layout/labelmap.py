@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,8 @@ class LabelMap:
     """Each item's other fields, such as `keypoints` and `ancestor_ids`, as lines of protobuf text."""
     spellings: dict[str, str] = field(default_factory=dict, compare=False)
     """How the file writes each name that has white space around it there."""
+    listed: tuple[str, ...] = field(default=(), compare=False)
+    """If it was given as a list without ids: the names in their order, a leading background included."""
 
     @functools.cached_property
     def ids(self) -> dict[str, int]:
@@ -47,6 +50,10 @@ class LabelMap:
         if name not in self._nearest:
             self._nearest[name] = nearest_name(name, self.ids)
         return self._nearest[name]
+
+    def from_zero(self) -> LabelMap:
+        """What it means for data whose classes count from 0. Only ids that a list leaves unsaid can move."""
+        return LabelMap(dict(enumerate(self.listed))) if self.listed else self
 
     def joined(self, other: LabelMap) -> LabelMap:
         return LabelMap(self.names | other.names, self.display_names | other.display_names, self.extras | other.extras)
@@ -98,6 +105,12 @@ def parse(text: str, is_pbtxt: bool = False) -> LabelMap:
     return labels
 
 
+def of_names(names: Sequence[str]) -> LabelMap:
+    """Number a list of names from 1, after any background at its start. Raises ValueError if a name is repeated."""
+    classes = itertools.dropwhile(is_background, names)
+    return replace(_checked(list(enumerate(classes, 1)), {}), listed=tuple(names))
+
+
 def parse_name_lines(text: str) -> list[str]:
     """The names in a file with one on each line. Raises ValueError where their positions are in doubt."""
     lines = numbered_lines(text)
@@ -145,9 +158,7 @@ def _parse_names(text: str) -> LabelMap:
         raise ValueError("this looks like JSON; a label map is protobuf text, or one name a line")
     if all(_CVAT_LINE.fullmatch(name) or name.startswith("#") for name in names):
         names = [name.partition(":")[0] for name in names if not name.startswith("#")]
-    while names and (is_background(names[0]) or names[0] == "__ignore__"):
-        names.pop(0)
-    return _checked(list(enumerate(names, 1)), {})
+    return of_names(list(itertools.dropwhile(lambda name: name == "__ignore__", names)))
 
 
 def _parse_pbtxt(text: str) -> LabelMap:

@@ -56,12 +56,15 @@ class Policy:
 
     def for_origin(self, origin: Origin) -> Policy:
         """The policy for auditing the data as it is stored. A dataset's own reader has checked its classes."""
+        counts_from_zero = origin.first_label == 0 and origin.task != "segmentation"  # A mask's 0 is the background.
+        given = self.label_map.from_zero() if self.label_map and counts_from_zero else self.label_map
         if origin.file is None:
             return replace(
                 self,
                 is_source=True,
                 for_tensorflow=bool(self.trainer and not self.trainer.source),
                 first_label=origin.first_label,
+                label_map=given,
                 own_classes=origin.label_map,
             )
         mask_classes = self.config.mask_classes() if self.config and origin.task == "segmentation" else None
@@ -70,7 +73,7 @@ class Policy:
             trainer=self.trainer and self.trainer.for_task(origin.task),
             num_classes=self.num_classes or mask_classes,
             first_label=origin.first_label,
-            label_map=self.label_map or origin.label_map,
+            label_map=given or origin.label_map,
             for_tensorflow=origin.format == "tfrecord",
         )
 

@@ -17,3 +17,19 @@ def folders(tmp_path):
 def test_class_0_is_no_gap(folders, out):
     convert(folders, out, jobs=1)
     assert not audit(out, jobs=1).counts
+
+
+@pytest.mark.parametrize("output", [None, "shards", "train.rec"])
+def test_a_list_of_names_is_numbered_as_the_data_counts(folders, tmp_path, output):
+    data = folders if output is None else tmp_path / output
+    if output:
+        convert(folders, data, jobs=1)
+    for given in (put(tmp_path / "a.txt", "cat\ndog\n"), put(tmp_path / "b.txt", "0:cat\n1:dog\n"), ["cat", "dog"]):
+        assert not audit(data, label_map=given, jobs=1).counts
+    assert audit(data, label_map=["cat"], jobs=1).counts == {"label-unknown": 2}
+
+
+def test_a_conversion_takes_the_labels_txt_of_another(folders, tmp_path):
+    convert(folders, tmp_path / "first", label_map=["dog", "cat"], jobs=1)
+    convert(folders, tmp_path / "second", label_map=tmp_path / "first/labels.txt", jobs=1)
+    assert (tmp_path / "second/labels.txt").read_text() == "0:dog\n1:cat\n"
