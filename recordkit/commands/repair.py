@@ -14,6 +14,7 @@ from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis
+from recordkit.core.text import some_of
 from recordkit.engine.audit import AuditPlan, run_audit
 from recordkit.engine.convert import run_conversion
 from recordkit.engine.repair import RepairPlanner
@@ -87,6 +88,7 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
     with runner_for(settings) as runner, _real_or_scratch(folder, settings[DRY_RUN]) as destination:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
         _keep_what_can_be_repaired(inputs, settings)
+        inputs.notes += _idle_flags(inputs, settings)
         for dataset in inputs.datasets if settings[KEEP_UNLABELLED] else ():
             dataset.take_unlabelled_for_empty()
         planner = RepairPlanner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
@@ -135,6 +137,18 @@ def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
                 f"A conversion applies the same fixes: {advice}"
             )
         inputs.notes.append(f"The {dataset.source} dataset in {dataset.path} is not mended.")
+
+
+def _idle_flags(inputs: Inputs, settings: Settings) -> Iterator[str]:
+    """A note for each flag that was given and has nothing to work on in some of the record files."""
+    for option, tasks, what in (
+        (SHIFT_LABELS, ("detection", "classification"), "class ids of boxes or images"),
+        (NORMALIZE_BOXES, ("detection",), "boxes"),
+        (SWAP_CORNERS, ("detection",), "boxes"),
+    ):
+        paths = [file.path for file in inputs.files if not file.defect and inputs.schemas[file.path].task not in tasks]
+        if settings[option] and paths:
+            yield f"{option.flag} changes nothing where there are no {what}: {some_of(paths, len(paths), 3)}."
 
 
 def _target_maker(planner: RepairPlanner, folder: str) -> Callable[[Job], Target]:

@@ -17,9 +17,9 @@ from recordkit.containers.names import index_path
 from recordkit.core.sample import Defect
 from recordkit.core.text import some_of, valid_unicode
 from recordkit.layout import class_list, manifest, naming, tfds
-from recordkit.layout.packs import class_names_path, property_path, read_property
+from recordkit.layout.packs import class_names_path, property_path, read_class_names, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
-from recordkit.targets.copies.plan import RepairPlan, repair_policy
+from recordkit.targets.copies.plan import RepairPlan, moves_along, repair_policy
 from recordkit.targets.copies.writer import Copied, CopyWriter
 from recordkit.targets.target import Job, Piece, Publication, Target
 
@@ -142,15 +142,23 @@ class Copies(Target):
             )
 
     def _add_pack_side_files(self, writer: CopyWriter, result: Copied) -> None:
-        file, shift = writer.part.file, writer.edits.label_shift
+        file = writer.part.file
         if stated := read_property(file):
             count = result.highest_label + 1 or stated.classes
             text = re.sub(r"\d+", str(count), storage.read_text(stated.path), count=1)
             self._side_files[self._name_of(file, stated.path)] = text.encode()
         elif path := property_path(file):  # It cannot be read, so it gets what is known: the count, and no size.
             self._side_files[self._name_of(file, path)] = f"{result.highest_label + 1},0,0\n".encode()
-        if shift >= 0 and storage.is_file(names := class_names_path(file.path)):
-            self._side_files[self._name_of(file, names)] = b"\n" * shift + storage.read_bytes(names)
+        if storage.is_file(path := class_names_path(file.path)):
+            self._side_files[self._name_of(file, path)] = _class_names_of_copy(writer, path)
+
+
+def _class_names_of_copy(writer: CopyWriter, path: str) -> bytes:
+    """A name's line is its label, so a shift adds or takes away blank lines at the start."""
+    names, shift = read_class_names(writer.part.file.path), writer.edits.label_shift
+    if not (shift and moves_along(names, writer.part.origin, writer.edits)):
+        return storage.read_bytes(path)
+    return "".join(names.get(label - shift, "") + "\n" for label in range(max(names) + shift + 1)).encode()
 
 
 def _series(file: RecordFile) -> str:

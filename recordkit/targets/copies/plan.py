@@ -45,11 +45,18 @@ class RepairPlan(NamedTuple):
 
 
 def repair_policy(policy: Policy, origin: Origin, edits: Edits) -> Policy:
-    """A label map that counts from 0 moves along with the records. One that counts from 1 is what they move to."""
+    """The policy for the copy of a file, with the list of classes as the copy will have it."""
     policy = policy.for_origin(origin)
-    if policy.label_map and 0 in policy.label_map.names and edits.label_shift > 0:
+    if policy.label_map and origin.task != "segmentation" and moves_along(policy.label_map.names, origin, edits):
         return dataclasses.replace(policy, label_map=policy.label_map.shifted(edits.label_shift))
     return policy
+
+
+def moves_along(listed_ids: Collection[int], origin: Origin, edits: Edits) -> bool:
+    """Whether a list of classes is shifted with the records. If it starts where they move to, it stays."""
+    if edits.label_shift >= 0:
+        return 0 in listed_ids
+    return min(listed_ids, default=0) + edits.label_shift >= origin.first_label
 
 
 def _with_corners_in_order(sample: Sample) -> Sample:
