@@ -1,10 +1,9 @@
 """All the targets. Each module gives its own, with inputs to start from."""
 
-from collections.abc import Callable
+from scripts.fuzz import annotations, examples, images, lists, records, trainers
+from scripts.fuzz.target import Target
 
-from scripts.fuzz import class_masks, convert, examples, inputs, records, trainers
 
-
-def targets() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
-    modules = (records, examples, class_masks, inputs, convert, trainers)
-    return {name: entry for module in modules for name, entry in module.targets().items()}
+def targets() -> dict[str, Target]:
+    modules = (records, examples, images, annotations, lists, trainers)
+    return {target.run.__name__: target for module in modules for target in module.targets()}

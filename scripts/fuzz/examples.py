@@ -1,9 +1,7 @@
 """Fuzz targets for the column parser, spec files and TFDS's side files."""
 
 import contextlib
-import tempfile
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,9 @@ from recordkit.core.sample import Features
 from recordkit.layout import tfds
 from recordkit.specs import spec
 from recordkit.tfrecord import serialize_example
+from scripts.fuzz.mutations import in_json
+from scripts.fuzz.scratch import file_with, folder_with
+from scripts.fuzz.target import Target
 
 _SOUND = [
     serialize_example({"ids": [1, 300, -1], "x": 0.5, "words": ["a", "bc"], "blank": None}),
@@ -46,26 +47,19 @@ def columns(data: bytes) -> None:
 
 
 def spec_file(data: bytes) -> None:
-    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(UsageError):
-        Path(folder, "spec.json").write_bytes(data)
-        spec.read(Path(folder, "spec.json"))
+    with contextlib.suppress(UsageError):
+        spec.read(file_with("spec.json", data))
 
 
 def tfds_files(data: bytes) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        for name in (tfds.INFO_FILE, tfds.FEATURES_FILE):
-            Path(folder, name).write_bytes(data)
-        tfds.read_description(folder)
+    tfds.read_description(str(folder_with({tfds.INFO_FILE: data, tfds.FEATURES_FILE: data})))
 
 
-def targets() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
-    seeds: dict[Callable[[bytes], None], list[bytes]] = {
-        columns: _SOUND,
-        spec_file: [b'{"version":1,"features":{"a":{"kind":"int64","required":true,"length":2,"min":0,"max":9}}}'],
-        tfds_files: [
-            b'{"name":"a","splits":[{"name":"train","shardLengths":["3"],"filepathTemplate":"{SPLIT}-{SHARD_INDEX}"}]}',
-            b'{"featuresDict":{"features":{"a":{"classLabel":{"numClasses":"3"}},"b":{"sequence":{"length":"2",'
-            b'"feature":{"tensor":{"shape":{"dimensions":["2"]},"dtype":"float32"}}}}}}}',
-        ],
-    }
-    return {target.__name__: (target, inputs) for target, inputs in seeds.items()}
+def targets() -> list[Target]:
+    spec_seed = b'{"version":1,"features":{"a":{"kind":"int64","required":true,"length":2,"min":0,"max":9}}}'
+    tfds_seeds = [
+        b'{"name":"a","splits":[{"name":"train","shardLengths":["3"],"filepathTemplate":"{SPLIT}-{SHARD_INDEX}"}]}',
+        b'{"featuresDict":{"features":{"a":{"classLabel":{"numClasses":"3"}},"b":{"sequence":{"length":"2",'
+        b'"feature":{"tensor":{"shape":{"dimensions":["2"]},"dtype":"float32"}}}}}}}',
+    ]
+    return [Target(columns, _SOUND), Target(spec_file, [spec_seed], in_json), Target(tfds_files, tfds_seeds, in_json)]

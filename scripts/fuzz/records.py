@@ -1,180 +1,167 @@
-"""Fuzz targets for record files, images, label maps, COCO, VOC and YOLO."""
+"""Fuzz targets for shards and packs: their framing, their records, and their indexes."""
 
 import contextlib
-import functools
 import gzip
-import pickle
-import shutil
-import tempfile
+import json
+import os
+import struct
 import zlib
-from collections.abc import Callable
-from io import BytesIO
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from PIL import Image
+from recordkit import storage
+from recordkit.containers import cache, index_text, recordio, tfrecord
+from recordkit.containers.files import sniff
+from recordkit.core.sample import StoredFile
+from recordkit.tfrecord import serialize_example
+from scripts.fuzz import jobs
+from scripts.fuzz.mutations import in_json, in_text
+from scripts.fuzz.scratch import class_mask, file_with, folder_with, picture
+from scripts.fuzz.target import Target
 
-import recordkit
-from recordkit.containers import index_text, verification
-from recordkit.core.sample import Location, Outline, Sample, StoredFile
-from recordkit.images import masks
-from recordkit.layout import labelmap
-from recordkit.rules.catalog import RULES
-from recordkit.rules.checker import Checker, can_run
-from recordkit.rules.fixes import fix
-from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Fixes, Policy
-from recordkit.schemas.batch import Batch, Origin, Record
-from recordkit.tfrecord import RecordWriter, read_records
-
-TESTDATA = Path(__file__).parents[2] / "testdata"
-
-_scratch = functools.cache(tempfile.TemporaryDirectory)
-
-
-def _put(name: str, data: bytes) -> Path:
-    path = Path(_scratch().name, name)
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(data)
-    return path
+_BOXES = {f"image/object/bbox/{key}": [0.2 + 0.5 * ("max" in key)] * 2 for key in ("xmin", "ymin", "xmax", "ymax")}
+_IMAGE = {"image/encoded": "JPEG", "image/format": "jpeg", "image/width": 24, "image/height": 16}
+_RECORDS: list[dict[str, Any]] = [
+    _IMAGE | _BOXES | {"image/object/class/label": [1, 2], "image/object/mask": ["MASK", "MASK"]},
+    _IMAGE | _BOXES | {"image/object/class/label": [1, 1], "image/object/class/text": ["a", "a"]},
+    _IMAGE | _BOXES | {"image/object/bbox/label": [1, 2], "image/shape": [16, 24, 3]},
+    _IMAGE | {"image/class/label": 0, "image/class/text": "a", "image/filename": "a.jpg", "image/source_id": "1"},
+    _IMAGE | {"image/segmentation/class/encoded": "MASK", "image/segmentation/class/format": "png"},
+    {"image": "PNG", "label": 1, "objects/bbox": [0.1, 0.1, 0.5, 0.5], "objects/label": [0]},
+    {"image_raw": "x" * 12, "height": 2, "width": 2, "depth": 3, "label": 1},
+    {"ids": [1, 2, 3], "weight": 0.5, "word": "a", "steps": [[1.0], [2.0, 3.0]]},
+]
+_CONVERSIONS: list[jobs.Options] = [{"to": to} for to in ("tfrecord", "rec", "coco", "voc", "yolo", "folders")]
 
 
-def _image(image_format: str = "JPEG", mode: str = "RGB") -> bytes:
-    output, exif = BytesIO(), Image.Exif()
-    exif[274] = 6 if mode == "L" else 1
-    Image.radial_gradient("L").resize((24, 16)).convert(mode).save(output, image_format, exif=exif)
-    return output.getvalue()
+def framing(data: bytes) -> None:
+    """A scan accounts for each byte once, whatever the damage."""
+    for name in ("a.tfrecord", "a.rec"):
+        file, reached = sniff(_stored(file_with(name, data))), 0
+        for start, end, _ in () if file.defect else file.scan():
+            if not reached == start <= end:
+                raise AssertionError(reached, start, end)
+            reached = end
 
 
-def _mend(path: Path) -> None:
-    """What repair says is left must be what an audit of its copy finds."""
-    output = path.parent.with_name("repaired")
-    shutil.rmtree(output, ignore_errors=True)
-    try:
-        repaired = recordkit.repair(path, output, max_loss=100, jobs=1)
-    except recordkit.RecordkitError:
-        return
-    report = recordkit.audit(output / path.name, jobs=1)
-    if (repaired.ok, repaired.details["after"]) != (report.ok, report.counts):
-        raise AssertionError(list(report.findings))
-
-
-def _inspect(sample: Sample, policy: Policy) -> Inspection:
-    batch = InspectedBatch(Batch(Origin("", "", None, "unlabelled", 0), [Record(Location(""), sample)]), policy)
-    Checker([rule for rule in RULES if can_run(rule, policy)]).check(batch)
-    return batch.records[0]
-
-
-def _convert(convert: Callable[..., recordkit.Report], path: Path, **options: bool) -> None:
-    """Whatever a converter writes must audit clean."""
-    recordkit.audit(path, jobs=1)
-    with tempfile.TemporaryDirectory() as output:
-        try:
-            convert(path, output, jobs=1, max_loss=100, **options)
-        except recordkit.RecordkitError:
-            return
-        if not (report := recordkit.audit(output, jobs=1)).ok:
-            raise AssertionError(list(report.findings))
-
-
-def tfrecord(data: bytes) -> None:
-    _mend(_put("tfrecord/a.tfrecord", data))
+def damaged_file(data: bytes) -> None:
+    jobs.repair(file_with("a.rec" if data.startswith(recordio.MAGIC) else "a.tfrecord", data))
 
 
 def example(data: bytes) -> None:
-    with RecordWriter(path := _put("example/a.tfrecord", b"")) as writer:
-        writer.write(data)
-    _mend(path)
+    """The input is one payload, which gets sound framing."""
+    jobs.repair(file_with("a.tfrecord", _shard([data])))
 
 
-def recordio(data: bytes) -> None:
-    _mend(_put("recordio/a.rec", data))
+def shard(data: bytes) -> None:
+    """The input is JSON: a list that has the features of each record."""
+    try:
+        payloads = [_payload(features) for features in json.loads(data)]
+    except (ArithmeticError, AttributeError, RecursionError, TypeError, ValueError):
+        return
+    _run_a_job(file_with("train.tfrecord", _shard(payloads)), data)
+
+
+def pack(data: bytes) -> None:
+    """The input is JSON: a list that has the key, the labels and the image of each record."""
+    try:
+        files = _pack(json.loads(data))
+    except (ArithmeticError, RecursionError, TypeError, ValueError, struct.error):
+        return
+    _run_a_job(folder_with(files) / "train.rec", data)
 
 
 def index_file(data: bytes) -> None:
     with contextlib.suppress(index_text.BadIndexError):
-        list(index_text.read_pairs(StoredFile(str(_put("index/a.idx", data)), len(data))))
+        list(index_text.read_pairs(_stored(file_with("a.idx", data))))
 
 
-def image(data: bytes) -> None:
-    """Whatever the fixes let through must pass the checks."""
-    sample = Sample(image=data)
-    fixed = fix(_inspect(sample, Policy(is_source=True)), Fixes()).sample
-    if fixed and (left := [d for d in _inspect(fixed, Policy()).defects if d.rule != "image-oversized"]):
-        raise AssertionError(left)
-
-
-def mask(data: bytes) -> None:
-    with contextlib.suppress(ValueError):
-        masks.draw(Outline(data), (5, 4))
-
-
-def label_map(data: bytes) -> None:
+def index_cache(data: bytes) -> None:
+    """Whatever happens to a file of the cache, the columns come back as they were built."""
+    folder = folder_with({"a.rec": b"a"})
+    sources, earlier = [_stored(folder / "a.rec")], os.environ.get(cache.CACHE_VARIABLE, "")
+    os.environ[cache.CACHE_VARIABLE] = str(folder / "cache")
     try:
-        labels = labelmap.read(str(_put("labels/labels.txt", data)))
-    except recordkit.RecordkitError:
-        return
-    if labelmap.parse(labels.to_pbtxt().decode()).names != labels.names:
-        raise AssertionError("the label map changed on its way through a file")
+        cache.cached("fuzz", sources, lambda: [{"keys": [3, 5]}])
+        files = sorted(folder.glob("cache/*/*/*/*"))
+        path = files[len(data) % len(files)]
+        status = path.stat()
+        path.write_bytes(data)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+        keys = cache.cached("fuzz", sources, lambda: [{"keys": [3, 5]}])["keys"].tolist()
+    finally:
+        os.environ[cache.CACHE_VARIABLE] = earlier
+    if keys != [3, 5]:
+        raise AssertionError(keys)
 
 
-def pairs(data: bytes) -> None:
-    with contextlib.suppress(ValueError):
-        verification.parse(data)
+def manifest(data: bytes) -> None:
+    jobs.audit(folder_with({"recordkit.json": data, "a-00000-of-00001.tfrecord": _shard([_payload({"a": 1})])}))
 
 
-def coco(data: bytes) -> None:
-    _put("coco/a.jpg", _image())
-    _convert(recordkit.coco2tfrecord, _put("coco/a.json", data), masks=True, keypoints=b"keypoints" in data)
+def _run_a_job(path: Path, data: bytes) -> None:
+    if len(data) % 3 == 0:
+        jobs.repair(path)
+    elif len(data) % 3 == 1:
+        jobs.convert(path, **jobs.one_of(_CONVERSIONS, data))
+    else:
+        jobs.audit(path, **jobs.one_of([{}, {"near_duplicates": True}, {"num_classes": 2}, {"fast": True}], data))
 
 
-def voc(data: bytes) -> None:
-    _put("voc/a.jpg", _image())
-    _convert(recordkit.voc2tfrecord, _put("voc/a.xml", data).parent)
+def _stored(path: Path) -> StoredFile:
+    return storage.stat(str(path)) or StoredFile(str(path), 0)
 
 
-def yolo(data: bytes) -> None:
-    description, _, rows = data.partition(b"\f")
-    if b"/" in description or b"\\" in description or b".." in description:
-        return  # It could name any folder of this machine.
-    _put("yolo/a.jpg", _image())
-    _put("yolo/a.txt", rows)
-    _convert(recordkit.yolo2tfrecord, _put("yolo/data.yaml", description))
+def _with_images(value: Any, number: int = 0) -> Any:
+    """In an input, a word such as JPEG stands for a sound image."""
+    if isinstance(value, list):
+        return [_with_images(item, number) for item in value]
+    if value in ("JPEG", "PNG"):
+        return picture(value, angle=40 * number)
+    return class_mask() if value == "MASK" else value
 
 
-def targets() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
-    shard = next((TESTDATA / "v1" / "shards").glob("*.tfrecord"))
-    records = list(read_records(shard))[:2]
-    start = shard.read_bytes()[: sum(len(record) + 16 for record in records)]
-    arrays = ([np.frombuffer(b"ab", np.uint8), b"cd"], [np.True_])
-    formats = [
-        ("JPEG", "RGB"),
-        ("JPEG", "L"),
-        ("PNG", "L"),
-        ("PNG", "P"),
-        ("BMP", "RGB"),
-        ("GIF", "P"),
-        ("TIFF", "RGB"),
+def _payload(features: dict[str, Any]) -> bytes:
+    return serialize_example({key: _with_images(value) for key, value in features.items()})
+
+
+def _shard(payloads: Iterable[bytes]) -> bytes:
+    data = bytearray()
+    writer = tfrecord.Writer(data.extend, None)
+    for payload in payloads:
+        writer.write(payload)
+    writer.finish()
+    return bytes(data)
+
+
+def _pack(records: Iterable[Any]) -> dict[str, bytes]:
+    data = index = b""
+    for number, (key, labels, image) in enumerate(records):
+        body = _with_images(image, number % 9)
+        index += f"{key}\t{len(data)}\n".encode()
+        data += recordio.frame(recordio.pack(labels, key, body if isinstance(body, bytes) else str(body).encode()))
+    return {"train.rec": data, "train.idx": index}
+
+
+def targets() -> list[Target]:
+    packs = [
+        [[0, 0, "JPEG"], [1, 1, "PNG"], [2, 1, "JPEG"]],
+        [[1, 0, "JPEG"], [2, 0, "JPEG"], [3, 1, "JPEG"], [0, [4, 6], ""], [4, [1, 3], ""], [5, [3, 4], ""]],
+        [[key, [2, 5, 0, 0.1, 0.1, 0.5, 0.5, 1, 0.2, 0.2, 0.9, 0.9], "JPEG"] for key in (0, 1)],
     ]
-    box = "<bndbox><xmin>1</xmin><ymin>2.5</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
-    seeds: dict[Callable[[bytes], None], list[bytes]] = {
-        tfrecord: [start, gzip.compress(start, mtime=0), zlib.compress(start)],
-        example: [*records, *read_records(TESTDATA / "tensorflow" / "sequence.tfrecord")],
-        recordio: [(TESTDATA / name / "train.rec").read_bytes() for name in ("v1/pack", "mxnet/detection")],
-        index_file: [b"1\t0\n2\t40\n0\t80\n", b"0 19\r\n19 19"],
-        image: [_image(*arguments) for arguments in formats],
-        mask: [b"[[0,0,4,0,4,3.5]]", b'{"size":[4,5],"counts":"5220003"}', b'{"size":[4,5],"counts":[5,15]}'],
-        label_map: [b"item { id: 1 name: 'a' display_name: \"b\" }\nitem { id: 2, name: 'c' }", b"cat\ndog\n"],
-        pairs: [pickle.dumps(arrays, protocol) for protocol in (0, 2, 4, 5)],
-        coco: [
-            b'{"images":[{"id":1,"file_name":"a.jpg","width":24,"height":16}],"categories":[{"id":1,"name":"a"}],'
-            b'"annotations":[{"id":1,"image_id":1,"category_id":1,"bbox":[1,2.5,8,8],"area":3,"iscrowd":0,'
-            b'"segmentation":[[1,1,9,1,9,9]],"keypoints":[1,1,2]}]}'
-        ],
-        voc: [
-            '<?xml version="1.0" encoding="utf-8"?><annotation><filename>a.jpg</filename><size><width>24</width>'
-            f"<height>16</height></size><object><name>a</name><difficult>0</difficult>{box}</object></annotation>".encode()
-        ],
-        yolo: [b"train: .\nnc: 2\nnames: [a, b]\f0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.5 0.9\n"],
-    }
-    return {target.__name__: (target, inputs) for target, inputs in seeds.items()}
+    small_shard = _shard(_payload({"a": number}) for number in range(4))
+    small_pack = _pack([[0, 0, "a"], [1, [1, 2], "b"]])["train.rec"] + recordio.frame(b"four" + recordio.MAGIC * 2)
+    files = [small_shard, gzip.compress(small_shard, mtime=0), zlib.compress(small_shard), small_pack]
+    listed = {"file": "a-00000-of-00001.tfrecord", "records": 1, "size": 30, "digest": ""}
+    series = {"shards": [listed], "numbered": [1, 2], "left_out": ["b"], "options": {"masks": True}}
+    return [
+        Target(framing, files),
+        Target(damaged_file, [*files, _pack(packs[1])["train.rec"], _shard(map(_payload, _RECORDS[:2]))]),
+        Target(example, list(map(_payload, _RECORDS))),
+        Target(shard, [json.dumps([record] * 2).encode() for record in _RECORDS], in_json),
+        Target(pack, [json.dumps(records).encode() for records in packs], in_json),
+        Target(index_file, [b"1\t0\n2\t40\n0\t80\n", b"0 19\r\n19 19"], in_text),
+        Target(index_cache, [struct.pack("<2q", 3, 6) + b"\0", b"version 2\nkeys.int64 16 0 0\n"]),
+        Target(manifest, [json.dumps({"version": 1, "series": {"a": series}}).encode()], in_json),
+    ]

@@ -13,6 +13,8 @@ from recordkit.rules.config.base import TrainerConfig
 from recordkit.rules.config.facts import Facts
 from recordkit.sources.coco import reader
 from recordkit.sources.dataset import ReadOptions
+from scripts.fuzz.mutations import in_json, in_text
+from scripts.fuzz.target import Target
 
 
 def _compare(parse: Callable[[str, str], TrainerConfig], data: bytes) -> None:
@@ -51,7 +53,7 @@ def strict_coco(data: bytes) -> None:
         list(dataset.tolerated(True))
 
 
-def targets() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
+def targets() -> list[Target]:
     seeds: dict[Callable[[bytes], None], list[bytes]] = {
         pipeline_config: [
             b"model { ssd { num_classes: 1 x: [1, 2] } } eval_config { batch_size: 2 } eval_input_reader { "
@@ -69,4 +71,4 @@ def targets() -> dict[str, tuple[Callable[[bytes], None], list[bytes]]]:
             b'"segmentation":{"size":[4,5],"counts":"5220003"}}]}'
         ],
     }
-    return {target.__name__: (target, inputs) for target, inputs in seeds.items()}
+    return [Target(run, inputs, in_json if run is strict_coco else in_text) for run, inputs in seeds.items()]
