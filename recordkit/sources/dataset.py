@@ -99,6 +99,20 @@ class Dataset:
             if sample.annotation_file:
                 self.left_out[sample.annotation_file] = reason
 
+    def note_repeats(self, list_path: str, entries: Iterable[tuple[int, str]]) -> None:
+        """Say so if a list of images, given as line numbers and what each line means, has an image more than once."""
+        first_lines: dict[str, int] = {}
+        repeats = [
+            f"line {line} repeats line {first}"
+            for line, image in entries
+            if (first := first_lines.setdefault(image, line)) != line
+        ]
+        if repeats:
+            self.notes.append(
+                f"In {list_path}, {some_of(repeats, len(repeats), 3)}. recordkit takes each image once, "
+                "but a trainer that reads this list takes it as often as it is listed."
+            )
+
     def take_unlabelled_for_empty(self) -> None:
         """Count each image without an annotation file as one without objects, as `--keep-unlabelled` asks."""
         for sample in (sample for samples in self.splits.values() for sample in samples if sample.defects):
@@ -217,8 +231,11 @@ def read_image(path: str, known_size: int = 0) -> bytes | Defect:
 def _with_instance_masks(sample: Sample, path: str) -> Sample:
     """In VOC's SegmentationObject images, value n marks the nth object of the XML."""
     try:
-        instances = masks.read_png(storage.read_bytes(path))
-    except (MissingFileError, ValueError) as error:
+        data = read_image(path)
+        if isinstance(data, Defect):
+            raise ValueError(data.message.removeprefix(f"{path}: "))
+        instances = masks.read_png(data)
+    except ValueError as error:
         return replace(sample, defects=(*sample.defects, Defect("annotation-unreadable", f"{path}: {error}")))
     objects = []
     for value, thing in enumerate(sample.objects or (), 1):

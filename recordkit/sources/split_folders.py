@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from recordkit import storage
 from recordkit.core.sample import Sample
+from recordkit.layout import inventory
 from recordkit.layout.splits import as_split_name, split_folder, split_in
 from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
@@ -32,13 +33,13 @@ class SplitFolders(Source):
         return task == "classification"
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
-        return [folder] if LABEL_LIST not in files and _places(list(images_by_folder(files))) else []
+        return [folder] if LABEL_LIST not in files and _places(folder, list(images_by_folder(files))) else []
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         """The training split's classes are numbered as they would be alone. Those that it lacks follow them."""
         files = storage.walk(path)
         by_folder = images_by_folder(files)
-        places = _places(list(by_folder))
+        places = _places(path, list(by_folder))
         trained = {place.class_name for place in places.values() if split_in(place.split) == "train"}
         names = sorted({place.class_name for place in places.values()}, key=lambda n: (n not in trained, n.split("/")))
         ids = {name: label for label, name in enumerate(names)}
@@ -55,7 +56,7 @@ class SplitFolders(Source):
         return dataset
 
 
-def _places(folders: list[str]) -> dict[str, _Place]:
+def _places(root: str, folders: list[str]) -> dict[str, _Place]:
     """The split and the class of each folder that has both. It is empty unless the folders are laid out so."""
     parts = {folder: folder.split("/") for folder in folders}
     depths = {folder: depth for folder in folders if (depth := _depth_of_split(parts[folder])) is not None}
@@ -74,7 +75,9 @@ def _places(folders: list[str]) -> dict[str, _Place]:
     # One class may be called `train`, and have folders in it. Then other classes lie beside it.
     is_all_in_splits = all(folder in depths or folder in places or not folder for folder in folders)
     has_several = len({split_in(parts[folder][depth]) for folder, depth in depths.items()}) > 1
-    return places if len(classes) > 1 and (is_all_in_splits or (has_several and not has_class_above)) else {}
+    # A lone folder in each split is more likely one of photos than a class, unless recordkit wrote it.
+    fewest = 1 if storage.is_file(storage.join(root, inventory.FILE_NAME)) else 2
+    return places if len(classes) >= fewest and (is_all_in_splits or (has_several and not has_class_above)) else {}
 
 
 def _depth_of_split(parts: list[str]) -> int | None:

@@ -33,7 +33,7 @@ from recordkit.storage.paths import (
     suffix,
     with_suffix,
 )
-from recordkit.storage.reading import OverLimitError, RangeReader, read_bytes, read_text
+from recordkit.storage.reading import OverLimitError, RangeReader, read_bytes, read_text, read_undecoded_text
 from recordkit.storage.writing import (
     make_folder,
     move,
@@ -76,6 +76,7 @@ __all__ = [
     "parent",
     "read_bytes",
     "read_text",
+    "read_undecoded_text",
     "relative",
     "remove",
     "remove_file",

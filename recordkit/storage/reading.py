@@ -56,11 +56,16 @@ def read_bytes(path: str, limit: int | None = None) -> bytes:
 
 def read_text(path: str, encoding_of: Callable[[bytes], str | None] = lambda data: None) -> str:
     """The content of a text file. Raises ValueError if it is too large or cannot be decoded."""
+    data = read_undecoded_text(path)
+    return decode_text(data, encoding_of(data))
+
+
+def read_undecoded_text(path: str) -> bytes:
+    """The bytes of a text file. Raises ValueError if it is too large."""
     try:
-        data = read_bytes(path, limits.MAX_TEXT_BYTES)
+        return read_bytes(path, limits.MAX_TEXT_BYTES)
     except OverLimitError:
         raise ValueError(f"the file is over the limit of {limits.MAX_TEXT_BYTES >> 20} MB for its kind") from None
-    return decode_text(data, encoding_of(data))
 
 
 class RangeReader:

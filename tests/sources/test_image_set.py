@@ -5,7 +5,7 @@ import pytest
 from recordkit import convert
 from recordkit.core.errors import UsageError
 from tests.support.reading import dataset, photos
-from tests.support.sources import Coco, put
+from tests.support.sources import Coco, put, voc, yolo
 
 
 def test_one_split_of_a_coco_folder_is_converted(tmp_path, out):
@@ -29,3 +29,22 @@ def test_a_source_without_that_split_is_refused(tmp_path):
     for path in (tmp_path / "folders", listed, Coco(tmp_path / "coco").save()):
         with pytest.raises(UsageError, match="no image set 'val'; it has train"):
             dataset(path, image_set="val")
+
+
+@pytest.mark.parametrize("kind", ["voc", "yolo", "masks"])
+def test_a_repeated_line_of_a_list_is_named(tmp_path, kind):
+    if kind == "voc":
+        put(voc(tmp_path, sound=2) / "ImageSets/Main/train.txt", "sound0\nsound1\nsound0.jpg\n")
+    elif kind == "yolo":
+        put(yolo(tmp_path, sound=2) / "train.txt", "images/sound0.jpg\nimages/sound1.jpg\nimages/sound0.jpg\n")
+    else:
+        photos(tmp_path, "images/a.jpg", "images/b.jpg", "masks/a.png", "masks/b.png")
+        put(tmp_path / "train.txt", "a\nb\na\n")
+    found = dataset(tmp_path)
+    assert len(found.splits["train"]) == 2 and "train.txt, line 3 repeats line 1." in " ".join(found.notes)
+
+
+def test_class_folders_that_were_written_with_one_class_are_read_again(tmp_path, out):
+    photos(tmp_path / "in", "cat/1.jpg", "dog/1.jpg")
+    convert(tmp_path / "in", out, to="folders", classes="cat", jobs=1)
+    assert [category.name for category in dataset(out).categories] == ["cat"]

@@ -38,7 +38,7 @@ def read(path: str, options: ReadOptions) -> Dataset:
     if lists := _lists(files, options.image_set, path):
         finder = ImageFinder(options.images or path, {name: photos[name] for name in pairing.photos})
         by_path = {photos[name].path: sample for name, sample in samples.items()}
-        dataset.splits = {split: _listed(list_path, finder, by_path) for split, list_path in lists.items()}
+        dataset.splits = {split: _listed(list_path, finder, by_path, dataset) for split, list_path in lists.items()}
         dataset.leave_out(samples.values(), f"as not in the lists {', '.join(lists)} (--image-set takes another)")
     else:
         if may_hold_boxes(files):  # As in VOC, where only some of the photos with boxes have masks too.
@@ -111,16 +111,18 @@ def _lists(files: storage.Listing, image_set: str | None, path: str) -> dict[str
     return chosen
 
 
-def _listed(path: str, finder: ImageFinder, by_path: Mapping[str, Sample]) -> list[Sample]:
+def _listed(path: str, finder: ImageFinder, by_path: Mapping[str, Sample], dataset: Dataset) -> list[Sample]:
     """A line names a photo, and may go on with its mask or with labels."""
     with errors_about(path):
         lines = numbered_lines(storage.read_text(path))
-    members = {}
+    members, listed = {}, []
     for number, line in lines:
         if file := finder.find(line) or finder.find(line.split()[0]):
             members[file.path] = by_path[file.path]
+            listed.append((number, file.path))
         elif not line.startswith("#"):
             members[line] = new_sample(line, path, None, f"line {number}: {finder.why_not(line)}")
+    dataset.note_repeats(path, listed)
     return list(members.values())
 
 

@@ -50,7 +50,7 @@ def into_splits(
     for key in samples:
         for ending in _endings(key):
             by_ending[ending].append(key)
-    return {name: _listed(path, samples, by_ending, identity) for name, path in chosen.items()}
+    return {name: _listed(path, samples, by_ending, identity, dataset) for name, path in chosen.items()}
 
 
 def _endings(key: str) -> list[str]:
@@ -59,13 +59,14 @@ def _endings(key: str) -> list[str]:
 
 
 def _listed(
-    path: str, samples: Mapping[str, Sample], by_ending: Mapping[str, list[str]], identity: Identity
+    path: str, samples: Mapping[str, Sample], by_ending: Mapping[str, list[str]], identity: Identity, dataset: Dataset
 ) -> list[Sample]:
     with errors_about(path):
         rows = [(number, line, line.rsplit(None, 1)) for number, line in numbered_lines(storage.read_text(path))]
     # A class's list holds the whole set, with -1 after the images that lack the class.
     has_flags = all(len(fields) == 2 and fields[1] in ("-1", "0", "1") for _, _, fields in rows)
     members: dict[str, Sample] = {}
+    listed = []
     folders = {ending.partition("/")[0] for ending in by_ending if "/" in ending}
     for number, line, fields in rows:
         if has_flags and fields[1] == "-1":
@@ -85,4 +86,6 @@ def _listed(
         else:
             problem = f"could be any of {some_of(matches, len(matches), 3)}" if matches else "has no image and no XML"
             members[key] = new_sample(entry, path, None, f"line {number}: {quoted(entry)} {problem}")
+        listed.append((number, matches[0] if len(matches) == 1 else key))
+    dataset.note_repeats(path, listed)
     return list(members.values())

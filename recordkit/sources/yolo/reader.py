@@ -88,7 +88,7 @@ def _described_splits(
     config: Config, reading: ReadOptions, finder: ImageFinder, dataset: Dataset
 ) -> dict[str, list[Sample]]:
     places, wanted = description.locate_splits(config), choose_split(config.splits, reading.image_set, dataset.path)
-    lists = {path: _lines_of(path) for path in places.values() if path and not storage.is_folder(path)}
+    lists = {path: _lines_of(path, dataset) for path in places.values() if path and not storage.is_folder(path)}
     beside = {path: _beside_the_list(path, lines) for path, lines in lists.items()}
     # The lists are matched together, so that none takes an image that another names more exactly.
     found = finder.find_all(line for path, lines in lists.items() for line in lines if line not in beside[path])
@@ -119,10 +119,12 @@ def _described_splits(
     }
 
 
-def _lines_of(path: str) -> dict[str, int]:
+def _lines_of(path: str, dataset: Dataset) -> dict[str, int]:
     """The lines of a list of images, each with its number."""
     with errors_about(path):
-        return {line: number for number, line in numbered_lines(storage.read_text(path))}
+        lines = numbered_lines(storage.read_text(path))
+    dataset.note_repeats(path, lines)
+    return {line: number for number, line in lines}
 
 
 def _beside_the_list(path: str, lines: dict[str, int]) -> dict[str, StoredFile | None]:
@@ -145,7 +147,7 @@ def _read_labels(config: Config, reading: ReadOptions, samples: Sequence[Sample]
         found = rows.Rows()
         if sample.image_file and sample.annotation_file != sample.image_file.path:
             try:
-                data = storage.read_bytes(sample.annotation_file or "")
+                data = storage.read_undecoded_text(sample.annotation_file or "")
                 found = rows.parse_rows(decode_text(data), sample, config, reading)
                 if b"\0" in data or data.endswith(b"\x1a"):
                     found.oddity = "the file is not plain UTF-8"
