@@ -1,4 +1,4 @@
-"""Kills, full disks, signals and rivals."""
+"""Full disks, signals and rivals. Kills at each step are in targets/test_kills.py."""
 
 import itertools
 import os
@@ -14,77 +14,9 @@ from filelock import FileLock
 
 from recordkit import RecordkitError, audit, coco2tfrecord, export, pack, repair
 from tests.support.images import jpeg
-from tests.support.running import COMMAND, SHAPES, TESTDATA, cli, python, snapshot
+from tests.support.running import COMMAND, SHAPES, TESTDATA, cli, snapshot
 from tests.support.shards import detection, write
 from tests.support.sources import Coco
-
-# Dies, as under SIGKILL, just before the nth call that changes a folder.
-KILL_AT_STEP = """
-    import os, sys, recordkit
-    import filelock
-    recordkit.coco2tfrecord, recordkit.pack, recordkit.repair  # Imported once, before the forks.
-
-    def run(step):
-        def counted(function):
-            def call(*arguments, **options):
-                nonlocal step
-                if (step := step - 1) < 0:
-                    os._exit(9)
-                return function(*arguments, **options)
-            return call
-        os.replace, os.unlink, os.rmdir = map(counted, (os.replace, os.unlink, os.rmdir))
-        eval(sys.argv[1], vars(recordkit) | {"out": f"{sys.argv[2]}/{number}", name: getattr(recordkit, name)})
-
-    import shutil
-    name = sys.argv[1].partition("(")[0]
-    for number in range(200):
-        if os.path.isdir(sys.argv[3]):
-            shutil.copytree(sys.argv[3], f"{sys.argv[2]}/{number}")
-        if not os.fork():
-            run(number)
-            os._exit(0)
-        status = os.waitstatus_to_exitcode(os.wait()[1])
-        assert status in (0, 9)
-        if status == 0:
-            break
-    print(number)
-"""
-
-
-def is_clean(folder):
-    try:
-        return audit(folder, jobs=1).ok
-    except RecordkitError:
-        return False
-
-
-@pytest.mark.parametrize("has_earlier", [False, True])
-@pytest.mark.parametrize("job", ["convert", "repair", "pack"])
-def test_a_kill_at_any_step_leaves_the_old_the_new_or_an_audit_that_fails(tmp_path, job, has_earlier):
-    faces = str(TESTDATA / "mxnet/faces")
-    coco2tfrecord(SHAPES, tmp_path / "three", shards=3)
-    earlier, call = {
-        "convert": (lambda out: coco2tfrecord(SHAPES, out, shards=3), f"coco2tfrecord({str(SHAPES)!r}, out, shards=2"),
-        "repair": (lambda out: repair(tmp_path / "three", out), f"repair({str(TESTDATA / 'faulty')!r}, out"),
-        "pack": (lambda out: pack(TESTDATA / "mxnet/plain", out / "train.rec"), f"pack({faces!r}, out + '/train.rec'"),
-    }[job]
-    call += ", overwrite=True, jobs=1)"
-    inputs = snapshot(TESTDATA)
-    if has_earlier:
-        earlier(tmp_path / "old")
-    steps = int(python(KILL_AT_STEP, call, tmp_path / "runs", tmp_path / "old"))
-    old, new = snapshot(tmp_path / "old"), snapshot(tmp_path / "runs" / str(steps))
-    assert steps > 8 and old != new and not any("of-00003" in name for name in new)
-    for step in range(steps):
-        folder = tmp_path / "runs" / str(step)
-        state = snapshot(folder)
-        if is_clean(folder):
-            assert state in (old, new)
-        else:
-            assert (folder / ".recordkit-staging/commit.json").exists() or state == old == {}
-        eval(call, {"out": str(folder), "coco2tfrecord": coco2tfrecord, "repair": repair, "pack": pack})
-        assert snapshot(folder) == new and not (folder / ".recordkit-staging").exists()
-    assert snapshot(TESTDATA) == inputs
 
 
 @pytest.fixture(scope="module")

@@ -1,37 +1,49 @@
-"""Jobs that write loose files are killed before each step that changes a folder."""
+"""Each job that writes a dataset is killed, again and again, just before a step that changes its folder.
+
+To try every step and not just some, set RECORDKIT_KILL_EVERYWHERE=1.
+"""
+
+import os
 
 import pytest
 
 import recordkit
 from tests.support import packs
-from tests.support.running import python, snapshot
+from tests.support.running import SHAPES, TESTDATA, python, snapshot
 from tests.support.sources import Coco, voc, yolo
 
-# Dies, as under SIGKILL, just before every third call that changes a folder.
+EVERYWHERE = bool(os.environ.get("RECORDKIT_KILL_EVERYWHERE"))
+
+# For each job, this fills FOLDER/runs/0, FOLDER/runs/1 and so on with what a kill leaves. The last run is whole.
 KILL = """
-    import itertools, os, shutil, sys
-    import filelock
-    from recordkit import convert, repair
+    import itertools, os, shutil, signal, sys
+    import filelock, recordkit
+    from recordkit import convert, pack, repair
 
-    def run(step):
-        def counted(function):
-            def call(*arguments, **options):
-                nonlocal step
-                if (step := step - 1) < 0:
-                    os._exit(9)
-                return function(*arguments, **options)
-            return call
-        os.replace, os.unlink, os.rmdir = map(counted, (os.replace, os.unlink, os.rmdir))
-        eval(call)
+    recordkit.storage.sync = lambda paths: None  # Only a power cut would show the difference.
+    everywhere, jobs = eval(sys.argv[1])
 
-    for folder, call in zip(sys.argv[1::2], sys.argv[2::2]):
+    def die_after(steps):
+        def count(event, arguments):
+            nonlocal steps
+            creates = event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT)
+            if event in ("os.rename", "os.remove", "os.rmdir") or (everywhere and creates):
+                if (steps := steps - 1) < 0:
+                    os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(count)
+
+    for folder, call, stride in jobs:
+        eval(call, globals() | {"out": f"{folder}/whole"})  # So that no fork has to import anything.
         for number in itertools.count():
-            out = shutil.copytree(f"{folder}/old", f"{folder}/runs/{number}")
+            out = f"{folder}/runs/{number}"
+            if os.path.isdir(f"{folder}/old"):
+                shutil.copytree(f"{folder}/old", out)
             if not os.fork():
-                run(3 * number)
+                die_after(number * (1 if everywhere else stride))
+                eval(call)
                 os._exit(0)
             status = os.waitstatus_to_exitcode(os.wait()[1])
-            assert status in (0, 9)
+            assert status in (0, -signal.SIGKILL)
             if status == 0:
                 break
 """
@@ -41,37 +53,58 @@ def coco(folder, size):
     return Coco(folder, sound=size).save()
 
 
-def pack(folder, size):
-    return packs.write(folder, packs.plain([0, 1] * size))
+def labelled(folder, size):
+    return packs.write(folder, packs.plain([0, 1] * (size + 2)))
 
 
+def shards(folder, size):
+    """The larger input has fewer shards, so that its copy must remove an old one."""
+    if size > 2:
+        return TESTDATA / "faulty"
+    recordkit.coco2tfrecord(SHAPES, folder, shards=3, jobs=1)
+    return folder
+
+
+# The start of each call, how to make its input, and how many steps lie between two kills.
 JOBS = {
-    "coco": ("convert({!r}, out, to='coco'", coco),
-    "voc": ("convert({!r}, out, to='voc'", coco),
-    "yolo": ("convert({!r}, out, to='yolo'", coco),
-    "folders": ("convert({!r}, out, to='folders'", pack),
-    "pairs": ("convert({!r}, out, to='pairs'", lambda folder, size: pack(folder, size + 2)),
-    "repair-coco": ("repair({!r}, out", coco),
-    "repair-voc": ("repair({!r}, out", voc),
-    "repair-yolo": ("repair({!r}, out", yolo),
+    "tfrecord": ("convert({0!r}, out, shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
+    "rec": ("convert({!r}, out, to='rec'", labelled, 2),
+    "pack": ("pack({!r}, out + '/train.rec'", labelled, 1),
+    "coco": ("convert({!r}, out, to='coco'", coco, 3),
+    "voc": ("convert({!r}, out, to='voc'", coco, 3),
+    "yolo": ("convert({!r}, out, to='yolo'", coco, 3),
+    "folders": ("convert({!r}, out, to='folders'", labelled, 5),
+    "pairs": ("convert({!r}, out, to='pairs'", labelled, 3),
+    "repair-shards": ("repair({!r}, out", shards, 1),
+    "repair-pack": ("repair({!r}, out", labelled, 2),
+    "repair-coco": ("repair({!r}, out", coco, 3),
+    "repair-voc": ("repair({!r}, out", voc, 3),
+    "repair-yolo": ("repair({!r}, out", yolo, 3),
 }
+CASES = [(job, "over-earlier-output") for job in JOBS]
+CASES += [(job, "into-a-new-folder") for job in (JOBS if EVERYWHERE else ("tfrecord", "pack", "voc"))]
 
 
 def run(call, out):
-    eval(call, {"out": out, "convert": recordkit.convert, "repair": recordkit.repair})
+    eval(call, {"out": str(out), "convert": recordkit.convert, "pack": recordkit.pack, "repair": recordkit.repair})
 
 
 @pytest.fixture(scope="module")
 def killed(tmp_path_factory):
-    """For each job, its folder and its call. The earlier output has fewer images than the new one."""
-    jobs = {}
-    for name, (start, make) in JOBS.items():
-        folder = tmp_path_factory.mktemp(name)
-        old, new = (start.format(str(make(folder / str(size), size))) + ", overwrite=True, jobs=1)" for size in (2, 3))
-        run(old, folder / "old")
-        jobs[name] = folder, new
-    python(KILL, *(argument for job in jobs.values() for argument in job))
-    return jobs
+    """For each case, its folder, its call, and its inputs as they were. The earlier output has other content."""
+    cases = {}
+    for job, start in CASES:
+        (call, make, _), folder = JOBS[job], tmp_path_factory.mktemp(job)
+        old, new = (
+            call.format(str(make(folder / "inputs" / str(size), size)), size) + ", overwrite=True, jobs=1)"
+            for size in (2, 3)
+        )
+        if start == "over-earlier-output":
+            run(old, folder / "old")
+        cases[job, start] = folder, new, snapshot(folder / "inputs")
+    jobs = [(str(folder), call, JOBS[job][2]) for (job, _), (folder, call, _) in cases.items()]
+    python(KILL, (EVERYWHERE, jobs))
+    return cases
 
 
 def is_clean(path):
@@ -81,14 +114,24 @@ def is_clean(path):
         return False
 
 
-@pytest.mark.parametrize("job", JOBS)
-def test_a_kill_leaves_the_old_the_new_or_an_audit_that_fails(killed, job):
-    folder, call = killed[job]
-    runs = sorted((folder / "runs").iterdir(), key=lambda path: int(path.name))
-    old, new = snapshot(folder / "old"), snapshot(runs[-1])
-    assert len(runs) > 3 and old != new
+def ways_in(out):
+    """The paths by which a user may name the output or a split of it."""
+    patterns = ["data.yaml", "train", "**/annotations.json", "*.rec", "*.bin", "*-00000-of-*"]
+    return [out, *(path for pattern in patterns for path in out.glob(pattern) if ".recordkit" not in str(path))]
+
+
+@pytest.mark.parametrize("case", CASES, ids="-".join)
+def test_a_kill_leaves_the_old_the_new_or_an_audit_that_fails(killed, case, monkeypatch):
+    monkeypatch.setattr("recordkit.storage.sync", lambda paths: None)
+    folder, call, inputs = killed[case]
+    runs = list((folder / "runs").iterdir())
+    old, new = snapshot(folder / "old"), snapshot(folder / "whole")
+    assert len(runs) > 3 and old != new and is_clean(folder / "whole")
+    assert not any("of-00003" in name for name in new)
     for out in runs:
-        for path in [out, *out.glob("data.yaml"), *out.glob("**/annotations.json")]:
-            assert snapshot(out) in (old, new) or not is_clean(path), path
+        if snapshot(out) not in (old, new):
+            assert (out / ".recordkit-staging/commit.json").exists()
+            assert not list(filter(is_clean, ways_in(out)))
         run(call, out)
-        assert snapshot(out) == new
+        assert snapshot(out) == new and not (out / ".recordkit-staging").exists()
+    assert snapshot(folder / "inputs") == inputs
