@@ -26,7 +26,6 @@ from recordkit.rules import catalog
 from recordkit.rules.features.profiles import Series, WholeProfiles
 from recordkit.rules.features.structure import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule
-from recordkit.rules.inspection import classes_of
 from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
 from recordkit.schemas.schema import Schema
@@ -173,7 +172,7 @@ def _describe_dataset(dataset: Dataset, inputs: Inputs, runner: Runner) -> Itera
     for name, samples in dataset.splits.items():
         looked_at = _spread(samples, _SAMPLE_IMAGES)
         statistics = _look_at([SampleList(dataset.origin(name), looked_at)], inputs, runner).seen[Statistics]
-        statistics.classes = Counter(key for sample in samples for key in classes_of(sample) if key != (None, None))
+        statistics.classes = Counter(key for sample in samples for key in sample.class_keys() if key != (None, None))
         statistics.boxes_per_image = Counter(len(sample.objects or ()) for sample in samples)
         names = {category.id: category.name for category in dataset.categories if category.id is not None}
         yield {

@@ -142,6 +142,15 @@ class Sample(Struct, array_like=True, gc=False):
     raw_shape: tuple[int, int, int] | None = None
     """Height, width and channels, if `image` holds raw uint8 pixels and no image file."""
 
+    def class_keys(self) -> list[ClassKey]:
+        """The class of each object, or else the classes of the image."""
+        if self.objects is not None:
+            return [(thing.label, thing.name) for thing in self.objects]
+        if self.label is not None or self.label_name is not None:
+            return [(self.label, self.label_name)]
+        # An Example may list several classes. TFDS gives -1 to an image that has none.
+        return [(label, None) for label in self.vector or () if isinstance(label, int) and label != -1]
+
 
 ClassKey = tuple[int | None, str | None]
 """A class id and a class name, as a record gives them."""

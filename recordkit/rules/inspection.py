@@ -60,13 +60,6 @@ def _unread(sample: Sample) -> Collection[int | None]:
     return {defect.box for defect in sample.defects if defect.severity != "warning"} if sample.defects else ()
 
 
-def classes_of(sample: Sample) -> list[ClassKey]:
-    """The class of each object, or else of the image."""
-    if sample.objects is not None:
-        return [(thing.label, thing.name) for thing in sample.objects]
-    return [] if sample.label is None else [(sample.label, sample.label_name)]
-
-
 class InspectedBatch:
     """A batch under one policy. `prepare` changes each sample first, as a job does that renumbers classes."""
 
@@ -99,4 +92,7 @@ class InspectedBatch:
     def classes(self) -> Counter[ClassKey]:
         """How often each class occurs."""
         records = self.records if self.origin.task else ()
-        return Counter([key for record in records for key in classes_of(record.sample)])
+        return Counter([key for record in records for key in record.sample.class_keys()])
+
+
+classes_of = Sample.class_keys

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from recordkit.core.sample import Box, ClassKey, Location
 from recordkit.core.text import plural
 from recordkit.rules.images.mask_view import classes_in_mask
-from recordkit.rules.inspection import InspectedBatch, classes_of
+from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence
 
 EXAMPLES_PER_CLASS = 3
@@ -68,7 +68,7 @@ class Statistics(Evidence):
                 self.add_image(f"{info.format.upper()} {info.color}", info.size)
             if record.sample.objects is not None:
                 self.add_boxes(record.boxes, record.picture.frame)
-            for key in dict.fromkeys([*classes_of(record.sample), *in_mask]) if record.picture.is_usable else ():
+            for key in dict.fromkeys([*record.sample.class_keys(), *in_mask]) if record.picture.is_usable else ():
                 self.add_example(key, record.record.place)
         self._add_classes(split, classes)
 

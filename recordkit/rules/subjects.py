@@ -13,7 +13,7 @@ IMAGES = Subject(lambda batch: batch.origin.task, lambda record: record.picture.
 """The records whose image has a header that can be read."""
 ANNOTATED = Subject(lambda batch: batch.origin.task, lambda record: record.sample.objects is not None)
 BOXES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes)
-CLASSES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes or record.sample.label is not None)
+CLASSES = Subject(lambda batch: batch.origin.task, lambda record: record.sample.class_keys())
 
 PIXELS = Need(
     lambda policy: policy.decode,

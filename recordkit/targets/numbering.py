@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+from msgspec.structs import replace
+
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey, Sample
 from recordkit.core.text import printable, quoted, some_of
-from recordkit.images.class_masks import IGNORED
+from recordkit.images.class_masks import IGNORED, read_class_mask
+from recordkit.images.probe import ImageError
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.shared import OVERWRITE
+from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.classes import assign_ids
 from recordkit.sources.dataset import Category
@@ -36,10 +42,29 @@ class Numbering:
     """Whether a class that has only an id or only a name gets the other too."""
 
     def apply(self, sample: Sample) -> Sample:
+        if lacking := self._lacking(sample):
+            defect = LabelUnknown().defect(f"the label map has no class {quoted(lacking[0])}")
+            return replace(sample, defects=(*sample.defects, defect))
         if sample.class_mask is not None:
             moved = {old: new for old, name in self.names.items() if (new := self.ids.get(name, old)) != old}
             return with_mask_ids(sample, moved)
         return relabelled(sample, self._new_class) if self.shift or self.names or self.ids else sample
+
+    def _lacking(self, sample: Sample) -> list[str]:
+        """The classes of a mask, or of a list of labels, that get no id. Unlike one label, these cannot keep a name."""
+        if not self._without_id:
+            return []
+        if sample.class_mask is not None:
+            labels = _ids_in(sample.class_mask)
+        elif sample.objects is None and sample.label is None:
+            labels = [label for label, _ in sample.class_keys() if label is not None]
+        else:
+            return []
+        return [self._without_id[label] for label in labels if label in self._without_id]
+
+    @functools.cached_property
+    def _without_id(self) -> dict[int, str]:
+        return {label: name for label, name in self.names.items() if self.ids and name not in self.ids}
 
     def _new_class(self, key: ClassKey) -> ClassKey:
         label, name = key
@@ -51,6 +76,14 @@ class Numbering:
         if self.fills_in:
             return self.ids[known], known
         return None if label is None else self.ids[known], name
+
+
+def _ids_in(mask: bytes) -> list[int]:
+    try:
+        ids: list[int] = np.unique(read_class_mask(mask).values).tolist()
+    except ImageError:
+        return []  # The rules report it.
+    return ids
 
 
 class OutputClasses(NamedTuple):

@@ -51,3 +51,25 @@ def test_a_shift_leaves_class_masks_and_their_names_alone_and_says_so(tmp_path, 
     report = repair(tmp_path / "masks", out, shift_labels=1, jobs=1)
     assert (out / "labels.txt").read_text() == "0:background\n1:road\n"
     assert any("--shift-labels changes nothing" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("output", ["shards", "train.rec"])
+@pytest.mark.parametrize("through", [None, "first", "first/train.rec"])
+def test_an_image_whose_class_the_label_map_lacks_is_refused(folders, tmp_path, through, output):
+    if through:
+        convert(folders, tmp_path / through, jobs=1)
+    report = convert(tmp_path / through if through else folders, tmp_path / output, label_map=["dog"], jobs=1)
+    assert (report.written, report.counts) == (2, {"label-unknown": 2})
+    assert all("'cat'" in finding.message for finding in report.findings)
+
+
+def test_a_mask_or_a_list_of_labels_whose_class_the_label_map_lacks_is_refused(tmp_path):
+    with_masks = [masks.segmentation(value, masks.png(masks.ids(value))) for value in (1, 2)]
+    with_lists = [{"image/encoded": jpeg(n), "image/class/label": pair} for n, pair in enumerate([[0, 1], [0, 2]])]
+    for name, records, kept in (("masks", with_masks, ["car"]), ("lists", with_lists, ["car", "background"])):
+        shards.write(tmp_path / name / "train.tfrecord", records)
+        put(tmp_path / name / "labels.txt", "0:background\n1:road\n2:car\n")
+        report = convert(tmp_path / name, tmp_path / f"{name}-out", label_map=kept, jobs=1)
+        (finding,) = report.findings
+        assert report.written == 1 and (finding.record, finding.rule) == (0, "label-unknown")
+        assert "'road'" in finding.message

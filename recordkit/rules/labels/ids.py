@@ -15,7 +15,7 @@ from recordkit.core.sample import ClassKey, Defect, Location, Severity, StoredFi
 from recordkit.core.text import quoted, some_of
 from recordkit.layout.packs import class_names_path
 from recordkit.rules.boxes.geometry import describe_origin
-from recordkit.rules.inspection import InspectedBatch, Inspection, classes_of
+from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.meaning import (
     Meanings,
@@ -40,13 +40,13 @@ class ClassRule(Rule):
         return super().screen(batch) if is_any_odd else ()
 
     def check(self, record: Inspection) -> Iterable[Defect]:
-        problems = {key: self.problem(*key, record.policy) for key in set(classes_of(record.sample))}
+        problems = {key: self.problem(*key, record.policy) for key in set(record.sample.class_keys())}
         return self.defects_of(problems, record)
 
     def defects_of(self, problems: Mapping[ClassKey, str | None], record: Inspection) -> list[Defect]:
         """A defect for each box, or for the image, whose class has a problem."""
         if record.sample.objects is None:
-            return [self.defect(problem) for key in classes_of(record.sample) if (problem := problems.get(key))]
+            return [self.defect(problem) for key in record.sample.class_keys() if (problem := problems.get(key))]
         return [
             self.defect(describe_origin(thing) + problem, index)
             for index, thing in record.readable_objects()
@@ -158,7 +158,7 @@ class LabelConflict(ClassRule):
     fix = "Convert all splits in one run or into one folder, or give each run the same `--label-map`."
     subject = Subject(
         lambda batch: any(None not in key for key in batch.classes),
-        lambda record: any(None not in key for key in classes_of(record.sample)),
+        lambda record: any(None not in key for key in record.sample.class_keys()),
     )
     evidence = (Meanings,)
 
