@@ -147,7 +147,7 @@ def _idle_flags(inputs: Inputs, settings: Settings) -> Iterator[str]:
         (SWAP_CORNERS, ("detection",), "boxes"),
     ):
         paths = [file.path for file in inputs.files if not file.defect and inputs.schemas[file.path].task not in tasks]
-        if settings[option] and paths:
+        if settings.is_changed(option) and paths:
             yield f"{option.flag} changes nothing where there are no {what}: {some_of(paths, len(paths), 3)}."
 
 
