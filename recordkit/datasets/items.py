@@ -66,7 +66,8 @@ class Items:
             "features": not is_recordio,
         }
         targets = [target for target, is_possible in possible.items() if is_possible]
-        self.target = targets[0] if options.target == "auto" else options.target
+        usual = "features" if schema.is_loaded_as_features else targets[0]
+        self.target = usual if options.target == "auto" else options.target
         if self.target not in targets:
             choices = " or ".join(map(repr, targets))
             raise UsageError(f"{where} ({schema.name}) has no target {self.target!r}; use {choices}")

@@ -39,6 +39,7 @@ class GuessedKeys(OwnKeys):
     def __init__(self, keys: Mapping[str, str], holds_raw_pixels: bool) -> None:
         super().__init__(keys)
         self.holds_raw_pixels = holds_raw_pixels
+        self.is_loaded_as_features = not holds_raw_pixels  # Programs for version 0.1 look such an image up by its key.
 
     def read_sample(self, features: Features) -> Sample:
         sample = super().read_sample(features)

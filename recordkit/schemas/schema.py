@@ -64,6 +64,8 @@ class Schema:
     """A sentence about what such records hold that no rule looks at."""
     note = ""
     """What a report says once about such files."""
+    is_loaded_as_features = False
+    """Whether a dataset gives the dict of features, and not an image and its target, unless it is asked to."""
     is_writable = False
     """Whether `encode` works, and so `--schema` offers it."""
     shard_suffix = ".tfrecord"

@@ -82,3 +82,10 @@ def test_compressed_shards_point_to_the_stream(tmp_path):
 def test_a_box_far_past_any_border_is_a_bad_record(tmp_path, box):
     with pytest.raises(BadRecordError, match="box-out-of-bounds"):
         TFRecordDataset(write(tmp_path / "a.tfrecord", [detection(boxes=[box])]))[0]
+
+
+def test_an_image_under_a_key_of_ones_own_stays_a_feature_unless_a_class_is_asked_for(tmp_path):
+    write(tmp_path / "a.tfrecord", [{"photo": jpeg(number), "label": number} for number in range(3)])
+    assert TFRecordDataset(tmp_path)[2] == {"photo": [jpeg(2)], "label": [2]}
+    image, label = TFRecordDataset(tmp_path, target="class")[2]
+    assert (image.shape, label) == ((48, 64, 3), 2)

@@ -215,7 +215,8 @@ def _require_plain(dataset: IndexedDataset) -> None:
     options = dataset._items.options
     if dataset._items.target == "features":
         raise UsageError(
-            "these records hold no images; recordkit.tfrecord.read_batches gives their features in batches"
+            "this dataset gives features and not images. If its records have an image and a class, open it with "
+            "target='class'; else recordkit.tfrecord.read_batches gives the features in batches"
         )
     if (
         options.transform
