@@ -2,6 +2,7 @@
 
 from recordkit import audit, convert
 from tests.support.running import TESTDATA
+from tests.support.sources import voc, voc_object
 
 SHAPES = TESTDATA / "shapes/instances_train.json"
 
@@ -27,3 +28,11 @@ def test_leaks_count_as_checked_only_between_two_splits(tmp_path):
     assert "split-leak" not in audit(SHAPES, jobs=1).checked
     convert(SHAPES, tmp_path, val_fraction=0.2, jobs=1)
     assert audit(tmp_path, jobs=1).checked["split-leak"] == 23
+
+
+def test_classes_with_only_names_are_held_to_num_classes_by_their_number(tmp_path):
+    voc(tmp_path, cat=voc_object("cat"))
+    assert audit(tmp_path, num_classes=1, jobs=1).counts == {"label-unknown": 1}
+    assert audit(tmp_path, num_classes=1, label_map=["dog", "cat"], jobs=1).counts == {"label-unknown": 1}
+    report = audit(tmp_path, num_classes=2, jobs=1)
+    assert report.ok and "label-zero" not in report.checked

@@ -26,6 +26,11 @@ class LabelGap(Rule):
     subject = CLASSES
     evidence = (ClassCounts,)
 
+    def could_find_anything(self, seen: Observations) -> bool:
+        """Names alone leave no gaps."""
+        scopes = seen[ClassCounts].scopes.values()
+        return any(scope.label_map or label is not None for scope in scopes for label, _ in scope.classes)
+
     def finish(self, seen: Observations) -> Iterator[Located]:
         for scope in seen[ClassCounts].scopes.values():
             if scope.counts_from_zero(seen.policy.num_classes):

@@ -17,6 +17,7 @@ from recordkit.layout.packs import class_names_path
 from recordkit.rules.boxes.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels import class_masks
+from recordkit.rules.labels.counts import ClassCounts
 from recordkit.rules.labels.meaning import (
     Meanings,
     disagreements,
@@ -74,7 +75,8 @@ class LabelZero(ClassRule):
     errors = ("CUDA error: device-side assert triggered",)
 
     def examined(self, batch: InspectedBatch) -> int:
-        return super().examined(batch) if batch.policy.first_label == 1 else 0
+        has_ids = any(label is not None for label, _ in batch.classes)
+        return super().examined(batch) if has_ids and batch.policy.first_label == 1 else 0
 
     def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
         return f"{_describe(label, name)} is the background's id; classes count from 1" if label == 0 else None
@@ -108,6 +110,7 @@ class LabelUnknown(ClassRule):
     }
     errors = ("Assertion `t >= 0 && t < n_classes` failed", "Target ... is out of bounds", "`labels` out of bound")
     uses_pixels = True
+    evidence = (ClassCounts,)
 
     def examined(self, batch: InspectedBatch) -> int:
         return super().examined(batch) or class_masks.WITH_KNOWN_CLASSES.count(batch)
@@ -121,8 +124,10 @@ class LabelUnknown(ClassRule):
     def problem(self, label: int | None, name: str | None, policy: Policy) -> str | None:
         labels = policy.label_map
         if label is None:
-            if labels is None or name is None or name.strip() in labels.ids:
+            if labels is None or name is None:
                 return None
+            if name.strip() in labels.ids:
+                return self.problem(labels.ids[name.strip()], name, policy)
             nearest = labels.nearest(name)
             advice = (
                 f"; the nearest is {quoted(nearest)} (--rename {shlex.quote(f'{name}={nearest}')})" if nearest else ""
@@ -141,6 +146,16 @@ class LabelUnknown(ClassRule):
         ):
             return f"{_describe(label, name)} is not in the label map"
         return None
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        """Classes that have only names get their ids from the trainer, so all that can be wrong is their number."""
+        if not (allowed := seen.policy.num_classes) or seen.policy.label_map:
+            return
+        for scope in seen[ClassCounts].scopes.values():
+            names = sorted(name for label, name in scope.classes if label is None and name)
+            if len(names) > allowed:
+                message = f"it has {len(names):,} classes, but --num-classes is {allowed:,}: "
+                yield Location(scope.path), self.defect(message + some_of(names, len(names)))
 
     def is_mended_by_repair(self, policy: Policy) -> bool:
         """`repair` takes neither --num-classes nor --label-map, so it cannot act on what they show."""
