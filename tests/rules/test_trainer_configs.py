@@ -258,3 +258,9 @@ def test_the_advised_repair_mends_one_record_with_pixel_boxes(tmp_path, pixels, 
     assert shlex.split(audit(tmp_path / "data", jobs=1).next_command)[-1] == "--normalize-boxes"
     report = repair(tmp_path / "data", tmp_path / "mended", normalize_boxes=True, max_loss=100, jobs=1)
     assert (report.ok, report.written, report.boxes) == (True, 31, 30 + len(pixels))
+
+
+def test_training_on_the_shards_that_are_evaluated_on_is_a_warning(tmp_path):
+    text = EXPERIMENT.replace("'train-*'", "'train-*,val.*'")
+    (finding,) = audit(None, config=put(shards(tmp_path) / "a.yaml", text), select="config-mismatch", jobs=1).findings
+    assert finding.severity == "warning" and "task.validation_data reads val.record too" in finding.message

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -48,13 +49,17 @@ class Feed:
     """One input of the trainer: its training data, or one set to evaluate on."""
 
     name: str
-    """Its field."""
+    """The field of the config that holds its settings, such as `train_input_reader`."""
     settings: Mapping[str, Any]
     is_training: bool
     paths_field: str
     patterns: Sequence[str]
     matches: dict[str, list[str]] = field(default_factory=dict)
     """The files that each pattern matches. A pattern that was not tried is absent."""
+
+    def files(self) -> set[str]:
+        """The absolute paths of all that its patterns match."""
+        return {storage.absolute(file) for files in self.matches.values() for file in files}
 
 
 @dataclass
@@ -117,6 +122,14 @@ class TrainerConfig:
             elif others := [file for file in files if not is_shard(file)]:
                 cause = f"that takes {quoted(storage.name(others[0]))} for a shard{advice}"
                 yield Mismatch(feed.paths_field, as_text(pattern), cause, wanted)
+
+    def overlap_mismatches(self) -> Iterator[Mismatch]:
+        """People do evaluate on their training data while they try a model out, so this is a warning."""
+        for trained, other in itertools.permutations(self.feeds, 2):
+            if trained.is_training and (shared := sorted(filter(is_shard, trained.files() & other.files()))):
+                names = some_of(map(storage.name, shared), len(shared), 3)
+                cause = f"{other.name} reads {names} too, so its scores will be too good"
+                yield Mismatch(trained.paths_field, list(map(as_text, trained.patterns)), cause, None, "warning")
 
     def _locate(self, pattern: str) -> tuple[str, list[str]]:
         """Trainers start from their working directory. That is this one, or else probably one near the file."""

@@ -28,7 +28,7 @@ def read_config(path: str, may_go_online: bool) -> TrainerConfig:
 
 def facts_by_feed(config: TrainerConfig, by_file: Mapping[str, Facts]) -> list[tuple[Feed, Facts]]:
     """The audited shards of each input: those that its paths match, or else those that are named like its split."""
-    own = [{storage.absolute(file) for files in feed.matches.values() for file in files} for feed in config.feeds]
+    own = [feed.files() for feed in config.feeds]
     claimed = set().union(*own)
     # A name that tells no split counts as training data, unless another input has claimed it.
     candidates = [facts for path, facts in by_file.items() if path not in claimed or None not in facts.splits]
@@ -47,7 +47,7 @@ class ConfigMismatch(Rule):
     family = "trainer"
     finds = (
         "With `--config`, a field of the Object Detection API's pipeline.config or of Model Garden's YAML that does "
-        "not agree with the records."
+        "not agree with the records. Training on shards that are also evaluated on is a warning."
     )
     symptom = "The input pipeline fails, or classes, boxes or records are left out silently."
     fix = "Set the field to the value in the message."
@@ -67,6 +67,7 @@ class ConfigMismatch(Rule):
             return
         by_file = seen[ShardFacts].by_file
         mismatches = list(config.model_mismatches(total_of(by_file.values())))
+        mismatches += config.overlap_mismatches()
         for feed, facts in facts_by_feed(config, by_file):
             mismatches += [*config.path_mismatches(feed, facts), *config.feed_mismatches(feed, facts)]
         for mismatch in mismatches:
