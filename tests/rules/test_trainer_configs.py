@@ -264,3 +264,15 @@ def test_training_on_the_shards_that_are_evaluated_on_is_a_warning(tmp_path):
     text = EXPERIMENT.replace("'train-*'", "'train-*,val.*'")
     (finding,) = audit(None, config=put(shards(tmp_path) / "a.yaml", text), select="config-mismatch", jobs=1).findings
     assert finding.severity == "warning" and "task.validation_data reads val.record too" in finding.message
+
+
+def test_the_class_count_of_an_unknown_model_is_named_as_not_checked(tmp_path):
+    config = put(shards(tmp_path) / "a.config", PIPELINE.replace("ssd {", "experimental_model {"))
+    assert any("class count" in sentence for sentence in audit(None, config=config, jobs=1).not_checked)
+
+
+def test_validation_steps_that_miss_a_short_last_batch_are_a_warning(tmp_path):
+    text = EXPERIMENT.replace("val.record, global_batch_size: 1", "'train-*', global_batch_size: 2")
+    config = put(shards(tmp_path) / "a.yaml", text.replace("validation_steps: -1", "validation_steps: 1"))
+    messages = [finding.message for finding in audit(None, config=config, jobs=1).findings]
+    assert any("cover 2 of 3 records; set it to 2" in message for message in messages)

@@ -31,7 +31,7 @@ class _Truth(msgspec.Struct):
 
 
 def parse(text: str, path: str) -> GardenConfig:
-    """Raises ValueError."""
+    """The settings in the text of the file at `path`. Raises ValueError if it is no experiment's YAML."""
     settings = _typed(load_yaml(text))
     if not isinstance(lookup(settings, "task"), dict):
         hint = "; a YOLO dataset's data.yaml is given as the PATH" if lookup(settings, "names") else ""
@@ -157,7 +157,7 @@ class GardenConfig(TrainerConfig):
 
     def _evaluation_mismatches(self, feed: Feed, facts: Facts) -> Iterator[Mismatch]:
         steps, batch = _number(self.settings, "trainer.validation_steps"), _number(feed.settings, "global_batch_size")
-        if steps and batch and 0 < steps < facts.records // batch:
+        if steps and batch and 0 < steps * batch < facts.records:
             cause = f"batches of {batch} then cover {steps * batch:,} of {plural(facts.records, 'record')}"
             yield Mismatch("trainer.validation_steps", steps, cause, math.ceil(facts.records / batch), "warning")
         written = str(lookup(self.settings, "task.annotation_file") or "")

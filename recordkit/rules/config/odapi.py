@@ -69,7 +69,7 @@ def _pipeline_class() -> Any:
 
 
 def parse(text: str, path: str) -> PipelineConfig:
-    """Raises ValueError."""
+    """The settings in the text of the file at `path`. Raises ValueError if it is no pipeline.config."""
     from google.protobuf import json_format, text_format
 
     try:
@@ -96,6 +96,10 @@ class PipelineConfig(TrainerConfig):
     def label_map_files(self) -> list[str]:
         files = (self.find_file(feed.settings.get("label_map_path")) for feed in self.feeds)
         return list(dict.fromkeys(filter(None, files)))
+
+    def not_checked(self, facts: Facts) -> Iterator[str]:
+        if not self.settings.get("model"):
+            yield f"The class count, since the model in {self.path} is no ssd, faster_rcnn or center_net."
 
     def model_mismatches(self, facts: Facts) -> Iterator[Mismatch]:
         labels = self._label_map(next(iter(self.label_map_files()), None)) or LabelMap()
