@@ -166,5 +166,5 @@ def lookup(settings: Any, path: str, default: Any = None) -> Any:
 
 def box_limit_mismatches(field: str, limit: int, facts: Facts) -> Iterator[Mismatch]:
     if 0 <= limit < facts.most_boxes:
-        cause = f"an image has {facts.most_boxes} boxes ({facts.examples['most boxes']}), and the rest are cut off"
+        cause = f"an image has {facts.most_boxes} boxes ({facts.fullest}), and the rest are cut off"
         yield Mismatch(field, limit, cause, facts.most_boxes)

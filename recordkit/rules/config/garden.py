@@ -95,8 +95,8 @@ class GardenConfig(TrainerConfig):
         highest = max((ids.get(name or "", label) or 0 for label, name in facts.classes), default=-1)
         if (classes := _number(self.settings, _CLASSES)) is not None and classes <= highest:
             yield Mismatch(_CLASSES, classes, f"the highest class id is {highest}, and id 0 counts too", highest + 1)
-        if lookup(self.settings, "task.model.include_mask") is True and (count := facts.counts["no masks"]):
-            cause = f"boxes have no masks in {plural(count, 'record')}, such as {facts.examples['no masks']}"
+        if lookup(self.settings, "task.model.include_mask") is True and facts.without_masks:
+            cause = f"boxes have no masks in {facts.without_masks}"
             yield Mismatch("task.model.include_mask", True, f"{cause}; convert with --masks, or set it to false")
 
     def feed_mismatches(self, feed: Feed, facts: Facts) -> Iterator[Mismatch]:
@@ -123,9 +123,8 @@ class GardenConfig(TrainerConfig):
     def _decoder_mismatches(self, feed: Feed, facts: Facts) -> Iterator[Mismatch]:
         kind = lookup(feed.settings, "decoder.type") or "simple_decoder"
         decoder = f"decoder.{kind}"
-        if (count := facts.counts["no numeric id"]) and not lookup(feed.settings, f"{decoder}.regenerate_source_id"):
-            where = f"{plural(count, 'record')}, such as {facts.examples['no numeric id']}"
-            cause = f"image/source_id is absent or no whole number in {where}"
+        if facts.without_numeric_id and not lookup(feed.settings, f"{decoder}.regenerate_source_id"):
+            cause = f"image/source_id is absent or no whole number in {facts.without_numeric_id}"
             yield Mismatch(f"{decoder}.regenerate_source_id", False, cause, True)
         names = lookup(feed.settings, f"{decoder}.attribute_names")
         if isinstance(names, list) and (absent := [name for name in names if str(name) not in facts.attributes]):

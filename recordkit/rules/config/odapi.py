@@ -168,8 +168,8 @@ class PipelineConfig(TrainerConfig):
         )
         if is_wanted and not is_loaded and feed.is_training:
             yield Mismatch("load_instance_masks", False, "the model predicts masks", True)
-        if is_loaded and (count := facts.counts["no masks"]):
-            cause = f"boxes have no masks in {plural(count, 'record')}, such as {facts.examples['no masks']}"
+        if is_loaded and facts.without_masks:
+            cause = f"boxes have no masks in {facts.without_masks}"
             yield Mismatch("load_instance_masks", True, f"{cause}; convert with --masks, or set it to false")
         if (is_loaded or is_wanted) and facts.mask_kinds - {"bytes" if mask_type == "PNG_MASKS" else "float"}:
             kind, wanted = ("numbers", "NUMERICAL_MASKS") if mask_type == "PNG_MASKS" else ("PNG images", "PNG_MASKS")
@@ -192,7 +192,7 @@ class PipelineConfig(TrainerConfig):
                     cause + "; write all records alike" * (not is_uniform),
                     max(found) if is_uniform else None,
                 )
-        stated, has_sequences = feed.settings.get("input_type", "TF_EXAMPLE"), bool(facts.counts["sequence"])
+        stated, has_sequences = feed.settings.get("input_type", "TF_EXAMPLE"), bool(facts.sequences)
         if (stated == "TF_SEQUENCE_EXAMPLE") != has_sequences:
             kind, wanted = ("SequenceExamples", "TF_SEQUENCE_EXAMPLE") if has_sequences else ("Examples", "TF_EXAMPLE")
             yield Mismatch("input_type", stated, f"the records are {kind}", wanted)
