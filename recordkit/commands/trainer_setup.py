@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 
 from recordkit import storage
+from recordkit.containers.files import RecordFile
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.report import ReportFields
+from recordkit.core.text import some_of
 from recordkit.engine.trainer_view import label_map_files
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
@@ -14,8 +16,9 @@ from recordkit.options.option import Option
 from recordkit.parallel import Runner
 from recordkit.rules.config import rule as config_rule
 from recordkit.rules.policy import Policy
-from recordkit.rules.trainers.catalog import trainer_named
+from recordkit.rules.trainers.catalog import Trainer, trainer_named
 from recordkit.rules.trainers.input_code import LabelMapInvalid
+from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 
@@ -82,9 +85,22 @@ def describe_trainer(report: ReportFields, inputs: Inputs, policy: Policy) -> No
     report.details["data_kinds"] = _kinds(inputs, policy)
     if policy.config:
         report.notes += policy.config.notes
-    if policy.trainer and policy.trainer.reads_label_map and not label_map_files(inputs, policy):
+    if (trainer := policy.trainer) is None:
+        return
+    if unfit := [file.path for file in inputs.files if not _can_read(trainer, file, inputs.schemas[file.path])]:
+        kinds = " or ".join(trainer.tasks)
+        report.notes.append(
+            f"--trainer {trainer.name} stands for TFRecord shards for {kinds}, and these are none, so it is not known "
+            f"that {trainer.title} reads them: {some_of(unfit, len(unfit), 3)}."
+        )
+    elif trainer.reads_label_map and not label_map_files(inputs, policy):
         report.checked.pop(LabelMapInvalid.name, None)
         report.not_checked.append("The label map's file, since none is beside the shards; name it with --label-map.")
+
+
+def _can_read(trainer: Trainer, file: RecordFile, schema: Schema) -> bool:
+    """A file that cannot be read at all has its finding, and a trainer of source datasets reads no record file."""
+    return bool(file.defect or trainer.source) or (not file.is_recordio and schema.task in trainer.tasks)
 
 
 def _kinds(inputs: Inputs, policy: Policy) -> list[str]:

@@ -36,3 +36,9 @@ def test_classes_with_only_names_are_held_to_num_classes_by_their_number(tmp_pat
     assert audit(tmp_path, num_classes=1, label_map=["dog", "cat"], jobs=1).counts == {"label-unknown": 1}
     report = audit(tmp_path, num_classes=2, jobs=1)
     assert report.ok and "label-zero" not in report.checked
+
+
+def test_a_trainer_is_not_said_to_read_what_it_does_not():
+    (note,) = audit(TESTDATA / "mxnet/faces", trainer="odapi", jobs=1).notes
+    assert "it is not known that the Object Detection API reads them" in note
+    assert not audit(TESTDATA / "v1/shards", trainer="odapi", jobs=1).notes

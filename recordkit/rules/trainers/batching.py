@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator
@@ -77,12 +78,15 @@ class SharedMemory(Rule):
     needs = BATCH_SIZE
     evidence = (Volume,)
 
+    def could_find_anything(self, seen: Observations) -> bool:
+        """Systems without /dev/shm do not cap shared memory in this way."""
+        return os.path.isdir(SHARED_MEMORY)
+
     def finish(self, seen: Observations) -> Iterator[Located]:
+        if not self.could_find_anything(seen):
+            return
         volume, size = seen[Volume], seen.policy.batch_size or 1
-        try:
-            available = shutil.disk_usage(SHARED_MEMORY).total
-        except OSError:
-            return  # Other systems do not cap shared memory in this way.
+        available = shutil.disk_usage(SHARED_MEMORY).total
         batches = seen.policy.loader_workers * _PREFETCHED_BATCHES
         needed = batches * size * volume.pixels / max(volume.images, 1) * 3 * 4
         if needed > available:

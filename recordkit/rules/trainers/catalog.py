@@ -25,6 +25,8 @@ class Trainer:
     """Further keys that it parses if they are there, each with its kind."""
     most_boxes: int | None = None
     most_boxes_setting: str = ""
+    spare_boxes: int = 0
+    """By how much that setting must exceed the number of boxes."""
     source_id: Literal["int64", "float32"] | None = None
     """The type that it converts `image/source_id` to."""
     binarises_masks: bool = True
@@ -36,6 +38,8 @@ class Trainer:
     """Whether it loads a label map, by which class text then overrides the stored ids."""
     source: str = ""
     """The source whose files it reads, if it does not read records with TensorFlow."""
+    tasks: tuple[str, ...] = ("detection",)
+    """The kinds of records whose needs are known."""
     smallest_side: int = 0
     takes_backgrounds: bool = False
     """Whether an image without objects is a normal part of its training data."""
@@ -88,6 +92,7 @@ GARDEN = Trainer(
     source_id="int64",
     binarises_masks=False,
     refused_formats=("gif", "webp"),
+    tasks=("detection", "classification", "segmentation"),
 )
 TRAINERS = [
     ODAPI,
@@ -98,6 +103,7 @@ TRAINERS = [
         required=("image/encoded",),
         required_with_boxes=(_BOX + "xmin", _CLASS + "label"),
         most_boxes=99,
+        spare_boxes=1,
         most_boxes_setting="max_instances_per_image",
         source_id="float32",
         binarises_masks=False,

@@ -88,9 +88,7 @@ class TooManyBoxes(TrainerRule):
     def check(self, record: Inspection) -> Iterator[Defect]:
         trainer, count = record.policy.trainer, len(record.boxes)
         if trainer and trainer.most_boxes and count > trainer.most_boxes:
-            needed = (
-                count + 100 - trainer.most_boxes
-            )  # A limit of 100 that admits only 99 must be one more than the count.
+            needed = count + trainer.spare_boxes
             yield self.defect(f"{count} boxes; set {trainer.most_boxes_setting} to {needed} or more")
 
 
