@@ -261,3 +261,13 @@ def test_a_label_map_pins_the_ids_and_a_name_renames_the_split(tmp_path):
     assert COCO(tmp_path / "coco/train/annotations.json").anns[1]["category_id"] == 18
     with pytest.raises(RecordkitError, match="lacks 'dog'"):
         convert(source, tmp_path / "none", to="coco", label_map=["cat"], jobs=1)
+
+
+def test_a_yolo_split_that_is_added_has_the_kind_of_row_of_the_others(tmp_path):
+    coco = Coco(tmp_path / "coco").save()
+    convert(coco, tmp_path / "polygons", to="yolo", masks=True, jobs=1)
+    convert(voc(tmp_path / "voc"), tmp_path / "polygons", to="yolo", name="val", jobs=1)
+    assert all(len(path.read_text().split()) > 5 for path in tmp_path.glob("polygons/*/labels/*"))
+    convert(coco, tmp_path / "boxes", to="yolo", jobs=1)
+    with pytest.raises(RecordkitError, match="hold boxes; leave out --masks"):
+        convert(coco, tmp_path / "boxes", to="yolo", name="val", masks=True, jobs=1)

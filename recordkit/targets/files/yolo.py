@@ -29,6 +29,7 @@ from recordkit.targets.target import Job, Mended, Stream
 
 _DESCRIPTION = "data.yaml"
 _BOXES_AS_POLYGONS = "boxes as polygons"
+_FIELDS_OF_A_BOX = 5
 
 
 class Row(NamedTuple):
@@ -76,7 +77,7 @@ class YoloDataset(LooseFiles):
         settings = job.settings
         if settings[MASKS] and settings[KEYPOINTS]:
             raise UsageError("a YOLO row holds a polygon or keypoints; give only one of --masks and --keypoints")
-        self._has_polygons = settings[MASKS] or (not settings[KEYPOINTS] and self._were_drawn_as_polygons())
+        self._has_polygons = self._writes_polygons()
         self.holds = ("masks",) if self._has_polygons else ("keypoints",)
         self._points = 0
 
@@ -100,7 +101,7 @@ class YoloDataset(LooseFiles):
     def add_notes(self, files: Files) -> None:
         super().add_notes(files)
         notes = self.job.report.notes
-        if self.counts["masks"] and not self._has_polygons:
+        if self.counts["masks"] and not self._has_polygons and not self._other_splits:
             notes.append("With --masks, each row holds the object's polygon in place of its box.")
         if count := self.counts[_BOXES_AS_POLYGONS]:
             notes.append(f"The box stands in for the polygon of {plural(count, 'object')}, since all rows need one.")
@@ -109,6 +110,27 @@ class YoloDataset(LooseFiles):
         yield from super().summary()
         yield "data", storage.join(self.job.folder, _DESCRIPTION)
         yield "task", "segment" if self._has_polygons else "pose" if self._points else "detect"
+
+    def _writes_polygons(self) -> bool:
+        """Ultralytics takes one kind of row for a whole dataset, so a split that is added follows the others."""
+        settings, earlier = self.job.settings, self._earlier_rows_are_polygons()
+        if earlier is None:
+            return settings[MASKS] or (not settings[KEYPOINTS] and self._were_drawn_as_polygons())
+        if settings[KEYPOINTS if earlier else MASKS]:
+            kind, flag = ("polygons", KEYPOINTS.flag) if earlier else ("boxes", MASKS.flag)
+            raise UsageError(f"the splits in {self.job.folder} hold {kind}; leave out {flag}, or use another folder")
+        return earlier
+
+    def _earlier_rows_are_polygons(self) -> bool | None:
+        """None if the splits that stay have no row."""
+        for name in self.earlier_files:
+            path = storage.join(self.job.folder, name)
+            if "/labels/" in name and not self.belongs_to_these_splits(name) and storage.is_file(path):
+                with errors_about(path):
+                    fields = storage.read_text(path).partition("\n")[0].split()
+                if fields:
+                    return len(fields) > _FIELDS_OF_A_BOX and not self._earlier.keypoint_shape
+        return None
 
     def _were_drawn_as_polygons(self) -> bool:
         """COCO gives each object a box too. In other formats a polygon is all there is, so it stays one."""
