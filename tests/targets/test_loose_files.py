@@ -271,3 +271,12 @@ def test_a_yolo_split_that_is_added_has_the_kind_of_row_of_the_others(tmp_path):
     convert(coco, tmp_path / "boxes", to="yolo", jobs=1)
     with pytest.raises(RecordkitError, match="hold boxes; leave out --masks"):
         convert(coco, tmp_path / "boxes", to="yolo", name="val", masks=True, jobs=1)
+
+
+def test_class_folders_that_sort_unlike_their_ids_get_a_note(tmp_path):
+    for number, name in enumerate(["cat", "dog"]):
+        put(tmp_path / "in" / name / "a.jpg", jpeg(number))
+    for order, notes in ((["cat", "dog"], 0), (["dog", "cat"], 1)):
+        convert(tmp_path / "in", tmp_path / order[0], label_map=order, jobs=1)
+        report = convert(tmp_path / order[0], tmp_path / f"{order[0]}-folders", to="folders", jobs=1)
+        assert sum("order of their names" in note for note in report.notes) == notes

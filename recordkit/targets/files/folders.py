@@ -61,6 +61,7 @@ class Folders(LooseFiles):
         unique.take(LABEL_LIST)
         folders = {label: unique.take(name) for label, name in sorted(classes.names.items())}
         unlabelled = unique.take("unlabelled")
+        self._note_new_order(folders)
         taken: dict[str, UniqueNames] = defaultdict(UniqueNames)
         files = Files()
         for position, entry in enumerate(entries):
@@ -93,6 +94,12 @@ class Folders(LooseFiles):
             if name is None and label is not None:
                 classes.names[classes.ids[label, name]] = f"{label:0{min(map(len, numbers))}}"
         return classes
+
+    def _note_new_order(self, folders: Mapping[int, str]) -> None:
+        """`folders` are those of the classes, by their ids in ascending order."""
+        note = "Loaders number class folders in the order of their names, which is not the order of the input's ids."
+        if list(folders.values()) != sorted(folders.values()) and note not in self.job.report.notes:
+            self.job.report.notes.append(note)
 
     def _note_absent_classes(self, names: Iterable[str]) -> None:
         by_split = defaultdict(set)
