@@ -6,18 +6,20 @@ streams what is left to the piece's writer. The target then says which staged fi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from recordkit import storage
 from recordkit.core.report import ReportFields
-from recordkit.core.sample import Defect, Location, Sample, Size
+from recordkit.core.sample import ClassKey, Defect, Location, Sample, Size
 from recordkit.options.option import Option, Settings
 from recordkit.parallel import Runner
-from recordkit.rules.catalog import RULES
+from recordkit.rules import catalog
 from recordkit.rules.fixes import Fixed
 from recordkit.rules.inspection import Inspection
+from recordkit.rules.labels.absent import ClassNotInVal
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Rule
 from recordkit.schemas.batch import Batch, Record
@@ -25,6 +27,7 @@ from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 from recordkit.targets.counts import Counts
+from recordkit.targets.options import VAL_BY, VAL_FRACTION
 
 
 @dataclass
@@ -94,7 +97,7 @@ class Writer:
     fixes: Fixes
 
     def rules(self) -> Sequence[Rule]:
-        return RULES
+        return catalog.RULES
 
     def prepare(self, sample: Sample) -> Sample:
         """The sample as the rules should see it: with the class ids of the output, for example."""
@@ -186,6 +189,13 @@ class Target:
     def summary(self) -> Iterable[tuple[str, str]]:
         """What the text report says of the output, as names and values."""
         return [("output", self.job.output)]
+
+    def report_classes_not_in_val(self, classes_by_split: Sequence[Collection[ClassKey]]) -> None:
+        """If --val-fraction has drawn the second split from the first, name each class that it did not get."""
+        settings, place = self.job.settings, Location(self.job.inputs.read_paths[0])
+        if settings[VAL_FRACTION] and settings[VAL_BY] == "image" and len(classes_by_split) > 1:
+            found = ClassNotInVal().compare(place, *classes_by_split[:2])
+            self.job.report.findings.extend(itertools.starmap(catalog.finding, found))
 
     def existing(self, names: Iterable[str]) -> list[str]:
         """Those of the names that a file in the output folder has."""

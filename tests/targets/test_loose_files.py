@@ -280,3 +280,11 @@ def test_class_folders_that_sort_unlike_their_ids_get_a_note(tmp_path):
         convert(tmp_path / "in", tmp_path / order[0], label_map=order, jobs=1)
         report = convert(tmp_path / order[0], tmp_path / f"{order[0]}-folders", to="folders", jobs=1)
         assert sum("order of their names" in note for note in report.notes) == notes
+
+
+@pytest.mark.parametrize("to", ["tfrecord", "coco", "yolo"])
+def test_a_class_that_val_did_not_get_is_named(tmp_path, out, to):
+    coco = Coco(tmp_path / "coco", categories=[(1, "cat")])
+    coco.categories.append({"id": 2, "name": "rare"})
+    report = convert(coco.add("rare.jpg").save(), out, to=to, val_fraction=0.3, jobs=1)
+    assert [finding.message for finding in report.findings] == ["val has no example of 'rare'"]

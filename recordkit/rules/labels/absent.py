@@ -44,8 +44,8 @@ class ClassNotInVal(Rule):
     family = "dataset"
     severity = "warning"
     finds = (
-        "A class that train has and val lacks. The converters check it with `--val-fraction`, and `audit` with "
-        "`--select class-not-in-val`."
+        "A class that train has and val lacks. A conversion checks it with `--val-fraction`, unless it writes a .rec, "
+        "and `audit` with `--select class-not-in-val`."
     )
     symptom = "Its average precision is undefined."
     fix = "Try a larger fraction or another `--seed`."

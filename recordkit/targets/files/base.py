@@ -104,6 +104,7 @@ class LooseFiles(Target):
         job, splits = self.job, self._entries_by_split()
         files = self.arrange(splits)
         self._images = {split: len(entries) for split, entries in splits.items()}
+        self.report_classes_not_in_val([_classes_in(splits.get(name, ())) for name in self.splits.values()])
         shared = {name for name in self.class_files if self.earlier_files.get(name)}
         is_outdated = self.outdates(files)
         replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], is_outdated)
@@ -192,6 +193,11 @@ def require_task(origin: Origin, tasks: Collection[str], target: str) -> None:
         raise UsageError(
             f"{origin.path} is {origin.task} data, which --to {target} cannot hold; use {_OTHER_TARGETS[origin.task]}"
         )
+
+
+def _classes_in(entries: Iterable[Entry]) -> set[ClassKey]:
+    keys = {key for entry in entries for key in (entry.label, *(key for key, _ in entry.annotations))}
+    return keys - {(None, None)}
 
 
 def _named(key: ClassKey, names: Mapping[int, str]) -> ClassKey:

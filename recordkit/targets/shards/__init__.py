@@ -186,18 +186,13 @@ class Shards(Target):
                     )
 
     def _check_splits(self, by_series: dict[str, list[Written]]) -> None:
-        place, found, settings = Location(self.inputs.read_paths[0]), [], self.job.settings
+        place, names = Location(self.inputs.read_paths[0]), self.classes.labels.names
         for name, pieces in by_series.items():
             if not any(piece.counts.written for piece in pieces):
-                found.append((place, SplitMissing().defect(f"{name}: no image is left, so the split has no shard")))
-        if settings[VAL_FRACTION] and settings[VAL_BY] == "image":
-            names = self.classes.labels.names
-            train, val = (
-                {(label, names.get(label)) for piece in pieces for label in piece.receipt.seen.labels}
-                for pieces in list(by_series.values())[:2]
-            )
-            found += ClassNotInVal().compare(place, train, val)
-        self.job.report.findings.extend(itertools.starmap(catalog.finding, found))
+                defect = SplitMissing().defect(f"{name}: no image is left, so the split has no shard")
+                self.job.report.findings.append(catalog.finding(place, defect))
+        labels = ({label for piece in pieces for label in piece.receipt.seen.labels} for pieces in by_series.values())
+        self.report_classes_not_in_val([{(label, names.get(label)) for label in seen} for seen in labels])
 
     def _describe(self) -> None:
         report, settings, stored = self.job.report, self.job.settings, self.classes.stored
