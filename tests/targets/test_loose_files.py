@@ -284,7 +284,5 @@ def test_class_folders_that_sort_unlike_their_ids_get_a_note(tmp_path):
 
 @pytest.mark.parametrize("to", ["tfrecord", "coco", "yolo"])
 def test_a_class_that_val_did_not_get_is_named(tmp_path, out, to):
-    coco = Coco(tmp_path / "coco", categories=[(1, "cat")])
-    coco.categories.append({"id": 2, "name": "rare"})
-    report = convert(coco.add("rare.jpg").save(), out, to=to, val_fraction=0.3, jobs=1)
-    assert [finding.message for finding in report.findings] == ["val has no example of 'rare'"]
+    voc(tmp_path / "voc", sound=0, **{name: voc_object(name) for name in "abcd"})
+    assert convert(tmp_path / "voc", out, to=to, val_fraction=0.25, jobs=1).counts == {"class-not-in-val": 3}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, cast
@@ -20,7 +19,6 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, RESUME, SEED
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import SplitMissing
-from recordkit.rules.labels.absent import ClassNotInVal
 from recordkit.schemas.catalog import schema_named
 from recordkit.schemas.classification import CLASSIFICATION
 from recordkit.schemas.odapi import ODAPI
