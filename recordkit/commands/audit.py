@@ -21,6 +21,7 @@ from recordkit.rules.features.profiles import WholeProfiles
 from recordkit.rules.images.content import ImageDamaged
 from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
+from recordkit.rules.subjects import FAST_NOTE
 from recordkit.rules.trainers.catalog import trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
@@ -180,7 +181,7 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
     inputs.report_passed_over(report)
     describe_trainer(report, inputs, plan.policy)
     if settings[FAST] and result.examined[ImageDamaged.name]:
-        report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
+        report.notes.append(FAST_NOTE)
     report.notes += dict.fromkeys(schema.note for schema in schemas if schema.note)
     if not all(schema.is_parsed or schema.note for schema in schemas):
         report.notes.append("Records without MXNet's image header were checked for their framing only.")

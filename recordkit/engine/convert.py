@@ -20,6 +20,7 @@ from recordkit.rules import catalog
 from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
 from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.subjects import FAST_NOTE
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.counts import Counts
@@ -107,3 +108,5 @@ def _report_coverage(total: Counts, report: ReportFields, is_fast: bool) -> None
     if is_fast:
         report.skipped_rules = catalog.off_without_pixels()
         report.not_checked += not_checked(catalog.RULES, total.undecoded, Policy(decode=False))
+        if any(total.undecoded.values()):
+            report.notes.append(FAST_NOTE)

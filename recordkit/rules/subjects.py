@@ -15,6 +15,8 @@ ANNOTATED = Subject(lambda batch: batch.origin.task, lambda record: record.sampl
 BOXES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes)
 CLASSES = Subject(lambda batch: batch.origin.task, lambda record: record.sample.class_keys())
 
+FAST_NOTE = "With --fast, images were judged by their headers and ends, and not decoded."
+
 PIXELS = Need(
     lambda policy: policy.decode,
     "Images were not decoded, so damage inside them is unseen ({rules}); leave out --fast.",

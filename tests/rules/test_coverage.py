@@ -42,3 +42,8 @@ def test_a_trainer_is_not_said_to_read_what_it_does_not():
     (note,) = audit(TESTDATA / "mxnet/faces", trainer="odapi", jobs=1).notes
     assert "it is not known that the Object Detection API reads them" in note
     assert not audit(TESTDATA / "v1/shards", trainer="odapi", jobs=1).notes
+
+
+def test_every_target_says_that_fast_decoded_nothing(tmp_path):
+    for to in ("tfrecord", "rec", "coco"):
+        assert any("--fast" in note for note in convert(SHAPES, tmp_path / to, to=to, fast=True, jobs=1).notes)

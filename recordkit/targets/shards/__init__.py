@@ -221,7 +221,5 @@ class Shards(Target):
             report.notes.append(
                 f"There are fewer shards than --shards, so that none is empty: {some_of(fewer, len(fewer))}."
             )
-        if settings[FAST] and self.schema.has_images:
-            report.notes.append("With --fast, images were judged by their headers and ends, and not decoded.")
         ignore = " --ignore no-boxes" if settings[KEEP_EMPTY] else ""
         report.next_command = f"recordkit audit {shlex.quote(self.job.folder)}{ignore}"
