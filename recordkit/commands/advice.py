@@ -66,7 +66,7 @@ def _advise_repair_of_datasets(
         if is_the_next_step:
             report.next_command = repair
         else:
-            report.notes.append(f"For a mended copy in the same format, run: {repair}")
+            report.details["repair_command"] = repair
     return is_the_next_step
 
 

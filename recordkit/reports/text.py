@@ -41,6 +41,8 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
     yield from _SUMMARIES.get(report.command, _conversion)(report)
     if report.next_command:
         yield Line(f"Next: {report.next_command}")
+    if command := report.details.get("repair_command"):
+        yield Line(f"For a mended copy in the same format: {command}")
 
 
 def worst_first(findings: Findings) -> list[str]:

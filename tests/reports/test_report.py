@@ -2,11 +2,13 @@
 
 import json
 import pickle
+import shlex
 
 import pytest
 
 import recordkit
 from tests.support.running import SHAPES, TESTDATA, cli
+from tests.support.sources import Coco
 
 FAULTY = TESTDATA / "faulty"
 
@@ -29,3 +31,9 @@ def test_text_from_the_data_stays_text_in_a_notebook(tmp_path):
     (tmp_path / "<img src=x>.tfrecord").write_bytes(b"")
     page = recordkit.audit(tmp_path, jobs=1)._repr_html_()
     assert "&lt;img src=x&gt;" in page and "<img" not in page
+
+
+def test_a_long_command_is_not_wrapped(tmp_path):
+    annotations = Coco(tmp_path / ("long" * 30)).add("empty.jpg", boxes=[]).save()
+    (line,) = [line for line in str(audit(annotations, jobs=1)).splitlines() if "recordkit repair" in line]
+    assert shlex.split(line)[-3:] == [str(annotations), "-o", f"{annotations.parent}-repaired"]
