@@ -13,12 +13,19 @@ _INTRODUCTION = """\
 <!-- Made by `make docs` from the commands' own descriptions. -->
 # Commands
 
-The exit status is 0 when a command is done, 1 when the data has errors or nothing could be written, and 2 for wrong
-usage, missing input or failed I/O.
+This page lists the options of every command, as `recordkit COMMAND --help` does. Where a command is also a
+[Python function](python.md), the last column gives the keyword of each option. An option without a keyword exists only
+on the command line.
 
-Where a command is also a [Python function](python.md), the last column gives the keyword of each option. An option
-without one belongs to the command line alone.
+| Exit status | Meaning |
+|---|---|
+| 0 | The command did its work, and an audit found no error |
+| 1 | The data has errors, or nothing could be written |
+| 2 | The usage is wrong, no input matches, or reading or writing failed |
+| 130, 143 | The command was stopped by Ctrl-C, or by SIGTERM |
 """
+_LIKE = {"voc2tfrecord": "coco2tfrecord", "yolo2tfrecord": "coco2tfrecord"}
+"""Commands that have all the options of another, so that the page lists only their further ones."""
 
 
 def render() -> str:
@@ -32,14 +39,29 @@ def _section(name: str, function: Any) -> Iterator[str]:
     public = getattr(recordkit, name, None)
     keywords = inspect.signature(public).parameters if callable(public) else None
     yield f"## {name}\n\n{inspect.getdoc(function)}\n"
+    entries = function.entries
+    if like := _LIKE.get(name):
+        other: Any = command_line_function(like)
+        shared = [entry for entry in other.entries if isinstance(entry, Option)]
+        assert all(option in entries for option in shared), f"{name} lacks an option of {like}"
+        entries = [entry for entry in entries if entry not in shared]
+        yield f"It has all the options of [{like}](#{like}), and these:\n"
     yield "| Option | Meaning | Default |" + (" Keyword |" if keywords else "")
     yield "|---" * (4 if keywords else 3) + "|"
-    for entry in function.entries:
+    for entry in _by_topic(entries):
         cells = _argument_cells(entry) if isinstance(entry, Argument) else _option_cells(entry)
         if keywords:
             cells.append(f"`{entry.name}`" if entry.name in keywords else "")
         yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
     yield ""
+
+
+def _by_topic(entries: list[Argument | Option[Any]]) -> list[Argument | Option[Any]]:
+    """The arguments first, and then related options next to each other, as in `--help`."""
+    groups: dict[str, list[Argument | Option[Any]]] = {"arguments": []}
+    for entry in entries:
+        groups.setdefault("arguments" if isinstance(entry, Argument) else entry.topic, []).append(entry)
+    return [entry for group in groups.values() for entry in group]
 
 
 def _argument_cells(argument: Argument) -> list[str]:

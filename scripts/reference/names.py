@@ -41,12 +41,13 @@ def _entry(name: str, value: Any, is_command: bool) -> Iterator[str]:
         yield (inspect.getdoc(value) or "").partition("\nArgs:")[0].strip() + "\n"
         yield f"The options are in the [table of the command](commands.md#{name}), and in `help()`.\n"
         return
-    if fields := _fields(value):
-        yield f"Its fields are {', '.join(f'`{field}`' for field in fields)}.\n"
-    elif not (inspect.isclass(value) and issubclass(value, Exception)):
+    fields = _fields(value)
+    if not fields and not (inspect.isclass(value) and issubclass(value, Exception)):
         call = textwrap.fill(name + _signature(value), 110, subsequent_indent="    ", break_long_words=False)
         yield f"```text\n{call}\n```\n"
     yield from _prose(value)
+    if fields:
+        yield f"Its fields are {', '.join(f'`{field}`' for field in fields)}.\n"
     if members := list(_members(value)) if inspect.isclass(value) else []:
         yield "\n".join(["| Member | Meaning |", "|---|---|", *members, ""])
 
@@ -70,8 +71,11 @@ def _prose(value: Any) -> Iterator[str]:
     if text:
         yield text.strip() + "\n"
     if arguments:
+        arguments, _, after = arguments.partition("\n\n")
         entries = re.split(r"(?m)^ {4}(?=\S)", arguments)[1:]
         yield "\n".join(re.sub(r"^(\w+):", r"- `\1`:", " ".join(entry.split())) for entry in entries) + "\n"
+        if after:
+            yield after + "\n"
 
 
 def _members(cls: type) -> Iterator[str]:

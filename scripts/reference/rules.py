@@ -6,8 +6,9 @@ _INTRODUCTION = """\
 <!-- Made by `make docs` from the rules in recordkit/rules. -->
 # Rules
 
-`--select` and `--ignore` take the names of rules and of families. An error gives exit status 1; a warning does
-so only with `--fail-on warning`.
+This page lists what [an audit](auditing.md) checks. `recordkit rules NAME` prints the same text. `--select` and
+`--ignore` take the names of rules and of families. An error gives exit status 1, and a warning does so only with
+`--fail-on warning`.
 """
 _NOT_THE_DATA = """\
 ## When the data is not at fault
@@ -23,10 +24,11 @@ _NOT_THE_DATA = """\
 
 def render() -> str:
     lines = [_INTRODUCTION, "## From an error to its rule\n", "| Seen in training | Rule |", "|---|---|"]
-    seen = sorted(
-        ((error, rule.name) for rule in catalog.RULES for error in rule.errors), key=lambda row: row[0].lower()
-    )
-    lines += [f"| ``` {error} ``` | [{name}](#{name}) |" for error, name in seen]
+    links: dict[str, list[str]] = {}
+    for rule in catalog.RULES:
+        for error in rule.errors:
+            links.setdefault(error, []).append(f"[{rule.name}](#{rule.name})")
+    lines += [f"| ``` {error} ``` | {', '.join(links[error])} |" for error in sorted(links, key=str.lower)]
     lines += ["", _NOT_THE_DATA]
     for family, rules in catalog.families().items():
         lines.append(f"## Family `{family}`\n")
