@@ -5,6 +5,7 @@ from recordkit.schemas.schema import Task
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.cvat import CVAT
+from recordkit.sources.dataset import Dataset
 from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.labelme import LABELME
 from recordkit.sources.masks import MASK_IMAGES
@@ -32,6 +33,10 @@ SOURCES: list[Source] = [
 """A file goes to the first that recognises it. For a folder, see `Source.is_last_resort`."""
 
 
+def source_of(dataset: Dataset) -> Source:
+    return next(source for source in SOURCES if source.name == dataset.source)
+
+
 def detect(path: str, task: Task | None = None) -> list[tuple[Source, str]]:
     """Each dataset that a file describes or a folder holds: its source, and the path to read."""
     if not storage.is_folder(path):
@@ -57,5 +62,5 @@ def notes_on_others(folder: str, files: storage.Listing, chosen: list[Source]) -
     return [
         f"{folder} also holds a {source.title} dataset, which is passed over; {source.how_to_choose}."
         for source in SOURCES
-        if source.how_to_choose and source not in chosen and source.find(folder, files)
+        if source.how_to_choose and source not in chosen and source.is_in(folder, files)
     ]

@@ -15,10 +15,8 @@ from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold, image_stems, is_image_name
 from recordkit.sources.image_list import IMAGE_LIST
+from recordkit.sources.image_list import LABEL_LIST as LABEL_LIST
 from recordkit.sources.source import Source
-
-LABEL_LIST = "labels.lst"
-"""`export` writes it where the folders alone cannot hold the labels."""
 
 
 class ClassFolders(Source):
@@ -87,9 +85,9 @@ def _require_classes(path: str, folders: list[str], files: storage.Listing) -> N
     if len(named) > 1:
         first = min(named)
         raise UsageError(
-            f"{path} holds the splits {', '.join(sorted(named))}, which are no classes. Pack each into one folder, "
+            f"{path} holds the splits {', '.join(sorted(named))}, which are no classes. "
+            "`recordkit convert --to rec` packs them all at once. Or pack each into one folder, "
             f"where they get the same ids: recordkit pack {shlex.quote(storage.join(path, first))} -o OUT/{first}.rec"
-            "\n`recordkit convert --to rec` packs all the splits at once."
         )
 
 

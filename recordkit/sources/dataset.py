@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -54,6 +55,8 @@ class Dataset:
     """Whether its images repeat on purpose."""
     may_hold_outlines: bool = False
     """Whether its format has outlines or keypoints, which are read only if they are asked for."""
+    flipped_keypoints: list[int] = field(default_factory=list)
+    """Which keypoint each one becomes when the image is mirrored, if the dataset says so."""
     pack: PackImages | None = None
     """Set if the images lie in a .rec."""
     defects: list[tuple[Location, Defect]] = field(default_factory=list)
@@ -86,6 +89,10 @@ class Dataset:
             repeats_images=self.repeats_images,
         )
 
+    def samples(self) -> Iterator[Sample]:
+        """The samples of all splits, in order."""
+        return itertools.chain.from_iterable(self.splits.values())
+
     @property
     def colours(self) -> dict[int, int]:
         """The class id that each colour of a mask stands for, if the dataset says so."""
@@ -115,7 +122,7 @@ class Dataset:
 
     def take_unlabelled_for_empty(self) -> None:
         """Count each image without an annotation file as one without objects, as `--keep-unlabelled` asks."""
-        for sample in (sample for samples in self.splits.values() for sample in samples if sample.defects):
+        for sample in (sample for sample in self.samples() if sample.defects):
             others = tuple(defect for defect in sample.defects if defect.rule != "annotation-missing")
             if self.task == "detection" and others != sample.defects:
                 sample.defects, sample.objects = others, []
@@ -178,6 +185,12 @@ def add_unreadable(sample: Sample, objects: list[Object], message: str, rule: st
     """Keep the place of an object that cannot be read, so that it is counted, reported and dropped."""
     sample.defects += (Defect(rule, message, len(objects)),)
     objects.append(Object((math.nan,) * 4))
+
+
+def files_of(sample: Sample) -> list[str]:
+    """The paths of all files that a sample is made of."""
+    paths = [file.path for file in (sample.image_file, sample.instance_map, sample.class_mask_file) if file]
+    return [*paths, sample.annotation_file] if sample.annotation_file else paths
 
 
 def location(sample: Sample) -> Location:

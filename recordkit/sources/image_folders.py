@@ -10,6 +10,7 @@ from recordkit.layout.splits import split_in
 from recordkit.sources.finder import parts_of
 
 _NAMES_TRIED = 20
+_ENTRIES_TRIED = 100
 
 
 def names_to_try(names: Sequence[str]) -> list[str]:
@@ -24,8 +25,14 @@ def advice_on_images(searched: str, found_in: str | None = None) -> str:
     return f"The images are not in {searched!r}. They seem to be in {found_in}; use --images {shlex.quote(found_in)}."
 
 
-def guess_image_folder(path: str, split: str, names: list[str]) -> str | None:
-    """The folder near the annotation file that holds most of these images."""
+def guess_image_folder(
+    path: str, split: str, names: list[str], listings: dict[str, list[str]] | None = None
+) -> str | None:
+    """The folder near the annotation file that holds most of these images.
+
+    `listings` remembers what folders hold, for a caller that guesses for many splits.
+    """
+    listings = {} if listings is None else listings
     here = storage.parent(path)
     above = storage.parent(here)
     usual = [split, f"images/{split}", f"{split}/images", "images", ".", "data", "JPEGImages"]
@@ -34,7 +41,7 @@ def guess_image_folder(path: str, split: str, names: list[str]) -> str | None:
     others = [
         storage.join(root, name)
         for root in (here, above, storage.join(here, "images"), storage.join(above, "images"))
-        for name in _listing(root)[:100]
+        for name in _first_entries(root, listings)
         if split_in(name) in (None, split_in(split)) and not storage.suffix(name)
     ]
     endings = [parts for name in names if ".." not in (parts := parts_of(name)) and parts]
@@ -51,8 +58,10 @@ def guess_image_folder(path: str, split: str, names: list[str]) -> str | None:
     return best
 
 
-def _listing(folder: str) -> list[str]:
-    try:
-        return storage.list_folder(folder)
-    except OSError:
-        return []  # A guess must not fail on a folder that the user never named.
+def _first_entries(folder: str, listings: dict[str, list[str]]) -> list[str]:
+    if folder not in listings:
+        try:
+            listings[folder] = storage.list_folder(folder)[:_ENTRIES_TRIED]
+        except OSError:
+            listings[folder] = []  # A guess must not fail on a folder that the user never named.
+    return listings[folder]

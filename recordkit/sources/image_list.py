@@ -18,12 +18,20 @@ from recordkit.sources.image_folders import advice_on_images
 from recordkit.sources.source import Source
 from recordkit.sources.values import number
 
+LABEL_LIST = "labels.lst"
+"""`export` writes it among class folders, where those alone cannot hold the labels."""
+
 
 class ImageList(Source):
     name = "lst"
     title = ".lst"
     suffixes = (".lst", ".tsv")
     notices = frozenset({"annotation-unreadable"})
+    is_made_for_packs = True
+    how_to_choose = "name the .lst file to read it"
+
+    def is_in(self, folder: str, files: storage.Listing) -> bool:
+        return any(storage.suffix(name) == ".lst" and name != LABEL_LIST for name in files)
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         with errors_about(path):

@@ -26,11 +26,8 @@ from recordkit.schemas.schema import Schema
 from recordkit.sources import foreign
 from recordkit.sources.catalog import SOURCES, detect, notes_on_others
 from recordkit.sources.dataset import Dataset, ReadOptions, in_image_set
-from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
-from recordkit.sources.splits import batches
+from recordkit.sources.parts import SAMPLES_PER_PART, ByteRange, Part, SampleList, batches, byte_ranges
 from recordkit.sources.unused import unused_files
-
-_SAMPLES_PER_PART = 200
 
 
 @dataclass
@@ -88,7 +85,7 @@ class Inputs:
         for dataset in self.datasets:
             for split, samples in dataset.splits.items():
                 origin = dataset.origin(split)
-                parts += [SampleList(origin, some) for some in batches(samples, _SAMPLES_PER_PART)]
+                parts += [SampleList(origin, some) for some in batches(samples, SAMPLES_PER_PART)]
         return parts
 
     @functools.cached_property
@@ -151,10 +148,10 @@ def gather(
     runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
-    for path in sorted(set(found.with_images) - set(found.others)) if options else ():
-        for source, _ in detect(path)[:1]:
+    for path in sorted(set(found.with_images) - set(found.others)):
+        if options and (detected := detect(path)):
             inputs.notes.append(
-                f"{path} also holds a {source.title} dataset, which is passed over for its record files."
+                f"{path} also holds a {detected[0][0].title} dataset, which is passed over for its record files."
             )
     for path in found.others:
         _add_datasets(path, inputs, runner, options)

@@ -24,7 +24,7 @@ def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, o
         is_about_the_input = isinstance(error, MissingFileError) or not isinstance(error, StorageError)
         if is_about_the_input and (advice := _what_else(source, path, output)):
             # The first complaint helps with a folder, which may hold both. With a file it is only noise.
-            raise UsageError(f"{error}\n{advice}" if storage.is_folder(path) else advice) from None
+            raise UsageError(f"{str(error).rstrip('.')}. {advice}" if storage.is_folder(path) else advice) from None
         raise
     if not _has_objects(dataset) and (advice := _what_else(source, path, output)):
         raise UsageError(advice)
@@ -32,7 +32,7 @@ def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, o
 
 
 def _has_objects(dataset: Dataset) -> bool:
-    return any(sample.objects is not None for samples in dataset.splits.values() for sample in samples)
+    return any(sample.objects is not None for sample in dataset.samples())
 
 
 def _what_else(source: Source, path: str, output: str) -> str | None:

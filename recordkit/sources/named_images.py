@@ -18,13 +18,18 @@ class NamedImages:
     def __init__(self, dataset: Dataset, chosen_folder: str | None) -> None:
         self._dataset, self._chosen_folder = dataset, chosen_folder
         self._finders: dict[tuple[str, str | None], ImageFinder] = {}
+        self._entries: dict[str, list[str]] = {}
+        self.names: set[str] = set()
+        """The names of all the samples so far."""
 
     def samples(self, annotation_file: str, split: str, names: Sequence[str], subfolder: str = "") -> list[Sample]:
         """A sample for each name. If several folders have an image of that name, the one in `subfolder` is meant."""
         tried = names_to_try(names)
         folder = self._chosen_folder or _own_folder(annotation_file, subfolder)
-        folder = folder or guess_image_folder(annotation_file, split, tried) or storage.parent(annotation_file)
+        folder = folder or guess_image_folder(annotation_file, split, tried, self._entries)
+        folder = folder or storage.parent(annotation_file)
         finder = self._finder(folder, split_in(split))
+        self.names.update(names)
         files = finder.find_all(names)
         inside = {f"{subfolder or split}/{name}": name for name in names if name not in files}
         files |= {inside[path]: file for path, file in finder.find_all(inside).items() if f"/{path}" in file.path}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.core.sample import Sample
 from recordkit.schemas.batch import Origin
 
+T = TypeVar("T")
+
+SAMPLES_PER_PART = 200
+_FILES_PER_TASK = 500
 SMALLEST_RANGE = 4 << 20
 _LARGEST_RANGE = 64 << 20
 _LARGEST_REMOTE_RANGE = 256 << 20
@@ -58,6 +63,11 @@ class ByteRange:
 
 
 Part = SampleList | ByteRange
+
+
+def batches(items: Sequence[T], size: int = _FILES_PER_TASK) -> list[Sequence[T]]:
+    """Cut files or samples into runs, so that each is worth a worker's while."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def byte_ranges(origins: Sequence[Origin], whole_files: bool = False) -> list[ByteRange]:

@@ -31,6 +31,12 @@ class Source:
     """Whether it is tried on a folder only if the others, and the last resorts listed before it, find nothing."""
     has_outlines = False
     """Whether the format can give an object more than a box."""
+    has_boxes_of_its_own = False
+    """Whether an object with an outline also states a box, so that the outline is an extra."""
+    converter = "convert"
+    """The command that turns such a dataset into shards."""
+    is_made_for_packs = False
+    """Whether its users want a .rec, whatever the task."""
     how_to_choose: str | None = None
     """How a user can have this source read where another one wins. If set, a note says that it was passed over."""
     fallback_for: Task | None = None
@@ -47,6 +53,10 @@ class Source:
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         """The path to `read` for each such dataset in a folder, told by the content of its files."""
         return []
+
+    def is_in(self, folder: str, files: storage.Listing) -> bool:
+        """Whether a folder holds such a dataset, even one that is read only if its file is named."""
+        return bool(self.find(folder, files))
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         """Read the annotations, but no image.

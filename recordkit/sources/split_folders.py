@@ -13,9 +13,10 @@ from recordkit.layout import inventory
 from recordkit.layout.splits import as_split_name, split_folder, split_in
 from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
-from recordkit.sources.class_folders import LABEL_LIST, images_by_folder
+from recordkit.sources.class_folders import images_by_folder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold
+from recordkit.sources.image_list import LABEL_LIST
 from recordkit.sources.source import Source
 
 
@@ -71,7 +72,8 @@ def _places(root: str, folders: list[str]) -> dict[str, _Place]:
     for folder in folders:
         if folder not in depths and parts[folder][: len(top)] == top and len(parts[folder]) > len(top):
             place = _place(parts[folder], len(top), len(top))
-            places |= {folder: place} if place.class_name in classes else {}
+            if place.class_name in classes:
+                places[folder] = place
     # One class may be called `train`, and have folders in it. Then other classes lie beside it.
     is_all_in_splits = all(folder in depths or folder in places or not folder for folder in folders)
     has_several = len({split_in(parts[folder][depth]) for folder, depth in depths.items()}) > 1

@@ -1,15 +1,14 @@
-"""Parting a dataset: choosing the split that `--image-set` names, and cutting its files or samples into batches."""
+"""Choosing the split that `--image-set` names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TypeVar
 
 from recordkit.core.errors import UsageError
 from recordkit.core.text import some_of
 from recordkit.layout.splits import is_split_name, split_in
+from recordkit.sources.parts import batches as batches
 
 T = TypeVar("T")
-
-_BATCH = 500
 
 
 def choose_split(splits: Mapping[str, T], image_set: str | None, path: str) -> dict[str, T]:
@@ -22,7 +21,3 @@ def choose_split(splits: Mapping[str, T], image_set: str | None, path: str) -> d
         known = some_of(sorted(splits, key=lambda name: (len(name), name)), len(splits), 8)
         raise UsageError(f"{path} has no image set {image_set!r}; it has {known}")
     return {own: splits[own] for own in chosen}
-
-
-def batches(items: Sequence[T], size: int = _BATCH) -> list[Sequence[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

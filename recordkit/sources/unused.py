@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from recordkit import storage
 from recordkit.core.passed_over import HIDDEN, PassedOver
-from recordkit.sources.dataset import Dataset
+from recordkit.sources.dataset import Dataset, files_of
 from recordkit.sources.finder import is_image_name, is_photo
 
 _NOT_NAMED = "as no annotation file or list names them"
@@ -21,16 +21,11 @@ def unused_files(datasets: Sequence[Dataset]) -> PassedOver:
         return path if storage.is_remote(path) else storage.join(here, path)
 
     # Most files are used under the very path that they were listed by, which spares them the costly key.
-    samples = [sample for dataset in datasets for members in dataset.splits.values() for sample in members]
-    used = {
-        file.path
-        for sample in samples
-        for file in (sample.image_file, sample.instance_map, sample.class_mask_file)
-        if file
-    }
-    used |= {sample.annotation_file for sample in samples if sample.annotation_file}
+    used = {path for dataset in datasets for sample in dataset.samples() for path in files_of(sample)}
     unused = {key(path): (path, why) for dataset in datasets for path, why in _candidates(dataset, used)}
-    for path in used if unused else ():
+    if not unused:
+        return {}
+    for path in used:
         unused.pop(key(path), None)
     return dict(unused.values())
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 from collections.abc import Iterator
 
 from recordkit.core.errors import MissingFileError, StorageError, UsageError
 from recordkit.storage import remote
 from recordkit.storage.paths import is_remote
+
+NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+"""What the system answers to a path that names no file. That is the fault of whoever gave the path, not the disk's."""
 
 
 def failure(path: str, error: OSError) -> StorageError:

@@ -11,7 +11,7 @@ from stat import S_ISREG
 from recordkit.core.errors import MissingFileError, StorageError
 from recordkit.core.sample import StoredFile
 from recordkit.storage import remote, web
-from recordkit.storage.failures import blaming, changed, failure
+from recordkit.storage.failures import NO_SUCH_FILE, blaming, changed, failure
 from recordkit.storage.paths import contains, is_remote, join, name, split_url
 
 DANGLING = "dangling"
@@ -50,11 +50,13 @@ def stat(path: str) -> StoredFile | None:
             details = remote.details_of(path)
             return remote.stored_file(path, details) if details["type"] == "file" else None
         status = os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError:
         return None
     except StorageError:
         raise
     except OSError as error:
+        if error.errno in NO_SUCH_FILE:
+            return None
         raise failure(path, error) from error
     return _stored(path, status) if S_ISREG(status.st_mode) else None
 

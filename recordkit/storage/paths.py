@@ -144,7 +144,17 @@ def absolute(path: str) -> str:
 
 def contains(folder: str, path: str) -> bool:
     """Whether `path` is `folder` or lies below it, once links are followed."""
-    outer, inner = split_url(absolute(folder)), split_url(absolute(path))
+    return is_below(absolute(folder), absolute(path))
+
+
+def full_path(path: str) -> str:
+    """As `absolute`, but links are not followed, since a dataset's layout is made of their names."""
+    return path if is_remote(path) else os.path.abspath(path).replace(os.sep, "/")
+
+
+def is_below(folder: str, path: str) -> bool:
+    """Whether one full path is the other, or lies below it."""
+    outer, inner = split_url(folder), split_url(path)
     prefix = outer.path.rstrip("/") + "/" if outer.path else ""
     return (outer.root, outer.tail) == (inner.root, inner.tail) and (inner.path + "/").startswith(prefix)
 

@@ -11,7 +11,7 @@ from recordkit.core.errors import MissingFileError
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import decode_text
 from recordkit.storage import remote, web
-from recordkit.storage.failures import changed, failure
+from recordkit.storage.failures import NO_SUCH_FILE, changed, failure
 from recordkit.storage.paths import is_remote, is_slow, is_zip_member
 
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -46,6 +46,8 @@ def read_bytes(path: str, limit: int | None = None) -> bytes:
             finally:
                 os.close(descriptor)
         except OSError as error:
+            if error.errno in NO_SUCH_FILE:
+                raise MissingFileError(f"{path}: {error.strerror}") from error
             raise failure(path, error) from error
         except UnicodeEncodeError:
             raise MissingFileError(f"{path}: this locale cannot spell the name; set PYTHONUTF8=1") from None

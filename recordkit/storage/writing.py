@@ -11,10 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO
 
+from recordkit.core.errors import UsageError
 from recordkit.storage import remote
 from recordkit.storage.failures import blaming, failure
 from recordkit.storage.listing import is_file, is_folder
-from recordkit.storage.paths import is_remote, join, parent
+from recordkit.storage.paths import is_remote, join, parent, split_url
 
 Write = Callable[[bytes | bytearray], object]
 
@@ -29,6 +30,7 @@ def part_size(object_size: int) -> int:
 
 def open_output(path: str, expected_size: int = 0) -> contextlib.AbstractContextManager[Write]:
     """Gives a function that appends to `path`, which appears only once the block ends without an error."""
+    _require_writable(path)
     return _upload(path, part_size(expected_size)) if is_remote(path) else _write_locally(path)
 
 
@@ -100,6 +102,7 @@ def _sync(path: str) -> None:
 
 def open_in_place(path: str) -> IO[bytes]:
     """Open a file under its final name. MXNet's writer needs this, since its callers may never close it."""
+    _require_writable(path)
     with blaming(path):
         if not is_remote(path):
             return open(path, "wb")
@@ -108,6 +111,7 @@ def open_in_place(path: str) -> IO[bytes]:
 
 
 def write_bytes(path: str, data: bytes) -> None:
+    _require_writable(path)
     if is_remote(path):
         remote.call(path, lambda client, key: client.pipe_file(key, data))
         return
@@ -117,6 +121,7 @@ def write_bytes(path: str, data: bytes) -> None:
 
 def make_folder(path: str) -> None:
     """Object stores have no folders, and a missing bucket is not ours to create."""
+    _require_writable(path)
     if not is_remote(path):
         with blaming(path):
             os.makedirs(path, exist_ok=True)
@@ -141,8 +146,9 @@ def move(source: str, target: str) -> None:
 def remove(path: str) -> None:
     """Remove a file or a whole folder, if it is there."""
     if is_remote(path):
-        for inner, _ in remote.find(path) if is_folder(path) else ():
-            _remove_remote(join(path, inner))
+        if is_folder(path):
+            for inner, _ in remote.find(path):
+                _remove_remote(join(path, inner))
         if is_file(path):
             _remove_remote(path)
         return
@@ -157,6 +163,12 @@ def remove_file(path: str, up_to: str) -> None:
     with contextlib.suppress(OSError):
         while not is_remote(path) and (path := parent(path)) != join(up_to, "."):
             os.rmdir(path)
+
+
+def _require_writable(path: str) -> None:
+    if remote.is_web(path):
+        server = split_url(path).root
+        raise UsageError(f"{server} is a web address, which can only be read; write to a folder or a bucket")
 
 
 def _remove_remote(path: str) -> None:

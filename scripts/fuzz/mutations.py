@@ -10,7 +10,7 @@ from typing import Any
 
 _NUMBERS = [0, 1, 2, 3, -1, 16, 24, 255, 0.0, 0.5, 1.0, 1.01, -0.01, 1e-9, 1e30, 1e308, 1 << 24, 1 << 31, 1 << 63]
 _WORDS = ["", " ", "a", "b", "1", "1,5", "nan", "-inf", "é", "²", "\0", ".", "a b", "a.jpg", "val", "x" * 300]
-_VALUES = [*_NUMBERS, *_WORDS, math.nan, math.inf, 10**400, "\ud800", None, True, [], [[]], {}]
+_VALUES: list[Any] = [*_NUMBERS, *_WORDS, math.nan, math.inf, 10**400, "\ud800", None, True, [], [[]], {}]
 
 _NUMBER = re.compile(rb"-?\d+(?:\.\d+)?")
 _WORD = re.compile(rb"\w[\w.]*")

@@ -145,7 +145,7 @@ def _pack(records: Iterable[Any]) -> dict[str, bytes]:
 
 
 def targets() -> list[Target]:
-    packs = [
+    packs: list[list[Any]] = [
         [[0, 0, "JPEG"], [1, 1, "PNG"], [2, 1, "JPEG"]],
         [[1, 0, "JPEG"], [2, 0, "JPEG"], [3, 1, "JPEG"], [0, [4, 6], ""], [4, [1, 3], ""], [5, [3, 4], ""]],
         [[key, [2, 5, 0, 0.1, 0.1, 0.5, 0.5, 1, 0.2, 0.2, 0.9, 0.9], "JPEG"] for key in (0, 1)],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recordkit import pack
+from recordkit import audit, pack
 from tests.support.reading import dataset, messages, photos
 from tests.support.sources import put
 
@@ -42,3 +42,14 @@ def test_insightface_list(tmp_path):
     assert pack(faces, tmp_path / "out/train.rec", jobs=1).written == 2
     found = dataset(put(faces, "0\tann/1.jpg\t0\t1\t1\t9\t9\n1\tbob/1.jpg\n"))
     assert "line 2" in messages(found)[0] and "not aligned" in found.notes[0] and "landmarks" in found.notes[1]
+
+
+@pytest.mark.parametrize("name", ["cat", "cat/1.jpg/2.jpg", "x" * 300 + ".jpg"], ids=["folder", "below-a-file", "long"])
+def test_a_line_that_can_name_no_file_is_a_missing_image(tmp_path, name):
+    path = put(photos(tmp_path, "cat/1.jpg") / "train.lst", f"0\t0\tcat/1.jpg\n1\t0\t{name}\n")
+    assert audit(path, jobs=1).counts["image-missing"] == 1
+
+
+def test_a_list_beside_class_folders_is_named(tmp_path):
+    put(photos(tmp_path, "cat/1.jpg", "dog/1.jpg") / "a.lst", "0\t0\tcat/1.jpg\n")
+    assert "name the .lst file to read it" in " ".join(audit(tmp_path, jobs=1).notes)

@@ -8,7 +8,7 @@ import fsspec
 import pytest
 
 from recordkit import MXRecordDataset, audit, coco2tfrecord, storage
-from recordkit.core.errors import StorageError
+from recordkit.core.errors import RecordkitError, StorageError
 from recordkit.tfrecord import read_records
 from tests.support.running import SHAPES, TESTDATA, cli
 from tests.support.servers import WebServer
@@ -89,3 +89,8 @@ def test_a_remote_file_that_is_rewritten_at_its_size_has_changed(tmp_path):
     fsspec.filesystem("memory").store[f"/{tmp_path.name}/shard"].created += datetime.timedelta(seconds=1)
     with pytest.raises(StorageError, match="changed while it was being read"):
         storage.require_unchanged([before])
+
+
+def test_a_web_address_is_refused_as_the_output_without_a_request():
+    with pytest.raises(RecordkitError, match="can only be read"):
+        storage.make_folder("http://127.0.0.1/out")

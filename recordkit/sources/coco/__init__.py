@@ -20,6 +20,8 @@ class Coco(Source):
     name = "coco"
     title = "COCO"
     has_outlines = True
+    has_boxes_of_its_own = True
+    converter = "coco2tfrecord"
     suffixes = (".json",)
     notices = frozenset(
         {"annotation-unreadable", "annotation-orphan", "ids-from-zero", "class-unnamed", "box-rotated"}

@@ -45,6 +45,6 @@ def _adopt_classes(part: Dataset, whole: Dataset) -> None:
             whole.categories.append(Category(ids[category.name], category.name, category.keypoints))
     if any(ids[category.name] != category.id for category in part.categories):
         whole.notes.append(f"{part.path} numbers its classes in another way, so they are matched by name.")
-        for sample in itertools.chain(*part.splits.values()):
+        for sample in part.samples():
             for thing in sample.objects or ():
                 thing.label = ids.get(thing.name or "")

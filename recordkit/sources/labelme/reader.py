@@ -19,7 +19,7 @@ from recordkit.sources.finder import ImageFinder, is_image_name, is_photo, parts
 from recordkit.sources.image_folders import advice_on_images
 from recordkit.sources.labelme import document
 from recordkit.sources.labelme.document import IGNORE, Document
-from recordkit.sources.splits import batches
+from recordkit.sources.parts import batches
 
 _FILES_PER_TASK = 100
 
@@ -45,7 +45,8 @@ def read(path: str, options: ReadOptions, runner: Runner) -> Dataset:
     if not any(sample.image_file for sample in samples.values()):
         dataset.image_advice = advice_on_images(finder.folder)
     _settle_classes(dataset, list(documents.values()), options)
-    samples |= {} if one_file else _unannotated(samples, finder, dataset)
+    if not one_file:
+        samples |= _unannotated(samples, finder, dataset)
     for name, split in splits_by_folder(samples, default_split(root)).items():
         dataset.splits.setdefault(split, []).append(samples[name])
     return dataset
@@ -72,7 +73,8 @@ def _with_image(name: str, file: StoredFile, sample: Sample, finder: ImageFinder
     if sample.image_format:
         sample.image_file = file
         sample.name = storage.name(image.path) if image else f"{stem}.{sample.image_format.replace('jpeg', 'jpg')}"
-        dataset.left_out |= {image.path: "as the JSON of the same name holds the image itself"} if image else {}
+        if image:
+            dataset.left_out[image.path] = "as the JSON of the same name holds the image itself"
     elif image:
         sample.image_file, sample.name = image, storage.name(image.path)
         sample.image_format = storage.suffix(image.path)[1:]
@@ -81,7 +83,8 @@ def _with_image(name: str, file: StoredFile, sample: Sample, finder: ImageFinder
             sample.defects += (Defect("annotation-misnamed", message),)
     else:
         sample.name = said or stem
-        sample.defects += (Defect("image-missing", finder.why_not(sample.name)),) if sample.objects is not None else ()
+        if sample.objects is not None:
+            sample.defects += (Defect("image-missing", finder.why_not(sample.name)),)
     return sample
 
 

@@ -9,6 +9,7 @@ from recordkit import storage
 from recordkit.core.text import numbered_lines, quoted
 from recordkit.sources.dataset import Category
 from recordkit.sources.finder import fold
+from recordkit.sources.labelme.document import IGNORE
 from recordkit.sources.tables.table import find_table
 
 _FILE = re.compile(
@@ -50,7 +51,7 @@ def read(path: str) -> list[Category]:
 
 def _lines(path: str) -> list[dict[str, str]]:
     # labelme's lists start with `__ignore__`, which stands for 255 and takes no id.
-    lines = [line for _, line in numbered_lines(storage.read_text(path)) if line[0] != "#" and line != "__ignore__"]
+    lines = [line for _, line in numbered_lines(storage.read_text(path)) if line[0] != "#" and line != IGNORE]
     for form in _LINE_FORMS:
         entries = [match.groupdict() for line in lines if (match := form.fullmatch(line))]
         if len({entry["name"] for entry in entries}) == len(lines):  # In `1 euro`, `2 euro`, the numbers are no ids.

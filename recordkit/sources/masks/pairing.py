@@ -116,7 +116,9 @@ def _match(pairing: Pairing, key_of: Callable[[str], tuple[str, str]], only_uniq
     for name in pairing.masks:
         if name not in taken:
             masks[key_of(name)].append(name)
-    for name in pairing.photos if masks else ():
+    if not masks:
+        return
+    for name in pairing.photos:
         if name not in pairing.mask_of:
             photos[key_of(name)].append(name)
     for key, names in photos.items():

@@ -50,7 +50,7 @@ class Csv(Source):
         for file in sorted(paths, key=lambda file: not named_split(file)):
             with errors_about(file):
                 self._add(file, has_splits, finder, dataset, left_out)
-        samples = [sample for members in dataset.splits.values() for sample in members]
+        samples = list(dataset.samples())
         if not samples:
             raise RecordkitError(f"{path}: no row below the header names an image")
         self.number_classes(dataset, samples)
@@ -69,8 +69,7 @@ class Csv(Source):
             raise ValueError(columns.why_no_table(text))
         split = split_of_file(path)
         if has_splits and not named_split(path):
-            known = {sample.name for samples in dataset.splits.values() for sample in samples}
-            if any(table.by_column(cells)["filename"] in known for _, cells in table.rows()):
+            if any(table.by_column(cells)["filename"] in finder.names for _, cells in table.rows()):
                 dataset.left_out[path] = "as it lists the images of the splits' own files again"
                 return
             split = as_split_name(storage.stem(path))  # So that `holdout.csv` is never trained on.

@@ -18,6 +18,7 @@ class Voc(Source):
     name = "voc"
     title = "VOC"
     has_outlines = True
+    converter = "voc2tfrecord"
     notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-misnamed", "split-missing"})
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:

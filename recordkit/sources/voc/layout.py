@@ -33,7 +33,8 @@ def find_root(path: str) -> tuple[str, storage.Listing]:
     while fold(name := storage.name(storage.absolute(root))) in _ANNOTATION_FOLDERS:
         root, below = storage.parent(root), f"{name}/{below}"
     entries = [(below + name, file) for name, file in files.items()]
-    for folder in storage.list_folder(root) if below else ():
+    neighbours = storage.list_folder(root) if below else []
+    for folder in neighbours:
         if fold(folder) in (*_IMAGE_FOLDERS, "imagesets") and storage.is_folder(beside := storage.join(root, folder)):
             entries += [(f"{folder}/{name}", file) for name, file in storage.walk(beside).items()]
     return root, storage.Listing(entries, (below + name for name in files.hidden))

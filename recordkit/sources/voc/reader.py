@@ -17,7 +17,7 @@ from recordkit.sources import xml_tree
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, parts_of
 from recordkit.sources.image_folders import advice_on_images
-from recordkit.sources.splits import batches
+from recordkit.sources.parts import batches
 from recordkit.sources.voc import voc_xml
 from recordkit.sources.voc.image_sets import into_splits
 from recordkit.sources.voc.layout import find_root, folder_with_images, identity_among, image_finder

@@ -13,6 +13,7 @@ class Yolo(Source):
     name = "yolo"
     title = "YOLO"
     has_outlines = True
+    converter = "yolo2tfrecord"
     suffixes = (".yaml", ".yml", ".data")
     notices = frozenset(
         {"annotation-unreadable", "annotation-orphan", "annotation-missing", "annotation-shared", "split-missing"}

@@ -15,7 +15,8 @@ from recordkit.layout.splits import default_split, splits_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo
-from recordkit.sources.splits import batches, choose_split
+from recordkit.sources.parts import batches
+from recordkit.sources.splits import choose_split
 from recordkit.sources.yolo import description, label_files, rows, strict
 from recordkit.sources.yolo.description import Config
 from recordkit.sources.yolo.label_files import LabelFiles, Match
@@ -29,6 +30,8 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     dataset = Dataset(
         path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1
     )
+    if sorted(config.flipped_points) == sorted(points):
+        dataset.flipped_keypoints = list(map(int, config.flipped_points))
     if reading.images and config.splits:
         config.base = storage.absolute(reading.images)
     finder, labels = ImageFinder(reading.images or description.data_folder(config)), LabelFiles()

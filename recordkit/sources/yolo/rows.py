@@ -56,9 +56,16 @@ def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) 
     return rows
 
 
+def fields_of(line: str) -> list[str]:
+    """Spaces part the values of a row. A spreadsheet may have put commas or semicolons in their place."""
+    if len(line.replace(", ", ",").split()) > 1:
+        return line.split()
+    return [field.strip() for field in line.replace(";", ",").split(",")]
+
+
 def _read_row(line: str, config: Config, reading: ReadOptions) -> tuple[Object, list[float]]:
     """The object, and the numbers after its class. Raises ValueError."""
-    fields = line.split() if len(line.replace(", ", ",").split()) > 1 else line.replace(";", ",").split(",")
+    fields = fields_of(line)
     label, *values = (number(field, "a value") for field in fields)
     if not label.is_integer():
         raise ValueError(f"the class is {quoted(fields[0])}, not a whole number")
@@ -141,7 +148,9 @@ def _could_be_a_pose(values: list[float]) -> bool:
 def refuse_poses(parsed: Sequence[tuple[Sample, Rows]]) -> None:
     """One polygon may look like a pose by chance. If most do, they are poses, and none is read as a polygon."""
     looks = [is_like_a_pose for _, rows in parsed for is_like_a_pose in rows.polygons.values()]
-    for sample, rows in parsed if 2 * sum(looks) > len(looks) else ():
+    if 2 * sum(looks) <= len(looks):
+        return
+    for sample, rows in parsed:
         for index in rows.polygons:
             origin = (sample.objects or [])[index].origin
             sample.defects += (Defect("annotation-unreadable", f"{origin}: {_NEEDS_SHAPE}", index),)

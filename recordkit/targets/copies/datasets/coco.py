@@ -17,10 +17,9 @@ from recordkit.core.text import decode_text
 from recordkit.images import masks
 from recordkit.sources.coco import coco_json
 from recordkit.sources.coco.coco_json import id_key
+from recordkit.targets.copies.datasets.decisions import Decision
 from recordkit.targets.copies.datasets.editor import Copy, Editor, Judged, plain_number, require_same_objects
 from recordkit.targets.copies.datasets.json_spans import REMOVE, edit_lists
-from recordkit.targets.copies.datasets.tree import full_path
-from recordkit.targets.copies.datasets.verdicts import Verdict
 from recordkit.targets.copies.plan import Edits
 
 _ID_TYPE = "annotation-id-type"
@@ -40,25 +39,27 @@ class CocoEditor(Editor):
         return [self.dataset.path]
 
     def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
-        path = full_path(self.dataset.path)
+        path = storage.full_path(self.dataset.path)
         data = storage.read_bytes(path)
         document = _Document(judged, copy, _annotation_ids(data))
         edits = {"images": document.image, "annotations": document.annotation, "categories": document.category}
         # pycocotools reads neither UTF-16 nor a byte-order mark, so the copy is plain UTF-8.
         copy.contents[path] = edit_lists(decode_text(data), edits).encode()
-        for key, (_, sample, verdict) in document.by_id.items():
-            if verdict:
+        for key, (_, sample, decision) in document.by_id.items():
+            if decision:
                 require_same_objects(path, document.seen[key], sample)
         self._keep_images_of_other_files(judged, copy)
 
     def _keep_images_of_other_files(self, judged: Sequence[Judged], copy: Copy) -> None:
         """COCO's files of keypoints and captions list the same images, and may still need one that is left out."""
-        gone = [sample.image_file.path for _, sample, verdict in judged if sample.image_file and not verdict]
+        gone = [sample.image_file.path for _, sample, decision in judged if sample.image_file and not decision]
         own = storage.name(self.dataset.path)
-        for kind in ("person_keypoints_", "captions_") if gone and "instances_" in own else ():
-            twin = full_path(storage.join(storage.parent(self.dataset.path), own.replace("instances_", kind)))
+        if not gone or "instances_" not in own:
+            return
+        for kind in ("person_keypoints_", "captions_"):
+            twin = storage.full_path(storage.join(storage.parent(self.dataset.path), own.replace("instances_", kind)))
             if twin in copy.files:
-                copy.files.update(filter(storage.is_file, map(full_path, gone)))
+                copy.files.update(filter(storage.is_file, map(storage.full_path, gone)))
                 copy.notes.append(f"{twin} is copied as it is, so the files of the images that are left out stay.")
 
 
@@ -89,10 +90,10 @@ class _Document:
         return _changed(entry, {"id": self._category_id(entry["id"])})
 
     def image(self, entry: dict[str, Any]) -> Any:
-        _, sample, verdict = next(self._images)
-        if verdict is None:
+        _, sample, decision = next(self._images)
+        if decision is None:
             return REMOVE
-        sides = zip(("width", "height"), verdict.size, strict=True)
+        sides = zip(("width", "height"), decision.size, strict=True)
         changes = {name: side for name, side in sides if type(entry.get(name)) is not int or entry[name] < 1}
         return self._note(sample.key, entry, changes | {"id": self._id(entry["id"])})
 
@@ -100,16 +101,16 @@ class _Document:
         key = id_key(entry.get("image_id")) if isinstance(entry, dict) else None
         if key is None or str(key) not in self.by_id:
             return REMOVE
-        (_, sample, verdict), index = self.by_id[str(key)], self.seen[str(key)]
+        (_, sample, decision), index = self.by_id[str(key)], self.seen[str(key)]
         self.seen[str(key)] += 1
-        if verdict is None or index in verdict.dropped or index >= len(sample.objects or ()):
+        if decision is None or index in decision.dropped or index >= len(sample.objects or ()):
             return REMOVE
         changes = {
             "id": self._annotation_id(entry.get("id")),
             "image_id": self._id(entry["image_id"]),
             "category_id": self._category_id(entry["category_id"]),
         }
-        return self._note(sample.key, entry, changes | _fields(entry, (sample.objects or [])[index], index, verdict))
+        return self._note(sample.key, entry, changes | _fields(entry, (sample.objects or [])[index], index, decision))
 
     def _id(self, value: Any) -> Any:
         """Ids that are spelled in several ways all get the plain one."""
@@ -133,17 +134,17 @@ class _Document:
         return edited
 
 
-def _fields(entry: dict[str, Any], thing: Object, index: int, verdict: Verdict) -> dict[str, Any]:
+def _fields(entry: dict[str, Any], thing: Object, index: int, decision: Decision) -> dict[str, Any]:
     """The new box, and the fields that pycocotools needs and that the annotation itself implies."""
     changes: dict[str, Any] = {}
-    xmin, ymin, xmax, ymax = verdict.in_pixels(index) if index in verdict.moved else thing.box
-    if index in verdict.moved or not (entry.get("bbox") and all(map(_is_number, entry["bbox"]))):
+    xmin, ymin, xmax, ymax = decision.in_pixels(index) if index in decision.moved else thing.box
+    if index in decision.moved or not (entry.get("bbox") and all(map(_is_number, entry["bbox"]))):
         changes["bbox"] = list(map(plain_number, (xmin, ymin, xmax - xmin, ymax - ymin)))
     outline = entry.get("segmentation")
     if isinstance(outline, list) and outline and not any(isinstance(value, list) for value in outline):
         changes["segmentation"] = [outline]
-    if thing.area is None or (index in verdict.moved and not outline):
-        changes["area"] = plain_number(_mask_area(outline, verdict.size) or (xmax - xmin) * (ymax - ymin))
+    if thing.area is None or (index in decision.moved and not outline):
+        changes["area"] = plain_number(_mask_area(outline, decision.size) or (xmax - xmin) * (ymax - ymin))
     elif not _is_number(entry["area"]):
         changes["area"] = plain_number(thing.area)
     if entry.get("iscrowd") not in (0, 1):

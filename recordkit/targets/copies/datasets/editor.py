@@ -1,4 +1,4 @@
-"""What an editor is: it carries the verdicts on a dataset's samples back into that format's own files."""
+"""What an editor is: it carries the decisions on a dataset's samples back into that format's own files."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from recordkit.core.errors import StorageError
 from recordkit.core.sample import Sample
 from recordkit.core.text import decode_text
 from recordkit.sources.dataset import Dataset
-from recordkit.targets.copies.datasets.tree import Tree, full_path
-from recordkit.targets.copies.datasets.verdicts import Verdict
+from recordkit.targets.copies.datasets.decisions import Decision
+from recordkit.targets.copies.datasets.tree import Tree
 from recordkit.targets.copies.plan import Edits, RepairPlan
 
 Splice = tuple[int, int, str]
@@ -26,7 +26,7 @@ _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 class Judged(NamedTuple):
     split: str
     sample: Sample
-    verdict: Verdict | None
+    decision: Decision | None
     """None if it is left out."""
 
 
@@ -49,7 +49,7 @@ class Copy:
         self, path: str, edit: Callable[[str], str], encoding_of: Callable[[bytes], str | None] = lambda data: None
     ) -> None:
         """An edited file keeps its encoding."""
-        path = full_path(path)
+        path = storage.full_path(path)
         data = self.contents[path] if path in self.contents else storage.read_bytes(path)
         encoding = encoding_of(data)
         text = decode_text(data, encoding)
@@ -59,7 +59,7 @@ class Copy:
     def path_of(self, path: str) -> str | None:
         """The full path of a file's copy."""
         name = self.tree.name_of(path)
-        return name and storage.join(full_path(self.output), name)
+        return name and storage.join(storage.full_path(self.output), name)
 
 
 class Editor:

@@ -8,7 +8,6 @@ from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.sources.finder import ImageFinder, parts_of
 from recordkit.targets.copies.datasets.editor import Copy, Judged
-from recordkit.targets.copies.datasets.tree import full_path
 
 
 class ListedImages:
@@ -18,22 +17,23 @@ class ListedImages:
         self._absent: set[tuple[str, ...]] = set()
         """The entries of lists for which the reader found nothing."""
         files: dict[str, StoredFile] = {}
-        for split, sample, verdict in judged:
+        for split, sample, decision in judged:
             if sample.image_file:
-                path = full_path(sample.image_file.path)
+                path = storage.full_path(sample.image_file.path)
             elif storage.suffix(sample.annotation_file or "") == ".xml":  # It is listed under the name of its XML.
-                path = full_path(storage.with_suffix(sample.annotation_file or "", ".jpg"))
+                path = storage.full_path(storage.with_suffix(sample.annotation_file or "", ".jpg"))
             else:
                 self._absent.add(tuple(parts_of(sample.name or "")))
                 continue
             files[copy.tree.name_of(path) or path] = StoredFile(path, 0)
-            self._kept |= {(split, path), (None, path)} if verdict else set()
+            if decision:
+                self._kept |= {(split, path), (None, path)}
         self._paths = {file.path for file in files.values()}
         self._finder = ImageFinder(copy.tree.root, files)
 
     def find(self, entry: str, list_path: str) -> str | None:
         """The full path of the image that an entry names."""
-        beside = storage.join(storage.parent(full_path(list_path)), entry.replace("\\", "/"))
+        beside = storage.join(storage.parent(storage.full_path(list_path)), entry.replace("\\", "/"))
         file = StoredFile(beside, 0) if beside in self._paths else self._finder.find(entry)
         return file.path if file else None
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from recordkit import storage
-from recordkit.core.sample import Sample
-from recordkit.sources.dataset import Dataset
+from recordkit.sources.dataset import Dataset, files_of
 
 
 class Tree:
@@ -15,18 +13,20 @@ class Tree:
 
     def __init__(self, given: Sequence[str], datasets: Sequence[Dataset], folders_for_strays: Sequence[str]) -> None:
         """`given` are the user's paths. `folders_for_strays` has a name for each dataset."""
-        self.whole_folders = [full_path(path) for path in given if storage.is_folder(path)]
+        self.whole_folders = [storage.full_path(path) for path in given if storage.is_folder(path)]
         self.whole_folders += [root for dataset in datasets if (root := _archive_root(dataset.path))]
         homes = [*self.whole_folders, *(_folder_of(dataset.path) for dataset in datasets)]
-        used = [[full_path(path) for sample in samples_in(d) for path in files_of(sample)] for d in datasets]
+        used = [[storage.full_path(path) for sample in d.samples() for path in files_of(sample)] for d in datasets]
         self.root = common_folder(homes)
         # `annotations/train.json` has its images beside its own folder.
         above = storage.parent(self.root)
-        if any(not is_below(self.root, path) and is_below(above, path) for paths in used for path in paths):
+        if any(
+            not storage.is_below(self.root, path) and storage.is_below(above, path) for paths in used for path in paths
+        ):
             self.root = above
         self._strays: dict[str, str] = {}
         for paths, name in zip(used, folders_for_strays, strict=True):
-            if away := {storage.parent(path) for path in paths if not is_below(self.root, path)}:
+            if away := {storage.parent(path) for path in paths if not storage.is_below(self.root, path)}:
                 self.adopt(common_folder(away), name)
 
     def adopt(self, folder: str, name: str) -> None:
@@ -39,48 +39,27 @@ class Tree:
 
     def name_of(self, path: str) -> str | None:
         """The path that a file or folder has in the copy, if it has a place there."""
-        path = full_path(path)
+        path = storage.full_path(path)
         for folder, name in ((self.root, "."), *self._strays.items()):
-            if is_below(folder, path):
+            if storage.is_below(folder, path):
                 return storage.join(name, storage.relative(path, folder))
         return None
 
     def is_in_place(self, path: str) -> bool:
         """Whether it lies in the copy as it lay below the root."""
-        return is_below(self.root, full_path(path))
-
-
-def samples_in(dataset: Dataset) -> Iterator[Sample]:
-    return (sample for samples in dataset.splits.values() for sample in samples)
-
-
-def files_of(sample: Sample) -> list[str]:
-    stored = (sample.image_file, sample.instance_map, sample.class_mask_file)
-    return [file.path for file in stored if file] + ([sample.annotation_file] if sample.annotation_file else [])
-
-
-def full_path(path: str) -> str:
-    """Links are not followed, since a dataset's layout is made of their names."""
-    return path if storage.is_remote(path) else os.path.abspath(path).replace(os.sep, "/")
-
-
-def is_below(folder: str, path: str) -> bool:
-    """Whether one full path is the other, or lies below it."""
-    outer, inner = storage.split_url(folder), storage.split_url(path)
-    prefix = outer.path.rstrip("/") + "/" if outer.path else ""
-    return (outer.root, outer.tail) == (inner.root, inner.tail) and (inner.path + "/").startswith(prefix)
+        return storage.is_below(self.root, storage.full_path(path))
 
 
 def common_folder(folders: Iterable[str]) -> str:
     first, *others = sorted(folders)
     for other in others:
-        while not is_below(first, other) and storage.parent(first) != first:
+        while not storage.is_below(first, other) and storage.parent(first) != first:
             first = storage.parent(first)
     return first
 
 
 def _folder_of(path: str) -> str:
-    return full_path(path if storage.is_folder(path) else storage.parent(path))
+    return storage.full_path(path if storage.is_folder(path) else storage.parent(path))
 
 
 def _archive_root(path: str) -> str | None:

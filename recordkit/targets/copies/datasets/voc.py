@@ -17,6 +17,7 @@ from recordkit.core.sample import Sample
 from recordkit.images.probe import open_with_pillow
 from recordkit.sources.finder import fold
 from recordkit.sources.xml_tree import declared_encoding
+from recordkit.targets.copies.datasets.decisions import Decision
 from recordkit.targets.copies.datasets.editor import (
     Copy,
     Editor,
@@ -28,8 +29,6 @@ from recordkit.targets.copies.datasets.editor import (
     spliced,
 )
 from recordkit.targets.copies.datasets.lists import ListedImages
-from recordkit.targets.copies.datasets.tree import full_path
-from recordkit.targets.copies.datasets.verdicts import Verdict
 from recordkit.targets.copies.plan import Edits
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -51,11 +50,13 @@ class VocEditor(Editor):
         return [path for path in files if "/imagesets/" in fold(f"/{path}") and storage.suffix(path) == ".txt"]
 
     def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
-        changed = {s.annotation_file: (s, verdict) for _, s, verdict in judged if verdict and verdict.changes_objects}
-        for path, (sample, verdict) in changed.items():
-            copy.edit_text(path or "", functools.partial(_edited_xml, sample, verdict), declared_encoding)
-            if sample.instance_map and verdict.dropped:
-                copy.contents[full_path(sample.instance_map.path)] = _renumbered(sample, verdict)
+        changed = {
+            s.annotation_file: (s, decision) for _, s, decision in judged if decision and decision.changes_objects
+        }
+        for path, (sample, decision) in changed.items():
+            copy.edit_text(path or "", functools.partial(_edited_xml, sample, decision), declared_encoding)
+            if sample.instance_map and decision.dropped:
+                copy.contents[storage.full_path(sample.instance_map.path)] = _renumbered(sample, decision)
         listed = ListedImages(judged, copy)
         for path in dict.fromkeys(self.companions()):
             try:
@@ -65,11 +66,11 @@ class VocEditor(Editor):
         self._remove_masks_without_image(judged, copy)
 
     def _remove_masks_without_image(self, judged: Sequence[Judged], copy: Copy) -> None:
-        stems = [(storage.stem(sample.annotation_file or ""), verdict) for _, sample, verdict in judged]
-        gone = {stem for stem, _ in stems} - {stem for stem, verdict in stems if verdict}
+        stems = [(storage.stem(sample.annotation_file or ""), decision) for _, sample, decision in judged]
+        gone = {stem for stem, _ in stems} - {stem for stem, decision in stems if decision}
         for file in (file for listing in self.dataset.listings.values() for file in listing.values()):
             if storage.stem(file.path) in gone and fold(storage.name(storage.parent(file.path))) in _MASK_FOLDERS:
-                copy.files.discard(full_path(file.path))
+                copy.files.discard(storage.full_path(file.path))
 
 
 def _edited_list(listed: ListedImages, path: str, text: str) -> str:
@@ -95,25 +96,25 @@ class _Element:
         return [child for child in self.children if child.tag == tag]
 
 
-def _edited_xml(sample: Sample, verdict: Verdict, text: str) -> str:
+def _edited_xml(sample: Sample, decision: Decision, text: str) -> str:
     """Only the numbers that change and the objects that go are touched, so comments and layout stay."""
     body = text.lstrip()
     # Latin-1 has a letter for each byte, so that expat's positions are positions in the string.
     data = body.encode().decode("latin-1")
     objects, splices = _elements(body.encode()).find_all("object"), list[Splice]()
     require_same_objects(sample.annotation_file or "", len(objects), sample)
-    for index in verdict.dropped:
+    for index in decision.dropped:
         start, opened = objects[index].start, data.index(">", objects[index].start) + 1
         end = opened if data[opened - 2] == "/" else data.index(">", objects[index].content_end) + 1
         while data[start - 1].isspace():
             start -= 1
         splices.append((start, end, ""))
-    for index in verdict.moved:
+    for index in decision.moved:
         old_box = (sample.objects or [])[index].box
         for box in objects[index].find_all("bndbox")[:1]:
-            for tag, old, new in zip(_CORNERS, old_box, map(plain_number, verdict.in_pixels(index)), strict=True):
-                for corner in box.find_all(tag)[: new != plain_number(old)]:
-                    splices.append((data.index(">", corner.start) + 1, corner.content_end, str(new)))
+            for tag, old, new in zip(_CORNERS, old_box, map(plain_number, decision.in_pixels(index)), strict=True):
+                if new != plain_number(old) and (found := box.find_all(tag)):
+                    splices.append((data.index(">", found[0].start) + 1, found[0].content_end, str(new)))
     return text[: len(text) - len(body)] + spliced(data, splices).encode("latin-1").decode()
 
 
@@ -134,14 +135,14 @@ def _elements(data: bytes) -> _Element:
     return open_elements[0].children[0]
 
 
-def _renumbered(sample: Sample, verdict: Verdict) -> bytes:
+def _renumbered(sample: Sample, decision: Decision) -> bytes:
     """Value n of an instance map marks the nth object, so the later ones move up when one goes."""
     data = storage.read_bytes(sample.instance_map.path if sample.instance_map else "")
     image, values = open_with_pillow(data, load=True), np.arange(256, dtype=np.uint8)
     if image.mode not in ("P", "L"):
         return data
-    kept = [index + 1 for index in range(min(254, len(sample.objects or ()))) if index not in verdict.dropped]
-    values[[index + 1 for index in verdict.dropped if index < 254]] = 0
+    kept = [index + 1 for index in range(min(254, len(sample.objects or ()))) if index not in decision.dropped]
+    values[[index + 1 for index in decision.dropped if index < 254]] = 0
     values[kept] = range(1, len(kept) + 1)
     image.frombytes(values[np.asarray(image)].tobytes())
     output = BytesIO()

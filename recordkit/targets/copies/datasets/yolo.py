@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import re
 from collections.abc import Iterable, Sequence
 
 from recordkit import storage
@@ -13,10 +12,10 @@ from recordkit.core.sample import Sample
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.values import number
 from recordkit.sources.yolo import description
+from recordkit.sources.yolo.rows import fields_of
+from recordkit.targets.copies.datasets.decisions import Decision
 from recordkit.targets.copies.datasets.editor import Copy, Editor, Judged, edit_lines, require_same_objects
 from recordkit.targets.copies.datasets.lists import ListedImages
-from recordkit.targets.copies.datasets.tree import full_path
-from recordkit.targets.copies.datasets.verdicts import Verdict
 from recordkit.targets.copies.datasets.yolo_description import describing_files, point_at_the_copy
 from recordkit.targets.copies.plan import Edits
 
@@ -43,9 +42,11 @@ class YoloEditor(Editor):
         return [*describing_files(self.dataset.path, self._config), *self._lists]
 
     def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
-        changed = {s.annotation_file: (s, verdict) for _, s, verdict in judged if verdict and verdict.changes_objects}
-        for path, (sample, verdict) in changed.items():
-            copy.edit_text(path or "", functools.partial(self._edited_rows, sample, verdict))
+        changed = {
+            s.annotation_file: (s, decision) for _, s, decision in judged if decision and decision.changes_objects
+        }
+        for path, (sample, decision) in changed.items():
+            copy.edit_text(path or "", functools.partial(self._edited_rows, sample, decision))
         listed = ListedImages(judged, copy)
         for path, split in self._lists.items():
             edit = functools.partial(_edited_entry, listed, copy, path, split)
@@ -53,35 +54,35 @@ class YoloEditor(Editor):
         for path in describing_files(self.dataset.path, self._config)[:1]:
             point_at_the_copy(path, self._config, self._places, copy)
 
-    def _edited_rows(self, sample: Sample, verdict: Verdict, text: str) -> str:
+    def _edited_rows(self, sample: Sample, decision: Decision, text: str) -> str:
         positions = itertools.count()
 
         def edited(line: str) -> str | None:
             if line.startswith("#"):
                 return line
-            if (index := next(positions)) in verdict.dropped:
+            if (index := next(positions)) in decision.dropped:
                 return None
-            return self._moved_row(line, sample, index, verdict) if index in verdict.moved else line
+            return self._moved_row(line, sample, index, decision) if index in decision.moved else line
 
         text = edit_lines(text, edited)
         require_same_objects(sample.annotation_file or "", next(positions), sample)
         return text
 
-    def _moved_row(self, line: str, sample: Sample, index: int, verdict: Verdict) -> str:
+    def _moved_row(self, line: str, sample: Sample, index: int, decision: Decision) -> str:
         """A polygon stays a polygon, and what follows a box, such as its keypoints, stays behind it."""
-        label, *fields = line.split() if len(line.replace(", ", ",").split()) > 1 else re.split(r"[,;]\s*", line)
-        units = verdict.size if verdict.was_in_pixels else (1, 1)
+        label, *fields = fields_of(line)
+        units = decision.size if decision.was_in_pixels else (1, 1)
         if (sample.objects or [])[index].mask is not None:
             count = len(fields) // 2 * 2
             points = (number(field, "a value") / units[place % 2] for place, field in enumerate(fields[:count]))
             fields[:count] = (_decimal(min(max(value, 0), 1)) for value in points)
         else:
-            xmin, ymin, xmax, ymax = verdict.moved[index]
+            xmin, ymin, xmax, ymax = decision.moved[index]
             fields[:4] = map(_decimal, ((xmin + xmax) / 2, (ymin + ymax) / 2, xmax - xmin, ymax - ymin))
-            shape = self._config.keypoint_shape
-            for place in range(min(len(fields) - 4, shape[0] * shape[1])) if shape and verdict.was_in_pixels else ():
-                if shape and (axis := place % shape[1]) < 2:
-                    fields[4 + place] = _decimal(number(fields[4 + place], "a value") / units[axis])
+            if (shape := self._config.keypoint_shape) and decision.was_in_pixels:
+                for place in range(min(len(fields) - 4, shape[0] * shape[1])):
+                    if (axis := place % shape[1]) < 2:
+                        fields[4 + place] = _decimal(number(fields[4 + place], "a value") / units[axis])
         return " ".join([label, *fields])
 
 
@@ -95,5 +96,5 @@ def _edited_entry(listed: ListedImages, copy: Copy, list_path: str, split: str, 
         return None
     image = listed.find(line, list_path)
     is_full = (line.startswith("/") or storage.is_remote(line)) and storage.is_file(line)
-    is_moved = image is not None and copy.tree.is_in_place(image) != copy.tree.is_in_place(full_path(list_path))
+    is_moved = image is not None and copy.tree.is_in_place(image) != copy.tree.is_in_place(storage.full_path(list_path))
     return copy.path_of(image) or line if image and (is_full or is_moved) else line

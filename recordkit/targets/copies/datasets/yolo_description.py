@@ -12,7 +12,6 @@ from recordkit import storage
 from recordkit.sources.yolo import description, layout
 from recordkit.sources.yolo.description import Config
 from recordkit.targets.copies.datasets.editor import Copy, Splice, edit_lines, spliced
-from recordkit.targets.copies.datasets.tree import full_path
 
 _NAMES_ENTRY = re.compile(r"""(?m)^\s*names\s*[=:][ \t]*["']?([^\s\[{#"'][^\r\n"'#]*)""")
 
@@ -31,13 +30,13 @@ def point_at_the_copy(path: str, config: Config, places: Mapping[str, str | None
         copy.edit_text(path, lambda text: _edited_yaml(text, path, config, places, copy))
     elif storage.suffix(path) == ".data":
         copy.edit_text(path, lambda text: edit_lines(text, lambda line: _edited_setting(line, copy)))
-    if full_path(path) in copy.contents:
+    if storage.full_path(path) in copy.contents:
         copy.notes.append(f"The paths in {storage.name(path)} are changed, so that they lead to the copy.")
 
 
 def _edited_setting(line: str, copy: Copy) -> str:
     key, _, value = (part.strip() for part in line.partition("="))
-    is_copied = value.startswith("/") and full_path(value) in copy.files
+    is_copied = value.startswith("/") and storage.full_path(value) in copy.files
     return f"{key} = {copy.path_of(value)}" if is_copied else line
 
 
@@ -55,8 +54,9 @@ def _edited_yaml(text: str, path: str, config: Config, places: Mapping[str, str 
             else:
                 rest = re.compile(r"[^\r\n]*\r?\n?").match(text, value.end_mark.index)
                 splices.append((key.start_mark.index, rest.end() if rest else value.end_mark.index, ""))
-        entries = value.value if isinstance(value, yaml.SequenceNode) else [value]
-        for entry in entries if key.value in config.splits else ():
+        if key.value not in config.splits:
+            continue
+        for entry in value.value if isinstance(value, yaml.SequenceNode) else [value]:
             place = places.get(entry.value)
             if place is None or (name := copy.tree.name_of(place)) is None:
                 continue

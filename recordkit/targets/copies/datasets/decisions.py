@@ -17,7 +17,7 @@ from recordkit.targets.copies.plan import Edits
 from recordkit.targets.target import Mended, Stream, Writer
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     """What is done to a sample that stays."""
 
     staged: str
@@ -41,7 +41,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class VerdictWriter(Writer):
+class DecisionWriter(Writer):
     """Each sample's `key` is its position in the whole job."""
 
     staging: str
@@ -57,8 +57,8 @@ class VerdictWriter(Writer):
     def refusal(self, record: Record) -> Defect | None:
         return self.unwanted.get(record.sample.key or 0)
 
-    def write(self, stream: Stream) -> dict[int, Verdict]:
-        verdicts: dict[int, Verdict] = {}
+    def write(self, stream: Stream) -> dict[int, Decision]:
+        decisions: dict[int, Decision] = {}
         storage.make_folder(storage.join(self.staging, str(self.piece)))
         for mended in stream:
             read, prepared = mended.record.sample, mended.inspection.sample
@@ -70,13 +70,13 @@ class VerdictWriter(Writer):
             except ImageError as error:
                 stream.refuse(ImageUndecodable().defect(f"it cannot be saved as PNG: {error}"))
                 continue
-            name = f"{self.piece}/{len(verdicts)}"
+            name = f"{self.piece}/{len(decisions)}"
             storage.write_bytes(storage.join(self.staging, name), image)
             dropped = frozenset(range(len(read.objects or ()))) - set(mended.fixed.kept)
-            verdicts[read.key or 0] = Verdict(
+            decisions[read.key or 0] = Decision(
                 name, mended.size, dropped, _moved(mended), prepared.in_pixels != read.in_pixels, image != read.image
             )
-        return verdicts
+        return decisions
 
 
 def _image_of(mended: Mended) -> bytes:
