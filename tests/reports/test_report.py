@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 import recordkit
+from recordkit import audit
 from tests.support.running import SHAPES, TESTDATA, cli
 from tests.support.sources import Coco
 
@@ -35,5 +36,5 @@ def test_text_from_the_data_stays_text_in_a_notebook(tmp_path):
 
 def test_a_long_command_is_not_wrapped(tmp_path):
     annotations = Coco(tmp_path / ("long" * 30)).add("empty.jpg", boxes=[]).save()
-    (line,) = [line for line in str(audit(annotations, jobs=1)).splitlines() if "recordkit repair" in line]
+    (line,) = [line for line in str(audit(annotations, jobs=1)).splitlines() if "mended copy" in line]
     assert shlex.split(line)[-3:] == [str(annotations), "-o", f"{annotations.parent}-repaired"]
