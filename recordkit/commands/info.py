@@ -15,6 +15,7 @@ from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.recordio.index import index_file
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
+from recordkit.core.text import plural
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout import naming
 from recordkit.layout.packs import read_property
@@ -70,6 +71,8 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
             profiled += series
         for dataset in inputs.datasets:
             report.details["series"] += _describe_dataset(dataset, inputs, runner)
+            if missing := sum(sample.image_file is None for split in dataset.splits.values() for sample in split):
+                report.notes.append(f"{dataset.path} names {plural(missing, 'image')} that cannot be found.")
     report.records = sum(series["records"] for series in report.details["series"])
     report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
     report.notes += dict.fromkeys(schema.note for _, schema in groups if schema and schema.note)
@@ -111,6 +114,8 @@ def _describe_files(
     statistics, kinds = total.seen[Statistics], sum(total.seen[Kinds].by_series.values(), Counter[KeyKind]())
     if not is_sampled:
         report.findings.merge(total.findings)
+    elif total.findings:  # Their record numbers are unknown, since the records before them were not counted.
+        report.notes.append(f"The sample met damage in {total.findings[0].file}; `recordkit audit` names each place.")
     shard = naming.parse_shard_name(files[0].path)
     description: dict[str, Any] = {
         "pattern": shard.pattern
@@ -172,7 +177,9 @@ def _describe_dataset(dataset: Dataset, inputs: Inputs, runner: Runner) -> Itera
     for name, samples in dataset.splits.items():
         looked_at = _spread(samples, _SAMPLE_IMAGES)
         statistics = _look_at([SampleList(dataset.origin(name), looked_at)], inputs, runner).seen[Statistics]
-        statistics.classes = Counter(key for sample in samples for key in sample.class_keys() if key != (None, None))
+        if dataset.task != "segmentation":  # The classes of a mask are known only once it has been read.
+            keys = (key for sample in samples for key in sample.class_keys())
+            statistics.classes = Counter(key for key in keys if key != (None, None))
         statistics.boxes_per_image = Counter(len(sample.objects or ()) for sample in samples)
         names = {category.id: category.name for category in dataset.categories if category.id is not None}
         yield {

@@ -7,8 +7,11 @@ from PIL import Image
 
 import recordkit.commands.info
 from recordkit import coco2tfrecord, info
+from tests.support.images import jpeg
+from tests.support.masks import ids, png
 from tests.support.running import SHAPES, TESTDATA, cli
 from tests.support.shards import detection, sound, write
+from tests.support.sources import Coco, put
 
 
 def test_counts_are_those_of_the_source(out):
@@ -46,3 +49,19 @@ def test_the_sheet_draws_the_box_where_it_is(tmp_path):
     picture = np.asarray(Image.open(tmp_path / "sheet.png"))[128:848, 8:968].max(axis=2) > 128
     assert np.flatnonzero(picture[450]) / 960 == pytest.approx([0.25, 0.25, 0.75, 0.75], abs=0.005)
     assert np.flatnonzero(picture[:, 480]) / 720 == pytest.approx([0.5, 0.5, 0.75, 0.75], abs=0.005)
+
+
+def test_damage_in_a_sample_and_missing_images_get_a_note(tmp_path, monkeypatch):
+    monkeypatch.setattr(recordkit.commands.info, "SAMPLE_BYTES", 20_000)
+    data = bytearray(write(tmp_path / "a.tfrecord", sound(100)).read_bytes())
+    data[5000] ^= 1
+    assert "met damage" in info(put(tmp_path / "a.tfrecord", data), jobs=1).notes[0]
+    assert "1 image that cannot be found" in info(Coco(tmp_path).add("gone.jpg", image=False).save(), jobs=1).notes[0]
+
+
+def test_the_classes_of_mask_images_are_counted(tmp_path):
+    for number in (1, 2):
+        put(tmp_path / f"images/{number}.jpg", jpeg(number))
+        put(tmp_path / f"masks/{number}.png", png(ids(number)))
+    (series,) = info(tmp_path, jobs=1).details["series"]
+    assert {entry["id"]: entry["count"] for entry in series["classes"]} == {0: 2, 1: 1, 2: 1}
