@@ -3,7 +3,7 @@
 import pytest
 
 from recordkit import audit, convert, repair
-from tests.support import masks, shards
+from tests.support import masks, packs, shards
 from tests.support.images import jpeg
 from tests.support.sources import put
 
@@ -73,3 +73,9 @@ def test_a_mask_or_a_list_of_labels_whose_class_the_label_map_lacks_is_refused(t
         (finding,) = report.findings
         assert report.written == 1 and (finding.record, finding.rule) == (0, "label-unknown")
         assert "'road'" in finding.message
+
+
+def test_a_leak_between_packs_without_names_is_no_conflict_of_classes(tmp_path):
+    packs.write(tmp_path, [(0, 0, jpeg(0)), (1, 1, jpeg(1))], "train")
+    packs.write(tmp_path, [(0, 0, jpeg(1))], "test")
+    assert audit(tmp_path, jobs=1).counts == {"split-leak": 1}

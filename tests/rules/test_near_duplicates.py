@@ -116,7 +116,7 @@ def test_a_near_copy_leaks_from_compressed_shards_too(tmp_path):
     write(tmp_path / "train.record", [detection(n, image=save(photo(n).resize(size))) for n in range(3)], "GZIP")
     write(tmp_path / "val.record", [detection(9, image=save(photo(2).resize(size), quality=90))])
     (leak,) = audit(tmp_path, near_duplicates=True, jobs=1).findings
-    assert (leak.rule, leak.record, leak.other.record) == ("split-leak", 0, 2) and "other bytes" in leak.message
+    assert (leak.rule, leak.record, leak.other.record) == ("split-leak", 0, 2) and "near copy" in leak.message
 
 
 def test_a_near_copy_in_another_class_folder_conflicts(tmp_path):

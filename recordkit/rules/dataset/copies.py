@@ -37,11 +37,12 @@ class CopyRule(Rule):
 class DuplicateImage(CopyRule):
     name = "duplicate-image"
     finds = "The same image bytes as an earlier record's."
-    symptom = "The image weighs double. If each copy holds only some of the boxes, the others are learnt as background."
+    symptom = "The image weighs double."
     fix = "`recordkit repair --drop-duplicates` keeps the first copy."
     wordings: ClassVar = {
-        "classification": Wording("The image weighs double."),
-        "segmentation": Wording("The image weighs double."),
+        "detection": Wording(
+            "The image weighs double. If each copy holds only some of the boxes, the others are learnt as background."
+        ),
     }
     subject = Subject(lambda batch: batch.origin.task and not batch.origin.repeats_images, has_pixels)
 
@@ -75,7 +76,7 @@ class NearDuplicate(CopyRule):
         other = twins.original.place
         if twins.across_splits or twins.original.is_exact:
             return None
-        return self.defect(f"the same picture as {describe_other(other)}, in other bytes", other=other)
+        return self.defect(f"a near copy of {describe_other(other)}", other=other)
 
 
 def _has_thumbnail(record: Inspection) -> object:
@@ -102,7 +103,7 @@ class SplitLeak(CopyRule):
         if (other := twins.across_splits) is None:
             return None
         here, there = twins.copy.group.split or "train", other.group.split or "train"
-        how = "" if other.is_exact else ", in other bytes"
+        how = "" if other.is_exact else ", as a near copy"
         return self.defect(
             f"this {here} image is also in {there}{how}: {describe_other(other.place)}", other=other.place
         )

@@ -98,4 +98,6 @@ def _differ_in_class(one: Member, other: Member) -> bool:
     """Between files, names decide where there are any: that ids differ there is a finding of its own."""
     if one.name and other.name and one.group != other.group:
         return one.name != other.name
+    if one.group.is_pack and one.group.split != other.group.split:
+        return False  # Faces are tested on other people, who are numbered from 0 again. The leak has its finding.
     return one.label != other.label
