@@ -50,7 +50,7 @@ from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE
 from recordkit.targets.files.coco import CocoFiles
 from recordkit.targets.files.folders import ClassFolderFiles
 from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
-from recordkit.targets.rec import LAYOUT, Pack
+from recordkit.targets.rec import LAYOUT
 from recordkit.targets.rec.merged import MergedPack, samples_of
 from recordkit.targets.shards import Shards
 from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, NAME, SHARDS
@@ -60,11 +60,12 @@ TO: Option[str | None] = Option(
     "to",
     str,
     None,
-    "The format to write; by default rec if OUT ends in .rec, else tfrecord.",
+    "The format to write; by default rec if OUT ends in .rec, pairs if it ends in .bin, else tfrecord.",
     choices=lambda: [target.name for target in TARGETS],
     topic="output",
 )
 _PACK_SHUFFLE = Option("shuffle", bool, False, "Shuffle the images, as DALI needs them.", topic="arranging")
+_SUFFIXES_OF_FILES = (".bin", ".json", ".rec", ".record", ".tfrecord", ".tfrecords", ".yaml", ".zip")
 _CHECKING = (FAST, STRICT, MAX_LOSS, OVERWRITE)
 _ARRANGING = (VAL_FRACTION, VAL_BY, NEAR_DUPLICATES, SHUFFLE, SEED, SAME_CLASSES)
 _OF_EVERY_TARGET = (
@@ -96,7 +97,8 @@ def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings)
 
     If nothing is published, RecordkitError is raised with its `report`.
     """
-    name = settings[TO] or (Pack if storage.suffix(storage.as_path(output)) == ".rec" else Shards).name
+    suffix = storage.suffix(storage.as_path(output))
+    name = settings[TO] or next((target.name for target in TARGETS if suffix and target.suffix == suffix), Shards.name)
     target = next(target for target in TARGETS if target.name == name)
     for option in _OF_SOME_TARGETS:
         if option not in target.options and settings.is_changed(option):
@@ -106,6 +108,8 @@ def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings)
     asked = dataclasses.replace(asked, task=settings[TASK], masks=asked.masks or settings[TASK] == "segmentation")
 
     def read(runner: Runner, report: Report) -> Inputs:
+        if suffix in _SUFFIXES_OF_FILES and suffix != target.suffix:
+            report.notes.append(f"{storage.as_path(output)} is a folder, though it is named like a file.")
         return choose(gather(inputs, runner, target.read_options(asked)), target, settings, runner, report)
 
     return _convert("convert", read, output, target, settings)

@@ -144,6 +144,8 @@ class Target:
 
     name: ClassVar[str]
     options: ClassVar[Sequence[Option[Any]]] = ()
+    suffix: ClassVar[str] = ""
+    """If the output is named as a file: what that name ends in, by which `convert` also chooses this target."""
     doing: ClassVar[str] = "Writing"
     """The title of the progress bar."""
     is_resumable: ClassVar[bool] = False
@@ -169,7 +171,7 @@ class Target:
     @classmethod
     def folder_of(cls, output: str) -> str:
         """The folder that the files go into."""
-        return output
+        return storage.parent(output) if cls.suffix and storage.suffix(output) == cls.suffix else output
 
     def replaced(self) -> Sequence[str]:
         """The files in the folder that would give way, as far as that is known before any work is done."""

@@ -52,3 +52,10 @@ def test_somebody_elses_file_is_never_replaced(tmp_path):
     with pytest.raises(RecordkitError, match="not replaced"):
         convert(source, tmp_path / "lfw.bin", to="pairs", overwrite=True, jobs=1)
     assert (tmp_path / "lfw.bin").read_bytes() == b"mine"
+
+
+def test_the_name_of_the_output_chooses_this_target_and_another_file_name_gets_a_note(tmp_path):
+    faces = packs.write(tmp_path / "faces", packs.plain([number // 3 for number in range(60)]))
+    convert(faces, tmp_path / "test.bin", jobs=1)
+    assert (tmp_path / "test.bin").is_file()
+    assert any("is a folder" in note for note in convert(faces, tmp_path / "test.zip", jobs=1).notes)

@@ -79,6 +79,7 @@ def _refusal(identity: ClassKey, image_format: str | None) -> Defect | None:
 
 class VerificationFile(Target):
     name = "pairs"
+    suffix = ".bin"
     options = (PAIRS, SEED)
 
     def __init__(self, job: Job) -> None:
@@ -92,11 +93,6 @@ class VerificationFile(Target):
         if stem and len(splits) == 1:
             self._names = {splits[0]: storage.name(job.output)}
         self._counts: dict[str, int] = {}
-
-    @classmethod
-    def folder_of(cls, output: str) -> str:
-        """OUT is the file itself, or a folder that gets one for each split."""
-        return storage.parent(output) if storage.suffix(output) == SUFFIX else output
 
     def replaced(self) -> Sequence[str]:
         return self.existing(self._names.values())

@@ -43,6 +43,7 @@ LAYOUT = Option(
 
 class Pack(Target):
     name = "rec"
+    suffix = ".rec"
     options = (LAYOUT, LABEL_MAP)
 
     def __init__(self, job: Job) -> None:
@@ -68,10 +69,6 @@ class Pack(Target):
     @classmethod
     def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
         return not inputs.datasets and all(file.is_recordio for file in inputs.files if not file.defect)
-
-    @classmethod
-    def folder_of(cls, output: str) -> str:
-        return storage.parent(output) if storage.suffix(output) == ".rec" else output
 
     def parts_by_split(self) -> dict[str, list[Part]]:
         return self.inputs.parts_by_split()
