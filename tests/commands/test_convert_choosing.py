@@ -15,6 +15,7 @@ from recordkit import MXRecordDataset, audit, coco2tfrecord, convert
 from recordkit.core.errors import UsageError
 from recordkit.reports.json import render
 from scripts import model_garden
+from tests.support import packs
 from tests.support.images import jpeg, noise, save
 from tests.support.running import SHAPES, TESTDATA, found, mxnet
 from tests.support.shards import LABEL, TEXT, boxes_of, by_name, payloads
@@ -269,3 +270,9 @@ def test_mxnet_reads_classes_and_boxes(animals, tmp_path):
 def test_what_a_pack_cannot_hold_is_named(tmp_path, out):
     report = run(Coco(tmp_path).add("crowd.jpg", iscrowd=1).save(), out / "train.rec")
     assert any("no place in a .rec" in note and "crowd flags" in note for note in report.notes)
+
+
+def test_num_classes_is_that_of_train_where_val_has_other_classes(tmp_path, out):
+    faces = packs.write(tmp_path / "faces", packs.plain([number // 2 for number in range(20)]))
+    report = convert(faces, out / "train.rec", val_fraction=0.2, val_by="class", renumber=True, jobs=1)
+    assert report.details["num_classes"] == 8

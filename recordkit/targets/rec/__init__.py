@@ -24,7 +24,7 @@ from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 from recordkit.targets.numbering import ClassPlanner, OutputClasses
-from recordkit.targets.options import LABEL_MAP, SHUFFLE
+from recordkit.targets.options import LABEL_MAP, SHUFFLE, VAL_BY
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
 from recordkit.targets.rec.pieces import PackPlanner
@@ -115,6 +115,8 @@ class Pack(Target):
             replaced += [] if self._inherits_property() else self.differing({"property": content})
         for pack in packs:
             files |= {index_path(pack.name, True): f"{storage.name(pack.path)}.idx", pack.name: storage.name(pack.path)}
+        if job.settings[VAL_BY] == "class":  # A model's head is for the classes that it is trained on.
+            highest = max(part.highest_label for part in packs[0].parts)
         self._describe(packs, count if self.inputs.task == "detection" or not count else highest + 1)
         job.report.notes += describe_unwritten({name for part in parts for name in part.unwritten}, "a .rec")
         if self.inputs.task == "detection" and any(dataset.may_hold_outlines for dataset in self.inputs.datasets):
