@@ -1,6 +1,20 @@
 from recordkit import convert
 from tests.support.running import SHAPES
+from tests.support.shards import write
+from tests.support.sources import Coco, voc
 
 
 def test_a_pack_says_that_it_has_no_place_for_polygons(out):
     assert any("no outline" in note for note in convert(SHAPES, out / "train.rec", jobs=1, fast=True).notes)
+
+
+def test_masks_are_not_advised_where_only_some_boxes_have_them(tmp_path, out):
+    convert(Coco(tmp_path / "coco").save(), tmp_path / "with", masks=True, jobs=1)
+    convert(voc(tmp_path / "voc"), tmp_path / "without", jobs=1)
+    report = convert([tmp_path / "with", tmp_path / "without"], out, jobs=1)
+    assert "include_mask" not in str(report) and any("Only some of the boxes" in note for note in report.notes)
+
+
+def test_a_copy_of_records_with_their_own_keys_says_that_it_compared_no_values(tmp_path, out):
+    report = convert(write(tmp_path / "a.tfrecord", [{"x": [float("nan")]}]), out, jobs=1)
+    assert any("copied unread" in note for note in report.notes)

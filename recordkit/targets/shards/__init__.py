@@ -209,6 +209,12 @@ class Shards(Target):
             unwritten.remove("keypoints")
             report.notes.append("The keypoints are not written; --keypoints writes them.")
         report.notes += describe_unwritten(unwritten, "these shards")
+        if self.is_copied and self.schema.is_parsed and not self.schema.is_writable:
+            report.notes.append(
+                "The values under these keys were copied unread; `recordkit audit` finds NaN and odd lengths."
+            )
+        if any(piece.has_masks for piece in seen) and any(piece.lacks_masks for piece in seen):
+            report.notes.append("Only some of the boxes have masks, so a trainer that loads masks will fail.")
         if changes_images(settings) and any(piece.has_raw_pixels for piece in seen):
             report.notes.append("Raw pixels are copied at their size; to scale them, name a --schema to write them in.")
         if reused := sum(isinstance(piece.receipt, Receipt) and piece.receipt.is_reused for piece in self.written):

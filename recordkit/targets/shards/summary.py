@@ -19,7 +19,7 @@ Configs = dict[str, dict[str, object]]
 def _detection(classes: int, seen: Sequence[PieceContents]) -> Configs:
     odapi: dict[str, object] = {"num_classes": classes}
     garden: dict[str, object] = {"num_classes": classes + 1}  # It counts the background.
-    if any(piece.has_masks for piece in seen):
+    if any(piece.has_masks for piece in seen) and not any(piece.lacks_masks for piece in seen):
         odapi |= {"load_instance_masks": True, "mask_type": "PNG_MASKS"}
         garden |= {"include_mask": True}
     return {"Object Detection API": odapi, "Model Garden": garden}

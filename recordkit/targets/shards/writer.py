@@ -41,6 +41,7 @@ class PieceContents(msgspec.Struct):
     formats: set[str] = set()
     unwritten: set[str] = set()
     has_masks: bool = False
+    lacks_masks: bool = False
     has_raw_pixels: bool = False
     highest_id: int = 0
 
@@ -89,7 +90,9 @@ class ExampleWriter(Writer):
             seen.labels.update([label for label, _ in class_keys(sample) if label is not None])
             seen.formats.add(sample.image_format or "")
             seen.has_raw_pixels |= sample.raw_shape is not None
-            seen.has_masks |= bool(sample.objects and sample.objects[0].mask)
+            if sample.objects:
+                seen.has_masks |= bool(sample.objects[0].mask)
+                seen.lacks_masks |= not sample.objects[0].mask
             if (number := whole_number(sample.image_id) or 0) < HUGE_ID:
                 seen.highest_id = max(seen.highest_id, number)
             yield mended, payload
