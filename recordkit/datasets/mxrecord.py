@@ -76,7 +76,7 @@ class MXRecordDataset(IndexedDataset):
             keep_area,
             keep_keypoints,
         )
-        file = find_pack(_path_of_split(storage.as_path(root), split))
+        file = find_pack(_path_of_split(storage.as_folder(storage.as_path(root)), split))
         schema = schema_of(file)
         if not isinstance(schema, ClassPack):
             raise RecordkitError(

@@ -2,6 +2,7 @@ import os
 import pickle
 import random
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -215,3 +216,9 @@ def test_the_example_trains_on_two_ranks():
     )
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", result.stdout)]
     assert result.returncode == 0 and losses[-1] < losses[0] / 2, result.stderr
+
+
+def test_a_pack_in_a_zip_is_read_in_place(tmp_path):
+    plain = MXRecordDataset(TESTDATA / "mxnet/faces")
+    zipped = MXRecordDataset(shutil.make_archive(tmp_path / "faces", "zip", TESTDATA / "mxnet", "faces"))
+    assert zipped.targets == plain.targets and (zipped[7][0] == plain[7][0]).all()
