@@ -42,7 +42,9 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
         if first == name or first not in (*COMMAND_MODULES, "--version"):
             from recordkit.cli.options import CommandWithTopics
 
-            app.command(name, cls=CommandWithTopics)(command_line_function(name))
+            function = command_line_function(name)
+            summary = (function.__doc__ or "").partition("\n")[0]  # The list of commands would cut it short.
+            app.command(name, cls=CommandWithTopics, short_help=summary)(function)
     return app
 
 

@@ -76,7 +76,8 @@ def _advise_conversion(report: ReportFields, inputs: Inputs, image_flags: Sequen
     if report.diagnoses or dataset.image_advice:
         return
     fits_shards = dataset.task in ("detection", "segmentation") and dataset.source != IMAGE_LIST.name
-    start = [_CONVERTERS.get(dataset.source, "convert"), dataset.path] if is_alone else ["convert", *inputs.paths]
+    path = inputs.paths[0] if storage.is_zip_member(dataset.path) else dataset.path  # A zip is named as it was given.
+    start = [_CONVERTERS.get(dataset.source, "convert"), path] if is_alone else ["convert", *inputs.paths]
     if task and start[0] == "convert":  # Without it, a folder with several kinds of annotations is read as another.
         start += [READ_AS.flag, task]
     output = "shards" if fits_shards else "pack/train.rec"

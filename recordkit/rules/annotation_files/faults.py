@@ -103,7 +103,10 @@ class IdsFromZero(AnnotationRule):
     severity = "warning"
     finds = "A COCO file that uses category 0, or has an annotation with id 0."
     symptom = "Detectors take class 0 for the background. pycocotools counts a match with annotation 0 as a miss."
-    fix = "Count both from 1. `recordkit coco2tfrecord` shifts the classes for you."
+    fix = (
+        "Count both from 1, as `recordkit repair --trainer pycocotools` does. A conversion to shards shifts the "
+        "classes, and stores no annotation ids."
+    )
 
 
 class BoxRotated(AnnotationRule):

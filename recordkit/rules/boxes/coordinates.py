@@ -148,6 +148,10 @@ class BoxOutOfBounds(CoordinateRule):
     errors = ("maximum box coordinate value is larger than 1.1", "All bounding box coordinates must be in [0.0, 1.0]")
     wordings: ClassVar = {
         "yolo": Wording("Ultralytics cuts the box off, or leaves out the whole image if a value is over 1.01."),
+        "voc": Wording(
+            fix="The converters and `recordkit repair` clip it, and drop a box that is wholly outside. An export that "
+            "adds 1 to every coordinate makes each box at the right or lower border one pixel too long."
+        ),
         "source": Wording("The model is taught targets that lie off the image, or a check of the boxes raises."),
     }
 

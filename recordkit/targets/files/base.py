@@ -32,7 +32,7 @@ Files = dict[str, str | bytes]
 """For each name in the output, the staged file or the content."""
 
 _OTHER_TARGETS: dict[str, str] = {
-    "detection": "--to coco, voc or yolo",
+    "detection": "--to coco, voc or yolo, or --task classification to give each image the class of its boxes",
     "classification": "--to folders",
     "unlabelled": "--to folders",
     "regression": "--to folders",
@@ -190,9 +190,8 @@ def require_task(origin: Origin, tasks: Collection[str], target: str) -> None:
     if origin.task is None:
         raise UsageError(f"{origin.path} holds no images under a known schema; `recordkit show` prints it")
     if origin.task not in tasks:
-        raise UsageError(
-            f"{origin.path} is {origin.task} data, which --to {target} cannot hold; use {_OTHER_TARGETS[origin.task]}"
-        )
+        cause = f"{origin.path} is read as {origin.task} data, which --to {target} cannot hold"
+        raise UsageError(f"{cause}; use {_OTHER_TARGETS[origin.task]}")
 
 
 def _classes_in(entries: Iterable[Entry]) -> set[ClassKey]:
