@@ -79,7 +79,7 @@ def _refusal(identity: ClassKey, image_format: str | None) -> Defect | None:
 
 class VerificationFile(Target):
     name = "pairs"
-    suffix = ".bin"
+    suffix = SUFFIX
     options = (PAIRS, SEED)
 
     def __init__(self, job: Job) -> None:
