@@ -1,6 +1,7 @@
 """Files that ask for too much are refused, under a cap on memory."""
 
 import gzip
+import os
 import resource
 import struct
 import zlib
@@ -110,3 +111,25 @@ def test_a_tail_of_zeros_is_searched_without_a_step_for_each_byte(tmp_path):
     put(path, path.read_bytes() + bytes(30_000_000) + path.read_bytes())
     report = audit(path, ignore="duplicate-image")
     assert (report.records, report.counts) == (2, {"corrupt-record": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "words"),
+    [
+        ("labels.csv", b"filename,class\n", "over the limit of 1 GB"),
+        ("annotations.xml", b"<annotations><version>", "over the limit of 1 GB"),
+        ("a.txt", b"", "over the limit of 64 MB"),
+    ],
+)
+def test_annotation_files_past_their_limit_are_not_read(tmp_path, name, start, words):
+    put(tmp_path / "a.jpg", jpeg())
+    os.truncate(put(tmp_path / name, start), 2 << 30)
+    named = put(tmp_path / "data.yaml", "names: [a]") if name == "a.txt" else tmp_path / name
+    assert words in capped("audit", named)
+
+
+def test_a_small_mask_in_a_huge_image_costs_little(tmp_path):
+    put(tmp_path / "a.jpg", jpeg())
+    mask = '<mask label="a" rle="0,4" left="0" top="0" width="2" height="2"/>'
+    xml = f'<annotations><image name="a.jpg" width="13000" height="13000">{mask * 300}</image></annotations>'
+    assert "size-mismatch" in capped("audit", put(tmp_path / "annotations.xml", xml))

@@ -14,6 +14,7 @@ MAX_NESTING = 100
 MAX_YAML_ALIASES = 100
 MAX_YAML_ALIASED_VALUES = 100_000
 MAX_TEXT_BYTES = 64 << 20  # One XML, YAML, label or label map file.
+MAX_LISTING_BYTES = 1 << 30  # One CSV, CVAT, exclude or verification file, which covers a whole dataset.
 MAX_OUTLINE_PIXELS = 2_000_000  # pycocotools takes about 80 bytes for each pixel of a polygon's outline.
 MAX_MASK_BYTES = 32 << 30  # All masks of one image, before compression.
 

@@ -45,9 +45,11 @@ _BY_CONTENT = {
     rb'"classTitle"\s*:': ("Supervisely JSON", "Export it as COCO"),
     rb'"(box2d|poly2d)"\s*:': ("Scalabel (BDD100K) JSON", "Convert it to COCO"),
     rb'"(dm_format_version|label_id)"\s*:': ("Datumaro JSON", "Export it as COCO"),
+    rb"(?im)\.(jpe?g|png)( \d+(,\d+){4})+\s*$": ("a YOLO Keras list", "Export it as COCO, Pascal VOC or YOLOv8"),
     rb'"FeatureCollection"': ("GeoJSON", "Convert it to COCO"),
     rb"(?m)^\w+ -?[\d.]+ -?\d( -?[\d.]+){12,13}\s*$": ("a KITTI label file", "Convert it to COCO, Pascal VOC or YOLO"),
 }
+_FLAG_FOR_EACH_CLASS = re.compile(rb"(?im)\.(jpe?g|png)(, ?[01]){2,}\s*$")
 _TEXT_SUFFIXES = (".json", ".csv", ".tsv", ".txt", ".xml")
 _MOST_TRIED = 20
 
@@ -82,6 +84,11 @@ def _explain_file(file: StoredFile) -> str | None:
     if known := _BY_SUFFIX.get(suffix) or next(by_content, None):
         return f"{file.path} is {known[0]}, which recordkit does not read. {known[1]}."
     if suffix == ".csv" and not (table_of_boxes(text := start.decode(errors="replace")) or table_of_classes(text)):
+        if _FLAG_FOR_EACH_CLASS.search(start):
+            return (
+                f"{file.path} has a column for each class, which recordkit does not read. If each image has one class, "
+                'export it with a folder for each class, which Roboflow calls "Folder Structure".'
+            )
         return f"{file.path} is not read as labels, since {why_no_table(text)}."
     if suffix == ".xml" and re.search(rb"<annotation[\s>]", start):
         return f"{file.path} is one Pascal VOC annotation; name the dataset's folder."

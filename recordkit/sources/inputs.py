@@ -28,6 +28,7 @@ from recordkit.sources.catalog import SOURCES, detect, notes_on_others
 from recordkit.sources.dataset import Dataset, ReadOptions, in_image_set
 from recordkit.sources.parts import SAMPLES_PER_PART, ByteRange, Part, SampleList, batches, byte_ranges
 from recordkit.sources.unused import unused_files
+from recordkit.sources.verification import VERIFICATION
 
 
 @dataclass
@@ -153,6 +154,9 @@ def gather(
             inputs.notes.append(
                 f"{path} also holds a {detected[0][0].title} dataset, which is passed over for its record files."
             )
+    for path in found.passed_over:
+        if storage.suffix(path) in VERIFICATION.suffixes and detect(path):
+            found.passed_over[path] = "as verification pairs (name the file too, and an audit looks for leaks into it)"
     for path in found.others:
         _add_datasets(path, inputs, runner, options)
     inputs.datasets = in_image_set(inputs.datasets, options.image_set if options else None)
@@ -169,7 +173,7 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
     for source, dataset_path in detected:
         try:
             inputs.datasets.append(dataset := source.open(dataset_path, options or ReadOptions(), runner))
-            inputs.notes += dataset.notes
+            inputs.notes += [note for note in dataset.notes if note not in inputs.notes]
         except (StorageError, UsageError):
             raise
         except RecordkitError as error:
@@ -193,4 +197,4 @@ def _nothing_to_read(path: str, takes_datasets: bool) -> RecordkitError:
         return UsageError(explanation)
     titles = ", ".join(dict.fromkeys(source.title for source in SOURCES))
     nor = f", nor a dataset that we read ({titles})" if takes_datasets else ""
-    return no_input(path, f"{nor}. {explanation}" if explanation else nor)
+    return no_input(storage.as_given(path), f"{nor}. {explanation}" if explanation else nor)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
-import numpy as np
 
 from recordkit.core.sample import Box, Defect, Object, Outline, Sample, Size
 from recordkit.core.text import plural
 from recordkit.images import masks
 from recordkit.images.probe import check_pixel_limit
 from recordkit.sources.dataset import Category, Dataset, add_unreadable
+from recordkit.sources.patches import Patch, coco_rle_of
 
 Point = tuple[float, float]
 LeftOut = Counter[tuple[str, str]]
@@ -22,15 +22,6 @@ LeftOut = Counter[tuple[str, str]]
 
 _POINTS_ON_ELLIPSE = 64
 _MOST_KINDS_NAMED = 12
-
-
-@dataclass
-class Patch:
-    """A mask that covers a part of the image. Its pixels are made only if masks are wanted."""
-
-    left: int
-    top: int
-    pixels: Callable[[], masks.Mask]
 
 
 @dataclass
@@ -116,12 +107,11 @@ def outline(shapes: Sequence[Shape], size: Size = (0, 0)) -> Outline | None:
     if not all(size):
         raise ValueError("its mask cannot be placed, since the image's width and height are not given")
     check_pixel_limit(*size)
-    mask = masks.draw(drawn, size) if drawn else np.zeros(size[::-1], np.uint8)
-    for patch in patches:
-        inside = patch.pixels()[max(0, -patch.top) :, max(0, -patch.left) :]
-        target = mask[max(0, patch.top) :, max(0, patch.left) :][: inside.shape[0], : inside.shape[1]]
-        target |= inside[: target.shape[0], : target.shape[1]]
-    return Outline(msgspec.json.encode(masks.to_coco_rle(mask)))
+    if any(max(patch.width, patch.height) > 10 * max(size) for patch in patches):
+        raise ValueError("its mask reaches far outside the image")
+    if drawn:
+        patches.append(Patch(0, 0, *size, lambda: masks.draw(drawn, size)))
+    return Outline(msgspec.json.encode(coco_rle_of(patches, size)))
 
 
 def classify(dataset: Dataset, tagged: Iterable[tuple[Sample, Sequence[str]]], names: Iterable[str]) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from recordkit import storage
+from recordkit.core.errors import StorageError
 from recordkit.core.sample import StoredFile
 from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
@@ -71,7 +72,11 @@ class Source:
         """Call `read`, and do what all sources have in common. This is how the rest of the package reads one."""
         runner.share(*(given for given in (path, options.images) if given and storage.suffix(given) == ".zip"))
         images = options.images and storage.as_folder(options.images)
-        dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)
+        try:
+            dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)
+        except MemoryError:
+            message = "its annotations do not fit in memory. Cut them into smaller parts, or use a larger machine."
+            raise StorageError(f"{path}: {message}") from None
         dataset.source, dataset.noticed = self.name, self.notices
         dataset.has_made_up_ids, dataset.repeats_images = self.makes_up_class_ids, self.repeats_images
         dataset.may_hold_outlines = self.has_outlines

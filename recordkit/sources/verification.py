@@ -32,7 +32,7 @@ class VerificationFile(Source):
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         with errors_about(path):
-            images, same = verification.parse(storage.read_bytes(path))
+            images, same = verification.parse(storage.read_listing(path))
         if not images:
             raise RecordkitError(f"{path}: it holds no pairs")
         samples = [

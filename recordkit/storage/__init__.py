@@ -35,7 +35,14 @@ from recordkit.storage.paths import (
     suffix,
     with_suffix,
 )
-from recordkit.storage.reading import OverLimitError, RangeReader, read_bytes, read_text, read_undecoded_text
+from recordkit.storage.reading import (
+    OverLimitError,
+    RangeReader,
+    read_bytes,
+    read_listing,
+    read_text,
+    read_undecoded_text,
+)
 from recordkit.storage.writing import (
     make_folder,
     move,
@@ -46,7 +53,7 @@ from recordkit.storage.writing import (
     sync,
     write_bytes,
 )
-from recordkit.storage.zips import as_folder
+from recordkit.storage.zips import as_folder, as_given
 
 __all__ = [
     "DANGLING",
@@ -57,6 +64,7 @@ __all__ = [
     "RangeReader",
     "absolute",
     "as_folder",
+    "as_given",
     "as_list",
     "as_path",
     "contains",
@@ -79,6 +87,7 @@ __all__ = [
     "open_output",
     "parent",
     "read_bytes",
+    "read_listing",
     "read_text",
     "read_undecoded_text",
     "relative",

@@ -70,6 +70,14 @@ def read_undecoded_text(path: str) -> bytes:
         raise ValueError(f"the file is over the limit of {limits.MAX_TEXT_BYTES >> 20} MB for its kind") from None
 
 
+def read_listing(path: str) -> bytes:
+    """The bytes of a file that lists a whole dataset. Raises ValueError if it is too large."""
+    try:
+        return read_bytes(path, limits.MAX_LISTING_BYTES)
+    except OverLimitError:
+        raise ValueError(f"the file is over the limit of {limits.MAX_LISTING_BYTES >> 30} GB for its kind") from None
+
+
 class RangeReader:
     """Reads by position, safe under threads, fork and pickling. It opens the file on first use."""
 

@@ -39,6 +39,11 @@ def as_folder(path: str) -> str:
     return join(folder, names[0]) if len(names) == 1 and listing.is_folder(join(folder, names[0])) else folder
 
 
+def as_given(folder: str) -> str:
+    """The zip's own path for the URL of all that it holds. Any other path is given back as it is."""
+    return folder.removeprefix("zip://::")
+
+
 def client_for(url: str) -> ZipClient:
     archive = as_path(split_url(url).tail.removeprefix("::"))
     is_slow = is_remote(archive) and not is_zip_member(archive)

@@ -25,7 +25,7 @@ def _compare(parse: Callable[[str, str], TrainerConfig], data: bytes) -> None:
             config = parse(data.decode(), f"{folder}/config")
         except ValueError:
             return
-        facts = Facts(3, tasks={"detection"}, classes={(1, "a")}, most_boxes=2, examples={"most boxes": Location("a")})
+        facts = Facts(3, tasks={"detection"}, classes={(1, "a")}, most_boxes=2, fullest=Location("a"))
         config.may_go_online = False
         mismatches = list(config.model_mismatches(facts))
         for feed in config.feeds:

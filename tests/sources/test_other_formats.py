@@ -46,15 +46,22 @@ def test_a_zip_of_the_right_format_is_converted(tmp_path, out, command, make):
         ("tasks.json", [{"annotations": [{"result": [{"from_name": "label"}]}]}], "Label Studio"),
         ("a.json", [{"image": "a.jpg", "annotations": [{"coordinates": {"x": 1}}]}], "Create ML"),
         ("a.parquet", "PAR1", "Parquet"),
+        ("_classes.csv", "filename, cat, dog\na.jpg, 0, 1\n", "a column for each class"),
         ("a.tar", "", "tar archive"),
         ("a.xlsx", "PK", "Save it as CSV"),
     ],
 )
 def test_formats_that_are_not_read(tmp_path, out, name, content, what):
-    file = put(tmp_path / "data" / name, json.dumps(content))
+    file = put(tmp_path / "data" / name, content if isinstance(content, str) else json.dumps(content))
     for path in (file, file.parent):
         with pytest.raises(RecordkitError, match=what):
             recordkit.audit(path, jobs=1)
         for command in (recordkit.convert, *NAMED):
             with pytest.raises(RecordkitError, match=what):
                 command(path, out, jobs=1)
+
+
+def test_a_yolo_keras_list_is_named(tmp_path):
+    put(photos(tmp_path, "a.jpg") / "_annotations.txt", "a.jpg 1,2,30,40,0 5,6,70,80,1\n")
+    with pytest.raises(RecordkitError, match="YOLO Keras"):
+        recordkit.audit(tmp_path, jobs=1)

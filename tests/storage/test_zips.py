@@ -130,3 +130,14 @@ def test_a_zip_in_a_bucket_is_read_by_several_workers(tmp_path):
         server.stop()
     convert(tmp_path / "data", tmp_path / "b", jobs=1)
     assert shards(tmp_path / "a") == shards(tmp_path / "b") != {}
+
+
+@pytest.mark.parametrize(("offset", "value", "words"), [(8, 1, "protected by a password"), (10, 9, "deflate64")])
+def test_a_zip_that_cannot_be_opened_says_why(tmp_path, offset, value, words):
+    archive = tmp_path / "x.zip"
+    zipped(archive, {"data.yaml": b"names: [a]", "a.txt": b""})
+    data = bytearray(archive.read_bytes())
+    data[data.index(b"PK\1\2") + offset] = value  # The flags and the method, in the zip's directory.
+    archive.write_bytes(data)
+    with pytest.raises(StorageError, match=f"{words}.*unpack it first"):
+        audit(archive, jobs=1)

@@ -186,7 +186,7 @@ def _settle_categories(
         own_parent = next(entry.supercategory for entry in entries if id_key(entry.id) == 0)
         is_parent = own_parent != zero.name and any(entry.supercategory == zero.name for entry in entries)
         if not used[0] and (is_background(zero.name) or is_parent):
-            dataset.notes.append(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes and is left out.")
+            dataset.notes.append(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes, and not a class.")
             del categories[0]
         else:
             dataset.shift = 1

@@ -12,7 +12,8 @@ from recordkit.core.text import quoted, whole_number
 from recordkit.images.masks import Mask
 from recordkit.images.probe import check_pixel_limit
 from recordkit.sources import shapes
-from recordkit.sources.shapes import Patch, Shape
+from recordkit.sources.patches import Patch
+from recordkit.sources.shapes import Shape
 from recordkit.sources.values import number
 
 
@@ -62,7 +63,7 @@ def _mask(element: Element) -> Shape:
     def pixels() -> Mask:
         return (np.arange(len(runs)) & 1).astype(np.uint8).repeat(runs).reshape(height, width)
 
-    return Shape((left, top, left + width, top + height), patch=Patch(left, top, pixels))
+    return Shape((left, top, left + width, top + height), patch=Patch(left, top, width, height, pixels))
 
 
 PARSERS: dict[str, Callable[[Element], Shape]] = {"box": _box, "ellipse": _ellipse, "polygon": _polygon, "mask": _mask}

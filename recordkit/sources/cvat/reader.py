@@ -45,8 +45,8 @@ def read(path: str, options: ReadOptions) -> Dataset:
 
 
 def _parse(path: str) -> Element:
-    data = storage.read_bytes(path)
     with errors_about(path):
+        data = storage.read_listing(path)
         root = xml_tree.parse(decode_text(data, xml_tree.declared_encoding(data)))
     if root.find("track") is not None:
         raise UsageError(f'{path} is "CVAT for video", whose tracks are not read. Export it as "CVAT for images 1.1".')

@@ -18,7 +18,8 @@ from recordkit.images.probe import recognise
 from recordkit.sources import shapes
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.embedded import from_base64
-from recordkit.sources.shapes import Drawn, LeftOut, Patch, Point, Shape
+from recordkit.sources.patches import Patch
+from recordkit.sources.shapes import Drawn, LeftOut, Point, Shape
 from recordkit.sources.values import number, side
 
 IGNORE = "__ignore__"
@@ -122,12 +123,16 @@ def _circle(points: list[Point], entry: Entry) -> Shape:
 
 def _mask(points: list[Point], entry: Entry) -> Shape:
     left, top = map(math.floor, _rectangle(points, entry).box[:2])
-    pixels = (masks.read_png(from_base64(entry.get("mask"), "mask")) > 0).astype(np.uint8)
+
+    def decoded() -> masks.Mask:
+        return (masks.read_png(from_base64(entry.get("mask"), "mask")) > 0).astype(np.uint8)
+
+    pixels = decoded()
     columns, rows = (np.flatnonzero(pixels.any(axis)).tolist() for axis in (0, 1))
     if not rows:
         raise ValueError("the mask is empty")
     box = (left + columns[0], top + rows[0], left + columns[-1] + 1, top + rows[-1] + 1)
-    return Shape(box, patch=Patch(left, top, lambda: pixels))
+    return Shape(box, patch=Patch(left, top, pixels.shape[1], pixels.shape[0], decoded))
 
 
 _PARSERS: dict[str, Callable[[list[Point], Entry], Shape]] = {

@@ -63,7 +63,7 @@ class Csv(Source):
         ]
 
     def _add(self, path: str, has_splits: bool, finder: NamedImages, dataset: Dataset, left_out: LeftOut) -> None:
-        text = decode_text(storage.read_bytes(path))
+        text = decode_text(storage.read_listing(path))
         table = self.table_in(text)
         if table is None:
             raise ValueError(columns.why_no_table(text))
