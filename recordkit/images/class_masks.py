@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ MaskKind = Literal["grey", "palette", "colour", "1-bit", "2-bit", "4-bit", "16-b
 _LOW_DEPTHS: dict[int, MaskKind] = {1: "1-bit", 2: "2-bit", 4: "4-bit"}
 _PNG_DEPTH_OFFSET = 24
 _MOST_BLURRED_SHARE = 0.05
+HALF_WHITE = 128
+"""From this level on, a grey pixel of a black and white mask belongs to the object."""
+_FEWEST_SMOOTHED_GREYS = 3
+_FEWEST_GREYS_BETWEEN_CLASSES = 32
 
 
 class MaskContents(NamedTuple):
@@ -32,11 +37,21 @@ class MaskContents(NamedTuple):
     """The values that occur in the mask, in rising order."""
     colours: tuple[int, ...]
     """The colour in which each of the values is shown."""
+    has_thin_greys: bool = False
+    """Whether the greys in it lie along edges and fill no areas, so that it may be meant as black and white."""
+    is_smoothed: bool = False
+    """Whether its greys can only come from smoothing, as when a mask is resized like a photo."""
 
     @property
     def is_black_and_white(self) -> bool:
         """Whether it holds nothing but 0 and 255."""
         return set(self.values) <= {0, IGNORED * GREY_STEP if self.kind == "colour" else IGNORED}
+
+    def describe_smoothing(self) -> str:
+        return (
+            f"the mask has smoothed edges, whose {len(self.values)} grey levels are no class ids; "
+            "resize masks by the nearest pixel, and save them as PNG"
+        )
 
 
 class ClassMask(NamedTuple):
@@ -59,8 +74,14 @@ class ClassMask(NamedTuple):
                 f"it has {len(values):,} different values, which is too many for classes; "
                 "it may be a photo, or have been resized with smoothing"
             )
-        if self.kind == "colour":
+        if self.kind == "colour" and any(value % GREY_STEP for value in values):
             return MaskContents(self.kind, values, values)
+        if self.kind == "colour":
+            levels = [value // GREY_STEP for value in values]
+            return MaskContents(self.kind, values, values, *_judge_greys(self.values.astype(np.uint8), levels))
+        if self.kind == "grey":
+            colours = tuple(value * GREY_STEP for value in values)
+            return MaskContents(self.kind, values, colours, *_judge_greys(self.values, values))
         if self.kind == "palette":
             return MaskContents(self.kind, values, tuple(self.palette[value] for value in values))
         white = 2 ** int(self.kind[0]) - 1 if self.kind in _LOW_DEPTHS.values() else 255
@@ -116,9 +137,29 @@ def _packed(rgb: NDArray[Any]) -> NDArray[np.uint32]:
     return colours
 
 
+def _judge_greys(pixels: NDArray[np.uint8], levels: Sequence[int]) -> tuple[bool, bool]:
+    """`has_thin_greys` and `is_smoothed`. A class fills an area, in which most pixels equal their neighbours."""
+    greys = [level for level in levels if 0 < level < IGNORED]
+    if not greys:
+        return False, False
+    inner = pixels[:-1, :-1]
+    is_grey = (inner != 0) & (inner != IGNORED)
+    is_filled = is_grey & (inner == pixels[1:, :-1]) & (inner == pixels[:-1, 1:])
+    grey_count, filled_count = np.count_nonzero(is_grey), np.count_nonzero(is_filled)
+    if 2 * (grey_count - filled_count) >= inner.size or not grey_count:
+        return False, False  # It is nearly all edges, as a tiny mask is.
+    if 2 * filled_count < grey_count:
+        return True, IGNORED in levels and len(greys) >= _FEWEST_SMOOTHED_GREYS and greys[-1] >= HALF_WHITE
+    if len(greys) < _FEWEST_GREYS_BETWEEN_CLASSES:
+        return False, False
+    filled, everywhere = (np.bincount(inner[which], minlength=IGNORED) for which in (is_filled, is_grey))
+    edge_levels = int(np.count_nonzero(4 * filled < everywhere))
+    return False, edge_levels >= _FEWEST_GREYS_BETWEEN_CLASSES and 2 * edge_levels > len(greys)
+
+
 def _without_blur(levels: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """JPEG blurs the values at every edge. Only black and white lie far enough apart to be told again."""
     is_blurred = np.mean((levels > 32) & (levels < 224)) > _MOST_BLURRED_SHARE
     if is_blurred or 0 < levels.max() < 224:
         raise ImageError("it is a JPEG that is not black and white, and JPEG does not keep class ids; save it as PNG")
-    return (levels >= 128).astype(np.uint8) * np.uint8(IGNORED)
+    return (levels >= HALF_WHITE).astype(np.uint8) * np.uint8(IGNORED)

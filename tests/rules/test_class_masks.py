@@ -127,3 +127,14 @@ def test_the_advised_command_mends_shards_of_palette_masks(tmp_path):
     cli(*shlex.split(report.diagnoses[0].command)[1:], cwd=tmp_path)
     masks = [tf.io.decode_png(parsed(payload)[MASK][0], 1) for payload in payloads(tmp_path / "converted")]
     assert len(masks) == 3 and all(np.array_equal(mask[..., 0], ids(2)) for mask in masks)
+
+
+def test_smoothed_edges_are_named(tmp_path):
+    soft = save(Image.fromarray(ids(255, (16, 12))).resize((64, 48), Image.Resampling.BILINEAR), "PNG")
+    (finding,) = audit(shard(tmp_path, segmentation(mask=soft)), jobs=1).findings
+    assert finding.rule == "mask-invalid" and "smoothed edges" in finding.message
+    for seed, mask in enumerate([soft, png(ids(255)), png(ids() > 0)]):
+        put(tmp_path / f"in/images/{seed}.jpg", jpeg(seed))
+        put(tmp_path / f"in/masks/{seed}.png", mask)
+    (finding,) = audit(tmp_path / "in", jobs=1).findings
+    assert finding.severity == "warning" and "all masks are black and white" in finding.message

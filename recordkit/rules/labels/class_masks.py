@@ -65,6 +65,8 @@ def why_invalid(record: Inspection) -> list[str]:
         message = f"the mask is {mask.size[0]}x{mask.size[1]}, but the image is {frame[0]}x{frame[1]}"
         is_turned = picture.upright and mask.size == frame[::-1]
         return [message + " once it is upright; for masks of the stored pixels, convert with --exif stored" * is_turned]
+    if mask.contents and mask.contents.is_smoothed and not (record.policy.is_source and mask.contents.has_thin_greys):
+        return [mask.contents.describe_smoothing()]
     if record.policy.is_source:
         is_too_high = mask.kind == "16-bit" and mask.contents and not _class_ids(record)
         return ["the mask has values over 255, which the 8 bits of a class id cannot hold"] if is_too_high else []
@@ -117,9 +119,11 @@ class MaskValues(Evidence):
                 continue
             if not _knows_classes(batch.policy):
                 self._raise_highest(max(set(_class_ids(record)) - {IGNORED}, default=0))
-            if batch.policy.is_source and not contents.is_black_and_white:
+            if not batch.policy.is_source or contents.kind == "1-bit":  # One bit says nothing of what 255 means.
+                continue
+            if not (contents.is_black_and_white or contents.is_smoothed):
                 self.has_classes.add(batch.origin.path)
-            elif batch.policy.is_source and contents.values[-1]:
+            elif contents.values[-1]:
                 self.black_and_white.setdefault(batch.origin.path, [])
 
     def merge(self, other: MaskValues, part: int, first_record: int) -> None:
@@ -160,7 +164,7 @@ class MaskAllIgnored(Rule):
     def finish(self, seen: Observations) -> Iterator[Located]:
         values = seen[MaskValues]
         for path in sorted(values.black_and_white.keys() - values.has_classes):
-            message = "all masks hold only 0 and 255; `recordkit convert` saves those as the classes 0 and 1"
+            message = "all masks are black and white; `recordkit convert` saves those as the classes 0 and 1"
             yield Location(path), self.defect(message)
 
     def not_checked(self, seen: Observations) -> Iterator[str]:
@@ -173,6 +177,8 @@ class MaskAllIgnored(Rule):
         if mask and not mask.contents and not mask.problem:  # A second look decodes nothing by itself.
             mask = look_at_mask(record.sample.class_mask or b"", decode=True)
         contents = mask and mask.contents
+        if contents and contents.is_smoothed and record.policy.is_source:
+            return [self.defect(contents.describe_smoothing())] if contents.has_thin_greys else []
         if not (contents and contents.is_black_and_white and contents.values[-1]) or contents.kind == "jpeg":
             return []
         holds = "0 and 255" if len(contents.values) > 1 else "255"
