@@ -177,6 +177,8 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
         "schemas": sorted({schema.name for schema in schemas} | {dataset.source for dataset in inputs.datasets}),
         "families_checked": list(dict.fromkeys(catalog.rule_named(name).family for name in report.checked)),
     }
+    if settings.is_changed(FAIL_ON):
+        report.details["fail_on"] = settings[FAIL_ON]  # `convert --exclude` leaves out what failed the audit.
     report.notes += [dataset.image_advice for dataset in inputs.datasets if dataset.image_advice]
     inputs.report_passed_over(report)
     describe_trainer(report, inputs, plan.policy)

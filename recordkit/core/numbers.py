@@ -12,11 +12,16 @@ FLOAT32_EXACT = 1 << 24
 """Every whole number up to here is a float32."""
 
 
-def permutation(count: int, *seeds: int) -> list[int]:
+def random_order(count: int, *seeds: int) -> NDArray[np.intp]:
     """The numbers below `count`, in an order that depends only on the seeds."""
-    generator = random.Random(repr(seeds))
-    keys = [generator.random() for _ in range(count)]  # Of all its methods, only this one is the same in every Python.
-    return sorted(range(count), key=keys.__getitem__)
+    draw = random.Random(repr(seeds)).random  # Of all its methods, only this one is the same in every Python.
+    return np.argsort(np.fromiter((draw() for _ in range(count)), float, count), kind="stable")
+
+
+def permutation(count: int, *seeds: int) -> list[int]:
+    """`random_order` as a list."""
+    order: list[int] = random_order(count, *seeds).tolist()
+    return order
 
 
 def ascends(values: NDArray[Integer]) -> bool:

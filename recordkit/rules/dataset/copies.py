@@ -90,7 +90,11 @@ class SplitLeak(CopyRule):
         "`.bin` is a test split. With `--near-duplicates`, also a copy that was saved anew."
     )
     symptom = "Validation scores are too good."
-    fix = "Remove it from one split. `--val-fraction` keeps copies of an image on one side."
+    fix = (
+        "Remove it from one split. To take it out of the training data, run this audit with "
+        "`--fail-on warning --format json > report.json`, and then `recordkit convert TRAIN -o OUT --exclude "
+        "report.json`. `--val-fraction` keeps copies of an image on one side."
+    )
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split, has_pixels)
 
     def could_find_anything(self, seen: Observations) -> bool:
