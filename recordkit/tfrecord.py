@@ -21,9 +21,9 @@ __all__ = ["RecordWriter", "parse_example", "read_batches", "read_records", "ser
 
 
 def read_records(paths: storage.Paths) -> Iterator[bytes]:
-    """The payload of each record, with both checksums verified. Compression is told from the content.
+    """The payload of each record, with both checksums verified. Compression is recognised from the content.
 
-    Raises BadRecordError at the first damage, also where TensorFlow would take a cut for a clean end.
+    Raises BadRecordError at the first damage, also at a cut that TensorFlow would take for the end of the file.
     """
     for file in usable_files(paths, "tfrecord", allow_empty=True).files:
         for record, (offset, _, payload) in enumerate(file.scan()):
@@ -71,6 +71,7 @@ class RecordWriter:
         self._writer: tfrecord.Writer | None = tfrecord.Writer(write, kind)
 
     def write(self, payload: bytes) -> None:
+        """Append one record, such as the bytes that `serialize_example` gives."""
         if self._writer is None:
             raise RecordkitError("the writer is closed")
         if not isinstance(payload, bytes | bytearray | memoryview):
@@ -78,6 +79,7 @@ class RecordWriter:
         self._writer.write(bytes(payload))
 
     def close(self) -> None:
+        """Finish the file, and put it in place."""
         writer, self._writer = self._writer, None
         with self._output:
             if writer is not None:

@@ -42,7 +42,10 @@ class MissingFileError(StorageError, FileNotFoundError):
 
 
 class BadRecordError(RecordkitError):
-    """One record cannot be used. The message repeats the place, since only it leaves a DataLoader worker."""
+    """One record cannot be used. `file`, `record` and `offset` say where it is.
+
+    The message says so too, because an error from a DataLoader's worker keeps only its message.
+    """
 
     def __init__(
         self, message: str, file: str | None = None, record: int | None = None, offset: int | None = None

@@ -32,7 +32,7 @@ class MXRecordDataset(IndexedDataset):
     """The images of an MXNet RecordIO pack, with MXNet's order, RGB pixels and labels.
 
     Args:
-        root: A .rec, or a folder with a `train.rec` or only one .rec. A missing .idx is made up for by a scan.
+        root: A .rec, or a folder with a `train.rec` or only one .rec. Without an .idx, the pack is scanned once.
         transform: Applied to the image.
         split: Which pack of the folder to read, such as "val" for `val.rec` or for a folder `val`.
         target_transform: Applied to the target.

@@ -18,7 +18,7 @@ from recordkit.images.probe import ImageError
 
 
 class VerificationPairs(Dataset[tuple[Any, Any, bool]]):
-    """`(image, image, same)` from lfw.bin and its kin. No code in the pickle is ever run.
+    """`(image, image, same)` from a verification file such as lfw.bin. No code in the pickle is ever run.
 
     `transform` is applied to each image, and `decode` is as in MXRecordDataset.
     """

@@ -43,10 +43,10 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
     Args:
         paths: Files, folders, globs, `name@16` or URLs.
         split: Chooses among them by name, such as "train" or ["train", "val"].
-        batch_size: That of the DataLoader. Workers then get whole batches, so that `len(loader)` is exact.
+        batch_size: The DataLoader's batch size. Workers then get whole batches, so that `len(loader)` is exact.
         shuffle: Shuffle the shards, and the records within a buffer, by `seed` and the epoch.
         rank: With `num_replicas`, taken from `torch.distributed` if it is initialised, else from RANK and WORLD_SIZE.
-        even: Give every rank as many records, repeating up to `num_replicas - 1`. False gives each exactly once.
+        even: Give every rank an equal share, by repeating up to `num_replicas - 1` records. False repeats none.
         buffer_size: How many records each worker holds to shuffle them.
 
     The other arguments are those of MXRecordDataset.
@@ -132,7 +132,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
             self._progress, self._is_resuming = None, False
 
     def state_dict(self) -> dict[str, Any]:
-        """Where this worker is. torchdata's StatefulDataLoader collects it from each."""
+        """This worker's position, for resuming. torchdata's StatefulDataLoader collects it from each worker."""
         epoch, position = self._progress or (self._epoch.current(), 0)
         return {**self._settings(), "epoch": epoch, "position": position}
 

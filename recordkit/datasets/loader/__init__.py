@@ -40,16 +40,16 @@ class BatchLoader:
 
     Args:
         dataset: A dataset without transforms, or a `Subset` of one.
-        batch_size: For each rank.
+        batch_size: The number of images in each batch of each rank.
         size: The (height, width) of the images, or one number for both. Without it, pixels equal the dataset's,
             and the images of a batch must be of one size.
         crop: None stretches the whole image to `size`. "center" takes its largest middle part of that shape.
             "random" is torchvision's RandomResizedCrop.
         flip: Mirror half of the images.
         shuffle: True shuffles all records. "blocks" reads long runs and mixes many, for buckets and slow disks.
-        seed: Of the order and the augmentation. Every rank must have the same.
+        seed: The seed of the order and the augmentation. Every rank must have the same.
         drop_last: Leave out the last batch if it is short.
-        threads: By default this process's share of the usable cores.
+        threads: How many threads decode. By default, this process's share of the usable cores.
         rank: With `num_replicas`, taken from `torch.distributed` or the environment unless it is given.
     """
 
@@ -102,7 +102,7 @@ class BatchLoader:
 
     @property
     def sampler(self) -> BatchLoader:
-        """The loader itself. Trainers call `loader.sampler.set_epoch`, and Lightning resumes by nothing else."""
+        """The loader itself. Trainers call `loader.sampler.set_epoch`, which Lightning also needs to resume."""
         return self
 
     def set_epoch(self, epoch: int) -> None:
@@ -111,7 +111,7 @@ class BatchLoader:
             self._next = self._reached = operator.index(epoch), 0
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the loader is. All ranks have the same state, so one rank's serves all."""
+        """The loader's position, for resuming. All ranks have the same state, so one rank's serves all."""
         return {**self._settings(), "epoch": self._reached[0], "batch": self._reached[1]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
