@@ -2,7 +2,7 @@
 
     python scripts/near_duplicates.py PHOTOS... [--search 1000000]
 
-PHOTOS are folders of photos that all differ. docs/auditing.md gives the results.
+PHOTOS are folders of photos that all differ. docs/duplicates.md gives the results.
 """
 
 from __future__ import annotations

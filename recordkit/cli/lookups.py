@@ -54,7 +54,7 @@ def cat(paths: list[str], **options: Any) -> None:
 
 
 def rules(name: str | None, output_format: str) -> None:
-    """List the rules, or tell one's symptom in training and its fix."""
+    """List the rules, or explain one: what it does in training, and its fix."""
     wanted = catalog.expand(name) if name else None
     chosen = [rule for family in catalog.families().values() for rule in family if not wanted or rule.name in wanted]
     if output_format == "json":

@@ -17,7 +17,7 @@ FORMAT = Option(
     "output_format",
     str,
     "text",
-    "The form of the result.",
+    "Print the result as text or as JSON.",
     flags=("--format",),
     choices=lambda: ("text", "json"),
     topic="reporting",

@@ -82,10 +82,22 @@ TRAINER_NAME: Option[str | None] = Option(
     topic="training setup",
 )
 BATCH: Option[int | None] = Option(
-    "batch_size", int, None, "Check the last batch and shared memory.", "N", minimum=1, topic="training setup"
+    "batch_size",
+    int,
+    None,
+    "Warn if this batch size leaves a last batch of one, or overfills /dev/shm.",
+    "N",
+    minimum=1,
+    topic="training setup",
 )
 LOADER_WORKERS = Option(
-    "loader_workers", int, 4, "The DataLoader's workers, for --batch-size.", "N", minimum=0, topic="training setup"
+    "loader_workers",
+    int,
+    4,
+    "The number of the DataLoader's workers, for --batch-size.",
+    "N",
+    minimum=0,
+    topic="training setup",
 )
 HTML: Option[str | None] = Option(
     "html", str, None, "Also write a page with pictures and plots.", "FILE", parse=storage.as_path, topic="reporting"

@@ -93,7 +93,7 @@ _OF_CONVERTERS: tuple[Option[Any], ...] = (
     [*_OF_EVERY_TARGET, *_OF_SOME_TARGETS],
 )
 def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings) -> Report:
-    """Convert, choose from, split, merge or shuffle any dataset, checking every example.
+    """Convert, filter, split, merge or shuffle datasets, checking every example.
 
     If nothing is published, RecordkitError is raised with its `report`.
     """
@@ -137,7 +137,7 @@ def voc2tfrecord(dataset: storage.PathLike, output: storage.PathLike, settings: 
 
 
 @command(
-    [Argument("dataset", "DATA.yaml|DIR", "The dataset's description or its folder."), OUTPUT],
+    [Argument("dataset", "DATA.yaml|DIR", "The dataset's data.yaml, obj.data or folder."), OUTPUT],
     [IMAGES, IMAGE_SET, *_OF_CONVERTERS],
 )
 def yolo2tfrecord(dataset: storage.PathLike, output: storage.PathLike, settings: Settings) -> Report:
@@ -175,7 +175,7 @@ def pack(sources: storage.Paths, output: storage.PathLike, settings: Settings) -
 
 @command([PATHS, OUTPUT], [OVERWRITE])
 def export(paths: storage.Paths, output: storage.PathLike, settings: Settings) -> Report:
-    """Write records back as COCO JSON and images, or as class folders.
+    """Unpack records unchanged, as COCO, class folders, or images with masks.
 
     Images are copied byte for byte. `ok` is False if a record or an object had to be left out.
     """

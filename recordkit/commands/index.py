@@ -21,7 +21,13 @@ from recordkit.reports.report import Report
 from recordkit.rules import catalog
 
 INDEX_FOLDER: Option[str | None] = Option(
-    "output", str, None, "A folder; by default beside each file.", "OUT", ("--output", "-o"), parse=storage.as_path
+    "output",
+    str,
+    None,
+    "The folder for the indexes; by default each goes beside its file.",
+    "OUT",
+    ("--output", "-o"),
+    parse=storage.as_path,
 )
 
 

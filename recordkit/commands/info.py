@@ -49,7 +49,7 @@ SAVE_SPEC: Option[str | None] = Option(
 
 @command([PATHS], [IMAGES, READ_AS, FULL, SAVE_SPEC, OVERWRITE])
 def info(paths: storage.Paths, settings: Settings) -> Report:
-    """Tell what is in there: schema, features, counts and classes.
+    """Describe a dataset: its schema, features, counts and classes.
 
     Each series of shards, pack or split of a dataset is described in `details["series"]`, which says whether it was
     sampled. For Examples it has a `profile`: the lengths and values of each feature.

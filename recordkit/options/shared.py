@@ -45,14 +45,14 @@ KEEP_UNLABELLED = Option(
     implies=(KEEP_EMPTY,),
     topic="choosing",
 )
-SEED = Option("seed", int, 0, "The seed of the shuffle.", "N", topic="arranging")
+SEED = Option("seed", int, 0, "The seed of the shuffle and of other random choices.", "N", topic="arranging")
 FAST = Option("fast", bool, False, "Check image headers only; decode nothing.", topic="checking")
-STRICT = Option("strict", bool, False, "Publish nothing if anything is refused or dropped.", topic="checking")
+STRICT = Option("strict", bool, False, "Write nothing if anything is refused or dropped.", topic="checking")
 MAX_LOSS = Option(
     "max_loss",
     float,
     DEFAULT_MAX_LOSS,
-    "Publish nothing if more is refused or dropped.",
+    "Write nothing if a larger share of the images or boxes would be lost.",
     "PERCENT",
     parse=_percentage,
     topic="checking",

@@ -9,7 +9,7 @@ SPEC: Option[spec.Spec | None] = Option(
     "spec",
     str,
     None,
-    "Hold every Example to this spec; `info --save-spec` writes one.",
+    "Check the records against this spec; `info --save-spec` writes one.",
     "FILE",
     parse=spec.read,
     topic="training setup",

@@ -30,13 +30,13 @@ SHORT_SIDE: Option[int | None] = Option(
     "short_side", int, None, "Scale larger images down to this shorter side.", "PIXELS", minimum=1, topic="images"
 )
 QUALITY: Option[int | None] = Option(
-    "quality", int, None, "Save every image as a JPEG of this quality.", "N", parse=_quality, topic="images"
+    "quality", int, None, "Save every 8-bit image as a JPEG of this quality.", "N", parse=_quality, topic="images"
 )
 EXIF = Option(
     "exif",
     str,
     "auto",
-    "The frame of the boxes in an image with an EXIF orientation.",
+    "For an image with an EXIF orientation: whether its boxes refer to the stored or the upright picture.",
     choices=lambda: ("auto", "stored", "upright"),
     topic="images",
 )

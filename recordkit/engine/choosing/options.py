@@ -17,7 +17,7 @@ def _class_names(given: str | int | Iterable[str | int]) -> tuple[str, ...]:
     return tuple(map(str, [given] if isinstance(given, str | int) else given))
 
 
-TASK = replace(READ_AS, help="What the output is for; by default what the input is for.", topic="output")
+TASK = replace(READ_AS, help="Turn the labels into those of this task; by default the task is kept.", topic="output")
 CLASSES: Option[Any] = Option(
     "classes", str, (), "Keep only these classes.", "A,B", is_repeated=True, parse=_class_names, topic="choosing"
 )
@@ -41,10 +41,16 @@ EXCLUDE: Option[str | None] = Option(
     topic="choosing",
 )
 MIN_PER_CLASS: Option[int | None] = Option(
-    "min_per_class", int, None, "Leave out the classes that are in fewer images.", "N", minimum=1, topic="choosing"
+    "min_per_class",
+    int,
+    None,
+    "Leave out the classes that are in fewer than N images.",
+    "N",
+    minimum=1,
+    topic="choosing",
 )
 MAX_CLASSES: Option[int | None] = Option(
-    "max_classes", int, None, "Keep only this many classes, those in the most images.", "N", minimum=1, topic="choosing"
+    "max_classes", int, None, "Keep only the N classes that are in the most images.", "N", minimum=1, topic="choosing"
 )
 LIMIT: Option[int | None] = Option(
     "limit",
@@ -57,7 +63,11 @@ LIMIT: Option[int | None] = Option(
 )
 RENUMBER = Option("renumber", bool, False, "Close the gaps in the class ids.", topic="choosing")
 SAME_CLASSES = Option(
-    "same_classes", bool, False, "Take equal ids in packs without class names for one class.", topic="arranging"
+    "same_classes",
+    bool,
+    False,
+    "When merging packs without class names, treat equal ids as one class.",
+    topic="arranging",
 )
 
 CLASS_CHOICES = (CLASSES, EXCLUDE_CLASSES, MIN_PER_CLASS, MAX_CLASSES, RENUMBER, RENAME)

@@ -15,7 +15,13 @@ def _series_name(name: str) -> str:
 
 
 NAME: Option[str | None] = Option(
-    "name", str, None, "The name of the shards; by default the split's.", "NAME", parse=_series_name, topic="output"
+    "name",
+    str,
+    None,
+    "The name for the output's split, or a prefix if there are several splits.",
+    "NAME",
+    parse=_series_name,
+    topic="output",
 )
 SHARDS: Option[int | None] = Option(
     "shards", int, None, "Shards for each split; by default one for every 128 MB.", "N", minimum=1, topic="arranging"
