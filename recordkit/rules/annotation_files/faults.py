@@ -31,7 +31,9 @@ class AnnotationUnreadable(AnnotationRule):
 class AnnotationOrphan(AnnotationRule):
     name = "annotation-orphan"
     family = "sources"
-    finds = "A COCO annotation whose `image_id` matches no image, or a YOLO label file without an image."
+    finds = (
+        "A COCO annotation whose `image_id` matches no image, or a YOLO label file or a mask image without its image."
+    )
     symptom = "Labelled objects are silently never trained on."
     fix = "Add the image, or remove the annotation."
 
@@ -40,9 +42,15 @@ class AnnotationMissing(AnnotationRule):
     name = "annotation-missing"
     is_a_loss = False
     family = "sources"
-    finds = "An image of a VOC or YOLO dataset without its annotation file."
+    finds = (
+        "An image without its VOC, YOLO or labelme file, without its mask image, or without a class where each image "
+        "should have one."
+    )
     symptom = "The loader raises, or learns the image's objects as background."
-    fix = "Label it. For a true background image, add an empty YOLO file or an XML without objects."
+    fix = (
+        "Label it. For a true background image, add an annotation file without objects, or convert with "
+        "`--keep-unlabelled`."
+    )
     wordings: ClassVar = {
         "yolo": Wording(
             "Ultralytics learns the image as a background, along with any objects in it.",
@@ -63,11 +71,11 @@ class AnnotationMisnamed(AnnotationRule):
     family = "sources"
     severity = "warning"
     finds = (
-        "A VOC file whose `<filename>` names another image than the one that shares its name. recordkit uses the "
-        "one that shares its name."
+        "A VOC or labelme file whose `<filename>` or `imagePath` names another image than the one that shares its "
+        "name. recordkit uses the one that shares its name."
     )
-    symptom = "Scripts that trust `<filename>` put the boxes on the wrong picture."
-    fix = "Correct `<filename>`."
+    symptom = "Scripts that trust the name in the file put the boxes on the wrong picture."
+    fix = "Correct the image's name in the annotation file."
 
 
 class AnnotationShared(AnnotationRule):

@@ -36,7 +36,7 @@ class CopyRule(Rule):
 
 class DuplicateImage(CopyRule):
     name = "duplicate-image"
-    finds = "The same image bytes as an earlier record's."
+    finds = "An image with the same bytes as an earlier one."
     symptom = "The image weighs double."
     fix = "`recordkit repair --drop-duplicates` keeps the first copy."
     wordings: ClassVar = {
@@ -56,7 +56,7 @@ class DuplicateImage(CopyRule):
 class NearDuplicate(CopyRule):
     name = "near-duplicate"
     finds = (
-        "With `--near-duplicates`, an earlier record's picture that was saved anew, resized, stretched, greyed or "
+        "With `--near-duplicates`, a copy of an earlier image that was saved anew, resized, stretched, greyed or "
         "brightened."
     )
     symptom = "The picture weighs double, and a random split may put one copy in train and one in val."
@@ -86,14 +86,14 @@ def _has_thumbnail(record: Inspection) -> object:
 class SplitLeak(CopyRule):
     name = "split-leak"
     finds = (
-        "The same image in two of train, val and test, as the file and folder names tell them apart; a verification "
-        "`.bin` is a test split. With `--near-duplicates`, also a copy that was saved anew."
+        "The same image in two of the splits train, val and test. A verification `.bin` counts as a test split. With "
+        "`--near-duplicates`, also a copy that was resized or saved anew."
     )
     symptom = "Validation scores are too good."
     fix = (
         "Remove it from one split. To take it out of the training data, run this audit with "
-        "`--fail-on warning --format json > report.json`, and then `recordkit convert TRAIN -o OUT --exclude "
-        "report.json`. `--val-fraction` keeps copies of an image on one side."
+        "`--select split-leak --fail-on warning --format json > report.json`, and then `recordkit convert TRAIN -o "
+        "OUT --exclude report.json`. `--val-fraction` keeps copies of an image on one side."
     )
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split, has_pixels)
 
@@ -119,7 +119,7 @@ class ConflictingDuplicate(CopyRule):
     symptom = "One of the labels is wrong, or two identities are one person. The loss can never reach zero."
     fix = (
         "Look at the image and remove the wrong copy. `recordkit repair --drop-duplicates` leaves out every copy, "
-        "since nothing tells which class is right."
+        "since it cannot know which class is right."
     )
     subject = Subject(
         lambda batch: batch.origin.task == "classification",
@@ -177,7 +177,7 @@ class ImageNotRgb(Rule):
     name = "image-not-rgb"
     family = "images"
     severity = "warning"
-    finds = "A grey, alpha or CMYK image, where channel counts are mixed."
+    finds = "A grey, alpha or CMYK image among images with another number of channels."
     symptom = "A loader that keeps each file's channels cannot stack the batch."
     fix = 'Decode with three channels, as `convert("RGB")` and `channels=3` do.'
     errors = (

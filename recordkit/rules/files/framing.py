@@ -37,7 +37,7 @@ class CorruptRecord(FileRule):
         "next sound record."
     )
     symptom = "A DataLossError that names no file. Under `ignore_errors()` the rest of the shard is lost silently."
-    fix = "Copy the file again, or let `recordkit repair` salvage every other record."
+    fix = "Copy the file again, or let `recordkit repair` keep the sound records."
     errors = ("DataLossError: corrupted record at", "Invalid RecordIO File")
 
 

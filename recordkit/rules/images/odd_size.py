@@ -65,7 +65,7 @@ class ImageSizeOdd(Rule):
     family = "images"
     finds = (
         "An image whose size is not the one that its pack's `property` states. Where nothing states one, it is a "
-        "warning about a classification image that differs from 95% of the others."
+        "warning about the few classification images whose size differs from that of all the others."
     )
     symptom = "A loader that does not resize, as InsightFace's does not, cannot stack the batch that holds it."
     fix = "Crop or align the image again. `recordkit repair` leaves out one that contradicts `property`."

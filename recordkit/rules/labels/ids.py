@@ -67,7 +67,7 @@ class LabelZero(ClassRule):
     name = "label-zero"
     family = "labels"
     finds = "Class id 0 in a schema that counts from 1 and keeps 0 for the background."
-    symptom = "The class is silently never learnt, or the id less one is out of range on the GPU."
+    symptom = "The class is silently never learnt, or the trainer subtracts 1 and fails on the id -1."
     fix = (
         "If all ids count from 0, run `recordkit repair --shift-labels 1`. A stray 0 is usually a name that the "
         "writing script did not know."
@@ -88,7 +88,7 @@ class LabelUnknown(ClassRule):
     family = "labels"
     finds = (
         "A class id or name that the label map or class list lacks, or an id beyond `--num-classes`. "
-        "The pixel values of a class mask are ids too, but for the ignored 255."
+        "The pixel values of a class mask are ids too, except the ignored 255."
     )
     symptom = "The Object Detection API drops the box silently; PyTorch stops with a CUDA assertion."
     fix = "Correct the name with `--rename`, add the class to the label map, or raise the model's class count."

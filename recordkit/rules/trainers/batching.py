@@ -68,8 +68,8 @@ class SharedMemory(Rule):
     family = "batch"
     severity = "warning"
     finds = (
-        "With `--batch-size`, batches in flight that would not fit in this machine's /dev/shm, as float32 at the "
-        "images' stored size."
+        "With `--batch-size`, a DataLoader's waiting batches would not fit in this machine's /dev/shm, if they are "
+        "float32 at the images' stored size."
     )
     symptom = "Loader workers die with a bus error."
     fix = "Start the container with a larger `--shm-size`, use fewer workers, or resize before batching."

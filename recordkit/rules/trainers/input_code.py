@@ -147,8 +147,9 @@ class TrainerCannotRead(TrainerRule):
     name = "trainer-cannot-read"
     family = "trainer"
     finds = (
-        "Something that only the trainer named by `--trainer` minds. For `odapi`, an optional feature of the wrong "
-        "kind or length. For `ultralytics`, files that are not where it looks, and images and values that it refuses."
+        "Something that only the trainer named by `--trainer` cannot read. For `odapi`, an optional feature of the "
+        "wrong kind or length. For `ultralytics`, files that are not where it looks, and images and values that it "
+        "refuses."
     )
     symptom = "The trainer raises, leaves the image out, or pairs values with the wrong boxes."
     fix = "Correct it at the place in the message."
