@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, errors_about
 from recordkit.core.sample import Defect, Sample, StoredFile
-from recordkit.core.text import decode_text, numbered_lines, plural, quoted, whole_number
+from recordkit.core.text import decode_text, numbered_lines, plural, quoted
 from recordkit.layout.splits import split_in
 from recordkit.parallel import Runner
 from recordkit.schemas.packs import schema_of_labels
@@ -16,7 +15,7 @@ from recordkit.sources.dataset import Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name
 from recordkit.sources.image_folders import advice_on_images
 from recordkit.sources.source import Source
-from recordkit.sources.values import number
+from recordkit.sources.values import number, spelled_whole_number
 
 LABEL_LIST = "labels.lst"
 """`export` writes it among class folders, where those alone cannot hold the labels."""
@@ -38,7 +37,8 @@ class ImageList(Source):
             lines = numbered_lines(decode_text(storage.read_bytes(path)))
         if not lines:
             raise RecordkitError(f"{path} is empty")
-        if _is_face_line(lines[0][1].split("\t")):
+        first_lines = [_is_face_line(_fields(line)) for _, line in lines[:20]]
+        if 2 * sum(first_lines) >= len(first_lines):
             return _read_faces(path, lines, options)
         rows = [_parse_line(line, line_number) for line_number, line in lines]
         root = options.images or _guess_root(path, [row.name for row in rows[:20] if not row.defect])
@@ -59,11 +59,15 @@ class _Row(NamedTuple):
     defect: Defect | None = None
 
 
+def _fields(line: str) -> list[str]:
+    return [field.strip().strip('"') for field in line.split("\t")] if "\t" in line else line.split()
+
+
 def _parse_line(line: str, line_number: int) -> _Row:
-    fields = [field.strip().strip('"') for field in line.split("\t")] if "\t" in line else line.split()
+    fields = _fields(line)
     name = fields[-1].replace("\\", "/")
     try:
-        key = whole_number(re.sub(r"\.0*$", "", fields[0]))
+        key = spelled_whole_number(fields[0])
         if len(fields) < 3 or key is None or "\0" in name:
             raise ValueError(f"{quoted(line)} is not an index, labels and a path with tabs between them")
         if ".." in name.split("/"):
@@ -75,14 +79,14 @@ def _parse_line(line: str, line_number: int) -> _Row:
 
 def _is_face_line(fields: list[str]) -> bool:
     """InsightFace's lines are `ALIGNED<TAB>PATH<TAB>LABEL`, and may go on with a box and five landmarks."""
-    if len(fields) < 3 or fields[0].strip() not in ("0", "1") or whole_number(fields[2].strip()) is None:
+    if len(fields) < 3 or spelled_whole_number(fields[0]) not in (0, 1) or spelled_whole_number(fields[2]) is None:
         return False
-    return is_image_name(fields[1].strip())
+    return is_image_name(fields[1])
 
 
 def _read_faces(path: str, lines: list[tuple[int, str]], options: ReadOptions) -> Dataset:
     """Such lists mostly hold absolute paths of the machine that they were made on."""
-    rows = [(line_number, line.split("\t")) for line_number, line in lines]
+    rows = [(line_number, _fields(line)) for line_number, line in lines]
     faces = [fields for _, fields in rows if _is_face_line(fields)]
     finder = ImageFinder(options.images or storage.parent(path))
     files, samples = finder.find_all(fields[1] for fields in faces), []
@@ -91,16 +95,16 @@ def _read_faces(path: str, lines: list[tuple[int, str]], options: ReadOptions) -
             file = files.get(fields[1])
             name = storage.relative(file.path, finder.folder) if file else fields[1]
             samples.append(new_sample(name, path, file, "" if file else finder.why_not(name)))
-            samples[-1].label = int(fields[2])
+            samples[-1].label = spelled_whole_number(fields[2])
         else:
             message = (
-                f"line {line_number}: it is not 0 or 1, a path and a label with tabs between them, as the first is"
+                f"line {line_number}: it is not 0 or 1, a path and a label with tabs between them, as the others are"
             )
             samples.append(Sample(annotation_file=path, defects=(Defect("annotation-unreadable", message),)))
     dataset = Dataset(path, {split_in(storage.stem(path)) or "train": samples}, [], shift=1, task="classification")
     if not files:
         dataset.image_advice = advice_on_images(finder.folder)
-    if unaligned := sum(fields[0].strip() == "0" for fields in faces):
+    if unaligned := sum(spelled_whole_number(fields[0]) == 0 for fields in faces):
         dataset.notes.append(
             f"{path} marks {plural(unaligned, 'face')} as not aligned. recordkit does not align faces."
         )

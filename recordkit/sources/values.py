@@ -1,6 +1,8 @@
 """Numbers and flags as annotation files spell them."""
 
-from recordkit.core.text import quoted
+import re
+
+from recordkit.core.text import quoted, whole_number
 
 
 def number(value: object, what: str) -> float:
@@ -16,6 +18,11 @@ def number(value: object, what: str) -> float:
     except (OverflowError, ValueError):
         pass
     raise ValueError(f"{what} is {quoted(value)}, not a number")
+
+
+def spelled_whole_number(text: str) -> int | None:
+    """The value of digits, which spreadsheets and pandas may have saved as `3.0`. None for anything else."""
+    return whole_number(re.sub(r"\.0*$", "", text))
 
 
 def side(value: object, what: str) -> int | None:

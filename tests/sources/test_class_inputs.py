@@ -53,3 +53,9 @@ def test_a_line_that_can_name_no_file_is_a_missing_image(tmp_path, name):
 def test_a_list_beside_class_folders_is_named(tmp_path):
     put(photos(tmp_path, "cat/1.jpg", "dog/1.jpg") / "a.lst", "0\t0\tcat/1.jpg\n")
     assert "name the .lst file to read it" in " ".join(audit(tmp_path, jobs=1).notes)
+
+
+def test_a_list_of_faces_with_a_title_quotes_and_decimal_points(tmp_path):
+    path = put(photos(tmp_path, "a.jpg", "b.jpg") / "train.lst", 'My faces\n"1"\t"a.jpg"\t"0"\n1.0\tb.jpg\t7.0\n')
+    found = dataset(path)
+    assert [sample.label for sample in found.splits["train"]] == [None, 0, 7] and "line 1" in messages(found)[0]

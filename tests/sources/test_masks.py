@@ -3,6 +3,7 @@
 import pytest
 
 import recordkit
+from recordkit.sources.masks import class_list
 from tests.support.reading import photos, read
 from tests.support.sources import put, voc_xml
 
@@ -104,3 +105,31 @@ def test_photos_in_a_folder_of_their_own(tmp_path):
     photos(tmp_path, "drawn/a.png", "elsewhere/a.jpg")
     found = pairs(tmp_path / "drawn", task="segmentation", images=str(tmp_path / "elsewhere"))
     assert found == {"train": [("a.jpg", "a.png")]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("labelmap.txt", "sky:0, 0, 9::\nwet road:5, 5, 5::\n"),
+        ("label_colors.txt", '"0 0 9"\t"sky"\n"5 5 5"\t"wet road"\n'),
+        ("label_colors.txt", "sky 0 0 9\nwet road;5;5;5\n"),
+        ("class_dict.csv", "name,r,g,b\nsky,0.0,0.0,9.0\nwet road,5.0,5.0,5.0\n"),
+    ],
+)
+def test_class_lists_with_colours_as_people_save_them(tmp_path, name, text):
+    found = class_list.read(str(put(tmp_path / name, text)))
+    assert [(entry.id, entry.name, entry.colour) for entry in found] == [(0, "sky", 9), (1, "wet road", 0x050505)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("labelmap.txt", "sky:0,0,9::\nroad:5,x,5::\n", "line 2: .* is not NAME:R,G,B::"),
+        ("classes.txt", "My classes\n0 sky\n1 road\n", "line 1: .* is not an id and a name"),
+        ("label_colors.txt", "0 0 300 sky\n", "'sky' has a value over 255"),
+        ("classes.csv", "id,name\n0,\n", "line 2: name is empty"),
+    ],
+)
+def test_an_odd_line_does_not_turn_a_class_list_into_plain_names(tmp_path, name, text, words):
+    with pytest.raises(ValueError, match=words):
+        class_list.read(str(put(tmp_path / name, text)))
