@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from recordkit.images.class_masks import GREY_STEP, IGNORED, ClassMask, MaskContents
+from recordkit.images.class_masks import GREY_STEP, HALF_WHITE, IGNORED, ClassMask, MaskContents
 from recordkit.images.probe import ImageError
 
 
@@ -31,7 +31,7 @@ class IndexTable:
     by_colour: Mapping[int, int] = field(default_factory=dict)
     """The index of each colour (0xRRGGBB), if colours tell the classes apart."""
     is_binary: bool = False
-    """Whether all masks are black and white, so that 255 becomes class 1."""
+    """Whether all masks are black and white, so that 255 becomes class 1. Their edges may have been smoothed."""
 
     @classmethod
     def of(cls, masks: Iterable[MaskContents], stated: Mapping[int, int] | None = None) -> IndexTable:
@@ -44,23 +44,31 @@ class IndexTable:
         if is_coloured or _palettes_disagree(contents):
             return cls(stated or _numbered(colours))
         wide = [mask for mask in contents if mask.kind != "1-bit"]
+        if any(mask.is_smoothed for mask in wide):
+            return cls(is_binary=all(mask.is_black_and_white or mask.has_thin_greys for mask in wide))
         return cls(is_binary=all(mask.is_black_and_white for mask in wide) and any(mask.values[-1] for mask in wide))
 
     def indexes_in(self, mask: MaskContents) -> list[int]:
         """The index of each of a mask's values. Raises ImageError for a value that has none."""
         if self.by_colour:
             if unknown := [colour for colour in mask.colours if colour not in self.by_colour]:
-                raise ImageError(f"its colour {_as_text(unknown[0])} is not among the dataset's {len(self.by_colour)}")
+                raise ImageError(
+                    f"its colour {colour_as_text(unknown[0])} is not among the dataset's {len(self.by_colour)}"
+                )
             return [self.by_colour[colour] for colour in mask.colours]
         levels = list(mask.values)
         if mask.kind == "colour":
             if coloured := [colour for colour in levels if colour % GREY_STEP]:
-                raise ImageError(f"nothing tells which class its colour {_as_text(coloured[0])} stands for")
+                raise ImageError(f"nothing tells which class its colour {colour_as_text(coloured[0])} stands for")
             levels = [colour // GREY_STEP for colour in levels]
         if mask.kind == "16-bit":
             levels = [IGNORED if level == 0xFFFF else level for level in levels]
         if max(levels) > IGNORED:
             raise ImageError(f"it has the value {max(levels):,}, and 8 bits hold class ids only up to 254")
+        if self.is_binary and mask.has_thin_greys:
+            return [int(level >= HALF_WHITE) for level in levels]
+        if mask.is_smoothed:
+            raise ImageError(mask.describe_smoothing())
         # A black and white JPEG never marks ignored pixels, whatever the other masks hold.
         return [min(level, 1) for level in levels] if self.is_binary or mask.kind == "jpeg" else levels
 
@@ -79,9 +87,13 @@ class IndexTable:
         """What `apply` does to a mask, for a finding. None if the mask is 8-bit grey indexes already."""
         indexes = self.indexes_in(mask)
         if self.by_colour:
-            pairs = [f"{_as_text(colour)} is {index}" for colour, index in zip(mask.colours, indexes, strict=True)]
+            pairs = [
+                f"{colour_as_text(colour)} is {index}" for colour, index in zip(mask.colours, indexes, strict=True)
+            ]
             shown = pairs if len(pairs) <= 8 else [*pairs[:8], "..."]
             return f"the mask's colours are saved as class ids: {', '.join(shown)}"
+        if self.is_binary and mask.has_thin_greys:
+            return f"the mask's grey edges are cut at {HALF_WHITE}, and it is saved as the classes 0 and 1"
         if (self.is_binary or mask.kind == "jpeg") and mask.values[-1] > 1:
             return "the mask's 0 and 255 are saved as the classes 0 and 1"
         return None if mask.kind == "grey" else f"the {mask.kind} mask is saved as 8-bit grey class ids"
@@ -99,9 +111,10 @@ def _palettes_disagree(masks: Iterable[MaskContents]) -> bool:
 
 
 def _numbered(colours: set[int]) -> dict[int, int]:
-    """VOC's own indexes for its colours. Others count up from black, which is the background."""
+    """VOC's own indexes for its colours. Others count up from black, which is the background even if no mask has it."""
     if colours <= _VOC_INDEXES.keys():
         return {colour: _VOC_INDEXES[colour] for colour in colours}
+    colours = colours | {0}
     if len(colours) > IGNORED:
         raise ImageError(
             f"the masks have {len(colours):,} different colours, and 8 bits hold 255 classes; "
@@ -110,5 +123,5 @@ def _numbered(colours: set[int]) -> dict[int, int]:
     return {colour: index for index, colour in enumerate(sorted(colours))}
 
 
-def _as_text(colour: int) -> str:
+def colour_as_text(colour: int) -> str:
     return f"#{colour:06x}"

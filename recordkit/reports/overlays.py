@@ -84,7 +84,7 @@ def draw_class_mask(image: Image.Image, shown: ShownRecord, frame: Size) -> list
     values = masks.resize(mask.values, image.size)
     for value, (color, _) in legend.items():
         image.paste(color, mask=Image.fromarray((values == value) * np.uint8(_CLASS_MASK_OPACITY)))
-    labels, room = list(legend.values()), max(2, image.height // 2 // _LABEL_HEIGHT)
+    labels, room = list(dict.fromkeys(legend.values())), max(2, image.height // 2 // _LABEL_HEIGHT)
     if len(labels) > room:
         labels[room - 1 :] = [(_QUIET, f"and {len(labels) - room + 1} more")]
     for row, (color, name) in enumerate(labels):
@@ -107,16 +107,21 @@ def font() -> Any:
 def _legend(mask: ClassMask, shown: ShownRecord) -> dict[int, tuple[Color, str]]:
     """The colour and the name for each stored value but the background's."""
     contents = mask.contents()
+    if contents.has_thin_greys and contents.is_smoothed:
+        labels = IndexTable(is_binary=True).indexes_in(contents)
+        white = _class_color(1), "white, with smoothed edges"
+        return {value: white for value, label in zip(contents.values, labels, strict=True) if label}
     try:
         labels = IndexTable().indexes_in(contents)
     except ImageError:
         if mask.kind != "colour":
             raise
         return {rgb: ((rgb >> 16, rgb >> 8 & 255, rgb & 255), f"#{rgb:06x}") for rgb in contents.values if rgb}
-    # In a source dataset, a black and white mask is mostly of an object.
-    ignored = "255" if shown.origin.file is None and contents.is_black_and_white else "255 (ignored)"
+    # In a source dataset, a black and white mask is mostly of an object, which a white tint would hardly show.
+    is_object = shown.origin.file is None and contents.is_black_and_white
+    ignored = (_class_color(1), "255") if is_object else ((255, 255, 255), "255 (ignored)")
     return {
-        value: ((255, 255, 255), ignored) if label == IGNORED else (_class_color(label), shown.class_name(label))
+        value: ignored if label == IGNORED else (_class_color(label), shown.class_name(label))
         for value, label in zip(contents.values, labels, strict=True)
         if label
     }

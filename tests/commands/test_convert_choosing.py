@@ -94,7 +94,11 @@ def test_a_choice_that_cannot_apply_is_an_error(animals, out, options, message):
 
 def test_excluding_by_name_or_id(tmp_path, out):
     path = Coco(tmp_path).save()
-    run(path, out, exclude=put(tmp_path / "list.txt", "\ufeffsound0.jpg\r\n\r\n3\r\nimages/sound4.jpg\r\nsound5"))
+    run(
+        path,
+        out,
+        exclude=put(tmp_path / "list.txt", "\ufeffsound0.jpg\r\n\r\n3\r\nimages/sound4.jpg\r\nsound5\r\nsound0"),
+    )
     assert set(by_name(out)) == {"sound1.jpg", "sound3.jpg"}
     with pytest.raises(UsageError, match=r"'typo.jpg' \(line 2\)"):
         run(path, tmp_path / "other", exclude=put(tmp_path / "list.txt", "sound0.jpg\ntypo.jpg\n"))
@@ -221,6 +225,36 @@ def test_an_image_of_one_class_of_objects_is_an_example_of_it(tmp_path, out):
     folder = voc(tmp_path / "in", 2, cat=voc_object("cat") * 2, both=voc_object("cat") + voc_object("dog"))
     report = run(folder, out, task="classification")
     assert classes_in(out) == {0: 1, 1: 2} and [f.image for f in found(report, "label-conflict")] == ["both.jpg"]
+
+
+def test_an_object_of_unknown_class_leaves_its_image_without_a_class(tmp_path, out):
+    coco = Coco(tmp_path).add("doubtful.jpg", boxes=[[1, 1, 9, 9], [20, 20, 9, 9]])
+    coco.annotations[-1]["category_id"] = 99
+    report = run(coco.save(), out, task="classification")
+    assert [(f.image, f.action) for f in found(report, "label-unknown")] == [("doubtful.jpg", "refused")]
+    assert "doubtful.jpg" not in by_name(out)
+
+
+def test_a_colour_keeps_its_id_when_splits_are_converted_one_by_one(tmp_path, out):
+    for seed, (split, colours) in enumerate({"train": [(255, 0, 0), (0, 255, 0)], "val": [(255, 0, 0)]}.items()):
+        pixels = np.zeros((48, 64, 3), np.uint8)
+        pixels[:, : len(colours)] = colours
+        put(tmp_path / f"in{seed}/images/{split}.jpg", jpeg(seed))
+        put(tmp_path / f"in{seed}/masks/{split}.png", save(Image.fromarray(pixels), "PNG"))
+        run(tmp_path / f"in{seed}", out, name=split)
+    assert [mask_of(record)[0, :3].tolist() for record in by_name(out).values()] == [[2, 1, 0], [2, 0, 0]]
+    assert (out / "labels.txt").read_text() == "0:background\n1:#00ff00\n2:#ff0000\n"
+
+
+def test_a_class_is_chosen_by_its_new_name(animals, out):
+    run(animals, out, rename=["dog=cat", "cat=dog"], classes="cat")
+    assert sorted(name.split("/")[-1] for name in by_name(out)) == ["dog0.jpg", "dog1.jpg"]
+
+
+def test_copies_in_shards_and_in_a_dataset_stay_on_one_side(animals, tmp_path, out):
+    run(animals, tmp_path / "shards")
+    run([animals, tmp_path / "shards"], out, val_fraction=0.5)
+    assert audit(out, jobs=1).counts.get("split-leak") is None
 
 
 def test_the_summary_gives_each_trainers_values(out):

@@ -58,6 +58,42 @@ def test_every_form_becomes_the_same_indexes(data, kind, expected):
     assert np.array_equal(indexes, expected)
 
 
+def smoothed(levels):
+    return np.asarray(Image.fromarray(levels).resize((192, 128), Image.Resampling.BILINEAR))
+
+
+def test_smoothed_black_and_white_masks_are_cut_at_half_white():
+    soft = smoothed(BINARY * 255)
+    faint = np.zeros_like(soft)
+    faint[5, 5:8] = 40, 180, 40  # An object so small that it never reaches white.
+    results = converted(saved(soft), saved(np.dstack([soft] * 3)), saved(faint), saved(BINARY * 255))
+    for result, expected in zip(results, [soft >= 128, soft >= 128, faint >= 128, BINARY], strict=True):
+        assert np.array_equal(result, expected)
+
+
+def test_smoothed_edges_beside_classes_are_refused():
+    disc = np.hypot(*np.ogrid[-16:16, -24:24])
+    three_levels = np.select([disc < 7, disc < 14], [255, 128]).astype(np.uint8)
+    for files in ([saved(smoothed(BINARY * 255)), saved(IDS)], [saved(smoothed(three_levels))]):
+        with pytest.raises(ImageError, match="smoothed edges"):
+            converted(*files)
+
+
+def test_thin_classes_and_many_classes_are_no_smoothing():
+    lines = np.zeros((64, 64), np.uint8)
+    lines[0], lines[10], lines[20], lines[30] = 255, 1, 2, 3
+    outlined = BINARY * 255
+    outlined[16, 16:] = 128
+    many = np.kron(np.arange(256, dtype=np.uint8).reshape(16, 16), np.ones((6, 6), np.uint8))
+    speckled = np.random.default_rng(0).integers(0, 256, (32, 32), np.uint8)
+    for ids in (lines, outlined, many, speckled):
+        assert np.array_equal(converted(saved(ids))[0], ids)
+
+
+def test_no_colour_but_black_is_the_background():
+    assert np.array_equal(converted(saved(painted(BINARY, {0: (0, 255, 0), 1: (255, 0, 0)})))[0], BINARY + 1)
+
+
 def test_255_stays_ignored_where_other_masks_have_classes():
     assert np.array_equal(converted(saved(BINARY * 255), saved(IDS))[0], BINARY * 255)
 

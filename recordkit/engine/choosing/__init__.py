@@ -12,10 +12,11 @@ from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
 from recordkit.core.text import plural, some_of
 from recordkit.engine.choosing import options
+from recordkit.engine.choosing.exclusions import read_exclusions
 from recordkit.engine.choosing.merging import Class, MergedClasses
 from recordkit.engine.choosing.reading import read_rows, task_of
 from recordkit.engine.choosing.result import chosen_inputs
-from recordkit.engine.choosing.rows import Rows, classes_in_val, divide, keep_at_most
+from recordkit.engine.choosing.rows import ExampleRows, classes_in_val, divide, keep_at_most
 from recordkit.engine.choosing.splits import split_to_divide
 from recordkit.options.option import Settings
 from recordkit.options.shared import KEEP_EMPTY, MASKS, NEAR_DUPLICATES, SEED
@@ -40,13 +41,18 @@ def choose(
     """Apply the options that choose and split. Without `is_strict`, a --rename that matches nothing is only a note."""
     task = task_of(inputs, settings)
     _refuse_what_cannot_apply(task, settings)
-    rows = read_rows(inputs, settings, task, target.copies_records(inputs, settings), runner)
+    exclusions = read_exclusions(settings[options.EXCLUDE], inputs.schemas)
+    report.notes += exclusions.notes()
+    rows = read_rows(inputs, settings, task, exclusions, target.copies_records(inputs, settings), runner)
     spaces = list(dict.fromkeys(some.space for some in rows))
     for space in spaces:
         space.learn(some.census for some in rows if some.space is space)
     need_ids = settings[options.RENUMBER] or task != "detection" or any(space.task != task for space in spaces)
     classes = MergedClasses(spaces, settings[RENAME], settings[options.SAME_CLASSES], need_ids)
     report.notes += classes.notes
+    if task == "detection" and any(space.masks and space.masks.is_binary for space in spaces):
+        note = "The masks are black and white, so each connected white region is an object of class 1."
+        report.notes.append(note if all(e.name for e in classes.all) else f"{note} --rename 1=NAME gives it a name.")
     _check_renames(classes, rows, settings, report, is_strict)
     for some in rows:
         some.count_images(classes)
@@ -64,23 +70,29 @@ def choose(
 
 
 def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
-    for option in options.CLASS_CHOICES if task not in ("detection", "classification", "segmentation") else ():
-        if settings.is_changed(option):
+    for option in options.CLASS_CHOICES:
+        if settings.is_changed(option) and task not in ("detection", "classification", "segmentation"):
             raise UsageError(f"{option.flag} needs classes, and no known schema finds any in these records")
-    for option in IMAGE_OPTIONS if task is None else ():
-        if settings.is_changed(option):
+    for option in IMAGE_OPTIONS:
+        if settings.is_changed(option) and task is None:
             raise UsageError(f"{option.flag} needs images, and no known schema finds any in these records")
-    for option in (VAL_BY, NEAR_DUPLICATES):
-        if settings.is_changed(option) and not settings[VAL_FRACTION]:
-            raise UsageError(f"{option.flag} says how --val-fraction divides the data; give that too")
+    if settings.is_changed(VAL_BY) and not settings[VAL_FRACTION]:
+        raise UsageError("--val-by says how --val-fraction divides the data; give that too")
+    if settings[NEAR_DUPLICATES] and not settings[VAL_FRACTION]:
+        raise UsageError(
+            "--near-duplicates says how --val-fraction divides the data; give that too, "
+            "or drop such copies with `recordkit repair --drop-duplicates --near-duplicates`"
+        )
     if settings[VAL_BY] == "class" and task != "classification":
         raise UsageError("--val-by class needs one class for each image")
-    if settings[NEAR_DUPLICATES] and (task is None or settings[VAL_BY] == "class"):
-        raise UsageError("--near-duplicates applies where images are set aside one by one")
+    if settings[NEAR_DUPLICATES] and task is None:
+        raise UsageError("--near-duplicates needs images, and no known schema finds any in these records")
+    if settings[NEAR_DUPLICATES] and settings[VAL_BY] == "class":
+        raise UsageError("--val-by class sets whole classes aside whatever their images; leave out --near-duplicates")
 
 
 def _check_renames(
-    classes: MergedClasses, rows: Sequence[Rows], settings: Settings, report: ReportFields, is_strict: bool
+    classes: MergedClasses, rows: Sequence[ExampleRows], settings: Settings, report: ReportFields, is_strict: bool
 ) -> None:
     spaces = {some.space for some in rows} if settings[RENAME] else set()
     known = {category.name or str(category.id) for space in spaces for category in space.categories}
@@ -114,24 +126,30 @@ def _choose_classes(classes: MergedClasses, settings: Settings, report: ReportFi
 
 
 def _choose_rows(
-    rows: Sequence[Rows], classes: MergedClasses, task: Task | None, settings: Settings, report: ReportFields
+    rows: Sequence[ExampleRows], classes: MergedClasses, task: Task | None, settings: Settings, report: ReportFields
 ) -> None:
     classes_left_out = sum(not entry.is_kept for entry in classes.all)
     counts = {options.EXCLUDE.flag: _left_out(rows)}
-    for some in rows if classes_left_out and task == "classification" else ():
-        some.is_kept &= some.has_a_kept_class() | some.spread([not entries for entries in some.classes])
+    if classes_left_out and task == "classification":
+        for some in rows:
+            some.is_kept &= ~some.has_only_unwanted_classes()
     counts["their class"] = _left_out(rows) - sum(counts.values())
-    for split in dict.fromkeys(some.split for some in rows) if settings[options.LIMIT] else ():
+    if limit := settings[options.LIMIT]:
         seed = None if settings[SHUFFLE] is False else settings[SEED]
-        own = [some for some in rows if some.split == split]
-        keep_at_most(settings[options.LIMIT] or 0, own, _needs_a_class(task, settings), seed)
+        for split in dict.fromkeys(some.split for some in rows):
+            keep_at_most(limit, [some for some in rows if some.split == split], _needs_a_class(task, settings), seed)
     counts[options.LIMIT.flag] = _left_out(rows) - sum(counts.values())
     boxes = sum(some.objects_left_out(classes) for some in rows) if classes_left_out else 0
     if any(settings.is_changed(option) for option in options.CHOOSING if option is not RENAME):
         report.details["left_out"] = {"records": _left_out(rows), "boxes": boxes, "classes": classes_left_out}
     reasons = [f"{plural(count, 'example')} for {reason}" for reason, count in counts.items() if count]
-    if reasons := reasons + [f"{plural(boxes, 'box')} for their class"] * bool(boxes):
+    if boxes:
+        reasons.append(f"{plural(boxes, 'box')} for their class")
+    if reasons:
         report.notes.append(f"Left out as asked: {', '.join(reasons)}.")
+    is_any_emptied = boxes and any((some.is_kept & some.has_only_unwanted_classes()).any() for some in rows)
+    if is_any_emptied and _needs_a_class(task, settings):
+        report.notes.append("Images that hold only other classes are refused. --keep-empty keeps them as backgrounds.")
 
 
 def _renumber(classes: MergedClasses, last: set[Class], report: ReportFields) -> None:
@@ -142,7 +160,7 @@ def _renumber(classes: MergedClasses, last: set[Class], report: ReportFields) ->
         report.notes.append(f"The classes are renumbered: {some_of(moved, len(moved))}. --format json lists them all.")
 
 
-def _left_out(rows: Sequence[Rows]) -> int:
+def _left_out(rows: Sequence[ExampleRows]) -> int:
     return sum(int((~some.is_kept).sum()) for some in rows)
 
 
@@ -150,7 +168,7 @@ def _needs_a_class(task: Task | None, settings: Settings) -> bool:
     return task == "detection" and not settings[KEEP_EMPTY]
 
 
-def _divide(rows: Sequence[Rows], task: Task | None, settings: Settings, runner: Runner) -> str | None:
+def _divide(rows: Sequence[ExampleRows], task: Task | None, settings: Settings, runner: Runner) -> str | None:
     """The split that becomes train and val, if one does."""
     if not (fraction := settings[VAL_FRACTION]):
         return None

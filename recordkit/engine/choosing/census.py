@@ -23,7 +23,7 @@ from recordkit.sources.recast import NO_CLASS, class_keys
 from recordkit.sources.splits import batches
 from recordkit.targets.shards.series import HUGE_ID
 
-Contents = frozenset[ClassKey] | MaskContents | None
+ExampleContents = frozenset[ClassKey] | MaskContents | None
 """The classes of an example, or the values of its mask. None stands for an example that is sure to be refused."""
 
 
@@ -31,8 +31,8 @@ Contents = frozenset[ClassKey] | MaskContents | None
 class Census:
     """The examples of one byte range, or of one split of a dataset. Each takes a few numbers."""
 
-    contents: dict[Contents, int] = field(default_factory=dict)
-    """A number for each distinct `Contents` that occurs. `content_numbers` has that number for each example."""
+    contents: dict[ExampleContents, int] = field(default_factory=dict)
+    """A number for each distinct `ExampleContents` that occurs. `content_numbers` has that number for each example."""
     content_numbers: array[int] = field(default_factory=lambda: array("i"))
     offsets: array[int] = field(default_factory=lambda: array("q"))
     image_marks: array[int] = field(default_factory=lambda: array("Q"))
@@ -51,7 +51,7 @@ class Census:
     def __len__(self) -> int:
         return len(self.content_numbers)
 
-    def add(self, contents: Contents, entries: Sequence[str] = ()) -> None:
+    def add(self, contents: ExampleContents, entries: Sequence[str] = ()) -> None:
         if entries:
             self.excluded.append(len(self))
             self.matched.update(entries)
@@ -85,7 +85,7 @@ def census_of_range(exclusions: Exclusions, with_marks: bool, reader: Reader) ->
                 census.highest_image_id = max(census.highest_image_id, number if number < HUGE_ID else 0)
             if with_marks:
                 image = sample.image if sample else None
-                census.image_marks.append(len(image) << 32 | crc32c(image) if image else 0)
+                census.image_marks.append(_image_mark(image) if image else 0)
                 census.photo_marks.append(_photo_mark(sample) if sample else 0)
     return census
 
@@ -94,7 +94,7 @@ _NO_IMAGE = Sample()
 _NO_CLASSES = frozenset[ClassKey]()
 
 
-def _contents_of_record(sample: Sample, census: Census) -> Contents:
+def _contents_of_record(sample: Sample, census: Census) -> ExampleContents:
     if sample.class_mask is not None:
         return _mask_contents(sample.class_mask)
     classes = census.classes_of(sample)
@@ -103,11 +103,10 @@ def _contents_of_record(sample: Sample, census: Census) -> Contents:
 
 def census_of_samples(samples: Sequence[Sample], has_boxes: bool, exclusions: Exclusions, runner: Runner) -> Census:
     census, files = Census(), [sample.class_mask_file for sample in samples if sample.class_mask_file]
-    masks = (
-        mask for some in runner.map(_read_masks, batches(files, 100), "Reading masks" * bool(files)) for mask in some
-    )
+    results = runner.map(_read_masks, batches(files, 100), "Reading masks" if files else "")
+    masks = (mask for some in results for mask in some)
     for sample in samples:
-        contents: Contents = next(masks) if sample.class_mask_file else census.classes_of(sample)
+        contents: ExampleContents = next(masks) if sample.class_mask_file else census.classes_of(sample)
         is_hopeless = sample.image_file is None or (has_boxes and sample.objects is None)
         entries = exclusions.naming(sample.annotation_file or "", sample.record_offset, sample.key, sample)
         census.add(None if is_hopeless else contents, entries)
@@ -115,10 +114,14 @@ def census_of_samples(samples: Sequence[Sample], has_boxes: bool, exclusions: Ex
     return census
 
 
-def marks_of_samples(samples: Sequence[Sample], runner: Runner) -> tuple[list[int], list[int]]:
-    """The marks of the images and of the photos. Only files that share their size with another are read."""
+def marks_of_samples(
+    samples: Sequence[Sample], others: Sequence[Census], runner: Runner
+) -> tuple[list[int], list[int]]:
+    """The marks of the images and of the photos. Only files that share their size with another image are read."""
     files = [sample.image_file for sample in samples]
     sizes = Counter(file.size for file in files if file and file.size)
+    if sizes:
+        sizes.update(size for census in others for mark in census.image_marks if (size := mark >> 32) in sizes)
     paths = [file.path for file in files if file and sizes[file.size] > 1]
     results = runner.map(_file_marks, batches(paths), "Looking for copies")
     marks = dict(zip(paths, (mark for some in results for mark in some), strict=True))
@@ -126,16 +129,17 @@ def marks_of_samples(samples: Sequence[Sample], runner: Runner) -> tuple[list[in
 
 
 def _file_marks(paths: Sequence[str]) -> list[int]:
-    return [_mark(storage.read_bytes(path)) for path in paths]
+    return [_image_mark(storage.read_bytes(path)) for path in paths]
+
+
+def _image_mark(image: bytes) -> int:
+    """Its size and its checksum. Should two images share a mark by chance, they only stay on one side."""
+    return len(image) << 32 | int(crc32c(image))
 
 
 def _photo_mark(sample: Sample) -> int:
     photo, is_augmented, _ = (sample.name or "").partition(".rf.")
-    return _mark(ascii(photo).encode()) if is_augmented else 0
-
-
-def _mark(data: bytes) -> int:
-    return int.from_bytes(hashlib.sha256(data).digest()[:8], "little")
+    return int.from_bytes(hashlib.sha256(ascii(photo).encode()).digest()[:8], "little") if is_augmented else 0
 
 
 def _read_masks(files: Sequence[StoredFile]) -> list[MaskContents | None]:

@@ -1,7 +1,8 @@
-"""What `--exclude FILE` names: the lines of a list, or the records with errors in an audit's JSON report."""
+"""What `--exclude FILE` names: the lines of a list, or the records that failed an audit, by its JSON report."""
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -15,16 +16,21 @@ from recordkit.core.sample import Sample
 from recordkit.core.text import decode_text, numbered_lines, quoted, some_of, valid_unicode
 
 
-class _Finding(msgspec.Struct):
-    severity: str
+class _Place(msgspec.Struct):
     file: str
     offset: int | None = None
     image: str | None = None
     image_id: str | None = None
 
 
+class _Finding(_Place, kw_only=True):
+    severity: str
+    other: _Place | None = None
+
+
 class _Report(msgspec.Struct):
     findings: list[_Finding]
+    fail_on: str = "error"
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,10 @@ class Exclusions:
     """A report's records, by the path of the input and the offset."""
     images: dict[tuple[str | None, str | None], set[str]] = field(default_factory=dict)
     """For the name and id of each of a report's images of a dataset, the annotation files that have it at fault."""
-    has_errors: bool = False
+    has_failures: bool = False
+    fail_on: str = "error"
+    warnings_passed_over: int = 0
+    """How many warnings about records a report has, if the audit did not fail on them."""
 
     def naming(self, file: str, offset: int | None, key: int | None, sample: Sample) -> Sequence[str]:
         """The entries that name an example."""
@@ -48,12 +57,10 @@ class Exclusions:
             is_named = (file, offset) in self.records or any(_may_be(path, file) for path in reported)
             return [self.path] if is_named else ()
         number = sample.image_id or (None if key is None else str(key))
-        if name in self.lines or number in self.lines:
-            return [entry for entry in (name, number) if entry and entry in self.lines]
         spellings = _endings(sample.image_file.path if sample.image_file else name.replace("\\", "/"))
         # A bare number means an id where there are ids, and not a file that happens to be called so.
         stem = storage.stem(name) if name and not (number and storage.stem(name).isdecimal()) else ""
-        return [entry for entry in (*spellings, stem) if entry in self.lines]
+        return [entry for entry in (name, number, *spellings, stem) if entry and entry in self.lines]
 
     def require_matches(self, matched: Collection[str]) -> None:
         if unmatched := [
@@ -62,8 +69,17 @@ class Exclusions:
             raise UsageError(
                 f"--exclude {self.path}: no image has the name, id or key {some_of(unmatched, len(unmatched))}"
             )
-        if self.has_errors and not matched:
-            raise UsageError(f"--exclude {self.path}: none of its errors is in a record of these inputs")
+        if self.has_failures and not matched:
+            failures = "errors" if self.fail_on == "error" else "findings"
+            raise UsageError(f"--exclude {self.path}: none of its {failures} is in a record of these inputs")
+
+    def notes(self) -> list[str]:
+        if not self.warnings_passed_over:
+            return []
+        return [
+            f"--exclude {self.path} leaves out no record for a warning, of which it has {self.warnings_passed_over:,}. "
+            "To leave those records out too, run the audit with --fail-on warning."
+        ]
 
 
 def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusions:
@@ -74,18 +90,28 @@ def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusio
         if not re.match(r'\s*\{\s*"', text):
             lines = {line.strip('"').replace("\\", "/").removeprefix("./"): n for n, line in numbered_lines(text)}
             return Exclusions(path, lines)
-        findings = msgspec.json.decode(text, type=_Report).findings
+        report = msgspec.json.decode(text, type=_Report)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"--exclude {path} is neither a list nor the JSON report of an audit: {error}") from None
-    errors = [f for f in findings if f.severity == "error" and (f.offset is not None or f.image or f.image_id)]
-    inputs = {
-        reported: _same_file(reported, record_files) for reported in {f.file for f in errors if f.offset is not None}
-    }
-    records = frozenset((inputs[f.file], f.offset) for f in errors if f.offset is not None)
+    return _of_report(path, report, record_files)
+
+
+def _of_report(path: str, report: _Report, record_files: Collection[str]) -> Exclusions:
+    placed = [f for f in report.findings if f.offset is not None or f.image or f.image_id]
+    failures = [f for f in placed if f.severity in ("error", report.fail_on)]
+    input_for = functools.cache(lambda reported: _same_file(reported, record_files))
+    records: set[tuple[str, int]] = set()
     images: dict[tuple[str | None, str | None], set[str]] = {}
-    for finding in (finding for finding in errors if finding.offset is None):
-        images.setdefault((finding.image, finding.image_id), set()).add(finding.file)
-    return Exclusions(path, {}, records, images, bool(errors))
+    for finding in failures:
+        place: _Place = finding
+        # Of two copies, the report names one. If that is in a benchmark or another file that stays, the other goes.
+        if finding.other and not input_for(finding.file) and input_for(finding.other.file):
+            place = finding.other
+        if place.offset is None:
+            images.setdefault((place.image, place.image_id), set()).add(place.file)
+        else:
+            records.add((input_for(place.file), place.offset))
+    return Exclusions(path, {}, frozenset(records), images, bool(failures), report.fail_on, len(placed) - len(failures))
 
 
 def _same_file(reported: str, paths: Collection[str]) -> str:

@@ -56,6 +56,8 @@ class MergedClasses:
         for entry in self.all:
             for title in entry.titles:
                 by_title.setdefault(title, []).append(entry)
+        for title, bearers in by_title.items():  # A name that a class has now wins over one that another class had.
+            by_title[title] = [entry for entry in bearers if entry.name == title] or bearers
         for entry in self.all:
             if entry.rank is not None:
                 by_title.setdefault(str(entry.rank + self._first_label), [entry])
@@ -125,7 +127,9 @@ class MergedClasses:
                     waiting.append(self.all[-1])
                 self._taken.add(wish)
             elif space.is_dataset and counts[name] > 1 and category.name == name:
-                self.notes += [note for note in [_merged(counts[name], name)] if note not in self.notes]
+                note = f"{counts[name]} classes are called {quoted(name)}, and become one."
+                if note not in self.notes:
+                    self.notes.append(note)
             entry = self._of[space, category] = self._by_identity[identity]
             entry.keypoints = entry.keypoints or category.keypoints
             entry.titles |= {category.name, name, space.stated.display_names.get(category.id or 0, "")} - {""}
@@ -133,7 +137,3 @@ class MergedClasses:
         for rank, entry in enumerate(waiting, following):
             entry.rank = rank
             self._taken.add(rank)
-
-
-def _merged(count: int, name: str) -> str:
-    return f"{count} classes are called {quoted(name)}, and become one."

@@ -35,7 +35,8 @@ EXCLUDE: Option[str | None] = Option(
     "exclude",
     str,
     None,
-    "Leave out the image names, ids or .rec keys in this file, or the records with errors in this JSON report.",
+    "Leave out the image names, ids or .rec keys in this file, or the records that failed the audit of this JSON "
+    "report: those with errors, and after --fail-on warning those with warnings too.",
     "FILE",
     parse=storage.as_path,
     topic="choosing",

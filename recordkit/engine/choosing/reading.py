@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from recordkit.containers.files import RecordFile
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.engine.choosing.census import Census, census_of_range, census_of_samples
-from recordkit.engine.choosing.exclusions import read_exclusions
-from recordkit.engine.choosing.options import CHOOSING, EXCLUDE, TASK
-from recordkit.engine.choosing.rows import Rows
+from recordkit.engine.choosing.exclusions import Exclusions
+from recordkit.engine.choosing.options import CHOOSING, TASK
+from recordkit.engine.choosing.rows import ExampleRows
 from recordkit.engine.choosing.spaces import ClassSpace, space_of_dataset, spaces_of_files
 from recordkit.engine.choosing.splits import common_names, split_names_of_files
 from recordkit.engine.reader import map_parts
@@ -58,14 +58,16 @@ def task_of(inputs: Inputs, settings: Settings) -> Task | None:
     return asked or tasks[first]
 
 
-def read_rows(inputs: Inputs, settings: Settings, task: Task | None, is_copied: bool, runner: Runner) -> list[Rows]:
+def read_rows(
+    inputs: Inputs, settings: Settings, task: Task | None, exclusions: Exclusions, is_copied: bool, runner: Runner
+) -> list[ExampleRows]:
     """The rows of all inputs. Record files are read only if some choice depends on their records; else their rows
     have an empty census. `is_copied` tells that the target takes such records as they are."""
     files = [file for file in inputs.files if not file.defect]
     splits = split_names_of_files(inputs, files)
     files = _in_image_set(files, splits, settings[IMAGE_SET], inputs.paths[0])
     common = common_names([{splits[file.path] for file in files}, *(dataset.splits for dataset in inputs.datasets)])
-    spaces, exclusions = spaces_of_files(inputs, files), read_exclusions(settings[EXCLUDE], inputs.schemas)
+    spaces = spaces_of_files(inputs, files)
     ranges, censuses = byte_ranges([inputs.origin(file) for file in files]), []
     if files and _needs_census(inputs, files, list(spaces.values()), settings, task, is_copied):
         count = functools.partial(census_of_range, exclusions, bool(settings[VAL_FRACTION]))
@@ -75,16 +77,17 @@ def read_rows(inputs: Inputs, settings: Settings, task: Task | None, is_copied: 
             for part, (at, _) in zip(ranges, results, strict=True)
         ]
         censuses = [census for _, census in results]
-    rows = [
-        Rows(part, common.get(name, name), spaces[part.file.path], census)
-        for part, census in zip(ranges, censuses or [Census() for _ in ranges], strict=True)
-        for name in [splits[part.file.path]]
-    ]
+    rows = []
+    for part, census in zip(ranges, censuses or [Census() for _ in ranges], strict=True):
+        name = splits[part.file.path]
+        rows.append(ExampleRows(part, common.get(name, name), spaces[part.file.path], census))
     for dataset in inputs.datasets:
         space = space_of_dataset(dataset)
         for name, samples in (dataset.splits or {"train": []}).items():
             census = census_of_samples(samples, dataset.task == "detection", exclusions, runner)
-            rows.append(Rows(SampleList(dataset.origin(name), samples), common.get(name, name), space, census, dataset))
+            rows.append(
+                ExampleRows(SampleList(dataset.origin(name), samples), common.get(name, name), space, census, dataset)
+            )
     exclusions.require_matches({entry for some in rows for entry in some.census.matched})
     return rows
 

@@ -124,7 +124,15 @@ def _draw(thing: Object, frame: Size) -> masks.Mask:
 
 def _as_class(sample: Sample) -> Sample:
     """An image whose objects are all of one class is an example of that class."""
-    keys = {key for key in class_keys(sample) if key[0] is not None}
+    objects = {index: thing for index, thing in enumerate(sample.objects or ()) if thing.name != LEFT_OUT}
+    # An object that cannot be read, or whose class is unknown, might be of another class.
+    for defect in sample.defects:
+        if defect.box in objects and is_error(defect):
+            return _refused(sample, replace(defect, box=None))
+    for thing in objects.values():
+        if thing.label is None:
+            return _refused(sample, Defect("label-unknown", f"{describe_origin(thing)}an object has no known class"))
+    keys = {(thing.label, thing.name) for thing in objects.values()}
     defects = tuple(defect for defect in sample.defects if defect.box is None)
     sample = replace(sample, objects=None, vector=None, defects=defects)
     if not keys:

@@ -10,7 +10,7 @@ from recordkit.core.sample import ClassKey, Defect
 from recordkit.core.text import quoted
 from recordkit.engine.choosing.merging import Class, MergedClasses
 from recordkit.engine.choosing.recasting import Recasting
-from recordkit.engine.choosing.rows import Flags, Rows
+from recordkit.engine.choosing.rows import ExampleRows, Flags
 from recordkit.engine.choosing.spaces import ClassSpace
 from recordkit.images.class_masks import IGNORED
 from recordkit.layout.labelmap import LabelMap
@@ -28,7 +28,7 @@ from recordkit.targets.checks import EXIF
 
 def chosen_inputs(
     inputs: Inputs,
-    rows: Sequence[Rows],
+    rows: Sequence[ExampleRows],
     classes: MergedClasses,
     task: Task | None,
     divided: str | None,
@@ -81,13 +81,13 @@ def _emptied(dataset: Dataset, chosen: Chosen) -> Dataset:
     return dataclasses.replace(dataset, splits={}, categories=named, shift=1 - chosen.first_label, task=chosen.task)
 
 
-def _destinations(rows: Rows, divided: str | None) -> Iterator[tuple[str, Flags]]:
+def _destinations(rows: ExampleRows, divided: str | None) -> Iterator[tuple[str, Flags]]:
     yield "train" if rows.split == divided else rows.split, rows.is_kept & ~rows.is_val
     if rows.split == divided:
         yield "val", rows.is_val
 
 
-def _add_samples(rows: Rows, dataset: Dataset, recast: Recasting, divided: str | None, chosen: Chosen) -> None:
+def _add_samples(rows: ExampleRows, dataset: Dataset, recast: Recasting, divided: str | None, chosen: Chosen) -> None:
     """The annotations are at hand, so only what needs a mask or an image is left to the workers."""
     for split, flags in _destinations(rows, divided):
         samples = rows.samples(flags)
@@ -105,7 +105,7 @@ def _add_samples(rows: Rows, dataset: Dataset, recast: Recasting, divided: str |
         chosen.recasts[dataset.path, 0] = dataclasses.replace(recast, classes={}, faults={})
 
 
-def _add_ranges(rows: Rows, recast: Recasting, divided: str | None, chosen: Chosen) -> None:
+def _add_ranges(rows: ExampleRows, recast: Recasting, divided: str | None, chosen: Chosen) -> None:
     part = rows.part
     assert isinstance(part, ByteRange)
     has_label_map = chosen.labels.names and part.origin.format == "tfrecord"
@@ -127,7 +127,7 @@ def _add_ranges(rows: Rows, recast: Recasting, divided: str | None, chosen: Chos
         chosen.recasts[part.origin.path, part.start] = recast
 
 
-def _recasting(rows: Rows, classes: MergedClasses, lowest: int, chosen: Chosen, settings: Settings) -> Recasting:
+def _recasting(rows: ExampleRows, classes: MergedClasses, lowest: int, chosen: Chosen, settings: Settings) -> Recasting:
     space, changes, faults = rows.space, dict[ClassKey, ClassKey](), {}
     keys = {key for contents in rows.census.contents for key in space.keys_in(contents)} | set(rows.census.classes)
     for key in sorted(keys, key=repr):

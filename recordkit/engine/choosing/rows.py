@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recordkit.core.numbers import random_order
 from recordkit.core.sample import Sample
 from recordkit.engine.choosing.census import Census, marks_of_samples
 from recordkit.engine.choosing.merging import Class, MergedClasses
 from recordkit.engine.choosing.spaces import ClassSpace
-from recordkit.engine.choosing.splits import random_order, set_aside
+from recordkit.engine.choosing.splits import set_aside
 from recordkit.engine.copies import first_copies
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Dataset
@@ -27,7 +28,7 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(eq=False)
-class Rows:
+class ExampleRows:
     """The examples of one byte range, or of one split of a dataset."""
 
     part: Part
@@ -68,6 +69,10 @@ class Rows:
     def has_a_kept_class(self) -> Flags:
         return self.spread([any(entry.is_kept for entry in entries) for entries in self.classes])
 
+    def has_only_unwanted_classes(self) -> Flags:
+        has_a_class: Flags = self.spread([bool(entries) for entries in self.classes])
+        return has_a_class & ~self.has_a_kept_class()
+
     def is_hopeful(self, needs_a_class: bool) -> Flags:
         """Whether each example is likely to be written, as far as that shows before its image is decoded."""
         is_whole: Flags = self.spread([contents is not None for contents in self.census.contents])
@@ -88,7 +93,7 @@ class Rows:
         return dataclasses.replace(self.part, only=np.asarray(self.census.offsets, np.int64)[flags])
 
 
-def keep_at_most(limit: int, rows: Sequence[Rows], needs_a_class: bool, seed: int | None) -> None:
+def keep_at_most(limit: int, rows: Sequence[ExampleRows], needs_a_class: bool, seed: int | None) -> None:
     """Keep `limit` examples in the rows of one split: a random sample, or the first ones if there is no seed."""
     candidates = np.flatnonzero(np.concatenate([some.is_kept & some.is_hopeful(needs_a_class) for some in rows]))
     if len(candidates) <= limit:
@@ -100,11 +105,17 @@ def keep_at_most(limit: int, rows: Sequence[Rows], needs_a_class: bool, seed: in
 
 
 def divide(
-    rows: Sequence[Rows], fraction: float, seed: int, needs_a_class: bool, by_class: bool, near: bool, runner: Runner
+    rows: Sequence[ExampleRows],
+    fraction: float,
+    seed: int,
+    needs_a_class: bool,
+    by_class: bool,
+    near: bool,
+    runner: Runner,
 ) -> None:
     """Set `is_val` in the rows of one split. Copies of an image stay on one side."""
     samples = [sample for some in rows if some.dataset for sample in some.samples(some.is_kept)]
-    own_marks = [iter(marks) for marks in marks_of_samples(samples, runner)]
+    own_marks = [iter(marks) for marks in marks_of_samples(samples, [some.census for some in rows], runner)]
     columns: list[list[NDArray[Any]]] = [[], []]
     for some in rows:
         for column, own, stored in zip(
@@ -118,31 +129,31 @@ def divide(
     if by_class:
         # One photo under two identities must not chain them together.
         marks = [np.concatenate([_class_marks(some)[some.is_kept] for some in rows])]
-    elif near or len({bool(some.dataset) for some in rows}) > 1:
-        marks.append(_picture_marks(rows, near, runner))
+    elif near:
+        marks.append(_picture_marks(rows, runner))
     is_hopeful = np.concatenate([some.is_hopeful(needs_a_class)[some.is_kept] for some in rows])
     is_val = set_aside(is_hopeful, marks, fraction, seed)
     for some, own_flags in zip(rows, _cut(is_val, [int(some.is_kept.sum()) for some in rows]), strict=True):
         some.is_val[some.is_kept] = own_flags
 
 
-def classes_in_val(rows: Sequence[Rows]) -> set[Class]:
+def classes_in_val(rows: Sequence[ExampleRows]) -> set[Class]:
     numbers = ((some, Counter(np.asarray(some.census.content_numbers)[some.is_val].tolist())) for some in rows)
     return {entry for some, counts in numbers for number in counts for entry in some.classes[number]}
 
 
-def _class_marks(rows: Rows) -> NDArray[Any]:
+def _class_marks(rows: ExampleRows) -> NDArray[Any]:
     return rows.spread([min(map(id, entries), default=0) for entries in rows.classes], np.uint64)
 
 
-def _picture_marks(rows: Sequence[Rows], near: bool, runner: Runner) -> NDArray[Any]:
+def _picture_marks(rows: Sequence[ExampleRows], runner: Runner) -> NDArray[Any]:
     is_example = [some.is_kept.copy() for some in rows]
     for some, flags in zip(rows, is_example, strict=True):
         flags[some.census.damaged] = False
     parts = [part for some, flags in zip(rows, is_example, strict=True) for part in some.kept_parts(flags)]
     among_kept = np.concatenate([flags[some.is_kept] for some, flags in zip(rows, is_example, strict=True)])
     marks = np.zeros(len(among_kept), np.int64)
-    marks[among_kept] = np.asarray(first_copies(parts, runner, near=near), np.int64) + 1
+    marks[among_kept] = np.asarray(first_copies(parts, runner), np.int64) + 1
     return marks
 
 

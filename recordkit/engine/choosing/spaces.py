@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.core.sample import ClassKey
-from recordkit.engine.choosing.census import Census, Contents
+from recordkit.engine.choosing.census import Census, ExampleContents
 from recordkit.images.class_masks import IGNORED, MaskContents
-from recordkit.images.index_table import IndexTable
+from recordkit.images.index_table import IndexTable, colour_as_text
 from recordkit.images.probe import ImageError
 from recordkit.layout import naming
 from recordkit.layout.labelmap import LabelMap
@@ -51,6 +51,10 @@ class ClassSpace:
             masks.update(contents for contents in census.contents if isinstance(contents, MaskContents))
         if self.task == "segmentation":
             self.masks = IndexTable.of(masks, self.colours)
+            if not self.categories:
+                # A colour's number depends on the other colours. As a name, it means the same in another dataset.
+                numbered = sorted((label, colour) for colour, label in self.masks.by_colour.items())
+                self.categories += [Category(label, colour_as_text(colour)) for label, colour in numbered if label]
             counts.update({key for contents in masks for key in self.keys_in(contents)})
         for category in self.categories:
             self._enter(category)
@@ -68,7 +72,7 @@ class ClassSpace:
         if not self.is_dataset:
             self.categories.sort(key=lambda category: (category.id is None, category.id or 0, category.name))
 
-    def keys_in(self, contents: Contents) -> Iterable[ClassKey]:
+    def keys_in(self, contents: ExampleContents) -> Iterable[ClassKey]:
         if not isinstance(contents, MaskContents):
             return contents or ()
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.core.errors import UsageError
+from recordkit.core.numbers import random_order
 from recordkit.layout import naming
 from recordkit.layout.splits import TRAIN_AND_VAL, split_in, split_of
 from recordkit.sources.inputs import Inputs
@@ -59,12 +59,6 @@ def split_to_divide(names: Sequence[str]) -> str:
     if len(candidates) != 1 or (len(names) > 1 and "val" in kinds.values()):
         raise UsageError(f"the source has the splits {', '.join(names)}; use --val-fraction with --image-set")
     return candidates[0]
-
-
-def random_order(count: int, *seeds: int) -> NDArray[np.intp]:
-    """The order of `core.numbers.permutation`, in 16 bytes for each item."""
-    draw = random.Random(repr(seeds)).random
-    return np.argsort(np.fromiter((draw() for _ in range(count)), float, count), kind="stable")
 
 
 def set_aside(
