@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import keras
 import numpy as np
@@ -131,3 +132,9 @@ def test_a_late_record_that_differs_is_parsed_too(out):
     path = write(out / "a.tfrecord", [*[example({"ids": [1, 2]})] * 5000, {"ids": [3], "late": 1.5}])
     *_, last = load(path, batch_size=5000)
     assert (last["ids"].to_list(), last["late"].to_list()) == ([[3]], [[1.5]])
+
+
+def test_shards_in_a_zip_are_refused_before_training_starts(tmp_path):
+    write(tmp_path / "export/train/things.tfrecord", [detection()])
+    with pytest.raises(recordkit.RecordkitError, match=r"inside its zip.*recordkit convert"):
+        load(shutil.make_archive(tmp_path / "export", "zip", tmp_path / "export"))

@@ -15,6 +15,7 @@ from recordkit.options.shared import IMAGES
 from recordkit.parallel import Runner
 from recordkit.reports.json_lines import JsonLines, columns_of
 from recordkit.reports.shown import ShownRecord
+from recordkit.rules.catalog import is_error
 from recordkit.rules.files.framing import EmptyFile
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
@@ -62,4 +63,7 @@ def _readable(inputs: Inputs, on_damage: Callable[[str], None]) -> Iterator[Show
         if shown.is_damaged or is_unparsed:
             on_damage(f"{shown.place}: {shown.sample.defects[0].message} ({shown.sample.defects[0].rule})")
         elif lookup.is_an_example(shown):
+            if shown.origin.file is None:  # The row lacks what could not be read, such as a missing image.
+                for defect in filter(is_error, shown.sample.defects):
+                    on_damage(f"{shown.place}: {defect.message} ({defect.rule})")
             yield shown

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -194,9 +194,7 @@ def _breaking_rules(
 ) -> Selection:
     rules = some_of(sorted(settings[RULE]), len(settings[RULE]))
     if not report.findings and not report.checked:
-        reasons = [sentence for sentence in report.not_checked if any(rule in sentence for rule in settings[RULE])]
-        reason = next((sentence for sentence in reasons if "--select" not in sentence), "")
-        raise UsageError(f"{rules} examined no record here. {reason and f'Not checked: {reason}'}".strip())
+        raise UsageError(f"{rules} examined no record here. {_why_idle(settings[RULE])}")
     places = dict.fromkeys(place_of(finding) for finding in report.findings)
     ordered = [place for place in places if place.offset is not None or place.image]
     if settings[RANDOM]:
@@ -219,6 +217,13 @@ def _breaking_rules(
     if unplaced := len(places) - len(ordered) + len(faults) - len(shown) if not test else 0:
         notes.append(f"Findings at {plural(unplaced, 'other place')} belong to no record; `recordkit audit` has them.")
     return Selection(records, notes)
+
+
+def _why_idle(names: Collection[str]) -> str:
+    """A rule's description tells what data and which option it needs."""
+    if len(names) > 1:
+        return "`recordkit rules RULE` tells what each one needs."
+    return f"It is meant for this: {catalog.rule_named(next(iter(names))).finds}"
 
 
 def _with_twins(inputs: Inputs, faults: dict[Location, list[Defect]]) -> list[ShownRecord]:

@@ -95,6 +95,7 @@ def render(
         classes=len({class_name(pair) for pair in statistics.classes}),
         plots=page_tables.plots(statistics, class_name),
         splits=page_tables.classes_by_split(statistics, class_name),
+        counted=page_tables.counted(statistics),
         profiles=page_tables.profile_tables(series),
         series=len(series),
         pictures=_take(shots, fetch),

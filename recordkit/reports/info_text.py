@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from recordkit.core.report import ReportFields
-from recordkit.core.text import byte_size, plural, quoted, some_of
+from recordkit.core.text import byte_size, plural, some_of
+from recordkit.reports.feature_facts import length_facts, value_facts
 from recordkit.reports.text import Line
 
 _CLASSES_SHOWN = 20
 _SMALLEST_SHOWN = 5
-_VALUES_SHOWN = 3
 
 
 def info_lines(report: ReportFields) -> Iterator[Line]:
@@ -48,28 +48,10 @@ def _feature_lines(series: dict[str, Any]) -> Iterator[Line]:
 
 
 def _feature_facts(profile: dict[str, Any], records: int) -> Iterator[str]:
-    def span(name: str, noun: str) -> str:
-        least, greatest = profile[f"min_{name}"], profile[f"max_{name}"]
-        return plural(greatest, noun) if least == greatest else f"{least:,} to {plural(greatest, noun)}"
-
     if profile["records"] < records:
         yield f"in {profile['records']:,} of {plural(records, 'record')}"
-    if "min_steps" in profile:
-        yield span("steps", "step") + (f" of {profile['kind']}" if profile["kind"] else "")
-    if "min_length" in profile:
-        yield span("length", "value")
-    if "min" in profile:
-        least, greatest = (f"{n:.6g}" if isinstance(n, float) else str(n) for n in (profile["min"], profile["max"]))
-        yield f"always {least}" if least == greatest else f"from {least} to {greatest}"
-    for name, what in (("records_with_nan", "NaN"), ("records_with_infinity", "an infinity")):
-        if profile.get(name):
-            yield f"{what} in {plural(profile[name], 'record')}"
-    common = [entry for entry in profile.get("most_common", ())[:_VALUES_SHOWN] if entry["count"] > 1]
-    if "min_bytes" in profile and not common:
-        yield f"{profile['holds']} of {span('bytes', 'byte')}"
-    elif common and (profile["kind"] == "bytes" or (profile["distinct"] > 1 and profile["max_length"] == 1)):
-        listed = ", ".join(f"{quoted(entry['value'], 24)} ({entry['count']:,})" for entry in common)
-        yield listed + (f" and {profile['distinct'] - len(common):,} more" if profile["distinct"] > len(common) else "")
+    yield from length_facts(profile)
+    yield from value_facts(profile)
 
 
 def _facts(series: dict[str, Any]) -> Iterator[tuple[str, str]]:

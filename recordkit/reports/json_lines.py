@@ -15,6 +15,7 @@ from recordkit.core.sample import Feature, Features
 from recordkit.core.text import valid_unicode
 from recordkit.reports.record_text import describe_bytes
 from recordkit.reports.shown import ShownRecord
+from recordkit.specs.profile import shortest_number
 
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
@@ -59,7 +60,7 @@ class JsonLines:
         if feature.kind == "sequence":
             return [self._values(key, step) for step in feature.values]
         if feature.kind == "float":
-            return list(map(_shortest, feature.values))
+            return list(map(_as_json_number, feature.values))
         if feature.kind != "bytes":
             return feature.values
         if self._as_base64 and (key in self._binary_keys or _has_binary(feature)):
@@ -72,12 +73,12 @@ def _encoded(text: str | None) -> bytes | None:
     return None if text is None else valid_unicode(text).encode()
 
 
-def _shortest(value: float) -> float | str:
+def _as_json_number(value: float) -> float | str | None:
     """A float32 is written with the fewest digits that give it back. JSON has no NaN or infinity, so those are text."""
     if not math.isfinite(value):
         return str(value)
-    is_float32 = abs(value) < 3.5e38 and float(single := np.float32(value)) == value
-    return float(str(single)) if is_float32 else value
+    is_float32 = abs(value) < 3.5e38 and float(np.float32(value)) == value
+    return shortest_number(value) if is_float32 else value
 
 
 def _has_binary(feature: Feature) -> bool:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from recordkit.core.sample import ClassKey
-from recordkit.core.text import plural, quoted
+from recordkit.reports.feature_facts import length_facts, value_facts
 from recordkit.rules.statistics import Statistics, size_bin
 
 ClassName = Callable[[ClassKey], str]
@@ -60,28 +60,8 @@ def profile_tables(series: Sequence[ProfiledSeries]) -> list[tuple[ProfiledSerie
 
 
 def _profile_row(key: str, seen: dict[str, Any]) -> ProfileRow:
-    length = _span(seen, "_length") + (f" in each of {_span(seen, '_steps')} steps" if "min_steps" in seen else "")
-    return ProfileRow(key, seen["kind"] or "none", seen["records"], length, "; ".join(_value_facts(seen)))
-
-
-def _value_facts(seen: dict[str, Any]) -> Iterator[str]:
-    common = [entry for entry in seen.get("most_common", ()) if entry["count"] > 1]
-    if "min" in seen:
-        yield _span(seen, "")
-    if "min_bytes" in seen and not common:
-        yield f"{seen['holds']} of {_span(seen, '_bytes')} bytes"
-    if common and (seen["distinct"] > 1 or "min" not in seen):
-        rest = seen["distinct"] - len(common)
-        listed = ", ".join(f"{quoted(entry['value'], 24)} ({entry['count']:,})" for entry in common)
-        yield listed + f" and {rest:,} more" * bool(rest)
-    for name, what in (("records_with_nan", "NaN"), ("records_with_infinity", "an infinity")):
-        if seen.get(name):
-            yield f"{what} in {plural(seen[name], 'record')}"
-
-
-def _span(seen: dict[str, Any], suffix: str) -> str:
-    ends = [seen[end + suffix] for end in ("min", "max") if end + suffix in seen]
-    return " to ".join(dict.fromkeys(f"{end:.6g}" if isinstance(end, float) else f"{end:,}" for end in ends))
+    length, values = "; ".join(length_facts(seen)), "; ".join(value_facts(seen))
+    return ProfileRow(key, seen["kind"] or "none", seen["records"], length, values)
 
 
 def classes_by_split(statistics: Statistics, class_name: ClassName) -> SplitTable | None:
@@ -102,11 +82,18 @@ def classes_by_split(statistics: Statistics, class_name: ClassName) -> SplitTabl
     )
 
 
+def counted(statistics: Statistics) -> str:
+    """What the class counts count."""
+    return "boxes" if statistics.boxes_per_image else "images"
+
+
 def plots(statistics: Statistics, class_name: ClassName) -> list[tuple[str, str, list[Bar]]]:
     """The title, the unit and the bars of each."""
     ranked = _by_name(statistics.classes, class_name).most_common()
     classes = [Bar(*entry) for entry in ranked[:_CLASSES_PLOTTED]]
-    shown = f"the {len(classes)} commonest of {len(ranked):,}" if len(ranked) > len(classes) else "examples of each"
+    shown = f"{counted(statistics)} of each"
+    if len(ranked) > len(classes):
+        shown += f" of the {len(classes)} commonest, among {len(ranked):,}"
     per_image: Counter[int] = Counter()
     for boxes, images in statistics.boxes_per_image.items():
         per_image[size_bin(boxes)] += images

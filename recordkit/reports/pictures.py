@@ -96,7 +96,9 @@ def _is_image(data: bytes) -> bool:
 
 
 def _why_no_image(shown: ShownRecord) -> str:
-    if faults := [fault for fault in (*shown.sample.defects, *shown.faults) if fault.box is None]:
+    # A finding about a row of a table does not tell why it has no picture.
+    causes = (*shown.sample.defects, *shown.faults) if shown.origin.task else shown.sample.defects
+    if faults := [fault for fault in causes if fault.box is None]:
         return faults[0].message
     if shown.sample.image == b"":
         return "its image is empty"

@@ -33,6 +33,11 @@ class Shards:
         self.files = [file for file in files if not file.defect]
         if not self.files and files[0].defect:
             raise bad_record(files[0].defect, files[0].path, None, 0)
+        if zipped := next((file.path for file in self.files if storage.is_zip_member(file.path)), None):
+            raise UsageError(
+                f"TensorFlow cannot read {zipped} inside its zip; unpack the zip, "
+                "or run `recordkit convert ZIP -o shards` and load those"
+            )
         self.where = some_of((file.path for file in self.files), len(self.files), 1)
         self.schemas = list(dict.fromkeys(reconcile(self.files, [schema_of(file) for file in self.files])))
         if not all(schema.is_parsed for schema in self.schemas):

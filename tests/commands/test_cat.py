@@ -12,6 +12,7 @@ from recordkit.options.option import Settings
 from tests.support.images import jpeg
 from tests.support.running import SHAPES, TESTDATA, cli
 from tests.support.shards import write
+from tests.support.sources import Coco
 
 TEXT = "caf\u00e9 \x1b[31m\n" + "long " * 100
 RECORDS = [
@@ -56,3 +57,10 @@ def test_sequences_packs_and_sources_are_printed_too():
     assert [row["key"] for row in rows(TESTDATA / "mxnet/faces")] == [[key] for key in range(1, 21)]
     boxes = sum(len(row["boxes"]) for row in rows(SHAPES))
     assert boxes == len(json.loads(SHAPES.read_text())["annotations"])
+
+
+def test_a_missing_image_is_named_and_its_row_is_printed(tmp_path):
+    damage = []
+    lines = list(cat(Coco(tmp_path, 1).add("gone.jpg", image=False).save(), Settings(OPTIONS, {}), damage.append))
+    assert ["image" in json.loads(line) for line in lines] == [True, False]
+    assert len(damage) == 1 and "gone.jpg" in damage[0] and "image-missing" in damage[0]

@@ -150,3 +150,9 @@ def test_boxes_and_images_that_no_schema_explains_are_said_to_be_left_out(tmp_pa
     with pytest.warns(UserWarning, match="not drawn") as caught:
         recordkit.show(write(tmp_path / "a.tfrecord", [record]))
     assert ["right" in str(caught[0].message), "bboxes" in str(caught[1].message)] == [True, True]
+
+
+def test_a_rule_that_examined_nothing_names_the_option_that_it_needs(tmp_path):
+    path = write(tmp_path / "a.tfrecord", [{"n": 1}])
+    with pytest.raises(recordkit.RecordkitError, match=r"examined no record.*--spec"):
+        recordkit.show(path, rule="value-out-of-range", jobs=1)

@@ -67,5 +67,5 @@ def test_the_page_shows_the_profile_of_a_table(tmp_path):
     audit(write(tmp_path / "a.tfrecord", records), html=tmp_path / "page.html", jobs=1)
     page = (tmp_path / "page.html").read_text("utf-8")
     rows = [re.findall(r"<t[hd][^>]*>([^<]+)", row) for row in re.findall(r"<tr.*?</tr>", page)]
-    assert rows[1][:3] == ["&lt;b&gt;", "bytes", "2"] and rows[2][:4] == ["ids", "int64", "3", "2 to 4"]
-    assert rows[3] == ["score", "float", "3", "1", "0.5 to 2.5"]
+    assert rows[1][:3] == ["&lt;b&gt;", "bytes", "2"] and rows[2][:4] == ["ids", "int64", "3", "2 to 4 values"]
+    assert rows[3] == ["score", "float", "3", "1 value", "from 0.5 to 2.5"]
