@@ -28,7 +28,7 @@ def _key_list(given: list[str]) -> list[str]:
     return list(dict.fromkeys(key.strip() for entry in given for key in entry.split(",") if key.strip()))
 
 
-LIMIT: Option[int | None] = Option("limit", int, None, "Stop after so many records.", "N", minimum=0)
+LIMIT: Option[int | None] = Option("limit", int, None, "Stop after N records.", "N", minimum=0)
 KEYS: Option[Any] = Option("keys", str, (), "Print only these features.", "A,B", is_repeated=True, parse=_key_list)
 BYTES = Option("as_base64", bool, False, "Give binary values as base64, and not as a description.", flags=("--bytes",))
 OPTIONS = (LIMIT, KEYS, BYTES, IMAGES)

@@ -48,7 +48,13 @@ def _few_enough(count: int) -> int:
 
 
 RECORD: Option[Any] = Option(
-    "record", int, (), "Its number, or key in a .rec; may be repeated.", "N", is_repeated=True, parse=_as_list
+    "record",
+    int,
+    (),
+    "The record with this number, or this key in a .rec; may be repeated.",
+    "N",
+    is_repeated=True,
+    parse=_as_list,
 )
 IMAGE: Option[Any] = Option(
     "image", str, (), "The image with this file name or id; may be repeated.", "NAME", is_repeated=True, parse=_names
@@ -67,7 +73,7 @@ RULE: Option[Any] = Option(
     "rule", str, (), "Records that break this rule or family of rules.", "RULE", is_repeated=True, parse=catalog.expand
 )
 RANDOM: Option[int | None] = Option(
-    "random", int, None, "So many records at random, and not the first ones.", "N", minimum=1, parse=_few_enough
+    "random", int, None, "Choose N records at random, and not the first ones.", "N", minimum=1, parse=_few_enough
 )
 SEED: Option[int | None] = Option("seed", int, None, "Makes --random choose the same records each time.", "N")
 LIMIT: Option[int | None] = Option(

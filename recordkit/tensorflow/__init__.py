@@ -35,7 +35,7 @@ def load(
     seed: int | None = 0,
     spec: storage.PathLike | Mapping[str, Any] | None = None,
 ) -> Any:
-    """A `tf.data.Dataset` that knows its length. Schema and compression are told from the content.
+    """A `tf.data.Dataset` that knows its length. Schema and compression are recognised from the content.
 
     Without options, it gives a dict by feature key for each record, in the order of the files, and images stay
     encoded. TensorFlow reads the files, so a URL needs a file system that TensorFlow has.
