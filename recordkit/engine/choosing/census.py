@@ -19,8 +19,8 @@ from recordkit.images.class_masks import MaskContents, read_class_mask
 from recordkit.images.probe import ImageError
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import read_image
+from recordkit.sources.parts import batches
 from recordkit.sources.recast import NO_CLASS, class_keys
-from recordkit.sources.splits import batches
 from recordkit.targets.shards.series import HUGE_ID
 
 ExampleContents = frozenset[ClassKey] | MaskContents | None

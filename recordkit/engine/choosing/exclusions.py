@@ -86,7 +86,7 @@ def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusio
     if path is None:
         return Exclusions()
     try:
-        text = decode_text(storage.read_bytes(path))
+        text = decode_text(storage.read_listing(path))
         if not re.match(r'\s*\{\s*"', text):
             lines = {line.strip('"').replace("\\", "/").removeprefix("./"): n for n, line in numbered_lines(text)}
             return Exclusions(path, lines)

@@ -20,9 +20,8 @@ from recordkit.rules.catalog import is_error
 from recordkit.rules.images.picture import look_at
 from recordkit.rules.policy import Policy
 from recordkit.schemas.schema import Task
+from recordkit.sources.labelme.document import IGNORE
 from recordkit.sources.recast import LEFT_OUT, class_keys, relabelled, with_mask_ids
-
-_IGNORED_SHAPE = "__ignore__"  # labelme's name for a shape whose pixels no class has.
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ class Recasting:
             return replace(sample, objects=None, defects=defects)  # The rules or the defects refuse it.
         ids = np.zeros((frame[1], frame[0]), np.uint8)
         for thing in objects.values():
-            if thing.label is None and thing.name != _IGNORED_SHAPE:
+            if thing.label is None and thing.name != IGNORE:
                 raise ValueError(f"{describe_origin(thing)}it has no class")
             ids[_draw(thing, frame) > 0] = IGNORED if thing.label is None else thing.label
         return replace(sample, objects=None, vector=None, class_mask=encode_png(ids), defects=defects)

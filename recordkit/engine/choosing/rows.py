@@ -21,8 +21,7 @@ from recordkit.engine.choosing.splits import set_aside
 from recordkit.engine.copies import first_copies
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Dataset
-from recordkit.sources.parts import ByteRange, Part, SampleList
-from recordkit.sources.splits import batches
+from recordkit.sources.parts import SAMPLES_PER_PART, ByteRange, Part, SampleList, batches
 
 Flags = NDArray[np.bool_]
 
@@ -80,7 +79,7 @@ class ExampleRows:
 
     def kept_parts(self, flags: Flags) -> Iterator[Part]:
         if isinstance(self.part, SampleList):
-            yield from (SampleList(self.part.origin, some) for some in batches(self.samples(flags), 200))
+            yield from (SampleList(self.part.origin, some) for some in batches(self.samples(flags), SAMPLES_PER_PART))
         elif flags.any():
             yield self.byte_range(flags)
 
