@@ -13,16 +13,10 @@ from recordkit.rules import catalog
 from recordkit.rules.diagnoses import FEW_SHARDS, REPAIR_FLAGS
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.policy import Policy
-from recordkit.sources.coco import COCO
-from recordkit.sources.image_list import IMAGE_LIST
+from recordkit.sources.catalog import source_of
 from recordkit.sources.inputs import Inputs
-from recordkit.sources.voc import VOC
-from recordkit.sources.yolo import YOLO
 from recordkit.specs.option import SPEC
 from recordkit.targets.copies.datasets import EDITORS
-
-_CONVERTERS = {source.name: f"{source.name}2tfrecord" for source in (COCO, VOC, YOLO)}
-"""The sources that have a command of their own."""
 
 
 def advise(report: ReportFields, inputs: Inputs, policy: Policy, settings: Settings) -> None:
@@ -75,9 +69,10 @@ def _advise_conversion(report: ReportFields, inputs: Inputs, image_flags: Sequen
     dataset, is_alone = inputs.datasets[0], len(inputs.datasets) == 1
     if report.diagnoses or dataset.image_advice:
         return
-    fits_shards = dataset.task in ("detection", "segmentation") and dataset.source != IMAGE_LIST.name
+    source = source_of(dataset)
+    fits_shards = dataset.task in ("detection", "segmentation") and not source.is_made_for_packs
     path = inputs.paths[0] if storage.is_zip_member(dataset.path) else dataset.path  # A zip is named as it was given.
-    start = [_CONVERTERS.get(dataset.source, "convert"), path] if is_alone else ["convert", *inputs.paths]
+    start = [source.converter, path] if is_alone else ["convert", *inputs.paths]
     if task and start[0] == "convert":  # Without it, a folder with several kinds of annotations is read as another.
         start += [READ_AS.flag, task]
     output = "shards" if fits_shards else "pack/train.rec"

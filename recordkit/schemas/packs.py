@@ -57,7 +57,9 @@ class ClassPack(Schema):
         sample = Sample(image=image, vector=list(labels))
         if not all(map(math.isfinite, labels)):
             sample.defects = (Defect("label-unknown", "its label is not a finite number"),)
-        elif self.task == "classification" and labels[0].is_integer() and abs(labels[0]) < 1 << 53:
+        elif self.task == "classification" and abs(labels[0]) >= 1 << 53:
+            sample.defects = (Defect("label-unknown", f"its label, {labels[0]:g}, is too large for a class"),)
+        elif self.task == "classification" and labels[0].is_integer():
             sample.label = int(labels[0])
         return sample
 

@@ -12,7 +12,7 @@ from pycocotools.coco import COCO
 from pycocotools.mask import encode
 from pytest import approx
 
-from recordkit import RecordkitError, audit, coco2tfrecord, voc2tfrecord
+from recordkit import RecordkitError, audit, coco2tfrecord, convert, voc2tfrecord
 from recordkit.core.protos import message_classes
 from scripts import model_garden
 from tests.support.images import jpeg, noise, pixels, png_with_bad_checksum, save
@@ -316,3 +316,15 @@ def test_label_maps_pin_ids(tmp_path, out):
 def test_a_box_that_scaling_turns_into_a_speck_is_dropped(tmp_path, out):
     coco = Coco(tmp_path).add("a.jpg", boxes=([0, 0, 1.5, 1.5], [-9, -9, 9.5, 9.5], [5, 5, 9, 9]))
     assert len(found(coco2tfrecord(coco.save(), out, max_side=32), "box-zero-area")) == 2 and audit(out).ok
+
+
+def test_a_class_with_a_tab_in_its_name_audits_clean(tmp_path, out):
+    put(tmp_path / "a.jpg", jpeg())
+    convert(put(tmp_path / "labels.csv", 'filename,class\na.jpg,"big\tcat"\n'), out, jobs=1)
+    assert audit(out, jobs=1).ok
+
+
+def test_a_label_too_large_for_a_class_is_refused(tmp_path, out):
+    put(tmp_path / "a.jpg", jpeg())
+    report = convert(put(tmp_path / "a.lst", "0\t0\ta.jpg\n1\t1e19\ta.jpg\n"), out, max_loss=100, jobs=1)
+    assert (report.written, report.counts["label-unknown"]) == (1, 1)

@@ -286,3 +286,16 @@ def test_class_folders_that_sort_unlike_their_ids_get_a_note(tmp_path):
 def test_a_class_that_val_did_not_get_is_named(tmp_path, out, to):
     voc(tmp_path / "voc", sound=0, **{name: voc_object(name) for name in "abcd"})
     assert convert(tmp_path / "voc", out, to=to, val_fraction=0.25, jobs=1).counts == {"class-not-in-val": 3}
+
+
+@pytest.mark.parametrize("to", ["coco", "yolo"])
+def test_keypoints_that_are_no_triples_cost_no_box(tmp_path, out, to):
+    coco = Coco(tmp_path / "in", sound=0).add("a.jpg", keypoints=[16, 12]).add("b.jpg")
+    report = converted(coco.save(), out, to)
+    assert (report.boxes, report.counts) == (2, {"keypoints-invalid": 1})
+
+
+def test_yolo_keeps_its_flip_idx(tmp_path, out):
+    folder = yolo(tmp_path / "in", sound=0, names="", a="0 0.5 0.5 0.4 0.4 0.4 0.4 2 0.6 0.6 2\n")
+    converted(put(folder / "data.yaml", "names: [a]\nkpt_shape: [2, 3]\nflip_idx: [1, 0]\n"), out, "yolo")
+    assert yaml.safe_load((out / "data.yaml").read_text())["flip_idx"] == [1, 0]

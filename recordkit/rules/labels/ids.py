@@ -12,7 +12,7 @@ from typing import ClassVar
 from recordkit import storage
 from recordkit.core.findings import Located
 from recordkit.core.sample import ClassKey, Defect, Location, Severity, StoredFile
-from recordkit.core.text import quoted, some_of
+from recordkit.core.text import printable, quoted, some_of
 from recordkit.layout.packs import class_names_path
 from recordkit.rules.boxes.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection
@@ -189,7 +189,8 @@ class LabelConflict(ClassRule):
         labels = policy.label_map
         if labels is None or label is None or not name or not _is_in_range(label, policy):
             return None
-        expected = labels.ids.get(name.strip())
+        # labels.txt spells a tab or a line break in a name as an escape.
+        expected = labels.ids.get(name.strip(), labels.ids.get(printable(name.strip())))
         if expected is None and label in labels.names:
             return f"{_describe(label, name)}: the label map calls that id {quoted(labels.names[label])}"
         return (

@@ -43,7 +43,7 @@ def _annotation(thing: Object, size: Size) -> dict[str, Any]:
     annotation: dict[str, Any] = {"bbox": box, "area": area, "iscrowd": int(thing.crowd)}
     if isinstance(thing.mask, bytes):
         annotation["segmentation"] = masks.to_coco_rle(masks.read_png(thing.mask))
-    if points := thing.keypoints:
+    if points := shapes.keypoints_of(thing):
         triples = [
             (round(x * size[0], 4), round(y * size[1], 4), seen) if math.isfinite(x + y) else (0, 0, 0)
             for x, y, seen in zip(points[0::3], points[1::3], points[2::3], strict=True)

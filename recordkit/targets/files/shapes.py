@@ -92,3 +92,9 @@ def _nearest_corners(first: Points, second: Points) -> tuple[int, int]:
     distances = np.square(first[:: steps[0], None] - second[None, :: steps[1]]).sum(axis=2)
     row, column = divmod(int(distances.argmin()), distances.shape[1])
     return row * steps[0], column * steps[1]
+
+
+def keypoints_of(thing: Object) -> list[float]:
+    """None are written unless they are triples. `keypoints-invalid` has named the object then."""
+    points = thing.keypoints or []
+    return points if len(points) % 3 == 0 and np.isfinite(points[2::3]).all() else []

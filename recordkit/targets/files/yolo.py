@@ -17,7 +17,7 @@ from recordkit.core.text import plural
 from recordkit.layout.splits import split_in
 from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.schemas.batch import Origin
-from recordkit.sources.coco import COCO
+from recordkit.sources.catalog import source_of
 from recordkit.sources.yolo import description
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import Files, LooseFiles
@@ -50,7 +50,7 @@ class YoloWriter(ImageWriter):
             if polygon is None:  # Ultralytics drops every polygon of a dataset that has one plain box.
                 polygon = shapes.corners_of(thing.box)
                 staged.counts[_BOXES_AS_POLYGONS] += 1
-            rows.append(((thing.label, thing.name), Row(thing.box, _numbers(polygon), thing.keypoints or [])))
+            rows.append(((thing.label, thing.name), Row(thing.box, _numbers(polygon), shapes.keypoints_of(thing))))
         return rows
 
 
@@ -134,7 +134,7 @@ class YoloDataset(LooseFiles):
 
     def _were_drawn_as_polygons(self) -> bool:
         """COCO gives each object a box too. In other formats a polygon is all there is, so it stays one."""
-        datasets = [dataset for dataset in self.job.inputs.datasets if dataset.source != COCO.name]
+        datasets = [dataset for dataset in self.job.inputs.datasets if not source_of(dataset).has_boxes_of_its_own]
         samples = (sample for dataset in datasets for members in dataset.splits.values() for sample in members)
         outlines = (thing.mask for sample in samples for thing in sample.objects or () if shapes.has_mask(thing))
         return any(isinstance(outline, Outline) and outline.json.lstrip().startswith(b"[") for outline in outlines)
@@ -193,7 +193,10 @@ class YoloDataset(LooseFiles):
         return yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode()
 
     def _mirrored_points(self) -> dict[str, list[int]]:
-        """`flip_idx` lets Ultralytics mirror images. It follows from names such as left_eye and right_eye."""
+        """`flip_idx` lets Ultralytics mirror images. Unless stated, it follows from names such as left_eye."""
+        stated = {tuple(dataset.flipped_keypoints) for dataset in self.job.inputs.datasets}
+        if len(stated) == 1 and len(flipped := stated.pop()) == self._points:
+            return {"flip_idx": list(flipped)}
         listed = [c.keypoints for dataset in self.job.inputs.datasets for c in dataset.categories if c.keypoints]
         choices = {tuple(names) for names in [*listed, *self.keypoint_names.values()]}
         names = choices.pop() if len(choices) == 1 else ()
