@@ -214,8 +214,11 @@ def _breaking_rules(
             faults[place].append(Defect(finding.rule, finding.message, finding.box, other=finding.other))
     records = _with_twins(inputs, faults)
     if not records:
-        about = f"; `recordkit audit` lists the {plural(len(report.findings), 'finding')}" if report.findings else ""
-        raise RecordkitError(f"there is nothing to show: no {'such ' * bool(test)}record breaks {rules}{about}")
+        message = f"there is nothing to show: no {'such record' if test else 'record'} breaks {rules}"
+        if first := next(iter(report.findings), None):
+            count = plural(len(report.findings), "finding")
+            message += f"; `recordkit audit` lists the {count}, starting with {place_of(first)}: {first.message}"
+        raise RecordkitError(message)
     shown = {record.place for record in records if record.faults}
     notes = []
     if len(ordered) > limit:

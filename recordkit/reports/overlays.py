@@ -50,16 +50,21 @@ def draw_objects(
         except ValueError:
             bad_masks += 1
     canvas, units = ImageDraw.Draw(image), frame if shown.sample.in_pixels else (1, 1)
+    labels = []
     for index in drawn:
         thing = objects[index]
         name = shown.class_name(thing.label, thing.name)
         if index in faulty:
-            _draw_box(canvas, boxes[index], image.size, ALERT, f"box {index} {name}", width=3)
+            color, name, width = ALERT, f"box {index} {name}", 3
         elif faulty and dims_sound_boxes:
-            _draw_box(canvas, boxes[index], image.size, _QUIET, "", width=1)
+            color, name, width = _QUIET, "", 1
         else:
-            _draw_box(canvas, boxes[index], image.size, _color_of(thing), name, width=2)
+            color, width = _color_of(thing), 2
+        labels.append((name, color, _draw_box(canvas, boxes[index], image.size, color, width)))
         _draw_keypoints(canvas, thing, (image.width / units[0], image.height / units[1]), image.size)
+    for name, color, (left, top) in labels:  # They come last, so that no box runs through them.
+        if name:
+            _draw_label(canvas, name, color, left, top, image.width)
     counts = [
         (len(boxes) - len(finite), "box", "without finite coordinates"),
         (len(finite) - len(drawn), "box", f"over the limit of {_MOST_BOXES}"),
@@ -127,14 +132,13 @@ def _legend(mask: ClassMask, shown: ShownRecord) -> dict[int, tuple[Color, str]]
     }
 
 
-def _draw_box(canvas: ImageDraw.ImageDraw, box: Box, size: Size, color: Color, label: str, width: int) -> None:
+def _draw_box(canvas: ImageDraw.ImageDraw, box: Box, size: Size, color: Color, width: int) -> tuple[float, float]:
+    """Returns the corner at which its label starts."""
     # A box off the picture is pulled to its edge, and one without area is given some, so that both can be seen.
     xs, ys = (sorted(min(max(value * side, 1), side - 2) for value in box[axis::2]) for axis, side in enumerate(size))
     margin = 5 if max(xs[1] - xs[0], ys[1] - ys[0]) < 4 else 1
     canvas.rectangle((xs[0] - margin, ys[0] - margin, xs[1] + margin, ys[1] + margin), outline=color, width=width)
-    if label:
-        top = ys[0] - _LABEL_HEIGHT - margin if ys[0] >= _LABEL_HEIGHT + margin else ys[0]
-        _draw_label(canvas, label, color, xs[0] - 1, top, size[0])
+    return xs[0] - 1, ys[0] - _LABEL_HEIGHT - margin if ys[0] >= _LABEL_HEIGHT + margin else ys[0]
 
 
 def _draw_label(canvas: ImageDraw.ImageDraw, text: str, color: Color, left: float, top: float, right: int) -> None:

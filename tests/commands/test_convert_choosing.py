@@ -84,6 +84,7 @@ def test_choosing_classes(animals, out, options, counts, names):
         ({"task": "detection"}, "holds a class for each image"),
         ({"schema": "slim"}, "is for detection"),
         ({"val_by": "class"}, "--val-fraction"),
+        ({"exclude": "lfw.bin"}, "audit it together with the input"),
     ],
 )
 def test_a_choice_that_cannot_apply_is_an_error(animals, out, options, message):

@@ -156,3 +156,9 @@ def test_a_rule_that_examined_nothing_names_the_option_that_it_needs(tmp_path):
     path = write(tmp_path / "a.tfrecord", [{"n": 1}])
     with pytest.raises(recordkit.RecordkitError, match=r"examined no record.*--spec"):
         recordkit.show(path, rule="value-out-of-range", jobs=1)
+
+
+def test_a_finding_that_belongs_to_no_record_is_quoted(tmp_path):
+    path = write(tmp_path / "a.tfrecord", [detection(labels=[3])])
+    with pytest.raises(recordkit.RecordkitError, match=r"nothing to show.*ids reach 3"):
+        recordkit.show(path, rule="label-gap", jobs=1)

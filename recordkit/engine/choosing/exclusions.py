@@ -15,6 +15,8 @@ from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
 from recordkit.core.text import decode_text, numbered_lines, quoted, some_of, valid_unicode
 
+_SUFFIXES_OF_DATA = (".bin", ".rec", ".record", ".tfrecord", ".tfrecords", ".zip")
+
 
 class _Place(msgspec.Struct):
     file: str
@@ -85,6 +87,12 @@ class Exclusions:
 def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusions:
     if path is None:
         return Exclusions()
+    if storage.is_folder(path) or storage.suffix(path) in _SUFFIXES_OF_DATA:
+        raise UsageError(
+            f"--exclude takes a list or an audit's report, and {path} is neither. To leave out the copies of its "
+            "images, audit it together with the input, with `--fail-on warning --format json > report.json`, "
+            "and give --exclude that report"
+        )
     try:
         text = decode_text(storage.read_listing(path))
         if not re.match(r'\s*\{\s*"', text):

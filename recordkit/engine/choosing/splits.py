@@ -57,7 +57,10 @@ def split_to_divide(names: Sequence[str]) -> str:
     kinds = {name: split_in(name) for name in names}
     candidates = list(names) if len(names) == 1 else [name for name, kind in kinds.items() if kind == "train"]
     if len(candidates) != 1 or (len(names) > 1 and "val" in kinds.values()):
-        raise UsageError(f"the source has the splits {', '.join(names)}; use --val-fraction with --image-set")
+        raise UsageError(
+            f"the source has the splits {', '.join(names)}; leave out --val-fraction to keep them, "
+            "or name the one to divide with --image-set"
+        )
     return candidates[0]
 
 
