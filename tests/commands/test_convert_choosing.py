@@ -18,7 +18,7 @@ from scripts import model_garden
 from tests.support import packs
 from tests.support.images import jpeg, noise, save
 from tests.support.running import SHAPES, TESTDATA, found, mxnet
-from tests.support.shards import LABEL, TEXT, boxes_of, by_name, payloads
+from tests.support.shards import LABEL, TEXT, boxes_of, by_name, payloads, write
 from tests.support.sources import Coco, put, voc, voc_object, voc_xml
 
 MASK = "image/segmentation/class/encoded"
@@ -112,6 +112,13 @@ def test_a_report_excludes_an_image_only_from_the_split_that_has_it_at_fault(tmp
     listed = put(tmp_path / "report.json", "".join(render(audit(tmp_path / "in", jobs=1))))
     run(tmp_path / "in", out, exclude=listed, strict=True)
     assert [len(payloads(list(out.glob(f"{split}-*")))) for split in ("train", "val")] == [1, 1]
+
+
+def test_a_warning_that_sums_up_many_records_is_not_taken_for_all_of_them(tmp_path, out):
+    path = write(tmp_path / "a.tfrecord", [{"x": float("nan") if n % 2 else 1.5} for n in range(60)])
+    listed = put(tmp_path / "report.json", "".join(render(audit(path, fail_on="warning", jobs=1))))
+    report = run(path, out, exclude=listed)
+    assert report.written > 30 and any("the others stay" in note for note in report.notes)
 
 
 def test_keeping_one_class_of_boxes_is_no_loss(out, tmp_path):

@@ -42,7 +42,7 @@ def choose(
     task = task_of(inputs, settings)
     _refuse_what_cannot_apply(task, settings)
     exclusions = read_exclusions(settings[options.EXCLUDE], inputs.schemas)
-    report.notes += exclusions.notes()
+    report.notes += exclusions.notes
     rows = read_rows(inputs, settings, task, exclusions, target.copies_records(inputs, settings), runner)
     spaces = list(dict.fromkeys(some.space for some in rows))
     for space in spaces:

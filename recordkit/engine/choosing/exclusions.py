@@ -46,8 +46,8 @@ class Exclusions:
     """For the name and id of each of a report's images of a dataset, the annotation files that have it at fault."""
     has_failures: bool = False
     fail_on: str = "error"
-    warnings_passed_over: int = 0
-    """How many warnings about records a report has, if the audit did not fail on them."""
+    notes: Sequence[str] = ()
+    """What the user might expect to be left out, and is not."""
 
     def naming(self, file: str, offset: int | None, key: int | None, sample: Sample) -> Sequence[str]:
         """The entries that name an example."""
@@ -74,14 +74,6 @@ class Exclusions:
         if self.has_failures and not matched:
             failures = "errors" if self.fail_on == "error" else "findings"
             raise UsageError(f"--exclude {self.path}: none of its {failures} is in a record of these inputs")
-
-    def notes(self) -> list[str]:
-        if not self.warnings_passed_over:
-            return []
-        return [
-            f"--exclude {self.path} leaves out no record for a warning, of which it has {self.warnings_passed_over:,}. "
-            "To leave those records out too, run the audit with --fail-on warning."
-        ]
 
 
 def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusions:
@@ -119,7 +111,18 @@ def _of_report(path: str, report: _Report, record_files: Collection[str]) -> Exc
             images.setdefault((place.image, place.image_id), set()).add(place.file)
         else:
             records.add((input_for(place.file), place.offset))
-    return Exclusions(path, {}, frozenset(records), images, bool(failures), report.fail_on, len(placed) - len(failures))
+    notes = []
+    if passed_over := len(placed) - len(failures):
+        notes.append(
+            f"--exclude {path} leaves out no record for a warning, of which it has {passed_over:,}. "
+            "To leave those records out too, run the audit with --fail-on warning."
+        )
+    if any(finding.severity != "error" and not finding.other for finding in failures):
+        notes.append(
+            f"--exclude {path} leaves out only the records that it names. Where a warning sums up many records, "
+            "the others stay; an audit with --spec names each of them."
+        )
+    return Exclusions(path, {}, frozenset(records), images, bool(failures), report.fail_on, notes)
 
 
 def _same_file(reported: str, paths: Collection[str]) -> str:
