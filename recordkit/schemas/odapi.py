@@ -7,7 +7,7 @@ from typing import Any
 from recordkit.core.sample import Feature, Features, Object, Sample
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.roles import BOX_KEYS, IMAGE_KEYS, KEYPOINT, SHA256_KEY, has_usual_keys, sha256_feature
-from recordkit.schemas.schema import FeatureSpec, KeypointNames, Schema
+from recordkit.schemas.schema import FeatureSpec, KeypointNames, Schema, TrainerConfigs, WrittenFacts
 
 
 class ObjectDetectionApi(KeyedSchema):
@@ -15,6 +15,7 @@ class ObjectDetectionApi(KeyedSchema):
     task = "detection"
     first_label = 1
     is_writable = True
+    is_usual = True
     keys = (
         IMAGE_KEYS
         | BOX_KEYS
@@ -39,6 +40,14 @@ class ObjectDetectionApi(KeyedSchema):
             return self if has_usual_keys(features) else None
         has_other_classes = "image/class/label" in features or "image/object/bbox/label" in features
         return self if not has_other_classes and any(key in features for key in BOX_KEYS.values()) else None
+
+    def trainer_configs(self, written: WrittenFacts) -> TrainerConfigs:
+        odapi: dict[str, object] = {"num_classes": written.classes}
+        garden: dict[str, object] = {"num_classes": written.classes + 1}  # It counts the background.
+        if written.has_masks:
+            odapi |= {"load_instance_masks": True, "mask_type": "PNG_MASKS"}
+            garden |= {"include_mask": True}
+        return {"Object Detection API": odapi, "Model Garden": garden}
 
     def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
         objects = sample.objects or []

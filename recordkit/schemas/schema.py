@@ -45,6 +45,19 @@ class Change(NamedTuple):
     """Whether the record's coordinates were pixels, which `after` has divided by the size."""
 
 
+class WrittenFacts(NamedTuple):
+    """What a trainer's config must know of the records that were written."""
+
+    classes: int
+    has_masks: bool
+    """Whether every box has an instance mask."""
+    are_all_jpeg: bool
+
+
+TrainerConfigs = dict[str, dict[str, object]]
+"""By trainer, the value of each field."""
+
+
 class Schema:
     """To add one, subclass this or `KeyedSchema` in a file of its own, and enter it in `schemas.catalog.SCHEMAS`."""
 
@@ -68,6 +81,8 @@ class Schema:
     """Whether a dataset gives the dict of features, and not an image and its target, unless it is asked to."""
     is_writable = False
     """Whether `encode` works, and so `--schema` offers it."""
+    is_usual = False
+    """Whether data of its task is written in it unless `--schema` names another."""
     shard_suffix = ".tfrecord"
 
     @property
@@ -100,6 +115,10 @@ class Schema:
 
     def feature_spec(self) -> dict[str, FeatureSpec]:
         """How to parse each feature, by its key. It is empty if the schema does not say which a record has."""
+        return {}
+
+    def trainer_configs(self, written: WrittenFacts) -> TrainerConfigs:
+        """The values that the trainers which read this schema need in their configs."""
         return {}
 
     def __eq__(self, other: object) -> bool:

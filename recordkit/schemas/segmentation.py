@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Feature, Features, Sample
+from recordkit.images.class_masks import IGNORED
 from recordkit.schemas.edit import edit_features
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.roles import CHANNELS_KEY, IMAGE_KEYS
-from recordkit.schemas.schema import Change, FeatureSpec, KeypointNames, Schema
+from recordkit.schemas.schema import Change, FeatureSpec, KeypointNames, Schema, TrainerConfigs, WrittenFacts
 
 MASK_KEY = "image/segmentation/class/encoded"
 MASK_FORMAT_KEY = "image/segmentation/class/format"
@@ -17,12 +18,16 @@ class Segmentation(KeyedSchema):
     name = "segmentation"
     task = "segmentation"
     is_writable = True
+    is_usual = True
     keys = IMAGE_KEYS | {"mask": MASK_KEY}
 
     def recognise(self, features: Features) -> Schema | None:
         """DeepLab2 keeps panoptic ids under the same key, as raw numbers. Those are no class masks."""
         is_panoptic = features.get(MASK_FORMAT_KEY) == ("bytes", [b"raw"])
         return self if MASK_KEY in features and self.keys["image"] in features and not is_panoptic else None
+
+    def trainer_configs(self, written: WrittenFacts) -> TrainerConfigs:
+        return {"Model Garden and DeepLab": {"num_classes": written.classes, "ignore_label": IGNORED}}
 
     def read_sample(self, features: Features) -> Sample:
         sample = super().read_sample(features)

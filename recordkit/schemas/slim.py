@@ -7,7 +7,7 @@ from typing import Any
 from recordkit.core.sample import Feature, Features, Sample
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.roles import BOX_KEYS, CHANNELS_KEY, IMAGE_KEYS, has_usual_keys
-from recordkit.schemas.schema import FeatureSpec, KeypointNames, Schema
+from recordkit.schemas.schema import FeatureSpec, KeypointNames, Schema, TrainerConfigs, WrittenFacts
 
 
 class Slim(KeyedSchema):
@@ -29,6 +29,9 @@ class Slim(KeyedSchema):
 
     def recognise(self, features: Features) -> Schema | None:
         return self if self.keys["labels"] in features and has_usual_keys(features) else None
+
+    def trainer_configs(self, written: WrittenFacts) -> TrainerConfigs:
+        return {"TF-Slim SSD": {"num_classes": written.classes + 1}}
 
     def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
         objects = sample.objects or []

@@ -19,11 +19,8 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, RESUME, SEED
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import SplitMissing
-from recordkit.schemas.catalog import schema_named
-from recordkit.schemas.classification import CLASSIFICATION
-from recordkit.schemas.odapi import ODAPI
+from recordkit.schemas.catalog import SCHEMAS, schema_named
 from recordkit.schemas.schema import Schema
-from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE, changes_images
@@ -38,7 +35,6 @@ from recordkit.targets.shards.series import series_names
 from recordkit.targets.shards.writer import Receipt
 from recordkit.targets.target import Job, Piece, Publication, Target, Written
 
-_USUAL_SCHEMAS = {schema.task: schema for schema in (ODAPI, CLASSIFICATION, SEGMENTATION)}
 _IN_EVERY_MANIFEST = (
     SCHEMA,
     MASKS,
@@ -166,12 +162,13 @@ class Shards(Target):
         task, given = self.inputs.task, self.job.settings[SCHEMA]
         if self.is_copied:
             return next(self.inputs.schemas[file.path] for file in self.inputs.files if not file.defect)
-        if task not in _USUAL_SCHEMAS:
+        usual = next((schema for schema in SCHEMAS if schema.is_usual and schema.task == task), None)
+        if usual is None:
             advice = "shards keep their own schema, and a pack goes to a .rec"
             raise UsageError(f"these inputs have no classes, boxes or masks to write as new records; {advice}")
         if given and schema_named(given).task != task:
             raise UsageError(f"the schema {given} is for {schema_named(given).task}, and this data is for {task}")
-        return schema_named(given) if given else _USUAL_SCHEMAS[task]
+        return schema_named(given) if given else usual
 
     def _note_shared_ids(self) -> None:
         for other, entry in self.others.items():
