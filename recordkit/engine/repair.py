@@ -19,10 +19,10 @@ from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import BoxInverted
 from recordkit.rules.checker import Checker, can_run
-from recordkit.rules.dataset.copies import ImageNotRgb
 from recordkit.rules.diagnoses import LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.fixes import decide
+from recordkit.rules.images.channels import ImageNotRgb
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import Fixes, Policy

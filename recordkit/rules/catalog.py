@@ -16,7 +16,7 @@ from recordkit.rules.config.rule import ConfigMismatch
 from recordkit.rules.dataset import copies
 from recordkit.rules.features import structure, values
 from recordkit.rules.files import framing, manifest, packs
-from recordkit.rules.images import blank, content, odd_size, size
+from recordkit.rules.images import blank, channels, content, odd_size, size
 from recordkit.rules.labels import absent, class_masks, ids, order
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import PIXELS
@@ -50,7 +50,7 @@ RULES: list[Rule] = [
     blank.ImageBlank(),
     size.ImageRotated(),
     size.ImageOversized(),
-    copies.ImageNotRgb(),
+    channels.ImageNotRgb(),
     coordinates.NoBoxes(),
     coordinates.BoxNotFinite(),
     coordinates.BoxInverted(),

@@ -1,4 +1,4 @@
-"""The rules about records that repeat one another, or that differ from all the others in their channels."""
+"""The rules about records that repeat one another."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Severity
 from recordkit.core.text import quoted
-from recordkit.rules.dataset.fingerprints import COLORS, RAW, Fingerprints, describe_other, repeats
+from recordkit.rules.dataset.fingerprints import Fingerprints, describe_other, repeats
 from recordkit.rules.dataset.twins import Member, Twins, twins_of
 from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
@@ -171,26 +171,3 @@ class DuplicateId(Rule):
                         f"id {quoted(place.image_id)} is also that of {describe_other(original)}", other=original
                     ),
                 )
-
-
-class ImageNotRgb(Rule):
-    name = "image-not-rgb"
-    family = "images"
-    severity = "warning"
-    finds = "A grey, alpha or CMYK image among images with another number of channels."
-    symptom = "A loader that keeps each file's channels cannot stack the batch."
-    fix = 'Decode with three channels, as `convert("RGB")` and `channels=3` do.'
-    errors = (
-        "stack expects each tensor to be equal size",
-        "The size of tensor a (4) must match the size of tensor b (3)",
-    )
-    subject = IMAGES
-    evidence = (Fingerprints,)
-
-    def finish(self, seen: Observations) -> Iterator[Located]:
-        prints = seen[Fingerprints]
-        colors = np.frombuffer(prints.colors, np.uint8)
-        is_mixed = np.count_nonzero([(colors == position).any() for position in range(RAW)]) > 1
-        for odd in np.flatnonzero((colors != 0) & (colors != RAW)).tolist() if is_mixed else ():
-            message = f"it is {COLORS[colors[odd]]}, and the images' channel counts are mixed"
-            yield prints.entry(odd).place, self.defect(message)
