@@ -53,7 +53,8 @@ from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FR
 from recordkit.targets.rec import LAYOUT
 from recordkit.targets.rec.merged import MergedPack, samples_of
 from recordkit.targets.shards import Shards
-from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, NAME, SHARDS
+from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, SHARDS
+from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Target
 
 TO: Option[str | None] = Option(

@@ -25,7 +25,7 @@ from recordkit.targets.files.numbering import ClassIds, pinned_numbering
 from recordkit.targets.files.writer import PROPERTIES, Entry, ImageWriter
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.payloads import DERIVED_KEYS
-from recordkit.targets.shards.series import series_names
+from recordkit.targets.split_names import series_names
 from recordkit.targets.target import Job, Piece, Publication, Target
 
 Files = dict[str, str | bytes]

@@ -22,7 +22,7 @@ from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.numbering import ClassIds, title_of
 from recordkit.targets.files.writer import PROPERTIES, Entry
 from recordkit.targets.options import LABEL_MAP
-from recordkit.targets.shards.options import NAME
+from recordkit.targets.split_names import NAME
 
 _FILE_NAME = "annotations.json"
 

@@ -19,7 +19,7 @@ from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.numbering import ClassIds
 from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged
-from recordkit.targets.shards.options import NAME
+from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Mended
 
 _MASK_CLASSES = "labels.txt"

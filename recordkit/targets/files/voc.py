@@ -26,7 +26,7 @@ from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.numbering import ClassIds, title_of
 from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
-from recordkit.targets.shards.options import NAME
+from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Mended, Stream
 
 _MASK_CLASSES = "labelmap.txt"

@@ -24,7 +24,7 @@ from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
 from recordkit.targets.options import LABEL_MAP
-from recordkit.targets.shards.options import NAME
+from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Job, Mended, Stream
 
 _DESCRIPTION = "data.yaml"

@@ -29,10 +29,10 @@ from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FR
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.shards import summary
 from recordkit.targets.shards.classes import ClassFile, keypoint_names
-from recordkit.targets.shards.options import COMPRESSION, NAME, SCHEMA, SHARDS
+from recordkit.targets.shards.options import COMPRESSION, SCHEMA, SHARDS
 from recordkit.targets.shards.pieces import SeriesPlanner
-from recordkit.targets.shards.series import series_names
 from recordkit.targets.shards.writer import Receipt
+from recordkit.targets.split_names import NAME, series_names
 from recordkit.targets.target import Job, Piece, Publication, Target, Written
 
 _IN_EVERY_MANIFEST = (

@@ -1,28 +1,9 @@
 """The options of the target `tfrecord`."""
 
-import re
-
 from recordkit.containers.compression import COMPRESSIONS, Compression
-from recordkit.core.errors import UsageError
 from recordkit.options.option import Option
 from recordkit.schemas.catalog import SCHEMAS
 
-
-def _series_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.+= -]{0,150}", name):
-        raise UsageError(f"--name {name!r} becomes a file name; use letters, digits and . _ -")
-    return name
-
-
-NAME: Option[str | None] = Option(
-    "name",
-    str,
-    None,
-    "The name for the output's split, or a prefix if there are several splits.",
-    "NAME",
-    parse=_series_name,
-    topic="output",
-)
 SHARDS: Option[int | None] = Option(
     "shards", int, None, "Shards for each split; by default one for every 128 MB.", "N", minimum=1, topic="arranging"
 )

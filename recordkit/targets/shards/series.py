@@ -1,9 +1,9 @@
-"""From splits to series of shards: names, source ids and order."""
+"""From splits to series of shards: source ids and order."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from recordkit.core.numbers import permutation
 from recordkit.core.sample import Sample
@@ -13,21 +13,12 @@ from recordkit.options.shared import KEEP_EMPTY, SEED
 from recordkit.sources.recast import LEFT_OUT
 from recordkit.targets.checks import MAX_SIDE
 from recordkit.targets.options import SHUFFLE
-from recordkit.targets.shards.options import NAME, SHARDS
-from recordkit.targets.split_names import safe_names
+from recordkit.targets.shards.options import SHARDS
 
 SHARD_BYTES = 128_000_000
 MOST_SHARDS = 99_999
 HUGE_ID = 1 << 62
 """Ids from here on are hashes, and running numbers need not follow them."""
-
-
-def series_names(splits: Collection[str], settings: Settings) -> dict[str, str]:
-    """The name of the series that each split is written as."""
-    given, safe = settings[NAME], safe_names(splits)
-    if given is None:
-        return safe
-    return {split: f"{given}_{name}" if len(splits) > 1 else given for split, name in safe.items()}
 
 
 def source_ids(datasets: Sequence[Sequence[Sample]], highest_taken: int) -> list[int]:
