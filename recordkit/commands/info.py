@@ -24,7 +24,7 @@ from recordkit.options.shared import IMAGES, OVERWRITE, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
-from recordkit.rules.features.profiles import Series, WholeProfiles
+from recordkit.rules.features.profiles import SeriesProfile, WholeProfiles
 from recordkit.rules.features.structure import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule
 from recordkit.rules.policy import Policy
@@ -54,7 +54,7 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
     Each series of shards, pack or split of a dataset is described in `details["series"]`, which says whether it was
     sampled. For Examples it has a `profile`: the lengths and values of each feature.
     """
-    spec_file, profiled = settings[SAVE_SPEC], list[Series]()
+    spec_file, profiled = settings[SAVE_SPEC], list[SeriesProfile]()
     require_free(spec_file, settings)
     with runner_for(settings) as runner:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], task=settings[READ_AS]))
@@ -100,7 +100,7 @@ def _spread(items: Sequence[T], count: int) -> list[T]:
 
 def _describe_files(
     group: list[ByteRange], inputs: Inputs, whole: bool, runner: Runner, report: Report
-) -> tuple[dict[str, Any], list[Series]]:
+) -> tuple[dict[str, Any], list[SeriesProfile]]:
     files, schema = list(dict.fromkeys(part.file for part in group)), inputs.schemas[group[0].file.path]
     size = sum(file.stored.size for file in files)
     budget = SAMPLE_BYTES // (1 if schema.has_images and not files[0].compression else _SMALL_RECORDS_SHARE)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
 from recordkit.core.text import plural, some_of, text_of
-from recordkit.rules.features.profiles import Series
+from recordkit.rules.features.profiles import SeriesProfile
 from recordkit.specs import spec
 from recordkit.specs.profile import MOST_KEYS, KeyProfile, Profile, shortest_number, spec_of
 
@@ -46,7 +46,7 @@ def _describe(seen: KeyProfile) -> dict[str, Any]:
     return description
 
 
-def save_spec(path: str, everything: Sequence[Series], paths: Sequence[str], report: ReportFields) -> None:
+def save_spec(path: str, everything: Sequence[SeriesProfile], paths: Sequence[str], report: ReportFields) -> None:
     """One spec for all series. The notes say where it states more, or less, than the records show."""
     if not any(series.profile.keys for series in everything):
         raise UsageError("--save-spec describes the features of tf.train.Examples, and the input holds none")

@@ -56,7 +56,7 @@ def renumbered(finding: Finding, first_record: int) -> Finding:
     return msgspec.structs.replace(finding, record=finding.record + first_record)
 
 
-class Spool:
+class TemporaryBytes:
     """Append-only bytes that move to a temporary file when they grow."""
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ class Spool:
         return (self.read(0, self.size),)
 
     def __setstate__(self, state: tuple[bytes]) -> None:
-        Spool.__init__(self)
+        TemporaryBytes.__init__(self)
         self.append(state[0])
 
 
@@ -97,7 +97,7 @@ class Findings(Sequence[Finding]):
         """How many of each rule's findings are errors. The others are warnings."""
         self.actions: Counter[tuple[str, str]] = Counter()
         self.examples: dict[str, list[Finding]] = {}
-        self._spool = Spool()
+        self._spool = TemporaryBytes()
         self._batches: list[_Batch] = []
         self._stored = 0
         self._pending: list[Finding] = []

@@ -2,11 +2,11 @@
 
 from recordkit.targets.files.coco import CocoDataset
 from recordkit.targets.files.folders import Folders
-from recordkit.targets.files.pairs import VerificationFile
+from recordkit.targets.files.pairs import VerificationPairsFile
 from recordkit.targets.files.voc import VocDataset
 from recordkit.targets.files.yolo import YoloDataset
 from recordkit.targets.rec import Pack
 from recordkit.targets.shards import Shards
 from recordkit.targets.target import Target
 
-TARGETS: list[type[Target]] = [Shards, Pack, CocoDataset, VocDataset, YoloDataset, Folders, VerificationFile]
+TARGETS: list[type[Target]] = [Shards, Pack, CocoDataset, VocDataset, YoloDataset, Folders, VerificationPairsFile]

@@ -14,7 +14,7 @@ from google_crc32c import value as crc32c
 from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
-from recordkit.core.findings import Spool
+from recordkit.core.findings import TemporaryBytes
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode
@@ -78,7 +78,7 @@ class Fingerprints(Evidence):
         """The entries that were found to show one picture in different bytes."""
         self.records_by_part: list[int] = []
         self._records = 0
-        self._places = Spool()
+        self._places = TemporaryBytes()
         self._runs: list[_Run] = []
         self._loaded: dict[int, list[Any]] = {}
 

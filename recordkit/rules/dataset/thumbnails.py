@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordkit.core.findings import Spool
+from recordkit.core.findings import TemporaryBytes
 from recordkit.core.sample import Sample
 from recordkit.images.glance import THUMBNAIL_SIDE
 from recordkit.images.pixels import turn
@@ -27,7 +27,7 @@ class Thumbnails:
     """Their pixels wait in a temporary file, at 1 kB each."""
 
     def __init__(self) -> None:
-        self._pixels = Spool()
+        self._pixels = TemporaryBytes()
         self._entries, self._scans, self._grids = array("q"), array("Q"), array("I")
         self._is_turned = bytearray()
 
@@ -76,7 +76,7 @@ class Thumbnails:
             for row in rows.tolist():
                 file.write(self._pixels.read(row * _BYTES, _BYTES))
             file.flush()
-            self._pixels = Spool()
+            self._pixels = TemporaryBytes()
             pixels = np.asarray(np.memmap(file, np.uint8, "r", shape=(len(rows), *_SHAPE)))
             return likely_pairs(pixels, np.frombuffer(self._grids, np.uint32)[rows])
 
@@ -93,7 +93,7 @@ def _confirmed(pairs: NDArray[np.int64], read: ReadEntries) -> list[tuple[int, i
 
     pairs = np.asfortranarray(pairs)  # So that a column can be searched without being copied.
     entries, needed_later = np.unique(pairs).tolist(), set(pairs[:, 0].tolist())
-    spool, links, confirmed = Spool(), Links(), []
+    spool, links, confirmed = TemporaryBytes(), Links(), []
     kept: dict[int, tuple[int, int, Detail]] = {}
     steps: dict[int, int] = {}
     for entry, detail in zip(entries, read(entries, detail_of), strict=True):

@@ -14,7 +14,7 @@ from recordkit.containers.tfrecord.column import Column
 from recordkit.core.sample import Defect, Feature, Sample
 from recordkit.core.text import some_of
 from recordkit.rules.boxes.coordinates import BoxInverted
-from recordkit.rules.features.profiles import Series
+from recordkit.rules.features.profiles import SeriesProfile
 from recordkit.rules.features.stated import spec_for
 from recordkit.rules.images import content, size
 from recordkit.rules.inspection import InspectedBatch
@@ -130,7 +130,7 @@ def _unknown_classes(
             yield row, Defect(LabelUnknown.name, f"{column.key} holds {label}, which {cause}")
 
 
-def unexamined_features(everything: Sequence[Series], policy: Policy) -> Iterator[str]:
+def unexamined_features(everything: Sequence[SeriesProfile], policy: Policy) -> Iterator[str]:
     """Sentences about the features that no rule could judge."""
     if policy.spec and not everything:
         yield "The spec, since the input holds no Examples."
@@ -171,7 +171,7 @@ def unexamined_features(everything: Sequence[Series], policy: Policy) -> Iterato
             yield sentence.format(text)
 
 
-def _is_opaque(series: Series, key: str, seen: KeyProfile) -> bool:
+def _is_opaque(series: SeriesProfile, key: str, seen: KeyProfile) -> bool:
     is_known = key in series.sized or key in series.images or series.stated(key).bytes is not None
     return seen.looks["binary"] > seen.looks["text"] + seen.looks["image"] and not is_known
 

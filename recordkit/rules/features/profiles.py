@@ -16,7 +16,7 @@ from recordkit.specs.spec import Expected, Spec
 
 
 @dataclass
-class Series:
+class SeriesProfile:
     """What is known about one series of shards."""
 
     path: str
@@ -36,7 +36,7 @@ class Series:
     """The keys, each with "presence" or "lengths", in which the records of some single file differ."""
     _of_last_file: dict[tuple[str, str], int | None] = field(default_factory=dict)
 
-    def add(self, later: Series, first_record: int) -> None:
+    def add(self, later: SeriesProfile, first_record: int) -> None:
         """Add what was seen in the next part, which lies in one file."""
         self.profile.add(later.profile, first_record)
         self.sized |= later.sized
@@ -68,7 +68,7 @@ class Profiles(Evidence):
     counts_values = False
 
     def __init__(self) -> None:
-        self.by_series: dict[str, Series] = {}
+        self.by_series: dict[str, SeriesProfile] = {}
 
     def table(self, batch: InspectedBatch) -> Table:
         return batch.batch.other_features
@@ -78,7 +78,7 @@ class Profiles(Evidence):
             return
         origin, contents = batch.origin, contents_of(batch.origin.schema)
         if (series := self.by_series.get(origin.series)) is None:
-            series = self.by_series[origin.series] = Series(origin.path, spec_for(batch), bool(origin.task))
+            series = self.by_series[origin.series] = SeriesProfile(origin.path, spec_for(batch), bool(origin.task))
             series.sized = {layout.key for layout in contents.raw}
             series.images = set(contents.images)
             series.unread = dict.fromkeys(contents.unread)
@@ -87,7 +87,7 @@ class Profiles(Evidence):
 
     def merge(self, other: Profiles, part: int, first_record: int) -> None:
         for name, later in other.by_series.items():
-            series = self.by_series.setdefault(name, Series(later.path, later.spec, later.has_schema))
+            series = self.by_series.setdefault(name, SeriesProfile(later.path, later.spec, later.has_schema))
             series.add(later, first_record)
 
 

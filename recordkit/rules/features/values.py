@@ -8,7 +8,7 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Location
 from recordkit.core.text import plural, some_of
 from recordkit.rules.features.own_keys import unexamined_features
-from recordkit.rules.features.profiles import Profiles, Series
+from recordkit.rules.features.profiles import Profiles, SeriesProfile
 from recordkit.rules.features.stated import record_violations, spec_for
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Observations, Rule, Subject
@@ -35,7 +35,7 @@ class ComparingRule(Rule):
         for series in seen[Profiles].by_series.values():
             yield from self.judge(series)
 
-    def judge(self, series: Series) -> Iterator[Located]:
+    def judge(self, series: SeriesProfile) -> Iterator[Located]:
         raise NotImplementedError
 
     def dissenters(self, trait: Agreement, usual: int, describe: Callable[[int], str], norm: str) -> Iterator[Located]:
@@ -60,7 +60,7 @@ class OddLength(ComparingRule):
     fix = f"Pad or cut the list in the script that wrote it. {_HOW_TO_LEAVE_OUT}"
     errors = ("Can't parse serialized Example", "Number of int64 values != expected")
 
-    def judge(self, series: Series) -> Iterator[Located]:
+    def judge(self, series: SeriesProfile) -> Iterator[Located]:
         for key, seen in series.profile.keys.items():
             usual = seen.lengths.commonest if series.differs_by_file(key, "lengths") else seen.lengths.usual
             if usual and series.stated(key).length is None and not PER_OBJECT.search(key):
@@ -90,7 +90,7 @@ class FeatureAbsent(ComparingRule):
     fix = f"Write the feature, or give the parser a default value. {_HOW_TO_LEAVE_OUT}"
     errors = ("Feature: ... is required but could not be found",)
 
-    def judge(self, series: Series) -> Iterator[Located]:
+    def judge(self, series: SeriesProfile) -> Iterator[Located]:
         required = set(series.profile.nearly_required())
         for key, seen in series.profile.keys.items():
             is_lacked_by_a_file = series.differs_by_file(key, "presence") and 2 * seen.records >= seen.presence.total
@@ -119,7 +119,7 @@ class ValueNotFinite(ComparingRule):
         columns = batch.batch.other_features.columns if EXAMPLES.applies(batch) else ()
         return len(batch) if any(part.kind == "float" for c in columns for part in c.steps or [c]) else 0
 
-    def judge(self, series: Series) -> Iterator[Located]:
+    def judge(self, series: SeriesProfile) -> Iterator[Located]:
         common: list[tuple[Location, str]] = []
         for key, seen in series.profile.keys.items():
             for records, what in ((seen.nan, "NaN"), (seen.infinite, "an infinity")):
@@ -168,7 +168,7 @@ class RawSizeMismatch(ComparingRule):
         record_violations(self, batch, violations.wrong_sizes)
         return batch.records if contents_of(batch.origin.schema).raw else ()
 
-    def judge(self, series: Series) -> Iterator[Located]:
+    def judge(self, series: SeriesProfile) -> Iterator[Located]:
         for key, seen in series.profile.keys.items():
             if key not in series.sized and series.stated(key).bytes is None and (usual := seen.array_size):
                 yield from self._of_key(key, seen, usual)

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 
 FOLDS = 10
 
-Pair = tuple[int, int]
+TrialPair = tuple[int, int]
 
 
-def choose_folds(identities: Sequence[Sequence[int]], wanted: int, seed: int) -> list[tuple[Pair, bool]]:
+def choose_folds(identities: Sequence[Sequence[int]], wanted: int, seed: int) -> list[tuple[TrialPair, bool]]:
     """Up to `wanted` pairs of the images of the identities, in the order of LFW.
 
     That is ten folds, each with its pairs of one identity first. The list is empty if there are too few for that.
@@ -32,10 +32,10 @@ def choose_folds(identities: Sequence[Sequence[int]], wanted: int, seed: int) ->
     ]
 
 
-def _same(identities: Sequence[Sequence[int]], generator: random.Random) -> Iterator[Pair]:
+def _same(identities: Sequence[Sequence[int]], generator: random.Random) -> Iterator[TrialPair]:
     """The identities take turns, so that those with many images do not make up the set."""
 
-    def pairs_of(images: Sequence[int]) -> Iterator[Pair]:
+    def pairs_of(images: Sequence[int]) -> Iterator[TrialPair]:
         order = generator.sample(images, len(images))
         for gap in range(1, len(order)):
             yield from ((order[start], order[start + gap]) for start in range(len(order) - gap))
@@ -50,11 +50,13 @@ def _same(identities: Sequence[Sequence[int]], generator: random.Random) -> Iter
         turns = remaining
 
 
-def _different(identities: Sequence[Sequence[int]], count: int, possible: int, generator: random.Random) -> list[Pair]:
+def _different(
+    identities: Sequence[Sequence[int]], count: int, possible: int, generator: random.Random
+) -> list[TrialPair]:
     if possible <= 4 * count:  # Drawing at random would mostly draw repeats.
         every = [pair for two in itertools.combinations(identities, 2) for pair in itertools.product(*two)]
         return generator.sample(every, count)
-    pairs: dict[Pair, None] = {}
+    pairs: dict[TrialPair, None] = {}
     while len(pairs) < count:
         first, second = sorted(generator.choice(images) for images in generator.sample(identities, 2))
         pairs[first, second] = None

@@ -77,7 +77,7 @@ def _refusal(identity: ClassKey, image_format: str | None) -> Defect | None:
     return None if image_format else NO_SIZE
 
 
-class VerificationFile(Target):
+class VerificationPairsFile(Target):
     name = "pairs"
     suffix = SUFFIX
     options = (PAIRS, SEED)
