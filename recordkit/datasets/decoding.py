@@ -25,8 +25,7 @@ def decode_image(
     if decoding == "bytes":
         return data, (raw_shape[1], raw_shape[0]) if raw_shape else probe(data).size if needs_size else (0, 0)
     pixels = raw_rgb(data, raw_shape) if raw_shape else decode_rgb(data)
-    # MXNet turns a JPEG by its EXIF orientation unless it starts with a JFIF segment.
-    if applies_exif and data.startswith(b"\xff\xd8\xff") and data[3] != 0xE0:
+    if applies_exif and mxnet_reads_exif(data):
         pixels = turn(pixels, probe(data).orientation)
     size = (pixels.shape[1], pixels.shape[0])
     if decoding == "pil":
@@ -34,6 +33,11 @@ def decode_image(
 
         return Image.fromarray(pixels), size
     return torch.from_numpy(pixels).permute(2, 0, 1) if decoding == "tensor" else pixels, size
+
+
+def mxnet_reads_exif(data: bytes) -> bool:
+    """MXNet turns a JPEG by its EXIF orientation unless it starts with a JFIF segment."""
+    return data.startswith(b"\xff\xd8\xff") and data[3:4] != b"\xe0"
 
 
 def raw_rgb(data: bytes, shape: tuple[int, int, int]) -> Pixels:

@@ -7,6 +7,7 @@ streams what is left to the piece's writer. The target then says which staged fi
 from __future__ import annotations
 
 import itertools
+import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -15,8 +16,10 @@ from recordkit import storage
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location, Sample, Size
 from recordkit.options.option import Option, Settings
+from recordkit.options.shared import KEEP_EMPTY
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
+from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.fixes import Fixed
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.labels.absent import ClassNotInVal
@@ -198,6 +201,11 @@ class Target:
         if settings[VAL_FRACTION] and settings[VAL_BY] == "image" and len(classes_by_split) > 1:
             found = ClassNotInVal().compare(place, *classes_by_split[:2])
             self.job.report.findings.extend(itertools.starmap(catalog.finding, found))
+
+    def audit_command(self, *paths: str) -> str:
+        """The command that checks the output, and accepts the images without boxes that the user has kept."""
+        ignore = ["--ignore", NoBoxes.name] if self.job.settings[KEEP_EMPTY] else []
+        return shlex.join(["recordkit", "audit", *paths, *ignore])
 
     def existing(self, names: Iterable[str]) -> list[str]:
         """Those of the names that a file in the output folder has."""

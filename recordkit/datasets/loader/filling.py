@@ -14,7 +14,7 @@ from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import BadRecordError, UsageError
 from recordkit.core.sample import Defect, Sample, Size
-from recordkit.datasets.decoding import raw_rgb
+from recordkit.datasets.decoding import mxnet_reads_exif, raw_rgb
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import MOST_SUBSTITUTES, IndexedDataset
 from recordkit.datasets.loader import views
@@ -170,5 +170,4 @@ class Filler:
         return self._geometry.flip and batch.numbers is not None and batch.numbers[row][0] < 0.5
 
     def _may_be_turned(self, data: bytes) -> bool:
-        """MXNet turns a JPEG by its EXIF orientation unless it starts with a JFIF segment."""
-        return self._applies_exif and data.startswith(b"\xff\xd8\xff") and data[3:4] != b"\xe0"
+        return self._applies_exif and mxnet_reads_exif(data)

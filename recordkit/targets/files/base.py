@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import ClassVar
@@ -15,7 +14,7 @@ from recordkit.core.sample import ClassKey
 from recordkit.core.text import plural, some_of
 from recordkit.layout import inventory
 from recordkit.layout.given_labels import read_given
-from recordkit.options.shared import KEEP_EMPTY, OVERWRITE
+from recordkit.options.shared import OVERWRITE
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.sources.dataset import ReadOptions
@@ -124,8 +123,7 @@ class LooseFiles(Target):
         if empty := [split for split in self.splits.values() if split not in self._images]:
             report.notes.append(f"No image is left of these splits: {some_of(empty, len(empty))}.")
         report.details |= {"splits": self._images, "not_carried": {name: self.counts[name] for name in lost}}
-        ignore = " --ignore no-boxes" if self.job.settings[KEEP_EMPTY] else ""
-        report.next_command = f"recordkit audit {shlex.quote(self.job.folder)}{ignore}"
+        report.next_command = self.audit_command(self.job.folder)
 
     def where(self, split: str) -> str:
         """The file or folder to give to a trainer, for the summary."""

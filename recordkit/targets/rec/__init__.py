@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import cast
 
@@ -147,7 +146,7 @@ class Pack(Target):
             "layout": job.settings[LAYOUT],
             "num_classes": num_classes,
         }
-        report.next_command = f"recordkit audit {shlex.join(paths)}" + " --ignore no-boxes" * job.settings[KEEP_EMPTY]
+        report.next_command = self.audit_command(*paths)
 
     def _classes_beside(self) -> dict[int, str]:
         """The longest list of classes among the other packs of the folder that are splits of the same data."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, cast
 
@@ -224,5 +223,4 @@ class Shards(Target):
             report.notes.append(
                 f"There are fewer shards than --shards, so that none is empty: {some_of(fewer, len(fewer))}."
             )
-        ignore = " --ignore no-boxes" if settings[KEEP_EMPTY] else ""
-        report.next_command = f"recordkit audit {shlex.quote(self.job.folder)}{ignore}"
+        report.next_command = self.audit_command(self.job.folder)
