@@ -89,8 +89,9 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
         _keep_what_can_be_repaired(inputs, settings)
         inputs.notes += _idle_flags(inputs, settings)
-        for dataset in inputs.datasets if settings[KEEP_UNLABELLED] else ():
-            dataset.take_unlabelled_for_empty()
+        if settings[KEEP_UNLABELLED]:
+            for dataset in inputs.datasets:
+                dataset.take_unlabelled_for_empty()
         planner = RepairPlanner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
         planner.keep_diagnoses = lambda found: _open_diagnoses(found, inputs, folder, settings)
         run_conversion(report, inputs, destination, Copies, settings, runner, _target_maker(planner, folder))
@@ -100,13 +101,15 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
     report.details["after"] = dict(sorted(after.findings.counts.items()))
     planner.add_findings_of_the_audit({rule for dataset in inputs.datasets for rule in EDITORS[dataset.source].mends})
     report.checked, report.not_checked = after.checked(), after.not_checked()
-    accepted = [NoBoxes.name] * settings[KEEP_EMPTY] + [AnnotationMissing.name] * settings[KEEP_UNLABELLED]
+    accepted = [
+        rule.name for flag, rule in ((KEEP_EMPTY, NoBoxes), (KEEP_UNLABELLED, AnnotationMissing)) if settings[flag]
+    ]
     report.ok = not set(after.findings.errors) - set(accepted)
     del report.details["summary"]
     if report.findings.actions[BoxInverted.name, "dropped"]:
         report.notes.append("If the inverted boxes were only drawn from the other corner, --swap-corners keeps them.")
     if not settings[DRY_RUN]:
-        flags = ["--ignore", ",".join(accepted)] * bool(accepted) + _flags(settings, [TRAINER, SPEC])
+        flags = (["--ignore", ",".join(accepted)] if accepted else []) + _flags(settings, [TRAINER, SPEC])
         report.next_command = shlex.join(["recordkit", "audit", *(copied if inputs.datasets else [folder]), *flags])
     return report
 

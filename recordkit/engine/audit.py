@@ -119,11 +119,12 @@ def _check_part(plan: AuditPlan, reader: Reader) -> AuditResult:
             evidence.observe(inspected)
         result.records += len(batch)
         found = [(damage.place, damage.defect) for damage in batch.damage]
-        for record in inspected.records if inspected.is_inspected else ():
-            result.boxes += len(record.boxes)
-            if record.defects:
-                found += [(record.record.place, defect) for defect in record.defects]
-                result.hints.update(diagnoses.hints_of(record))
+        if inspected.is_inspected:
+            for record in inspected.records:
+                result.boxes += len(record.boxes)
+                if record.defects:
+                    found += [(record.record.place, defect) for defect in record.defects]
+                    result.hints.update(diagnoses.hints_of(record))
         result.report(sorted(found, key=lambda located: located[0].offset or 0))
     return result
 

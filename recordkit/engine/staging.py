@@ -81,12 +81,13 @@ class Staging:
     def refuse_to_replace(self, names: Sequence[str], inputs: Iterable[str], overwrite: bool, advice: str) -> None:
         """`names` are what is in the folder and would be replaced."""
         replaced = {storage.absolute(storage.join(self.folder, name)) for name in names}
-        for path in inputs if replaced else ():
-            ancestor = storage.absolute(path)
-            while ancestor not in replaced and ancestor != storage.parent(ancestor):
-                ancestor = storage.parent(ancestor)
-            if ancestor in replaced:
-                raise UsageError(f"the output would replace the input {path}; choose another folder")
+        if replaced:
+            for path in inputs:
+                ancestor = storage.absolute(path)
+                while ancestor not in replaced and ancestor != storage.parent(ancestor):
+                    ancestor = storage.parent(ancestor)
+                if ancestor in replaced:
+                    raise UsageError(f"the output would replace the input {path}; choose another folder")
         for name in () if overwrite else names:
             if name not in self._recovered:
                 raise UsageError(f"{storage.join(self.folder, name)} exists; {advice}")
@@ -97,9 +98,10 @@ class Staging:
         if lost := [name for name, _ in moves if name not in staged]:
             raise StorageError(f"{self.path(lost[0])} is gone; is another run writing into {self.folder}?")
         targets = {target for _, target in moves}
-        for path in (storage.join(self.folder, name) for name in targets) if not storage.is_remote(self.folder) else ():
-            if storage.is_folder(path) or storage.is_file(storage.parent(path)):
-                raise UsageError(f"{path} cannot be written, since a file or folder of that name is in the way")
+        if not storage.is_remote(self.folder):
+            for path in (storage.join(self.folder, name) for name in targets):
+                if storage.is_folder(path) or storage.is_file(storage.parent(path)):
+                    raise UsageError(f"{path} cannot be written, since a file or folder of that name is in the way")
         journal = _Journal(list(moves), [name for name in removals if name not in targets])
         storage.sync(self.path(name) for name, _ in moves)
         storage.write_bytes(self._journal, json.dumps(msgspec.to_builtins(journal)).encode())

@@ -92,8 +92,9 @@ class MendedStream:
         if chosen == [] and inspection.sample.image is None and not inspection.sample.defects:
             self.refuse_other(record.place, Defect("no-boxes", "it has no box of the chosen classes"))
             return None
-        for hint in diagnoses.hints_of(inspection) if inspection.defects else ():
-            counts.hints[hint] = counts.hints.get(hint, 0) + 1
+        if inspection.defects:
+            for hint in diagnoses.hints_of(inspection):
+                counts.hints[hint] = counts.hints.get(hint, 0) + 1
         working_on(record.place)
         fixed = fix(inspection, self._writer.fixes)
         counts.boxes += len(inspection.boxes)

@@ -75,9 +75,10 @@ def discover(
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         sniffed = list(map_files(sniff, fresh))
         files = [file for file in sniffed if named or _belongs(file)]
-        for file in sniffed if files and not named else ():
-            if not _belongs(file) and not _SIDE_NAME.fullmatch(storage.name(file.path)):
-                found.passed_over[file.path] = "as neither a record file nor named like one"
+        if files and not named:
+            for file in sniffed:
+                if not _belongs(file) and not _SIDE_NAME.fullmatch(storage.name(file.path)):
+                    found.passed_over[file.path] = "as neither a record file nor named like one"
         found.files += files
         if whole or as_whole_series:
             found.has_whole_series = True

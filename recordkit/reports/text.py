@@ -83,7 +83,9 @@ def _rule_lines(rule: str, report: ReportFields, every_finding: bool) -> Iterato
     findings = report.findings
     count, severity = findings.counts[rule], findings.worst_severity(rule)
     actions = {action: times for (name, action), times in sorted(findings.actions.items()) if name == rule}
-    parts = [f"{count:,}"] * (sum(actions.values()) < count) + [f"{n:,} {action}" for action, n in actions.items()]
+    parts = [f"{times:,} {action}" for action, times in actions.items()]
+    if sum(actions.values()) < count:
+        parts.insert(0, f"{count:,}")
     if not actions and 0 < (errors := findings.errors[rule]) < count:
         parts = [plural(errors, "error"), plural(count - errors, "warning")]
     # What a job has dealt with is no longer an error of its result.
@@ -130,7 +132,8 @@ def _audit(report: ReportFields) -> Iterator[Line]:
     )
     if not report.findings.total("error"):
         for title, sentences in (("Checked", what_was_checked(report)), ("Not checked", report.not_checked)):
-            yield from [Line(f"{title}:", "faint")] * bool(sentences)
+            if sentences:
+                yield Line(f"{title}:", "faint")
             for sentence in sentences:
                 yield from wrapped(sentence, "  ", "faint")
 

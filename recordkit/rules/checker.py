@@ -23,11 +23,12 @@ class Checker:
     def check(self, batch: InspectedBatch) -> None:
         """Add each rule's defects to those of the batch's records."""
         for rule in self._counted:
-            if count := rule.examined(batch):
-                self.examined[rule.name] += count
-                for record in rule.screen(batch) if rule.name in self._with_checks else ():
-                    if defects := rule.check(record):
-                        record.defects += list(defects)
+            if not (count := rule.examined(batch)):
+                continue
+            self.examined[rule.name] += count
+            if rule.name in self._with_checks:
+                for record in rule.screen(batch):
+                    record.defects += list(rule.check(record))
         self.examined += check_own_keys(batch, self._running)
 
 

@@ -88,9 +88,8 @@ def shift_labels(sample: Sample, shift: int) -> Sample:
     vector = sample.vector
     if vector and sample.label is not None:
         vector = [vector[0] + shift, *vector[1:]]
-    elif vector and isinstance(
-        vector[0], int
-    ):  # Several classes, in an Example. TFDS gives -1 to images that have none.
+    elif vector and isinstance(vector[0], int):
+        # An Example may list several classes. TFDS gives -1 to images that have none.
         vector = [label if label == -1 else label + shift for label in vector]
     return replace(sample, label=shifted(sample.label), objects=objects, vector=vector)
 

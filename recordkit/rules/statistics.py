@@ -46,8 +46,10 @@ class Statistics(Evidence):
 
     def add_boxes(self, boxes: Sequence[Box], frame: tuple[int, int] | None) -> None:
         self.boxes_per_image[len(boxes)] += 1
-        for xmin, ymin, xmax, ymax in boxes if frame else ():
-            if frame and 0 < (area := (xmax - xmin) * frame[0] * (ymax - ymin) * frame[1]) < math.inf:
+        if frame is None:
+            return
+        for xmin, ymin, xmax, ymax in boxes:
+            if 0 < (area := (xmax - xmin) * frame[0] * (ymax - ymin) * frame[1]) < math.inf:
                 self.box_sizes[size_bin(math.sqrt(area))] += 1
 
     def add_example(self, pair: ClassKey, place: Location) -> None:
@@ -59,17 +61,19 @@ class Statistics(Evidence):
     def observe(self, batch: InspectedBatch) -> None:
         split, classes = batch.origin.split_name or batch.origin.split, Counter(batch.classes)
         self.records_by_split[split] += len(batch)
-        for record in batch.records if batch.origin.task else ():
-            in_mask = [(label, None) for label in classes_in_mask(record.sample.class_mask, record.class_mask)]
-            classes.update(in_mask)
-            if shape := record.sample.raw_shape:
-                self.add_image(f"raw pixels of {plural(shape[2], 'channel')}", (shape[1], shape[0]))
-            elif info := record.picture.info:
-                self.add_image(f"{info.format.upper()} {info.color}", info.size)
-            if record.sample.objects is not None:
-                self.add_boxes(record.boxes, record.picture.frame)
-            for key in dict.fromkeys([*record.sample.class_keys(), *in_mask]) if record.picture.is_usable else ():
-                self.add_example(key, record.record.place)
+        if batch.origin.task:
+            for record in batch.records:
+                in_mask = [(label, None) for label in classes_in_mask(record.sample.class_mask, record.class_mask)]
+                classes.update(in_mask)
+                if shape := record.sample.raw_shape:
+                    self.add_image(f"raw pixels of {plural(shape[2], 'channel')}", (shape[1], shape[0]))
+                elif info := record.picture.info:
+                    self.add_image(f"{info.format.upper()} {info.color}", info.size)
+                if record.sample.objects is not None:
+                    self.add_boxes(record.boxes, record.picture.frame)
+                if record.picture.is_usable:
+                    for key in dict.fromkeys([*record.sample.class_keys(), *in_mask]):
+                        self.add_example(key, record.record.place)
         self._add_classes(split, classes)
 
     def merge(self, other: Statistics, part: int, first_record: int) -> None:

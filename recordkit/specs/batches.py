@@ -165,8 +165,9 @@ def _steps_of(column: Column, kind: str | None) -> list[list[Any]]:
     first_steps = np.cumsum(column.lengths) - column.lengths
     for part in column.steps:
         positions = first_steps[column.rows.searchsorted(part.rows)] + part.step_numbers
-        for position, values in zip(positions.tolist(), _split(part), strict=True) if part.kind else ():
-            steps[position] = values
+        if part.kind:
+            for position, values in zip(positions.tolist(), _split(part), strict=True):
+                steps[position] = values
     return _cut(steps, column.lengths)
 
 

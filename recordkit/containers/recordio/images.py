@@ -83,9 +83,10 @@ class PackImages:
         if header is None or not (header.is_range and is_header(header.labels)):
             return None
         last, slack = int(header.labels[0]) - 1, min(header_slack(header.labels[0]), _MOST_SLACK)
-        for key in range(last + slack, last - slack - 1, -1) if slack else ():
-            if (packed := self._read_key(key)) and not packed.is_range:
-                return key
+        if slack:
+            for key in range(last + slack, last - slack - 1, -1):
+                if (packed := self._read_key(key)) and not packed.is_range:
+                    return key
         return last
 
     def _read_key(self, key: int) -> recordio.Packed | None:

@@ -30,8 +30,9 @@ def record_offsets(file: RecordFile, strict: bool) -> Columns:
         )
         if offsets is None:
             offsets, damage = scan_offsets(file)
-            for offset, defect in damage if strict else ():
-                raise bad_record(defect, file.path, int(offsets.searchsorted(offset)), offset)
+            if strict:
+                for offset, defect in damage:
+                    raise bad_record(defect, file.path, int(offsets.searchsorted(offset)), offset)
         yield {"offsets": offsets}
 
     return cached(f"offsets {strict}", [file.stored], build)

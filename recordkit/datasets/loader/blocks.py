@@ -62,11 +62,12 @@ class RunCache:
         """A window that already holds the record at this place of the order. What it lacks, it reads itself."""
         run = self._loaded.get(int(self._runs[min(place, len(self._runs) - 1)]))
         file, offset = self._locate(position)
-        for start, data in run.result().get(file, ()) if run else ():
-            if start <= offset < start + len(data):
-                window = Window.for_one_record(storage.RangeReader(file))
-                window.start, window.data = start, data
-                return window
+        if run:
+            for start, data in run.result().get(file, ()):
+                if start <= offset < start + len(data):
+                    window = Window.for_one_record(storage.RangeReader(file))
+                    window.start, window.data = start, data
+                    return window
         return None
 
     def close(self) -> None:

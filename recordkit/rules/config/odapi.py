@@ -81,7 +81,8 @@ def parse(text: str, path: str) -> PipelineConfig:
     settings = json_format.MessageToDict(message, preserving_proto_field_name=True)
     readers = [("train_input_reader", settings["train_input_reader"])] if "train_input_reader" in settings else []
     others = settings.get("eval_input_reader", [])
-    readers += [("eval_input_reader" + f"[{n}]" * (len(others) > 1), reader) for n, reader in enumerate(others)]
+    for number, reader in enumerate(others):
+        readers.append((f"eval_input_reader[{number}]" if len(others) > 1 else "eval_input_reader", reader))
     if not readers and not settings.get("model"):
         raise ValueError("it has no `model` and no `train_input_reader`, so it is no pipeline.config")
     paths = "tf_record_input_reader.input_path"
@@ -185,13 +186,10 @@ class PipelineConfig(TrainerConfig):
             stated = feed.settings.get(name, 0)
             if (stated or is_needed) and found - {stated}:
                 cause = what.format(" or ".join(map(str, sorted(found))))
-                is_uniform = len(found) == 1
-                yield Mismatch(
-                    name,
-                    stated,
-                    cause + "; write all records alike" * (not is_uniform),
-                    max(found) if is_uniform else None,
-                )
+                if len(found) == 1:
+                    yield Mismatch(name, stated, cause, max(found))
+                else:
+                    yield Mismatch(name, stated, f"{cause}; write all records alike")
         stated, has_sequences = feed.settings.get("input_type", "TF_EXAMPLE"), bool(facts.sequences)
         if (stated == "TF_SEQUENCE_EXAMPLE") != has_sequences:
             kind, wanted = ("SequenceExamples", "TF_SEQUENCE_EXAMPLE") if has_sequences else ("Examples", "TF_EXAMPLE")

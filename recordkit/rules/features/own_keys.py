@@ -70,12 +70,16 @@ def _check_images(batch: InspectedBatch, running: Collection[str], examined: Cou
                 if value or key in stated or key not in contents.may_be_empty:
                     owners.append((record, key if len(values) == 1 else f"{key}[{index}]"))
                     images.append(Record(record.record.place, Sample(image=value)))
+    if not images:
+        return
     origin = dataclasses.replace(batch.origin, task="unlabelled")
     further = InspectedBatch(Batch(origin, images), dataclasses.replace(batch.policy, near_duplicates=False))
-    for rule in _IMAGE_RULES if images else ():
+    for rule in _IMAGE_RULES:
         if not batch.origin.task:
             examined[rule.name] += len({id(record) for record, _ in owners})
-        for (record, name), image in zip(owners, further.records, strict=True) if rule.name in running else ():
+        if rule.name not in running:
+            continue
+        for (record, name), image in zip(owners, further.records, strict=True):
             for defect in rule.check(image):
                 record.defects.append(replace(defect, message=f"{name}: {defect.message}"))
                 # A job can save only the sample's image anew, so it must not count on that to mend this one.

@@ -121,8 +121,9 @@ class Kinds(Evidence):
             if key_kind in kinds or len(kinds) < _MOST_KEYS:
                 kinds[key_kind] += count
         for column in batch.batch.other_features.columns:
-            for step in column.steps if (column.key, column.kind) in kinds else ():
-                self.of_steps[batch.origin.series][column.key, step.kind] += len(step.rows)
+            if (column.key, column.kind) in kinds:
+                for step in column.steps:
+                    self.of_steps[batch.origin.series][column.key, step.kind] += len(step.rows)
 
     def merge(self, other: Kinds, part: int, first_record: int) -> None:
         for series, kinds in other.by_series.items():

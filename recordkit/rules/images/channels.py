@@ -30,6 +30,7 @@ class ImageNotRgb(Rule):
         prints = seen[Fingerprints]
         colors = np.frombuffer(prints.colors, np.uint8)
         is_mixed = np.count_nonzero([(colors == position).any() for position in range(RAW)]) > 1
-        for odd in np.flatnonzero((colors != 0) & (colors != RAW)).tolist() if is_mixed else ():
-            message = f"it is {COLORS[colors[odd]]}, and the images' channel counts are mixed"
-            yield prints.entry(odd).place, self.defect(message)
+        if is_mixed:
+            for odd in np.flatnonzero((colors != 0) & (colors != RAW)).tolist():
+                message = f"it is {COLORS[colors[odd]]}, and the images' channel counts are mixed"
+                yield prints.entry(odd).place, self.defect(message)

@@ -25,6 +25,8 @@ from recordkit.targets.target import Job, Piece, Publication, Target
 
 
 class Copies(Target):
+    """A mended copy of each shard or pack, with the side files and manifests that go with it."""
+
     name = "copies"
 
     def __init__(self, job: Job, make_plan: Callable[[], RepairPlan]) -> None:
@@ -85,7 +87,7 @@ class Copies(Target):
         return Publication(files | self._side_files | self._manifest_files(), replaced)
 
     def _manifest_files(self) -> dict[str, bytes]:
-        """Every shard starts as left out, and is no longer once it has a copy."""
+        """The manifest of each folder. Of the input shards, those that got no copy stay listed as left out."""
         for series in (series for listed in self._manifests.values() for series in listed.series.values()):
             series.shards.sort(key=lambda shard: shard.file)
             series.left_out = sorted(set(series.left_out) - {shard.file for shard in series.shards})

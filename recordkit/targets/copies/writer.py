@@ -30,7 +30,7 @@ class Copied:
     edited: int = 0
     highest_label: int = -1
     shard: manifest.Shard | None = None
-    """None for a pack."""
+    """The manifest's entry for a shard. A pack has none."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,8 @@ def _with_sound_keys(part: ByteRange) -> ByteRange:
 
 
 def _has_header(part: ByteRange) -> bool:
-    for offset in part.index[0][part.index[1] == 0].tolist() if part.index else ():
-        packed = recordio.read_packed(part.file.window(PEEK_BLOCK), offset)
-        return not isinstance(packed, Defect) and packed.is_range and is_header(packed.labels)
+    if part.index:
+        for offset in part.index[0][part.index[1] == 0].tolist():
+            packed = recordio.read_packed(part.file.window(PEEK_BLOCK), offset)
+            return not isinstance(packed, Defect) and packed.is_range and is_header(packed.labels)
     return False

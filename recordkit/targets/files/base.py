@@ -40,6 +40,8 @@ _OTHER_TARGETS: dict[str, str] = {
 
 
 class LooseFiles(Target):
+    """A format of image files and annotation files. A subclass says in `arrange` what they are called."""
+
     tasks: ClassVar[Collection[str]]
     writer: ClassVar[type[ImageWriter]] = ImageWriter
     holds: Collection[str] = ()
@@ -150,7 +152,8 @@ class LooseFiles(Target):
         else:
             keys = [*self.known_classes(), *used]
             is_from_zero = any(label == 0 for label, _ in keys) or (not allows_gaps and not self.origins[0].first_label)
-            classes = ClassIds(keys, first - (not is_from_zero), earlier, first, allows_gaps)
+            first_of_input = 0 if is_from_zero else 1
+            classes = ClassIds(keys, first - first_of_input, earlier, first, allows_gaps)
         self.job.report.notes += classes.notes
         return classes
 

@@ -78,10 +78,11 @@ class CocoDataset(LooseFiles):
         self.keypoint_names |= {key: named[title_of(key)] for key in classes.ids if title_of(key) in named}
         lengths = {classes.ids[key]: len(fields["keypoints"]) for key, fields in annotations if "keypoints" in fields}
         lengths |= {classes.ids[key]: 3 * len(names) for key, names in self.keypoint_names.items() if lengths}
-        for key, fields in annotations if lengths else ():
-            length = lengths.get(classes.ids[key]) or max(lengths.values())
-            fields["keypoints"] = (points := fields.get("keypoints", [])) + [0] * (length - len(points))
-            fields.setdefault("num_keypoints", 0)
+        if lengths:
+            for key, fields in annotations:
+                length = lengths.get(classes.ids[key]) or max(lengths.values())
+                fields["keypoints"] = (points := fields.get("keypoints", [])) + [0] * (length - len(points))
+                fields.setdefault("num_keypoints", 0)
         bare = [fields for _, fields in annotations if "segmentation" not in fields]
         if 0 < len(bare) < len(annotations):
             for fields in bare:

@@ -90,9 +90,10 @@ class Folders(LooseFiles):
         classes = Classes(labels, {}, None)
         self.job.report.notes += classes.notes
         numbers = [folder for name in self._other_splits if whole_number(folder := name.split("/")[1]) is not None]
-        for label, name in labels if numbers else ():
-            if name is None and label is not None:
-                classes.names[classes.ids[label, name]] = f"{label:0{min(map(len, numbers))}}"
+        if numbers:
+            for label, name in labels:
+                if name is None and label is not None:
+                    classes.names[classes.ids[label, name]] = f"{label:0{min(map(len, numbers))}}"
         return classes
 
     def _note_new_order(self, folders: Mapping[int, str]) -> None:

@@ -51,7 +51,9 @@ class ClassIds:
     def _describe(self, own: Mapping[str, int | None], added: list[str]) -> list[str]:
         moved = [f"{title} {old} -> {new}" for title, old in own.items() if old not in (None, new := self._ids[title])]
         notes = [f"Class ids change: {some_of(moved, len(moved))}."] if moved else []
-        return notes + [f"These classes are new to the output: {some_of(added, len(added))}."] * bool(added)
+        if added:
+            notes.append(f"These classes are new to the output: {some_of(added, len(added))}.")
+        return notes
 
 
 def pinned_numbering(

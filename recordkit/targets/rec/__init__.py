@@ -105,9 +105,10 @@ class Pack(Target):
         count = max([highest, *names]) + 1 if has_classes else None
         files: dict[str, str | bytes] = {}
         replaced = list(self.replaced())
-        for pack in packs if count and names else ():
-            lines = (f"{printable(names.get(label, str(label)))}\n" for label in range(count or 0))
-            files[class_names_path(pack.name)] = "".join(lines).encode()
+        if count and names:
+            for pack in packs:
+                lines = (f"{printable(names.get(label, str(label)))}\n" for label in range(count or 0))
+                files[class_names_path(pack.name)] = "".join(lines).encode()
         if (owner := self._owner_of_property(packs)) and has_classes and min(owner.labels) >= 0:
             width, height = next(iter(owner.sizes)) if len(owner.sizes) == 1 else (0, 0)
             files["property"] = content = f"{max(owner.labels) + 1},{height},{width}\n".encode()
@@ -125,7 +126,7 @@ class Pack(Target):
     def summary(self) -> Iterator[tuple[str, str]]:
         details = self.job.report.details
         for pack in details["packs"]:
-            count = f", {plural(pack['records'], 'record')}" * (len(details["packs"]) > 1)
+            count = f", {plural(pack['records'], 'record')}" if len(details["packs"]) > 1 else ""
             yield "pack", f"{pack['path']} ({details['layout']} layout{count})"
         if details["num_classes"]:
             yield "num_classes", str(details["num_classes"])

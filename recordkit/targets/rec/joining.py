@@ -70,11 +70,10 @@ class Joiner:
             order = np.argsort(labels, kind="stable")
         keys = keys[order] if self.keeps_keys else np.arange(len(order)) + len(self.labels) + self.is_insightface
         done = 0
-        for offsets, block in (
-            framed_blocks(Places.of(spools).at(order), None if self.keeps_ids else keys) if len(order) else ()
-        ):
-            writer.write_framed(keys[done : done + len(offsets)].tolist(), offsets, [block])
-            done += len(offsets)
+        if len(order):
+            for offsets, block in framed_blocks(Places.of(spools).at(order), None if self.keeps_ids else keys):
+                writer.write_framed(keys[done : done + len(offsets)].tolist(), offsets, [block])
+                done += len(offsets)
         self.labels.frombytes(labels[order].tobytes())
         for part in parts:
             if spool := part.spooled.files[1]:

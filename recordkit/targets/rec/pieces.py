@@ -100,10 +100,11 @@ class PackPlanner:
 
     def _keep_only_identities(self, samples: Sequence[Sample], pack: Joiner) -> None:
         """In a plain pack, InsightFace's loader would take a label `[identity, 1]` at key 0 for the header."""
-        for sample in samples if self._faces else ():
-            if sample.annotation_file in self._faces and sample.vector and len(sample.vector) > 1:
-                del sample.vector[1:]
-                pack.shortened += 1
+        if self._faces:
+            for sample in samples:
+                if sample.annotation_file in self._faces and sample.vector and len(sample.vector) > 1:
+                    del sample.vector[1:]
+                    pack.shortened += 1
 
     def _ordered(self, samples: list[Sample], pack: Joiner) -> list[Sample]:
         if pack.is_insightface:

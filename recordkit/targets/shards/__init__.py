@@ -67,7 +67,7 @@ class Shards(Target):
         if (settings[MASKS] and not {"mask", "labels"} <= set(self.schema.keys)) or (
             settings[KEYPOINTS] and "keypoint_x" not in self.schema.keys
         ):
-            advice = "; use --schema odapi" * self.schema.is_detection
+            advice = "; use --schema odapi" if self.schema.is_detection else ""
             raise UsageError(f"the {self.schema.name} schema has no place for instance masks or keypoints{advice}")
         by_split = self.inputs.parts_by_split()
         self.parts = {name: by_split[split] for split, name in series_names(by_split, settings).items()}
@@ -171,13 +171,14 @@ class Shards(Target):
 
     def _note_shared_ids(self) -> None:
         for other, entry in self.others.items():
-            for parts in self.parts.values() if entry.numbered else ():
-                low, high = entry.numbered or (0, 0)
-                ids = (sample.image_id or "" for part in parts for sample in getattr(part, "samples", ()))
-                if any(low <= (whole_number(own) or 0) <= high for own in ids):
-                    self.job.report.notes.append(
-                        f"Some of COCO's image ids are also running numbers of the series {other}."
-                    )
+            if entry.numbered:
+                for parts in self.parts.values():
+                    low, high = entry.numbered or (0, 0)
+                    ids = (sample.image_id or "" for part in parts for sample in getattr(part, "samples", ()))
+                    if any(low <= (whole_number(own) or 0) <= high for own in ids):
+                        self.job.report.notes.append(
+                            f"Some of COCO's image ids are also running numbers of the series {other}."
+                        )
 
     def _check_splits(self, by_series: dict[str, list[Written]]) -> None:
         place, names = Location(self.inputs.read_paths[0]), self.classes.labels.names

@@ -99,7 +99,10 @@ class ExampleWriter(Writer):
 
     def _details_held(self, schema: Schema) -> set[str]:
         """A schema without a crowd flag marks crowds as difficult."""
-        return {*schema.keys, *["crowd"] * ("difficult" in schema.keys), *["keypoints"] * bool(self.keypoint_names)}
+        held = set(schema.keys)
+        if "difficult" in held:
+            held.add("crowd")
+        return held | {"keypoints"} if self.keypoint_names else held
 
 
 @dataclass(frozen=True)
