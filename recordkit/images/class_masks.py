@@ -149,7 +149,8 @@ def _judge_greys(pixels: NDArray[np.uint8], levels: Sequence[int]) -> tuple[bool
     if 2 * (grey_count - filled_count) >= inner.size or not grey_count:
         return False, False  # It is nearly all edges, as a tiny mask is.
     if 2 * filled_count < grey_count:
-        return True, IGNORED in levels and len(greys) >= _FEWEST_SMOOTHED_GREYS and greys[-1] >= HALF_WHITE
+        is_a_ramp = {0, IGNORED} <= set(levels) and greys[0] < HALF_WHITE <= greys[-1]
+        return True, len(greys) >= (_FEWEST_SMOOTHED_GREYS if is_a_ramp else _FEWEST_GREYS_BETWEEN_CLASSES)
     if len(greys) < _FEWEST_GREYS_BETWEEN_CLASSES:
         return False, False
     filled, everywhere = (np.bincount(inner[which], minlength=IGNORED) for which in (is_filled, is_grey))

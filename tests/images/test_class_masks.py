@@ -86,7 +86,9 @@ def test_thin_classes_and_many_classes_are_no_smoothing():
     outlined[16, 16:] = 128
     many = np.kron(np.arange(256, dtype=np.uint8).reshape(16, 16), np.ones((6, 6), np.uint8))
     speckled = np.random.default_rng(0).integers(0, 256, (32, 32), np.uint8)
-    for ids in (lines, outlined, many, speckled):
+    specks = np.full((24, 24), 255, np.uint8)
+    specks[5, 5], specks[9, 9], specks[14, 3] = 101, 144, 162
+    for ids in (lines, outlined, many, speckled, specks):
         assert np.array_equal(converted(saved(ids))[0], ids)
 
 
