@@ -90,10 +90,12 @@ class SplitLeak(CopyRule):
         "`--near-duplicates`, also a copy that was resized or saved anew."
     )
     symptom = "Validation scores are too good."
+    # With `--select split-leak`, the report would name only the first of several copies in the training data.
     fix = (
-        "Remove it from one split. To take it out of the training data, run this audit with "
-        "`--select split-leak --fail-on warning --format json > report.json`, and then `recordkit convert TRAIN -o "
-        "OUT --exclude report.json`. `--val-fraction` keeps copies of an image on one side."
+        "Remove it from one split: run this audit with `--fail-on warning --format json > report.json`, and then "
+        "`recordkit convert PATH -o OUT --exclude report.json`. That leaves out the records with other warnings too. "
+        "If PATH is only the training pack or shards, they lose their copies. `--val-fraction` keeps copies of an "
+        "image on one side."
     )
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split, has_pixels)
 
