@@ -10,7 +10,16 @@ from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, Argument, command, read_options, runner_for
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.engine.choosing import choose
-from recordkit.engine.choosing.options import CHOOSING, SAME_CLASSES, TASK
+from recordkit.engine.choosing.options import (
+    CHOOSING,
+    CLASSES,
+    EXCLUDE_CLASSES,
+    MAX_CLASSES,
+    MIN_PER_CLASS,
+    RENUMBER,
+    SAME_CLASSES,
+    TASK,
+)
 from recordkit.engine.convert import run_conversion
 from recordkit.layout.packs import find_pack, packs_in
 from recordkit.options.option import Option, Settings
@@ -67,6 +76,7 @@ TO: Option[str | None] = Option(
 )
 _PACK_SHUFFLE = Option("shuffle", bool, False, "Shuffle the images, as DALI needs them.", topic="arranging")
 _SUFFIXES_OF_FILES = (".bin", ".json", ".rec", ".record", ".tfrecord", ".tfrecords", ".yaml", ".zip")
+_CHOOSING_CLASSES = (CLASSES, EXCLUDE_CLASSES, MIN_PER_CLASS, MAX_CLASSES)
 _CHECKING = (FAST, STRICT, MAX_LOSS, OVERWRITE)
 _ARRANGING = (VAL_FRACTION, VAL_BY, NEAR_DUPLICATES, SHUFFLE, SEED, SAME_CLASSES)
 _OF_EVERY_TARGET = (
@@ -113,7 +123,11 @@ def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings)
             report.notes.append(f"{storage.as_path(output)} is a folder, though it is named like a file.")
         return choose(gather(inputs, runner, target.read_options(asked)), target, settings, runner, report)
 
-    return _convert("convert", read, output, target, settings)
+    report = _convert("convert", read, output, target, settings)
+    leaves_gaps = any(map(settings.is_changed, _CHOOSING_CLASSES)) and not settings[RENUMBER]
+    if leaves_gaps and report.details.get("num_classes"):
+        report.notes.append("The classes keep their ids, and num_classes counts any gaps; --renumber closes them.")
+    return report
 
 
 @command(

@@ -88,6 +88,8 @@ def _rule_lines(rule: str, report: ReportFields, every_finding: bool) -> Iterato
         parts.insert(0, f"{count:,}")
     if not actions and 0 < (errors := findings.errors[rule]) < count:
         parts = [plural(errors, "error"), plural(count - errors, "warning")]
+    if not actions and report.ok and report.written and severity == "error":  # The user has asked for them.
+        actions, parts = {"kept": count}, [f"{count:,} kept"]
     # What a job has dealt with is no longer an error of its result.
     title, style = (rule, "warning") if actions else (f"{severity}: {rule}", severity)
     yield Line(f"{title} ({', '.join(parts)})", style)

@@ -18,3 +18,15 @@ def test_masks_are_not_advised_where_only_some_boxes_have_them(tmp_path, out):
 def test_a_copy_of_records_with_their_own_keys_says_that_it_compared_no_values(tmp_path, out):
     report = convert(write(tmp_path / "a.tfrecord", [{"x": [float("nan")]}]), out, jobs=1)
     assert any("copied unread" in note for note in report.notes)
+
+
+def test_a_choice_of_classes_points_to_renumber(tmp_path):
+    annotations = Coco(tmp_path / "coco").save()
+    for renumber in (False, True):
+        report = convert(annotations, tmp_path / str(renumber), classes="dog", renumber=renumber, jobs=1)
+        assert any("--renumber closes" in note for note in report.notes) != renumber
+
+
+def test_images_without_boxes_that_were_asked_for_are_not_printed_as_errors(tmp_path, out):
+    report = convert(Coco(tmp_path / "coco").add("empty.jpg", boxes=[]).save(), out, keep_empty=True, jobs=1)
+    assert "no-boxes (1 kept)" in str(report) and "error" not in str(report)
