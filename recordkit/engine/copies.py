@@ -18,9 +18,9 @@ from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 
 
-def first_copies(parts: Sequence[Part], runner: Runner, near: bool = True) -> list[int]:
+def first_copies(parts: Sequence[Part], runner: Runner) -> list[int]:
     """For each example of the parts, the position of the first that shows its picture, which may be its own."""
-    plan = AuditPlan(Policy(decode=False, near_duplicates=near), [], (Fingerprints,))
+    plan = AuditPlan(Policy(decode=False, near_duplicates=True), [], (Fingerprints,))
     prints = run_audit(Inputs([""]), plan, runner, parts).seen[Fingerprints]
     starts = [0, *itertools.accumulate(prints.records_by_part)]
     firsts = list(range(starts[-1]))

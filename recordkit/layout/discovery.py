@@ -104,7 +104,7 @@ def usable_files(paths: storage.Paths, wanted: Format, allow_empty: bool = False
         place, defect = found.defects[0]
         raise RecordkitError(f"{place.file}: {defect.message} ({defect.rule})")
     if found.others:
-        raise no_input(found.others[0])
+        raise no_input(found.others[0], "; `recordkit convert` makes them of COCO, VOC, YOLO and other datasets")
     for file in found.files:
         if file.defect and not (allow_empty and file.defect.rule == "empty-file"):
             raise bad_record(file.defect, file.path, None, 0)

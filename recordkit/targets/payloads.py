@@ -89,6 +89,6 @@ def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
 
 
 def describe_unwritten(things: Collection[str], output: str) -> list[str]:
-    return [
-        f"These have no place in {output}, and are not written: {some_of(sorted(things), len(things), 12)}."
-    ] * bool(things)
+    if not things:
+        return []
+    return [f"These have no place in {output}, and are not written: {some_of(sorted(things), len(things), 12)}."]

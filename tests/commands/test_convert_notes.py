@@ -17,7 +17,7 @@ def test_masks_are_not_advised_where_only_some_boxes_have_them(tmp_path, out):
 
 def test_a_copy_of_records_with_their_own_keys_says_that_it_compared_no_values(tmp_path, out):
     report = convert(write(tmp_path / "a.tfrecord", [{"x": [float("nan")]}]), out, jobs=1)
-    assert any("copied unread" in note for note in report.notes)
+    assert any("not compared" in note for note in report.notes)
 
 
 def test_a_choice_of_classes_points_to_renumber(tmp_path):

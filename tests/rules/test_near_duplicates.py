@@ -133,7 +133,6 @@ def test_jobs_are_told_what_belongs_together_and_what_to_drop(tmp_path):
     with Runner(1) as runner:
         inputs = gather(pack_of(tmp_path, images, labels=[0, 0, 0, 0, 1, 1]), runner, ReadOptions())
         assert first_copies(inputs.parts(), runner) == [0, 1, 2, 1, 2, 5]
-        assert first_copies(inputs.parts(), runner, near=False) == [0, 1, 2, 3, 2, 5]
         dropped = [(finding.record, finding.rule) for finding in unwanted_copies(inputs, runner, near=True)]
     assert dropped == [(2, "conflicting-duplicate"), (3, "near-duplicate"), (4, "conflicting-duplicate")]
 

@@ -49,7 +49,11 @@ class ClassIds:
         self.notes = self._describe(own, [title for title in wishes if earlier and title not in known])
 
     def _describe(self, own: Mapping[str, int | None], added: list[str]) -> list[str]:
-        moved = [f"{title} {old} -> {new}" for title, old in own.items() if old not in (None, new := self._ids[title])]
+        moved = [
+            f"{old} -> {new}" if title == str(old) else f"{title} {old} -> {new}"
+            for title, old in own.items()
+            if old not in (None, new := self._ids[title])
+        ]
         notes = [f"Class ids change: {some_of(moved, len(moved))}."] if moved else []
         if added:
             notes.append(f"These classes are new to the output: {some_of(added, len(added))}.")

@@ -208,7 +208,7 @@ class Shards(Target):
         report.notes += describe_unwritten(unwritten, "these shards")
         if self.is_copied and self.schema.is_parsed and not self.schema.is_writable:
             report.notes.append(
-                "The values under these keys were copied unread; `recordkit audit` finds NaN and odd lengths."
+                "Features of your own were not compared between records; `recordkit audit` finds NaN and odd lengths."
             )
         if any(piece.has_masks for piece in seen) and any(piece.lacks_masks for piece in seen):
             report.notes.append("Only some of the boxes have masks, so a trainer that loads masks will fail.")
