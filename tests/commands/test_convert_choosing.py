@@ -101,6 +101,7 @@ def test_excluding_by_name_or_id(tmp_path, out):
         exclude=put(tmp_path / "list.txt", "\ufeffsound0.jpg\r\n\r\n3\r\nimages/sound4.jpg\r\nsound5\r\nsound0"),
     )
     assert set(by_name(out)) == {"sound1.jpg", "sound3.jpg"}
+    assert "is empty" in run(path, tmp_path / "all", exclude=put(tmp_path / "list.txt", "")).notes[0]
     with pytest.raises(UsageError, match=r"'typo.jpg' \(line 2\)"):
         run(path, tmp_path / "other", exclude=put(tmp_path / "list.txt", "sound0.jpg\ntypo.jpg\n"))
 

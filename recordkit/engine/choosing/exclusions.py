@@ -89,7 +89,9 @@ def read_exclusions(path: str | None, record_files: Collection[str]) -> Exclusio
         text = decode_text(storage.read_listing(path))
         if not re.match(r'\s*\{\s*"', text):
             lines = {line.strip('"').replace("\\", "/").removeprefix("./"): n for n, line in numbered_lines(text)}
-            return Exclusions(path, lines)
+            return Exclusions(
+                path, lines, notes=[] if lines else [f"--exclude {path} is empty, and leaves out nothing."]
+            )
         report = msgspec.json.decode(text, type=_Report)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"--exclude {path} is neither a list nor the JSON report of an audit: {error}") from None
