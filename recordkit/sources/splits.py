@@ -6,7 +6,6 @@ from typing import TypeVar
 from recordkit.core.errors import UsageError
 from recordkit.core.text import some_of
 from recordkit.layout.splits import is_split_name, split_in
-from recordkit.sources.parts import batches as batches
 
 T = TypeVar("T")
 

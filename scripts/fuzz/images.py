@@ -24,12 +24,13 @@ from scripts.fuzz.mutations import in_json
 from scripts.fuzz.target import Target
 
 _MOST_MASK_PIXELS = 1 << 16
+_WITHOUT_A_FIX = ("image-oversized", "image-blank")  # Warnings about images that are sound.
 
 
 def image(data: bytes) -> None:
     """Whatever the fixes let through must pass the checks."""
     fixed = fix(_inspect(Sample(image=data), Policy(is_source=True)), Fixes()).sample
-    if fixed and (left := [d for d in _inspect(fixed, Policy()).defects if d.rule != "image-oversized"]):
+    if fixed and (left := [d for d in _inspect(fixed, Policy()).defects if d.rule not in _WITHOUT_A_FIX]):
         raise AssertionError(left)
 
 
