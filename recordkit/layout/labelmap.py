@@ -157,7 +157,7 @@ def _parse_names(text: str) -> LabelMap:
     if names and names[0][0] in "{[":
         raise ValueError("this looks like JSON; a label map is protobuf text, or one name a line")
     if all(_CVAT_LINE.fullmatch(name) or name.startswith("#") for name in names):
-        names = [name.partition(":")[0] for name in names if not name.startswith("#")]
+        names = [name.partition(":")[0].strip() for name in names if not name.startswith("#")]
     return of_names(list(itertools.dropwhile(lambda name: name == "__ignore__", names)))
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 
 from recordkit import audit, coco2tfrecord, repair
 from recordkit.core.text import nearest_name
+from recordkit.layout import labelmap
 from tests.support import packs
 from tests.support.images import jpeg, save
 from tests.support.running import cli, found
@@ -283,3 +284,7 @@ def test_a_damaged_verification_file_is_named(tmp_path):
 )
 def test_only_slips_in_spelling_are_suggested(name, expected):
     assert nearest_name(name, ["car", "person", "horse", "traffic light", "class1"]) == expected
+
+
+def test_a_space_before_the_colon_is_no_part_of_a_cvat_class():
+    assert labelmap.parse("cat :0,0,9::\n").names == {1: "cat"}

@@ -11,7 +11,7 @@ from recordkit import storage
 from recordkit.core.text import some_of, whole_number
 from recordkit.images.encode import encode_png
 from recordkit.schemas.batch import Origin
-from recordkit.sources.class_folders import LABEL_LIST
+from recordkit.sources.image_list import LABEL_LIST
 from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.classes import Classes
 from recordkit.targets.files.export import Export
