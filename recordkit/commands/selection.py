@@ -20,7 +20,7 @@ from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
 from recordkit.rules.checker import Checker, can_run
 from recordkit.rules.images.mask_view import classes_in_mask
-from recordkit.rules.inspection import InspectedBatch, classes_of
+from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.policy import Policy
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.inputs import Inputs
@@ -173,7 +173,7 @@ def _own_values(shown: ShownRecord, pattern: re.Pattern[str]) -> Iterator[str]:
 
 
 def _classes(shown: ShownRecord) -> Iterator[tuple[int | None, str | None]]:
-    yield from classes_of(shown.sample)
+    yield from shown.sample.class_keys()
     if shown.sample.label is None and shown.sample.objects is None:
         yield from ((None, name) for name in _own_values(shown, _CLASS_KEY))
     if shown.sample.label is None and shown.sample.label_name:

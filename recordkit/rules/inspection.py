@@ -93,6 +93,3 @@ class InspectedBatch:
         """How often each class occurs."""
         records = self.records if self.origin.task else ()
         return Counter([key for record in records for key in record.sample.class_keys()])
-
-
-classes_of = Sample.class_keys

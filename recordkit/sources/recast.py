@@ -20,25 +20,16 @@ NO_CLASS: ClassKey = (None, None)
 _PADDING = -1
 
 
-def class_keys(sample: Sample) -> list[ClassKey]:
-    """The class of each object, or else the classes of the image."""
-    if sample.objects is not None:
-        return [(thing.label, thing.name) for thing in sample.objects]
-    if sample.label is not None or sample.label_name is not None:
-        return [(sample.label, sample.label_name)]
-    return [(label, None) for label in _several_labels(sample)]
-
-
 def relabelled(sample: Sample, new_class: Callable[[ClassKey], ClassKey]) -> Sample:
     """The sample itself, if no class changes."""
-    old = class_keys(sample)
+    old = sample.class_keys()
     new = [key if key == NO_CLASS or key[1] == LEFT_OUT else new_class(key) for key in old]
     if new == old:
         return sample
     if sample.objects is not None:
         objects = [replace(thing, label=key[0], name=key[1]) for thing, key in zip(sample.objects, new, strict=True)]
         return replace(sample, objects=objects, vector=sample.vector and _with_labels(sample.vector, objects))
-    if _several_labels(sample):
+    if sample.label is None and sample.label_name is None:  # It lists several classes.
         return replace(sample, vector=[label for label, _ in new if label is not None])
     label, name = new[0]
     vector = [label, *sample.vector[1:]] if sample.vector and label is not None else sample.vector
@@ -68,12 +59,6 @@ def without_left_out(sample: Sample) -> tuple[Sample, list[int] | None]:
     new_index: dict[int | None, int | None] = {None: None, **{old: new for new, old in enumerate(chosen)}}
     defects = tuple(replace(defect, box=new_index[defect.box]) for defect in sample.defects if defect.box in new_index)
     return replace(sample, objects=[objects[index] for index in chosen], defects=defects), chosen
-
-
-def _several_labels(sample: Sample) -> list[int]:
-    """An Example may list several classes. TFDS gives -1 to an image that has none."""
-    labels = sample.vector if sample.label is None and sample.label_name is None else None
-    return [label for label in labels or () if isinstance(label, int) and label != _PADDING]
 
 
 def _with_labels(vector: list[float], objects: list[Object]) -> list[float]:

@@ -20,7 +20,7 @@ from recordkit.images.probe import ImageError
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import read_image
 from recordkit.sources.parts import batches
-from recordkit.sources.recast import NO_CLASS, class_keys
+from recordkit.sources.recast import NO_CLASS
 from recordkit.targets.shards.series import HUGE_ID
 
 ExampleContents = frozenset[ClassKey] | MaskContents | None
@@ -58,7 +58,7 @@ class Census:
         self.content_numbers.append(self.contents.setdefault(contents, len(self.contents)))
 
     def classes_of(self, sample: Sample) -> frozenset[ClassKey]:
-        keys = [key for key in class_keys(sample) if key != NO_CLASS]
+        keys = [key for key in sample.class_keys() if key != NO_CLASS]
         self.classes.update(keys)
         return frozenset(keys)
 

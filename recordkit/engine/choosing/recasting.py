@@ -21,7 +21,7 @@ from recordkit.rules.images.picture import look_at
 from recordkit.rules.policy import Policy
 from recordkit.schemas.schema import Task
 from recordkit.sources.labelme.document import IGNORE
-from recordkit.sources.recast import LEFT_OUT, class_keys, relabelled, with_mask_ids
+from recordkit.sources.recast import LEFT_OUT, relabelled, with_mask_ids
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Recasting:
             return _refused(sample, Defect("mask-invalid", str(error)))
 
     def _with_faults(self, sample: Sample) -> Sample:
-        keys = class_keys(sample) if self.faults else ()
+        keys = sample.class_keys() if self.faults else ()
         found = {index: self.faults[key] for index, key in enumerate(keys) if key in self.faults}
         if not found:
             return sample

@@ -22,7 +22,6 @@ from recordkit.core.version import VERSION
 from recordkit.layout import manifest
 from recordkit.schemas.batch import Batch
 from recordkit.schemas.schema import KeypointNames, Schema
-from recordkit.sources.recast import class_keys
 from recordkit.targets.counts import Counts
 from recordkit.targets.numbering import Numbering
 from recordkit.targets.payloads import edited_payload, is_unchanged, unwritten, with_image_file
@@ -87,7 +86,7 @@ class ExampleWriter(Writer):
             if limits.is_over_record_limit(len(payload)):
                 stream.refuse(Defect("record-too-large", limits.describe_record_limit(len(payload))))
                 continue
-            seen.labels.update([label for label, _ in class_keys(sample) if label is not None])
+            seen.labels.update([label for label, _ in sample.class_keys() if label is not None])
             seen.formats.add(sample.image_format or "")
             seen.has_raw_pixels |= sample.raw_shape is not None
             if sample.objects:
