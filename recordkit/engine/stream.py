@@ -11,6 +11,7 @@ from recordkit.core.sample import Defect, Location, Sample
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
+from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.checker import Checker, can_run, has_check
 from recordkit.rules.fixes import fix
 from recordkit.rules.inspection import InspectedBatch, Inspection
@@ -90,7 +91,7 @@ class MendedStream:
             return None
         chosen = self._chosen.get(id(inspection.sample))
         if chosen == [] and inspection.sample.image is None and not inspection.sample.defects:
-            self.refuse_other(record.place, Defect("no-boxes", "it has no box of the chosen classes"))
+            self.refuse_other(record.place, Defect(NoBoxes.name, "it has no box of the chosen classes"))
             return None
         if inspection.defects:
             for hint in diagnoses.hints_of(inspection):

@@ -13,7 +13,10 @@ from recordkit.core.report import Diagnosis
 from recordkit.core.sample import Box, Defect, Sample, Size
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.images.content import image_as_text
+from recordkit.rules.boxes.coordinates import BoxInverted, BoxOutOfBounds, BoxZeroArea
 from recordkit.rules.boxes.geometry import is_speck
+from recordkit.rules.images.content import ImageUndecodable
+from recordkit.rules.images.size import ImageSizeMismatch
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.labels import class_masks
 from recordkit.schemas.catalog import SCHEMAS
@@ -28,7 +31,7 @@ LABELS_FROM_ZERO = Diagnosis("labels-from-zero", "The class ids count from 0, an
 REPAIR_FLAGS = {PIXELS_FOR_FRACTIONS: "--normalize-boxes", LABELS_FROM_ZERO.name: "--shift-labels 1"}
 """The mistakes that `repair` undoes when it is asked to."""
 
-_GEOMETRY_RULES = ("box-inverted", "box-zero-area", "box-out-of-bounds")
+_GEOMETRY_RULES = (BoxInverted.name, BoxZeroArea.name, BoxOutOfBounds.name)
 _FAULTY = "faulty boxes"
 _SLOPPY = 0.02  # Hand-drawn boxes overshoot the border by about this much, with no mistake behind it.
 
@@ -92,10 +95,10 @@ _MISTAKES = {
 }
 _IMAGE_HINTS = {
     "images-as-text": (
-        "image-undecodable",
+        ImageUndecodable.name,
         "hold text instead of the image's bytes. Store the file as read in mode 'rb'",
     ),
-    "size-exchanged": ("image-size-mismatch", "have their declared width and height exchanged"),
+    "size-exchanged": (ImageSizeMismatch.name, "have their declared width and height exchanged"),
 }
 
 

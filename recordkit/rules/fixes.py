@@ -13,7 +13,12 @@ from recordkit.images import masks
 from recordkit.images.encode import encode_png, reencode, without_orientation
 from recordkit.images.probe import ImageError, ImageInfo, probe
 from recordkit.rules import catalog
+from recordkit.rules.boxes.coordinates import BoxZeroArea, NoBoxes
 from recordkit.rules.boxes.geometry import clip, is_speck
+from recordkit.rules.boxes.masks import MaskInvalid
+from recordkit.rules.images.channels import ImageNotRgb
+from recordkit.rules.images.content import ImageUndecodable
+from recordkit.rules.images.size import ImageOversized
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import Fixes
 
@@ -46,7 +51,7 @@ def decide(inspection: Inspection, fixes: Fixes) -> Fixed:
     dropped = {defect.box for defect in defects if defect.action == "dropped"}
     kept = [index for index in range(len(inspection.boxes)) if index not in dropped]
     if dropped and not kept and not _refuses(defects) and not fixes.as_found:
-        defects.append(Defect("no-boxes", "no box is left after the drops", action="refused"))
+        defects.append(Defect(NoBoxes.name, "no box is left after the drops", action="refused"))
     if _refuses(defects):
         return Fixed(None, defects, [], len(dropped))
     return Fixed(inspection.sample, defects, kept, len(dropped), size)
@@ -64,14 +69,14 @@ def fix(inspection: Inspection, fixes: Fixes) -> Fixed:
         try:
             fixed.image = _fix_image(sample.image, picture.info, picture.upright, size, fixes, defects)
         except ImageError as error:
-            return _refused(inspection, Defect("image-undecodable", f"it cannot be saved as PNG: {error}"))
+            return _refused(inspection, Defect(ImageUndecodable.name, f"it cannot be saved as PNG: {error}"))
         fixed.width, fixed.height = size
         fixed.image_format = picture.info.portable_format if fixes.quality is None else probe(fixed.image).format
     if sample.class_mask and size != frame:
         fixed.class_mask = _resized_png(sample.class_mask, size)
     if fixes.draw_masks and len(kept) * frame[0] * frame[1] > limits.MAX_MASK_BYTES:
         message = f"its masks would take over the limit of {limits.MAX_MASK_BYTES >> 30} GB once decoded"
-        return _refused(inspection, Defect("mask-invalid", message))
+        return _refused(inspection, Defect(MaskInvalid.name, message))
     if sample.objects is not None:
         units = frame if sample.in_pixels else (1, 1)
         fixed.objects = [
@@ -102,7 +107,7 @@ def as_pixels(sample: Sample) -> Sample:
 def _lost_to_fixes(inspection: Inspection, defects: list[Defect], size: Size) -> list[Defect]:
     dropped = {defect.box for defect in defects if defect.action == "dropped"}
     return [
-        Defect("box-zero-area", "once clipped and scaled, the box lies within the first pixel", index, "dropped")
+        Defect(BoxZeroArea.name, "once clipped and scaled, the box lies within the first pixel", index, "dropped")
         for index, box in enumerate(inspection.boxes)
         if index not in dropped and is_speck(clip(box), size)
     ]
@@ -129,13 +134,13 @@ def _scaled(frame: Size, fixes: Fixes) -> Size:
 def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, fixes: Fixes, defects: list[Defect]) -> bytes:
     frame = info.upright_size if upright else info.size
     if size != frame:
-        defects[:] = [defect for defect in defects if defect.rule != "image-oversized"]
+        defects[:] = [defect for defect in defects if defect.rule != ImageOversized.name]
         message = f"{frame[0]}x{frame[1]} is scaled to {size[0]}x{size[1]}"
-        defects.append(Defect("image-oversized", message, action="changed"))
+        defects.append(Defect(ImageOversized.name, message, action="changed"))
     is_odd = info.color not in ("rgb", "grey")
     if upright or (is_odd and fixes.to_rgb) or size != frame or info.format != info.portable_format or fixes.quality:
         if is_odd:
-            defects.append(Defect("image-not-rgb", f"it is {info.color}, and is saved as RGB", action="changed"))
+            defects.append(Defect(ImageNotRgb.name, f"it is {info.color}, and is saved as RGB", action="changed"))
         return reencode(data, info, upright, size, fixes.quality)
     return data if info.orientation == 1 else without_orientation(data, info)
 

@@ -15,9 +15,12 @@ from recordkit.images.class_masks import IGNORED, read_class_mask
 from recordkit.images.encode import encode_png
 from recordkit.images.index_table import IndexTable
 from recordkit.images.regions import regions
+from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.boxes.geometry import describe_origin
+from recordkit.rules.boxes.masks import MaskInvalid
 from recordkit.rules.catalog import is_error
 from recordkit.rules.images.picture import look_at
+from recordkit.rules.labels.ids import LabelConflict, LabelUnknown
 from recordkit.rules.policy import Policy
 from recordkit.schemas.schema import Task
 from recordkit.sources.labelme.document import IGNORE
@@ -47,7 +50,7 @@ class Recasting:
                 return sample
             return self._as_mask(sample) if self.new_task == "segmentation" else _as_class(sample)
         except ValueError as error:
-            return _refused(sample, Defect("mask-invalid", str(error)))
+            return _refused(sample, Defect(MaskInvalid.name, str(error)))
 
     def _with_faults(self, sample: Sample) -> Sample:
         keys = sample.class_keys() if self.faults else ()
@@ -71,7 +74,7 @@ class Recasting:
         change = table.describe_change(contents)
         if change or not sample.class_mask.startswith(b"\x89PNG"):
             message = change or "the mask is saved as a PNG"
-            defects = (*sample.defects, Defect("mask-invalid", message, None, "changed", "warning"))
+            defects = (*sample.defects, Defect(MaskInvalid.name, message, None, "changed", "warning"))
             defects = sample.defects if self.new_task else defects
             sample = replace(sample, class_mask=encode_png(table.apply(mask)), defects=defects)
         sample = with_mask_ids(sample, {old or 0: new or 0 for (old, _), (new, _) in self.classes.items()})
@@ -130,15 +133,15 @@ def _as_class(sample: Sample) -> Sample:
             return _refused(sample, replace(defect, box=None))
     for thing in objects.values():
         if thing.label is None:
-            return _refused(sample, Defect("label-unknown", f"{describe_origin(thing)}an object has no known class"))
+            return _refused(sample, Defect(LabelUnknown.name, f"{describe_origin(thing)}an object has no known class"))
     keys = {(thing.label, thing.name) for thing in objects.values()}
     defects = tuple(defect for defect in sample.defects if defect.box is None)
     sample = replace(sample, objects=None, vector=None, defects=defects)
     if not keys:
-        return _refused(sample, Defect("no-boxes", "the image has no boxes, and so no class"))
+        return _refused(sample, Defect(NoBoxes.name, "the image has no boxes, and so no class"))
     if len(keys) > 1:
         names = some_of(sorted(quoted(name or label) for label, name in keys), len(keys))
-        return _refused(sample, Defect("label-conflict", f"it has objects of {names}, and can have only one class"))
+        return _refused(sample, Defect(LabelConflict.name, f"it has objects of {names}, and can have only one class"))
     label, name = keys.pop()
     return replace(sample, label=label, label_name=name)
 

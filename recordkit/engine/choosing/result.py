@@ -16,6 +16,7 @@ from recordkit.images.class_masks import IGNORED
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
 from recordkit.options.option import Settings
+from recordkit.rules.labels.ids import LabelConflict, LabelUnknown, LabelZero
 from recordkit.rules.policy import Policy
 from recordkit.schemas.schema import Task
 from recordkit.sources.chosen import Chosen
@@ -152,9 +153,9 @@ def _fault(key: ClassKey, space: ClassSpace) -> Defect:
     label, name = key
     title = f"label {label}" + (f" ({quoted(name)})" if name else "") if label is not None else quoted(name)
     if space.masks:
-        return Defect("label-unknown", f"the mask has the value {label}, which is not in the list of classes")
+        return Defect(LabelUnknown.name, f"the mask has the value {label}, which is not in the list of classes")
     if label == 0 and space.first_label == 1:
-        return Defect("label-zero", f"{title} is the background's id; classes count from 1")
+        return Defect(LabelZero.name, f"{title} is the background's id; classes count from 1")
     if label is not None and name and (space.category_of((label, None)) or space.category_of((None, name))):
-        return Defect("label-conflict", f"{title} contradicts the other classes of {space.path}")
-    return Defect("label-unknown", f"{title} is not among the classes of {space.path}")
+        return Defect(LabelConflict.name, f"{title} contradicts the other classes of {space.path}")
+    return Defect(LabelUnknown.name, f"{title} is not among the classes of {space.path}")

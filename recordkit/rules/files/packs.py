@@ -18,6 +18,7 @@ from recordkit.core.findings import Located
 from recordkit.core.numbers import repeated
 from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.core.text import plural, some_of
+from recordkit.rules.files.framing import TruncatedFile
 from recordkit.rules.files.pack_scan import PackScan, PackScans, Range
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import Fixes
@@ -91,7 +92,7 @@ def _index_defects(scan: PackScan) -> list[Located]:
 
 def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterator[Located]:
     def bad(message: str, key: int | None = None, offset: int | None = None) -> Located:
-        return Location(index.path, key, offset), Defect("bad-index", message)
+        return Location(index.path, key, offset), Defect(BadIndex.name, message)
 
     try:
         lines = read_index(file, index)
@@ -119,7 +120,7 @@ def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterato
         )
     elif len(beyond := np.flatnonzero(is_stray)):
         message = f"the file ends before {plural(len(beyond), 'record')} that its index lists"
-        yield Location(file.path, int(keys[beyond[0]]), size), Defect("truncated-file", message)
+        yield Location(file.path, int(keys[beyond[0]]), size), Defect(TruncatedFile.name, message)
     elif len(unlisted := starts[~_is_in(starts, np.sort(offsets))]) and not scan.damage:
         yield bad(f"it leaves out {plural(len(unlisted), 'record')} of the .rec", None, int(unlisted[0]))
     elif len(shared := repeated(offsets)):
@@ -135,7 +136,7 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
     empty = ranges_in_place_of_images(scan)
     if not is_rounded or len(keys) + len(empty) != last:
         message = f"the header gives the images keys 1 to {stated}, but there are {len(keys):,}, up to key {last}"
-        yield Location(file.path, 0, header.offset), Defect("bad-index", message)
+        yield Location(file.path, 0, header.offset), Defect(BadIndex.name, message)
         return
     keys, labels = keys[np.isfinite(labels)], labels[np.isfinite(labels)]  # The others have had their finding.
     changes = np.concatenate([[0], np.cumsum(labels[1:] != labels[:-1])])
@@ -152,7 +153,7 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
             problem = "hold images with different labels"
         yield (
             Location(file.path, key, offset),
-            Defect("bad-index", f"an identity's keys, {start:.0f} up to {stop:.0f}, {problem}"),
+            Defect(BadIndex.name, f"an identity's keys, {start:.0f} up to {stop:.0f}, {problem}"),
         )
 
 

@@ -20,6 +20,7 @@ from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import valid_unicode, whole_number
 from recordkit.core.version import VERSION
 from recordkit.layout import manifest
+from recordkit.rules.files.framing import RecordTooLarge
 from recordkit.schemas.batch import Batch
 from recordkit.schemas.schema import KeypointNames, Schema
 from recordkit.targets.counts import Counts
@@ -84,7 +85,7 @@ class ExampleWriter(Writer):
             else:
                 payload = (mended.record.payload or b"") if is_unchanged(mended) else edited_payload(mended)
             if limits.is_over_record_limit(len(payload)):
-                stream.refuse(Defect("record-too-large", limits.describe_record_limit(len(payload))))
+                stream.refuse(Defect(RecordTooLarge.name, limits.describe_record_limit(len(payload))))
                 continue
             seen.labels.update([label for label, _ in sample.class_keys() if label is not None])
             seen.formats.add(sample.image_format or "")
