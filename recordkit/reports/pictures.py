@@ -10,6 +10,7 @@ import numpy as np
 
 from recordkit.core.sample import Sample
 from recordkit.core.text import plural, some_of
+from recordkit.images.glance import from_raw
 from recordkit.images.pixels import turn
 from recordkit.images.probe import ImageError, open_with_pillow, probe, recognise
 from recordkit.reports import overlays
@@ -42,7 +43,9 @@ def draw(shown: ShownRecord, side: int, dims_sound_boxes: bool = False) -> Drawi
     picture = look_at(sample, Policy(decode=False, is_source=shown.origin.file is None, masks="ignored"))
     try:
         if sample.image and sample.raw_shape:
-            image = _from_raw(sample.image, sample.raw_shape)
+            if (raw := from_raw(sample.image, sample.raw_shape)) is None:
+                return Drawing(None, ["its raw pixels do not fit the size that it states"])
+            image = raw.convert("RGB")
         elif sample.image and picture.info:
             is_turned = picture.upright and picture.info.format != "tiff"
             image = _decoded(sample.image, side, picture.info.orientation if is_turned else 1)
@@ -106,13 +109,6 @@ def _why_no_image(shown: ShownRecord) -> str:
         if any(len(value) >= _SMALLEST_RAW_IMAGE for value in byte_values(feature)):
             return f"{key} is no image file, and not 8-bit pixels whose height and width the record states"
     return "it holds no image"
-
-
-def _from_raw(data: bytes, shape: tuple[int, int, int]) -> Image.Image:
-    from PIL import Image
-
-    pixels = np.frombuffer(data, np.uint8).reshape(shape)
-    return Image.fromarray(np.ascontiguousarray(pixels[..., :3] if shape[2] >= 3 else pixels[..., 0])).convert("RGB")
 
 
 def _decoded(data: bytes, side: int, orientation: int) -> Image.Image:
