@@ -50,10 +50,11 @@ def cat(paths: storage.Paths, settings: Settings, on_damage: Callable[[str], Non
             unseen = {key: None for key in unseen if key not in row}
             others |= dict.fromkeys(row if len(others) < _KEYS_REMEMBERED else ())
         yield lines.line({key: row[key] for key in keys if key in row} if keys else row)
-    for key in unseen if first else ():
-        nearest = nearest_name(key, others)
-        advice = f"did you mean {quoted(nearest)}?" if nearest else f"they have {some_of(others, len(others), 12)}"
-        raise UsageError(f"none of these records has the feature {quoted(key)}; {advice}")
+    if first:
+        for key in unseen:
+            nearest = nearest_name(key, others)
+            advice = f"did you mean {quoted(nearest)}?" if nearest else f"they have {some_of(others, len(others), 12)}"
+            raise UsageError(f"none of these records has the feature {quoted(key)}; {advice}")
 
 
 def _readable(inputs: Inputs, on_damage: Callable[[str], None]) -> Iterator[ShownRecord]:

@@ -86,9 +86,10 @@ def at_places(inputs: Inputs, places: Iterable[Location]) -> Iterator[tuple[Loca
         for part in [whole] if whole.file.compression else [_just(whole, offset) for offset in wanted]:
             for offset, fetch in _records_with_offsets(part, inputs):
                 yield from ((place, fetch()._replace(place=place)) for place in wanted.get(offset, ()))
-    for origin, sample in _samples(inputs) if in_sources else ():
-        for place in in_sources.pop(as_reported(location(sample)), ()):
-            yield place, _first_of(SampleList(origin, [sample]), inputs)
+    if in_sources:
+        for origin, sample in _samples(inputs):
+            for place in in_sources.pop(as_reported(location(sample)), ()):
+                yield place, _first_of(SampleList(origin, [sample]), inputs)
 
 
 def _samples(inputs: Inputs) -> Iterator[tuple[Origin, Sample]]:

@@ -51,8 +51,9 @@ def records_as_json(records: Sequence[ShownRecord], sheet: Sheet | None) -> str:
         }
         for record in records
     ]
-    for entry, is_drawn, omitted in zip(entries, sheet.drawn, sheet.omitted, strict=True) if sheet else ():
-        entry |= {"drawn": is_drawn, "not_drawn": omitted}
+    if sheet:
+        for entry, is_drawn, omitted in zip(entries, sheet.drawn, sheet.omitted, strict=True):
+            entry |= {"drawn": is_drawn, "not_drawn": omitted}
     return listing_as_json("records", entries)
 
 

@@ -64,7 +64,9 @@ def why_invalid(record: Inspection) -> list[str]:
     if frame and mask.size != frame:
         message = f"the mask is {mask.size[0]}x{mask.size[1]}, but the image is {frame[0]}x{frame[1]}"
         is_turned = picture.upright and mask.size == frame[::-1]
-        return [message + " once it is upright; for masks of the stored pixels, convert with --exif stored" * is_turned]
+        if is_turned:
+            message += " once it is upright; for masks of the stored pixels, convert with --exif stored"
+        return [message]
     if mask.contents and mask.contents.is_smoothed and not (record.policy.is_source and mask.contents.has_thin_greys):
         return [mask.contents.describe_smoothing()]
     if record.policy.is_source:
@@ -114,17 +116,18 @@ class MaskValues(Evidence):
     """For each source dataset, the parts in which some mask has 255 and no class."""
 
     def observe(self, batch: InspectedBatch) -> None:
-        for record in MASKS.records(batch) if _is_segmentation(batch) else ():
-            if not (contents := record.class_mask and record.class_mask.contents):
-                continue
-            if not _knows_classes(batch.policy):
-                self._raise_highest(max(set(_class_ids(record)) - {IGNORED}, default=0))
-            if not batch.policy.is_source or contents.kind == "1-bit":  # One bit says nothing of what 255 means.
-                continue
-            if not (contents.is_black_and_white or contents.is_smoothed):
-                self.has_classes.add(batch.origin.path)
-            elif contents.values[-1]:
-                self.black_and_white.setdefault(batch.origin.path, [])
+        if _is_segmentation(batch):
+            for record in MASKS.records(batch):
+                if not (contents := record.class_mask and record.class_mask.contents):
+                    continue
+                if not _knows_classes(batch.policy):
+                    self._raise_highest(max(set(_class_ids(record)) - {IGNORED}, default=0))
+                if not batch.policy.is_source or contents.kind == "1-bit":  # One bit says nothing of what 255 means.
+                    continue
+                if not (contents.is_black_and_white or contents.is_smoothed):
+                    self.has_classes.add(batch.origin.path)
+                elif contents.values[-1]:
+                    self.black_and_white.setdefault(batch.origin.path, [])
 
     def merge(self, other: MaskValues, part: int, first_record: int) -> None:
         if other.highest_unjudged is not None:
