@@ -14,8 +14,7 @@ from recordkit.schemas.schema import Task
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold, image_stems, is_image_name
-from recordkit.sources.image_list import IMAGE_LIST
-from recordkit.sources.image_list import LABEL_LIST as LABEL_LIST
+from recordkit.sources.image_list import IMAGE_LIST, LABEL_LIST
 from recordkit.sources.source import Source
 
 
