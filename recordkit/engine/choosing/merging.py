@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.text import nearest_name, quoted, some_of
 from recordkit.engine.choosing.spaces import ClassSpace
@@ -27,8 +26,22 @@ class Class:
     is_kept: bool = True
 
 
+@dataclass
+class _Unnamed:
+    """What becomes of the classes without a name in the splits of one dataset."""
+
+    owner: ClassSpace | None
+    """Set if they merge with those of no other dataset."""
+    shift: int
+    identities: dict[int | None, object] = field(default_factory=dict)
+    """The named classes of the dataset, by their own ids from 0."""
+
+
 class MergedClasses:
-    """Classes merge by name. Those without a name merge by id, unless their inputs stand apart."""
+    """Classes merge by name. Those without a name merge by id, unless their inputs stand apart.
+
+    Among the splits of one dataset, a class without a name is the class that another split has under its id.
+    """
 
     def __init__(
         self, spaces: Sequence[ClassSpace], renames: Mapping[str, str], same_ids: bool, need_ids: bool
@@ -36,13 +49,14 @@ class MergedClasses:
         self.all: list[Class] = []
         self.notes: list[str] = []
         self._of: dict[tuple[ClassSpace, Category], Class] = {}
-        self._by_identity: dict[str | int, Class] = {}
+        self._by_identity: dict[object, Class] = {}
         self._taken: set[int | None] = set()
         self._first_label = spaces[0].first_label
-        shifts: dict[ClassSpace, int] = {}
-        for space in spaces:
-            shifts[space] = 0 if same_ids else self._shift(space, shifts)
-            self._add(space, renames, shifts[space], need_ids or len(spaces) > 1)
+        for group in [list(spaces)] if same_ids else _datasets(spaces):
+            is_apart = not same_ids and group[0].may_stand_apart
+            unnamed = _Unnamed(group[0] if is_apart else None, self._shift(group) if is_apart else 0)
+            for space in sorted(group, key=lambda space: not space.has_names):
+                self._add(space, renames, unnamed, need_ids or len(spaces) > 1)
 
     def of(self, space: ClassSpace, category: Category | None) -> Class | None:
         return self._of.get((space, category)) if category else None
@@ -85,23 +99,21 @@ class MergedClasses:
             entry.rank = rank
         return unnamed
 
-    def _shift(self, space: ClassSpace, earlier: Mapping[ClassSpace, int]) -> int:
-        """What to add to the ids without names. The splits in one folder share their classes."""
-        if not space.may_stand_apart or all(category.name for category in space.categories):
+    def _shift(self, group: Sequence[ClassSpace]) -> int:
+        """What to add to the ids of a dataset without names, so that they follow all earlier ones."""
+        if any(space.has_names for space in group) or not any(space.categories for space in group):
             return 0
-        for other, shift in earlier.items():
-            are_splits = None not in space.splits | other.splits and not space.splits & other.splits
-            if are_splits and storage.parent(other.path) == storage.parent(space.path):
-                return shift
-        shift = max((rank for rank in self._taken if rank is not None), default=-1) + 1
-        if shift:
+        if shift := self._next_rank():
             self.notes.append(
-                f"The labels of {space.path} have no names, and are raised by {shift:,} so that its classes stay "
+                f"The labels of {group[0].path} have no names, and are raised by {shift:,} so that its classes stay "
                 "apart. If they are the same classes, use --same-classes."
             )
         return shift
 
-    def _add(self, space: ClassSpace, renames: Mapping[str, str], shift: int, need_ids: bool) -> None:
+    def _next_rank(self) -> int:
+        return max((rank for rank in self._taken if rank is not None), default=-1) + 1
+
+    def _add(self, space: ClassSpace, renames: Mapping[str, str], unnamed: _Unnamed, need_ids: bool) -> None:
         categories = [c for c in space.categories if not (space.task == "segmentation" and c.id in (0, IGNORED))]
         ids = {c: None if c.id is None else c.id - space.first_label for c in categories}
         if need_ids and all(rank is None for rank in ids.values()):
@@ -110,16 +122,20 @@ class MergedClasses:
             wishes = (Category(None if space.task == "detection" else n, name) for n, name in enumerate(names, 1))
             numbered = assign_ids(wishes, 0, None).ids
             ids = {c: numbered[renames.get(c.name, c.name)] - 1 for c in categories}
-        counts, waiting = Counter(category.name for category in categories), []
+        counts, waiting, moved = Counter(category.name for category in categories), [], []
         # A class that others are renamed to keeps its own id.
         for category in sorted(categories, key=lambda c: (c.name or str(c.id)) in renames):
             title, wish = category.name or str(category.id), ids[category]
             name = renames.get(title, category.name)
             if wish is not None and not category.name:
-                wish += shift
+                wish += unnamed.shift
             # Two classes of images may share a name, as ImageNet's two cranes do.
             is_ambiguous = space.task == "classification" and counts[name] > 1 and title not in renames
-            identity = f"{name}\0{wish}" if name and is_ambiguous else name or wish or 0
+            identity: object = (name, wish) if is_ambiguous else name
+            if category.name:
+                unnamed.identities.setdefault(ids[category], identity)
+            elif not name:
+                identity = unnamed.identities.get(ids[category], (unnamed.owner, wish))
             if identity not in self._by_identity:
                 self.all.append(Class(wish, name))
                 self._by_identity[identity] = self.all[-1]
@@ -133,7 +149,24 @@ class MergedClasses:
             entry = self._of[space, category] = self._by_identity[identity]
             entry.keypoints = entry.keypoints or category.keypoints
             entry.titles |= {category.name, name, space.stated.display_names.get(category.id or 0, "")} - {""}
-        following = max((rank for rank in self._taken if rank is not None), default=-1) + 1
-        for rank, entry in enumerate(waiting, following):
+        for rank, entry in enumerate(waiting, self._next_rank()):
+            if not entry.name and entry.rank is not None:
+                moved.append(f"{self.title(entry)} -> {rank + self._first_label}")
             entry.rank = rank
             self._taken.add(rank)
+        if moved:
+            self.notes.append(
+                f"Other inputs use the ids of {space.path}, which has no class names, so those become "
+                f"{some_of(moved, len(moved))}. If they are the same classes, use --same-classes."
+            )
+
+
+def _datasets(spaces: Sequence[ClassSpace]) -> list[list[ClassSpace]]:
+    """The spaces in groups, each of which holds the splits of one dataset."""
+    groups: list[list[ClassSpace]] = []
+    for space in spaces:
+        if group := next((group for group in groups if any(map(space.is_split_beside, group))), None):
+            group.append(space)
+        else:
+            groups.append([space])
+    return groups

@@ -16,6 +16,7 @@ from recordkit.images.probe import ImageError
 from recordkit.layout import naming
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
+from recordkit.rules.dataset.membership import dataset_of
 from recordkit.rules.labels.counts import counts_from_zero
 from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category, Dataset
@@ -37,10 +38,24 @@ class ClassSpace:
     may_stand_apart: bool = False
     """Whether its ids, if they have no names, mean nothing in other inputs."""
     splits: frozenset[str | None] = frozenset()
+    dataset: str = ""
+    """What the splits of one dataset share, as `dataset_of` gives it. It is empty for a source."""
     colours: Mapping[int, int] | None = None
     masks: IndexTable | None = None
     _by_id: dict[int | None, Category] = field(default_factory=dict)
     _by_name: dict[str, Category] = field(default_factory=dict)
+
+    @property
+    def has_names(self) -> bool:
+        return any(category.name for category in self.categories)
+
+    def is_split_beside(self, other: ClassSpace) -> bool:
+        """Whether the two are parts of one dataset, as far as the names of their files tell."""
+        if not self.may_stand_apart and self.dataset and self.dataset == other.dataset:
+            return True
+        are_splits = None not in self.splits | other.splits and not self.splits & other.splits
+        is_in_one_folder = storage.parent(other.path) == storage.parent(self.path) and self.may_stand_apart
+        return are_splits and (is_in_one_folder or (bool(self.dataset) and self.dataset == other.dataset))
 
     def learn(self, censuses: Iterable[Census]) -> None:
         """Add the classes that only the examples tell. Of two names for one id, the commoner one is right."""
@@ -131,6 +146,7 @@ def spaces_of_files(inputs: Inputs, files: Iterable[RecordFile]) -> dict[str, Cl
                 origin.label_map or LabelMap(names),
                 may_stand_apart=file.is_recordio and origin.task == "classification",
                 splits=frozenset([origin.split]),
+                dataset=dataset_of(origin),
             )
         spaces[file.path] = known[key]
     return spaces
