@@ -15,7 +15,7 @@ Split = str | Sequence[str] | None
 def paths_of_split(paths: Sequence[str], split: Split) -> list[str]:
     """The files of one split, or of several. Without a split they are all kept, with a warning if that mixes splits."""
     if split is None:
-        present = sorted(set(filter(None, _splits_of(paths).values())))
+        present = sorted(set(filter(None, splits.splits_of(paths).values())))
         if len(present) > 1:
             example = "train" if "train" in present else present[0]
             warnings.warn(
@@ -33,7 +33,7 @@ def paths_of_split(paths: Sequence[str], split: Split) -> list[str]:
 
 def _paths_named(paths: Sequence[str], name: str) -> list[str]:
     """The name `val` means every spelling of that split. Any other name means first of all the files that bear it."""
-    told = _splits_of(paths)
+    told = splits.splits_of(paths)
     meaning = splits.split_in(name) if name.isalpha() else None
     exact = [path for path in paths if name in _names_of(path)] if name != meaning else []
     chosen = exact or [path for path in paths if meaning and told[path] == meaning]
@@ -42,16 +42,6 @@ def _paths_named(paths: Sequence[str], name: str) -> list[str]:
         listed = ", ".join(map(repr, present[:10]))
         raise UsageError(f"{storage.parent(paths[0]) or '.'} has no split {name!r}; its file names show {listed}")
     return chosen
-
-
-def _splits_of(paths: Sequence[str]) -> dict[str, str | None]:
-    """A folder's name counts unless one of its files says otherwise, as `train.rec` does in `my_test_run/`."""
-    told = {path: splits.split_of(path) for path in paths}
-    of_folder = {folder: splits.split_in(storage.name(folder)) for folder in set(map(storage.parent, paths))}
-    overruled = {storage.parent(path) for path in paths if told[path] != of_folder[storage.parent(path)]}
-    return {
-        path: splits.split_in(storage.name(path)) if storage.parent(path) in overruled else told[path] for path in paths
-    }
 
 
 def _names_of(path: str) -> set[str]:

@@ -1,7 +1,7 @@
 """The one vocabulary of split names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from recordkit import storage
 
@@ -31,6 +31,14 @@ def split_in(name: str) -> str | None:
 def split_of(path: str) -> str | None:
     """The split that a file's name tells, or else the name of its folder."""
     return split_in(storage.name(path)) or split_in(storage.name(storage.parent(path)))
+
+
+def splits_of(paths: Collection[str]) -> dict[str, str | None]:
+    """The split of each file. A folder's name counts unless a file in it says otherwise, as in my_test/train.rec."""
+    told = {path: split_of(path) for path in paths}
+    of_folder = {folder: split_in(storage.name(folder)) for folder in set(map(storage.parent, paths))}
+    overruled = {storage.parent(path) for path in paths if told[path] != of_folder[storage.parent(path)]}
+    return {path: split_in(storage.name(path)) if storage.parent(path) in overruled else told[path] for path in paths}
 
 
 def is_split_name(name: str) -> bool:

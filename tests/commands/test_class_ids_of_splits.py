@@ -56,3 +56,9 @@ def test_a_pack_and_shards_without_names_stay_apart_with_a_note(tmp_path, out, o
     inputs = [pack(tmp_path / "a/train.rec", [0, 1]), classified(tmp_path / "b/train.tfrecord", [0, 1])][::order]
     report = convert(inputs, out / "train.rec", jobs=1)
     assert labels_in(out / "train.rec") == [0, 1, 2, 3] and any("--same-classes" in note for note in report.notes)
+
+
+def test_held_out_series_stay_apart_also_when_a_shell_names_each_file(tmp_path, out):
+    names = ["dev", "train", "validation_matched", "validation_mismatched"]
+    report = convert([write(tmp_path / f"{name}.tfrecord", [{"x": 1}]) for name in names], out, jobs=1)
+    assert sorted(series["name"] for series in report.details["series"]) == names

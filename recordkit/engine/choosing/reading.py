@@ -64,7 +64,7 @@ def read_rows(
     """The rows of all inputs. Record files are read only if some choice depends on their records; else their rows
     have an empty census. `is_copied` tells that the target takes such records as they are."""
     files = [file for file in inputs.files if not file.defect]
-    splits = split_names_of_files(inputs, files)
+    splits = split_names_of_files(files)
     files = _in_image_set(files, splits, settings[IMAGE_SET], inputs.paths[0])
     common = common_names([{splits[file.path] for file in files}, *(dataset.splits for dataset in inputs.datasets)])
     spaces = spaces_of_files(inputs, files)

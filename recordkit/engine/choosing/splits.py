@@ -13,24 +13,28 @@ from recordkit.containers.files import RecordFile
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.layout import naming
-from recordkit.layout.splits import TRAIN_AND_VAL, split_in, split_of
-from recordkit.sources.inputs import Inputs
+from recordkit.layout.splits import TRAIN_AND_VAL, split_in, splits_of
 
 
-def split_names_of_files(inputs: Inputs, files: Sequence[RecordFile]) -> dict[str, str]:
-    """The split of each file, by its path. One that names no split is train, unless it was found beside train."""
+def split_names_of_files(files: Sequence[RecordFile]) -> dict[str, str]:
+    """The split of each file, by its path. One that names no split is train, unless it lies beside train."""
     series = {file.path: _series_name(file.path) for file in files}
     with_train = {storage.parent(file.path) for file in files if split_in(storage.name(file.path)) == "train"}
+    splits = splits_of(series)
     by_split: dict[str | None, set[str]] = {}
+    by_folder: dict[tuple[str, str | None], set[str]] = {}
     for path, name in series.items():
-        by_split.setdefault(split_of(path), set()).add(name)
+        by_split.setdefault(splits[path], set()).add(name)
+        by_folder.setdefault((storage.parent(path), splits[path]), set()).add(name)
     names = {}
     for path, name in series.items():
-        split = split_of(path)
+        split = splits[path]
         if split:
-            names[path] = name if by_split[split] == {name} and split_in(name) else split
+            # Two sets to evaluate on, such as validation_matched and validation_mismatched, stay two.
+            is_one_of_several = split != "train" and len(by_folder[storage.parent(path), split]) > 1
+            names[path] = name if (by_split[split] == {name} or is_one_of_several) and split_in(name) else split
         else:
-            is_beside = storage.parent(path) in with_train and path not in inputs.paths
+            is_beside = storage.parent(path) in with_train
             names[path] = name if name and (is_beside or TRAIN_AND_VAL in name.lower()) else "train"
     return names
 
