@@ -186,6 +186,15 @@ class ClassPlanner:
         return LabelMap({0: (self.present or self.inputs.labels).names.get(0, "background")} | labels.names)
 
 
+def note_unlisted_neighbours(job: Job, inputs: Chosen, classes: OutputClasses, neighbours: Sequence[str]) -> None:
+    """`neighbours` are record files that stay in the output folder, and that no list of classes describes."""
+    if neighbours and (classes.stored.names or inputs.is_renumbered):
+        job.report.notes.append(
+            f"{job.folder} also holds {some_of(neighbours, len(neighbours), 3)} without a list of classes, so the ids "
+            "there may mean other classes than these. Convert all splits in one run."
+        )
+
+
 def refuse_id_zero(labels: LabelMap, where: str) -> LabelMap:
     if 0 in labels.names:
         raise UsageError(f"{where} gives {quoted(labels.names[0])} id 0, which is the background's; count from 1")

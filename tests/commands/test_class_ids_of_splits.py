@@ -62,3 +62,28 @@ def test_held_out_series_stay_apart_also_when_a_shell_names_each_file(tmp_path, 
     names = ["dev", "train", "validation_matched", "validation_mismatched"]
     report = convert([write(tmp_path / f"{name}.tfrecord", [{"x": 1}]) for name in names], out, jobs=1)
     assert sorted(series["name"] for series in report.details["series"]) == names
+
+
+def class_folders(folder, names):
+    for number, name in enumerate(names * 2):
+        put(folder / name / f"{number}.jpg", jpeg(number))
+    return folder
+
+
+def test_a_second_run_beside_records_without_a_class_list_gets_a_note(tmp_path):
+    convert(classified(tmp_path / "in/train.tfrecord", [0, 1]), tmp_path / "shards", jobs=1)
+    convert(pack(tmp_path / "in/train.rec", [0, 1]), tmp_path / "packs/train.rec", jobs=1)
+    folders = class_folders(tmp_path / "folders", "ab")
+    for output, options in (("shards", {"name": "val"}), ("packs/val.rec", {})):
+        assert "without a list of classes" in " ".join(convert(folders, tmp_path / output, jobs=1, **options).notes)
+
+
+def test_renumbering_over_the_only_series_starts_afresh(tmp_path, out):
+    convert(folders := class_folders(tmp_path / "in", "abc"), out, jobs=1)
+    convert(folders, out, classes="b,c", renumber=True, overwrite=True, jobs=1)
+    assert (out / "labels.txt").read_text() == "0:b\n1:c\n"
+
+
+def test_a_val_that_outlives_its_train_gets_a_note(tmp_path, out):
+    convert(folders := class_folders(tmp_path / "in", "abc"), out, val_fraction=0.3, jobs=1)
+    assert "may hold its images" in " ".join(convert(folders, out, overwrite=True, jobs=1).notes)

@@ -22,7 +22,7 @@ from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
-from recordkit.targets.numbering import ClassPlanner, OutputClasses
+from recordkit.targets.numbering import ClassPlanner, OutputClasses, note_unlisted_neighbours
 from recordkit.targets.options import LABEL_MAP, SHUFFLE, VAL_BY
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
@@ -83,7 +83,10 @@ class Pack(Target):
         return self.existing(own for n in self.file_names for own in (n, index_path(n, True), class_names_path(n)))
 
     def plan(self) -> Sequence[Piece]:
-        self.classes = self.settle(self._classes_beside())
+        self.classes = self.settle(known := self._classes_beside())
+        if not known and split_in(self.file_names[0]):
+            others = [name for name in packs_in(self.job.folder) if name not in self.file_names and split_in(name)]
+            note_unlisted_neighbours(self.job, self.inputs, self.classes, others)
         planner, pieces = PackPlanner(self.job, self.inputs, self.classes), list[Piece]()
         for pack, parts in self.packs:
             own = planner.plan(parts, pack)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, cast
 from msgspec.structs import replace
 
 from recordkit import storage
+from recordkit.containers.names import is_record_name
 from recordkit.core.errors import StorageError, UsageError
 from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Location
@@ -15,7 +16,7 @@ from recordkit.core.text import plural, some_of, whole_number
 from recordkit.layout import manifest, naming
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, RESUME, SEED
+from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, OVERWRITE, RESUME, SEED
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.schemas.catalog import SCHEMAS, schema_named
@@ -23,7 +24,7 @@ from recordkit.schemas.schema import Schema
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE, changes_images
-from recordkit.targets.numbering import ClassPlanner
+from recordkit.targets.numbering import ClassPlanner, note_unlisted_neighbours
 from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.shards import summary
@@ -92,9 +93,14 @@ class Shards(Target):
     def plan(self) -> Sequence[Piece]:
         job, inputs, settings = self.job, self.inputs, self.job.settings
         self.class_file = file = ClassFile(job.folder, self.schema)
+        neighbours = [n for n in filter(is_record_name, storage.list_folder(job.folder)) if n not in self.old_files]
+        if inputs.is_renumbered and settings[OVERWRITE] and not neighbours:
+            file.present = None  # No record with those ids will be left.
         self.classes = ClassPlanner(
             job, inputs, self.schema.first_label, file.present, file.path, bool(self.others), self.is_copied
         ).settle()
+        if file.present is None:
+            note_unlisted_neighbours(job, inputs, self.classes, neighbours)
         if settings[KEYPOINTS]:
             points = {category.name: category.keypoints for category in inputs.categories}
             self.classes = self.classes._replace(stored=self.classes.stored.with_keypoints(points))
@@ -109,6 +115,7 @@ class Shards(Target):
             pieces += self.planner.plan(parts, self.entries[name])
             self.series_of_piece += [name] * (len(pieces) - len(self.series_of_piece))
         self._note_shared_ids()
+        self._note_outdated_val()
         return pieces
 
     def finish(self) -> Publication:
@@ -179,6 +186,20 @@ class Shards(Target):
                         self.job.report.notes.append(
                             f"Some of COCO's image ids are also running numbers of the series {other}."
                         )
+
+    def _note_outdated_val(self) -> None:
+        """A val that --val-fraction once took from train is in train again if that is now written whole."""
+        train, val = self.earlier.series.get("train"), self.others.get("val")
+        if (
+            "train" in self.parts
+            and train
+            and val
+            and train.options == val.options
+            and val.options.get(VAL_FRACTION.name)
+        ):
+            self.job.report.notes.append(
+                "The series val was split off the train that is now replaced, so the new train may hold its images."
+            )
 
     def _check_splits(self, by_series: dict[str, list[Written]]) -> None:
         place, names = Location(self.inputs.read_paths[0]), self.classes.labels.names
