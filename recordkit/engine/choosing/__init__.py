@@ -10,14 +10,16 @@ from collections.abc import Sequence
 
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
-from recordkit.core.text import plural, some_of
+from recordkit.core.text import plural, quoted, some_of
 from recordkit.engine.choosing import options
 from recordkit.engine.choosing.exclusions import read_exclusions
 from recordkit.engine.choosing.merging import Class, MergedClasses
 from recordkit.engine.choosing.reading import read_rows, task_of
 from recordkit.engine.choosing.result import chosen_inputs
 from recordkit.engine.choosing.rows import ExampleRows, classes_in_val, divide, keep_at_most
+from recordkit.engine.choosing.spaces import ClassSpace
 from recordkit.engine.choosing.splits import split_to_divide
+from recordkit.layout.labelmap import is_background
 from recordkit.options.option import Settings
 from recordkit.options.shared import KEEP_EMPTY, MASKS, NEAR_DUPLICATES, SEED
 from recordkit.parallel import Runner
@@ -53,6 +55,7 @@ def choose(
     if task == "detection" and any(space.masks and space.masks.is_binary for space in spaces):
         note = "The masks are black and white, so each connected white region is an object of class 1."
         report.notes.append(note if all(e.name for e in classes.all) else f"{note} --rename 1=NAME gives it a name.")
+    _note_backgrounds(spaces, report)
     _check_renames(classes, rows, settings, report, is_strict)
     for some in rows:
         some.count_images(classes)
@@ -89,6 +92,13 @@ def _refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
         raise UsageError("--near-duplicates needs images, and no known schema finds any in these records")
     if settings[NEAR_DUPLICATES] and settings[VAL_BY] == "class":
         raise UsageError("--val-by class sets whole classes aside whatever their images; leave out --near-duplicates")
+
+
+def _note_backgrounds(spaces: Sequence[ClassSpace], report: ReportFields) -> None:
+    """Class 0 of a mask is never renumbered, so inputs that mean different things by it become one there."""
+    zeros = (c.name for space in spaces if space.masks for c in space.categories if c.id == 0 and c.name)
+    if len(names := list(dict.fromkeys("background" if is_background(name) else name for name in zeros))) > 1:
+        report.notes.append(f"The inputs call class 0 {' and '.join(map(quoted, names))}, and those become one class.")
 
 
 def _check_renames(
