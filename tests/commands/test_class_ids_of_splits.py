@@ -94,3 +94,10 @@ def test_masks_that_name_class_0_differently_get_a_note(tmp_path, out):
         write(tmp_path / name / "train.tfrecord", [masks.segmentation(seed)])
         put(tmp_path / name / "labels.txt", f"0:{name}\n1:car\n")
     assert "'road' and 'sky'" in " ".join(convert([tmp_path / "road", tmp_path / "sky"], out, jobs=1).notes)
+
+
+def test_an_unlabelled_test_split_takes_nothing_from_train(tmp_path, out):
+    classified(tmp_path / "in/train.tfrecord", [0, 1])
+    classified(tmp_path / "in/test.tfrecord", [-1, -1])
+    assert convert(tmp_path / "in", out / "train.rec", jobs=1).details["num_classes"] == 2
+    assert (out / "property").read_text() == "2,48,64\n"

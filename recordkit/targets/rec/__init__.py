@@ -104,7 +104,8 @@ class Pack(Target):
         job, names, packs = self.job, self.classes.stored.names, [pack for pack, _ in self.packs if pack.labels]
         parts = [part for pack in packs for part in pack.parts]
         highest = max(part.highest_label for part in parts)
-        has_classes = highest >= 0 and (self.inputs.task == "detection" or all(min(p.labels) >= 0 for p in packs))
+        labelled = [pack for pack in packs if max(pack.labels) >= 0]  # TFDS gives -1 to a whole test split.
+        has_classes = highest >= 0 and (self.inputs.task == "detection" or all(min(p.labels) >= 0 for p in labelled))
         count = max([highest, *names]) + 1 if has_classes else None
         files: dict[str, str | bytes] = {}
         replaced = list(self.replaced())
