@@ -267,3 +267,9 @@ def test_info_names_the_smallest_classes(tmp_path):
     path = write(tmp_path / "a.tfrecord", [detection(boxes=[(0, 0, 1, 1)] * len(labels), labels=labels)])
     text = "\n".join(line.text for line in info_lines(info(path, jobs=1)))
     assert text.split("the smallest classes:")[1].split()[:2] == ["27", "1"]
+
+
+@pytest.mark.parametrize("name", ["delay", "x"])
+def test_a_minimum_and_a_maximum_in_a_table_are_no_box(tmp_path, name):
+    write(tmp_path / "a.tfrecord", [{f"{name}_min": 30, f"{name}_max": -1}] * 3)
+    assert not audit(tmp_path, jobs=1).counts

@@ -36,7 +36,7 @@ _IMAGE_RULES = (
     size.ImageOversized(),
 )
 _CLASS_KEY = re.compile(r"(?i)(.*/)?(labels?|class(es)?|target)(_ids?)?")
-_LOWER_CORNER = re.compile(r"(?i)(.*[xy]_?)min(s?)")
+_LOWER_CORNER = re.compile(r"(?i)(?P<start>(?:.*(?:[^a-z]|box))?)(?P<axis>[xy])(?P<gap>_?)min(?P<end>s?)")
 _FLAT_BOXES = re.compile(r"(?i)(.*[/_])?b?box(es)?")
 
 
@@ -92,7 +92,7 @@ def _inverted_boxes(
     """Keys such as `xmin` and `xmax` say which corner is which, whatever the units are."""
     numbers = {column.key.lower(): column for column in columns if column.kind in ("float", "int64")}
     for key, low in numbers.items():
-        if (match := _LOWER_CORNER.fullmatch(key)) and (high := numbers.get(f"{match[1]}max{match[2]}")):
+        if high := numbers.get(_upper_corner(key, numbers)):
             rows, in_low, in_high = np.intersect1d(low.rows, high.rows, return_indices=True)
             are_even = rows[low.lengths[in_low] == high.lengths[in_high]]
             if batch.origin.task != "detection":
@@ -104,6 +104,15 @@ def _inverted_boxes(
                 box = index - owners.searchsorted(owners[index])
                 message = f"box {box} has {low.key} {lows[index]!s} > {high.key} {highs[index]!s}"
                 yield int(owners[index]), Defect(BoxInverted.name, message)
+
+
+def _upper_corner(key: str, keys: Collection[str]) -> str:
+    """`xmax` for `xmin`, and so on, or else nothing. `x_min` may be any statistic, unless a `y_min` is beside it."""
+    if (match := _LOWER_CORNER.fullmatch(key)) is None:
+        return ""
+    start, axis, gap, end = match.groups()
+    is_a_box = not gap or all(f"{start}{each}{gap}{side}{end}" in keys for each in "xy" for side in ("min", "max"))
+    return f"{start}{axis}{gap}max{end}" if is_a_box else ""
 
 
 def _unknown_classes(
@@ -153,7 +162,7 @@ def unexamined_features(everything: Sequence[SeriesProfile], policy: Policy) -> 
             key for _, key, seen in keys if seen.kind != "bytes" and _FLAT_BOXES.fullmatch(key)
         ),
         "Whether the boxes in {} and the keys beside it lie inside their images, since their units are unknown.": (
-            key for _, key, _ in keys if _LOWER_CORNER.fullmatch(key) and "x" in key.lower()[-6:]
+            key for _, key, _ in keys if (corner := _LOWER_CORNER.fullmatch(key)) and corner["axis"] in "xX"
         ),
         "Whether {} holds classes that the model has; give their number with --num-classes.": (
             key
