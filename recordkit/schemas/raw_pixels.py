@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _VALUE_SIZES = (1, 2, 4, 8)
 _PIXEL_SIZES = frozenset(channels * size for channels in IMAGE_CHANNELS for size in _VALUE_SIZES)
 _SIDE_NAMES = (("height", "width"), ("rows", "cols"), ("rows", "columns"), ("h", "w"))
 _CHANNEL_NAMES = ("channels", "depth", "channel", "num_channels", "n_channels", "c", "d")
+_IMAGE_KEY = re.compile(r"(?i)ima?g|pixel|rgba")
 _FEWEST_PIXELS = 16  # Fewer bytes match some product of two numbers by chance.
 
 
@@ -51,6 +53,8 @@ class RawLayout(NamedTuple):
         height, width, *stated = dimensions
         channels, rest = divmod(len(data), height * width)
         is_image = not rest and channels in IMAGE_CHANNELS and stated in ([], [channels])
+        if channels == 4 and not stated and not _IMAGE_KEY.search(self.key):
+            return None  # It is as likely to be one float32 for each place.
         return (height, width, channels) if is_image else None
 
     def defect(self, features: Features) -> Defect | None:

@@ -5,6 +5,7 @@ import math
 import random
 import shlex
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -273,3 +274,8 @@ def test_info_names_the_smallest_classes(tmp_path):
 def test_a_minimum_and_a_maximum_in_a_table_are_no_box(tmp_path, name):
     write(tmp_path / "a.tfrecord", [{f"{name}_min": 30, f"{name}_max": -1}] * 3)
     assert not audit(tmp_path, jobs=1).counts
+
+
+def test_an_array_of_floats_with_a_height_and_a_width_is_no_image(tmp_path):
+    record = {"spectrogram": np.ones((16, 16), np.float32).tobytes(), "height": 16, "width": 16, "label": 0}
+    assert audit(write(tmp_path / "a.tfrecord", [record] * 3), jobs=1).details["schemas"] == ["example"]
