@@ -36,6 +36,8 @@ class OwnKeys(KeyedSchema):
 class GuessedKeys(OwnKeys):
     """Keys that only the first records of a file suggest, so that a record without one is odd, and not wrong."""
 
+    is_guessed = True
+
     def __init__(self, keys: Mapping[str, str], holds_raw_pixels: bool) -> None:
         super().__init__(keys)
         self.holds_raw_pixels = holds_raw_pixels

@@ -77,6 +77,8 @@ class Schema:
     """A sentence about what such records hold that no rule looks at."""
     note = ""
     """What a report says once about such files."""
+    is_guessed = False
+    """Whether only the first records of a file suggest that every record has an image."""
     is_loaded_as_features = False
     """Whether a dataset gives the dict of features, and not an image and its target, unless it is asked to."""
     is_writable = False

@@ -279,3 +279,9 @@ def test_a_minimum_and_a_maximum_in_a_table_are_no_box(tmp_path, name):
 def test_an_array_of_floats_with_a_height_and_a_width_is_no_image(tmp_path):
     record = {"spectrogram": np.ones((16, 16), np.float32).tobytes(), "height": 16, "width": 16, "label": 0}
     assert audit(write(tmp_path / "a.tfrecord", [record] * 3), jobs=1).details["schemas"] == ["example"]
+
+
+def test_an_empty_image_under_a_guessed_key_is_a_warning(tmp_path):
+    records = [{"id": number, "thumb": b"" if number == 50 else jpeg(number)} for number in range(60)]
+    report = audit(write(tmp_path / "a.tfrecord", records), jobs=1)
+    assert report.ok and [(finding.rule, finding.record) for finding in report.findings] == [("image-missing", 50)]

@@ -49,7 +49,10 @@ class ImageRule(Rule):
 class ImageMissing(Rule):
     name = "image-missing"
     family = "images"
-    finds = "A record whose image is empty, or an annotation whose image file is not there."
+    finds = (
+        "A record whose image is empty, or an annotation whose image file is not there. Under a key of your own, "
+        "where the image may be optional, it is a warning."
+    )
     symptom = "Decoding fails at that record."
     fix = "Export again with the images, or point `--images` at them."
     errors = ("Input is empty", "!buf.empty() in function 'imdecode_'")
@@ -60,7 +63,13 @@ class ImageMissing(Rule):
         return [record for record in batch.records if not record.sample.image]
 
     def check(self, record: Inspection) -> Iterable[Defect]:
-        return [self.defect("the image is empty: 0 bytes")] if record.sample.image == b"" else ()
+        if record.sample.image != b"":
+            return ()
+        is_inferred = record.record.schema and record.record.schema.is_guessed and not record.policy.spec
+        return [self.defect("the image is empty: 0 bytes", severity="warning" if is_inferred else None)]
+
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        return "refused"
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         for path, scan in seen[PackScans].packs.items():
