@@ -18,6 +18,7 @@ from recordkit.targets.target import Mended
 # These say nothing that the image or the labels do not.
 DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
 DERIVED_KEYS.add("image/segmentation/class/format")
+FURTHER_COLUMNS = "the further values in the pack's labels"
 _DETAILS = {
     "crowd": "crowd flags",
     "difficult": "difficult flags",
@@ -72,12 +73,26 @@ def has_pose(thing: Object) -> bool:
     return (thing.view or "Unspecified").capitalize() != "Unspecified"
 
 
+def unknown_features(mended: Mended) -> list[str]:
+    """The keys of a record that its schema does not read."""
+    record = mended.record
+    if not (record.features and record.schema):
+        return []
+    known = DERIVED_KEYS | set(record.schema.keys.values())
+    return [key for key in record.features if key not in known and not key.endswith("/format")]
+
+
+def has_further_columns(sample: Sample) -> bool:
+    """Whether a detection label has more than the two sizes in its header, or than a class and a box in its rows."""
+    return sample.objects is not None and tuple(sample.vector or (2, 5))[:2] != (2, 5)
+
+
 def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
     """What a record has and a new one lacks, if that holds only these details of an object."""
-    record, sample = mended.record, mended.inspection.sample
-    if record.features and record.schema:
-        known = DERIVED_KEYS | set(record.schema.keys.values())
-        yield from (key for key in record.features if key not in known and not key.endswith("/format"))
+    sample = mended.inspection.sample
+    yield from unknown_features(mended)
+    if "vector" not in held and has_further_columns(sample):
+        yield FURTHER_COLUMNS
     for detail, title in _DETAILS.items():
         if detail not in held and any(getattr(thing, detail) for thing in sample.objects or ()):
             yield title

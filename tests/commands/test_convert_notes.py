@@ -1,4 +1,8 @@
+import pytest
+
 from recordkit import convert
+from tests.support import packs
+from tests.support.images import jpeg
 from tests.support.running import SHAPES
 from tests.support.shards import write
 from tests.support.sources import Coco, voc
@@ -30,3 +34,14 @@ def test_a_choice_of_classes_points_to_renumber(tmp_path):
 def test_images_without_boxes_that_were_asked_for_are_not_printed_as_errors(tmp_path, out):
     report = convert(Coco(tmp_path / "coco").add("empty.jpg", boxes=[]).save(), out, keep_empty=True, jobs=1)
     assert "no-boxes (1 kept)" in str(report) and "error" not in str(report)
+
+
+def test_features_that_do_not_follow_a_scaled_image_are_named(tmp_path, out):
+    shard = write(tmp_path / "a.tfrecord", [{"image": jpeg(), "label": 0, "height": 48, "width": 64}])
+    assert "the scaled images: height, width." in " ".join(convert(shard, out, short_side=24, jobs=1).notes)
+
+
+@pytest.mark.parametrize("to", ["tfrecord", "voc"])
+def test_the_further_columns_of_a_detection_pack_are_named(tmp_path, out, to):
+    pack = packs.write(tmp_path / "in", [(0, [2, 6, 0, 0.1, 0.1, 0.5, 0.5, 1], jpeg())])
+    assert "further values" in " ".join(convert(pack, out, to=to, jobs=1).notes)

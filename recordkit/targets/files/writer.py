@@ -16,7 +16,7 @@ from recordkit.rules.images.content import ImageMissing, ImageUndecodable
 from recordkit.rules.rule import Rule
 from recordkit.schemas.roles import KEYPOINT
 from recordkit.targets.files.shapes import has_mask
-from recordkit.targets.payloads import has_pose, with_image_file
+from recordkit.targets.payloads import FURTHER_COLUMNS, has_further_columns, has_pose, with_image_file
 from recordkit.targets.target import Mended, Stream, Writer
 
 PROPERTIES: dict[str, Callable[[Object], object]] = {
@@ -108,6 +108,8 @@ class ImageWriter(Writer):
             )
             staged.entries.append(entry)
             staged.keys.update(mended.record.features or ())
+            if has_further_columns(mended.record.sample):
+                staged.keys.add(FURTHER_COLUMNS)
             _count_properties(mended, staged)
         return staged
 

@@ -233,6 +233,11 @@ class Shards(Target):
             )
         if any(piece.has_masks for piece in seen) and any(piece.lacks_masks for piece in seen):
             report.notes.append("Only some of the boxes have masks, so a trainer that loads masks will fail.")
+        if unscaled := sorted({key for piece in seen for key in piece.unscaled}):
+            report.notes.append(
+                "These features are copied as they were, so any sizes, pixel positions or masks in them no longer fit "
+                f"the scaled images: {some_of(unscaled, len(unscaled), 12)}."
+            )
         if changes_images(settings) and any(piece.has_raw_pixels for piece in seen):
             report.notes.append("Raw pixels are copied at their size; to scale them, name a --schema to write them in.")
         if reused := sum(isinstance(piece.receipt, Receipt) and piece.receipt.is_reused for piece in self.written):

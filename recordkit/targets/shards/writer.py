@@ -25,7 +25,7 @@ from recordkit.schemas.batch import Batch
 from recordkit.schemas.schema import KeypointNames, Schema
 from recordkit.targets.counts import Counts
 from recordkit.targets.numbering import Numbering
-from recordkit.targets.payloads import edited_payload, is_unchanged, unwritten, with_image_file
+from recordkit.targets.payloads import edited_payload, is_unchanged, unknown_features, unwritten, with_image_file
 from recordkit.targets.shards.series import HUGE_ID
 from recordkit.targets.spool import Places, Spool, Spooled, SpoolPlan
 from recordkit.targets.target import Mended, Stream, Writer
@@ -40,6 +40,8 @@ class PieceContents(msgspec.Struct):
     labels: set[int] = set()
     formats: set[str] = set()
     unwritten: set[str] = set()
+    unscaled: set[str] = set()
+    """The unknown features of the copied records whose image was scaled."""
     has_masks: bool = False
     lacks_masks: bool = False
     has_raw_pixels: bool = False
@@ -84,6 +86,8 @@ class ExampleWriter(Writer):
                 seen.unwritten.update(unwritten(mended, self._details_held(self.schema)))
             else:
                 payload = (mended.record.payload or b"") if is_unchanged(mended) else edited_payload(mended)
+                if mended.size != (mended.inspection.picture.frame or mended.size):
+                    seen.unscaled.update(unknown_features(mended))
             if limits.is_over_record_limit(len(payload)):
                 stream.refuse(Defect(RecordTooLarge.name, limits.describe_record_limit(len(payload))))
                 continue
