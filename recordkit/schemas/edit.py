@@ -9,6 +9,7 @@ from recordkit.core.sample import Feature, Features
 from recordkit.schemas.roles import CHANNELS_KEY, CORNERS, KEYPOINT, KINDS, OBJECT_PREFIXES, SHA256_KEY, sha256_feature
 from recordkit.schemas.schema import Change, Schema
 
+_SLIM_BOX_CLASSES = "image/object/bbox/label"  # Slim's ImageNet repeats the image's class for each box.
 _COUNT_NAMES = ("object/count", "object/num", "object/number", "objects/count", "objects/num")
 
 
@@ -40,6 +41,8 @@ def edit_features(features: Features, schema: Schema, change: Change) -> Feature
         put("labels", [thing.label for thing in after.objects])
     if after.label is not None:
         put("label", [after.label])
+        if (of_boxes := features.get(_SLIM_BOX_CLASSES)) and set(of_boxes.values) == {before.label}:
+            edited[_SLIM_BOX_CLASSES] = Feature("int64", [after.label] * len(of_boxes.values))
     elif after.vector != before.vector:
         put("label", after.vector or [])
     put("width", [after.width])

@@ -225,3 +225,16 @@ def test_the_input_is_never_replaced(tmp_path):
     shutil.copytree(TESTDATA / "v1/shards", tmp_path / "in")
     with pytest.raises(UsageError, match="would replace the input"):
         run(tmp_path / "in", tmp_path / "in", overwrite=True)
+
+
+def test_examples_are_not_merged_with_other_payloads(tmp_path, out):
+    inputs = [write(tmp_path / "a.tfrecord", ROWS), write(tmp_path / "b.tfrecord", [b"\xff no Example"] * 3)]
+    with pytest.raises(UsageError, match="convert them apart"):
+        convert(inputs, out, jobs=1)
+
+
+def test_the_class_that_slim_repeats_for_each_box_is_renumbered_too(tmp_path, out):
+    record = {"image/encoded": jpeg(), "image/class/label": 7, "image/object/bbox/label": [7, 7]}
+    convert(write(tmp_path / "a.tfrecord", [record]), out, renumber=True, jobs=1)
+    (written,) = map(parsed, payloads(out))
+    assert (written["image/class/label"], written["image/object/bbox/label"]) == ([0], [0, 0])

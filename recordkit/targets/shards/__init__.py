@@ -64,6 +64,9 @@ class Shards(Target):
         self.is_copied = self.copies_records(self.inputs, settings) and all(
             part.origin.schema and part.origin.schema.task == self.inputs.task for part in self.inputs.ranges
         )
+        kinds = {self.inputs.schemas[file.path].is_parsed: file.path for file in self.inputs.files if not file.defect}
+        if len(kinds) > 1:
+            raise UsageError(f"{kinds[True]} holds Examples and {kinds[False]} does not; convert them apart")
         self.schema = self._schema()
         if (settings[MASKS] and not {"mask", "labels"} <= set(self.schema.keys)) or (
             settings[KEYPOINTS] and "keypoint_x" not in self.schema.keys
