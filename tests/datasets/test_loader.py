@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.utils.data import Subset
 
 from recordkit import BadRecordError, BatchLoader, MXRecordDataset, RecordkitError, TFRecordDataset, coco2tfrecord
 from recordkit.datasets.loader import blocks, filling
@@ -173,3 +174,13 @@ def test_what_is_kept_of_a_batch_never_changes(numbered):
         for index, pixels in kept.items()
     }
     assert ways == {0, 1}
+
+
+def test_a_subset_gives_only_its_own_records(tmp_path):
+    dataset = MXRecordDataset(packs.write(tmp_path, packs.plain(range(20))))
+    for rank in range(4):
+        loader = BatchLoader(Subset(dataset, [17, 18, -1]), 2, size=np.int64(16), rank=rank, num_replicas=4)
+        ((images, labels),) = loader
+        assert images.shape == (1, 3, 16, 16) and labels.item() in (17, 18, 19)
+    with pytest.raises(IndexError):
+        BatchLoader(Subset(dataset, [19, 20]), 2)

@@ -6,7 +6,7 @@ import contextlib
 import operator
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -143,6 +143,8 @@ class BatchLoader:
         """This rank's records for an epoch, in order, as positions in the whole dataset."""
         (rank, ranks), total = self._ranks.current(), len(self.dataset)
         positions = np.arange(total) if self._positions is None else self._positions
+        if total < ranks:  # Every rank needs a batch, so some records are repeated.
+            return positions[rank % total :][:1] if total else positions
         if self._shuffle == "blocks":
             return order.in_blocks(positions, self._run_length(), rank, ranks, self._seed, epoch)
         return order.share_of(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
@@ -202,7 +204,8 @@ def _unwrap(dataset: Any) -> tuple[IndexedDataset, Int64s | None]:
     """The dataset itself, and the positions in it that some Subsets around it leave."""
     positions = None
     while isinstance(dataset, Subset):
-        indexes = np.asarray(dataset.indices, np.int64) % len(dataset.dataset)  # type: ignore[arg-type]
+        # As with a list, a negative index counts from the end, and one outside raises IndexError.
+        indexes = np.arange(len(dataset.dataset))[np.asarray(dataset.indices, np.int64)]  # type: ignore[arg-type]
         positions, dataset = indexes if positions is None else indexes[positions], dataset.dataset
     if not isinstance(dataset, IndexedDataset):
         raise UsageError(f"BatchLoader takes an MXRecordDataset or a TFRecordDataset, not {type(dataset).__name__}")
@@ -231,7 +234,7 @@ def _require_plain(dataset: IndexedDataset) -> None:
 
 
 def _width_and_height(size: int | Sequence[int]) -> Size:
-    sides = [size, size] if isinstance(size, int) else list(map(operator.index, size))
+    sides = list(map(operator.index, size if isinstance(size, Iterable) else [size, size]))
     if len(sides) != 2 or min(sides) < 1:
         raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
     return sides[1], sides[0]

@@ -71,5 +71,5 @@ def batch_at(share: Int64s, number: int, count: int, batch_size: int) -> Int64s:
     if len(share) > (count - 1) * batch_size or number < count - 2:
         return share[number * batch_size : (number + 1) * batch_size]
     if number == count - 1:
-        return share[-1:] if len(share) else np.zeros(1, np.int64)
+        return share[-1:]
     return share[number * batch_size : len(share) - (batch_size > 1)]
