@@ -181,6 +181,9 @@ def _path_of_split(root: str, split: str | None) -> str:
     if isinstance(split, str) and split and storage.is_folder(own_folder := storage.join(root, split)):
         return own_folder
     packs = [storage.join(root, name) for name in packs_in(root)]
+    if not packs:  # Each split may have a folder, such as `valid`.
+        folders = filter(storage.is_folder, (storage.join(root, name) for name in storage.list_folder(root)))
+        packs = [storage.join(folder, name) for folder in folders for name in packs_in(folder)]
     chosen = paths_of_split(packs, split) if packs else [root]
     if len(chosen) > 1:
         chosen = [path for path in chosen if storage.name(path) == f"{split}.rec"] or chosen

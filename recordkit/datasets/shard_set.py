@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from recordkit import storage
@@ -86,9 +87,18 @@ class ShardSet:
         for folder in dict.fromkeys(storage.parent(file.path) for file in self.files):
             path = self._label_map_paths.get(folder) if self.schema.first_label == 1 else None
             if label_map := labelmap.read(path) if path else class_list.read_beside(folder):
-                names = label_map.names | label_map.display_names | names
+                own = label_map.names | label_map.display_names
             else:
-                names = self._tfds_names(folder) | names
+                own = self._tfds_names(folder)
+            if (
+                label := next((label for label in own if names.get(label, own[label]) != own[label]), None)
+            ) is not None:
+                warnings.warn(
+                    f"Class {label} is {own[label]!r} in {folder}, and {names[label]!r} in the shards before. "
+                    "`recordkit convert` merges datasets by the names of their classes.",
+                    stacklevel=2,
+                )
+            names = own | names
         return names
 
     def _tfds_names(self, folder: str) -> dict[int, str]:

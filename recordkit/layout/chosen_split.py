@@ -15,7 +15,11 @@ Split = str | Sequence[str] | None
 def paths_of_split(paths: Sequence[str], split: Split) -> list[str]:
     """The files of one split, or of several. Without a split they are all kept, with a warning if that mixes splits."""
     if split is None:
-        present = sorted(set(filter(None, splits.splits_of(paths).values())))
+        told = splits.splits_of(paths)
+        present = sorted(set(filter(None, told.values())))
+        if "train" in present:  # Whatever lies beside train, such as `dev` or `holdout`, is a split too.
+            with_train = {storage.parent(path) for path in paths if told[path] == "train"}
+            present += sorted({_stem(path) for path in paths if not told[path] and storage.parent(path) in with_train})
         if len(present) > 1:
             example = "train" if "train" in present else present[0]
             warnings.warn(
@@ -44,9 +48,12 @@ def _paths_named(paths: Sequence[str], name: str) -> list[str]:
     return chosen
 
 
+def _stem(path: str) -> str:
+    return storage.name(naming.series_of(path)).partition(".")[0]
+
+
 def _names_of(path: str) -> set[str]:
     """The series, as it is and without a suffix, the end of a name such as TFDS's `mnist-extra`, and the folder."""
-    series = storage.name(naming.series_of(path))
-    stem = series.partition(".")[0]
+    series, stem = storage.name(naming.series_of(path)), _stem(path)
     file_stem = storage.name(path).partition(".")[0]
     return {series, stem, stem.rpartition("-")[2], file_stem, storage.name(storage.parent(path))}

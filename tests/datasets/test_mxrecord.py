@@ -222,3 +222,9 @@ def test_a_pack_in_a_zip_is_read_in_place(tmp_path):
     plain = MXRecordDataset(TESTDATA / "mxnet/faces")
     zipped = MXRecordDataset(shutil.make_archive(tmp_path / "faces", "zip", TESTDATA / "mxnet", "faces"))
     assert zipped.targets == plain.targets and (zipped[7][0] == plain[7][0]).all()
+
+
+def test_val_means_a_folder_called_valid_too(tmp_path):
+    packs.write(tmp_path / "train", packs.plain([0, 1]), "data")
+    packs.write(tmp_path / "valid", packs.plain([1]), "data")
+    assert MXRecordDataset(tmp_path, split="val").targets == [1]

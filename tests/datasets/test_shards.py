@@ -89,3 +89,19 @@ def test_an_image_under_a_key_of_ones_own_stays_a_feature_unless_a_class_is_aske
     assert TFRecordDataset(tmp_path)[2] == {"photo": [jpeg(2)], "label": [2]}
     image, label = TFRecordDataset(tmp_path, target="class")[2]
     assert (image.shape, label) == ((48, 64, 3), 2)
+
+
+def test_folders_whose_class_lists_disagree_give_a_warning(tmp_path):
+    for name in ("cat", "ant"):
+        write(tmp_path / name / "a.tfrecord", [{"image/encoded": jpeg(), "image/class/label": 0}])
+        (tmp_path / name / "labels.txt").write_text(f"0:{name}\n")
+    with pytest.warns(UserWarning, match="Class 0 is"):
+        assert len(TFRecordDataset([tmp_path / "cat", tmp_path / "ant"]).classes) == 1
+
+
+def test_any_series_beside_train_is_a_split(out):
+    for name in ("train", "dev"):
+        write(out / f"{name}.tfrecord", [{"x": 1}])
+    with pytest.warns(UserWarning, match="train and dev"):
+        assert len(TFRecordDataset(out)) == 2
+    assert len(TFRecordDataset(out, split="dev")) == 1
