@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,7 +55,11 @@ class ItemOptions:
 class Items:
     """The options, settled for one schema."""
 
-    def __init__(self, options: ItemOptions, schema: Schema, where: str) -> None:
+    def __init__(
+        self, options: ItemOptions, schema: Schema, where: str, usual_objects: Callable[[], Sequence[Object]] = tuple
+    ) -> None:
+        """`usual_objects` gives those of some record, so that an image without any gets a target of the same form."""
+        self._usual_objects = usual_objects
         is_recordio = schema.format == "recordio"
         has_class = is_recordio or "label" in schema.keys
         possible = {
@@ -214,10 +218,11 @@ class Items:
             target["iscrowd"] = torch.tensor([thing.crowd for thing in objects], dtype=torch.int64)
         if self.options.keep_area:
             target["area"] = regions.areas(objects, target["boxes"])
+        like = sample.objects or self._usual_objects()
         if self.options.keep_keypoints:
-            points_each = max((len(thing.keypoints or ()) // 3 for thing in sample.objects or ()), default=0)
+            points_each = max((len(thing.keypoints or ()) // 3 for thing in like), default=0)
             target["keypoints"] = regions.keypoints(objects, size, points_each)
-        if any(thing.mask for thing in sample.objects or ()):
+        if any(thing.mask for thing in like):
             target["masks"] = regions.instance_masks(objects, size)
         return target
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from recordkit import storage
+from recordkit.containers.files import PEEK_BLOCK
 from recordkit.containers.tfrecord import arrays
 from recordkit.core.errors import RecordkitError, UsageError, errors_about
-from recordkit.core.sample import Defect, Sample
+from recordkit.core.sample import Defect, Object, Sample
 from recordkit.core.text import numbered_lines, some_of
 from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
@@ -18,6 +21,8 @@ from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.recognition import decode, reconcile, schema_of
+
+_RECORDS_PEEKED_AT = 200
 
 
 class ShardSet:
@@ -62,6 +67,7 @@ class ShardSet:
         self.schema = self._schemas[0]
         self._label_map_paths = found.label_maps
         self._label_maps: dict[str, LabelMap] = {}
+        self._usual_objects: Sequence[Object] | None = None
         self.sources = [
             *(file.stored for file in self.files),
             *filter(None, map(storage.stat, found.label_maps.values())),
@@ -80,6 +86,14 @@ class ShardSet:
     def labelled(self, shard: int, payload: bytes | Defect, position: int) -> Labelled:
         sample = Sample(defects=(payload,)) if isinstance(payload, Defect) else self.sample(shard, payload)
         return Labelled(position, sample, self.label_map(shard, sample))
+
+    def usual_objects(self) -> Sequence[Object]:
+        """The objects of the first record that has any, if one near the start does."""
+        if self._usual_objects is None:
+            scan = islice(self.files[0].scan(self.files[0].window(PEEK_BLOCK)), _RECORDS_PEEKED_AT)
+            samples = (self.sample(0, payload) for _, _, payload in scan if isinstance(payload, bytes))
+            self._usual_objects = next((sample.objects for sample in samples if sample.objects), [])
+        return self._usual_objects
 
     def stated_names(self) -> dict[int, str]:
         """The class names in the files beside the shards."""

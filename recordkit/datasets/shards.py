@@ -64,7 +64,7 @@ class TFRecordDataset(IndexedDataset):
             keep_keypoints,
         )
         self._shards = ShardSet(paths, split, options)
-        items = Items(options, self._shards.schema, self._shards.where)
+        items = Items(options, self._shards.schema, self._shards.where, self._shards.usual_objects)
         files, strict = self._shards.files, on_error == "raise"
         for file in files:
             if file.compression:

@@ -93,7 +93,9 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         self._ranks, self._batch_size = Ranks(rank, num_replicas), batch_size
         self._shuffle, self._seed, self._even, self._buffer_size = shuffle, seed, even, buffer_size
         self._shards, self._strict = ShardSet(paths, split, options), on_error == "raise"
-        super().__init__(Items(options, self._shards.schema, self._shards.where), self._shards.sources)
+        super().__init__(
+            Items(options, self._shards.schema, self._shards.where, self._shards.usual_objects), self._shards.sources
+        )
         self._counts = [
             len(record_offsets(file, self._strict)["offsets"]) if listed is None else listed
             for file, listed in zip(self._shards.files, self._shards.listed_counts, strict=True)

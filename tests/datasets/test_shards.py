@@ -4,11 +4,11 @@ import pytest
 from pycocotools.coco import COCO
 from torch.utils.data import DataLoader
 
-from recordkit import BadRecordError, RecordkitError, TFRecordDataset, coco2tfrecord, collate_detection
+from recordkit import BadRecordError, RecordkitError, TFRecordDataset, coco2tfrecord, collate_detection, convert
 from tests.support.images import jpeg
 from tests.support.running import SHAPES
 from tests.support.shards import LABEL, TEXT, detection, sound, write
-from tests.support.sources import put
+from tests.support.sources import Coco, put
 
 
 def test_targets_are_those_of_pycocotools(out):
@@ -105,3 +105,10 @@ def test_any_series_beside_train_is_a_split(out):
     with pytest.warns(UserWarning, match="train and dev"):
         assert len(TFRecordDataset(out)) == 2
     assert len(TFRecordDataset(out, split="dev")) == 1
+
+
+def test_an_image_without_objects_has_a_target_of_the_usual_form(tmp_path, out):
+    coco = Coco(tmp_path, sound=0).add("empty.jpg", boxes=[]).add("full.jpg", keypoints=[12, 12, 2, 20, 20, 2])
+    convert(coco.save(), out, masks=True, keypoints=True, keep_empty=True, shuffle=False, jobs=1)
+    _, target = TFRecordDataset(out, keep_keypoints=True)[0]
+    assert (target["masks"].shape, target["keypoints"].shape) == ((0, 48, 64), (0, 2, 3))
