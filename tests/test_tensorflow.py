@@ -9,10 +9,10 @@ from PIL import Image
 
 import recordkit
 from recordkit.tensorflow import load
-from tests.support.images import save
+from tests.support.images import jpeg, save
 from tests.support.masks import ids, png, segmentation
 from tests.support.running import SHAPES, TESTDATA
-from tests.support.shards import detection, example, parsed, payloads, write
+from tests.support.shards import LABEL, TEXT, detection, example, parsed, payloads, write
 
 
 @pytest.mark.parametrize(
@@ -138,3 +138,17 @@ def test_shards_in_a_zip_are_refused_before_training_starts(tmp_path):
     write(tmp_path / "export/train/things.tfrecord", [detection()])
     with pytest.raises(recordkit.RecordkitError, match=r"inside its zip.*recordkit convert"):
         load(shutil.make_archive(tmp_path / "export", "zip", tmp_path / "export"))
+
+
+def test_decoded_boxes_have_the_ids_of_their_names_and_no_crowds(tmp_path):
+    more = {LABEL: None, TEXT: ["dog", "cat", "cat"], "image/object/is_crowd": [0, 1, 0]}
+    write(tmp_path / "a.tfrecord", [detection(boxes=[(0.1, 0.2, 0.5, 0.6)] * 3, more=more)])
+    (tmp_path / "label_map.pbtxt").write_text("item { id: 1 name: 'cat' } item { id: 5 name: 'dog' }")
+    ((_, target),) = load(tmp_path, decode=True)
+    assert target["labels"].numpy().tolist() == [5, 1] and target["boxes"].shape == (2, 4)
+
+
+def test_a_label_of_no_known_schema_stays_beside_its_decoded_image(tmp_path):
+    write(tmp_path / "a.tfrecord", [{"image": jpeg(), "label": "cat"}])
+    (record,) = load(tmp_path, size=8)
+    assert (record["image"].shape, record["label"].numpy()) == ((8, 8, 3), b"cat")

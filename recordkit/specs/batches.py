@@ -111,7 +111,7 @@ class BatchReader:
 
     def _learn(self, by_key: dict[str, list[Column]]) -> None:
         if self._keys is not None and not self._rows_before:
-            _require_known(self._keys, by_key, "the first records have")
+            _require_known(self._keys, by_key, "the first records have", " (state a rare feature in spec=)")
         for key in sorted(by_key) if self._keys is None else self._keys:
             first = _first_with_a_kind(by_key.get(key, ()))
             self._lengths.setdefault(key, int(first.lengths[0]) if first and not self._rows_before else None)
@@ -171,9 +171,9 @@ def _steps_of(column: Column, kind: str | None) -> list[list[Any]]:
     return _cut(steps, column.lengths)
 
 
-def _require_known(keys: Sequence[str], known: Any, where: str) -> None:
+def _require_known(keys: Sequence[str], known: Any, where: str, otherwise: str = "") -> None:
     for key in keys:
         if key not in known:
             nearest = nearest_name(key, known)
             advice = f"did you mean {quoted(nearest)}?" if nearest else f"there are {some_of(known, len(known), 20)}"
-            raise UsageError(f"keys: {where} no feature {quoted(key)}; {advice}")
+            raise UsageError(f"keys: {where} no feature {quoted(key)}; {advice}{otherwise}")

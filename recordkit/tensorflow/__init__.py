@@ -45,7 +45,7 @@ def load(
         split: Read only this split, such as "train", or these splits. Mixing splits without it gives a warning.
         decode: Give `(image, target)`, as `model.fit` takes them. The image is RGB, as float32 from 0 to 255. The
             target is a class id, a mask of class ids, or a dict of "boxes" (xmin, ymin, xmax, ymax in pixels) and
-            "labels". Records of no known schema stay dicts, in which the images are decoded.
+            "labels", without crowds. Records of no known schema stay dicts, in which the images are decoded.
         size: Stretch the images to this (height, width), or one number for both. It implies `decode`.
         batch_size: Give batches; the last may be smaller. Boxes are padded with -1, and other lists of varying
             length become ragged tensors.

@@ -9,7 +9,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
 from recordkit.images.probe import ImageError, probe
 from recordkit.schemas.example import contents_of
-from recordkit.schemas.roles import CORNERS, KINDS
+from recordkit.schemas.roles import CORNERS, KINDS, SHA256_KEY
 from recordkit.schemas.schema import FeatureSpec, Schema
 from recordkit.tensorflow.parsing import Parser, parser_for
 from recordkit.tensorflow.shards import Shards
@@ -18,6 +18,7 @@ HeightAndWidth = tuple[int, int]
 Tensors = dict[str, Any]
 
 _PADDING = -1
+_UNKNOWN = -1 << 62
 _GREY_PNG_HEADERS = [b"\x08\x00", b"\x08\x04"]  # The bit depth and the colour type, without and with alpha.
 
 
@@ -26,6 +27,10 @@ def decoded(
 ) -> Any:
     if shards.schema.task is None:
         return _with_images_decoded(parser_for(tf, shards, spec), records, shards, size, batch_size)
+    if shards.schema.task == "unlabelled":
+        parser = parser_for(tf, shards, spec)
+        if parser.image_keys and set(parser.features) - {*shards.schema.keys.values(), SHA256_KEY}:
+            return _with_images_decoded(parser, records, shards, size, batch_size)  # The rest may be its labels.
     samples = shards.first_samples()
     pairs = _Pairs(tf, shards, samples, size)
     parser = Parser(tf, {}) if spec is None else parser_for(tf, shards, spec)
@@ -66,7 +71,9 @@ class _Pairs:
         self._tf, self._keys, self._size = tf, shards.schema.keys, size
         self._size_keys = _raw_size_keys(shards.schema, samples)
         corners = ("yxyx",) if "yxyx" in self._keys else CORNERS
-        roles = {"classification": ("label",), "segmentation": ("mask",), "detection": (*corners, "labels")}
+        self._ids_of_names = _ids_of_names(tf, shards, samples)
+        of_boxes = (*corners, "names" if self._ids_of_names else "labels", *({"crowd"} & set(self._keys)))
+        roles = {"classification": ("label",), "segmentation": ("mask",), "detection": of_boxes}
         makers = {"classification": self._label, "segmentation": self._mask, "detection": self._objects}
         self._target_roles: tuple[str, ...] = roles.get(str(shards.schema.task), ())
         self._target = makers.get(str(shards.schema.task))
@@ -116,10 +123,26 @@ class _Pairs:
             boxes = tf.gather(tf.reshape(by_role["yxyx"], [-1, 4]), [1, 0, 3, 2], axis=1)
         else:
             boxes = tf.stack([by_role[corner] for corner in CORNERS], axis=1)
-        problem = f"A record has not one {self._keys['labels']} for each box. `recordkit audit` names it."
-        with tf.control_dependencies([tf.Assert(tf.shape(boxes)[0] == tf.size(by_role["labels"]), [problem])]):
-            sides = tf.cast(tf.gather(tf.shape(image), [1, 0, 1, 0]), tf.float32)
-            return {"boxes": boxes * sides, "labels": by_role["labels"]}
+        labels = self._ids_of_names.lookup(by_role["names"]) if self._ids_of_names else by_role["labels"]
+        is_sound = (tf.shape(boxes)[0] == tf.size(labels)) & tf.reduce_all(labels != _UNKNOWN)
+        problem = "A record has not one known class for each box. `recordkit audit` names it."
+        with tf.control_dependencies([tf.Assert(is_sound, [problem])]):
+            target = {"boxes": boxes * tf.cast(tf.gather(tf.shape(image), [1, 0, 1, 0]), tf.float32), "labels": labels}
+        if "crowd" not in by_role:
+            return target
+        # A record may have no flags at all.
+        is_crowd = tf.concat([by_role["crowd"], tf.zeros_like(labels)], 0)[: tf.size(labels)] != 0
+        return {key: tf.boolean_mask(values, ~is_crowd) for key, values in target.items()}
+
+
+def _ids_of_names(tf: Any, shards: Shards, samples: Sequence[Sample]) -> Any:
+    """A lookup table of the label map, if the boxes give their classes only by name. Else None."""
+    objects = [thing for sample in samples for thing in sample.objects or ()]
+    if not objects or any(thing.label is not None or not thing.name for thing in objects):
+        return None
+    ids = shards.label_map().ids
+    pairs = tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()), tf.string, tf.int64)
+    return tf.lookup.StaticHashTable(pairs, _UNKNOWN)
 
 
 def _raw_size_keys(schema: Schema, samples: Sequence[Sample]) -> tuple[str, ...]:

@@ -12,8 +12,10 @@ from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import some_of
+from recordkit.layout import labelmap
 from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
+from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
 
@@ -53,6 +55,12 @@ class Shards:
             names = " and ".join(schema.name for schema in self.schemas)
             raise UsageError(f"{self.where} mix the schemas {names}; load them apart")
         return self.schemas[0]
+
+    def label_map(self) -> LabelMap:
+        """The one beside the shards. Raises UsageError if there is none."""
+        if (path := self._found.label_maps.get(storage.parent(self.files[0].path))) is None:
+            raise UsageError(f"{self.where} gives classes only by name; put a label_map.pbtxt beside it")
+        return labelmap.read(path)
 
     def first_samples(self) -> list[Sample]:
         """A few records of a few files, to tell what the others will be like."""
