@@ -96,3 +96,12 @@ def test_nothing_is_replaced_unasked(folders, out):
     with pytest.raises(RecordkitError, match="would replace the input"):
         pack(out / "train.rec", out / "train.rec", overwrite=True)
     assert snapshot(out) == before
+
+
+def test_a_pack_that_would_be_taken_for_another_kind_is_not_published(tmp_path, out):
+    boxes = "2\t5\t0\t0.1\t0.1\t0.5\t0.5"
+    put(tmp_path / "a.jpg", jpeg())
+    listing = put(tmp_path / "a.lst", f"0\t1\tgone.jpg\n1\t1\tgone.jpg\n2\t{boxes}\ta.jpg\n")
+    with pytest.raises(RecordkitError, match="would not be read as classification"):
+        pack(listing, out / "train.rec", jobs=1)
+    assert not (out / "train.rec").exists()

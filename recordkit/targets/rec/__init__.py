@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import cast
 
 from recordkit import storage
+from recordkit.containers.files import sniff
 from recordkit.containers.names import index_path
-from recordkit.core.errors import UsageError
+from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.sample import Location
 from recordkit.core.text import plural, printable
 from recordkit.layout.labelmap import LabelMap
@@ -19,6 +20,7 @@ from recordkit.options.shared import KEEP_EMPTY, SEED
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.boxes.coordinates import NoBoxes
+from recordkit.schemas.recognition import schema_of
 from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
@@ -102,6 +104,8 @@ class Pack(Target):
 
     def finish(self) -> Publication:
         job, names, packs = self.job, self.classes.stored.names, [pack for pack, _ in self.packs if pack.labels]
+        for pack in packs:
+            self._require_readable(pack)
         parts = [part for pack in packs for part in pack.parts]
         highest = max(part.highest_label for part in parts)
         labelled = [pack for pack in packs if max(pack.labels) >= 0]  # TFDS gives -1 to a whole test split.
@@ -134,6 +138,15 @@ class Pack(Target):
             yield "pack", f"{pack['path']} ({details['layout']} layout{count})"
         if details["num_classes"]:
             yield "num_classes", str(details["num_classes"])
+
+    def _require_readable(self, pack: Joiner) -> None:
+        """Nothing in a pack says whether its labels are boxes, so readers go by the form of the first ones."""
+        stored = storage.stat(pack.path)
+        if stored and self.inputs.task and schema_of(sniff(stored)).is_detection != (self.inputs.task == "detection"):
+            raise RecordkitError(
+                f"Nothing was published: the first labels of {pack.name} would not be read as {self.inputs.task} data. "
+                "Give all images labels of one form; for boxes, at least one of the first 32 images needs one."
+            )
 
     def _describe(self, packs: Sequence[Joiner], num_classes: int | None) -> None:
         job, report = self.job, self.job.report
