@@ -21,7 +21,6 @@ from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.subjects import FAST_NOTE
-from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.counts import Counts
 from recordkit.targets.target import Job, Piece, Target, Written
@@ -45,7 +44,7 @@ def run_conversion(
         may_replace, advice = settings[OVERWRITE] or settings[RESUME], target.advice_if_taken
         staging.refuse_to_replace(target.replaced(), inputs.read_paths, may_replace, advice)
         pieces, total = target.plan(), Counts()
-        _report_strays(inputs, total, report)
+        _report_strays(target, total, report)
         target.collect(_write_pieces(pieces, total, target))
         inputs.require_unchanged()
         report.notes[:0] = inputs.notes
@@ -54,9 +53,8 @@ def run_conversion(
         folders = (dataset.image_advice for dataset in inputs.datasets)
         report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in folders if text]
         report.details["most_boxes"] = total.most_boxes
-        enforce_loss_limit(
-            total, report, 100 if kind.allows_any_loss else settings[MAX_LOSS], settings[STRICT], _unread(inputs)
-        )
+        max_loss = 100 if kind.allows_any_loss else settings[MAX_LOSS]
+        enforce_loss_limit(total, report, max_loss, settings[STRICT], _unread(inputs), target.salvages)
         publication = target.finish()
         inputs.require_unchanged()  # A target may have read them again.
         report.details["summary"] = list(map(list, target.summary()))
@@ -71,25 +69,26 @@ def run_conversion(
         staging.publish(moves, publication.replaced)
 
 
-def _report_strays(inputs: Inputs, total: Counts, report: ReportFields) -> None:
+def _report_strays(target: Target, total: Counts, report: ReportFields) -> None:
     """Report the defects that belong to no record. An annotation without an image counts as a dropped box."""
+    inputs = target.job.inputs
+    copied = inputs.defects_of_files if target.copies_unread_files else []
     for place, defect in inputs.defects:
-        action = catalog.rule_named(defect.rule).action(defect, None, Fixes())
+        action = None if (place, defect) in copied else catalog.rule_named(defect.rule).action(defect, None, Fixes())
         defect = msgspec.structs.replace(defect, action="dropped" if action == "refused" else action)
         report.findings.append(catalog.finding(place, defect))
     total.boxes = total.dropped = sum(catalog.is_error(d) for dataset in inputs.datasets for _, d in dataset.defects)
 
 
 def _unread(inputs: Inputs) -> list[Located]:
-    """`repair` and `export` are there to save what can be saved. Nothing is lost with an empty file."""
-    defects = inputs.defects_of_files if isinstance(inputs, Chosen) else ()
+    """The input files of which nothing could be read. Nothing is lost with an empty one."""
+    defects = inputs.defects_of_files
     return [(place, defect) for place, defect in defects if catalog.is_error(defect) and defect.rule != EmptyFile.name]
 
 
 def _write_pieces(pieces: Sequence[Piece], total: Counts, target: Target) -> Iterator[Written]:
     report, runner = target.job.report, target.job.runner
-    inputs = target.job.inputs
-    recast_of = inputs.recast_of if isinstance(inputs, Chosen) else lambda part: None
+    recast_of = target.job.inputs.recast_of
     tasks = [(functools.partial(write_piece, piece.writer, recast_of(piece.part)), piece.part) for piece in pieces]
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
         total.add(counts)

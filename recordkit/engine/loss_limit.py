@@ -16,11 +16,12 @@ _FEWEST_TO_STOP = 5
 
 
 def enforce_loss_limit(
-    total: Counts, report: ReportFields, max_loss: float, strict: bool, unread: Sequence[Located]
+    total: Counts, report: ReportFields, max_loss: float, strict: bool, unread: Sequence[Located], salvages: bool
 ) -> None:
     """Fill in the report's counts and diagnoses, and raise if nothing should be published.
 
     `unread` are the input files of which nothing could be read, so that nobody knows how much is lost with them.
+    A job that `salvages` goes on without them.
     """
     report.records, report.boxes = total.written, total.boxes_written
     report.written, report.refused = total.written, total.records - total.written
@@ -31,14 +32,14 @@ def enforce_loss_limit(
         report.diagnoses.append(mistake[0])
     report.diagnoses += diagnoses.image_diagnoses(hints, report.findings.counts)
     override = "That points to a wrong setting; --max-loss 100 writes the rest anyway."
+    if unread and (not total.records or (not salvages and (strict or max_loss < 100))):
+        place, defect = unread[0]
+        advice = "" if strict or not total.records else " --max-loss 100 writes the rest anyway."
+        raise _failure(report, f"nothing can be read of {place.file} ({defect.rule}).{advice}")
     if not total.written:
         raise _failure(
             report, f"nothing is left to write of {plural(total.records, 'image')}{_cause(report, 'refused')}."
         )
-    if unread and (strict or max_loss < 100):
-        place, defect = unread[0]
-        advice = "" if strict else " --max-loss 100 writes the rest anyway."
-        raise _failure(report, f"nothing can be read of {place.file} ({defect.rule}).{advice}")
     if max_loss < 100 and mistake and mistake[1] > max(1, total.boxes / 2):
         raise _failure(report, f"one mistake explains most boxes. {override}")
     for lost, whole, noun, action in (

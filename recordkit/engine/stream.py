@@ -17,7 +17,7 @@ from recordkit.rules.fixes import fix
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
-from recordkit.sources.chosen import Recast
+from recordkit.sources.parts import Recast
 from recordkit.sources.recast import without_left_out
 from recordkit.targets.counts import Counts
 from recordkit.targets.target import Mended, Writer

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from recordkit.containers.files import RecordFile
 from recordkit.core.report import ReportFields
-from recordkit.core.sample import Sample
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category
 from recordkit.sources.inputs import Inputs
-from recordkit.sources.parts import ByteRange, Part
-
-Recast = Callable[[Sample], Sample]
-"""What a worker does to each sample of a part before the rules see it."""
+from recordkit.sources.parts import ByteRange, Part, Recast
 
 
 @dataclass

@@ -26,7 +26,7 @@ from recordkit.schemas.schema import Schema
 from recordkit.sources import foreign
 from recordkit.sources.catalog import SOURCES, detect, notes_on_others
 from recordkit.sources.dataset import Dataset, ReadOptions, in_image_set
-from recordkit.sources.parts import SAMPLES_PER_PART, ByteRange, Part, SampleList, batches, byte_ranges
+from recordkit.sources.parts import SAMPLES_PER_PART, ByteRange, Part, Recast, SampleList, batches, byte_ranges
 from recordkit.sources.unused import unused_files
 from recordkit.sources.verification import VERIFICATION
 
@@ -123,6 +123,10 @@ class Inputs:
         except RecordkitError as error:
             self.notes.append(f"A label map is not used. {error}")
             return None
+
+    def recast_of(self, part: Part) -> Recast | None:
+        """Inputs as they were found need none."""
+        return None
 
     def names_of(self, origin: Origin) -> dict[int, str]:
         """The class names that are known for the records of a file or a dataset, by the ids that those have."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -102,3 +102,7 @@ def _index_by_offset(file: RecordFile) -> tuple[Int64s, Int64s] | None:
         return offsets, keys
     order = np.argsort(offsets, kind="stable")
     return offsets[order], keys[order]
+
+
+Recast = Callable[[Sample], Sample]
+"""What a worker does to each sample of a part before the rules see it."""

@@ -154,6 +154,10 @@ class Target:
     is_resumable: ClassVar[bool] = False
     """Whether finished pieces outlive a failure, for --resume."""
     allows_any_loss: ClassVar[bool] = False
+    salvages: ClassVar[bool] = False
+    """Whether it writes what it can even though a whole input file cannot be read."""
+    copies_unread_files: ClassVar[bool] = False
+    """Whether such a file is in the output as it was."""
     advice_if_taken: ClassVar[str] = "use --overwrite to replace it"
 
     def __init__(self, job: Job) -> None:

@@ -252,3 +252,11 @@ def test_the_command_that_an_audit_advises_mends_what_it_found(tmp_path):
     lines = cli(*shlex.split(advice)[1:], "--jobs", "1").stdout.splitlines()
     assert "warning: no-boxes (1)" in lines
     assert audit(tmp_path / "in-repaired", trainer="pycocotools", jobs=1).counts == {"no-boxes": 1}
+
+
+def test_an_annotation_file_that_cannot_be_read_is_copied_and_not_called_dropped(tmp_path, out):
+    coco = Coco(tmp_path / "in")
+    coco.save("instances_train.json")
+    broken = put(tmp_path / "in/instances_val.json", json.dumps(coco.document | {"categories": [{"name": "cat"}]}))
+    (finding,) = (f for f in repair(tmp_path / "in", out, jobs=1).findings if f.rule == "annotation-unreadable")
+    assert finding.action is None and (out / broken.name).read_bytes() == broken.read_bytes()

@@ -28,6 +28,7 @@ class Copies(Target):
     """A mended copy of each shard or pack, with the side files and manifests that go with it."""
 
     name = "copies"
+    salvages = True
 
     def __init__(self, job: Job, make_plan: Callable[[], RepairPlan]) -> None:
         """The audit that `make_plan` runs is put off until the output is known to be free."""

@@ -18,6 +18,7 @@ from recordkit.targets.files.writer import Entry
 
 class Export(LooseFiles):
     allows_any_loss = True
+    salvages = True
     unwritten_roles = ("difficult", "truncated", "view")
 
     def require_fit(self, origin: Origin) -> None:

@@ -40,6 +40,8 @@ _COPY_BLOCK = 8 << 20
 
 class DatasetCopies(Target):
     name = "dataset copies"
+    salvages = True
+    copies_unread_files = True
 
     def __init__(self, job: Job, make_plan: Callable[[], RepairPlan], output: str) -> None:
         """`output` is the folder that the user named, which a dry run does not write to."""
