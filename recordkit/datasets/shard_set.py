@@ -10,13 +10,13 @@ from typing import Any
 from recordkit import storage
 from recordkit.containers.files import PEEK_BLOCK
 from recordkit.containers.tfrecord import arrays
-from recordkit.core.errors import RecordkitError, UsageError, errors_about
+from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.sample import Defect, Object, Sample
-from recordkit.core.text import numbered_lines, some_of
+from recordkit.core.text import some_of
 from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
-from recordkit.layout import class_list, labelmap, naming
+from recordkit.layout import class_list, labelmap, naming, tfds
 from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
 from recordkit.layout.labelmap import LabelMap
@@ -103,7 +103,7 @@ class ShardSet:
             if label_map := labelmap.read(path) if path else class_list.read_beside(folder):
                 own = label_map.names | label_map.display_names
             else:
-                own = self._tfds_names(folder)
+                own = tfds.class_names(folder, self.schema.class_key)
             if (
                 label := next((label for label in own if names.get(label, own[label]) != own[label]), None)
             ) is not None:
@@ -114,16 +114,6 @@ class ShardSet:
                 )
             names = own | names
         return names
-
-    def _tfds_names(self, folder: str) -> dict[int, str]:
-        """TFDS lists the classes in a file that is named after their feature, with `-` or `.` for each `/`."""
-        key = self.schema.keys.get("labels") or self.schema.keys.get("label")
-        for separator in "-." if key else "":
-            path = storage.join(folder, f"{key}.labels.txt".replace("/", separator))
-            with errors_about(path):
-                if storage.is_file(path):
-                    return dict(enumerate(name for _, name in numbered_lines(storage.read_text(path))))
-        return {}
 
     @staticmethod
     def _schema_key(path: str, listed_count: int | None) -> str:

@@ -12,7 +12,8 @@ from typing import Any, Literal, TypeVar
 from msgspec.structs import replace
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, StorageError
+from recordkit.core.errors import RecordkitError, StorageError, errors_about
+from recordkit.core.text import numbered_lines
 from recordkit.specs.spec import Expected, Spec
 
 T = TypeVar("T")
@@ -49,6 +50,18 @@ def read_description(folder: str) -> Description:
     description.records = read(INFO_FILE, shard_lengths) or {}
     description.spec = read(FEATURES_FILE, spec_of_features)
     return description
+
+
+def class_names(folder: str, key: str | None) -> dict[int, str]:
+    """TFDS lists the classes in a file that is named after their feature, with `-` or `.` for each `/`."""
+    if key is None:
+        return {}
+    for separator in "-.":
+        path = storage.join(folder, f"{key}.labels.txt".replace("/", separator))
+        with errors_about(path):
+            if storage.is_file(path):
+                return dict(enumerate(name for _, name in numbered_lines(storage.read_text(path))))
+    return {}
 
 
 def shard_lengths(info: Any) -> dict[str, int]:

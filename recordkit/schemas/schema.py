@@ -95,6 +95,11 @@ class Schema:
     def is_detection(self) -> bool:
         return self.task == "detection"
 
+    @property
+    def class_key(self) -> str | None:
+        """The feature that holds the class ids of the objects, or else that of the image."""
+        return self.keys.get("labels") or self.keys.get("label")
+
     def recognise(self, features: Features) -> Schema | None:
         """This schema, perhaps fitted to the record's own keys, if one Example shows it."""
         return None

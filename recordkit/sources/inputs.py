@@ -13,7 +13,7 @@ from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
-from recordkit.layout import class_list, labelmap, naming
+from recordkit.layout import class_list, labelmap, naming, tfds
 from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names, read_property
@@ -137,9 +137,13 @@ class Inputs:
     def class_names(self, file: RecordFile) -> dict[int, str]:
         if labels := self.label_map(file):
             return labels.names
-        if file.is_recordio and file.path not in self._class_names:
-            self._class_names[file.path] = read_class_names(file.path)
-        return self._class_names.get(file.path, {})
+        schema = self.schemas[file.path]
+        owner = file.path if file.is_recordio else storage.parent(file.path)
+        if owner not in self._class_names and file.is_recordio:
+            self._class_names[owner] = read_class_names(owner)
+        elif owner not in self._class_names and schema.first_label == 0:
+            self._class_names[owner] = tfds.class_names(owner, schema.class_key)
+        return self._class_names.get(owner, {})
 
 
 def gather(

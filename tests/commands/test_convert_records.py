@@ -238,3 +238,10 @@ def test_the_class_that_slim_repeats_for_each_box_is_renumbered_too(tmp_path, ou
     convert(write(tmp_path / "a.tfrecord", [record]), out, renumber=True, jobs=1)
     (written,) = map(parsed, payloads(out))
     assert (written["image/class/label"], written["image/object/bbox/label"]) == ([0], [0, 0])
+
+
+def test_the_class_names_of_tfds_come_along(tmp_path, out):
+    write(tmp_path / "in/pets-train.tfrecord-00000-of-00001", [{"image": jpeg(n), "label": n} for n in range(3)])
+    put(tmp_path / "in/label.labels.txt", "cat\ndog\nfox\n")
+    assert convert(tmp_path / "in", out, classes="dog,fox", renumber=True, jobs=1).written == 2
+    assert (out / "labels.txt").read_text() == "0:dog\n1:fox\n"
