@@ -15,6 +15,8 @@ from recordkit.schemas.schema import Change, Decoded, Schema, Task
 
 Labels = Sequence[float]
 
+_FEWEST_BACKGROUNDS = 8  # Fewer labels may look like an empty list of objects by chance.
+
 
 class RawPack(Schema):
     """The records have no image header, as SageMaker's protobuf records do not."""
@@ -92,7 +94,9 @@ class DetectionPack(ClassPack):
 
     def fits(self, vectors: Sequence[Labels]) -> bool:
         objects = [_objects_of(labels) for labels in vectors]
-        return any(objects) and 2 * sum(found is not None for found in objects) >= len(vectors)
+        fitting = sum(found is not None for found in objects)
+        are_all_backgrounds = fitting == len(vectors) >= _FEWEST_BACKGROUNDS
+        return (any(objects) and 2 * fitting >= len(vectors)) or are_all_backgrounds
 
     def sample_of(self, labels: Labels, image: bytes | None = None) -> Sample:
         sample = Sample(image=image, vector=list(labels), objects=_objects_of(labels))

@@ -105,3 +105,9 @@ def test_a_pack_that_would_be_taken_for_another_kind_is_not_published(tmp_path, 
     with pytest.raises(RecordkitError, match="would not be read as classification"):
         pack(listing, out / "train.rec", jobs=1)
     assert not (out / "train.rec").exists()
+
+
+def test_a_pack_that_starts_with_backgrounds_is_still_one_of_boxes(tmp_path):
+    labels = [[2, 5]] * 40 + [[2, 5, 0, 0.1, 0.1, 0.5, 0.5]]
+    report = audit(packs.write(tmp_path, packs.plain(labels)), jobs=1)
+    assert report.details["schemas"] == ["recordio-detection"] and report.counts["no-boxes"] == 40

@@ -145,7 +145,7 @@ class Pack(Target):
         if stored and self.inputs.task and schema_of(sniff(stored)).is_detection != (self.inputs.task == "detection"):
             raise RecordkitError(
                 f"Nothing was published: the first labels of {pack.name} would not be read as {self.inputs.task} data. "
-                "Give all images labels of one form; for boxes, at least one of the first 32 images needs one."
+                "Give all images labels of one form."
             )
 
     def _describe(self, packs: Sequence[Joiner], num_classes: int | None) -> None:
