@@ -281,7 +281,8 @@ def test_an_array_of_floats_with_a_height_and_a_width_is_no_image(tmp_path):
     assert audit(write(tmp_path / "a.tfrecord", [record] * 3), jobs=1).details["schemas"] == ["example"]
 
 
-def test_an_empty_image_under_a_guessed_key_is_a_warning(tmp_path):
-    records = [{"id": number, "thumb": b"" if number == 50 else jpeg(number)} for number in range(60)]
-    report = audit(write(tmp_path / "a.tfrecord", records), jobs=1)
+@pytest.mark.parametrize("more", [{}, {"image": jpeg()}], ids=["alone", "beside another image"])
+def test_an_empty_image_under_a_guessed_key_is_a_warning(tmp_path, more):
+    records = [{**more, "thumb": b"" if number == 50 else jpeg(number)} for number in range(60)]
+    report = audit(write(tmp_path / "a.tfrecord", records), select="images", jobs=1)
     assert report.ok and [(finding.rule, finding.record) for finding in report.findings] == [("image-missing", 50)]

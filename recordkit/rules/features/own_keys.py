@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from recordkit.containers.tfrecord.column import Column
-from recordkit.core.sample import Defect, Feature, Sample
+from recordkit.core.sample import Defect, Feature, Sample, Severity
 from recordkit.core.text import some_of
 from recordkit.rules.boxes.coordinates import BoxInverted
 from recordkit.rules.features.profiles import SeriesProfile
@@ -68,7 +68,9 @@ def _check_images(batch: InspectedBatch, running: Collection[str], examined: Cou
             values = byte_values((record.record.features or {}).get(key, Feature(None, [])))
             for index, value in enumerate(values):
                 if value or key in stated or key not in contents.may_be_empty:
-                    owners.append((record, key if len(values) == 1 else f"{key}[{index}]"))
+                    # That an image belongs here is only inferred from the other records, unless the spec states it.
+                    severity: Severity | None = None if value or key in stated else "warning"
+                    owners.append((record, key if len(values) == 1 else f"{key}[{index}]", severity))
                     images.append(Record(record.record.place, Sample(image=value)))
     if not images:
         return
@@ -76,12 +78,13 @@ def _check_images(batch: InspectedBatch, running: Collection[str], examined: Cou
     further = InspectedBatch(Batch(origin, images), dataclasses.replace(batch.policy, near_duplicates=False))
     for rule in _IMAGE_RULES:
         if not batch.origin.task:
-            examined[rule.name] += len({id(record) for record, _ in owners})
+            examined[rule.name] += len({id(record) for record, _, _ in owners})
         if rule.name not in running:
             continue
-        for (record, name), image in zip(owners, further.records, strict=True):
+        for (record, name, severity), image in zip(owners, further.records, strict=True):
             for defect in rule.check(image):
-                record.defects.append(replace(defect, message=f"{name}: {defect.message}"))
+                message = f"{name}: {defect.message}"
+                record.defects.append(replace(defect, message=message, severity=severity or defect.severity))
                 # A job can save only the sample's image anew, so it must not count on that to mend this one.
                 record.picture = record.picture._replace(is_usable=False)
 
