@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 
 from msgspec import Struct
 
+from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.containers.tfrecord.table import Table, parse_table, table_of
 from recordkit.core.sample import Defect, Features, Location, Sample
@@ -52,6 +53,11 @@ class Origin:
     @property
     def format(self) -> str | None:
         return self.file.format if self.file else None
+
+    @functools.cached_property
+    def absolute_path(self) -> str:
+        """It is kept because following links asks the file system, and rules need it for every batch."""
+        return storage.absolute(self.path)
 
 
 class Record(Struct, gc=False):
