@@ -2,7 +2,7 @@
 
     python scripts/near_duplicates.py PHOTOS... [--search 1000000]
 
-PHOTOS are folders of photos that all differ. docs/duplicates.md gives the results.
+PHOTOS are folders of photos that all differ. docs/duplicates.md gives the results, and docs/performance.md the cost.
 """
 
 from __future__ import annotations
@@ -84,12 +84,13 @@ def measure_fixed_camera(folder: Path, photos: list[Image.Image]) -> None:
 
 
 def measure_cost(folder: Path, files: list[bytes]) -> None:
+    """By the clock, since NumPy's threads spin on after a search and would add their CPU time to the next run."""
     pack, least = write_pack(folder / "train.rec", files), {False: float("inf"), True: float("inf")}
     for near in [False, True] * 7:
-        start = time.process_time()
+        start = time.perf_counter()
         recordkit.audit(pack, near_duplicates=near, jobs=1)
-        least[near] = min(least[near], time.process_time() - start)
-    print(f"CPU time: {least[False]:.3f} s without, {least[True]:.3f} s with: {least[True] / least[False] - 1:+.0%}")
+        least[near] = min(least[near], time.perf_counter() - start)
+    print(f"time: {least[False]:.3f} s without, {least[True]:.3f} s with: {least[True] / least[False] - 1:+.0%}")
 
 
 def measure_search(photos: list[Image.Image], count: int) -> None:
