@@ -113,7 +113,7 @@ class ShardFacts(Evidence):
         origin = batch.origin
         if origin.file is None or origin.format != "tfrecord":
             return
-        facts = self.by_file.setdefault(storage.absolute(origin.path), Facts())
+        facts = self.by_file.setdefault(origin.absolute_path, Facts())
         shard = naming.parse_shard_name(storage.name(origin.path))
         facts.patterns.add(storage.join(storage.parent(origin.path), shard.pattern) if shard else origin.path)
         beside = storage.join(storage.parent(origin.path), labelmap.FILE_NAME)
