@@ -13,7 +13,8 @@ from recordkit.containers.window import Scanned
 from recordkit.core.sample import Defect, Location
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Batch, Damage, Record
-from recordkit.sources.dataset import load, location
+from recordkit.sources.dataset import location
+from recordkit.sources.loading import load
 from recordkit.sources.parts import ByteRange, Part, SampleList
 
 Result = TypeVar("Result")

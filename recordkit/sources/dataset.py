@@ -8,23 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-from msgspec.structs import replace
-
 from recordkit import storage
-from recordkit.containers import recordio
 from recordkit.containers.recordio.images import PackImages
-from recordkit.containers.window import Window
-from recordkit.core import limits
-from recordkit.core.errors import MissingFileError, UsageError
-from recordkit.core.sample import Defect, Location, Object, Outline, Sample, StoredFile
+from recordkit.core.sample import Defect, Location, Object, Sample, StoredFile
 from recordkit.core.text import some_of
-from recordkit.images import masks
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
-from recordkit.sources import embedded
 from recordkit.sources.splits import choose_split
 
 
@@ -196,64 +187,3 @@ def files_of(sample: Sample) -> list[str]:
 def location(sample: Sample) -> Location:
     key = None if sample.record_offset is None else sample.key
     return Location(sample.annotation_file or "", key, sample.record_offset, sample.name, sample.image_id)
-
-
-def load(samples: Iterable[Sample]) -> Iterator[Sample]:
-    """The samples with the bytes of their images."""
-    windows: dict[StoredFile, Window] = {}
-    for sample in samples:
-        file = sample.image_file
-        if file is None:
-            yield sample
-            continue
-        if sample.record_offset is None:
-            image = read_image(file.path, file.size)
-        else:
-            window = windows.get(file) or windows.setdefault(file, Window(storage.RangeReader(file), block=1 << 14))
-            packed = recordio.read_packed(window, sample.record_offset)
-            image = packed if isinstance(packed, Defect) else packed.body
-        if sample.class_mask_file:
-            mask = read_image(sample.class_mask_file.path, sample.class_mask_file.size)
-            is_lost = isinstance(mask, Defect)
-            sample = replace(sample, defects=(*sample.defects, mask)) if is_lost else replace(sample, class_mask=mask)
-        if isinstance(image, Defect):
-            yield replace(sample, defects=(*sample.defects, image))
-        elif sample.instance_map:
-            yield _with_instance_masks(replace(sample, image=image), sample.instance_map.path)
-        else:
-            yield replace(sample, image=image)
-
-
-def read_image(path: str, known_size: int = 0) -> bytes | Defect:
-    limit = limits.max_record_bytes()
-    try:
-        if known_size <= limit:
-            data = storage.read_bytes(path, limit)
-            return embedded.image_in(data) if storage.suffix(path) == ".json" else data
-    except MissingFileError as error:
-        return Defect("image-missing", str(error))
-    except UsageError:
-        raise
-    except ValueError as error:
-        return Defect("image-missing", f"{path}: {error}")
-    except storage.OverLimitError as error:
-        known_size = error.size
-    return Defect("record-too-large", limits.describe_record_limit(known_size))
-
-
-def _with_instance_masks(sample: Sample, path: str) -> Sample:
-    """In VOC's SegmentationObject images, value n marks the nth object of the XML."""
-    try:
-        data = read_image(path)
-        if isinstance(data, Defect):
-            raise ValueError(data.message.removeprefix(f"{path}: "))
-        instances = masks.read_png(data)
-    except ValueError as error:
-        return replace(sample, defects=(*sample.defects, Defect("annotation-unreadable", f"{path}: {error}")))
-    objects = []
-    for value, thing in enumerate(sample.objects or (), 1):
-        mask = instances == value
-        objects.append(
-            replace(thing, mask=Outline(msgspec.json.encode(masks.to_coco_rle(mask))) if mask.any() else None)
-        )
-    return replace(sample, objects=objects)

@@ -18,7 +18,7 @@ from recordkit.engine.reader import Reader
 from recordkit.images.class_masks import MaskContents, read_class_mask
 from recordkit.images.probe import ImageError
 from recordkit.parallel import Runner
-from recordkit.sources.dataset import read_image
+from recordkit.sources.loading import read_image
 from recordkit.sources.parts import batches
 from recordkit.sources.recast import NO_CLASS
 from recordkit.targets.shards.series import HUGE_ID
