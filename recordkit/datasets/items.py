@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
 import warnings
@@ -18,6 +19,7 @@ from recordkit.core.text import whole_number
 from recordkit.datasets import pipelines, regions
 from recordkit.datasets.decoding import DECODINGS, decode_image
 from recordkit.datasets.errors import UnusableError
+from recordkit.datasets.keyed_pair import KeyedPair, with_features
 from recordkit.datasets.pipelines import Transform
 from recordkit.images.class_masks import IGNORED
 from recordkit.images.probe import ImageError
@@ -72,6 +74,8 @@ class Items:
         targets = [target for target, is_possible in possible.items() if is_possible]
         usual = "features" if schema.is_loaded_as_features else targets[0]
         self.target = usual if options.target == "auto" else options.target
+        self.keeps_features = options.target == "auto" and (self.target == "mask" or schema.is_guessed)
+        """Whether items answer to feature keys too, as `keyed_pair` explains."""
         if self.target not in targets:
             choices = " or ".join(map(repr, targets))
             raise UsageError(f"{where} ({schema.name}) has no target {self.target!r}; use {choices}")
@@ -127,12 +131,20 @@ class Items:
         image, target = item
         if options.transforms is not None:
             return options.transforms(image, target)
-        changed = image if options.transform is None else options.transform(image)
+        try:
+            changed = image if options.transform is None else options.transform(image)
+        except (AttributeError, LookupError, TypeError):
+            # A function for version 0.1 looks a key up in what it is given, which fails for an image.
+            if isinstance(item, KeyedPair) and options.transform and not pipelines.has_known_step(options.transform):
+                with contextlib.suppress(Exception):
+                    return options.transform(item.features)
+            raise
         if self._watches_size:
             before, after = pipelines.size_of(image), pipelines.size_of(changed)
             if before and after and before != after:
                 self._warn_of_geometry("changes the image's size")
-        return changed, target if options.target_transform is None else options.target_transform(target)
+        pair = changed, target if options.target_transform is None else options.target_transform(target)
+        return with_features(pair, item.features) if isinstance(item, KeyedPair) else pair
 
     def labels(self, sample: Sample, label_map: LabelMap | None = None) -> list[int]:
         """The image's class, those of its boxes, or those that occur in its mask. Raises UnusableError."""

@@ -59,6 +59,10 @@ def geometric_steps(transform: Transform | None) -> list[str]:
     return [name for step in _steps(transform) if (name := _library_name(step)) and _MOVES_PIXELS.search(name)]
 
 
+def has_known_step(transform: Transform) -> bool:
+    return any(map(_library_name, _steps(transform)))
+
+
 def size_of(image: Any) -> Size | None:
     """The width and height of a decoded image in any of the usual forms, and None for anything else."""
     shape = tuple(getattr(image, "shape", ()))

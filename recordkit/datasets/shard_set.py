@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from recordkit import storage
 from recordkit.containers.files import PEEK_BLOCK
@@ -16,6 +16,7 @@ from recordkit.core.text import some_of
 from recordkit.datasets.base import Labelled
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
+from recordkit.datasets.keyed_pair import with_features
 from recordkit.layout import class_list, labelmap, naming, tfds
 from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
@@ -77,7 +78,8 @@ class ShardSet:
         """The item of one record, before any transform. Raises UnusableError."""
         if items.target != "features" or isinstance(payload, Defect):
             sample = self.sample(shard, payload)
-            return items.make(sample, position, self.label_map(shard, sample))
+            pair = items.make(sample, position, self.label_map(shard, sample))
+            return with_features(pair, arrays.parse_to_arrays(cast(bytes, payload))) if items.keeps_features else pair
         try:
             return arrays.parse_to_arrays(payload)
         except ValueError as error:
