@@ -105,7 +105,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         self._fingerprint = hashlib.sha256(ascii([described, self._counts]).encode()).hexdigest()[:16]
         self._epoch = Epoch()
         self._progress: list[int] | None = None
-        self._is_resuming = False
+        self._is_resuming = self._is_under_way = False
 
     def __len__(self) -> int:
         """The number of records that this rank gets in an epoch."""
@@ -120,7 +120,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         return f"{type(self).__name__}({self._shards.where!r}, {records}, rank {rank} of {ranks})"
 
     def __iter__(self) -> Iterator[Any]:
-        is_resumed, self._is_resuming = self._is_resuming, False
+        is_resumed, self._is_resuming, self._is_under_way = self._is_resuming, False, True
         epoch = self._epoch.begin_pass()
         if not is_resumed or self._progress is None:
             self._progress = [epoch, 0]
@@ -130,7 +130,8 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
     def set_epoch(self, epoch: int) -> None:
         """Call before each epoch, on every rank, for a new shuffle."""
         self._epoch.set(epoch)
-        if not (self._is_resuming and self._progress and self._progress[0] == epoch):
+        # Lightning and Accelerate may make the iterator first. Its pass then goes on, and so does its count.
+        if not (self._is_under_way and self._progress and self._progress[0] == epoch):
             self._progress, self._is_resuming = None, False
 
     def state_dict(self) -> dict[str, Any]:
@@ -143,7 +144,8 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         for name, ours in self._settings().items():
             if state.get(name) != ours:
                 raise UsageError(f"the state was saved with {name} = {state.get(name)!r}, but now it is {ours!r}")
-        self._progress, self._is_resuming = [state["epoch"], state["position"]], True
+        self._progress = [state["epoch"], state["position"]]
+        self._is_resuming = self._is_under_way = True
 
     def _settings(self) -> dict[str, Any]:
         (worker, workers), (rank, ranks) = _worker(), self._ranks.current()
@@ -193,6 +195,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         spare = None
         for record in records:
             progress[1] += 1
+            self._progress = progress  # The state follows the pass that is being read, whatever was set meanwhile.
             try:
                 item = self._item(record)
             except UnusableError as unusable:
@@ -206,6 +209,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
             else:
                 spare = record
             yield self._items.transform(item)
+        self._is_under_way = False
 
     def _item(self, record: _Record) -> Any:
         return self._shards.item(self._items, record.shard, record.payload, self._starts[record.shard] + record.number)

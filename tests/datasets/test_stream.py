@@ -8,6 +8,7 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 
 from recordkit import BadRecordError, RecordkitError, TFRecordStream
 from recordkit.datasets import stream
+from tests.support.numbered import numbered_shards
 from tests.support.shards import write
 from tests.support.sources import put
 
@@ -100,3 +101,22 @@ def test_a_bad_record_raises_or_keeps_the_count(tmp_path):
         list(TFRecordStream(path))
     assert list(TFRecordStream(path, number, on_error="substitute")) == [1, 1, 2, 3]
     assert list(TFRecordStream(path, number, on_error="substitute", even=False)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("epoch", [0, 1])
+def test_the_position_counts_on_when_the_epoch_is_set_after_the_iterator_is_made(tmp_path, epoch):
+    def stream():
+        return TFRecordStream(tmp_path, shuffle=True, buffer_size=4)
+
+    numbered_shards(tmp_path, 20)
+    first, second, third = stream(), stream(), stream()
+    items = iter(first)
+    first.set_epoch(epoch)
+    seen = [next(items)[1] for _ in range(8)]
+    assert first.state_dict()["position"] == 8
+    second.load_state_dict(first.state_dict())
+    items = iter(second)
+    second.set_epoch(0)
+    third.load_state_dict(second.state_dict())
+    rest = [label for _, label in items]
+    assert sorted(seen + rest) == list(range(20)) and rest == [label for _, label in third]

@@ -4,6 +4,7 @@ import lightning
 import pytest
 import torch
 from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 from recordkit import BatchLoader, TFRecordDataset, TFRecordStream
 from tests.support.numbered import numbered_shards
@@ -51,3 +52,23 @@ def test_resuming_at_the_end_of_an_epoch(tmp_path, kind):
     numbered_shards(tmp_path / "shards", 20)
     before, checkpoint = train(2, "first")
     assert before + train(4, "second", checkpoint)[0] == train(4, "unbroken")[0]
+
+
+class FromStatefulStream(FromStream):
+    def train_dataloader(self):
+        self.stream = TFRecordStream(self.shards, shuffle=True, batch_size=4)
+        return StatefulDataLoader(self.stream, 4)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_resuming_inside_the_first_epoch_without_workers(tmp_path):
+    def train(checkpoint=None, **limit):
+        quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+        trainer = lightning.Trainer(accelerator="cpu", enable_checkpointing=False, **limit, **quiet)
+        trainer.fit(model := FromStatefulStream(tmp_path / "shards"), ckpt_path=checkpoint)
+        trainer.save_checkpoint(tmp_path / "last.ckpt")
+        return model.seen
+
+    numbered_shards(tmp_path / "shards", 20)
+    before = train(max_steps=2)
+    assert len(before) == 8 and sorted(before + train(tmp_path / "last.ckpt", max_epochs=1)) == list(range(20))
