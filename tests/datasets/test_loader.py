@@ -11,7 +11,8 @@ from recordkit import BadRecordError, BatchLoader, MXRecordDataset, RecordkitErr
 from recordkit.datasets.loader import blocks, filling
 from tests.support import packs
 from tests.support.images import jpeg, noise, save
-from tests.support.running import SHAPES, TESTDATA
+from tests.support.numbered import numbered_pack
+from tests.support.running import SHAPES, TESTDATA, python
 
 COUNT = 53
 
@@ -184,3 +185,21 @@ def test_a_subset_gives_only_its_own_records(tmp_path):
         assert images.shape == (1, 3, 16, 16) and labels.item() in (17, 18, 19)
     with pytest.raises(IndexError):
         BatchLoader(Subset(dataset, [19, 20]), 2)
+
+
+def test_a_forked_child_cannot_go_on_with_its_parents_pass(tmp_path):
+    code = """
+        import os, sys, recordkit
+        batches = iter(recordkit.BatchLoader(recordkit.MXRecordDataset(sys.argv[1]), 2))
+        next(batches)
+        if not os.fork():
+            try:
+                list(batches)
+            except recordkit.RecordkitError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+        print(len(list(batches)))
+    """
+    printed = python(code, numbered_pack(tmp_path, 40))
+    assert "before a fork" in printed and printed.endswith("19\n")

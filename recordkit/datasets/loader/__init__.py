@@ -153,7 +153,7 @@ class BatchLoader:
         share, filler = self._share(epoch), Filler(self._records, self._geometry)
         threads = self._threads or _usual_threads(self._ranks.current()[1])
         pool, cache = ThreadPoolExecutor(threads, "recordkit-decoding"), self._run_cache(share, epoch, first)
-        memory = BatchMemory()
+        memory, process = BatchMemory(), os.getpid()
         pending: deque[tuple[Batch, list[Future[None]], range]] = deque()
 
         def start(number: int) -> None:
@@ -186,11 +186,17 @@ class BatchLoader:
                     if cache:
                         cache.release(places.start, places.stop)
                     yield filler.finish(batch)
+                    if os.getpid() != process:
+                        raise UsageError(
+                            "this pass of a BatchLoader was begun before a fork, and its threads stayed in the parent "
+                            "process. Call iter(loader) again in the child."
+                        )
         finally:
             filler.is_stopped = True
-            if cache:
-                cache.close()
-            pool.shutdown(cancel_futures=True)
+            if os.getpid() == process:  # A child would wait for locks that no thread of its own will release.
+                if cache:
+                    cache.close()
+                pool.shutdown(cancel_futures=True)
 
     def _run_cache(self, share: Int64s, epoch: int, first: int) -> blocks.RunCache | None:
         rest = share[first * self.batch_size :]
