@@ -43,7 +43,7 @@ def test_only_the_half_that_cannot_be_collated_raises(tmp_path):
     mixed = [masks.segmentation(), masks.segmentation(1, masks.png(masks.ids(size=(32, 24))), small)]
     (batch,) = DataLoader(TFRecordDataset(shards.write(tmp_path / "a.tfrecord", mixed)), 2, num_workers=1)
     assert batch["image/width"].tolist() == [[64], [32]]
-    with pytest.raises(RuntimeError, match="equal size|resize storage"):
+    with pytest.raises(RuntimeError, match=r"equal size|resize storage"):
         _, _ = batch
     ragged = [masks.segmentation(seed, more={"tags": [1] * (seed + 1)}) for seed in range(2)]
     (batch,) = DataLoader(TFRecordDataset(shards.write(tmp_path / "b.tfrecord", ragged)), 2)
@@ -52,6 +52,7 @@ def test_only_the_half_that_cannot_be_collated_raises(tmp_path):
         batch["tags"]
 
 
+@pytest.mark.filterwarnings("ignore:Using a non-tuple")
 def test_a_transform_gets_the_image_or_the_features_as_it_needs(tmp_path):
     path = shards.write(tmp_path / "a.tfrecord", [masks.segmentation()])
     assert TFRecordDataset(path, lambda image: image.float())[0][0].dtype == torch.float32

@@ -3,6 +3,7 @@
 import lightning
 import pytest
 import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -62,13 +63,13 @@ class FromStatefulStream(FromStream):
 
 @pytest.mark.filterwarnings("ignore")
 def test_resuming_inside_the_first_epoch_without_workers(tmp_path):
-    def train(checkpoint=None, **limit):
+    def train(checkpoint=None):
         quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-        trainer = lightning.Trainer(accelerator="cpu", enable_checkpointing=False, **limit, **quiet)
+        saving = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=2, save_top_k=-1)
+        trainer = lightning.Trainer(accelerator="cpu", max_epochs=1, callbacks=saving, **quiet)
         trainer.fit(model := FromStatefulStream(tmp_path / "shards"), ckpt_path=checkpoint)
-        trainer.save_checkpoint(tmp_path / "last.ckpt")
         return model.seen
 
     numbered_shards(tmp_path / "shards", 20)
-    before = train(max_steps=2)
-    assert len(before) == 8 and sorted(before + train(tmp_path / "last.ckpt", max_epochs=1)) == list(range(20))
+    unbroken = train()
+    assert train(tmp_path / "step=2.ckpt") == unbroken[8:]
