@@ -36,8 +36,10 @@ def side(value: object, what: str) -> int | None:
 
 
 def flag(value: object, what: str) -> bool:
-    """Raises ValueError."""
+    """Open Images writes -1 where nobody looked, which is no mark. Raises ValueError."""
     word = str(value).strip().lower()
-    if word in ("true", "yes"):
-        return True
-    return word not in ("", "none", "false", "no", "unspecified", "unknown") and number(value, what) != 0
+    if word in ("true", "yes", "", "none", "nan", "false", "no", "unspecified", "unknown"):
+        return word in ("true", "yes")
+    if not (level := number(value, what)).is_integer():
+        raise ValueError(f"{what} is {quoted(value)}, not 0 or 1")
+    return level > 0

@@ -111,3 +111,31 @@ def test_a_class_for_each_image_and_a_column_of_splits(tmp_path):
 def test_a_table_of_classes_that_gives_way_to_folders_is_named(tmp_path):
     put(photos(tmp_path, "part1/a.jpg", "part2/b.jpg") / "labels.csv", "filename,class\na.jpg,cat\nb.jpg,cat\n")
     assert "also holds a classification CSV dataset" in " ".join(read(tmp_path).notes)
+
+
+def test_open_images_minus_one_is_no_mark(tmp_path):
+    header = "ImageID,LabelName,Confidence,XMin,XMax,YMin,YMax,IsOccluded,IsTruncated,IsGroupOf\n"
+    rows = "a,cat,1,0.1,0.5,0.2,0.6,-1,-1,-1\na,dog,1,0.1,0.5,0.2,0.6,0,1,1\nb,dog,0,0.1,0.5,0.2,0.6,0,0,0\n"
+    first, second = dataset(saved(tmp_path, header + rows)).samples()
+    assert [(thing.crowd, thing.truncated) for thing in first.objects] == [(False, False), (True, True)]
+    assert second.objects == []
+
+
+def test_a_confidence_of_zero_means_that_the_class_is_absent(tmp_path):
+    rows = "a,human,cat,0\na,human,dog,1\nb,human,cat,0.0\n"
+    found = dataset(saved(tmp_path, "ImageID,Source,LabelName,Confidence\n" + rows))
+    assert [sample.label_name for sample in found.samples()] == ["dog", None]
+    assert messages(found) == ["its rows name only classes that it has not"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "box"),
+    [
+        ("x1,y1,x2,y2,x3,y3,x4,y4", "20,2,40,10,30,30,10,22", (10, 2, 40, 30)),
+        ("X1,X2,X3,X4,X5,Y1,Y2,Y3,Y4,Y5", "20,40,30,10,5,2,10,30,22,9", (5, 2, 40, 30)),
+        ("x1,y1,x2,y2,x3,y3,x4,y4", "1,2,30,40,,,,", (1, 2, 30, 40)),
+        ("xmin,ymin,xmax,ymax,x1,y1,x2,y2,x3,y3", "1,2,30,40,5,5,6,6,50,45", (1, 2, 30, 40)),
+    ],
+)
+def test_numbered_points_give_the_box_around_them_all(tmp_path, header, row, box):
+    assert boxes(dataset(saved(tmp_path, f"filename,class,{header}\na.jpg,cat,{row}\n"))) == {"a.jpg": [("cat", box)]}

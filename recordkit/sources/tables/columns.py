@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from recordkit.core.text import quoted
-from recordkit.sources.tables.table import Table, find_table
+from recordkit.sources.tables.table import Table, find_table, plain_heading
 from recordkit.sources.values import number
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -29,14 +29,25 @@ _SPELLINGS = {
     "difficult": ("difficult",),
     "truncated": ("truncated", "istruncated"),
     "crowd": ("iscrowd", "crowd", "isgroupof"),
+    "confidence": ("confidence", "conf"),
 }
 _ABOUT_A_BOX = re.compile(r"(?i)[xy]\d?|c[xy]|.*(box|cent(er|re)|polygon|points|rle|encodedpixels|region_shape).*")
+_FURTHER_POINT = re.compile(r"[xy]([3-9]|[1-9]\d+)")
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9][.,]\d{3}")
 _HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax"
 
 
 def table_of_boxes(text: str) -> Table | None:
-    return find_table(text, _SPELLINGS, lambda found: {"filename", "class", *CORNERS} <= found.keys())
+    """Where the corners are x1, y1, x2 and y2, any further numbered points are columns too, under their numbers."""
+    table = find_table(text, _SPELLINGS, lambda found: {"filename", "class", *CORNERS} <= found.keys())
+    if table and plain_heading(table.headings[table.positions["xmax"]]) == "x2":
+        headings = enumerate(map(plain_heading, table.headings))
+        table.positions |= {name: place for place, name in headings if _FURTHER_POINT.fullmatch(name)}
+    return table
+
+
+def further_points(columns: Iterable[str]) -> list[str]:
+    return list(filter(_FURTHER_POINT.fullmatch, columns))
 
 
 def table_of_classes(text: str) -> Table | None:

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recordkit.core.sample import Defect, Location, Object, Sample
-from recordkit.core.text import quoted
+from recordkit.core.text import plural, quoted
 from recordkit.layout.splits import as_split_name
 from recordkit.sources.dataset import Dataset, add_unreadable
 from recordkit.sources.finder import parts_of
 from recordkit.sources.named_images import NamedImages
-from recordkit.sources.tables.columns import CORNERS, Numbers
+from recordkit.sources.shapes import polygon
+from recordkit.sources.tables.columns import CORNERS, Numbers, further_points
 from recordkit.sources.tables.table import Table
 from recordkit.sources.values import flag, side
 
@@ -29,6 +30,11 @@ class Row(NamedTuple):
     def class_name(self) -> str:
         """Spreadsheets and pandas write the class 3 as 3.0."""
         return re.sub(r"^(\d+)[.,]0+$", r"\1", self.cells["class"])
+
+    @property
+    def is_denial(self) -> bool:
+        """A confidence of 0 says that somebody looked, and the class is not there."""
+        return not self.fault and re.fullmatch(r"0+([.,]0*)?", self.cells.get("confidence", "")) is not None
 
 
 Images = list[tuple[Sample, list[Row]]]
@@ -48,7 +54,9 @@ def add_samples(path: str, table: Table, split: str, finder: NamedImages, datase
     for name, rows in splits.items():
         samples = finder.samples(path, name, list(rows))
         dataset.splits.setdefault(name, []).extend(samples)
-        images += zip(samples, rows.values(), strict=True)
+        images += zip(samples, ([row for row in own if not row.is_denial] for own in rows.values()), strict=True)
+    if denials := sum(row.is_denial for rows in splits.values() for own in rows.values() for row in own):
+        dataset.notes.append(f"{plural(denials, 'row')} of {path} with a confidence of 0 mean that a class is absent.")
     return images
 
 
@@ -95,6 +103,11 @@ def _object(row: Row, numbers: Numbers) -> Object:
     if row.fault or not cells["class"]:
         raise ValueError(row.fault or "class is empty")
     xmin, ymin, xmax, ymax = (numbers.read(cells[column], column) for column in CORNERS)
+    if further := {column: numbers.read(cells[column], column) for column in further_points(cells) if cells[column]}:
+        xs, ys = ([value for column, value in further.items() if column[0] == axis] for axis in "xy")
+        if len(xs) != len(ys):
+            raise ValueError("one of its points lacks an x or a y")
+        xmin, ymin, xmax, ymax = polygon([(xmin, ymin), (xmax, ymax), *zip(xs, ys, strict=True)]).box
     return Object(
         (xmin, ymin, xmax, ymax),
         name=row.class_name,
@@ -114,6 +127,7 @@ def add_classes(images: Images) -> None:
             classes = " but ".join(f"{quoted(name)} in line {line}" for name, line in list(lines.items())[:2])
             sample.defects += (Defect("annotation-unreadable", f"the image's class is {classes}"),)
         elif not lines:
-            sample.defects += (Defect("annotation-missing", f"line {rows[0].line}: class is empty"),)
+            cause = f"line {rows[0].line}: class is empty" if rows else "its rows name only classes that it has not"
+            sample.defects += (Defect("annotation-missing", cause),)
         else:
             sample.label_name = next(iter(lines))

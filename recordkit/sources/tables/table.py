@@ -62,9 +62,13 @@ def find_table(text: str, spellings: Spellings, is_enough: Callable[[Mapping[str
     return None
 
 
-def _positions(cells: Sequence[str], spellings: Spellings) -> dict[str, int]:
+def plain_heading(cell: str) -> str:
     """Letter case, punctuation and a unit in brackets make no difference: `X_min (px)` is `xmin`."""
-    headings = [re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", cell.lower()) for cell in cells]
+    return re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", cell.lower())
+
+
+def _positions(cells: Sequence[str], spellings: Spellings) -> dict[str, int]:
+    headings = list(map(plain_heading, cells))
     found = {
         column: [headings.index(word) for word in words if word in headings] for column, words in spellings.items()
     }
