@@ -49,11 +49,11 @@ class _Keyed:
         return _usable(self.features).get(key, default)
 
 
-class KeyedPair(_Keyed, tuple[Any, ...]):  # type: ignore[misc]
+class KeyedPair(_Keyed, tuple[Any, ...]):
     """One item."""
 
 
-class KeyedBatch(_Keyed, list[Any]):  # type: ignore[misc]
+class KeyedBatch(_Keyed, list[Any]):
     """A list, as `default_collate` makes of plain pairs."""
 
     def to(self, *arguments: Any, **keywords: Any) -> KeyedBatch:
@@ -66,7 +66,7 @@ class KeyedBatch(_Keyed, list[Any]):  # type: ignore[misc]
         return moved
 
 
-def with_features(pair: Sequence[Any], features: Features) -> KeyedPair:
+def with_features(pair: Sequence[Any], features: Features | Exception) -> KeyedPair:
     item = KeyedPair(pair)
     item.features = features
     return item
@@ -99,6 +99,6 @@ def _or_error(collate: Callable[[], Any]) -> Any:
 
 default_collate_fn_map[KeyedPair] = _collate
 # torchvision's v2 transforms look for images only inside the types that are registered so.
-for _kind, _plain in ((KeyedPair, tuple), (KeyedBatch, list)):
-    _register = getattr(_pytree, "register_pytree_node", None) or _pytree._register_pytree_node
-    _register(_kind, lambda pair: (list(pair), None), lambda values, _, plain=_plain: plain(values))
+_register: Any = getattr(_pytree, "register_pytree_node", None) or _pytree._register_pytree_node
+_register(KeyedPair, lambda pair: (list(pair), None), lambda values, _: tuple(values))
+_register(KeyedBatch, lambda pair: (list(pair), None), lambda values, _: list(values))
