@@ -19,7 +19,9 @@ _MASK_WORD = (
     r"masks?|annotations?|annots?|anns?|labels?|gts?|ground[-_ ]?truths?|segs?|segmentations?|seg[-_]?maps?|semantic"
     r"|segmentationclass(?:aug|raw|png)?|trimaps?|gtfine|gtcoarse|mattes?"
 )
-_PHOTO_WORD = r"images?|imgs?|jpegimages|photos?|pictures?|frames?|inputs?|originals?|rgb|sat|leftimg8bit"
+_PHOTO_WORD = (
+    r"images?|imgs?|imgs(?:fine|coarse)|jpegimages|photos?|pictures?|frames?|inputs?|originals?|rgb|sat|leftimg8bit"
+)
 _MASK_FOLDER = re.compile(rf"(?<![a-z])(?:train|val|test)?(?:{_MASK_WORD})(?![a-z])")
 _ROLE_IN_FOLDER = re.compile(
     rf"(?:(?<![a-z])|(?<=train)|(?<=val)|(?<=test))(?:{_MASK_WORD}|{_PHOTO_WORD}|dir|data|png|jpe?g)(?![a-z])"
@@ -29,6 +31,9 @@ _MASK_STEM = re.compile(rf"[-_. ](?:{_MASK_WORD})$|^(?:{_MASK_WORD})[-_. ]")
 _ROLE_IN_STEM = re.compile(
     rf"[-_. ](?:{_MASK_WORD}|{_PHOTO_WORD}|l|m|p|label(?:train)?ids|instanceids|colou?r|png|jpe?g)(?=[-_. ]|$)"
     rf"|^(?:{_MASK_WORD}|{_PHOTO_WORD})(?![a-z])[-_. ]?"
+)
+_SURE_FOLDER = re.compile(
+    r"(?i)(masks|labels|annotations|trimaps|ground[-_ ]?truths?|gtfine|gtcoarse|segmentationclass|seg[-_]?maps)/"
 )
 _NEITHER = re.compile(r"segmentationobject\w*|\w*visuali[sz]ations?|runs")
 
@@ -65,7 +70,7 @@ def pair(files: Iterable[str], photos_elsewhere: Iterable[str] | None = None) ->
         _match(pairing, lambda name: (place_of(name), _stem(name)))
         _match(pairing, lambda name: (place_of(name), _bare_stem(name)))
     # The photos' folder may have any name, if the masks' leaves no doubt. A class may well be called `mask`.
-    if not pairing.mask_of and (photos_elsewhere is not None or any("masks/" in fold(m) for m in pairing.masks)):
+    if not pairing.mask_of and (photos_elsewhere is not None or any(map(_SURE_FOLDER.search, pairing.masks))):
         _match(pairing, lambda name: (split_folder(place_of(name)) or "", _bare_stem(name)), only_unique=True)
     return pairing
 
@@ -122,7 +127,8 @@ def _match(pairing: Pairing, key_of: Callable[[str], tuple[str, str]], only_uniq
         if name not in pairing.mask_of:
             photos[key_of(name)].append(name)
     for key, names in photos.items():
-        if key in masks and len(set(map(_stem, names))) == 1 and not (only_unique and len(names + masks[key]) > 2):
+        is_unique = len(names) == 1 and len(set(map(storage.parent, masks.get(key, ())))) == 1
+        if key in masks and len(set(map(_stem, names))) == 1 and (is_unique or not only_unique):
             best, *others = sorted(masks[key], key=_rank)
             pairing.mask_of[min(names, key=len)] = best
             pairing.spare += others
