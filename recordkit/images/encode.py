@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import struct
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from PIL import Image
 
 JPEG_QUALITY = 95
+_SAMPLES_PER_PIXEL = 277
+_MOST_PAGES_COUNTED = 1000
 _LONGEST_JPEG_SIDE = 65_500
 _PNG_COLOR_TYPES: dict[tuple[int, ...], int] = {(): 0, (3,): 2, (4,): 6}
 _UNDO_ORIENTATION = {6: 8, 8: 6}  # The others undo themselves.
@@ -84,6 +87,8 @@ def reencode(data: bytes, info: ImageInfo, upright: bool, size: tuple[int, int],
 def stored_pixels(data: bytes, info: ImageInfo) -> NDArray[Any]:
     """Grey or RGB, in 8 or 16 bits as the file has them. Raises ImageError."""
     image = open_with_pillow(data, load=True)
+    if info.format == "tiff" and (bands := _bands_of_tiff(data)) > len(image.getbands()):
+        raise ImageError(f"it has {bands} pages or bands, and all but the first would be lost; choose up to three")
     image.info.pop("transparency", None)
     if image.mode.startswith(("I", "F")):
         exact = np.asarray(image)
@@ -97,6 +102,19 @@ def stored_pixels(data: bytes, info: ImageInfo) -> NDArray[Any]:
     if info.format == "tiff":  # Pillow turns a TIFF as it loads it.
         return turn(pixels, _UNDO_ORIENTATION.get(info.orientation, info.orientation))
     return pixels
+
+
+def _bands_of_tiff(data: bytes) -> int:
+    """Multispectral images have a page for each band. Smaller pages are previews, and do not count."""
+    from PIL import ImageSequence
+
+    image: Any = open_with_pillow(data)
+    size = image.size
+    try:
+        pages: Any = itertools.islice(ImageSequence.Iterator(image), _MOST_PAGES_COUNTED)
+        return sum(int(page.tag_v2.get(_SAMPLES_PER_PIXEL, 1)) for page in pages if page.size == size)
+    except Exception as error:  # Pillow's plugins raise nearly anything on bad data.
+        raise ImageError(f"one of its pages cannot be read: {error}") from None
 
 
 def _low_bytes(data: bytes) -> Image.Image | None:
