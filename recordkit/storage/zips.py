@@ -5,7 +5,6 @@ fsspec's own client for zips inflates a file from its start for each range that 
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import io
 import os
@@ -132,12 +131,28 @@ def _directory(archive: RangeReader) -> list[zipfile.ZipInfo]:
     return entries
 
 
+def _extra_name(extra: bytes) -> bytes | None:
+    """Info-ZIP's field for the name in UTF-8, which has a version and a checksum before it."""
+    while len(extra) >= 4:
+        kind, end = extra[:2], 4 + int.from_bytes(extra[2:4], "little")
+        if kind == b"up":
+            return extra[9:end]
+        extra = extra[end:]
+    return None
+
+
 def _path_of(info: zipfile.ZipInfo, archive: str) -> str:
     """The path that the file would have once unpacked."""
     name = info.filename
     if not info.flag_bits & _NAME_IS_UTF8:
-        with contextlib.suppress(UnicodeError):  # macOS and Linux write UTF-8 without saying so.
-            name = name.encode("cp437").decode()
+        stored = info.orig_filename.encode("cp437")
+        try:  # macOS and Linux write UTF-8 without saying so. Some programs add the name in UTF-8 as an extra.
+            name = (_extra_name(info.extra) or stored).decode()
+        except UnicodeError:
+            raise UsageError(
+                f"{archive} holds {quoted(stored)}, a name in a code page that the zip does not state, such as GBK. "
+                "Unpack it with that code page, as `unzip -O gbk` does, and name the folder."
+            ) from None
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts:
         raise UsageError(f"{archive} holds {quoted(name)}, which leads out of the zip. Make it again without that.")
