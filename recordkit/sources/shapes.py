@@ -13,7 +13,7 @@ from recordkit.core.sample import Box, Defect, Object, Outline, Sample, Size
 from recordkit.core.text import plural
 from recordkit.images import masks
 from recordkit.images.probe import check_pixel_limit
-from recordkit.sources.dataset import Category, Dataset, add_unreadable
+from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable
 from recordkit.sources.patches import Patch, coco_rle_of
 
 Point = tuple[float, float]
@@ -69,15 +69,16 @@ def _turned(offsets: Iterable[Point], centre: Point, radians: float) -> list[Poi
     return [(round(centre[0] + x * cos - y * sin, 6), round(centre[1] + x * sin + y * cos, 6)) for x, y in offsets]
 
 
-def add_objects(sample: Sample, drawn: Iterable[Drawn], with_masks: bool) -> None:
-    """Shapes of one class and one group are the parts of one object."""
+def add_objects(sample: Sample, drawn: Iterable[Drawn], options: ReadOptions) -> None:
+    """Shapes of one class and one group are the parts of one object. A class mask is painted shape by shape."""
     groups: dict[Hashable, list[Drawn]] = {}
     for position, part in enumerate(drawn):
-        groups.setdefault(position if part.group is None else (part.name, part.group), []).append(part)
+        is_alone = part.group is None or options.task == "segmentation"
+        groups.setdefault(position if is_alone else (part.name, part.group), []).append(part)
     objects = sample.objects = []
     for parts in groups.values():
         try:
-            objects.append(_object(parts, sample, with_masks))
+            objects.append(_object(parts, sample, options.wants_masks))
         except ValueError as error:
             add_unreadable(sample, objects, str(error))
 

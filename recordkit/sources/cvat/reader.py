@@ -26,8 +26,10 @@ def read(path: str, options: ReadOptions) -> Dataset:
     root = _parse(path)
     dataset = Dataset(path, {}, [])
     by_subset: dict[str, list[Element]] = defaultdict(list)
+    # A project's export has the subset on each image. That of a task or a job has it once.
+    of_all = (root.findtext("meta/task/subset") or root.findtext("meta/job/subset") or "").strip()
     for image in root.findall("image"):
-        by_subset[image.get("subset") or "default"].append(image)
+        by_subset[image.get("subset") or of_all or "default"].append(image)
     if not by_subset:
         raise RecordkitError(f"{path} lists no image")
     finder = NamedImages(dataset, options.images)
@@ -71,7 +73,7 @@ def _annotate(dataset: Dataset, root: Element, images: Sequence[tuple[Sample, El
         left_out["tag", "after an image's first"] = shapes.classify(dataset, tagged, names)
         del kinds["tag"]
     else:
-        _add_objects(dataset, labels, images, options.wants_masks)
+        _add_objects(dataset, labels, images, options)
         elements = [child for _, image in images for child in image if child.tag in PARSERS]
         left_out["`occluded` mark", ""] = sum(element.get("occluded") == "1" for element in elements)
         if turned := sum(e.tag == "box" and bool(e.get("rotation", "").strip("0.")) for e in elements):
@@ -82,11 +84,11 @@ def _annotate(dataset: Dataset, root: Element, images: Sequence[tuple[Sample, El
 
 
 def _add_objects(
-    dataset: Dataset, labels: Mapping[str, Element], images: Sequence[tuple[Sample, Element]], with_masks: bool
+    dataset: Dataset, labels: Mapping[str, Element], images: Sequence[tuple[Sample, Element]], options: ReadOptions
 ) -> None:
     """Ids count from 1 in the order of the labels, as they do in CVAT's own COCO export."""
     for sample, image in images:
-        shapes.add_objects(sample, _drawn(image), with_masks)
+        shapes.add_objects(sample, _drawn(image), options)
     things = [thing for sample, _ in images for thing in sample.objects or () if thing.name]
     used = {thing.name for thing in things if thing.name}
     ids = {name: label for label, name in enumerate([*labels, *sorted(used - set(labels))], 1)}

@@ -60,7 +60,7 @@ def parse(text: str, options: ReadOptions) -> Document | None:
     drawn = (
         _drawn(entry, f"shapes[{place}]", options, document.left_out) for place, entry in enumerate(content["shapes"])
     )
-    shapes.add_objects(sample, filter(None, drawn), options.wants_masks)
+    shapes.add_objects(sample, filter(None, drawn), options)
     for thing in sample.objects or ():
         thing.crowd = thing.name == IGNORE
     return document
