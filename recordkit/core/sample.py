@@ -139,6 +139,8 @@ class Sample(Struct, array_like=True, gc=False):
     class_mask: bytes | None = None
     """For segmentation: an encoded image whose pixels are class ids, as it was found."""
     class_mask_file: StoredFile | None = None
+    class_mask_values: bytes | None = None
+    """The class id that each of the 256 values in that file stands for, if they are not the ids themselves."""
     raw_shape: tuple[int, int, int] | None = None
     """Height, width and channels, if `image` holds raw uint8 pixels and no image file."""
 

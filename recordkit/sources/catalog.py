@@ -15,12 +15,14 @@ from recordkit.sources.tables.sources import BOX_CSV, CLASS_CSV
 from recordkit.sources.verification import VERIFICATION
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
+from recordkit.sources.yolo.semantic import YOLO_MASKS
 
 SOURCES: list[Source] = [
     CVAT,
     LABELME,
     BOX_CSV,
     COCO,
+    YOLO_MASKS,
     YOLO,
     VOC,
     MASK_IMAGES,

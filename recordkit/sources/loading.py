@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from recordkit import storage
@@ -14,6 +15,10 @@ from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.sample import Defect, Outline, Sample, StoredFile
 from recordkit.images import masks
+from recordkit.images.class_masks import read_class_mask
+from recordkit.images.encode import encode_png
+from recordkit.images.index_table import class_ids
+from recordkit.images.probe import ImageError
 from recordkit.sources import embedded
 
 
@@ -32,7 +37,7 @@ def load(samples: Iterable[Sample]) -> Iterator[Sample]:
             packed = recordio.read_packed(window, sample.record_offset)
             image = packed if isinstance(packed, Defect) else packed.body
         if sample.class_mask_file:
-            mask = read_image(sample.class_mask_file.path, sample.class_mask_file.size)
+            mask = read_mask(sample.class_mask_file, sample.class_mask_values)
             is_lost = isinstance(mask, Defect)
             sample = replace(sample, defects=(*sample.defects, mask)) if is_lost else replace(sample, class_mask=mask)
         if isinstance(image, Defect):
@@ -41,6 +46,17 @@ def load(samples: Iterable[Sample]) -> Iterator[Sample]:
             yield _with_instance_masks(replace(sample, image=image), sample.instance_map.path)
         else:
             yield replace(sample, image=image)
+
+
+def read_mask(file: StoredFile, values: bytes | None) -> bytes | Defect:
+    """A class mask, with each value replaced by the class id that `values` has for it."""
+    data = read_image(file.path, file.size)
+    if values is None or isinstance(data, Defect):
+        return data
+    try:
+        return encode_png(np.frombuffer(values, np.uint8)[class_ids(read_class_mask(data))])
+    except ImageError as error:
+        return Defect("mask-invalid", f"`label_mapping` cannot be applied to it: {error}")
 
 
 def read_image(path: str, known_size: int = 0) -> bytes | Defect:

@@ -18,7 +18,7 @@ from recordkit.engine.reader import Reader
 from recordkit.images.class_masks import MaskContents, read_class_mask
 from recordkit.images.probe import ImageError
 from recordkit.parallel import Runner
-from recordkit.sources.loading import read_image
+from recordkit.sources.loading import read_mask
 from recordkit.sources.parts import batches
 from recordkit.sources.recast import NO_CLASS
 from recordkit.targets.shards.series import HUGE_ID
@@ -102,7 +102,7 @@ def _contents_of_record(sample: Sample, census: Census) -> ExampleContents:
 
 
 def census_of_samples(samples: Sequence[Sample], has_boxes: bool, exclusions: Exclusions, runner: Runner) -> Census:
-    census, files = Census(), [sample.class_mask_file for sample in samples if sample.class_mask_file]
+    census, files = Census(), [(s.class_mask_file, s.class_mask_values) for s in samples if s.class_mask_file]
     results = runner.map(_read_masks, batches(files, 100), "Reading masks" if files else "")
     masks = (mask for some in results for mask in some)
     for sample in samples:
@@ -142,8 +142,8 @@ def _photo_mark(sample: Sample) -> int:
     return int.from_bytes(hashlib.sha256(ascii(photo).encode()).digest()[:8], "little") if is_augmented else 0
 
 
-def _read_masks(files: Sequence[StoredFile]) -> list[MaskContents | None]:
-    images = (read_image(file.path, file.size) for file in files)
+def _read_masks(files: Sequence[tuple[StoredFile, bytes | None]]) -> list[MaskContents | None]:
+    images = (read_mask(file, values) for file, values in files)
     return [_mask_contents(image) if isinstance(image, bytes) else None for image in images]
 
 

@@ -22,9 +22,9 @@ def descriptions(folder: str, files: Iterable[str]) -> list[str]:
         suffix = storage.suffix(name)
         if suffix in (".yaml", ".yml"):
             path = storage.join(folder, name)  # A model's YAML has `nc` too, but no `train`.
-            rank = 0 if _has_key(path, "names") or (_has_key(path, "nc") and _has_key(path, "train")) else None
+            rank = 0 if has_key(path, "names") or (has_key(path, "nc") and has_key(path, "train")) else None
         elif suffix == ".data":
-            rank = 1 if _has_key(storage.join(folder, name), "names") else None
+            rank = 1 if has_key(storage.join(folder, name), "names") else None
         else:
             rank = 2 if is_names_file(name) else None
         if rank is not None:
@@ -45,11 +45,13 @@ def root_of(names_file: str) -> str:
     return "/".join(parts) or "."
 
 
-def _has_key(path: str, key: str) -> bool:
+def has_key(path: str, *keys: str) -> bool:
+    """Whether a description has any of these keys."""
     try:
         return any(
             line.lstrip("\"'{").startswith(key) or f'"{key}"' in line
             for _, line in numbered_lines(storage.read_text(path))
+            for key in keys
         )
     except ValueError:
-        return storage.stem(path) in ("data", "obj")  # Reading it will say what is wrong.
+        return "names" in keys and storage.stem(path) in ("data", "obj")  # Reading it will say what is wrong.

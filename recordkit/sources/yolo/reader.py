@@ -38,7 +38,7 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     dataset.listings[finder.folder] = finder.files
     if storage.is_folder(path) and not storage.contains(finder.folder, path):
         dataset.listings[path] = storage.walk(path)
-    every = _described_splits(config, reading, finder, dataset) if config.splits else _folder_splits(finder, labels)
+    every = described_splits(config, reading, finder, dataset) if config.splits else _folder_splits(finder, labels)
     splits = {name: samples for name, samples in choose_split(every, reading.image_set, path).items() if samples}
     dataset.leave_out(itertools.chain(*every.values()), f"as not in the image set {reading.image_set}")
 
@@ -87,7 +87,7 @@ def _folder_splits(finder: ImageFinder, labels: LabelFiles) -> dict[str, list[Sa
     return splits
 
 
-def _described_splits(
+def described_splits(
     config: Config, reading: ReadOptions, finder: ImageFinder, dataset: Dataset
 ) -> dict[str, list[Sample]]:
     places, wanted = description.locate_splits(config), choose_split(config.splits, reading.image_set, dataset.path)
