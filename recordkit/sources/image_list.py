@@ -25,7 +25,7 @@ class ImageList(Source):
     name = "lst"
     title = ".lst"
     suffixes = (".lst", ".tsv")
-    notices = frozenset({"annotation-unreadable"})
+    notices = frozenset({"annotation-unreadable", "label-unknown"})
     is_made_for_packs = True
     how_to_choose = "name the .lst file to read it"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from array import array
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from recordkit.engine.reader import Reader
 from recordkit.images.class_masks import MaskContents, read_class_mask
 from recordkit.images.probe import ImageError
 from recordkit.parallel import Runner
+from recordkit.rules.dataset.fingerprints import photo_hash
 from recordkit.sources.loading import read_mask
 from recordkit.sources.parts import batches
 from recordkit.sources.recast import NO_CLASS
@@ -86,7 +86,7 @@ def census_of_range(exclusions: Exclusions, with_marks: bool, reader: Reader) ->
             if with_marks:
                 image = sample.image if sample else None
                 census.image_marks.append(_image_mark(image) if image else 0)
-                census.photo_marks.append(_photo_mark(sample) if sample else 0)
+                census.photo_marks.append(photo_hash(sample.name) if sample else 0)
     return census
 
 
@@ -125,7 +125,7 @@ def marks_of_samples(
     paths = [file.path for file in files if file and sizes[file.size] > 1]
     results = runner.map(_file_marks, batches(paths), "Looking for copies")
     marks = dict(zip(paths, (mark for some in results for mark in some), strict=True))
-    return [marks.get(file.path, 0) if file else 0 for file in files], list(map(_photo_mark, samples))
+    return [marks.get(file.path, 0) if file else 0 for file in files], [photo_hash(s.name) for s in samples]
 
 
 def _file_marks(paths: Sequence[str]) -> list[int]:
@@ -135,11 +135,6 @@ def _file_marks(paths: Sequence[str]) -> list[int]:
 def _image_mark(image: bytes) -> int:
     """Its size and its checksum. Should two images share a mark by chance, they only stay on one side."""
     return len(image) << 32 | int(crc32c(image))
-
-
-def _photo_mark(sample: Sample) -> int:
-    photo, is_augmented, _ = (sample.name or "").partition(".rf.")
-    return int.from_bytes(hashlib.sha256(ascii(photo).encode()).digest()[:8], "little") if is_augmented else 0
 
 
 def _read_masks(files: Sequence[tuple[StoredFile, bytes | None]]) -> list[MaskContents | None]:

@@ -136,7 +136,7 @@ class TrainerConfig:
         folders = [storage.parent(self.path)]
         for _ in range(_FOLDERS_ABOVE):
             folders.append(storage.parent(folders[-1]))
-        is_absolute = pattern.startswith("/") or storage.is_remote(pattern)
+        is_absolute = storage.is_absolute(pattern)
         for folder in [None] if is_absolute else [None, *dict.fromkeys(folders)]:
             spelling = storage.join(folder, pattern) if folder else pattern
             if storage.is_file(spelling):

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from recordkit.core.findings import Located
-from recordkit.core.sample import Defect, Severity
+from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import quoted
 from recordkit.rules.dataset.fingerprints import Fingerprints, describe_other, repeats
 from recordkit.rules.dataset.twins import Member, Twins, twins_of
@@ -87,7 +87,8 @@ class SplitLeak(CopyRule):
     name = "split-leak"
     finds = (
         "The same image in two of the splits train, val and test. A verification `.bin` counts as a test split. With "
-        "`--near-duplicates`, also a copy that was resized or saved anew."
+        "`--near-duplicates`, also a copy that was resized or saved anew. Roboflow's augmentations of one photo are "
+        "told by their names."
     )
     symptom = "Validation scores are too good."
     # With `--select split-leak`, the report would name only the first of several copies in the training data.
@@ -104,6 +105,18 @@ class SplitLeak(CopyRule):
         groups = seen[Fingerprints].groups()
         unnamed = "train" if any(group.is_benchmark for group in groups) else None
         return len({group.split or unnamed for group in groups} - {None}) > 1
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        prints, named = seen[Fingerprints], set[Location]()
+        for place, defect in super().finish(seen):
+            named.add(place)
+            yield place, defect
+        for later, first in repeats(np.frombuffer(prints.photos, np.uint64)):
+            copy, other = prints.entry(prints.augmented[later]), prints.entry(prints.augmented[first])
+            here, there = copy.group.split, other.group.split
+            if here and there and here != there and copy.place not in named:
+                message = f"by its name, this {here} image was made of the same photo as one in {there}"
+                yield copy.place, self.defect(f"{message}: {describe_other(other.place)}", other=other.place)
 
     def judge(self, twins: Twins) -> Defect | None:
         if (other := twins.across_splits) is None:

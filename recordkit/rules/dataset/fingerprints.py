@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import hashlib
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -71,6 +72,8 @@ class Fingerprints(Evidence):
     def __init__(self) -> None:
         self.images, self.ids = array("Q"), array("Q")
         """A hash of each image's bytes, and one of its id. Ids hash alike only where they must be unique."""
+        self.augmented, self.photos = array("q"), array("Q")
+        """The entries whose names show them to be made of some photo, and a hash of that photo's name."""
         self.colors = bytearray()
         """Positions in COLORS, or RAW for raw pixels, whose shape the reader states."""
         self.thumbnails = Thumbnails()
@@ -107,6 +110,10 @@ class Fingerprints(Evidence):
         self._runs.append(_Run(len(self.images), self._places.append(packed), len(packed), group, first_position))
         if batch.policy.near_duplicates:
             self.thumbnails.add(records, len(self.images))
+        for entry, record in enumerate(records, len(self.images)):
+            if photo := photo_hash(record.sample.name):
+                self.augmented.append(entry)
+                self.photos.append(photo)
         images = [record.sample.image or b"" for record in records]
         self.images.frombytes(_fingerprints(images, 0))
         if any(ids := [record.record.place.image_id for record in records]):
@@ -128,6 +135,8 @@ class Fingerprints(Evidence):
         self.records_by_part.append(other._records)
         self.images += other.images
         self.ids += other.ids
+        self.augmented.extend(entries + entry for entry in other.augmented)
+        self.photos += other.photos
         self.colors += other.colors
 
     def settle(self, reread: Reread) -> None:
@@ -184,6 +193,14 @@ def _fingerprints(values: Sequence[bytes], salt: int) -> bytes:
     halves[:, 0], halves[:, 1] = list(map(crc32c, values)), list(map(crc32, values))
     halves[halves.any(axis=1), 1] ^= np.uint32(salt)
     return halves.tobytes()
+
+
+def photo_hash(name: str | None) -> int:
+    """Equal for Roboflow's augmentations of one photo, which it calls `PHOTO.rf.HASH.jpg`. It is 0 for other names."""
+    if not name or ".rf." not in name:
+        return 0
+    photo = name.partition(".rf.")[0].replace("\\", "/").rpartition("/")[2]
+    return int.from_bytes(hashlib.sha256(ascii(photo).encode()).digest()[:8], "little")
 
 
 def repeats(values: NDArray[np.uint64]) -> Iterator[tuple[int, int]]:

@@ -57,8 +57,7 @@ def twins_of(prints: Fingerprints) -> Iterator[Twins]:
 
 
 def _twins_in(family: list[int], prints: Fingerprints, names: Callable[[Group], dict[int, str]]) -> Iterator[Twins]:
-    # One set of photos is often kept in two forms, say as VOC and as shards. That makes no copies.
-    by_source: dict[str, list[Member]] = defaultdict(list)
+    members: list[Member] = []
     trials: dict[str, Member] = {}
     for entry in family:
         place, group, label, name = prints.entry(entry)
@@ -66,29 +65,33 @@ def _twins_in(family: list[int], prints: Fingerprints, names: Callable[[Group], 
         if group.is_benchmark:
             trials.setdefault(group.path, member)
         else:
-            by_source[group.source].append(member)
+            members.append(member)
 
     def against(copy: Member, other: Member) -> Member:
         return other._replace(is_exact=prints.images[copy.entry] == prints.images[other.entry])
 
-    for members in by_source.values():
-        first_of_bytes: dict[int, Member] = {}
-        first_of_dataset: dict[str, Member] = {}
-        first_in_a_split = None
-        for member in members:
-            exact = first_of_bytes.setdefault(prints.images[member.entry], member)
-            classed = member if member.label is None else first_of_dataset.setdefault(member.group.dataset, member)
-            first_in_a_split = first_in_a_split or (member if member.group.split else None)
-            if member is not members[0]:
-                is_leak = first_in_a_split and member.group.split not in (None, first_in_a_split.group.split)
-                yield Twins(
-                    member,
-                    against(member, members[0] if exact is member else exact),
-                    against(member, first_in_a_split) if first_in_a_split and is_leak else None,
-                    against(member, classed) if _differ_in_class(member, classed) else None,
-                )
+    # One set of photos is often kept in two forms, say as VOC and as shards. That makes no copies, but it may leak.
+    first_of_form: dict[str, Member] = {}
+    first_of_bytes: dict[tuple[str, int], Member] = {}
+    first_of_dataset: dict[tuple[str, str], Member] = {}
+    first_in_a_split = next((member for member in members if member.group.split), None)
+    for member in members:
+        form = member.group.source
+        first = first_of_form.setdefault(form, member)
+        exact = first_of_bytes.setdefault((form, prints.images[member.entry]), member)
+        classed = member if member.label is None else first_of_dataset.setdefault((form, member.group.dataset), member)
+        leak = None
+        if first_in_a_split and member.group.split not in (None, first_in_a_split.group.split):
+            leak = against(member, first_in_a_split)
+        if member is not first or leak:
+            yield Twins(
+                member,
+                against(member, first if exact is member else exact),
+                leak,
+                against(member, classed) if _differ_in_class(member, classed) else None,
+            )
     # Data whose name tells no split, given together with a benchmark, is what the model is trained on.
-    trained = next((m for members in by_source.values() for m in members if m.group.split != "test"), None)
+    trained = next((member for member in members if member.group.split != "test"), None)
     for trial in trials.values():
         if trained:
             yield Twins(trial, against(trial, trained), against(trial, trained), None)

@@ -29,7 +29,7 @@ class LabelGap(Rule):
     def could_find_anything(self, seen: Observations) -> bool:
         """Names alone leave no gaps."""
         scopes = seen[ClassCounts].scopes.values()
-        return any(scope.label_map or label is not None for scope in scopes for label, _ in scope.classes)
+        return any(label is not None or (s.label_map and s.label_map.names) for s in scopes for label, _ in s.classes)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         for scope in seen[ClassCounts].scopes.values():
@@ -59,6 +59,9 @@ class ClassNotInVal(Rule):
         lambda policy: "class-not-in-val" in policy.selected, "Whether val has every class; use --select {rules}."
     )
     evidence = (ClassCounts,)
+
+    def could_find_anything(self, seen: Observations) -> bool:
+        return any(scope.by_split["train"] and "val" in scope.by_split for scope in seen[ClassCounts].scopes.values())
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         for scope in seen[ClassCounts].scopes.values():

@@ -113,7 +113,11 @@ class LabelUnknown(ClassRule):
     evidence = (ClassCounts,)
 
     def examined(self, batch: InspectedBatch) -> int:
-        return super().examined(batch) or class_masks.WITH_KNOWN_CLASSES.count(batch)
+        """Where the classes are whatever names the files have, only a given list or count can lack one."""
+        policy, origin = batch.policy, batch.origin
+        has_ids = origin.file and any(label is not None for label, _ in batch.classes)
+        may_be_unknown = has_ids or policy.label_map or policy.num_classes or self.name in origin.noticed
+        return (super().examined(batch) if may_be_unknown else 0) or class_masks.WITH_KNOWN_CLASSES.count(batch)
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         return class_masks.MASKS.records(batch) or super().screen(batch)
@@ -198,6 +202,13 @@ class LabelConflict(ClassRule):
             if expected in (None, label)
             else f"{_describe(label, name)}: the label map gives that name id {expected}"
         )
+
+    def could_find_anything(self, seen: Observations) -> bool:
+        """A dataset's reader takes ids and names from one list, so it takes a second list to contradict that."""
+        datasets = seen[Meanings].datasets
+        has_records = any(meaning.origin.format == "tfrecord" for dataset in datasets for meaning in dataset)
+        has_two_lists = any(len({meaning.origin.path for meaning in dataset}) > 1 for dataset in datasets)
+        return has_records or has_two_lists
 
     def second_look(self, seen: Observations) -> Iterator[SecondLook]:
         for dataset in seen[Meanings].datasets:

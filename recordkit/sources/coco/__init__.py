@@ -26,7 +26,7 @@ class Coco(Source):
     notices = frozenset(
         {"annotation-unreadable", "annotation-orphan", "ids-from-zero", "class-unnamed", "box-rotated"}
         | {"annotation-id-repeated", "annotation-id-type", "annotation-incomplete", "annotation-nonstandard"}
-        | {"area-mismatch", "too-many-to-score"}
+        | {"area-mismatch", "too-many-to-score", "label-unknown"}
     )
 
     def recognises(self, file: StoredFile) -> bool:

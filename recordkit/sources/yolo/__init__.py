@@ -17,7 +17,7 @@ class Yolo(Source):
     suffixes = (".yaml", ".yml", ".data")
     notices = frozenset(
         {"annotation-unreadable", "annotation-orphan", "annotation-missing", "annotation-shared", "split-missing"}
-        | {"annotation-incomplete", "annotation-nonstandard", "trainer-cannot-read"}
+        | {"annotation-incomplete", "annotation-nonstandard", "trainer-cannot-read", "label-unknown"}
     )
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:

@@ -147,7 +147,7 @@ def locate(entry: str, config: Config) -> str | None:
     """The file or folder meant by a path that was written for another working directory or machine."""
     parts = parts_of(entry)
     written = entry.strip().replace("\\", "/")
-    is_absolute = written.startswith("/") or storage.is_remote(written)
+    is_absolute = storage.is_absolute(written)
     literal = [written] if is_absolute else [storage.join(base, written) for base in (data_folder(config), config.root)]
     # `train/images` must not shrink to `images`, which may be another split's.
     shortest = 2 if len(parts) > 1 and fold(parts[-1]) == "images" and split_folder(f"{parts[-2]}/") else 1

@@ -76,7 +76,7 @@ def _description_defects(config: Config, splits: Splits) -> Iterator[Defect]:
     for split in ("train", "val", "validation"):
         for entry in config.splits.get(split, ()):
             tried = [
-                entry if entry.startswith("/") or storage.is_remote(entry) else storage.join(base, entry),
+                entry if storage.is_absolute(entry) else storage.join(base, entry),
                 storage.join(base, entry.removeprefix("../")),
             ]
             tried = [path for path in tried if storage.is_reachable(path, config.root)]
