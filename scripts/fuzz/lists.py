@@ -18,7 +18,7 @@ from scripts.fuzz.target import Target
 
 def exclusions(data: bytes) -> None:
     with contextlib.suppress(RecordkitError):
-        read = read_exclusions(str(file_with("exclude", data)), ["a.tfrecord"])
+        read = read_exclusions([str(file_with("exclude", data))], ["a.tfrecord"])
         read.require_matches(read.naming("a.tfrecord", 0, 3, Sample("cats/a.jpg", "7")))
 
 

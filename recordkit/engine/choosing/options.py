@@ -31,14 +31,15 @@ EXCLUDE_CLASSES: Option[Any] = Option(
     parse=_class_names,
     topic="choosing",
 )
-EXCLUDE: Option[str | None] = Option(
+EXCLUDE: Option[Any] = Option(
     "exclude",
     str,
     None,
     "Leave out the image names, ids or .rec keys in this file, or the records that failed the audit of this JSON "
-    "report: those with errors, and after --fail-on warning those with warnings too.",
+    "report: those with errors, and after --fail-on warning those with warnings too. May be repeated.",
     "FILE",
-    parse=storage.as_path,
+    is_repeated=True,
+    parse=lambda given: storage.as_list(given) if given else None,
     topic="choosing",
 )
 MIN_PER_CLASS: Option[int | None] = Option(
