@@ -71,7 +71,7 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
             profiled += series
         for dataset in inputs.datasets:
             report.details["series"] += _describe_dataset(dataset, inputs, runner)
-            if missing := sum(sample.image_file is None for split in dataset.splits.values() for sample in split):
+            if missing := sum(not (sample.image_file or sample.image) for sample in dataset.samples()):
                 report.notes.append(f"{dataset.path} names {plural(missing, 'image')} that cannot be found.")
     report.records = sum(series["records"] for series in report.details["series"])
     report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
@@ -186,7 +186,9 @@ def _describe_dataset(dataset: Dataset, inputs: Inputs, runner: Runner) -> Itera
             "pattern": f"{dataset.path} ({name})",
             "format": dataset.source,
             "schema": dataset.source,
-            "size": sum(sample.image_file.size for sample in samples if sample.image_file),
+            "size": sum(
+                sample.image_file.size if sample.image_file else len(sample.image or b"") for sample in samples
+            ),
             "records": len(samples),
             "records_are": "exact",
             "sampled": len(looked_at) if len(looked_at) < len(samples) else None,

@@ -1,10 +1,12 @@
 import json
+import pickle
 from collections import Counter
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import recordkit
 import recordkit.commands.info
 from recordkit import coco2tfrecord, info
 from tests.support.images import jpeg
@@ -65,3 +67,10 @@ def test_the_classes_of_mask_images_are_counted(tmp_path):
         put(tmp_path / f"masks/{number}.png", png(ids(number)))
     (series,) = info(tmp_path, jobs=1).details["series"]
     assert {entry["id"]: entry["count"] for entry in series["classes"]} == {0: 2, 1: 1, 2: 1}
+
+
+def test_a_verification_file_has_pairs_and_a_size(tmp_path):
+    images = [jpeg(seed) for seed in range(4)]
+    report = recordkit.info(put(tmp_path / "lfw.bin", pickle.dumps((images, [True, False]))), jobs=1)
+    assert report.details["series"][0]["size"] == sum(map(len, images))
+    assert "2 pairs" in str(report) and "cannot be found" not in str(report)
