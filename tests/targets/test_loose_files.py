@@ -12,6 +12,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
+import recordkit
 from recordkit import RecordkitError, audit, coco2tfrecord, convert
 from recordkit.targets.files.shapes import joined, trace
 from tests.support import packs
@@ -299,3 +300,10 @@ def test_yolo_keeps_its_flip_idx(tmp_path, out):
     folder = yolo(tmp_path / "in", sound=0, names="", a="0 0.5 0.5 0.4 0.4 0.4 0.4 2 0.6 0.6 2\n")
     converted(put(folder / "data.yaml", "names: [a]\nkpt_shape: [2, 3]\nflip_idx: [1, 0]\n"), out, "yolo")
     assert yaml.safe_load((out / "data.yaml").read_text())["flip_idx"] == [1, 0]
+
+
+def test_voc_lists_its_classes_as_datumaro_and_cvat_need_them(tmp_path, out):
+    recordkit.convert(SHAPES, out, to="voc", jobs=1)
+    recordkit.convert(Coco(tmp_path / "pets").save(), out, to="voc", name="val", jobs=1)
+    names = ["background", "disc", "square", "triangle", "cat", "dog"]
+    assert (out / "labelmap.txt").read_text().splitlines()[1:] == [f"{name}:::" for name in names]

@@ -20,6 +20,7 @@ from recordkit.images.class_masks import IGNORED
 from recordkit.images.index_table import voc_colour
 from recordkit.options.shared import MASKS
 from recordkit.schemas.batch import Origin
+from recordkit.sources.masks import class_list
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.names import UniqueNames
@@ -30,6 +31,7 @@ from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Mended, Stream
 
 _MASK_CLASSES = "labelmap.txt"
+_LIST_HEADER = "# label:color_rgb:parts:actions\n"
 _PALETTE = b"".join(voc_colour(index).to_bytes(3, "big") for index in range(256))
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _COVERED = "covered masks"
@@ -108,7 +110,7 @@ class VocDataset(LooseFiles):
                     files[f"Segmentation{'Object' if self.task == 'detection' else 'Class'}/{stem}.png"] = entry.mask
                 stems.append(stem)
             lists[self.where(split)] = "".join(f"{stem}\n" for stem in stems).encode()
-        return files | lists | self._class_list()
+        return files | lists | (self._object_list(splits) if self.task == "detection" else self._class_list())
 
     def add_notes(self, files: Files) -> None:
         notes = self.job.report.notes
@@ -140,13 +142,24 @@ class VocDataset(LooseFiles):
         has_others = not all(map(self.belongs_to_these_splits, lists))
         return mask_classes(self.known_classes(), storage.join(self.job.folder, _MASK_CLASSES) if has_others else None)
 
+    def _object_list(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
+        """Datumaro and CVAT refuse a class that is neither VOC's own nor in this list. It gives no colours."""
+        path = storage.join(self.job.folder, _MASK_CLASSES)
+        stays = any(
+            name.startswith("ImageSets/") and not self.belongs_to_these_splits(name) for name in self.earlier_files
+        )
+        earlier = [c.name for c in class_list.read(path)] if stays and storage.is_file(path) else []
+        used = (key for entries in splits.values() for entry in entries for key, _ in entry.annotations)
+        names = dict.fromkeys(["background", *earlier, *map(title_of, [*self.known_classes(), *used])])
+        return {_MASK_CLASSES: "".join([_LIST_HEADER, *(f"{name}:::\n" for name in names)]).encode()}
+
     def _class_list(self) -> Files:
         """As CVAT writes it: a line for each pixel value, with its name and colour."""
         names, lines = self._mask_classes.names, []
         for label in range(max(names, default=-1) + 1):
             name = " ".join(names.get(label, str(label)).replace(":", "_").split()).lstrip("#") or str(label)
             lines.append(f"{name}:{','.join(map(str, _PALETTE[3 * label : 3 * label + 3]))}::\n")
-        return {_MASK_CLASSES: "".join(["# label:color_rgb:parts:actions\n", *lines]).encode()} if lines else {}
+        return {_MASK_CLASSES: "".join([_LIST_HEADER, *lines]).encode()} if lines else {}
 
 
 def _xml(entry: Entry, file_name: str) -> bytes:
