@@ -194,7 +194,7 @@ def _read_side_files(folder: str, record_names: list[str], found: Found, whole: 
     names = storage.list_folder(folder)
     if label_map := labelmap.beside(folder, names):
         found.label_maps[folder] = label_map
-    if storage.is_file(storage.join(folder, manifest.JOURNAL)):
+    if manifest.is_interrupted(folder):
         mismatch(manifest.FILE_NAME, manifest.INTERRUPTED)
         return
     try:

@@ -60,6 +60,12 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
+def is_interrupted(folder: str) -> bool:
+    """Whether the folder has a journal. Some web servers answer for every path, so its content is looked at."""
+    journal = storage.stat(path) if storage.is_file(path := storage.join(folder, JOURNAL)) else None
+    return journal is not None and (not storage.is_web(path) or storage.RangeReader(journal).read(0, 8) == b'{"moves"')
+
+
 def read(folder: str) -> Manifest | None:
     path = storage.join(folder, FILE_NAME)
     if not storage.is_file(path):

@@ -47,7 +47,7 @@ def find_pack(path: str) -> RecordFile:
     stored = storage.stat(path)
     if stored is None:
         raise MissingFileError(f"{path}: no such file or folder")
-    if storage.is_file(storage.join(storage.parent(path), manifest.JOURNAL)):
+    if manifest.is_interrupted(storage.parent(path)):
         raise RecordkitError(f"{path}: {manifest.INTERRUPTED}")
     file = sniff(stored)
     if file.defect:

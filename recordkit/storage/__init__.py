@@ -22,6 +22,7 @@ from recordkit.storage.paths import (
     as_path,
     contains,
     full_path,
+    is_absolute,
     is_below,
     is_reachable,
     is_remote,
@@ -43,6 +44,7 @@ from recordkit.storage.reading import (
     read_text,
     read_undecoded_text,
 )
+from recordkit.storage.remote import is_web
 from recordkit.storage.writing import (
     make_folder,
     move,
@@ -71,12 +73,14 @@ __all__ = [
     "escape",
     "full_path",
     "glob",
+    "is_absolute",
     "is_below",
     "is_file",
     "is_folder",
     "is_pattern",
     "is_reachable",
     "is_remote",
+    "is_web",
     "is_zip_member",
     "join",
     "list_folder",

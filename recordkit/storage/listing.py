@@ -71,7 +71,7 @@ def is_file(path: str) -> bool:
     if not is_remote(path):
         return os.path.isfile(path)
     try:
-        return stat(path) is not None
+        return stat(path) is not None and not (remote.is_web(path) and web.is_stand_in(path))
     except remote.ForbiddenError:
         if remote.is_web(path):
             return False  # A signed URL opens one file only, so this is the answer for every file beside it.

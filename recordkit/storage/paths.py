@@ -57,6 +57,11 @@ def is_remote(path: str) -> bool:
     return "://" in path
 
 
+def is_absolute(path: str) -> bool:
+    """Whether it leads to one place from any folder, as `/data`, a URL and, on Windows, `D:/data` do."""
+    return path.startswith("/") or os.path.isabs(path) or is_remote(path)
+
+
 def is_zip_member(path: str) -> bool:
     return path.startswith("zip://") and "::" in path
 
@@ -92,7 +97,7 @@ def as_list(paths: Paths) -> list[str]:
 
 def join(folder: str, path: str) -> str:
     if not is_remote(folder):
-        return posixpath.normpath(posixpath.join(folder, path))
+        return posixpath.normpath(path if os.path.isabs(path) else posixpath.join(folder, path))
     url = split_url(folder)
     parts = url.path.split("/") if url.path else []  # An empty part stays, since `a//b` is a key of its own.
     for part in path.strip("/").split("/"):

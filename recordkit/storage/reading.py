@@ -98,7 +98,7 @@ class RangeReader:
             return remote.read_range(self.path, offset, offset + size)
         try:
             if not self._descriptors:  # Threads that race here open it twice; `close` closes both.
-                self._descriptors.append(os.open(self._copy.name if self._copy else self.path, _READ_ONLY))
+                self._descriptors.append(os.open(self._copy.path if self._copy else self.path, _READ_ONLY))
             if hasattr(os, "pread"):
                 data = os.pread(self._descriptors[0], size, offset)
             else:

@@ -2,9 +2,12 @@
 
 import datetime
 import itertools
+import ntpath
 import shutil
+import types
 
 import fsspec
+import psutil
 import pytest
 
 from recordkit import MXRecordDataset, audit, coco2tfrecord, storage
@@ -94,3 +97,29 @@ def test_a_remote_file_that_is_rewritten_at_its_size_has_changed(tmp_path):
 def test_a_web_address_is_refused_as_the_output_without_a_request():
     with pytest.raises(RecordkitError, match="can only be read"):
         storage.make_folder("http://127.0.0.1/out")
+
+
+@pytest.mark.parametrize("stand_in", [("<html>Welcome</html>", "text/html"), ("OK", "text/plain")])
+def test_a_server_that_answers_every_path_gives_the_shards_own_verdict(web, stand_in):
+    web.stand_in = stand_in
+    report = audit(f"{web.url}/{SHARD}")
+    assert report.ok and report.records == len(RECORDS)
+    assert list(audit(f"{web.url}/absent.tfrecord").counts) == ["not-a-record-file"]
+
+
+def test_a_page_in_place_of_an_index_is_no_index(web):
+    web.stand_in = "<html>Welcome</html>", "text/html"
+    assert len(MXRecordDataset(f"{web.url}/v1/pack/train.rec").classes) == 4
+
+
+def test_a_download_is_not_held_open_as_windows_demands(web):
+    web.has_ranges = False
+    reader = storage.RangeReader(storage.stat(f"{web.url}/{SHARD}"))
+    assert reader._copy.path not in [file.path for file in psutil.Process().open_files()]
+    assert reader.read(0, 12) == (TESTDATA / SHARD).read_bytes()[:12]
+
+
+def test_a_drive_letter_makes_a_path_absolute_on_windows(monkeypatch):
+    monkeypatch.setattr("recordkit.storage.paths.os", types.SimpleNamespace(path=ntpath))
+    assert storage.join("C:/work", "D:/data") == "D:/data" and storage.join("C:/work", "data") == "C:/work/data"
+    assert storage.is_absolute("D:/data") and not storage.is_absolute("data")

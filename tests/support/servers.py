@@ -39,6 +39,8 @@ class WebServer:
 
     def __init__(self, folder):
         self.folder, self.has_ranges, self.has_length = folder, True, True
+        self.stand_in = None
+        """The body and the type to answer with where there is no file."""
         self.refusal = lambda environ: None
         """Gives None, or the status to answer a request with."""
         self._server = make_server("127.0.0.1", 0, self._serve, threaded=True)
@@ -50,6 +52,8 @@ class WebServer:
 
     def _serve(self, environ, start_response):
         path = self.folder / environ["PATH_INFO"].lstrip("/")
+        if self.stand_in and not path.is_file():
+            return Response(self.stand_in[0], mimetype=self.stand_in[1])(environ, start_response)
         if status := self.refusal(environ) or (not path.is_file() and 404):
             return Response(status=status)(environ, start_response)
         data = path.read_bytes()

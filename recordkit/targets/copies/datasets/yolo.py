@@ -95,6 +95,6 @@ def _edited_entry(listed: ListedImages, copy: Copy, list_path: str, split: str, 
     if listed.is_left_out(line, list_path, split):
         return None
     image = listed.find(line, list_path)
-    is_full = (line.startswith("/") or storage.is_remote(line)) and storage.is_file(line)
+    is_full = storage.is_absolute(line) and storage.is_file(line)
     is_moved = image is not None and copy.tree.is_in_place(image) != copy.tree.is_in_place(storage.full_path(list_path))
     return copy.path_of(image) or line if image and (is_full or is_moved) else line

@@ -36,7 +36,7 @@ def point_at_the_copy(path: str, config: Config, places: Mapping[str, str | None
 
 def _edited_setting(line: str, copy: Copy) -> str:
     key, _, value = (part.strip() for part in line.partition("="))
-    is_copied = value.startswith("/") and storage.full_path(value) in copy.files
+    is_copied = storage.is_absolute(value) and storage.full_path(value) in copy.files
     return f"{key} = {copy.path_of(value)}" if is_copied else line
 
 
@@ -61,7 +61,7 @@ def _edited_yaml(text: str, path: str, config: Config, places: Mapping[str, str 
             if place is None or (name := copy.tree.name_of(place)) is None:
                 continue
             relative = posixpath.relpath(name, home)
-            is_full = entry.value.startswith("/") or storage.is_remote(entry.value)
+            is_full = storage.is_absolute(entry.value)
             if (has_base or is_full or not copy.tree.is_in_place(place)) and relative != entry.value:
                 splices.append((entry.start_mark.index, entry.end_mark.index, json.dumps(relative, ensure_ascii=False)))
     return spliced(text, set(splices))
