@@ -67,7 +67,7 @@ def dali(folder: str, batch: str, side: str, threads: str) -> Result:
     return _images(start, ((len(images), *images.shape()[0]) for images in batches))
 
 
-def tf_images(folder: str, batch: str, side: str, ratio: str) -> Result:
+def tf_images(folder: str, batch: str, side: str, ratio: str, antialias: str) -> Result:
     """`ratio` lets the decoder scale down, which tf.data can do only by one factor for all images."""
     import tensorflow as tf
 
@@ -79,7 +79,8 @@ def tf_images(folder: str, batch: str, side: str, ratio: str) -> Result:
     def load(record: Any) -> Any:
         features = tf.io.parse_single_example(record, spec)
         image = tf.io.decode_jpeg(features["image/encoded"], 3, int(ratio))
-        return tf.cast(tf.image.resize(image, [int(side)] * 2, antialias=True), tf.uint8), features["image/class/label"]
+        image = tf.image.resize(image, [int(side)] * 2, antialias=antialias == "True")
+        return tf.cast(image, tf.uint8), features["image/class/label"]
 
     start = time.perf_counter()
     records = tf.data.TFRecordDataset(_shards(folder), num_parallel_reads=CORES).shuffle(64)

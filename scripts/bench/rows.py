@@ -100,7 +100,7 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         settings = (
             dali(folder, batch, side)
             if peer == "DALI"
-            else [loader("tf_images", folder, batch, side, ratio) for ratio in ratios]
+            else [loader("tf_images", folder, batch, side, ratio, "antialias" in peer) for ratio in ratios]
         )
         return Group(peer, settings, [Row(f"`BatchLoader`, {title}", loader("batch_loader", folder, batch, side))])
 
@@ -164,9 +164,10 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         "faces-workers": lambda: epoch(2),
         "loader-faces": lambda: loading("112 px faces", "DALI", data.shuffled_faces(faces // 2), 128),
         "loader-photos-dali": lambda: photos("DALI"),
-        "loader-photos-tf": lambda: photos("`tf.data`"),
+        "loader-photos-tf": lambda: photos("`tf.data`, antialiased"),
+        "loader-photos-tf-plain": lambda: photos("`tf.data`"),
         "loader-large-dali": lambda: large_photos("DALI"),
-        "loader-large-tf": lambda: large_photos("`tf.data`"),
+        "loader-large-tf": lambda: large_photos("`tf.data`, antialiased"),
         "tables": lambda: Group(
             "`tf.data`",
             [loader("tf_table", data.table(10 * faces))],
