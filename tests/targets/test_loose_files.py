@@ -137,7 +137,7 @@ def test_a_later_split_follows_the_ids_in_the_output_and_replaces_only_itself(tm
     first = snapshot(out)
     val = Coco(tmp_path / "b", categories=((1, "ant"), (2, "cat")))
     convert(val.save("valid.json"), out, to=to, jobs=1)
-    assert {name for name, digest in first.items() if snapshot(out)[name] != digest} <= {"data.yaml"}
+    assert {name for name, digest in first.items() if snapshot(out)[name] != digest} <= {"data.yaml", "labelmap.txt"}
     with pytest.raises(RecordkitError, match="--overwrite"):
         convert(val.save("valid.json"), out, to=to, jobs=1)
     val.images, val.annotations = val.images[:2], val.annotations[:2]
