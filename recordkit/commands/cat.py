@@ -13,7 +13,7 @@ from recordkit.core.text import nearest_name, quoted, some_of
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import IMAGES
 from recordkit.parallel import Runner
-from recordkit.reports.json_lines import JsonLines, columns_of
+from recordkit.reports.json_lines import JsonLines, columns_of, with_address
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules.catalog import is_error
 from recordkit.rules.files.framing import EmptyFile
@@ -31,7 +31,8 @@ def _key_list(given: list[str]) -> list[str]:
 LIMIT: Option[int | None] = Option("limit", int, None, "Stop after N records.", "N", minimum=0)
 KEYS: Option[Any] = Option("keys", str, (), "Print only these features.", "A,B", is_repeated=True, parse=_key_list)
 BYTES = Option("as_base64", bool, False, "Give binary values as base64, and not as a description.", flags=("--bytes",))
-OPTIONS = (LIMIT, KEYS, BYTES, IMAGES)
+ADDRESS = Option("address", bool, False, "Start each line with the record's address.")
+OPTIONS = (LIMIT, KEYS, BYTES, ADDRESS, IMAGES)
 
 
 def cat(paths: storage.Paths, settings: Settings, on_damage: Callable[[str], None]) -> Iterator[str]:
@@ -41,15 +42,16 @@ def cat(paths: storage.Paths, settings: Settings, on_damage: Callable[[str], Non
     for place, defect in inputs.defects_of_files:
         if defect.rule != EmptyFile.name:  # Nothing of an empty file goes unprinted.
             on_damage(f"{place}: {defect.message} ({defect.rule})")
-    rows = map(columns_of, islice(_readable(inputs, on_damage), settings[LIMIT]))
+    rows = ((shown.place.address, columns_of(shown)) for shown in islice(_readable(inputs, on_damage), settings[LIMIT]))
     first = list(islice(rows, _RECORDS_PREVIEWED))
-    lines, keys = JsonLines(settings[BYTES], first), settings[KEYS]
+    lines, keys = JsonLines(settings[BYTES], [row for _, row in first]), settings[KEYS]
     unseen, others = dict.fromkeys(keys), dict[str, None]()
-    for row in chain(first, rows):
+    for address, row in chain(first, rows):
         if unseen:
             unseen = {key: None for key in unseen if key not in row}
             others |= dict.fromkeys(row if len(others) < _KEYS_REMEMBERED else ())
-        yield lines.line({key: row[key] for key in keys if key in row} if keys else row)
+        line = lines.line({key: row[key] for key in keys if key in row} if keys else row)
+        yield with_address(line, address) if settings[ADDRESS] else line
     if first:
         for key in unseen:
             nearest = nearest_name(key, others)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, Argument, command, read_options, runner_for
-from recordkit.core.errors import MissingFileError, UsageError
-from recordkit.engine.choosing import choose
+from recordkit.core.errors import UsageError
+from recordkit.engine.choosing import Preset, choose
 from recordkit.engine.choosing.options import (
     CHOOSING,
     CLASSES,
@@ -21,7 +22,6 @@ from recordkit.engine.choosing.options import (
     TASK,
 )
 from recordkit.engine.convert import run_conversion
-from recordkit.layout.packs import find_pack, packs_in
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import (
     FAST,
@@ -43,24 +43,17 @@ from recordkit.options.shared import (
 )
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
-from recordkit.sources.chosen import Chosen
-from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
-from recordkit.sources.dataset import Dataset, ReadOptions
-from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.inputs import Inputs, gather
-from recordkit.sources.named import gather_as
-from recordkit.sources.pack import read_pack
+from recordkit.sources.named import gather_as, gather_for_pack
 from recordkit.sources.source import Source
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 from recordkit.targets.catalog import TARGETS
 from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE
-from recordkit.targets.files.coco import CocoFiles
-from recordkit.targets.files.folders import ClassFolderFiles
+from recordkit.targets.files.export import export_target
 from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
-from recordkit.targets.rec import LAYOUT
-from recordkit.targets.rec.merged import MergedPack, samples_of
+from recordkit.targets.rec import LAYOUT, JoinedPack
 from recordkit.targets.shards import Shards
 from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, SHARDS
 from recordkit.targets.split_names import NAME
@@ -118,12 +111,11 @@ def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings)
     # Polygons are drawn into class masks.
     asked = dataclasses.replace(asked, task=settings[TASK], masks=asked.masks or settings[TASK] == "segmentation")
 
-    def read(runner: Runner, report: Report) -> Inputs:
-        if suffix in _SUFFIXES_OF_FILES and suffix != target.suffix:
-            report.notes.append(f"{storage.as_path(output)} is a folder, though it is named like a file.")
-        return choose(gather(inputs, runner, target.read_options(asked)), target, settings, runner, report)
-
-    report = _convert("convert", read, output, target, settings)
+    report = _convert(
+        "convert", lambda runner: gather(inputs, runner, target.read_options(asked)), output, target, settings
+    )
+    if suffix in _SUFFIXES_OF_FILES and suffix != target.suffix:
+        report.notes.append(f"{storage.as_path(output)} is a folder, though it is named like a file.")
     leaves_gaps = any(map(settings.is_changed, _CHOOSING_CLASSES)) and not settings[RENUMBER]
     if leaves_gaps and report.details.get("num_classes"):
         report.notes.append("The classes keep their ids, and num_classes counts any gaps; --renumber closes them.")
@@ -179,13 +171,11 @@ def pack(sources: storage.Paths, output: storage.PathLike, settings: Settings) -
     if storage.suffix(storage.as_path(output)) != ".rec":
         raise UsageError(f"the output must be named like {storage.join(storage.as_path(output), 'train.rec')}")
 
-    def read(runner: Runner, report: Report) -> Inputs:
-        datasets = [_read_labelled(storage.as_folder(path), read_options(settings), runner) for path in paths]
-        return dataclasses.replace(Chosen.all_of(Inputs(paths, datasets=datasets)), task=datasets[0].task)
-
     # Unlike `convert`, it keeps the order unless it is told to shuffle.
     own: tuple[Option[Any], ...] = (IMAGES, LAYOUT, _PACK_SHUFFLE, SEED, *_CHECKING, JOBS, QUIET)
-    return _convert("pack", read, output, MergedPack, Settings(own, {option.name: settings[option] for option in own}))
+    settings = Settings(own, {option.name: settings[option] for option in own})
+    read = functools.partial(gather_for_pack, paths, read_options(settings))
+    return _convert("pack", read, output, JoinedPack, settings, Preset(joins_inputs=True))
 
 
 @command([PATHS, OUTPUT], [OVERWRITE])
@@ -194,46 +184,33 @@ def export(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
 
     Images are copied byte for byte. `ok` is False if a record or an object had to be left out.
     """
-    report = Report("export")
-    with runner_for(settings) as runner:
-        inputs = gather(paths, runner)
-        target = CocoFiles if any(schema.is_detection for schema in inputs.schemas.values()) else ClassFolderFiles
-        run_conversion(report, inputs, storage.as_path(output), target, settings, runner)
+    report = _convert(
+        "export", functools.partial(gather, paths), output, export_target, settings, Preset(as_found=True)
+    )
     report.ok = not report.findings.total("error")
     return report
 
 
+def _to_shards(source: Source, dataset: storage.PathLike, output: storage.PathLike, settings: Settings) -> Report:
+    path, options = storage.as_path(dataset), read_options(settings)
+    read = functools.partial(gather_as, source, path, options, output=storage.as_path(output))
+    return _convert(f"{source.name}2tfrecord", read, output, Shards, settings, Preset(checks_renames=False))
+
+
 def _convert(
     name: str,
-    read: Callable[[Runner, Report], Inputs],
+    read: Callable[[Runner], Inputs],
     output: storage.PathLike,
-    target: type[Target],
+    target: type[Target] | Callable[[Inputs], type[Target]],
     settings: Settings,
+    preset: Preset = Preset(),  # noqa: B008
 ) -> Report:
+    """Every command here comes down to this. `target` may be a function that picks one for the inputs."""
     report = Report(name)
     with runner_for(settings) as runner:
         runner.start_workers()
-        run_conversion(report, read(runner, report), storage.as_path(output), target, settings, runner)
+        inputs = read(runner)
+        kind = target if isinstance(target, type) else target(inputs)
+        plan = choose(inputs, kind, settings, runner, report, preset)
+        run_conversion(report, plan, storage.as_path(output), kind, settings, runner)
     return report
-
-
-def _to_shards(source: Source, dataset: storage.PathLike, output: storage.PathLike, settings: Settings) -> Report:
-    path = storage.as_path(dataset)
-
-    def read(runner: Runner, report: Report) -> Inputs:
-        inputs = gather_as(source, path, read_options(settings), runner, storage.as_path(output))
-        return choose(inputs, Shards, settings, runner, report, is_strict=False)
-
-    return _convert(f"{source.name}2tfrecord", read, output, Shards, settings)
-
-
-def _read_labelled(path: str, options: ReadOptions, runner: Runner) -> Dataset:
-    """To `pack`, a folder means its class folders if it has any images, and else its pack."""
-    if storage.is_folder(path):
-        if samples_of(dataset := CLASS_FOLDERS.open(path, options, runner)):
-            return dataset
-        if not packs_in(path):
-            raise MissingFileError(f"{path}: no image is there")
-    elif storage.suffix(path) in (*IMAGE_LIST.suffixes, ".txt"):
-        return IMAGE_LIST.open(path, options, runner)
-    return read_pack(find_pack(path))

@@ -42,6 +42,7 @@ from recordkit.specs.option import SPEC
 from recordkit.targets.copies import Copies
 from recordkit.targets.copies.datasets import EDITORS, DatasetCopies
 from recordkit.targets.copies.plan import Edits
+from recordkit.targets.plan import Plan
 from recordkit.targets.target import Job, Target
 
 DRY_RUN = Option("dry_run", bool, False, "Report what would be done, and keep nothing.", topic="output")
@@ -51,7 +52,11 @@ SWAP_CORNERS = Option(
     "swap_corners", bool, False, "Turn an inverted box the right way round, and keep it.", topic="mending"
 )
 DROP_DUPLICATES = Option(
-    "drop_duplicates", bool, False, "Keep only the first usable copy of an image.", topic="mending"
+    "drop_duplicates",
+    bool,
+    False,
+    "Keep only one usable copy of an image: the largest, or else the first.",
+    topic="mending",
 )
 TRAINER: Option[str | None] = Option(
     "trainer",
@@ -94,7 +99,7 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
                 dataset.take_unlabelled_for_empty()
         planner = RepairPlanner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
         planner.keep_diagnoses = lambda found: _open_diagnoses(found, inputs, folder, settings)
-        run_conversion(report, inputs, destination, Copies, settings, runner, _target_maker(planner, folder))
+        run_conversion(report, Plan.of(inputs), destination, Copies, settings, runner, _target_maker(planner, folder))
         copied, reading = report.details.pop("copies"), ReadOptions(masks=True, keypoints=True)
         copies = gather(copied, runner, reading, as_whole_series=inputs.found.has_whole_series)
         after = run_audit(copies, AuditPlan(policy, catalog.RULES), runner)

@@ -49,12 +49,12 @@ def _few_enough(count: int) -> int:
 
 RECORD: Option[Any] = Option(
     "record",
-    int,
+    str,
     (),
-    "The record with this number, or this key in a .rec; may be repeated.",
-    "N",
+    "The record with this address, this number, or this key in a .rec; may be repeated.",
+    "ADDRESS",
     is_repeated=True,
-    parse=_as_list,
+    parse=lambda given: list(map(str, _as_list(given))),
 )
 IMAGE: Option[Any] = Option(
     "image", str, (), "The image with this file name or id; may be repeated.", "NAME", is_repeated=True, parse=_names
@@ -102,7 +102,7 @@ def require_agreement(settings: Settings) -> None:
 def select(inputs: Inputs, settings: Settings, report: ReportFields | None, by_default: int) -> Selection:
     """`report` is the audit for --rule. With no choice at all, the first `by_default` records are shown."""
     if settings[RECORD]:
-        return Selection([_with_faults(lookup.numbered(inputs, number)) for number in settings[RECORD]])
+        return Selection([_with_faults(lookup.addressed(inputs, address)) for address in settings[RECORD]])
     limit = settings[RANDOM] or settings[LIMIT] or (SHEET_RECORDS if is_searching(settings) else by_default)
     search = _Search(settings[IMAGE], settings[CLASS])
     test = search.matches if settings[IMAGE] or settings[CLASS] else None

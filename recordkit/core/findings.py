@@ -26,7 +26,8 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     """One broken rule at one place. `record` and `box` count from 0; what does not apply is None.
 
     `action` is what a converter, `repair` or `pack` did about it: "refused", "dropped", "clipped" or "changed".
-    `other` is the place of the record that this one repeats, for the rules about copies.
+    `other` is the place of the record that this one repeats, for the rules about copies. `path` is the
+    file of the image, in a dataset that has one for each.
     """
 
     rule: str
@@ -40,14 +41,25 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     message: str
     action: str | None = None
     other: Location | None = None
+    path: str | None = None
+
+    @property
+    def address(self) -> str | None:
+        """The record, as `--record` and `--exclude` take it. `:K` after it is its object K."""
+        record = place_of(self).address
+        return record if record is None or self.box is None else f"{record}:{self.box}"
 
     def to_dict(self) -> dict[str, Any]:
         """The finding as the JSON report has it."""
-        return msgspec.structs.asdict(self) | {"other": self.other and self.other._asdict()}
+        other = self.other and self.other._asdict() | {"address": self.other.address}
+        fields = msgspec.structs.asdict(self) | {"other": other, "address": self.address}
+        for place in filter(None, (fields, other)):
+            del place["path"]
+        return fields
 
 
 def place_of(finding: Finding) -> Location:
-    return Location(finding.file, finding.record, finding.offset, finding.image, finding.image_id)
+    return Location(finding.file, finding.record, finding.offset, finding.image, finding.image_id, finding.path)
 
 
 def renumbered(finding: Finding, first_record: int) -> Finding:

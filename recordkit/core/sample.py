@@ -34,6 +34,13 @@ class Location(NamedTuple):
     offset: int | None = None
     image: str | None = None
     image_id: str | None = None
+    path: str | None = None
+    """The image's own file, in a dataset that has one for each."""
+
+    @property
+    def address(self) -> str | None:
+        """What names the record everywhere: `FILE#N` in a file of records, and else the path of the image."""
+        return self.path or (self.image if self.record is None else f"{self.file}#{self.record}")
 
     def __str__(self) -> str:
         parts = [self.file]
@@ -129,9 +136,7 @@ class Sample(Struct, array_like=True, gc=False):
     defects: tuple[Defect, ...] = ()
     """What the reader could not make sense of."""
     key: int | None = None
-    """The key that a .lst or a pack gives it."""
-    record_offset: int | None = None
-    """Where its record starts, if `image_file` is a pack."""
+    """The key that a .lst gives it."""
     annotation_file: str | None = None
     image_file: StoredFile | None = None
     instance_map: StoredFile | None = None
@@ -156,3 +161,4 @@ class Sample(Struct, array_like=True, gc=False):
 
 ClassKey = tuple[int | None, str | None]
 """A class id and a class name, as a record gives them."""
+NO_CLASS: ClassKey = (None, None)

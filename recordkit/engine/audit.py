@@ -5,15 +5,15 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
 from recordkit.core.findings import Findings, Located
 from recordkit.core.sample import Defect, Sample
 from recordkit.engine.reader import PartResult, Reader, map_parts
-from recordkit.engine.reread import reread
 from recordkit.engine.trainer_view import defects_for_trainers
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, diagnoses
@@ -22,7 +22,7 @@ from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Evidence, Observations, Rule
 from recordkit.sources.inputs import Inputs
-from recordkit.sources.parts import Part
+from recordkit.sources.parts import Part, fetched
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
             evidence.merge(result.seen[kind], len(done), where.first_record)
         done.append(where)
     for evidence in total.seen.evidence.values():
-        evidence.settle(functools.partial(reread, done, runner))
+        evidence.settle(functools.partial(_reread, done, runner))
     _take_second_looks(total, done, runner)
     for rule in plan.running:
         total.report(rule.finish(total.seen))
@@ -133,6 +133,19 @@ def _by_name(sample: Sample) -> Sample:
     """A label map is matched to a dataset by name, as the converters match it."""
     edit = msgspec.structs.replace
     return edit(sample, objects=sample.objects and [edit(thing, label=None) for thing in sample.objects])
+
+
+def _reread(
+    done: Sequence[PartResult], runner: Runner, wanted: Mapping[int, Sequence[int]], function: Callable[[Sample], Any]
+) -> Iterator[Any]:
+    """Apply `function`, in the workers, to the few records that the whole dataset has shown to matter."""
+    parts = [fetched(done[number].part, places) for number, places in wanted.items()]
+    for _, results in map_parts(runner, functools.partial(_apply, function), parts, "Comparing images"):
+        yield from results
+
+
+def _apply(function: Callable[[Sample], Any], reader: Reader) -> list[Any]:
+    return [function(record.sample) for batch in reader for record in batch.records]
 
 
 def _take_second_looks(total: AuditResult, done: list[PartResult], runner: Runner) -> None:

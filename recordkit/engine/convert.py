@@ -3,32 +3,41 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import msgspec
 
 from recordkit.core.findings import Located, renumbered
 from recordkit.core.report import Diagnosis, ReportFields
-from recordkit.engine.loss_limit import enforce_loss_limit
-from recordkit.engine.reader import run_tasks
+from recordkit.core.sample import Location
+from recordkit.engine.loss_limit import enforce_loss_limit, failure
+from recordkit.engine.reader import Reader, run_tasks
 from recordkit.engine.staging import Staging
 from recordkit.engine.stream import write_piece
+from recordkit.layout.given_labels import read_given
+from recordkit.layout.splits import split_in
 from recordkit.options.option import Settings
 from recordkit.options.shared import FAST, MAX_LOSS, OVERWRITE, RESUME, STRICT
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
+from recordkit.rules.labels.names import ClassNamesAlike
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.subjects import FAST_NOTE
 from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import Part
 from recordkit.targets.counts import Counts
-from recordkit.targets.target import Job, Piece, Target, Written
+from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.plan import Plan
+from recordkit.targets.target import Job, Piece, Target, Writer, Written
 
 
 def run_conversion(
     report: ReportFields,
-    inputs: Inputs,
+    inputs: Plan,
     output: str,
     kind: type[Target],
     settings: Settings,
@@ -43,9 +52,10 @@ def run_conversion(
         target = (create or kind)(Job(inputs, output, staging.folder, staging.root, settings, runner, report))
         may_replace, advice = settings[OVERWRITE] or settings[RESUME], target.advice_if_taken
         staging.refuse_to_replace(target.replaced(), inputs.read_paths, may_replace, advice)
+        _number_classes(target)
         pieces, total = target.plan(), Counts()
         _report_strays(target, total, report)
-        target.collect(_write_pieces(pieces, total, target))
+        target.collect(_write_pieces(pieces, total, written := Counter[str](), target))
         inputs.require_unchanged()
         report.notes[:0] = inputs.notes
         inputs.report_passed_over(report)
@@ -55,6 +65,9 @@ def run_conversion(
         report.details["most_boxes"] = total.most_boxes
         max_loss = 100 if kind.allows_any_loss else settings[MAX_LOSS]
         enforce_loss_limit(total, report, max_loss, settings[STRICT], _unread(inputs), target.salvages)
+        for split in (split for split in inputs.splits if split_in(split) == "train" and not written[split]):
+            if inputs.is_divided or target.replaced():
+                raise failure(report, f"no image is left of the split {split}.")
         publication = target.finish()
         inputs.require_unchanged()  # A target may have read them again.
         report.details["summary"] = list(map(list, target.summary()))
@@ -67,6 +80,13 @@ def run_conversion(
             for number, (name, staged) in enumerate(publication.files.items())
         ]
         staging.publish(moves, publication.replaced)
+
+
+def _number_classes(target: Target) -> None:
+    inputs, report, given = target.job.inputs, target.job.report, target.job.settings[LABEL_MAP]
+    report.notes += inputs.classes.number(target.numbering(), None if given is None else read_given(given))
+    for defect in ClassNamesAlike().among(inputs.classes.stored.ids):
+        report.findings.append(catalog.finding(Location(inputs.read_paths[0]), defect))
 
 
 def _report_strays(target: Target, total: Counts, report: ReportFields) -> None:
@@ -86,12 +106,18 @@ def _unread(inputs: Inputs) -> list[Located]:
     return [(place, defect) for place, defect in defects if catalog.is_error(defect) and defect.rule != EmptyFile.name]
 
 
-def _write_pieces(pieces: Sequence[Piece], total: Counts, target: Target) -> Iterator[Written]:
+def _write_pieces(pieces: Sequence[Piece], total: Counts, written: Counter[str], target: Target) -> Iterator[Written]:
     report, runner = target.job.report, target.job.runner
-    recast_of = target.job.inputs.recast_of
-    tasks = [(functools.partial(write_piece, piece.writer, recast_of(piece.part)), piece.part) for piece in pieces]
+    plan = target.job.inputs
+
+    def task(part: Part, writer: Writer) -> tuple[Callable[[Reader], tuple[Any, Counts]], Part]:
+        relabel, unwanted = plan.relabel_for(part, writer.copies_payloads), plan.unwanted_objects.get(part.origin.path)
+        return functools.partial(write_piece, writer, relabel, unwanted), part
+
+    tasks = [task(*piece) for piece in pieces]
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
         total.add(counts)
+        written[piece.part.origin.split_name or "train"] += counts.written
         report.findings.extend(renumbered(finding, where.first_record) for finding in counts.findings)
         counts.findings = [finding for finding in counts.findings if finding.action == "refused"]
         yield Written(piece, receipt, counts, where.first_record)

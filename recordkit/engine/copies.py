@@ -37,11 +37,11 @@ def unwanted_copies(
     would_keep: Callable[[InspectedBatch], list[bool]] | None = None,
     near: bool = False,
 ) -> list[Finding]:
-    """A finding for each record to leave out: every copy but the first, and that too if their classes differ."""
+    """A finding for each record to leave out: every copy but the largest, and that too if their classes differ."""
     plan = AuditPlan(Policy(decode=False, near_duplicates=near, would_keep=would_keep), [], (Fingerprints,))
     rules = [ConflictingDuplicate(), SplitLeak(), DuplicateImage(), NearDuplicate()]
     unwanted: dict[int, Finding] = {}
-    for twins in twins_of(run_audit(inputs, plan, runner).seen[Fingerprints]):
+    for twins in twins_of(run_audit(inputs, plan, runner).seen[Fingerprints], keeps_largest=near):
         judged = [twins]
         if first := twins.in_other_class:
             judged.append(Twins(first, twins.copy, None, twins.copy._replace(is_exact=first.is_exact)))

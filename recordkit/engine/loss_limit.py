@@ -35,27 +35,27 @@ def enforce_loss_limit(
     if unread and (not total.records or (not salvages and (strict or max_loss < 100))):
         place, defect = unread[0]
         advice = "" if strict or not total.records else " --max-loss 100 writes the rest anyway."
-        raise _failure(report, f"nothing can be read of {place.file} ({defect.rule}).{advice}")
+        raise failure(report, f"nothing can be read of {place.file} ({defect.rule}).{advice}")
     if not total.written:
-        raise _failure(
+        raise failure(
             report, f"nothing is left to write of {plural(total.records, 'image')}{_cause(report, 'refused')}."
         )
     if max_loss < 100 and mistake and mistake[1] > max(1, total.boxes / 2):
-        raise _failure(report, f"one mistake explains most boxes. {override}")
+        raise failure(report, f"one mistake explains most boxes. {override}")
     for lost, whole, noun, action in (
         (total.lost, total.records, "image", "refused"),
         (total.dropped, total.boxes, "box", "dropped"),
     ):
         if lost >= _FEWEST_TO_STOP and 100 * lost > max_loss * whole:
-            raise _failure(
+            raise failure(
                 report, f"{lost:,} of {plural(whole, noun)} would be {action}{_cause(report, action)}. {override}"
             )
     if strict and (report.refused or total.dropped):
         losses = f"{plural(report.refused, 'image')} would be refused and {plural(total.dropped, 'box')} dropped"
-        raise _failure(report, f"{losses}, and --strict allows none.")
+        raise failure(report, f"{losses}, and --strict allows none.")
 
 
-def _failure(report: ReportFields, reason: str) -> RecordkitError:
+def failure(report: ReportFields, reason: str) -> RecordkitError:
     report.ok, report.written = False, 0
     report.details["failure"] = reason
     error = RecordkitError(" ".join([f"Nothing was published: {reason}", *(d.message for d in report.diagnoses)]))

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from recordkit import storage
 from recordkit.containers import tfrecord
 from recordkit.containers.files import PEEK_BLOCK
@@ -15,10 +17,11 @@ from recordkit.parallel import Runner
 from recordkit.schemas.batch import Batch, Damage, Record
 from recordkit.sources.dataset import location
 from recordkit.sources.loading import load
-from recordkit.sources.parts import ByteRange, Part, SampleList
+from recordkit.sources.parts import NO_NUMBER, ByteRange, FileRows, Part, SampleList
 
 Result = TypeVar("Result")
 
+_SHORT_GAP = 4096
 _BATCH_RECORDS = 4096
 _BATCH_BYTES = 1 << 20  # So that an image is still in the processor's cache when the next rule looks at it.
 _TABLE_BATCH_BYTES = 4 << 20  # Columns are parsed at a fixed cost for each key and batch.
@@ -32,7 +35,10 @@ class Reader:
         self.start = self.end = self.count = 0
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._scan(self.part) if isinstance(self.part, ByteRange) else self._load(self.part)
+        part = self.part
+        if isinstance(part, SampleList):
+            return self._load(part)
+        return self._scan(part) if isinstance(part, ByteRange) else self._fetch(part)
 
     def _load(self, part: SampleList) -> Iterator[Batch]:
         records, size = [], 0
@@ -45,16 +51,36 @@ class Reader:
         if records:
             yield Batch(part.origin, records)
 
+    def _fetch(self, part: FileRows) -> Iterator[Batch]:
+        batch, size = Batch(part.origin), 0
+        numbers = dict(zip(part.offsets.tolist(), part.numbers.tolist(), strict=True))
+        for offset, end, payload in _around(part):
+            if (found := numbers.get(offset)) is None:
+                continue
+            number, size = None if found == NO_NUMBER else found, size + end - offset
+            if isinstance(payload, Defect):
+                batch.damage.append(Damage(Location(part.file.path, number, offset), end, payload))
+            else:
+                batch.numbers.append(number)
+                batch.offsets.append(offset)
+                batch.payloads.append(payload)
+            batch.has_keys = part.has_keys
+            if size >= _BATCH_BYTES:
+                yield batch
+                batch, size = Batch(part.origin), 0
+        if size:
+            yield batch
+
     def _scan(self, part: ByteRange) -> Iterator[Batch]:
         is_a_peek = part.stop is not None and part.stop - part.start < PEEK_BLOCK
         file, is_table = part.file, not part.origin.task and not part.file.is_recordio
         window = file.window(PEEK_BLOCK if is_a_peek or (is_table and not storage.is_remote(file.path)) else None)
         start = part.start if part.is_aligned else file.find_start(window, part.start)
         self.start = self.end = file.stored.size if start is None else start
-        wanted, checksums = None if part.only is None else set(part.only.tolist()), bytearray()
+        checksums = bytearray()
         scan: Iterator[tfrecord.Run | Scanned] = (
             tfrecord.scan_runs(window, self.start, part.stop)
-            if is_table and wanted is None
+            if is_table
             else file.scan(window, self.start, part.stop, checksums)
         )
         while True:
@@ -70,8 +96,6 @@ class Reader:
                     checksums += found.checksums
                     continue
                 (offset, self.end, payload), self.count = found, number + 1
-                if wanted is not None and offset not in wanted:
-                    continue
                 if isinstance(payload, Defect):
                     key = number if part.index is None else part.keys_at([offset])[0]
                     batch.damage.append(Damage(Location(file.path, key, offset), self.end, payload))
@@ -85,6 +109,21 @@ class Reader:
                 batch.numbers, batch.has_keys = part.keys_at(batch.offsets), True
             batch.checksums, checksums[:] = checksums[:], b""
             yield batch
+
+
+def _around(part: FileRows) -> Iterator[Scanned]:
+    """The wanted records, and those that lie in the short gaps between them."""
+    file, offsets = part.file, part.offsets
+    if not len(offsets):
+        return
+    is_sparse = len(offsets) == 1 or int(offsets[-1] - offsets[0]) > _BATCH_BYTES * len(offsets)
+    window = file.window(PEEK_BLOCK if is_sparse and not file.compression else None)
+    if file.compression:
+        yield from file.scan(window, 0, int(offsets[-1]) + 1)
+        return
+    breaks = np.flatnonzero(np.diff(offsets) > _SHORT_GAP)
+    for first, last in zip(offsets[np.r_[0, breaks + 1]].tolist(), offsets[np.r_[breaks, -1]].tolist(), strict=True):
+        yield from file.scan(window, first, last + 1)
 
 
 class PartResult(NamedTuple):
@@ -117,8 +156,8 @@ def run_tasks(
         if not isinstance(part, ByteRange):
             yield PartResult(part, 0, 0), result
             continue
-        if part.start == 0 or part.first_record is not None:
-            first_record = part.first_record or 0
+        if part.start == 0:
+            first_record = 0
         elif not (part.is_aligned or part.stands_alone) and start != reached:
             # The task guessed its first record wrongly: there is damage at the border, or a record inside a payload.
             start, end, count, result = _read((function, replace(part, start=reached, is_aligned=True)))

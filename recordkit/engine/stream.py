@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
+from recordkit.classes.relabel import Relabel, with_left_out, without_left_out
 from recordkit.core.sample import Defect, Location, Sample
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
@@ -17,17 +19,18 @@ from recordkit.rules.fixes import fix
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
-from recordkit.sources.parts import Recast
-from recordkit.sources.recast import without_left_out
 from recordkit.targets.counts import Counts
+from recordkit.targets.plan import Unwanted
 from recordkit.targets.target import Mended, Writer
 
 
 class MendedStream:
     """The `targets.target.Stream` of one piece. It counts all that it yields and refuses."""
 
-    def __init__(self, reader: Reader, writer: Writer, recast: Recast | None = None) -> None:
-        self._reader, self._writer, self._recast = reader, writer, recast
+    def __init__(self, reader: Reader, writer: Writer, relabel: Relabel | None, unwanted: Unwanted | None) -> None:
+        self._reader, self._writer, self._relabel, self._unwanted = reader, writer, relabel, unwanted
+        self._places: dict[int, Location] = {}
+        """By the `id` of each sample of the batch, if --exclude names any objects."""
         self.take_batch: Callable[[Batch], None] | None = None
         self._chosen: dict[int, list[int]] = {}
         """By the `id` of each sample of the batch from which objects were left out: the positions of the others."""
@@ -48,6 +51,7 @@ class MendedStream:
             for damage in batch.damage:
                 self.refuse_other(damage.place, damage.defect)
             self._chosen.clear()
+            self._places = {id(record.sample): record.place for record in batch.records} if self._unwanted else {}
             inspected = InspectedBatch(batch, writer.policy, self._prepare)
             checker.check(inspected)
             if self.take_batch and batch.origin.task is None and not inspected.is_inspected:
@@ -66,6 +70,14 @@ class MendedStream:
         self.counts.undecoded = {rule.name: checker.examined.pop(rule.name, 0) for rule in undecoded}
         self.counts.examined = dict(checker.examined)
 
+    def describe_input(self) -> bytes:
+        samples = getattr(self._reader.part, "samples", ())
+        try:
+            described = msgspec.msgpack.encode(list(samples))
+        except UnicodeEncodeError:  # A file name that is not UTF-8.
+            described = ascii(list(samples)).encode()
+        return ascii((self._relabel, self._unwanted)).encode() + described
+
     def refuse(self, defect: Defect) -> None:
         self._refusal = defect
 
@@ -76,7 +88,11 @@ class MendedStream:
         self._count_refusal(place, [replace(defect, action="refused")])
 
     def _prepare(self, sample: Sample) -> Sample:
-        sample, chosen = without_left_out(self._recast(sample) if self._recast else sample)
+        if self._unwanted and (place := self._places[id(sample)]):
+            sample = with_left_out(sample, self._unwanted.get(place.path or place.offset or 0, ()))
+        chosen = None
+        if self._relabel or self._unwanted:
+            sample, chosen = without_left_out(self._relabel(sample) if self._relabel else sample)
         if chosen == [] and not self._writer.fixes.keep_empty and not sample.defects:
             sample = replace(sample, image=None)  # It is refused for having no boxes, so its image need not be decoded.
         sample = self._writer.prepare(sample)
@@ -134,8 +150,10 @@ def _as_in_input(defects: list[Defect], chosen: Sequence[int] | None) -> list[De
     return [defect if defect.box is None else replace(defect, box=chosen[defect.box]) for defect in defects]
 
 
-def write_piece(writer: Writer, recast: Recast | None, reader: Reader) -> tuple[Any, Counts]:
+def write_piece(
+    writer: Writer, relabel: Relabel | None, unwanted: Unwanted | None, reader: Reader
+) -> tuple[Any, Counts]:
     """The writer's receipt, and the counts."""
-    stream = MendedStream(reader, writer, recast)
+    stream = MendedStream(reader, writer, relabel, unwanted)
     receipt = writer.write(stream)
     return receipt, stream.counts

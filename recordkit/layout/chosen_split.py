@@ -15,11 +15,7 @@ Split = str | Sequence[str] | None
 def paths_of_split(paths: Sequence[str], split: Split) -> list[str]:
     """The files of one split, or of several. Without a split they are all kept, with a warning if that mixes splits."""
     if split is None:
-        told = splits.splits_of(paths)
-        present = sorted(set(filter(None, told.values())))
-        if "train" in present:  # Whatever lies beside train, such as `dev` or `holdout`, is a split too.
-            with_train = {storage.parent(path) for path in paths if told[path] == "train"}
-            present += sorted({_stem(path) for path in paths if not told[path] and storage.parent(path) in with_train})
+        present = sorted(set(filter(None, _roles(paths).values())))
         if len(present) > 1:
             example = "train" if "train" in present else present[0]
             warnings.warn(
@@ -37,7 +33,7 @@ def paths_of_split(paths: Sequence[str], split: Split) -> list[str]:
 
 def _paths_named(paths: Sequence[str], name: str) -> list[str]:
     """The name `val` means every spelling of that split. Any other name means first of all the files that bear it."""
-    told = splits.splits_of(paths)
+    told = _roles(paths)
     meaning = splits.split_in(name) if name.isalpha() else None
     exact = [path for path in paths if name in _names_of(path)] if name != meaning else []
     chosen = exact or [path for path in paths if meaning and told[path] == meaning]
@@ -46,6 +42,11 @@ def _paths_named(paths: Sequence[str], name: str) -> list[str]:
         listed = ", ".join(map(repr, present[:10]))
         raise UsageError(f"{storage.parent(paths[0]) or '.'} has no split {name!r}; its file names show {listed}")
     return chosen
+
+
+def _roles(paths: Sequence[str]) -> dict[str, str | None]:
+    roots = list({storage.parent(storage.parent(path)) for path in paths})
+    return {path: splits.role_of(name) for path, name in splits.splits_of_records(paths, roots).items()}
 
 
 def _stem(path: str) -> str:

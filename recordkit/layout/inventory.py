@@ -1,11 +1,12 @@
-"""`.recordkit-files.json`: the loose files that recordkit wrote into a folder, which alone it may replace."""
+"""`.recordkit-files.json`: the loose files that recordkit wrote into a folder, and what they make up."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, UsageError
@@ -18,15 +19,41 @@ _FEW_FILES = 20
 NameTest = Callable[[str], bool]
 
 
-class _Inventory(msgspec.Struct):
+class Stated(msgspec.Struct, omit_defaults=True):
+    """What the folder is, so that nobody has to guess."""
+
+    format: str
+    task: str
+    splits: list[str] = []
+    """The empty name stands for a lone split without a folder of its own."""
+    names: dict[str, str] = {}
+    """The name of each class that had to be spelled in another way on the disk, by that spelling."""
+
+
+class Inventory(msgspec.Struct, omit_defaults=True):
     version: int
     sizes: dict[str, int]
     """The size of each file in bytes, by its path relative to the folder."""
+    dataset: Stated | None = None
+    cut: dict[str, str] = {}
+    """For each split or pack that --val-fraction made, the one that it was taken from."""
+
+    def cut_from(self, replaced: Collection[str]) -> list[str]:
+        """Those that go with these. Once a train is written whole, it holds the images of the val that came of it."""
+        return [val for val, train in self.cut.items() if train in replaced and val not in replaced]
+
+    def after(self, written: Sequence[str], is_divided: bool) -> Inventory:
+        """With `cut` as it is once these are written. If `is_divided`, the second was taken from the first."""
+        cut = {val: train for val, train in self.cut.items() if val not in written and train not in written}
+        return replace(self, cut=cut | ({written[1]: written[0]} if is_divided else {}))
+
+    def to_json(self) -> bytes:
+        return json.dumps(msgspec.to_builtins(self)).encode()
 
 
 def written_in(folder: str) -> dict[str, bool]:
     """The files that recordkit wrote into a folder and that are still there, each with whether it is unchanged."""
-    ours = _read(folder)
+    ours = read(folder).sizes
     return {name: file.size == ours[name] for name, file in _present(folder, ours).items()}
 
 
@@ -37,14 +64,21 @@ def in_folders_of(names: Iterable[str]) -> NameTest:
 
 
 def add_to(
-    files: dict[str, str | bytes], folder: str, staging: str, overwrite: bool, is_outdated: NameTest
+    files: dict[str, str | bytes],
+    folder: str,
+    staging: str,
+    overwrite: bool,
+    is_outdated: NameTest,
+    facts: Inventory | None = None,
 ) -> list[str]:
     """Add the inventory to `files`, which has a staged file's name or the content for each name in `folder`.
 
+    `facts` is the folder's inventory with what it is to state from now on.
     Returns the files there that give way: those of the same names, and those of earlier runs that are outdated.
     Raises UsageError if a new file would land on somebody else's.
     """
-    staged, ours = storage.walk(staging), _read(folder)
+    staged, facts = storage.walk(staging), facts or read(folder)
+    ours = facts.sizes
     new = {name: staged[file] if isinstance(file, str) else file for name, file in files.items()}
     present = _present(folder, {*ours, *new})
     for name in (name for name in new if name in present and name not in ours and overwrite):
@@ -59,7 +93,7 @@ def add_to(
     sizes = {name: ours[name] for name in (ours.keys() & present.keys()) - outdated} | {
         name: _size(file) for name, file in new.items()
     }
-    files[FILE_NAME] = json.dumps({"version": VERSION, "sizes": dict(sorted(sizes.items()))}).encode()
+    files[FILE_NAME] = replace(facts, sizes=dict(sorted(sizes.items()))).to_json()
     return sorted(outdated | (present.keys() & new.keys()))
 
 
@@ -83,14 +117,14 @@ def _content(file: StoredFile | bytes) -> bytes:
     return file if isinstance(file, bytes) else storage.read_bytes(file.path)
 
 
-def _read(folder: str) -> dict[str, int]:
+def read(folder: str) -> Inventory:
     path = storage.join(folder, FILE_NAME)
     if not storage.is_file(path):
-        return {}
+        return Inventory(VERSION, {})
     try:
-        inventory = msgspec.convert(json.loads(storage.read_bytes(path)), _Inventory)
+        inventory = msgspec.convert(json.loads(storage.read_bytes(path)), Inventory)
     except (ValueError, msgspec.DecodeError) as error:
         raise RecordkitError(f"{path} is damaged ({error}); delete it to go on without") from None
     if inventory.version > VERSION:
         raise RecordkitError(f"{path} has format version {inventory.version}; upgrade recordkit to read it")
-    return inventory.sizes
+    return inventory

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import itertools
 import re
@@ -20,6 +21,7 @@ _ITEM_FIELDS = ("id", "name", "display_name")
 _PBTXT = re.compile(r"(?m)^\s*item\s*:?\s*[{<]")
 _CVAT_LINE = re.compile(r"[^:]+:(\d+,\d+,\d+)?:[^:]*:[^:]*")
 _REFERENCE = re.compile(r"(?m)^(  (?:ancestor|descendant)_ids: )(\d+)$")
+_KEYPOINT = re.compile(r"""(?m)^  keypoints\b.*\blabel: ("(?:[^"\\]|\\.)*"|'[^'\\]*')""")
 _ESCAPED = re.compile(r'["\\\x00-\x1f\x7f]')
 
 
@@ -40,6 +42,12 @@ class LabelMap:
     def ids(self) -> dict[str, int]:
         """The id of each name and display name, since the Object Detection API matches class text with both."""
         return {name: label for names in (self.display_names, self.names) for label, name in names.items()}
+
+    @functools.cached_property
+    def keypoints(self) -> dict[int, tuple[str, ...]]:
+        """The names of the keypoints of each class whose item lists any."""
+        found = {label: tuple(map(ast.literal_eval, _KEYPOINT.findall(text))) for label, text in self.extras.items()}
+        return {label: names for label, names in found.items() if names}
 
     @functools.cached_property
     def _nearest(self) -> dict[str, str | None]:
@@ -68,12 +76,12 @@ class LabelMap:
         extras = {label: _REFERENCE.sub(move_reference, text) for label, text in self.extras.items()}
         return LabelMap(move(self.names), move(self.display_names), move(extras))
 
-    def with_keypoints(self, points_by_name: Mapping[str, Sequence[str]]) -> LabelMap:
+    def with_keypoints(self, points_by_id: Mapping[int, Sequence[str]]) -> LabelMap:
         """A class whose item lists its keypoints already keeps those."""
         extras = dict(self.extras)
-        for label, name in self.names.items():
-            if points_by_name.get(name) and not re.search(r"(?m)^  keypoints\b", extras.get(label, "")):
-                points = enumerate(points_by_name[name])
+        for label in self.names:
+            if points_by_id.get(label) and not re.search(r"(?m)^  keypoints\b", extras.get(label, "")):
+                points = enumerate(points_by_id[label])
                 lines = (
                     f"  keypoints {{ id: {number} label: {_literal(point)} }}\n" for number, point in points if point
                 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
@@ -50,6 +51,16 @@ class Manifest(msgspec.Struct):
 
     def shards(self) -> dict[str, Shard]:
         return {shard.file: shard for series in self.series.values() for shard in series.shards}
+
+    def cut_from(self, replaced: Collection[str]) -> list[str]:
+        """The series that --val-fraction took from one of these. Once that is written whole, it holds their images."""
+        pairs = ((name, name.removesuffix("train") + "val") for name in replaced if name in self.series)
+        return [
+            val
+            for train, val in pairs
+            if val in self.series and self.series[val].options.get("val_fraction")
+            if self.series[val].options == self.series[train].options
+        ]
 
     def to_json(self) -> bytes:
         ordered = Manifest(self.version, dict(sorted(self.series.items())))

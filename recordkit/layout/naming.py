@@ -25,15 +25,17 @@ class ShardName(NamedTuple):
 
 
 def parse_shard_name(path: str) -> ShardName | None:
-    match = _SHARD.fullmatch(path)
-    if match is None:
+    url = storage.split_url(path)
+    if (match := _SHARD.fullmatch(url.path)) is None:
         return None
-    return ShardName(match["series"], int(match["index"]), int(match["total"]), match["suffix"], len(match["total"]))
+    series, digits = url._replace(tail="").with_path(match["series"]), len(match["total"])
+    return ShardName(series, int(match["index"]), int(match["total"]), match["suffix"] + url.tail, digits)
 
 
 def series_of(path: str) -> str:
     """The path without its shard number, which all shards of a series share."""
-    if shard := parse_shard_name(path):
-        return shard.series
-    folder, slash, name = path.rpartition("/")
-    return folder + slash + re.sub(r"[-_.]?\d*(\.[a-zA-Z]+)*$", "", name[-255:])
+    url = storage.split_url(path)
+    folder, slash, name = url.path.rpartition("/")
+    shard = _SHARD.fullmatch(name)
+    series = shard["series"] if shard else re.sub(r"[-_.]?\d*(\.[a-zA-Z]+)*$", "", name[-255:])
+    return url.with_path(folder + slash + series)

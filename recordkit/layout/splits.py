@@ -1,9 +1,12 @@
-"""The one vocabulary of split names."""
+"""The one vocabulary of split names, and the split that each file belongs to."""
 
+import functools
 import re
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from recordkit import storage
+from recordkit.layout import naming
 
 _SPELLINGS = {
     "train": ("train", "training"),
@@ -28,17 +31,64 @@ def split_in(name: str) -> str | None:
     return _SPLIT_OF_WORD.get(words[-1].lower()) if words else None
 
 
-def split_of(path: str) -> str | None:
-    """The split that a file's name tells, or else the name of its folder."""
-    return split_in(storage.name(path)) or split_in(storage.name(storage.parent(path)))
+def role_of(name: str | None) -> str | None:
+    """What a split is for: "train", "val" or "test", or else its own name. Splits of two roles must share no image."""
+    return name and (split_in(name) or (None if TRAIN_AND_VAL in name.lower() else name))
 
 
-def splits_of(paths: Collection[str]) -> dict[str, str | None]:
-    """The split of each file. A folder's name counts unless a file in it says otherwise, as in my_test/train.rec."""
-    told = {path: split_of(path) for path in paths}
-    of_folder = {folder: split_in(storage.name(folder)) for folder in set(map(storage.parent, paths))}
-    overruled = {storage.parent(path) for path in paths if told[path] != of_folder[storage.parent(path)]}
-    return {path: split_in(storage.name(path)) if storage.parent(path) in overruled else told[path] for path in paths}
+def splits_of_files(
+    told: Mapping[str, str | None], roots: Sequence[str] = (), in_folder_name: Callable[[str], str | None] | None = None
+) -> dict[str, str | None]:
+    """The split of each annotation file or record file. It is None where nothing tells one.
+
+    `told` has what each file's own name says. Else its folder's name counts, unless a file in it says otherwise, as in
+    my_test/train.rec. What lies beside train, as a file or as a folder below one of `roots`, is a split of its own.
+    """
+    of_folder = functools.cache(lambda folder: (in_folder_name or _whole_name)(storage.name(storage.absolute(folder))))
+    roles: dict[str, set[str | None]] = defaultdict(set)
+    for path, name in told.items():
+        roles[storage.parent(path)].update([split_in(name)] if name else ())
+    by_folder: dict[str, str | None] = {}
+    for root in roots:
+        below = {storage.relative(path, root): path for path in told if storage.is_below(root, path) or root == "."}
+        by_folder |= {below[name]: split for name, split in splits_by_folder(below, "").items() if split}
+    splits = {}
+    for path, name in told.items():
+        folder = storage.parent(path)
+        if name or roles[folder] <= {split_in(of_folder(folder) or "")}:
+            splits[path] = name or of_folder(folder) or by_folder.get(path)
+        else:
+            splits[path] = (_series_name(path) or None) if "train" in roles[folder] else None
+    return splits
+
+
+def splits_of_records(paths: Iterable[str], roots: Sequence[str] = ()) -> dict[str, str | None]:
+    """The split of each record file. It bears the name of its series, if that is the only one of its role."""
+    series = {path: _series_name(path) for path in paths}
+    told = {
+        path: split_in(storage.name(path)) or (name if TRAIN_AND_VAL in name.lower() else None)
+        for path, name in series.items()
+    }
+    splits = splits_of_files(told, roots, split_in)
+    names: dict[object, set[str]] = defaultdict(set)
+    for path, name in series.items():
+        names[splits[path]].add(name)
+        names[storage.parent(path), splits[path]].add(name)
+    for path, name in series.items():
+        # Two sets to evaluate on, such as validation_matched and validation_mismatched, stay two.
+        is_one_of_several = splits[path] != "train" and len(names[storage.parent(path), splits[path]]) > 1
+        if split_in(name) and (names[splits[path]] == {name} or is_one_of_several):
+            splits[path] = name
+    return splits
+
+
+def _series_name(path: str) -> str:
+    """TFDS has the suffix before the shard's number."""
+    return storage.name(naming.series_of(path)).removesuffix(".tfrecord").removesuffix(".record")
+
+
+def _whole_name(folder: str) -> str | None:
+    return split_folder(f"{folder}/")
 
 
 def is_split_name(name: str) -> bool:
@@ -57,15 +107,10 @@ def default_split(folder: str) -> str:
     return split_folder(storage.name(storage.absolute(folder)) + "/") or "train"
 
 
-def named_split(path: str) -> str | None:
-    """The split that an annotation file's name or its folder's tells, as spelled there: `valid` for `valid/a.csv`."""
-    if words := _WORD_IN_NAME.findall(storage.stem(path)):
-        return str(words[-1]).lower()
-    return split_folder(storage.name(storage.absolute(storage.parent(path))) + "/")
-
-
-def split_of_file(path: str) -> str:
-    return as_split_name(named_split(path) or "train")
+def word_in_name(path: str) -> str | None:
+    """The split that a word in a file's name tells, as it is spelled there: `valid` for `valid_labels.csv`."""
+    words = _WORD_IN_NAME.findall(storage.stem(path))
+    return str(words[-1]).lower() if words else None
 
 
 def as_split_name(text: str) -> str:

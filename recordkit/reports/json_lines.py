@@ -95,3 +95,9 @@ def _is_binary(data: bytes) -> bool:
     except UnicodeDecodeError:
         return True
     return False
+
+
+def with_address(line: str, address: str | None) -> str:
+    """The address is no feature, so it is plain text and no list."""
+    separator = "" if line.startswith("{}") else ", "
+    return f'{{"address": {json.dumps(address and valid_unicode(address))}{separator}{line[1:]}'

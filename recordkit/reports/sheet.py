@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -78,12 +77,11 @@ def contact_sheet(records: Sequence[ShownRecord], paths: Sequence[str]) -> Sheet
 
 
 def _locator(shown: ShownRecord, folder: str) -> str:
-    """The arguments with which `show` finds a record again."""
+    """The record's address, less the folder that all on the sheet share."""
     place = shown.place
-    if shown.origin.file is None:
-        return f"--image {shlex.quote(place.image or place.image_id or '')}"
-    name = shlex.quote(valid_unicode(place.file).removeprefix(folder))
-    return f"{name}, offset {place.offset}" if place.record is None else f"{name} --record {place.record}"
+    if shown.origin.file and place.record is None:
+        return f"{valid_unicode(place.file).removeprefix(folder)}, offset {place.offset}"
+    return valid_unicode(place.address or place.image_id or "").removeprefix(folder)
 
 
 def _shared_folder(paths: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ from recordkit.rules.dataset import copies
 from recordkit.rules.features import structure, values
 from recordkit.rules.files import framing, manifest, packs
 from recordkit.rules.images import blank, channels, content, odd_size, size
-from recordkit.rules.labels import absent, class_masks, ids, order
+from recordkit.rules.labels import absent, class_masks, ids, names, order
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import PIXELS
 from recordkit.rules.trainers import batching, input_code
@@ -64,6 +64,7 @@ RULES: list[Rule] = [
     ids.LabelUnknown(),
     ids.LabelConflict(),
     absent.LabelGap(),
+    names.ClassNamesAlike(),
     input_code.LabelMapInvalid(),
     class_masks.MaskAllIgnored(),
     order.SortedByClass(),
@@ -134,7 +135,7 @@ def is_error(defect: Defect) -> bool:
 
 
 def finding(location: Location, defect: Defect) -> Finding:
-    file, record, offset, image, image_id = as_reported(location)
+    file, record, offset, image, image_id, path = as_reported(location)
     return Finding(
         defect.rule,
         severity_of(defect),
@@ -147,12 +148,14 @@ def finding(location: Location, defect: Defect) -> Finding:
         valid_unicode(defect.message),
         defect.action,
         defect.other and as_reported(defect.other),
+        path,
     )
 
 
 def as_reported(place: Location) -> Location:
     """The place as a finding spells it, with an escape for each byte of a name that is not UTF-8."""
-    return place._replace(file=valid_unicode(place.file), image=place.image and valid_unicode(place.image))
+    image, path = (name and valid_unicode(name) for name in (place.image, place.path))
+    return place._replace(file=valid_unicode(place.file), image=image, path=path)
 
 
 def off_without_pixels() -> list[str]:

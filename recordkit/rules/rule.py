@@ -15,7 +15,7 @@ from recordkit.rules.policy import Fixes, Policy
 
 EvidenceType = TypeVar("EvidenceType", bound="Evidence")
 Reread = Callable[[Mapping[int, Sequence[int]], Callable[[Sample], Any]], Iterable[Any]]
-"""Given the positions of some records in each part, and a function, it gives the function's result for each."""
+"""Gives a function's result for some records of each part, named by their offsets in a file or their positions."""
 
 
 @dataclass(frozen=True)

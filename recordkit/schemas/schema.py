@@ -11,6 +11,7 @@ from recordkit.core.sample import Features, Kind, Sample
 
 Task = Literal["detection", "classification", "segmentation", "regression", "unlabelled"]
 """What the labels of a set of images are for."""
+CLASS_TASKS = ("detection", "classification", "segmentation")
 
 KeypointNames = Mapping[str, Sequence[str]]
 """The names of each class's keypoints. All lists have one length, and that under "" serves the unlisted classes."""

@@ -1,6 +1,7 @@
 """The list of sources, and finding out which of them a path holds."""
 
 from recordkit import storage
+from recordkit.layout import inventory
 from recordkit.schemas.schema import Task
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
@@ -8,12 +9,14 @@ from recordkit.sources.cvat import CVAT
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.labelme import LABELME
+from recordkit.sources.listings import files_in
 from recordkit.sources.masks import MASK_IMAGES
 from recordkit.sources.source import Source
 from recordkit.sources.split_folders import SPLIT_FOLDERS
 from recordkit.sources.tables.sources import BOX_CSV, CLASS_CSV
 from recordkit.sources.verification import VERIFICATION
 from recordkit.sources.voc import VOC
+from recordkit.sources.written import WRITTEN
 from recordkit.sources.yolo import YOLO
 from recordkit.sources.yolo.semantic import YOLO_MASKS
 
@@ -47,8 +50,11 @@ def detect(path: str, task: Task | None = None) -> list[tuple[Source, str]]:
             source for source in SOURCES if file and storage.suffix(path) in source.suffixes and source.recognises(file)
         )
         return [(source, path) for source in fitting][:1]
-    files = storage.walk(path)
+    files = files_in(path)
+    stated = inventory.read(path).dataset if inventory.FILE_NAME in files.own else None
+    named = [source for source in SOURCES if stated and source.name == stated.format]
     rounds = [
+        [WRITTEN[stated.task]] if stated and stated.task in WRITTEN else named,
         *([source] for source in SOURCES if source.comes_first(files, task)),
         [source for source in SOURCES if not source.is_last_resort],
         *([source] for source in SOURCES if source.is_last_resort),

@@ -15,7 +15,9 @@ from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold, image_stems, is_image_name
 from recordkit.sources.image_list import IMAGE_LIST, LABEL_LIST
+from recordkit.sources.listings import files_in
 from recordkit.sources.source import Source
+from recordkit.sources.tables.sources import CLASS_CSV
 
 
 class ClassFolders(Source):
@@ -36,7 +38,7 @@ class ClassFolders(Source):
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         """Each folder that holds an image is a class. They are numbered from 0 in the order of their names."""
-        files = storage.walk(path)
+        files = files_in(path)
         if LABEL_LIST in files:
             dataset = IMAGE_LIST.read(files[LABEL_LIST].path, ReadOptions(images=path), runner)
             dataset.listings[path] = files
@@ -95,11 +97,11 @@ def _is_layout_name(folder: str) -> bool:
 
 
 def _has_annotations(files: storage.Listing) -> bool:
-    """Whether some file is COCO's, or is an XML or text file that is named after an image."""
+    """Whether some file is COCO's or a CSV of classes, or is an XML or text file that is named after an image."""
     stems = image_stems(files)
     return any(
         storage.suffix(name) in (".xml", ".txt", ".json") and storage.stem(name) in stems for name in files
-    ) or bool(COCO.find("", files))
+    ) or any(source.find("", files) for source in (COCO, CLASS_CSV))
 
 
 CLASS_FOLDERS = ClassFolders()

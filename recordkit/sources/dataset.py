@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recordkit import storage
-from recordkit.containers.recordio.images import PackImages
 from recordkit.core.sample import Defect, Location, Object, Sample, StoredFile
 from recordkit.core.text import some_of
 from recordkit.layout.labelmap import LabelMap
-from recordkit.layout.splits import split_in
+from recordkit.layout.splits import role_of
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
 from recordkit.sources.splits import choose_split
@@ -48,8 +47,6 @@ class Dataset:
     """Whether its format has outlines or keypoints, which are read only if they are asked for."""
     flipped_keypoints: list[int] = field(default_factory=list)
     """Which keypoint each one becomes when the image is mirrored, if the dataset says so."""
-    pack: PackImages | None = None
-    """Set if the images lie in a .rec."""
     defects: list[tuple[Location, Defect]] = field(default_factory=list)
     """The defects that belong to no sample, such as an annotation without an image."""
     notes: list[str] = field(default_factory=list)
@@ -69,7 +66,7 @@ class Dataset:
         return Origin(
             self.path,
             series,
-            split_in(split),
+            role_of(split),
             self.task,
             1 - self.shift,
             label_map,
@@ -83,11 +80,6 @@ class Dataset:
     def samples(self) -> Iterator[Sample]:
         """The samples of all splits, in order."""
         return itertools.chain.from_iterable(self.splits.values())
-
-    @property
-    def colours(self) -> dict[int, int]:
-        """The class id that each colour of a mask stands for, if the dataset says so."""
-        return {c.colour: c.id for c in self.categories if c.colour is not None and c.id is not None}
 
     def leave_out(self, samples: Iterable[Sample], reason: str) -> None:
         """Give the reason why these samples' files are passed over. It counts only for files that no split uses."""
@@ -136,6 +128,8 @@ class ReadOptions:
     """What the user asked for. It decides where a dataset has annotations of several kinds."""
     keep_unlabelled: bool = False
     """Whether an image without an annotation file counts as one without objects."""
+    split: str | None = None
+    """The split of the annotation file that is read, as its name and its place among the others tell."""
 
     @property
     def wants_masks(self) -> bool:
@@ -185,5 +179,6 @@ def files_of(sample: Sample) -> list[str]:
 
 
 def location(sample: Sample) -> Location:
-    key = None if sample.record_offset is None else sample.key
-    return Location(sample.annotation_file or "", key, sample.record_offset, sample.name, sample.image_id)
+    """An image that lies inside its dataset's file, as verification faces do, has its number there."""
+    path, number = sample.image_file.path if sample.image_file else None, sample.key if sample.image else None
+    return Location(sample.annotation_file or "", None if path else number, None, sample.name, sample.image_id, path)

@@ -14,6 +14,7 @@ from recordkit.core.sample import StoredFile
 from recordkit.core.text import quoted, some_of
 from recordkit.images.probe import IMAGE_SUFFIXES
 from recordkit.layout.splits import split_folder, split_in
+from recordkit.sources.listings import files_in
 
 _MOST_DEPTH = 100
 _NO_PHOTOS = re.compile(r"(?i)(^|/)(segmentation(class|object)\w*|trimaps|masks|runs)/[^/]")
@@ -51,7 +52,7 @@ class ImageFinder:
     def __init__(self, folder: str, files: Mapping[str, StoredFile] | None = None, split: str | None = None) -> None:
         self.folder, self._split = folder, split
         if files is None:
-            files = storage.walk(folder) if storage.is_folder(folder) else {}
+            files = files_in(folder) if storage.is_folder(folder) else {}
         self.files = files if isinstance(files, storage.Listing) else storage.Listing(files.items())
         self._ranked: dict[tuple[object, ...], list[str]] = {}
 

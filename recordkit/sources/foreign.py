@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.sources.finder import image_stems
+from recordkit.sources.listings import files_in
 from recordkit.sources.source import start_of
 from recordkit.sources.tables.columns import table_of_boxes, table_of_classes, why_no_table
 
@@ -60,7 +61,7 @@ def explain(path: str) -> str | None:
     """Sentences that say what the file is, or what the folder holds, and what to do. None if that is not known."""
     if file := storage.stat(path):
         return _explain_file(file)
-    return next(filter(None, _explain_folder(storage.walk(path))), None) if storage.is_folder(path) else None
+    return next(filter(None, _explain_folder(files_in(path))), None) if storage.is_folder(path) else None
 
 
 def _explain_folder(files: storage.Listing) -> Iterator[str | None]:

@@ -32,6 +32,9 @@ class ImageList(Source):
     def is_in(self, folder: str, files: storage.Listing) -> bool:
         return any(storage.suffix(name) == ".lst" and name != LABEL_LIST for name in files)
 
+    def split_in_name(self, path: str) -> str | None:
+        return split_in(storage.stem(path))
+
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         with errors_about(path):
             lines = numbered_lines(decode_text(storage.read_bytes(path)))
@@ -49,7 +52,7 @@ class ImageList(Source):
             sample.name, sample.key, sample.annotation_file = name, key, path
             sample.image_file = None if defect else StoredFile(storage.join(root, name.lstrip("/")), 0)
             samples.append(sample)
-        return Dataset(path, {split_in(storage.stem(path)) or "train": samples}, [], shift=1, task=schema.task)
+        return Dataset(path, {options.split or "train": samples}, [], shift=1, task=schema.task)
 
 
 class _Row(NamedTuple):
@@ -101,7 +104,7 @@ def _read_faces(path: str, lines: list[tuple[int, str]], options: ReadOptions) -
                 f"line {line_number}: it is not 0 or 1, a path and a label with tabs between them, as the others are"
             )
             samples.append(Sample(annotation_file=path, defects=(Defect("annotation-unreadable", message),)))
-    dataset = Dataset(path, {split_in(storage.stem(path)) or "train": samples}, [], shift=1, task="classification")
+    dataset = Dataset(path, {options.split or "train": samples}, [], shift=1, task="classification")
     if not files:
         dataset.image_advice = advice_on_images(finder.folder)
     if unaligned := sum(spelled_whole_number(fields[0]) == 0 for fields in faces):

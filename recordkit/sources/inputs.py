@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,11 +14,11 @@ from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
-from recordkit.layout import class_list, labelmap, naming, tfds
+from recordkit.layout import class_list, inventory, labelmap, naming, tfds
 from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names, read_property
-from recordkit.layout.splits import split_of
+from recordkit.layout.splits import role_of, splits_of_files, splits_of_records
 from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
@@ -26,7 +27,8 @@ from recordkit.schemas.schema import Schema
 from recordkit.sources import foreign
 from recordkit.sources.catalog import SOURCES, detect, notes_on_others
 from recordkit.sources.dataset import Dataset, ReadOptions, in_image_set
-from recordkit.sources.parts import SAMPLES_PER_PART, ByteRange, Part, Recast, SampleList, batches, byte_ranges
+from recordkit.sources.listings import files_in, one_look
+from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
 from recordkit.sources.unused import unused_files
 from recordkit.sources.verification import VERIFICATION
 
@@ -63,10 +65,11 @@ class Inputs:
 
     def origin(self, file: RecordFile) -> Origin:
         schema, stated = self.schemas[file.path], read_property(file) if file.is_recordio else None
+        split = self._splits[file.path]
         return Origin(
             file.path,
             naming.series_of(file.path),
-            split_of(file.path),
+            role_of(split),
             schema.task,
             schema.first_label,
             self.label_map(file),
@@ -74,20 +77,27 @@ class Inputs:
             file,
             self.found.listing(file.path),
             stated.classes if stated else None,
-            split_name=split_of(file.path),
+            split_name=split,
         )
+
+    @functools.cached_property
+    def _splits(self) -> dict[str, str | None]:
+        return splits_of_records(self.schemas, list(map(storage.as_folder, self.paths)))
 
     def byte_ranges(self, whole_files: bool = False) -> list[ByteRange]:
         return byte_ranges([self.origin(file) for file in self.files if not file.defect], whole_files)
 
+    def sample_lists(self) -> list[SampleList]:
+        """One for each split of each dataset."""
+        return [SampleList(d.origin(split), samples) for d in self.datasets for split, samples in d.splits.items()]
+
+    def wholes(self) -> list[Part]:
+        """All the inputs in order."""
+        return [*self.byte_ranges(), *self.sample_lists()]
+
     def parts(self) -> list[Part]:
         """All the inputs in order, cut into the units of work."""
-        parts: list[Part] = list(self.byte_ranges())
-        for dataset in self.datasets:
-            for split, samples in dataset.splits.items():
-                origin = dataset.origin(split)
-                parts += [SampleList(origin, some) for some in batches(samples, SAMPLES_PER_PART)]
-        return parts
+        return [some for part in self.wholes() for some in part.cut()]
 
     @functools.cached_property
     def label_maps(self) -> dict[str, LabelMap]:
@@ -100,8 +110,7 @@ class Inputs:
 
     def require_unchanged(self) -> None:
         """Raise StorageError if a record file has changed since it was found."""
-        files = [*self.files, *(dataset.pack.file for dataset in self.datasets if dataset.pack)]
-        storage.require_unchanged(file.stored for file in files)
+        storage.require_unchanged(file.stored for file in self.files)
 
     def label_map(self, file: RecordFile) -> LabelMap | None:
         """The names beside a shard: a label map if its classes count from 1, and `labels.txt` if they count from 0."""
@@ -124,10 +133,6 @@ class Inputs:
             self.notes.append(f"A label map is not used. {error}")
             return None
 
-    def recast_of(self, part: Part) -> Recast | None:
-        """Inputs as they were found need none."""
-        return None
-
     def names_of(self, origin: Origin) -> dict[int, str]:
         """The class names that are known for the records of a file or a dataset, by the ids that those have."""
         if origin.file:
@@ -146,6 +151,7 @@ class Inputs:
         return self._class_names.get(owner, {})
 
 
+@one_look()
 def gather(
     paths: storage.Paths, runner: Runner, options: ReadOptions | None = None, as_whole_series: bool = False
 ) -> Inputs:
@@ -178,9 +184,12 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
     if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
         raise _nothing_to_read(path, takes_datasets=options is not None)
     found.defects += unfinished_above(path)
+    told = {file: source.split_in_name(file) for source, file in detected if storage.is_file(file)}
+    splits = splits_of_files(told, [path])
     for source, dataset_path in detected:
         try:
-            inputs.datasets.append(dataset := source.open(dataset_path, options or ReadOptions(), runner))
+            own = dataclasses.replace(options or ReadOptions(), split=splits.get(dataset_path))
+            inputs.datasets.append(dataset := source.open(dataset_path, own, runner))
             inputs.notes += [note for note in dataset.notes if note not in inputs.notes]
         except (StorageError, UsageError):
             raise
@@ -191,8 +200,9 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
             message = explanation or str(error).removeprefix(f"{dataset_path}: ")
             found.defects.append((Location(dataset_path), Defect("annotation-unreadable", message)))
     if inputs.datasets and storage.is_folder(path):
-        listing = inputs.datasets[-1].listings[path] = storage.walk(path)
-        inputs.notes += notes_on_others(path, listing, [source for source, _ in detected])
+        listing = inputs.datasets[-1].listings[path] = files_in(path)
+        if inventory.FILE_NAME not in listing.own:
+            inputs.notes += notes_on_others(path, listing, [source for source, _ in detected])
         documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
         unread = documents - {dataset_path for _, dataset_path in detected}
         for document in unread.difference(*(dataset.left_out for dataset in inputs.datasets)):

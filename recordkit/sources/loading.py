@@ -9,8 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from recordkit import storage
-from recordkit.containers import recordio
-from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.sample import Defect, Outline, Sample, StoredFile
@@ -24,18 +22,11 @@ from recordkit.sources import embedded
 
 def load(samples: Iterable[Sample]) -> Iterator[Sample]:
     """The samples with the bytes of their images."""
-    windows: dict[StoredFile, Window] = {}
     for sample in samples:
-        file = sample.image_file
-        if file is None:
+        if sample.image_file is None:
             yield sample
             continue
-        if sample.record_offset is None:
-            image = read_image(file.path, file.size)
-        else:
-            window = windows.get(file) or windows.setdefault(file, Window(storage.RangeReader(file), block=1 << 14))
-            packed = recordio.read_packed(window, sample.record_offset)
-            image = packed if isinstance(packed, Defect) else packed.body
+        image = read_image(sample.image_file.path, sample.image_file.size)
         if sample.class_mask_file:
             mask = read_mask(sample.class_mask_file, sample.class_mask_values)
             is_lost = isinstance(mask, Defect)

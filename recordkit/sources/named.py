@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Sequence
 
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError
 from recordkit.layout.discovery import discover
+from recordkit.layout.packs import find_pack, packs_in
 from recordkit.parallel import Runner
+from recordkit.schemas.recognition import schema_of
 from recordkit.sources import foreign
 from recordkit.sources.catalog import detect
+from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.dataset import Dataset, ReadOptions
-from recordkit.sources.inputs import Inputs
+from recordkit.sources.image_list import IMAGE_LIST
+from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.listings import one_look
 from recordkit.sources.source import Source
 
 
+@one_look()
 def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, output: str = "OUT") -> Inputs:
     """If the path holds something else, the error names that, and the command that converts it."""
     runner.share(*(p for p in (path, options.images) if p and (storage.is_file(p) or storage.is_folder(p))))
@@ -29,6 +36,27 @@ def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, o
     if not _has_objects(dataset) and (advice := _what_else(source, path, output)):
         raise UsageError(advice)
     return Inputs([path], datasets=[dataset], notes=dataset.notes)
+
+
+def gather_for_pack(paths: Sequence[str], options: ReadOptions, runner: Runner) -> Inputs:
+    """To `pack`, a folder means its class folders if it has any images, and else its pack."""
+    datasets, packs = [], []
+    for path in map(storage.as_folder, paths):
+        if storage.is_folder(path):
+            if any((dataset := CLASS_FOLDERS.open(path, options, runner)).splits.values()):
+                datasets.append(dataset)
+                continue
+            if not packs_in(path):
+                raise MissingFileError(f"{path}: no image is there")
+        if storage.suffix(path) in (*IMAGE_LIST.suffixes, ".txt") and not storage.is_folder(path):
+            datasets.append(IMAGE_LIST.open(path, options, runner))
+        elif schema_of(file := find_pack(path)).has_images:
+            packs.append(file.path)
+        else:
+            raise UsageError(f"{path} is not a pack of images; a SOURCE is a folder of class folders, a .lst or a .rec")
+    inputs = gather(packs, runner) if packs else Inputs([])
+    inputs.paths, inputs.datasets = list(paths), datasets
+    return inputs
 
 
 def _has_objects(dataset: Dataset) -> bool:

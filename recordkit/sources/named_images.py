@@ -21,6 +21,7 @@ class NamedImages:
         self._entries: dict[str, list[str]] = {}
         self.names: set[str] = set()
         """The names of all the samples so far."""
+        self.folders_of_lists: set[str] = set()
 
     def samples(self, annotation_file: str, split: str, names: Sequence[str], subfolder: str = "") -> list[Sample]:
         """A sample for each name. If several folders have an image of that name, the one in `subfolder` is meant."""
@@ -30,6 +31,7 @@ class NamedImages:
         folder = folder or storage.parent(annotation_file)
         finder = self._finder(folder, split_in(split))
         self.names.update(names)
+        self.folders_of_lists.add(storage.parent(annotation_file))
         files = finder.find_all(names)
         inside = {f"{subfolder or split}/{name}": name for name in names if name not in files}
         files |= {inside[path]: file for path, file in finder.find_all(inside).items() if f"/{path}" in file.path}

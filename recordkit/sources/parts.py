@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recordkit import storage
-from recordkit.containers.cache import Int64s
+from recordkit.containers.cache import Int64s, cached
 from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.index import index_file, read_index
-from recordkit.core.sample import Sample
+from recordkit.core.sample import ClassKey, Sample
 from recordkit.schemas.batch import Origin
 
 T = TypeVar("T")
 
+Rows = Sequence[int] | NDArray[np.integer[Any]]
+NO_NUMBER = -1
 SAMPLES_PER_PART = 200
 _FILES_PER_TASK = 500
 SMALLEST_RANGE = 4 << 20
@@ -32,6 +35,26 @@ class SampleList:
 
     origin: Origin
     samples: Sequence[Sample]
+    is_likely: NDArray[np.bool_] | None = None
+    """Whether each is likely to be written, once a conversion has chosen its classes."""
+
+    @property
+    def heads(self) -> Sequence[Sample]:
+        """The samples, perhaps without their objects, which spares making those."""
+        return self.samples
+
+    def take(self, rows: Rows) -> SampleList:
+        is_likely = None if self.is_likely is None else self.is_likely[rows]
+        return SampleList(self.origin, [self.samples[row] for row in np.asarray(rows).tolist()], is_likely)
+
+    def cut(self) -> list[SampleList]:
+        return [self.take(rows) for rows in batches(range(len(self.samples)), SAMPLES_PER_PART)]
+
+    def class_keys(self) -> Collection[ClassKey] | None:
+        """The classes that it may hold, if they are known."""
+        if any(sample.class_mask_file for sample in self.samples):
+            return None
+        return {key for sample in self.samples for key in sample.class_keys()}
 
 
 @dataclass(frozen=True)
@@ -48,10 +71,12 @@ class ByteRange:
     """Whether it is a spot check, and does not go on from the range before."""
     index: tuple[Int64s, Int64s] | None = None
     """The offsets and keys that a .rec's index has in this range."""
-    only: Int64s | None = None
-    """The offsets of the records to read, if not all are wanted."""
-    first_record: int | None = None
-    """The number of its first record in the file, if an earlier scan has shown it."""
+
+    def cut(self) -> list[ByteRange]:
+        return [self]
+
+    def class_keys(self) -> None:
+        return None
 
     def keys_at(self, offsets: Sequence[int]) -> list[int | None]:
         """The key that the index gives each offset, if it gives one."""
@@ -62,7 +87,32 @@ class ByteRange:
         return [key if is_listed else None for key, is_listed in found]
 
 
-Part = SampleList | ByteRange
+@dataclass(frozen=True)
+class FileRows:
+    """Records of a file whose places are known, in the order of the file."""
+
+    origin: Origin
+    file: RecordFile
+    offsets: Int64s
+    numbers: Int64s
+    """The N of each one's address, or NO_NUMBER for a record that a pack's index lacks."""
+    has_keys: bool = False
+    """Whether those are the keys of a pack's index."""
+    keys: Collection[ClassKey] | None = None
+
+    def take(self, rows: Rows) -> FileRows:
+        return replace(self, offsets=self.offsets[rows], numbers=self.numbers[rows])
+
+    def cut(self) -> list[FileRows]:
+        return [self]
+
+    def class_keys(self) -> Collection[ClassKey] | None:
+        return self.keys
+
+
+Listed = SampleList | FileRows
+"""A part of which any rows can be taken."""
+Part = Listed | ByteRange
 
 
 def batches(items: Sequence[T], size: int = _FILES_PER_TASK) -> list[Sequence[T]]:
@@ -104,5 +154,20 @@ def _index_by_offset(file: RecordFile) -> tuple[Int64s, Int64s] | None:
     return offsets[order], keys[order]
 
 
-Recast = Callable[[Sample], Sample]
-"""What a worker does to each sample of a part before the rules see it."""
+def fetched(part: Part, places: Sequence[int]) -> Listed:
+    """Some records of a part, by their offsets in a file or else their positions. They must ascend."""
+    if isinstance(part, SampleList):
+        return part.take(places)
+    return FileRows(part.origin, part.file, np.array(places, np.int64), np.full(len(places), NO_NUMBER))
+
+
+def rows_of_file(origin: Origin, file: RecordFile) -> FileRows:
+    """All the records of a file, by its index. One that has none is scanned once, and what that finds is cached."""
+    if (index := _index_by_offset(file)) is not None:
+        return FileRows(origin, file, *index, has_keys=True)
+
+    def scan() -> Iterator[dict[str, Any]]:
+        yield {"offsets": np.fromiter((offset for offset, _, _ in file.scan()), np.int64)}
+
+    offsets = cached("scanned offsets", [file.stored], scan)["offsets"]
+    return FileRows(origin, file, offsets, np.arange(len(offsets)))

@@ -7,6 +7,7 @@ import dataclasses
 from recordkit import storage
 from recordkit.core.errors import StorageError
 from recordkit.core.sample import StoredFile
+from recordkit.layout.splits import splits_of_files, word_in_name
 from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Dataset, ReadOptions
@@ -59,6 +60,10 @@ class Source:
         """Whether a folder holds such a dataset, even one that is read only if its file is named."""
         return bool(self.find(folder, files))
 
+    def split_in_name(self, path: str) -> str | None:
+        """The split that the name of an annotation file tells by itself."""
+        return word_in_name(path)
+
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         """Read the annotations, but no image.
 
@@ -72,8 +77,11 @@ class Source:
         """Call `read`, and do what all sources have in common. This is how the rest of the package reads one."""
         runner.share(*(given for given in (path, options.images) if given and storage.suffix(given) == ".zip"))
         images = options.images and storage.as_folder(options.images)
+        split = options.split or splits_of_files({path: self.split_in_name(path)})[path] or "train"
         try:
-            dataset = self.read(storage.as_folder(path), dataclasses.replace(options, images=images), runner)
+            dataset = self.read(
+                storage.as_folder(path), dataclasses.replace(options, images=images, split=split), runner
+            )
         except MemoryError:
             message = "its annotations do not fit in memory. Cut them into smaller parts, or use a larger machine."
             raise StorageError(f"{path}: {message}") from None

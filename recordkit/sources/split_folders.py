@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -17,7 +18,10 @@ from recordkit.sources.class_folders import images_by_folder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold
 from recordkit.sources.image_list import LABEL_LIST
+from recordkit.sources.listings import files_in
 from recordkit.sources.source import Source
+
+_HELD_OUT = re.compile(r"(?i)h[eo]ld|^dev|unseen|extra")
 
 
 class _Place(NamedTuple):
@@ -38,7 +42,7 @@ class SplitFolders(Source):
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         """The training split's classes are numbered as they would be alone. Those that it lacks follow them."""
-        files = storage.walk(path)
+        files = files_in(path)
         by_folder = images_by_folder(files)
         places = _places(path, list(by_folder))
         trained = {place.class_name for place in places.values() if split_in(place.split) == "train"}
@@ -68,16 +72,21 @@ def _places(root: str, folders: list[str]) -> dict[str, _Place]:
     has_class_above = any(depth > len(top) for depth in depths.values())
     places = {folder: place for folder, place in places.items() if place.class_name}
     classes = {place.class_name for place in places.values()}
-    # A folder beside the splits is a split too, whatever its name, if it has their classes.
+    # A folder beside the splits is a split too, whatever its name, if it has their classes. Faces are held out by the
+    # person, so it is one too if it is the only other folder, and is as deep as they are.
+    # With one class in it, its name decides.
+    others = [parts[folder][len(top) :] for folder in folders if folder not in depths]
+    is_even = len(set(map(len, parts.values()))) == 1 == len({tuple(own[:1]) for own in others}) and not has_class_above
+    is_even = is_even and (len(others) > 1 or _HELD_OUT.search("/".join(others[0][:1])) is not None)
     for folder in folders:
         if folder not in depths and parts[folder][: len(top)] == top and len(parts[folder]) > len(top):
             place = _place(parts[folder], len(top), len(top))
-            if place.class_name in classes:
+            if place.class_name in classes or is_even:
                 places[folder] = place
     # One class may be called `train`, and have folders in it. Then other classes lie beside it.
     is_all_in_splits = all(folder in depths or folder in places or not folder for folder in folders)
     has_several = len({split_in(parts[folder][depth]) for folder, depth in depths.items()}) > 1
-    # A lone folder in each split is more likely one of photos than a class, unless recordkit wrote it.
+    # A lone folder in each split is more likely one of photos than a class, unless version 0.2 wrote it.
     fewest = 1 if storage.is_file(storage.join(root, inventory.FILE_NAME)) else 2
     return places if len(classes) >= fewest and (is_all_in_splits or (has_several and not has_class_above)) else {}
 

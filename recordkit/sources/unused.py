@@ -40,6 +40,7 @@ def _candidates(dataset: Dataset, used: set[str]) -> Iterator[tuple[str, str]]:
                 yield file.path, _NOT_NAMED if is_photo(name) else "as masks or plots, by the name of their folder"
             elif file.stamp == storage.DANGLING:
                 yield file.path, "as links that lead nowhere"
+        yield from ((storage.join(folder, name), "as recordkit's own output") for name in listing.outputs)
         for name in listing.hidden:
             if name.endswith("/") or is_image_name(name) or storage.suffix(name) in (".xml", ".txt", ".json"):
                 yield storage.join(folder, name), HIDDEN

@@ -36,7 +36,12 @@ class VerificationFile(Source):
         if not images:
             raise RecordkitError(f"{path}: it holds no pairs")
         samples = [
-            Sample(f"pair {number // 2}, {('first', 'second')[number % 2]} image", image=image, annotation_file=path)
+            Sample(
+                f"pair {number // 2}, {('first', 'second')[number % 2]} image",
+                image=image,
+                key=number,
+                annotation_file=path,
+            )
             for number, image in enumerate(images)
         ]
         note = f"{path} holds {plural(len(same), 'pair')}: {sum(same):,} of one person, {same.count(False):,} of two."

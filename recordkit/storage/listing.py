@@ -31,6 +31,10 @@ class Listing(dict[str, StoredFile]):
         super().__init__(sorted(files, key=lambda entry: entry[0]))
         self.hidden = sorted(set(hidden))
         """The relative paths of what is left out for the dot that starts its name. A folder's ends in a slash."""
+        self.own: list[str] = []
+        """The relative paths of the hidden files that recordkit keeps."""
+        self.outputs: list[str] = []
+        """The folders whose files were taken out of the listing, since recordkit wrote them."""
 
 
 def _is_hidden(entry: str) -> bool:
@@ -102,13 +106,17 @@ def list_folder(folder: str) -> list[str]:
 
 def walk(folder: str) -> Listing:
     """Every file below a folder. Links are followed, and a folder that cannot be read raises StorageError."""
-    files, hidden = [], []
+    files, hidden, own = [], [], []
     for path, file in (_walk_remote if is_remote(folder) else _walk_local)(folder):
         if file is not None:
             files.append((path, file))
         elif not _HOUSEKEEPING.fullmatch(name(path.rstrip("/"))):
             hidden.append(path)
-    return Listing(files, hidden)
+        elif name(path).startswith(".recordkit"):
+            own.append(path)
+    listing = Listing(files, hidden)
+    listing.own = own
+    return listing
 
 
 def _walk_remote(folder: str) -> Iterator[tuple[str, StoredFile | None]]:

@@ -9,6 +9,7 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, MASKS
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
+from recordkit.targets.target import Job
 
 
 def _quality(value: int) -> int:
@@ -48,10 +49,13 @@ def changes_images(settings: Settings) -> bool:
     return any(settings.is_changed(option) for option in IMAGE_OPTIONS)
 
 
-def checks_for(settings: Settings, origin: Origin) -> tuple[Policy, Fixes]:
+def checks_for(job: Job, origin: Origin) -> tuple[Policy, Fixes]:
     """What the options say about the records of one origin. A target adjusts these to its format."""
-    policy = Policy(
-        decode=not settings[FAST], exif=settings[EXIF], masks="required" if settings[MASKS] else "ignored"
-    ).for_origin(origin)
+    settings, classes = job.settings, job.inputs.classes
+    policy = Policy(decode=not settings[FAST], exif=settings[EXIF], masks="required" if settings[MASKS] else "ignored")
+    # The table of classes has judged every label that was indexed. The rules judge those of records that were not.
+    own = job.inputs.own_classes.get(origin.path)
+    labels = classes.labels if own and own.keys is None and classes.labels.names else None
+    policy = replace(policy.for_origin(origin), first_label=classes.numbering.first_id, label_map=labels)
     fixes = Fixes(keep_empty=settings[KEEP_EMPTY], max_side=settings[MAX_SIDE], draw_masks=settings[MASKS])
     return policy, replace(fixes, short_side=settings[SHORT_SIDE], quality=settings[QUALITY])

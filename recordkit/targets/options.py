@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from recordkit.core.errors import UsageError
+from recordkit.core.text import quoted
 from recordkit.layout.given_labels import given_label_map
 from recordkit.options.option import Option
-from recordkit.sources.classes import parse_renames
+
+
+def _renames(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        entries = [given] if isinstance(given, str) else given
+        pairs = [(old, new) for old, _, new in (entry.partition("=") for entry in entries)]
+    for old, new in pairs:
+        if not old.strip() or not new.strip():
+            raise UsageError(f"--rename takes OLD=NEW, with neither empty; got {quoted(old)} and {quoted(new)}")
+    return {old.strip(): new.strip() for old, new in pairs}
 
 
 def _fraction(value: float) -> float:
@@ -23,7 +36,7 @@ RENAME: Option[Any] = Option(
     "Rename or merge a class; may be repeated.",
     "OLD=NEW",
     is_repeated=True,
-    parse=parse_renames,
+    parse=_renames,
     topic="choosing",
 )
 LABEL_MAP: Option[Any] = Option(

@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from recordkit import storage
+from recordkit.classes.numbering import Numbering
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location, Sample, Size
+from recordkit.core.text import some_of
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import KEEP_EMPTY
 from recordkit.parallel import Runner
@@ -31,11 +33,12 @@ from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 from recordkit.targets.counts import Counts
 from recordkit.targets.options import VAL_BY, VAL_FRACTION
+from recordkit.targets.plan import Plan
 
 
 @dataclass
 class Job:
-    inputs: Inputs
+    inputs: Plan
     output: str
     """The output as the user named it, which may be a file in `folder`."""
     folder: str
@@ -82,6 +85,9 @@ class Stream(Protocol):
 
     def __iter__(self) -> Iterator[Mended]: ...
 
+    def describe_input(self) -> bytes:
+        """Equal for two streams only if they yield the same."""
+
     def refuse(self, defect: Defect) -> None:
         """Refuse the current record after all."""
 
@@ -99,11 +105,16 @@ class Writer:
     policy: Policy
     fixes: Fixes
 
+    @property
+    def copies_payloads(self) -> bool:
+        """Whether a record stays in its own schema, so that it need not be given what it lacks."""
+        return False
+
     def rules(self) -> Sequence[Rule]:
         return catalog.RULES
 
     def prepare(self, sample: Sample) -> Sample:
-        """The sample as the rules should see it: with the class ids of the output, for example."""
+        """The sample as the rules should see it, once it has the classes of the output."""
         return sample
 
     def refusal(self, record: Record) -> Defect | None:
@@ -184,6 +195,10 @@ class Target:
         """The files in the folder that would give way, as far as that is known before any work is done."""
         return ()
 
+    def numbering(self) -> Numbering:
+        """How the format numbers classes, and which are in the output already. By default they keep their ids."""
+        return Numbering(self.job.inputs.classes.first_label)
+
     def plan(self) -> Sequence[Piece]:
         raise NotImplementedError
 
@@ -198,6 +213,15 @@ class Target:
     def summary(self) -> Iterable[tuple[str, str]]:
         """What the text report says of the output, as names and values."""
         return [("output", self.job.output)]
+
+    def note_unlisted_neighbours(self, neighbours: Sequence[str]) -> None:
+        """`neighbours` are record files that stay in the output folder."""
+        classes = self.job.inputs.classes
+        if neighbours and not classes.numbering.earlier.names and (classes.stored.names or classes.is_renumbered):
+            self.job.report.notes.append(
+                f"{self.job.folder} also holds {some_of(neighbours, len(neighbours), 3)} without a list of classes, so "
+                "the ids there may mean other classes than these. Convert all splits in one run."
+            )
 
     def report_classes_not_in_val(self, classes_by_split: Sequence[Collection[ClassKey]]) -> None:
         """If --val-fraction has drawn the second split from the first, name each class that it did not get."""

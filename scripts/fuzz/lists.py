@@ -7,9 +7,10 @@ from io import BytesIO
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError
-from recordkit.core.sample import Sample
+from recordkit.core.sample import Location
 from recordkit.engine.choosing.exclusions import read_exclusions
 from recordkit.layout import class_list, labelmap
+from recordkit.sources.inputs import Inputs
 from scripts.fuzz import jobs
 from scripts.fuzz.mutations import in_json, in_text
 from scripts.fuzz.scratch import class_mask, file_with, folder_with, picture
@@ -18,8 +19,8 @@ from scripts.fuzz.target import Target
 
 def exclusions(data: bytes) -> None:
     with contextlib.suppress(RecordkitError):
-        read = read_exclusions([str(file_with("exclude", data))], ["a.tfrecord"])
-        read.require_matches(read.naming("a.tfrecord", 0, 3, Sample("cats/a.jpg", "7")))
+        read = read_exclusions([str(file_with("exclude", data))], Inputs(["a.tfrecord"]))
+        read.require_matches([named.demand for named in read.naming(Location("a.tfrecord", 3, 0, "cats/a.jpg", "7"))])
 
 
 def label_map(data: bytes) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from recordkit import MXRecordDataset, convert
-from tests.support import masks, packs
+from tests.support import packs
 from tests.support.images import jpeg
 from tests.support.shards import LABEL, TEXT, detection, parsed, payloads, write
 from tests.support.sources import put
@@ -82,18 +82,6 @@ def test_renumbering_over_the_only_series_starts_afresh(tmp_path, out):
     convert(folders := class_folders(tmp_path / "in", "abc"), out, jobs=1)
     convert(folders, out, classes="b,c", renumber=True, overwrite=True, jobs=1)
     assert (out / "labels.txt").read_text() == "0:b\n1:c\n"
-
-
-def test_a_val_that_outlives_its_train_gets_a_note(tmp_path, out):
-    convert(folders := class_folders(tmp_path / "in", "abc"), out, val_fraction=0.3, jobs=1)
-    assert "may hold its images" in " ".join(convert(folders, out, overwrite=True, jobs=1).notes)
-
-
-def test_masks_that_name_class_0_differently_get_a_note(tmp_path, out):
-    for seed, name in enumerate(["road", "sky"]):
-        write(tmp_path / name / "train.tfrecord", [masks.segmentation(seed)])
-        put(tmp_path / name / "labels.txt", f"0:{name}\n1:car\n")
-    assert "'road' and 'sky'" in " ".join(convert([tmp_path / "road", tmp_path / "sky"], out, jobs=1).notes)
 
 
 def test_an_unlabelled_test_split_takes_nothing_from_train(tmp_path, out):

@@ -10,7 +10,7 @@ from recordkit import MXRecordDataset, RecordkitError, audit, convert
 from recordkit.core.errors import UsageError
 from recordkit.reports.json import render
 from recordkit.sources import parts
-from recordkit.targets import spool
+from recordkit.targets.records import spool
 from tests.support import packs
 from tests.support.images import jpeg, pixels
 from tests.support.running import TESTDATA, found, snapshot

@@ -1,7 +1,6 @@
 """`show`: which records it chooses, what it draws, and what it says of that."""
 
 import json
-import shlex
 from collections import Counter
 
 import numpy as np
@@ -89,8 +88,8 @@ def test_random_records_come_from_all_files_and_follow_the_seed(shards):
 
 def test_a_caption_finds_its_record_again(shards):
     (record,) = chosen(shards, rule="box-inverted").records
-    file, *flags = shlex.split(sheet._locator(record, f"{shards}/"))
-    (found,) = json.loads(cli("show", shards / file, *flags, "--format", "json").stdout)["records"]
+    address = sheet._locator(record, f"{shards}/")
+    (found,) = json.loads(cli("show", shards, "--record", address, "--format", "json").stdout)["records"]
     assert (found["image"], found["findings"][0]["rule"], found["findings"][0]["box"]) == ("7.jpg", "box-inverted", 1)
 
 

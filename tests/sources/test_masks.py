@@ -91,7 +91,7 @@ def test_class_lists(tmp_path, name, text, colors):
     put(tmp_path / "train.txt", "a\n")
     (dataset,) = read(photos(tmp_path, "images/a.jpg", "masks/a.png")).datasets
     assert dataset.origin("train").label_map.names == {0: "sky", 1: "road"}
-    assert dataset.colours == colors
+    assert {c.colour: c.id for c in dataset.categories if c.colour is not None} == colors
 
 
 @pytest.mark.parametrize(("name", "images", "classes"), [("labelme_voc", 3, 21), ("datumaro_pairs", 2, 0)])

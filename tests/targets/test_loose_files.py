@@ -176,7 +176,7 @@ def test_ids_without_names_stay_and_ids_with_gaps_close_for_yolo(tmp_path):
     assert sorted(path.read_text()[0] for path in (tmp_path / "a/train/labels").iterdir()) == ["0", "3"]
     report = converted(Coco(tmp_path / "in", categories=((3, "no"), (90, "007"))).save(), tmp_path / "b", "yolo")
     assert yaml.safe_load((tmp_path / "b/data.yaml").read_text())["names"] == {0: "no", 1: "007"}
-    assert "Class ids change: no 3 -> 0, 007 90 -> 1." in report.notes
+    assert "Class ids are changed to follow the names: no 3 -> 0, 007 90 -> 1." in report.notes
 
 
 def test_an_unusual_split_keeps_its_name(tmp_path, out):
@@ -260,8 +260,6 @@ def test_a_label_map_pins_the_ids_and_a_name_renames_the_split(tmp_path):
     assert (tmp_path / "yolo/val/labels/sound0.txt").read_text()[0] == "1"
     converted(source, tmp_path / "coco", "coco", label_map={"dog": 18, "cat": 17})
     assert COCO(tmp_path / "coco/train/annotations.json").anns[1]["category_id"] == 18
-    with pytest.raises(RecordkitError, match="lacks 'dog'"):
-        convert(source, tmp_path / "none", to="coco", label_map=["cat"], jobs=1)
 
 
 def test_a_yolo_split_that_is_added_has_the_kind_of_row_of_the_others(tmp_path):

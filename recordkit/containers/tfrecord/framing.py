@@ -225,6 +225,13 @@ def digest(crcs: bytes | bytearray) -> str:
     return hashlib.sha256(crcs).hexdigest()
 
 
+def frame(payload: bytes) -> bytes:
+    if len(payload) > _MAX_PAYLOAD:
+        raise RecordkitError(f"a record of {len(payload):,} bytes is over the 2 GiB that protobuf can parse")
+    length = len(payload).to_bytes(8, "little")
+    return b"".join((length, _CRC.pack(masked_crc(length)), payload, _CRC.pack(masked_crc(payload))))
+
+
 class Writer:
     """Frames payloads and hands the bytes to `write`."""
 
@@ -239,12 +246,9 @@ class Writer:
         return len(self.crcs) // _CRC.size
 
     def write(self, payload: bytes) -> None:
-        if len(payload) > _MAX_PAYLOAD:
-            raise RecordkitError(f"a record of {len(payload):,} bytes is over the 2 GiB that protobuf can parse")
-        length, crc = len(payload).to_bytes(8, "little"), _CRC.pack(masked_crc(payload))
-        self.crcs += crc
-        for piece in (length + _CRC.pack(masked_crc(length)), payload, crc):
-            self._emit(self._compressor.compress(piece) if self._compressor else piece)
+        framed = frame(payload)
+        self.crcs += framed[-_CRC.size :]
+        self._emit(self._compressor.compress(framed) if self._compressor else framed)
 
     def finish(self) -> None:
         if self._compressor:

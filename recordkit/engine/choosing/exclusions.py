@@ -10,12 +10,18 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
+import numpy as np
 
 from recordkit import storage
+from recordkit.containers.recordio.index import index_file
+from recordkit.core.address import Address
 from recordkit.core.errors import UsageError
-from recordkit.core.sample import Sample
+from recordkit.core.sample import Location
 from recordkit.core.text import decode_text, numbered_lines, quoted, some_of, valid_unicode
+from recordkit.engine.index import Named
 from recordkit.rules.dataset.copies import ConflictingDuplicate
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import rows_of_file
 
 _SUFFIXES_OF_DATA = (".bin", ".rec", ".record", ".tfrecord", ".tfrecords", ".zip")
 _COMMENT = re.compile(r"(^|\s+)#.*")
@@ -45,56 +51,78 @@ class Exclusions:
 
     demands: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each demand, its file and how to speak of it if it matches nothing."""
-    names: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    """The demands that have each name, id or key."""
-    records: dict[tuple[str, int], list[str]] = field(default_factory=lambda: defaultdict(list))
-    """The reports that have each record, by the path of the input and the offset."""
-    images: dict[tuple[str | None, str | None], set[tuple[str, str]]] = field(default_factory=lambda: defaultdict(set))
+    names: dict[str, list[Named]] = field(default_factory=dict)
+    """What asks for each name, path, id or key."""
+    records: dict[tuple[str, int], list[Named]] = field(default_factory=dict)
+    """What asks for each record of a file, by the path of the input and the offset."""
+    images: dict[tuple[str | None, str | None], set[tuple[str, str]]] = field(default_factory=dict)
     """For the name and id of an image of a dataset: each report that has it at fault, and in which annotation file."""
     notes: list[str] = field(default_factory=list)
     """What the user might expect to be left out, and is not."""
+    indexed: set[str] = field(default_factory=set)
+    """The inputs whose records have keys."""
 
-    def naming(self, file: str, offset: int | None, key: int | None, sample: Sample) -> Sequence[str]:
-        """The demands that name an example."""
-        if not self.demands:
-            return ()
-        name = valid_unicode(sample.name or "")
-        if offset is None:
-            reported = self.images.get((name or None, sample.image_id), ())
-            found = [report for report, path in reported if _may_be(path, file)]
+    def naming(self, place: Location) -> list[Named]:
+        name = valid_unicode(place.image or "")
+        if place.offset is None:
+            reported = self.images.get((name or None, place.image_id), ())
+            found = [Named(report) for report, path in reported if _may_be(path, place.file)]
         else:
-            found = list(self.records.get((file, offset), ()))
+            found = list(self.records.get((place.file, place.offset), ()))
         if not self.names:
             return found
-        number = sample.image_id or (None if key is None else str(key))
-        spellings = _endings(storage.split_url(sample.image_file.path).path if sample.image_file else name)
+        has_key = place.record is not None and (place.offset is None or place.file in self.indexed)
+        number = place.image_id or (str(place.record) if has_key else None)
+        paths = [
+            valid_unicode(place.address or ""),
+            *endings(storage.split_url(place.path).path if place.path else name),
+        ]
         # A bare number means an id where there are ids, and not a file that happens to be called so.
         stem = storage.stem(name) if name and not (number and storage.stem(name).isdecimal()) else ""
-        return found + [demand for own in (name, number, *spellings, stem) if own for demand in self.names.get(own, ())]
+        spellings = dict.fromkeys([name, number, *paths[place.offset is not None :], stem])
+        return found + [named for own in spellings if own for named in self.names.get(own, ())]
 
     def require_matches(self, matched: Collection[str]) -> None:
         unmatched = [where for demand, where in self.demands.items() if demand not in matched]
         if unmatched:
             path = unmatched[0][0]
             own = [text for file, text in unmatched if file == path]
-            cause = own[0] if path in self.demands else f"no image has the name, id or key {some_of(own, len(own))}"
+            cause = (
+                own[0]
+                if path in self.demands
+                else f"no image has the address, name, id or key {some_of(own, len(own))}"
+            )
             raise UsageError(f"--exclude {path}: {cause}")
 
-    def add_list(self, path: str, text: str) -> None:
-        count = len(self.demands)
+    def add_list(self, path: str, text: str, inputs: Inputs) -> None:
+        count, input_for = len(self.demands), functools.cache(lambda reported: same_file(reported, inputs.schemas))
+        numbered: dict[str, list[tuple[int, Named]]] = defaultdict(list)
         for number, line in numbered_lines(text):
             demand, entry = f"{path}:{number}", _COMMENT.sub("", line)
             for spelling in {entry, line} - {""}:  # A file's name may hold a `#` too.
-                self.names[spelling.strip('"').replace("\\", "/").removeprefix("./")].append(demand)
+                spelling = spelling.strip('"').replace("\\", "/").removeprefix("./")
+                address = Address.parse(spelling)
+                if address.record is not None and (file := input_for(address.path)):
+                    numbered[file].append((address.record, Named(demand, address.box)))
+                    continue
+                self.names.setdefault(spelling, []).append(Named(demand))
+                if address.box is not None:
+                    self.names.setdefault(spelling.rpartition(":")[0], []).append(Named(demand, address.box))
             if entry:
                 self.demands[demand] = path, f"{quoted(entry)} (line {number})"
+        for own in (file for file in inputs.files if file.path in numbered and not file.defect):
+            rows = rows_of_file(inputs.origin(own), own)
+            rows = rows.take(np.flatnonzero(np.isin(rows.numbers, [record for record, _ in numbered[own.path]])))
+            offsets = dict(zip(rows.numbers.tolist(), rows.offsets.tolist(), strict=True))
+            for record, named in numbered[own.path]:
+                self.records.setdefault((own.path, offsets.get(record, -1)), []).append(named)
         if len(self.demands) == count:
             self.notes.append(f"--exclude {path} is empty, and leaves out nothing.")
 
     def add_report(self, path: str, report: _Report, record_files: Collection[str]) -> None:
         placed = [f for f in report.findings if f.offset is not None or f.image or f.image_id]
         failures = [f for f in placed if f.severity in ("error", report.fail_on)]
-        input_for = functools.cache(lambda reported: _same_file(reported, record_files))
+        input_for = functools.cache(lambda reported: same_file(reported, record_files))
         for finding in failures:
             places: list[_Place] = [finding]
             if finding.other and finding.rule == ConflictingDuplicate.name:
@@ -103,9 +131,9 @@ class Exclusions:
                 places = [finding.other]  # The copy that is named lies in a benchmark, or another file that stays.
             for place in places:
                 if place.offset is None:
-                    self.images[place.image, place.image_id].add((path, place.file))
+                    self.images.setdefault((place.image, place.image_id), set()).add((path, place.file))
                 else:
-                    self.records[input_for(place.file), place.offset].append(path)
+                    self.records.setdefault((input_for(place.file), place.offset), []).append(Named(path))
         if failures:
             kind = "errors" if report.fail_on == "error" else "findings"
             self.demands[path] = path, f"none of its {kind} is in a record of these inputs"
@@ -121,8 +149,8 @@ class Exclusions:
             )
 
 
-def read_exclusions(paths: Sequence[str] | None, record_files: Collection[str]) -> Exclusions:
-    exclusions = Exclusions()
+def read_exclusions(paths: Sequence[str] | None, inputs: Inputs) -> Exclusions:
+    exclusions = Exclusions(indexed={f.path for f in inputs.files if paths and f.is_recordio and index_file(f)})
     for path in dict.fromkeys(paths or ()):
         if storage.is_folder(path) or storage.suffix(path) in _SUFFIXES_OF_DATA:
             raise UsageError(
@@ -136,17 +164,17 @@ def read_exclusions(paths: Sequence[str] | None, record_files: Collection[str]) 
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise UsageError(f"--exclude {path} is neither a list nor the JSON report of an audit: {error}") from None
         if report is None:
-            exclusions.add_list(path, text)
+            exclusions.add_list(path, text, inputs)
         else:
-            exclusions.add_report(path, report, record_files)
+            exclusions.add_report(path, report, inputs.schemas)
     return exclusions
 
 
-def _same_file(reported: str, paths: Collection[str]) -> str:
+def same_file(reported: str, paths: Collection[str]) -> str:
     """The audit may have run in another folder, so a path that leads nowhere counts by how it ends."""
     if _exists(reported):
         return next((path for path in paths if storage.absolute(path) == storage.absolute(reported)), "")
-    for ending in _endings(reported):
+    for ending in endings(reported):
         if len(fitting := [path for path in paths if f"/{storage.absolute(path)}".endswith(f"/{ending}")]) == 1:
             return fitting[0]
     return ""
@@ -163,7 +191,7 @@ def _exists(reported: str) -> bool:
     return storage.is_remote(reported) or os.path.exists(reported)
 
 
-def _endings(path: str) -> list[str]:
+def endings(path: str) -> list[str]:
     """The path, and what is left of it as each folder is taken off its start."""
     parts = path.replace("\\", "/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]

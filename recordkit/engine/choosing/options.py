@@ -35,8 +35,8 @@ EXCLUDE: Option[Any] = Option(
     "exclude",
     str,
     None,
-    "Leave out the image names, ids or .rec keys in this file, or the records that failed the audit of this JSON "
-    "report: those with errors, and after --fail-on warning those with warnings too. May be repeated.",
+    "Leave out the addresses, image names, ids or .rec keys in this file, or the records that failed the audit of "
+    "this JSON report: those with errors, and after --fail-on warning those with warnings too. May be repeated.",
     "FILE",
     is_repeated=True,
     parse=lambda given: storage.as_list(given) if given else None,

@@ -1,160 +1,142 @@
-"""Which examples are kept, and in which split."""
+"""Which records are kept, and in which split. Each choice is a mask over the columns of the index."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from recordkit.classes.merging import Class
+from recordkit.classes.table import ClassTable
+from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
-from recordkit.core.sample import Sample
-from recordkit.engine.choosing.census import Census, marks_of_samples
-from recordkit.engine.choosing.merging import Class, MergedClasses
-from recordkit.engine.choosing.spaces import ClassSpace
+from recordkit.core.report import ReportFields
+from recordkit.core.text import some_of, valid_unicode
 from recordkit.engine.choosing.splits import set_aside
 from recordkit.engine.copies import first_copies
+from recordkit.engine.index import Flags, Index, Numbers
+from recordkit.layout.splits import role_of
 from recordkit.parallel import Runner
-from recordkit.sources.dataset import Dataset
-from recordkit.sources.parts import SAMPLES_PER_PART, ByteRange, Part, SampleList, batches
+from recordkit.rules.dataset.fingerprints import photos_with_augmentations
+from recordkit.sources.parts import Part, SampleList
+from recordkit.targets.plan import Unwanted
 
-Flags = NDArray[np.bool_]
+_NO_CLASS = -1
 
 
-@dataclass(eq=False)
-class ExampleRows:
-    """The examples of one byte range, or of one split of a dataset."""
+class Selection:
+    def __init__(self, index: Index, table: ClassTable, needs_a_class: bool) -> None:
+        """With `needs_a_class`, a record without an object of a chosen class is going to be refused."""
+        self._index, self._classes, self.needs_a_class = index, table.all, needs_a_class
+        names = [part.origin.split_name or "train" for part in index.parts]
+        self.splits = list(dict.fromkeys(names))
+        self._split_of_row = np.array([self.splits.index(name) for name in names], np.int16).repeat(index.sizes)
+        places = {entry: place for place, entry in enumerate(self._classes)}
+        of_key = [places.get(table.class_of(own, key), _NO_CLASS) for own, key in index.keys]  # type: ignore[arg-type]
+        self._object_classes = np.array(of_key, np.int32)[index.object_keys]
+        self.is_kept, self._is_val = np.ones(len(index), bool), np.zeros(len(index), bool)
+        self._divided: str | None = None
 
-    part: Part
-    split: str
-    space: ClassSpace
-    census: Census
-    dataset: Dataset | None = None
-    classes: list[frozenset[Class]] = field(default_factory=list)
-    """The merged classes of each entry of `census.contents`."""
+    @property
+    def left_out(self) -> int:
+        return int((~self.is_kept).sum())
 
-    def __post_init__(self) -> None:
-        self.is_kept: Flags = np.ones(len(self.census), bool)
-        self.is_kept[self.census.excluded] = False
-        self.is_val: Flags = np.zeros(len(self.census), bool)
+    def exclude_named(self, report: ReportFields) -> dict[str, Unwanted]:
+        """Leave out the records that --exclude names, and give the objects that it names as the plan has them."""
+        objects: dict[str, Unwanted] = defaultdict(lambda: defaultdict(set))
+        addresses, ends = dict[str, None](), self._index.sizes.cumsum()
+        for row, place, named in self._index.named:
+            address = valid_unicode(place.address or place.file)
+            if named.box is None:
+                self.is_kept[row], addresses[address] = False, None
+            else:
+                path = self._index.parts[int(ends.searchsorted(row, "right"))].origin.path
+                objects[path][place.path or place.offset or 0].add(named.box)
+                addresses[f"{address}:{named.box}"] = None
+        if addresses:
+            report.details["excluded"] = list(addresses)
+            report.notes.append(f"--exclude names {some_of(addresses, len(addresses))}.")
+        return {path: dict(records) for path, records in objects.items()}
 
-    def count_images(self, classes: MergedClasses) -> None:
-        """Add the kept examples to the `images` of their classes."""
-        class_of = functools.cache(lambda key: classes.of(self.space, self.space.category_of(key)))
-        self.classes = [
-            frozenset(filter(None, map(class_of, self.space.keys_in(contents)))) for contents in self.census.contents
-        ]
-        numbers = np.asarray(self.census.content_numbers)[self.is_kept]
-        for entries, count in zip(
-            self.classes, np.bincount(numbers, minlength=len(self.classes)).tolist(), strict=True
-        ):
-            for entry in entries:
-                entry.images += count
-
-    def objects_left_out(self, classes: MergedClasses) -> int:
-        counts = self.census.classes.items() if self.space.task == "detection" else ()
-        found = ((classes.of(self.space, self.space.category_of(key)), count) for key, count in counts)
-        return sum(count for entry, count in found if entry and not entry.is_kept)
-
-    def spread(self, by_contents: Sequence[Any], kind: type = bool) -> NDArray[Any]:
-        """A value for each example, from one for each of the census's contents."""
-        return np.array(by_contents, kind)[np.asarray(self.census.content_numbers, np.intp)]
-
-    def has_a_kept_class(self) -> Flags:
-        return self.spread([any(entry.is_kept for entry in entries) for entries in self.classes])
+    def count_images(self) -> None:
+        """Give each class the number of kept records that have it."""
+        rows, count = self._index.object_rows, len(self._classes)
+        is_counted = self.is_kept[rows] & (self._object_classes != _NO_CLASS)
+        pairs = np.unique(rows[is_counted].astype(np.int64) * count + self._object_classes[is_counted])
+        for entry, images in zip(self._classes, np.bincount(pairs % max(count, 1), minlength=count), strict=True):
+            entry.images = int(images)
 
     def has_only_unwanted_classes(self) -> Flags:
-        has_a_class: Flags = self.spread([bool(entries) for entries in self.classes])
-        return has_a_class & ~self.has_a_kept_class()
+        has_a_class = self._index.rows_with(self._object_classes != _NO_CLASS)
+        return has_a_class & ~self._index.rows_with(self._is_wanted())
 
-    def is_hopeful(self, needs_a_class: bool) -> Flags:
-        """Whether each example is likely to be written, as far as that shows before its image is decoded."""
-        is_whole: Flags = self.spread([contents is not None for contents in self.census.contents])
-        return is_whole & self.has_a_kept_class() if needs_a_class else is_whole
+    def boxes_of_unwanted_classes(self) -> int:
+        is_box = np.array([own.task == "detection" for own, _ in self._index.keys], bool)[self._index.object_keys]
+        return int((is_box & (self._object_classes != _NO_CLASS) & ~self._is_wanted()).sum())
 
-    def kept_parts(self, flags: Flags) -> Iterator[Part]:
-        if isinstance(self.part, SampleList):
-            yield from (SampleList(self.part.origin, some) for some in batches(self.samples(flags), SAMPLES_PER_PART))
-        elif flags.any():
-            yield self.byte_range(flags)
+    def keep_at_most(self, limit: int, seed: int | None) -> None:
+        """Keep `limit` records of each split: a random sample, or the first ones if there is no seed."""
+        is_candidate = self.is_kept & self._is_likely()
+        for split in range(len(self.splits)):
+            rows = np.flatnonzero(is_candidate & (self._split_of_row == split))
+            if len(rows) > limit:
+                self.is_kept[self._split_of_row == split] = False
+                self.is_kept[rows[:limit] if seed is None else rows[random_order(len(rows), seed, 2)[:limit]]] = True
 
-    def samples(self, flags: Flags) -> list[Sample]:
-        assert isinstance(self.part, SampleList)
-        return [sample for sample, is_wanted in zip(self.part.samples, flags.tolist(), strict=True) if is_wanted]
+    def divide(self, split: str, fraction: float, seed: int, by_class: bool, near: bool, runner: Runner) -> None:
+        """Make train and val of one split. Copies of an image stay on one side."""
+        self._divided, members = split, self.is_kept & (self._split_of_row == self.splits.index(split))
+        if by_class:  # One photo under two identities must not chain them together, so only the classes count.
+            groups = [self._only_classes(members)]
+        else:
+            images, photos = self._index.hashes(members, runner)
+            groups = [images, photos_with_augmentations(photos), *([self._pictures(members, runner)] if near else [])]
+        self._is_val[members] = set_aside(self._is_likely()[members], [own[members] for own in groups], fraction, seed)
 
-    def byte_range(self, flags: Flags) -> ByteRange:
-        assert isinstance(self.part, ByteRange)
-        return dataclasses.replace(self.part, only=np.asarray(self.census.offsets, np.int64)[flags])
+    def classes_in_val(self) -> set[Class]:
+        numbers = np.unique(self._object_classes[self._is_val[self._index.object_rows] & self._is_wanted()])
+        return {self._classes[number] for number in numbers.tolist()}
 
+    def parts_by_split(self) -> dict[str, list[Part]]:
+        others = [name for name in self.splits if name != self._divided]
+        splits: dict[str, list[Part]] = {name: [] for name in (["train", "val", *others] if self._divided else others)}
+        columns = np.stack([self.is_kept & ~self._is_val, self._is_val, self._is_likely()], axis=1)
+        for part, flags in self._index.by_part(columns):
+            name = part.origin.split_name or "train"
+            part = replace(part, is_likely=flags[:, 2]) if isinstance(part, SampleList) else part
+            for column, split in enumerate(["train", "val"] if name == self._divided else [name]):
+                if flags[:, column].any() or not len(flags):
+                    origin = (
+                        replace(part.origin, split=role_of(split), split_name=split) if self._divided else part.origin
+                    )
+                    splits[split].append(replace(part.take(np.flatnonzero(flags[:, column])), origin=origin))
+        return splits
 
-def keep_at_most(limit: int, rows: Sequence[ExampleRows], needs_a_class: bool, seed: int | None) -> None:
-    """Keep `limit` examples in the rows of one split: a random sample, or the first ones if there is no seed."""
-    candidates = np.flatnonzero(np.concatenate([some.is_kept & some.is_hopeful(needs_a_class) for some in rows]))
-    if len(candidates) <= limit:
-        return
-    flags = np.zeros(sum(len(some.census) for some in rows), bool)
-    flags[candidates[:limit] if seed is None else candidates[random_order(len(candidates), seed, 2)[:limit]]] = True
-    for some, own in zip(rows, _cut(flags, [len(some.census) for some in rows]), strict=True):
-        some.is_kept &= own
+    def _is_wanted(self) -> Flags:
+        """For each object. The last entry is that of _NO_CLASS."""
+        is_wanted: Flags = np.array([*(entry.is_kept for entry in self._classes), False])[self._object_classes]
+        return is_wanted
 
+    def _is_likely(self) -> Flags:
+        """Whether each record is likely to be written, as far as that shows before its image is decoded."""
+        index = self._index
+        return index.is_whole & index.rows_with(self._is_wanted()) if self.needs_a_class else index.is_whole
 
-def divide(
-    rows: Sequence[ExampleRows],
-    fraction: float,
-    seed: int,
-    needs_a_class: bool,
-    by_class: bool,
-    near: bool,
-    runner: Runner,
-) -> None:
-    """Set `is_val` in the rows of one split. Copies of an image stay on one side."""
-    samples = [sample for some in rows if some.dataset for sample in some.samples(some.is_kept)]
-    own_marks = [iter(marks) for marks in marks_of_samples(samples, [some.census for some in rows], runner)]
-    columns: list[list[NDArray[Any]]] = [[], []]
-    for some in rows:
-        for column, own, stored in zip(
-            columns, own_marks, (some.census.image_marks, some.census.photo_marks), strict=True
-        ):
-            count = int(some.is_kept.sum())
-            column.append(
-                np.fromiter(own, np.uint64, count) if some.dataset else np.asarray(stored, np.uint64)[some.is_kept]
-            )
-    marks = list(map(np.concatenate, columns))
-    if by_class:
-        # One photo under two identities must not chain them together.
-        marks = [np.concatenate([_class_marks(some)[some.is_kept] for some in rows])]
-    elif near:
-        marks.append(_picture_marks(rows, runner))
-    is_hopeful = np.concatenate([some.is_hopeful(needs_a_class)[some.is_kept] for some in rows])
-    is_val = set_aside(is_hopeful, marks, fraction, seed)
-    for some, own_flags in zip(rows, _cut(is_val, [int(some.is_kept.sum()) for some in rows]), strict=True):
-        some.is_val[some.is_kept] = own_flags
+    def _only_classes(self, members: Flags) -> Numbers:
+        """The class of each record, from 1. One with boxes of several classes is refused later, and joins the first."""
+        rows, classes = self._index.object_rows[self._is_wanted()], self._object_classes[self._is_wanted()] + 1
+        groups = np.zeros(len(members), np.int64)
+        groups[rows[::-1]] = classes[::-1]
+        is_listed = np.array([own.task == "classification" for own, _ in self._index.keys], bool)
+        is_listed = is_listed[self._index.object_keys[self._is_wanted()]]
+        if (members[rows] & is_listed & (groups[rows] != classes)).any():
+            raise UsageError("--val-by class needs one class for each image, and some of these have several")
+        return groups
 
-
-def classes_in_val(rows: Sequence[ExampleRows]) -> set[Class]:
-    numbers = ((some, Counter(np.asarray(some.census.content_numbers)[some.is_val].tolist())) for some in rows)
-    return {entry for some, counts in numbers for number in counts for entry in some.classes[number]}
-
-
-def _class_marks(rows: ExampleRows) -> NDArray[Any]:
-    return rows.spread([min(map(id, entries), default=0) for entries in rows.classes], np.uint64)
-
-
-def _picture_marks(rows: Sequence[ExampleRows], runner: Runner) -> NDArray[Any]:
-    is_example = [some.is_kept.copy() for some in rows]
-    for some, flags in zip(rows, is_example, strict=True):
-        flags[some.census.damaged] = False
-    parts = [part for some, flags in zip(rows, is_example, strict=True) for part in some.kept_parts(flags)]
-    among_kept = np.concatenate([flags[some.is_kept] for some, flags in zip(rows, is_example, strict=True)])
-    marks = np.zeros(len(among_kept), np.int64)
-    marks[among_kept] = np.asarray(first_copies(parts, runner), np.int64) + 1
-    return marks
-
-
-def _cut(flags: Flags, lengths: Sequence[int]) -> list[Flags]:
-    return np.split(flags, np.cumsum(lengths)[:-1])
+    def _pictures(self, members: Flags, runner: Runner) -> Numbers:
+        """Equal for the records that show one picture, in whatever bytes."""
+        wanted, groups = members & self._index.is_readable, np.zeros(len(members), np.int64)
+        taken = (part.take(np.flatnonzero(flags)) for part, flags in self._index.by_part(wanted) if flags.any())
+        groups[wanted] = np.asarray(first_copies([some for part in taken for some in part.cut()], runner)) + 1
+        return groups

@@ -3,45 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recordkit import storage
-from recordkit.containers.files import RecordFile
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
-from recordkit.layout import naming
-from recordkit.layout.splits import TRAIN_AND_VAL, split_in, splits_of
+from recordkit.layout.splits import split_in
+from recordkit.schemas.batch import Origin
+from recordkit.schemas.schema import Task
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import Part, SampleList
+from recordkit.sources.splits import choose_split
 
 
-def split_names_of_files(files: Sequence[RecordFile]) -> dict[str, str]:
-    """The split of each file, by its path. One that names no split is train, unless it lies beside train."""
-    series = {file.path: _series_name(file.path) for file in files}
-    with_train = {storage.parent(file.path) for file in files if split_in(storage.name(file.path)) == "train"}
-    splits = splits_of(series)
-    by_split: dict[str | None, set[str]] = {}
-    by_folder: dict[tuple[str, str | None], set[str]] = {}
-    for path, name in series.items():
-        by_split.setdefault(splits[path], set()).add(name)
-        by_folder.setdefault((storage.parent(path), splits[path]), set()).add(name)
-    names = {}
-    for path, name in series.items():
-        split = splits[path]
-        if split:
-            # Two sets to evaluate on, such as validation_matched and validation_mismatched, stay two.
-            is_one_of_several = split != "train" and len(by_folder[storage.parent(path), split]) > 1
-            names[path] = name if (by_split[split] == {name} or is_one_of_several) and split_in(name) else split
-        else:
-            is_beside = storage.parent(path) in with_train
-            names[path] = name if name and (is_beside or TRAIN_AND_VAL in name.lower()) else "train"
-    return names
+def parts_with_splits(inputs: Inputs, image_set: str | None, task: Task | None, keeps_tasks: bool) -> list[Part]:
+    """The parts in the image set, with the split and the task that each has in the output."""
+    parts = inputs.wholes() + [SampleList(d.origin("train"), []) for d in inputs.datasets if not d.splits]
+    in_files = dict.fromkeys(part.origin.split_name or "train" for part in parts if part.origin.file)
+    if image_set and in_files:  # Datasets were read with it.
+        wanted = {name for name in in_files if image_set in (name, split_in(name))}
+        in_files = dict.fromkeys(wanted or choose_split(in_files, image_set, inputs.paths[0]))
+        parts = [part for part in parts if not part.origin.file or (part.origin.split_name or "train") in in_files]
+    common = common_names([in_files, *(dataset.splits for dataset in inputs.datasets)])
 
+    def as_in_output(origin: Origin) -> Origin:
+        name = common.get(origin.split_name or "train", origin.split_name)
+        own_task = origin.task if keeps_tasks else task
+        return replace(origin, split_name=name, task=own_task, label_map=None, stated_classes=None)
 
-def _series_name(path: str) -> str:
-    """TFDS has the suffix before the shard's number."""
-    return storage.name(naming.series_of(path)).removesuffix(".tfrecord").removesuffix(".record")
+    return [replace(part, origin=as_in_output(part.origin)) for part in parts]
 
 
 def common_names(splits_of_inputs: Sequence[Iterable[str]]) -> dict[str, str]:
@@ -69,22 +62,22 @@ def split_to_divide(names: Sequence[str]) -> str:
 
 
 def set_aside(
-    is_hopeful: NDArray[np.bool_], marks: Iterable[NDArray[Any]], fraction: float, seed: int
+    is_likely: NDArray[np.bool_], columns: Iterable[NDArray[Any]], fraction: float, seed: int
 ) -> NDArray[np.bool_]:
-    """Which examples go to val. Those that share a mark other than 0 stay together, and train is never emptied."""
-    leaders, groups = np.unique(_leaders(len(is_hopeful), [m for m in marks if m.any()]), return_inverse=True)
+    """Which examples go to val. Those that share a value other than 0 stay together, and train is never emptied."""
+    leaders, groups = np.unique(_leaders(len(is_likely), [c for c in columns if c.any()]), return_inverse=True)
     order = random_order(len(leaders), seed, 1)[:-1]
-    sizes = np.bincount(groups, is_hopeful, len(leaders))[order]
-    wanted = max(1, round(fraction * int(is_hopeful.sum())))
+    sizes = np.bincount(groups, is_likely, len(leaders))[order]
+    wanted = max(1, round(fraction * int(is_likely.sum())))
     is_chosen = np.zeros(len(leaders), bool)
     is_chosen[order[sizes.cumsum() - sizes < wanted]] = True
     return is_chosen[groups]
 
 
-def _leaders(count: int, marks: Sequence[NDArray[Any]]) -> NDArray[np.intp]:
-    """For each example, the first one that a chain of shared marks leads to."""
+def _leaders(count: int, columns: Sequence[NDArray[Any]]) -> NDArray[np.intp]:
+    """For each example, the first one that a chain of shared values leads to."""
     leaders = np.arange(count)
-    sharing = [(np.flatnonzero(row), np.unique(row[row != 0], return_inverse=True)[1]) for row in marks]
+    sharing = [(np.flatnonzero(row), np.unique(row[row != 0], return_inverse=True)[1]) for row in columns]
     while True:
         before = leaders.copy()
         for members, numbers in sharing:

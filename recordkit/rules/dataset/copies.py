@@ -60,7 +60,7 @@ class NearDuplicate(CopyRule):
         "brightened."
     )
     symptom = "The picture weighs double, and a random split may put one copy in train and one in val."
-    fix = "`recordkit repair --drop-duplicates --near-duplicates` keeps the first copy."
+    fix = "`recordkit repair --drop-duplicates --near-duplicates` keeps the largest copy."
     subject = DuplicateImage.subject
     needs = Need(
         lambda policy: policy.near_duplicates,
@@ -86,7 +86,7 @@ def _has_thumbnail(record: Inspection) -> object:
 class SplitLeak(CopyRule):
     name = "split-leak"
     finds = (
-        "The same image in two of the splits train, val and test. A verification `.bin` counts as a test split. With "
+        "The same image in two splits, such as train and val. A verification `.bin` counts as a test split. With "
         "`--near-duplicates`, also a copy that was resized or saved anew. Roboflow's augmentations of one photo are "
         "told by their names."
     )

@@ -50,6 +50,7 @@ class Entry(NamedTuple):
     label: int | None
     """The class of the whole image, like `name`."""
     name: str | None
+    pixels: int
 
 
 class _Run(NamedTuple):
@@ -111,9 +112,9 @@ class Fingerprints(Evidence):
         if batch.policy.near_duplicates:
             self.thumbnails.add(records, len(self.images))
         for entry, record in enumerate(records, len(self.images)):
-            if photo := photo_hash(record.sample.name):
+            if ".rf." in (record.sample.name or ""):
                 self.augmented.append(entry)
-                self.photos.append(photo)
+                self.photos.append(photo_hash(record.sample.name))
         images = [record.sample.image or b"" for record in records]
         self.images.frombytes(_fingerprints(images, 0))
         if any(ids := [record.record.place.image_id for record in records]):
@@ -142,8 +143,9 @@ class Fingerprints(Evidence):
     def settle(self, reread: Reread) -> None:
         def read(entries: Sequence[int], function: Callable[[Sample], Any]) -> Iterable[Any]:
             wanted: dict[int, list[int]] = defaultdict(list)
-            for part, position in map(self.position, entries):
-                wanted[part].append(position)
+            for entry in entries:
+                (part, position), offset = self.position(entry), self.entry(entry).place.offset
+                wanted[part].append(position if offset is None else offset)
             return reread(wanted, function)
 
         self.near_pairs = self.thumbnails.same_pictures(np.frombuffer(self.images, np.uint64), read)
@@ -153,9 +155,9 @@ class Fingerprints(Evidence):
         return {run.group for run in self._runs}
 
     def entry(self, entry: int) -> Entry:
-        run, (_, label, name, record, offset, image, image_id, file) = self._row(entry)
-        place = Location(file or run.group.path, record, offset, image, image_id)
-        return Entry(place.renumbered(run.first_record), run.group, label, name)
+        run, (_, label, name, record, offset, image, image_id, file, path, pixels) = self._row(entry)
+        place = Location(file or run.group.path, record, offset, image, image_id, path)
+        return Entry(place.renumbered(run.first_record), run.group, label, name, pixels)
 
     def position(self, entry: int) -> tuple[int, int]:
         """The number of an entry's part, and how many records come before it there."""
@@ -178,9 +180,12 @@ def _pack_rows(records: Sequence[Inspection], positions: Sequence[int], origin: 
     names, path = origin.label_map.names if origin.label_map else {}, origin.path
     rows: list[tuple[Any, ...]] = []
     for position, record in zip(positions, records, strict=True):
-        (file, number, offset, image, image_id), label = record.record.place, record.sample.label
+        (file, number, offset, image, image_id, own), label = record.record.place, record.sample.label
         name = record.sample.label_name or (None if label is None else names.get(label))
-        rows.append((position, label, name, number, offset, image, image_id, None if file == path else file))
+        pixels = info.width * info.height if (info := record.picture.info) else 0
+        rows.append(
+            (position, label, name, number, offset, image, image_id, None if file == path else file, own, pixels)
+        )
     try:
         return msgspec.msgpack.encode(rows)
     except UnicodeEncodeError:  # A file name that is not UTF-8.
@@ -196,11 +201,19 @@ def _fingerprints(values: Sequence[bytes], salt: int) -> bytes:
 
 
 def photo_hash(name: str | None) -> int:
-    """Equal for Roboflow's augmentations of one photo, which it calls `PHOTO.rf.HASH.jpg`. It is 0 for other names."""
-    if not name or ".rf." not in name:
-        return 0
-    photo = name.partition(".rf.")[0].replace("\\", "/").rpartition("/")[2]
-    return int.from_bytes(hashlib.sha256(ascii(photo).encode()).digest()[:8], "little")
+    """A hash of a photo's name, which Roboflow keeps in those of its augmentations: `x_jpg.rf.HASH.jpg` for `x.jpg`.
+
+    The lowest bit says that the name is that of an augmentation.
+    """
+    photo, is_augmented, _ = (name or "").replace("\\", "/").rpartition("/")[2].partition(".rf.")
+    digest = hashlib.blake2b(ascii(photo.replace(".", "_")).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little") & ~1 | bool(is_augmented) if photo else 0
+
+
+def photos_with_augmentations(hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Equal for a photo and its augmentations. It is 0 for the others, which may share a name by chance."""
+    photos = hashes | np.uint64(1)
+    return np.where(np.isin(photos, hashes[hashes == photos]), photos, np.uint64(0))
 
 
 def repeats(values: NDArray[np.uint64]) -> Iterator[tuple[int, int]]:

@@ -51,16 +51,19 @@ def families(prints: Fingerprints) -> Iterator[list[int]]:
     return ([first, *later] for first, later in members.items())
 
 
-def twins_of(prints: Fingerprints) -> Iterator[Twins]:
+def twins_of(prints: Fingerprints, keeps_largest: bool = False) -> Iterator[Twins]:
+    """The original of a picture is its first copy, or with `keeps_largest` the first of those with most pixels."""
     names = functools.cache(lambda group: read_class_names(group.path) if group.is_pack else {})
-    return (twins for family in families(prints) for twins in _twins_in(family, prints, names))
+    for family in families(prints):
+        ordered = sorted(family, key=lambda entry: -prints.entry(entry).pixels) if keeps_largest else family
+        yield from _twins_in(ordered, prints, names)
 
 
 def _twins_in(family: list[int], prints: Fingerprints, names: Callable[[Group], dict[int, str]]) -> Iterator[Twins]:
     members: list[Member] = []
     trials: dict[str, Member] = {}
     for entry in family:
-        place, group, label, name = prints.entry(entry)
+        place, group, label, name, _ = prints.entry(entry)
         member = Member(entry, place, group, label, name if name or label is None else names(group).get(label))
         if group.is_benchmark:
             trials.setdefault(group.path, member)

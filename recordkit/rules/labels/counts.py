@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recordkit import storage
 from recordkit.core.sample import ClassKey
@@ -22,6 +22,8 @@ class Scope:
     label_map: LabelMap | None
     is_detection: bool
     """If not, two classes may share a name, as ImageNet's two cranes do."""
+    pack: str | None = None
+    """A pack among them, beside which their names may lie."""
     by_split: dict[str | None, Counter[ClassKey]] = field(default_factory=lambda: defaultdict(Counter))
 
     @functools.cached_property
@@ -50,12 +52,13 @@ class ClassCounts(Evidence):
             path = storage.parent(origin.path) if origin.file else origin.path
             key = (schema or origin.source, label_map and label_map.to_pbtxt(), origin.format == "recordio" and path)
             lowest = origin.first_label if schema is None else schema.lowest_expected_label or schema.first_label
-            self.scopes[key] = Scope(path, lowest, label_map, origin.task == "detection")
+            pack = origin.path if origin.format == "recordio" else None
+            self.scopes[key] = Scope(path, lowest, label_map, origin.task == "detection", pack)
         next(iter(self.scopes.values())).by_split[origin.split].update(batch.classes)
 
     def merge(self, other: ClassCounts, part: int, first_record: int) -> None:
         for key, more in other.scopes.items():
-            scope = self.scopes.setdefault(key, Scope(more.path, more.first_label, more.label_map, more.is_detection))
+            scope = self.scopes.setdefault(key, replace(more, by_split=defaultdict(Counter)))
             for split, classes in more.by_split.items():
                 scope.by_split[split].update(classes)
 

@@ -9,8 +9,9 @@ from recordkit.core.sample import StoredFile
 from recordkit.layout import manifest
 from recordkit.parallel import Runner
 from recordkit.sources.coco import folder as coco_folder
-from recordkit.sources.coco import reader
+from recordkit.sources.coco import layout, reader
 from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.listings import files_in
 from recordkit.sources.source import Source, start_of
 
 _COCO_KEY = re.compile(rb'"(images|annotations|licenses)"\s*:\s*\[')
@@ -44,9 +45,12 @@ class Coco(Source):
         twins = {path.replace("instances_", "person_keypoints_") for path in documents if "instances_" in path}
         return [path for path in documents if path not in twins]
 
+    def split_in_name(self, path: str) -> str | None:
+        return layout.split_in_name(path)
+
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         if storage.is_folder(path):
-            return coco_folder.read(path, self.find(path, storage.walk(path)), options)
+            return coco_folder.read(path, self.find(path, files_in(path)), options)
         return reader.read(path, options)
 
 

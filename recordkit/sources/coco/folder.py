@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections.abc import Sequence
 
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
-from recordkit.layout.splits import split_in
+from recordkit.layout.splits import split_in, splits_of_files
 from recordkit.sources.coco import reader
+from recordkit.sources.coco.layout import split_in_name
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 
 
@@ -16,7 +18,8 @@ def read(path: str, files: Sequence[str], options: ReadOptions) -> Dataset:
     """Classes are matched by name. Where the files disagree about an id, that of the training split counts."""
     if not files:
         raise UsageError(f"{path} is a folder without a COCO annotation file; name the file")
-    parts = [reader.read(file, options) for file in files]
+    splits = splits_of_files({file: split_in_name(file) for file in files}, [path])
+    parts = [reader.read(file, dataclasses.replace(options, split=splits[file])) for file in files]
     parts.sort(key=lambda part: split_in(next(iter(part.splits))) != "train")
     whole = Dataset(path, {}, [], shift=max(part.shift for part in parts))
     file_of_split: dict[str, str] = {}

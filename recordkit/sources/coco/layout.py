@@ -8,15 +8,12 @@ from recordkit.sources.finder import ImageFinder
 from recordkit.sources.image_folders import guess_image_folder
 
 
-def split_name(path: str) -> str:
+def split_in_name(path: str) -> str | None:
     stem = storage.stem(path)
     if match := re.fullmatch(r"(?:instances|person_keypoints|image_info|stuff)_([\w.-]+)", stem):
         return match[1]
-    for name in (stem, storage.name(storage.absolute(storage.parent(path)))):
-        words = [word for word in re.split(r"[\W_]+", name) if split_in(word) or word == TRAIN_AND_VAL]
-        if words and (name == stem or words == [name]):
-            return words[-1]
-    return "train"
+    words = [word for word in re.split(r"[\W_]+", stem) if split_in(word) or word == TRAIN_AND_VAL]
+    return words[-1] if words else None
 
 
 def image_finder(path: str, split: str, names: list[str], chosen: str | None) -> ImageFinder:

@@ -17,7 +17,7 @@ from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
 from recordkit.sources.coco import coco_json, strict
 from recordkit.sources.coco.coco_json import id_key
-from recordkit.sources.coco.layout import image_finder, split_name
+from recordkit.sources.coco.layout import image_finder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, new_sample
 from recordkit.sources.finder import ImageFinder
 from recordkit.sources.image_folders import advice_on_images, guess_image_folder, names_to_try
@@ -28,7 +28,7 @@ def read(path: str, reading: ReadOptions) -> Dataset:
     with errors_about(path):
         document = coco_json.parse(storage.read_bytes(path))
         categories = _categories(document.categories or [])
-    annotations, split = coco_json.take_annotations(document), split_name(path)
+    annotations, split = coco_json.take_annotations(document), reading.split or "train"
     names = [_file_name(image) for image in document.images]
     tried = names_to_try(names)
     finder = image_finder(path, split, tried, reading.images)

@@ -10,7 +10,7 @@ from recordkit import storage
 from recordkit.core.errors import RecordkitError, UsageError, errors_about
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import decode_text, plural, quoted
-from recordkit.layout.splits import as_split_name, split_of_file
+from recordkit.layout.splits import as_split_name
 from recordkit.sources import shapes, xml_tree
 from recordkit.sources.cvat.elements import PARSERS, value_of
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
@@ -35,7 +35,7 @@ def read(path: str, options: ReadOptions) -> Dataset:
     finder = NamedImages(dataset, options.images)
     images: list[tuple[Sample, Element]] = []
     is_unnamed = list(by_subset) == ["default"]
-    split_of = {subset: split_of_file(path) if is_unnamed else as_split_name(subset) for subset in by_subset}
+    split_of = {subset: as_split_name(options.split or "train" if is_unnamed else subset) for subset in by_subset}
     wanted = choose_split(dict.fromkeys(split_of.values()), options.image_set, path)
     for subset, elements in by_subset.items():
         if (split := split_of[subset]) in wanted:

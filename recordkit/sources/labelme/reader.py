@@ -19,6 +19,7 @@ from recordkit.sources.finder import ImageFinder, is_image_name, is_photo, parts
 from recordkit.sources.image_folders import advice_on_images
 from recordkit.sources.labelme import document
 from recordkit.sources.labelme.document import IGNORE, Document
+from recordkit.sources.listings import files_in
 from recordkit.sources.parts import batches
 
 _FILES_PER_TASK = 100
@@ -28,7 +29,7 @@ def read(path: str, options: ReadOptions, runner: Runner) -> Dataset:
     """`path` is a folder, or one JSON file."""
     one_file = storage.stat(path)
     root = storage.parent(path) if one_file else path
-    files = storage.walk(root)
+    files = files_in(root)
     names = [storage.name(path)] if one_file else [name for name in files if storage.suffix(name) == ".json"]
     stored = {name: one_file or files[name] for name in names}
     tasks = batches([file.path for file in stored.values()], _FILES_PER_TASK)
@@ -36,7 +37,7 @@ def read(path: str, options: ReadOptions, runner: Runner) -> Dataset:
         one for some in runner.map(functools.partial(_parse_files, options), tasks, "Reading JSON") for one in some
     ]
     documents = {name: found for name, found in zip(names, parsed, strict=True) if found}
-    photos = storage.walk(options.images) if options.images else files
+    photos = files_in(options.images) if options.images else files
     finder = ImageFinder(options.images or root, {name: file for name, file in photos.items() if is_image_name(name)})
     dataset = Dataset(path, {}, [], listings={} if one_file else {root: files, finder.folder: photos})
     samples = {

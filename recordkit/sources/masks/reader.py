@@ -14,6 +14,7 @@ from recordkit.layout.labelmap import is_background
 from recordkit.layout.splits import TRAIN_AND_VAL, default_split, is_split_name, split_in, splits_by_folder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, fold, image_stems
+from recordkit.sources.listings import files_in
 from recordkit.sources.masks import class_list
 from recordkit.sources.masks.pairing import Pairing, pair, place_of
 from recordkit.sources.splits import choose_split
@@ -23,8 +24,8 @@ _LIST_FOLDER = re.compile(r"(.*/)?imagesets/segmentation|imagesets|splits?|lists
 
 
 def read(path: str, options: ReadOptions) -> Dataset:
-    files = storage.walk(path)
-    photos = storage.walk(options.images) if options.images else files
+    files = files_in(path)
+    photos = files_in(options.images) if options.images else files
     photo_paths = {file.path for file in photos.values()} if options.images else set()
     own_names = [name for name, file in files.items() if file.path not in photo_paths]
     pairing = pair(own_names, photos if options.images else None)

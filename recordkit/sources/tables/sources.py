@@ -9,10 +9,11 @@ from recordkit import storage
 from recordkit.core.errors import RecordkitError, errors_about
 from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import decode_text, quoted, whole_number
-from recordkit.layout.splits import as_split_name, named_split, split_of_file
+from recordkit.layout.splits import as_split_name, split_in, splits_of_files
 from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
+from recordkit.sources.listings import files_in
 from recordkit.sources.named_images import NamedImages
 from recordkit.sources.shapes import LeftOut, note_left_out
 from recordkit.sources.source import Source, start_of
@@ -45,11 +46,14 @@ class Csv(Source):
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         dataset = Dataset(path, {}, [])
         finder, left_out = NamedImages(dataset, options.images), Counter[tuple[str, str]]()
-        paths = self._files(storage.walk(path)) if storage.is_folder(path) else [path]
-        has_splits = any(map(named_split, paths))
-        for file in sorted(paths, key=lambda file: not named_split(file)):
+        paths = self._files(files_in(path)) if storage.is_folder(path) else [path]
+        told = {file: self.split_in_name(file) for file in paths}
+        splits = splits_of_files(told, [path]) if storage.is_folder(path) else {path: options.split}
+        has_splits = any(split_in(name or "") for name in splits.values())
+        for file in sorted(paths, key=lambda file: not split_in(splits[file] or "")):
+            split = as_split_name(splits[file] or (storage.stem(file) if has_splits else "train"))
             with errors_about(file):
-                self._add(file, has_splits, finder, dataset, left_out)
+                self._add(file, split, finder, dataset, left_out)
         samples = list(dataset.samples())
         if not samples:
             raise RecordkitError(f"{path}: no row below the header names an image")
@@ -62,17 +66,16 @@ class Csv(Source):
             file.path for name, file in files.items() if storage.suffix(name) in self.suffixes and self.recognises(file)
         ]
 
-    def _add(self, path: str, has_splits: bool, finder: NamedImages, dataset: Dataset, left_out: LeftOut) -> None:
+    def _add(self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut) -> None:
         text = decode_text(storage.read_listing(path))
         table = self.table_in(text)
         if table is None:
             raise ValueError(columns.why_no_table(text))
-        split = split_of_file(path)
-        if has_splits and not named_split(path):
-            if any(table.by_column(cells)["filename"] in finder.names for _, cells in table.rows()):
-                dataset.left_out[path] = "as it lists the images of the splits' own files again"
-                return
-            split = as_split_name(storage.stem(path))  # So that `holdout.csv` is never trained on.
+        named = (table.by_column(cells)["filename"] for _, cells in table.rows())
+        has_neighbours = storage.parent(path) in finder.folders_of_lists or storage.parent(path) == dataset.path
+        if not split_in(split) and has_neighbours and any(name in finder.names for name in named):
+            dataset.left_out[path] = "as it lists the images of the splits' own files again"
+            return
         self.annotate(path, table, rows.add_samples(path, table, split, finder, dataset), dataset)
         left_out.update(("column", quoted(heading)) for heading in table.other_headings)
 

@@ -10,6 +10,7 @@ from recordkit import storage
 from recordkit.core.errors import errors_about
 from recordkit.core.sample import Defect, Location, Sample, StoredFile
 from recordkit.core.text import numbered_lines, quoted, some_of
+from recordkit.layout import inventory
 from recordkit.layout.splits import default_split, is_split_name, split_folder, splits_by_folder
 from recordkit.sources.dataset import Dataset, new_sample
 from recordkit.sources.finder import fold, is_image_name, parts_of
@@ -32,7 +33,8 @@ def into_splits(
     if lists and image_set:
         chosen = choose_split(lists, image_set, dataset.path)
     else:
-        chosen = {name: path for name, path in lists.items() if is_split_name(name)} or (
+        stated = own.splits if (own := inventory.read(dataset.path).dataset) else []
+        chosen = {name: path for name, path in lists.items() if is_split_name(name) or name in stated} or (
             lists if len(lists) == 1 else {}
         )
         if "trainval" in lists and chosen and not any(fold(name).startswith("train") for name in chosen):
@@ -72,7 +74,9 @@ def _listed(
         if has_flags and fields[1] == "-1":
             continue
         entry = "/".join(parts_of(fields[0] if has_flags else line))
-        key = identity(entry if is_image_name(entry) or storage.suffix(entry) == ".xml" else f"{entry}.xml")
+        key = identity(f"{entry}.xml")
+        if key not in by_ending and (is_image_name(entry) or storage.suffix(entry) == ".xml"):
+            key = identity(entry)
         matches = [key] if key in samples else by_ending.get(key, [])
         if len(matches) > 1:  # The same name in several folders: only the folder of the list's own split can be meant.
             matches = [match for match in matches if split_folder(match) == fold(storage.stem(path))] or matches

@@ -8,6 +8,7 @@ from recordkit import storage
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.layout.splits import split_folder
 from recordkit.sources.finder import ImageFinder, fold, is_image_name, is_photo
+from recordkit.sources.listings import files_in
 
 _ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
 _IMAGE_FOLDERS = ("jpegimages", "images", "image", "img", "imgs", "data")
@@ -19,13 +20,13 @@ Identity = Callable[[str], str]
 def find_root(path: str) -> tuple[str, storage.Listing]:
     if not storage.is_folder(path):
         raise MissingFileError(f"{path}: no such folder")
-    files = storage.walk(path)
+    files = files_in(path)
     roots = dataset_roots(files)
     if len(roots) > 1:
         raise UsageError(f"{path} holds several VOC datasets; convert each into the same folder: {', '.join(roots)}")
     if roots and roots[0]:
         root = storage.join(path, roots[0])
-        return root, storage.walk(root)
+        return root, files_in(root)
     if any(map(is_photo, files)):
         return path, files
     # Only the annotations were named. The images are beside them, but other annotations are not ours.
@@ -36,7 +37,7 @@ def find_root(path: str) -> tuple[str, storage.Listing]:
     neighbours = storage.list_folder(root) if below else []
     for folder in neighbours:
         if fold(folder) in (*_IMAGE_FOLDERS, "imagesets") and storage.is_folder(beside := storage.join(root, folder)):
-            entries += [(f"{folder}/{name}", file) for name, file in storage.walk(beside).items()]
+            entries += [(f"{folder}/{name}", file) for name, file in files_in(beside).items()]
     return root, storage.Listing(entries, (below + name for name in files.hidden))
 
 

@@ -17,6 +17,7 @@ from recordkit.sources import xml_tree
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, parts_of
 from recordkit.sources.image_folders import advice_on_images
+from recordkit.sources.listings import files_in
 from recordkit.sources.parts import batches
 from recordkit.sources.voc import voc_xml
 from recordkit.sources.voc.image_sets import into_splits
@@ -36,7 +37,7 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     dataset = Dataset(path, {}, _categories(sample for sample in parsed if sample))
     if turned := sum(voc_xml.was_rotated(thing) for sample in parsed if sample for thing in sample.objects or ()):
         dataset.notes.append(f"{plural(turned, 'rotated box')}: each is read as the upright box around it.")
-    whole = {path: storage.walk(path)} if storage.contains(path, root) and root != path else {root: files}
+    whole = {path: files_in(path)} if storage.contains(path, root) and root != path else {root: files}
     dataset.listings = whole | ({reading.images: finder.files} if reading.images else {})
     for name, sample in zip(xml_names, parsed, strict=True):
         if sample is None:

@@ -9,9 +9,11 @@ from recordkit import storage
 from recordkit.core.errors import MissingFileError, UsageError, errors_about
 from recordkit.core.text import numbered_lines, quoted, valid_unicode, whole_number
 from recordkit.core.yaml_text import load_yaml
+from recordkit.layout import inventory
 from recordkit.layout.labelmap import parse_name_lines
-from recordkit.layout.splits import is_split_name, split_folder
+from recordkit.layout.splits import is_split_name, split_folder, split_in
 from recordkit.sources.finder import fold, is_image_name, parts_of
+from recordkit.sources.listings import files_in
 from recordkit.sources.yolo.layout import descriptions, root_of
 
 _MOST_UNNAMED_CLASSES = 100_000
@@ -42,7 +44,7 @@ class Config:
 def read(path: str) -> Config:
     folder = None
     if storage.is_folder(path):
-        folder, found = path, descriptions(path, storage.walk(path))
+        folder, found = path, descriptions(path, files_in(path))
         if len(found) > 1:
             raise UsageError(f"{path} holds several YOLO datasets; name one of {', '.join(found)}")
         if not found:
@@ -57,6 +59,18 @@ def read(path: str) -> Config:
         else:
             config = _from_names_alone(path, parse_name_lines(text), folder)
         return replace(config, path=path)
+
+
+def with_stated_splits(config: Config) -> Config:
+    """Ultralytics knows only train, val and test, so recordkit enters its other splits under those."""
+    stated = inventory.read(config.root).dataset
+    own = {f"{split}/images": split for split in stated.splits} if stated and stated.format == "yolo" else {}
+    splits: dict[str, list[str]] = {}
+    for key, entries in config.splits.items():
+        for entry in entries:
+            is_renamed = entry in own and (len(entries) > 1 or split_in(own[entry]) is None)
+            splits.setdefault(own[entry] if is_renamed else key, []).append(entry)
+    return replace(config, splits=splits)
 
 
 def parse_yaml(text: str, root: str) -> Config:
@@ -100,7 +114,7 @@ def _from_names_alone(path: str, names: list[str], folder: str | None) -> Config
     root = storage.join(folder, root_of(storage.relative(path, folder))) if folder else storage.parent(path)
     if fold(storage.name(storage.absolute(root))) == "labels" and storage.is_folder(storage.join(root, "../images")):
         root = storage.parent(root)
-    files = storage.walk(root)
+    files = files_in(root)
     for name, file in files.items():
         if storage.name(name) == storage.name(path):
             others = parse_name_lines(storage.read_text(file.path))

@@ -15,6 +15,7 @@ from recordkit.layout.splits import default_split, splits_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo
+from recordkit.sources.listings import files_in
 from recordkit.sources.parts import batches
 from recordkit.sources.splits import choose_split
 from recordkit.sources.yolo import description, label_files, rows, strict
@@ -25,7 +26,7 @@ from recordkit.sources.yolo.label_files import LabelFiles, Match
 def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     if not storage.is_folder(path) and not storage.stat(path):
         raise MissingFileError(f"{path}: no such file or folder")
-    config = description.read(path)
+    config = description.with_stated_splits(description.read(path))
     points = tuple(map(str, range(config.keypoint_shape[0]))) if config.keypoint_shape else ()
     dataset = Dataset(
         path, {}, [Category(label, name, points) for label, name in sorted(config.names.items())], shift=1
@@ -37,7 +38,7 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     finder, labels = ImageFinder(reading.images or description.data_folder(config)), LabelFiles()
     dataset.listings[finder.folder] = finder.files
     if storage.is_folder(path) and not storage.contains(finder.folder, path):
-        dataset.listings[path] = storage.walk(path)
+        dataset.listings[path] = files_in(path)
     every = described_splits(config, reading, finder, dataset) if config.splits else _folder_splits(finder, labels)
     splits = {name: samples for name, samples in choose_split(every, reading.image_set, path).items() if samples}
     dataset.leave_out(itertools.chain(*every.values()), f"as not in the image set {reading.image_set}")
@@ -109,7 +110,7 @@ def described_splits(
                     why = f"no file {quoted(line)} is beside the list" if line in beside[path] else finder.why_not(line)
                     yield new_sample(line, path, None, f"line {number}: {why}")
         else:
-            listing = dataset.listings[path] = storage.walk(path)
+            listing = dataset.listings[path] = files_in(path)
             images = [file for name, file in listing.items() if is_image_name(name)]
             problem = None if images else f"{path} has no image"
             yield from map(_sample, images)
@@ -137,7 +138,7 @@ def _beside_the_list(path: str, lines: dict[str, int]) -> dict[str, StoredFile |
     names = {line: name for line, name in names.items() if ".." not in name.split("/")}
     if not any(storage.is_folder(storage.join(folder, inner)) for inner in set(map(storage.parent, names.values()))):
         return {}
-    files = storage.walk(folder)
+    files = files_in(folder)
     found = {line: files.get(storage.join(".", name)) for line, name in names.items()}
     is_flat = all(name.count("/") == 1 for name in names.values())  # Then the folder's being there proves nothing.
     return {} if is_flat and not any(found.values()) else found

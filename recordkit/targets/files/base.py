@@ -5,24 +5,33 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from recordkit import storage
+from recordkit.classes.numbering import Numbering
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey
-from recordkit.core.text import plural, some_of
+from recordkit.core.text import plural, quoted, some_of
 from recordkit.layout import inventory
-from recordkit.layout.given_labels import read_given
+from recordkit.layout.labelmap import LabelMap
+from recordkit.options.option import Settings
 from recordkit.options.shared import OVERWRITE
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
-from recordkit.sources.dataset import ReadOptions
+from recordkit.schemas.schema import CLASS_TASKS
+from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.image_list import LABEL_LIST
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.listings import files_in
+from recordkit.sources.masks import MASK_IMAGES
+from recordkit.sources.source import Source
+from recordkit.sources.written import WRITTEN
 from recordkit.targets.checks import checks_for
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import ClassIds, pinned_numbering
 from recordkit.targets.files.writer import PROPERTIES, Entry, ImageWriter
-from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.payloads import DERIVED_KEYS
 from recordkit.targets.split_names import series_names
 from recordkit.targets.target import Job, Piece, Publication, Target
@@ -43,6 +52,8 @@ class LooseFiles(Target):
     """A format of image files and annotation files. A subclass says in `arrange` what they are called."""
 
     tasks: ClassVar[Collection[str]]
+    source: ClassVar[Source]
+    """The one that reads the format, if it holds boxes."""
     writer: ClassVar[type[ImageWriter]] = ImageWriter
     holds: Collection[str] = ()
     """Those of PROPERTIES that the format has a place for."""
@@ -53,43 +64,80 @@ class LooseFiles(Target):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.parts = job.inputs.parts()
-        self.origins = list({id(part.origin): part.origin for part in self.parts}.values())
-        for origin in self.origins:
-            self.require_fit(origin)
-        self.task = self.origins[0].task if self.origins else None
-        unique, names = UniqueNames(), series_names(dict.fromkeys(map(self.split_of, self.origins)), job.settings)
+        self.parts, self.task, self.classes = job.inputs.parts(), job.inputs.task, job.inputs.classes
+        for part in self.parts:
+            require_task(part.origin, self.tasks, self.name)
+        splits = dict.fromkeys(self.split_of(part.origin) for part in self.parts)
+        unique, names = UniqueNames(), series_names(splits, job.settings)
         self.splits = {split: unique.take(name) for split, name in names.items()}
         """The name in the output of each split of the input."""
-        self.earlier_files = inventory.written_in(job.folder)
+        self.inventory, self.earlier_files = inventory.read(job.folder), inventory.written_in(job.folder)
+        self.replaced_splits = {*self.splits.values(), *self.inventory.cut_from(self.splits.values())}
         self.counts: Counter[str] = Counter()
-        self.keypoint_names: dict[ClassKey, list[str]] = {}
-        self._images: dict[str, int] = {}
+        self.images: dict[str, int] = {}
+        """How many each split has, once they are written."""
+        self._spellings: dict[str, str] = {}
 
     @classmethod
     def read_options(cls, asked: ReadOptions) -> ReadOptions:
         """What the format cannot hold is read too, so that the report can name it."""
         return dataclasses.replace(asked, masks=True, keypoints=True)
 
-    def require_fit(self, origin: Origin) -> None:
-        require_task(origin, self.tasks, self.name)
+    @classmethod
+    def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
+        return False
+
+    @functools.cached_property
+    def staying_files(self) -> list[str]:
+        """The images and annotations of the earlier splits that stay."""
+        return [name for name in self.earlier_files if "/" in name and not self.belongs_to_these_splits(name)]
+
+    @functools.cached_property
+    def earlier(self) -> Dataset | None:
+        """What is in the output already, read as any input is, if some of it stays."""
+        job, stated = self.job, self.inventory.dataset
+        source = WRITTEN.get(stated.task) if stated and stated.task == self.task else None
+        source = source or (self.source if self.task == "detection" else MASK_IMAGES)
+        if not (self.staying_files and source.find(job.folder, files_in(job.folder))):
+            return None
+        return source.open(job.folder, ReadOptions(masks=True, keypoints=True), job.runner)
+
+    def earlier_classes(self) -> LabelMap:
+        categories = [c for c in self.earlier.categories if c.id is not None] if self.earlier else []
+        points = {c.id or 0: c.keypoints for c in categories if not all(map(str.isdecimal, c.keypoints))}
+        return LabelMap({c.id or 0: c.name for c in categories}).with_keypoints(points)
+
+    def numbering(self) -> Numbering:
+        if self.task != "segmentation":
+            return super().numbering()
+        return Numbering(0, self.earlier_classes(), self.job.folder)
+
+    def spelled(self, name: str, take: Callable[[str], str]) -> str:
+        """A class's name as the disk has it. `take` gives a spelling that is allowed there and is still free."""
+        if name not in self._spellings:
+            self._spellings[name] = take(name)
+        return self._spellings[name]
+
+    def below(self, split: str) -> str:
+        """What the names of a split's files start with."""
+        return f"{split}/"
 
     def split_of(self, origin: Origin) -> str:
         return origin.split_name or "train"
 
     def belongs_to_these_splits(self, name: str) -> bool:
         """Whether a file of an earlier run is outdated by this one."""
-        return name.partition("/")[0] in self.splits.values()
+        return name.partition("/")[0] in self.replaced_splits
 
     def replaced(self) -> Sequence[str]:
         return list(filter(self.belongs_to_these_splits, self.earlier_files))
 
     def checks(self, origin: Origin) -> tuple[Policy, Fixes]:
-        policy, fixes = checks_for(self.job.settings, origin)
+        policy, fixes = checks_for(self.job, origin)
         # Keypoints that are written must be sound, which the rule demands of a source once it is given their number.
-        points = self._most_keypoints if "keypoints" in self.holds and policy.is_source else None
+        points = self.job.inputs.most_keypoints if "keypoints" in self.holds and policy.is_source else 0
         masks = "where present" if "masks" in self.holds or origin.task == "segmentation" else "ignored"
-        policy = dataclasses.replace(policy, masks=masks, keypoints=points)  # type: ignore[arg-type]
+        policy = dataclasses.replace(policy, masks=masks, keypoints=points or None)  # type: ignore[arg-type]
         return policy, dataclasses.replace(fixes, draw_masks=False)
 
     def new_writer(self, origin: Origin, piece: int) -> ImageWriter:
@@ -103,12 +151,15 @@ class LooseFiles(Target):
 
     def finish(self) -> Publication:
         job, splits = self.job, self._entries_by_split()
+        self.images = {split: len(entries) for split, entries in splits.items()}
         files = self.arrange(splits)
-        self._images = {split: len(entries) for split, entries in splits.items()}
         self.report_classes_not_in_val([_classes_in(splits.get(name, ())) for name in self.splits.values()])
         shared = {name for name in self.class_files if self.earlier_files.get(name)}
-        is_outdated = self.outdates(files)
-        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], is_outdated)
+        facts = self.inventory.after(list(self.splits.values()), job.inputs.is_divided and len(self.splits) > 1)
+        facts.dataset = self._stated(files)
+        replaced = inventory.add_to(
+            files, job.folder, job.staging, job.settings[OVERWRITE], self.outdates(files), facts
+        )
         job.report.details |= {"output": job.folder, "layout": self.name}
         self.add_notes(files)
         return Publication(files, [name for name in replaced if name not in shared or name not in files])
@@ -122,9 +173,9 @@ class LooseFiles(Target):
         if lost:
             what = ", ".join(f"the {name} of {plural(self.counts[name], 'object')}" for name in lost)
             report.notes.append(f"These have no place in the output, and are left out: {what}.")
-        if empty := [split for split in self.splits.values() if split not in self._images]:
+        if empty := [split for split in self.splits.values() if split not in self.images]:
             report.notes.append(f"No image is left of these splits: {some_of(empty, len(empty))}.")
-        report.details |= {"splits": self._images, "not_carried": {name: self.counts[name] for name in lost}}
+        report.details |= {"splits": self.images, "not_carried": {name: self.counts[name] for name in lost}}
         report.next_command = self.audit_command(self.job.folder)
 
     def where(self, split: str) -> str:
@@ -132,55 +183,35 @@ class LooseFiles(Target):
         return split
 
     def summary(self) -> Iterable[tuple[str, str]]:
-        for split, count in self._images.items():
+        for split, count in self.images.items():
             yield split, f"{storage.join(self.job.folder, self.where(split))} ({plural(count, 'image')})"
 
-    def known_classes(self) -> list[ClassKey]:
-        """The classes that the inputs list, whether they occur or not."""
-        inputs = self.job.inputs
-        keys: list[ClassKey] = [key for origin in self.origins for key in inputs.names_of(origin).items()]
-        return keys + [(None, c.name) for dataset in inputs.datasets for c in dataset.categories if c.id is None]
-
-    def number_classes(
-        self, splits: Mapping[str, Sequence[Entry]], earlier: Mapping[int, str], first: int, allows_gaps: bool
-    ) -> ClassIds:
-        """The ids of the objects' classes in a format that counts from `first`. `earlier` are those in the output."""
-        entries = (entry for members in splits.values() for entry in members)
-        used = list(dict.fromkeys(key for entry in entries for key, _ in entry.annotations))
-        if (given := self.job.settings[LABEL_MAP]) is not None:
-            classes = pinned_numbering(used, read_given(given).names, earlier, first, allows_gaps)
-        else:
-            keys = [*self.known_classes(), *used]
-            is_from_zero = any(label == 0 for label, _ in keys) or (not allows_gaps and not self.origins[0].first_label)
-            first_of_input = 0 if is_from_zero else 1
-            classes = ClassIds(keys, first - first_of_input, earlier, first, allows_gaps)
-        self.job.report.notes += classes.notes
-        return classes
-
-    @functools.cached_property
-    def _most_keypoints(self) -> int | None:
-        samples = (s for dataset in self.job.inputs.datasets for members in dataset.splits.values() for s in members)
-        return max((len(t.keypoints or ()) // 3 for s in samples for t in s.objects or ()), default=0) or None
+    def _stated(self, files: Files) -> inventory.Stated | None:
+        """None if the folder is to hold more than one dataset, or labels that its layout does not show."""
+        before = self.inventory.dataset if self.staying_files else inventory.Stated(self.name, str(self.task))
+        names = {spelling: name for name, spelling in self._spellings.items() if spelling != name}
+        if names:
+            pairs = (f"{quoted(name)} as {quoted(spelling)}" for spelling, name in names.items())
+            note = f"These classes are spelled in another way on the disk: {some_of(pairs, len(names))}."
+            self.job.report.notes.append(f"{note} recordkit reads them back under their own names.")
+        is_plain = self.task in CLASS_TASKS and not any(storage.name(name) == LABEL_LIST for name in files)
+        if before is None or (before.format, before.task) != (self.name, self.task) or not is_plain:
+            return None
+        splits = [split for split in before.splits if split not in self.replaced_splits]
+        splits += [self.below(split).rstrip("/") for split in self.images]
+        return replace(before, splits=splits, names=before.names | names)
 
     def _entries_by_split(self) -> dict[str, list[Entry]]:
-        """The staged images of each split, completed with their record numbers and the names of their classes."""
+        """The staged images of each split, completed with their record numbers."""
         splits: dict[str, list[Entry]] = defaultdict(list)
         unwritten: set[str] = set()
         for written in self.written:
             origin, staged = written.piece.part.origin, written.receipt
-            names = self.job.inputs.names_of(origin)
             for entry in staged.entries:
-                annotations = [
-                    (_named(key, names) if key != (None, None) else (None, "unnamed"), rest)
-                    for key, rest in entry.annotations
-                ]
                 record = None if entry.record is None else entry.record + written.first_record
-                splits[self.splits[self.split_of(origin)]].append(
-                    entry._replace(record=record, label=_named(entry.label, names), annotations=annotations)
-                )
+                splits[self.splits[self.split_of(origin)]].append(entry._replace(record=record))
             keys = origin.schema.keys if origin.schema else {}
             unwritten |= staged.keys - {key for role, key in keys.items() if role not in self.unwritten_roles}
-            self.keypoint_names |= {_named(key, names): points for key, points in staged.keypoint_names.items()}
             self.counts.update(staged.counts)
         if lost := sorted(unwritten - DERIVED_KEYS):
             self.job.report.notes.append(f"These features have no place in the export: {some_of(lost, len(lost), 12)}.")
@@ -198,8 +229,3 @@ def require_task(origin: Origin, tasks: Collection[str], target: str) -> None:
 def _classes_in(entries: Iterable[Entry]) -> set[ClassKey]:
     keys = {key for entry in entries for key in (entry.label, *(key for key, _ in entry.annotations))}
     return keys - {(None, None)}
-
-
-def _named(key: ClassKey, names: Mapping[int, str]) -> ClassKey:
-    label, name = key
-    return label, name if name or label is None else names.get(label)

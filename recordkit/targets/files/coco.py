@@ -3,52 +3,58 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recordkit import storage
-from recordkit.core.errors import UsageError, errors_about
+from recordkit.classes.numbering import Numbering
 from recordkit.core.sample import ClassKey
 from recordkit.core.text import plural, whole_number
 from recordkit.layout.splits import is_split_name
 from recordkit.options.shared import KEYPOINTS, MASKS
-from recordkit.sources.coco import coco_json
+from recordkit.sources.coco import COCO
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import Files, LooseFiles
-from recordkit.targets.files.classes import Classes
 from recordkit.targets.files.coco_annotations import CocoWriter
-from recordkit.targets.files.export import Export
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import ClassIds, title_of
 from recordkit.targets.files.writer import PROPERTIES, Entry
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.split_names import NAME
 
-_FILE_NAME = "annotations.json"
+FILE_NAME = "annotations.json"
 
 
 class CocoDataset(LooseFiles):
     name = "coco"
     options = (NAME, LABEL_MAP, MASKS, KEYPOINTS)  # Masks and keypoints are written anyway.
     tasks = ("detection",)
+    source = COCO
     writer = CocoWriter
     holds = tuple(PROPERTIES)
 
     def where(self, split: str) -> str:
         """Readers take the split from the folder's name only if that is a usual one."""
-        return f"{split}/{_FILE_NAME if is_split_name(split) else f'instances_{split}.json'}"
+        return f"{split}/{FILE_NAME if is_split_name(split) else f'instances_{split}.json'}"
+
+    def numbering(self) -> Numbering:
+        """COCO's ids count from 1, but inputs that count from 0 keep theirs if they have no class 0."""
+        has_zero = any(entry.rank == 0 for entry in self.classes.kept)
+        first = 1 if has_zero or self.job.settings[LABEL_MAP] else min(1, self.classes.first_label)
+        return Numbering(first, self.earlier_classes(), self.job.folder, needs_names=True, holds_keypoints=True)
 
     def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
-        classes, files = self.number_classes(splits, self._earlier_classes(), first=1, allows_gaps=True), Files()
-        self._complete(
-            [pair for entries in splits.values() for entry in entries for pair in entry.annotations], classes
-        )
+        files, names = Files(), dict(self.classes.stored.names)
+        annotations = [pair for entries in splits.values() for entry in entries for pair in entry.annotations]
+        if any(label is None for (label, _), _ in annotations):  # Only `export` lets such objects pass.
+            names[max(names, default=0) + 1] = "unnamed"
+        if not self.salvages:
+            self._complete(annotations)
         for split, entries in splits.items():
-            images, document = self.document(entries, classes)
-            files |= {f"{split}/{name}": staged for name, staged in images.items()} | {self.where(split): document}
+            images, document = self._document(entries, names)
+            files |= {self.below(split) + name: staged for name, staged in images.items()}
+            files[self.where(split)] = document
         return files
 
-    def document(self, entries: Sequence[Entry], classes: Classes | ClassIds) -> tuple[Files, bytes]:
+    def _document(self, entries: Sequence[Entry], names: Mapping[int, str]) -> tuple[Files, bytes]:
         """The images of one split, and its annotation file."""
         unique, files = UniqueNames(), Files()
         images: list[dict[str, Any]] = []
@@ -57,30 +63,23 @@ class CocoDataset(LooseFiles):
             name = unique.take_for_image(entry.name, f"{position:08}", entry.suffixes)
             files[f"images/{name}"] = entry.staged
             images.append({"id": image_id, "file_name": name, "width": entry.size[0], "height": entry.size[1]})
-            for key, fields in entry.annotations:
-                annotations.append(
-                    {"id": len(annotations) + 1, "image_id": image_id, "category_id": classes.ids[key]} | fields
-                )
-        points = {
-            classes.ids[key]: {"keypoints": names} for key, names in self.keypoint_names.items() if key in classes.ids
-        }
-        categories = [
-            {"id": label, "name": name, **points.get(label, {})} for label, name in sorted(classes.names.items())
-        ]
+            for (label, _), fields in entry.annotations:
+                ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": label or max(names)}
+                annotations.append(ids | fields)
+        points = {label: {"keypoints": own} for label, own in self.classes.keypoints.items()}
+        categories = [{"id": label, "name": name, **points.get(label, {})} for label, name in sorted(names.items())]
         document = {"info": {}, "licenses": [], "images": images, "annotations": annotations, "categories": categories}
         # pycocotools opens the file in the system's encoding, so only ASCII is safe.
         return files, json.dumps(document, separators=(",", ":")).encode()
 
-    def _complete(self, annotations: Sequence[tuple[ClassKey, dict[str, Any]]], classes: ClassIds) -> None:
+    def _complete(self, annotations: Sequence[tuple[ClassKey, dict[str, Any]]]) -> None:
         """pycocotools raises for an annotation that lacks the mask or the keypoints that the others have."""
-        notes, categories = self.job.report.notes, [c for d in self.job.inputs.datasets for c in d.categories]
-        named = {title_of((c.id, c.name)): list(c.keypoints) for c in categories if c.keypoints}
-        self.keypoint_names |= {key: named[title_of(key)] for key in classes.ids if title_of(key) in named}
-        lengths = {classes.ids[key]: len(fields["keypoints"]) for key, fields in annotations if "keypoints" in fields}
-        lengths |= {classes.ids[key]: 3 * len(names) for key, names in self.keypoint_names.items() if lengths}
+        notes = self.job.report.notes
+        lengths = {label: len(fields["keypoints"]) for (label, _), fields in annotations if "keypoints" in fields}
+        lengths |= {label: 3 * len(names) for label, names in self.classes.keypoints.items() if lengths}
         if lengths:
-            for key, fields in annotations:
-                length = lengths.get(classes.ids[key]) or max(lengths.values())
+            for (label, _), fields in annotations:
+                length = lengths.get(label) or max(lengths.values())
                 fields["keypoints"] = (points := fields.get("keypoints", [])) + [0] * (length - len(points))
                 fields.setdefault("num_keypoints", 0)
         bare = [fields for _, fields in annotations if "segmentation" not in fields]
@@ -92,19 +91,6 @@ class CocoDataset(LooseFiles):
         if any("attributes" in fields for _, fields in annotations):
             notes.append("Difficult and truncated flags and poses are under `attributes`, which pycocotools ignores.")
 
-    def _earlier_classes(self) -> dict[int, str]:
-        """The classes of the splits that are in the output already and stay there."""
-        names: dict[int, str] = {}
-        for name in self.earlier_files:
-            if name == self.where(name.partition("/")[0]) and not self.belongs_to_these_splits(name):
-                path = storage.join(self.job.folder, name)
-                with errors_about(path):
-                    categories = coco_json.parse(storage.read_bytes(path)).categories or []
-                for category in (category for category in categories if isinstance(category.id, int)):
-                    if names.setdefault(category.id, str(category.name)) != str(category.name):
-                        raise UsageError(f"{path} names class {category.id} unlike another split; use another folder")
-        return names
-
     def _image_ids(self, entries: Sequence[Entry]) -> Sequence[int]:
         """The source ids, if they can serve as COCO's."""
         ids = [whole_number(entry.image_id) or 0 for entry in entries]
@@ -114,14 +100,3 @@ class CocoDataset(LooseFiles):
         if any(entry.image_id for entry in entries) and note not in self.job.report.notes:
             self.job.report.notes.append(note)
         return range(1, len(entries) + 1)
-
-
-class CocoFiles(Export, CocoDataset):
-    """What `export` writes for detection data."""
-
-    def files_of_split(self, entries: Sequence[Entry], classes: Classes) -> Files:
-        images, document = self.document(entries, classes)
-        return images | {_FILE_NAME: document}
-
-    def summary(self) -> Iterable[tuple[str, str]]:
-        return [("COCO", self.job.folder)]

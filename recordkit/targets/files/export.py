@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from recordkit import storage
+from recordkit.classes.numbering import Numbering
 from recordkit.core.errors import UsageError
 from recordkit.core.text import some_of
 from recordkit.layout import inventory
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
-from recordkit.targets.files.base import Files, LooseFiles, require_task
-from recordkit.targets.files.classes import Classes
-from recordkit.targets.files.writer import Entry
+from recordkit.sources.inputs import Inputs
+from recordkit.targets.files.base import Files, LooseFiles
+from recordkit.targets.files.coco import FILE_NAME, CocoDataset
+from recordkit.targets.files.folders import Folders
 
 
 class Export(LooseFiles):
     allows_any_loss = True
     salvages = True
     unwritten_roles = ("difficult", "truncated", "view")
-
-    def require_fit(self, origin: Origin) -> None:
-        if origin.task and (origin.task == "detection") != ("detection" in self.tasks):
-            raise UsageError("only some of these files hold detection data; export the two kinds apart")
-        require_task(origin, self.tasks, self.name)
+    earlier = None
 
     def split_of(self, origin: Origin) -> str:
         return origin.split or "other"
+
+    def below(self, split: str) -> str:
+        return f"{split}/" if len(self.images) > 1 else ""
 
     def replaced(self) -> Sequence[str]:
         return ()
@@ -38,27 +38,30 @@ class Export(LooseFiles):
     def checks(self, origin: Origin) -> tuple[Policy, Fixes]:
         return Policy(decode=False, masks="ignored").for_origin(origin), Fixes(change_images=False, as_found=True)
 
-    def files_of_split(self, entries: Sequence[Entry], classes: Classes) -> Files:
-        raise NotImplementedError
-
-    def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
-        classes, files = self._classes([entry for entries in splits.values() for entry in entries]), Files()
-        for split, entries in splits.items():
-            below = f"{split}/" if len(splits) > 1 else ""
-            files |= {below + name: staged for name, staged in self.files_of_split(entries, classes).items()}
-        return files
-
     def add_notes(self, files: Files) -> None:
         folder, tops = self.job.folder, {name.partition("/")[0] for name in files}
         if others := [name for name in storage.list_folder(folder) if name not in tops]:
             self.job.report.notes.append(f"{folder} also holds, from before: {some_of(others, len(others))}.")
 
-    def _classes(self, entries: Sequence[Entry]) -> Classes:
-        first, first_label = self.origins[0], None
-        if self.task == "detection":
-            counts, first_label = Counter(key for entry in entries for key, _ in entry.annotations), first.first_label
-        else:
-            counts = Counter(entry.label for entry in entries)
-        classes = Classes(counts, self.job.inputs.names_of(first), first_label)
-        self.job.report.notes += classes.notes
-        return classes
+
+class CocoExport(Export, CocoDataset):
+    def numbering(self) -> Numbering:
+        return Numbering(1, needs_names=True)
+
+    def where(self, split: str) -> str:
+        return self.below(split) + FILE_NAME
+
+    def summary(self) -> Iterable[tuple[str, str]]:
+        return [("COCO", self.job.folder)]
+
+
+class FolderExport(Export, Folders):
+    def summary(self) -> Iterable[tuple[str, str]]:
+        return [("images, masks" if self.task == "segmentation" else "class folders", self.job.folder)]
+
+
+def export_target(inputs: Inputs) -> type[Export]:
+    has_boxes = {schema.is_detection for schema in inputs.schemas.values() if schema.has_images}
+    if len(has_boxes) > 1:
+        raise UsageError("only some of these files hold detection data; export the two kinds apart")
+    return CocoExport if True in has_boxes else FolderExport

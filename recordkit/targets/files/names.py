@@ -1,9 +1,10 @@
 """File names from data: none can leave its folder, hide itself, or land on another."""
 
 import re
+from collections.abc import Callable
 
 from recordkit import storage
-from recordkit.core.text import valid_unicode
+from recordkit.core.text import printable, valid_unicode
 from recordkit.sources.finder import fold
 
 _FORBIDDEN = re.compile('[\x00-\x1f\x7f-\x9f<>:"|?*/\\\\\u2028-\u202e\u2066-\u2069]')
@@ -37,6 +38,21 @@ class UniqueNames:
         stem, suffix = _stem_and_suffix(wish, fallback, suffixes)
         # Loaders of these formats look for .jpg and .png, and not for .jfif or .JPEG.
         return self.take(stem), suffixes[0] if suffixes else suffix
+
+
+def line_names(forbidden: str = "") -> Callable[[str], str]:
+    """A function that spells each class for a list with one on each line, and no two alike."""
+    taken: set[str] = set()
+
+    def take(name: str) -> str:
+        spelling = printable(" ".join(name.split()))
+        spelling = re.sub(forbidden, "_", spelling) if forbidden else spelling
+        while spelling in taken:
+            spelling += "_"
+        taken.add(spelling)
+        return spelling
+
+    return take
 
 
 def _stem_and_suffix(wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> tuple[str, str]:

@@ -100,7 +100,7 @@ class VerificationPairsFile(Target):
     def plan(self) -> Sequence[Piece]:
         job = self.job
         return [
-            Piece(part, FaceWriter(*checks_for(job.settings, part.origin), storage.join(job.staging, str(number))))
+            Piece(part, FaceWriter(*checks_for(job, part.origin), storage.join(job.staging, str(number))))
             for number, part in enumerate(self._parts)
         ]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import re
 from collections.abc import Mapping, Sequence
@@ -13,24 +12,22 @@ from xml.etree import ElementTree
 import numpy as np
 
 from recordkit import storage
+from recordkit.classes.numbering import Numbering
 from recordkit.core.sample import ClassKey, Object
-from recordkit.core.text import numbered_lines, plural
+from recordkit.core.text import numbered_lines, plural, printable
 from recordkit.images import masks
-from recordkit.images.class_masks import IGNORED
-from recordkit.images.index_table import voc_colour
+from recordkit.images.class_masks import IGNORED, read_class_mask
+from recordkit.images.index_table import class_ids, voc_colour
 from recordkit.options.shared import MASKS
-from recordkit.schemas.batch import Origin
-from recordkit.sources.masks import class_list
+from recordkit.sources.voc import VOC
+from recordkit.sources.written import VOC_CLASSES
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import Files, LooseFiles
-from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.numbering import ClassIds, title_of
-from recordkit.targets.files.segmentation import changed_ids, class_pixels, mask_classes
+from recordkit.targets.files.names import UniqueNames, line_names
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
 from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Mended, Stream
 
-_MASK_CLASSES = "labelmap.txt"
 _LIST_HEADER = "# label:color_rgb:parts:actions\n"
 _PALETTE = b"".join(voc_colour(index).to_bytes(3, "big") for index in range(256))
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
@@ -45,8 +42,8 @@ class VocWriter(ImageWriter):
     def mask(self, mended: Mended, staged: Staged) -> bytes | None:
         from PIL import Image
 
-        is_detection = mended.sample.objects is not None
-        pixels = _instance_map(mended, staged) if is_detection else class_pixels(mended, self.mask_ids)
+        mask = mended.sample.class_mask
+        pixels = _instance_map(mended, staged) if mask is None else class_ids(read_class_mask(mask))
         if pixels is None:
             return None
         image, output = Image.fromarray(pixels), BytesIO()
@@ -79,20 +76,25 @@ class VocDataset(LooseFiles):
     name = "voc"
     options = (NAME, MASKS)  # Masks are written anyway.
     tasks = ("detection", "segmentation")
+    source = VOC
     writer = VocWriter
     holds = ("masks", "crowd flags", "difficult flags", "truncated flags", "poses")
-    class_files = (_MASK_CLASSES,)
+    class_files = (VOC_CLASSES,)
 
     def where(self, split: str) -> str:
         return f"ImageSets/{'Segmentation' if self.task == 'segmentation' else 'Main'}/{split}.txt"
 
     def belongs_to_these_splits(self, name: str) -> bool:
         if name.startswith("ImageSets/"):
-            return name in map(self.where, self.splits.values())
+            return name in map(self.where, self.replaced_splits)
         return "/" in name and storage.stem(name) in self._outdated_stems
 
-    def new_writer(self, origin: Origin, piece: int) -> ImageWriter:
-        return dataclasses.replace(super().new_writer(origin, piece), mask_ids=changed_ids(self._mask_classes))
+    def numbering(self) -> Numbering:
+        return (
+            super().numbering()
+            if self.task == "segmentation"
+            else Numbering(self.classes.first_label, needs_names=True)
+        )
 
     def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
         unique, files, lists = UniqueNames(), Files(), Files()
@@ -110,11 +112,10 @@ class VocDataset(LooseFiles):
                     files[f"Segmentation{'Object' if self.task == 'detection' else 'Class'}/{stem}.png"] = entry.mask
                 stems.append(stem)
             lists[self.where(split)] = "".join(f"{stem}\n" for stem in stems).encode()
-        return files | lists | (self._object_list(splits) if self.task == "detection" else self._class_list())
+        return files | lists | (self._object_list() if self.task == "detection" else self._class_list())
 
     def add_notes(self, files: Files) -> None:
         notes = self.job.report.notes
-        notes += self._mask_classes.notes
         if crowds := self.counts["crowd flags"]:
             notes.append(f"VOC has no crowds, so {plural(crowds, 'crowd')} became `difficult`, which is not scored.")
         if self.counts["masks"]:
@@ -128,38 +129,25 @@ class VocDataset(LooseFiles):
     @functools.cached_property
     def _outdated_stems(self) -> set[str]:
         """The images that the earlier lists of these splits name, and that no other list does."""
-        own, ours, others = set(map(self.where, self.splits.values())), set[str](), set[str]()
+        own, ours, others = set(map(self.where, self.replaced_splits)), set[str](), set[str]()
         for name in (name for name in self.earlier_files if name.startswith("ImageSets/")):
             lines = numbered_lines(storage.read_bytes(storage.join(self.job.folder, name)).decode(errors="replace"))
             (ours if name in own else others).update(line for _, line in lines)
         return ours - others
 
-    @functools.cached_property
-    def _mask_classes(self) -> ClassIds:
-        if self.task != "segmentation":
-            return mask_classes((), None)
-        lists = (name for name in self.earlier_files if name.startswith("ImageSets/Segmentation/"))
-        has_others = not all(map(self.belongs_to_these_splits, lists))
-        return mask_classes(self.known_classes(), storage.join(self.job.folder, _MASK_CLASSES) if has_others else None)
-
-    def _object_list(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
+    def _object_list(self) -> Files:
         """Datumaro and CVAT refuse a class that is neither VOC's own nor in this list. It gives no colours."""
-        path = storage.join(self.job.folder, _MASK_CLASSES)
-        stays = any(
-            name.startswith("ImageSets/") and not self.belongs_to_these_splits(name) for name in self.earlier_files
-        )
-        earlier = [c.name for c in class_list.read(path)] if stays and storage.is_file(path) else []
-        used = (key for entries in splits.values() for entry in entries for key, _ in entry.annotations)
-        names = dict.fromkeys(["background", *earlier, *map(title_of, [*self.known_classes(), *used])])
-        return {_MASK_CLASSES: "".join([_LIST_HEADER, *(f"{name}:::\n" for name in names)]).encode()}
+        earlier = [category.name for category in self.earlier.categories] if self.earlier else []
+        names = dict.fromkeys(["background", *earlier, *self.classes.stored.names.values()])
+        return {VOC_CLASSES: "".join([_LIST_HEADER, *(f"{printable(name)}:::\n" for name in names)]).encode()}
 
     def _class_list(self) -> Files:
         """As CVAT writes it: a line for each pixel value, with its name and colour."""
-        names, lines = self._mask_classes.names, []
+        names, take, lines = self.classes.stored.names, line_names("^#|:"), []
         for label in range(max(names, default=-1) + 1):
-            name = " ".join(names.get(label, str(label)).replace(":", "_").split()).lstrip("#") or str(label)
+            name = self.spelled(names[label], take) if label in names else label
             lines.append(f"{name}:{','.join(map(str, _PALETTE[3 * label : 3 * label + 3]))}::\n")
-        return {_MASK_CLASSES: "".join([_LIST_HEADER, *lines]).encode()} if lines else {}
+        return {VOC_CLASSES: "".join([_LIST_HEADER, *lines]).encode()} if lines else {}
 
 
 def _xml(entry: Entry, file_name: str) -> bytes:
@@ -174,7 +162,7 @@ def _xml(entry: Entry, file_name: str) -> bytes:
     add(root, "", segmented=int(entry.mask is not None))
     for key, thing in entry.annotations:
         flags = {"truncated": int(bool(thing.truncated)), "difficult": int(bool(thing.difficult or thing.crowd))}
-        element = add(root, "object", name=title_of(key), pose=thing.view or "Unspecified", **flags)
+        element = add(root, "object", name=key[1], pose=thing.view or "Unspecified", **flags)
         corners = [value * entry.size[index % 2] for index, value in enumerate(thing.box)]
         digits = 2 if min(corners[2] - corners[0], corners[3] - corners[1]) > 0.1 else 8
         texts = (f"{value:.{digits}f}".rstrip("0").rstrip(".") for value in corners)

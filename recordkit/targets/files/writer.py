@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recordkit import storage
-from recordkit.core.sample import ClassKey, Feature, Object, Size
-from recordkit.core.text import text_of
+from recordkit.core.sample import ClassKey, Object, Size
 from recordkit.images.probe import SUFFIXES, recognise
 from recordkit.rules.boxes.coordinates import BoxNotFinite
 from recordkit.rules.images.content import ImageMissing, ImageUndecodable
 from recordkit.rules.rule import Rule
-from recordkit.schemas.roles import KEYPOINT
 from recordkit.targets.files.shapes import has_mask
 from recordkit.targets.payloads import FURTHER_COLUMNS, has_further_columns, has_pose, with_image_file
 from recordkit.targets.target import Mended, Stream, Writer
@@ -56,7 +54,6 @@ class Staged:
     entries: list[Entry] = field(default_factory=list)
     keys: set[str] = field(default_factory=set)
     """Every feature key that the records had."""
-    keypoint_names: dict[ClassKey, list[str]] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     """How many objects had each of PROPERTIES, and whatever else the writer counts."""
 
@@ -65,8 +62,6 @@ class Staged:
 class ImageWriter(Writer):
     staging: str
     piece: int
-    mask_ids: dict[int, int] = field(default_factory=dict)
-    """The values of class masks that change, to agree with what is in the output already."""
 
     def rules(self) -> Sequence[Rule]:
         """As found, an image is written whether it is damaged or not. These two leave nothing to write."""
@@ -77,7 +72,7 @@ class ImageWriter(Writer):
 
     def mask(self, mended: Mended, staged: Staged) -> bytes | None:
         """The image to write beside the photo."""
-        return None
+        return mended.sample.class_mask
 
     def write(self, stream: Stream) -> Staged:
         staged = Staged()
@@ -110,7 +105,7 @@ class ImageWriter(Writer):
             staged.keys.update(mended.record.features or ())
             if has_further_columns(mended.record.sample):
                 staged.keys.add(FURTHER_COLUMNS)
-            _count_properties(mended, staged)
+            staged.counts.update(name for thing in originals(mended) for name, has in PROPERTIES.items() if has(thing))
         return staged
 
 
@@ -127,14 +122,3 @@ def image_file_of(mended: Mended, as_found: bool = False) -> tuple[bytes, str | 
 def originals(mended: Mended) -> list[Object]:
     """The objects that stay, as they were before the fixes, which draw or discard their polygons."""
     return [(mended.inspection.sample.objects or [])[index] for index in mended.fixed.kept]
-
-
-def _count_properties(mended: Mended, staged: Staged) -> None:
-    names = (mended.record.features or {}).get(KEYPOINT + "text", Feature(None, []))
-    total = len(mended.record.sample.objects or ())
-    for position, original, thing in zip(mended.positions, originals(mended), mended.sample.objects or (), strict=True):
-        staged.counts.update(name for name, has in PROPERTIES.items() if has(original))
-        count = len(thing.keypoints or ()) // 3
-        if count and names.kind == "bytes" and len(names.values) == count * total:
-            own = names.values[position * count : (position + 1) * count]
-            staged.keypoint_names.setdefault((thing.label, thing.name), list(map(text_of, own)))

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordkit import storage
-from recordkit.core.errors import UsageError, errors_about
+from recordkit.classes.numbering import Numbering
+from recordkit.core.errors import UsageError
 from recordkit.core.sample import Box, ClassKey, Object, Outline
 from recordkit.core.text import plural
 from recordkit.layout.splits import split_in
 from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.schemas.batch import Origin
 from recordkit.sources.catalog import source_of
-from recordkit.sources.yolo import description
+from recordkit.sources.yolo import YOLO
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.names import UniqueNames
@@ -29,7 +30,6 @@ from recordkit.targets.target import Job, Mended, Stream
 
 _DESCRIPTION = "data.yaml"
 _BOXES_AS_POLYGONS = "boxes as polygons"
-_FIELDS_OF_A_BOX = 5
 
 
 class Row(NamedTuple):
@@ -70,6 +70,7 @@ class YoloDataset(LooseFiles):
     name = "yolo"
     options = (NAME, LABEL_MAP, MASKS, KEYPOINTS)
     tasks = ("detection",)
+    source = YOLO
     class_files = (_DESCRIPTION,)
 
     def __init__(self, job: Job) -> None:
@@ -81,11 +82,15 @@ class YoloDataset(LooseFiles):
         self.holds = ("masks",) if self._has_polygons else ("keypoints",)
         self._points = 0
 
+    def numbering(self) -> Numbering:
+        earlier, has_points = self.earlier_classes(), not self._has_polygons
+        return Numbering(0, earlier, self.job.folder, allows_gaps=False, needs_names=True, holds_keypoints=has_points)
+
     def new_writer(self, origin: Origin, piece: int) -> ImageWriter:
         return YoloWriter(*self.checks(origin), self.job.staging, piece, writes_polygons=self._has_polygons)
 
     def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
-        classes, files = self.number_classes(splits, self._earlier.names, first=0, allows_gaps=False), Files()
+        files = Files()
         self._points = self._keypoint_count(splits)
         for split, entries in splits.items():
             unique = UniqueNames()
@@ -93,10 +98,10 @@ class YoloDataset(LooseFiles):
                 unique.take(stem)
             for position, entry in enumerate(entries):
                 stem, suffix = unique.take_stem(entry.name, f"{position:08}", entry.suffixes)
-                rows = (f"{classes.ids[key]} {self._values(row)}\n" for key, row in entry.annotations)
+                rows = (f"{label} {self._values(row)}\n" for (label, _), row in entry.annotations)
                 files[f"{split}/images/{stem}{suffix}"] = entry.staged
                 files[f"{split}/labels/{stem}.txt"] = "".join(rows).encode()
-        return files | {_DESCRIPTION: self._description([*self._other_splits, *splits], classes.names)}
+        return files | {_DESCRIPTION: self._description([*self._other_splits, *splits], self.classes.stored.names)}
 
     def add_notes(self, files: Files) -> None:
         super().add_notes(files)
@@ -123,14 +128,9 @@ class YoloDataset(LooseFiles):
 
     def _earlier_rows_are_polygons(self) -> bool | None:
         """None if the splits that stay have no row."""
-        for name in self.earlier_files:
-            path = storage.join(self.job.folder, name)
-            if "/labels/" in name and not self.belongs_to_these_splits(name) and storage.is_file(path):
-                with errors_about(path):
-                    fields = storage.read_text(path).partition("\n")[0].split()
-                if fields:
-                    return len(fields) > _FIELDS_OF_A_BOX and not self._earlier.keypoint_shape
-        return None
+        staying = {storage.join(self.job.folder, name) for name in self.staying_files}
+        samples = (s for s in (self.earlier.samples() if self.earlier else ()) if s.annotation_file in staying)
+        return next((thing.mask is not None for sample in samples for thing in sample.objects or ()), None)
 
     def _were_drawn_as_polygons(self) -> bool:
         """COCO gives each object a box too. In other formats a polygon is all there is, so it stays one."""
@@ -142,7 +142,7 @@ class YoloDataset(LooseFiles):
     def _keypoint_count(self, splits: Mapping[str, Sequence[Entry]]) -> int:
         rows = (row for entries in splits.values() for entry in entries for _, row in entry.annotations)
         count = 0 if self._has_polygons else max((len(row.keypoints) // 3 for row in rows), default=0)
-        before = self._earlier.keypoint_shape[0] if self._earlier.keypoint_shape else 0
+        before = len(self.earlier.categories[0].keypoints) if self.earlier else 0
         if self._other_splits and count > before:
             raise UsageError(f"these objects have {count} keypoints, and those in {self.job.folder} have {before}")
         return max(count, before)
@@ -162,16 +162,8 @@ class YoloDataset(LooseFiles):
     @functools.cached_property
     def _other_splits(self) -> list[str]:
         """The splits that earlier runs wrote, and that this one does not replace."""
-        folders = (name.split("/") for name in self.earlier_files if not self.belongs_to_these_splits(name))
+        folders = (name.split("/") for name in self.staying_files)
         return sorted({parts[0] for parts in folders if parts[1:2] == ["labels"]})
-
-    @functools.cached_property
-    def _earlier(self) -> description.Config:
-        path = storage.join(self.job.folder, _DESCRIPTION)
-        if not (self._other_splits and storage.is_file(path)):
-            return description.Config(self.job.folder, {})
-        with errors_about(path):
-            return description.parse_yaml(storage.read_text(path), self.job.folder)
 
     def _description(self, splits: Sequence[str], names: Mapping[int, str]) -> bytes:
         """It has no `path`, so that Ultralytics starts from the file's own folder wherever that is moved."""
@@ -197,8 +189,7 @@ class YoloDataset(LooseFiles):
         stated = {tuple(dataset.flipped_keypoints) for dataset in self.job.inputs.datasets}
         if len(stated) == 1 and len(flipped := stated.pop()) == self._points:
             return {"flip_idx": list(flipped)}
-        listed = [c.keypoints for dataset in self.job.inputs.datasets for c in dataset.categories if c.keypoints]
-        choices = {tuple(names) for names in [*listed, *self.keypoint_names.values()]}
+        choices = set(self.classes.keypoints.values())
         names = choices.pop() if len(choices) == 1 else ()
         twins = [n.replace("left", "right") if "left" in n else n.replace("right", "left") for n in names]
         is_known = len(names) == self._points and sorted(twins) == sorted(names) and tuple(twins) != names

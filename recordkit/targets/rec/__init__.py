@@ -4,27 +4,25 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import cast
 
 from recordkit import storage
+from recordkit.classes.numbering import Numbering
 from recordkit.containers.files import sniff
 from recordkit.containers.names import index_path
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.sample import Location
 from recordkit.core.text import plural, printable
+from recordkit.layout import inventory
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import class_names_path, packs_in, read_class_names
-from recordkit.layout.splits import is_split_name, split_in
+from recordkit.layout.splits import is_split_name, split_in, splits_of_records
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import KEEP_EMPTY, SEED
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.schemas.recognition import schema_of
-from recordkit.sources.chosen import Chosen
 from recordkit.sources.inputs import Inputs
-from recordkit.sources.parts import Part
-from recordkit.targets.numbering import ClassPlanner, OutputClasses, note_unlisted_neighbours
 from recordkit.targets.options import LABEL_MAP, SHUFFLE, VAL_BY
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
@@ -46,10 +44,12 @@ class Pack(Target):
     name = "rec"
     suffix = ".rec"
     options = (LAYOUT, LABEL_MAP)
+    keeps_records = True
+    """Whether the records of a pack keep their headers, ids and keys where they can."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.inputs, is_insightface = cast(Chosen, job.inputs), job.settings[LAYOUT] == "insightface"
+        self.inputs, is_insightface = job.inputs, job.settings[LAYOUT] == "insightface"
         if job.settings[SHUFFLE] and is_insightface:
             raise UsageError(
                 "--shuffle makes a plain pack of images alone; the insightface layout keeps identities together"
@@ -59,55 +59,43 @@ class Pack(Target):
         if self.inputs.task in (None, "unlabelled") and not self.copies_records(self.inputs, job.settings):
             raise UsageError("a .rec holds images with their classes or boxes, and no known schema finds those here")
         seed = None if is_insightface or job.settings[SHUFFLE] is False else job.settings[SEED]
-        by_split = self.parts_by_split()
+        by_split = self.inputs.splits
         names = _file_names(job.output, by_split)
         self.packs = [
             (Joiner(names[split], storage.join(job.staging, f"pack-{number}"), is_insightface, seed), parts)
             for number, (split, parts) in enumerate(by_split.items())
         ]
         self.file_names = list(names.values())
+        self.inventory = inventory.read(job.folder)
+        self.outdated = self.inventory.cut_from(self.file_names)
 
     @classmethod
     def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
         return not inputs.datasets and all(file.is_recordio for file in inputs.files if not file.defect)
 
-    def parts_by_split(self) -> dict[str, list[Part]]:
-        return self.inputs.parts_by_split()
-
-    def settle(self, known: dict[int, str]) -> OutputClasses:
-        """`known` are the classes of the packs that are in the folder already."""
-        where, is_copied = f"the packs in {self.job.folder}", self.copies_records(self.inputs, self.job.settings)
-        return ClassPlanner(
-            self.job, self.inputs, 0, LabelMap(known) if known else None, where, True, is_copied
-        ).settle()
+    def numbering(self) -> Numbering:
+        return Numbering(0, LabelMap(self._classes_beside()), f"the packs in {self.job.folder}")
 
     def replaced(self) -> Sequence[str]:
-        return self.existing(own for n in self.file_names for own in (n, index_path(n, True), class_names_path(n)))
+        return self.existing(own for name in [*self.file_names, *self.outdated] for own in _files_of_pack(name))
 
     def plan(self) -> Sequence[Piece]:
-        self.classes = self.settle(known := self._classes_beside())
-        if not known and split_in(self.file_names[0]):
-            others = [name for name in packs_in(self.job.folder) if name not in self.file_names and split_in(name)]
-            note_unlisted_neighbours(self.job, self.inputs, self.classes, others)
-        planner, pieces = PackPlanner(self.job, self.inputs, self.classes), list[Piece]()
-        for pack, parts in self.packs:
-            own = planner.plan(parts, pack)
-            pack.pieces = len(own)
-            pieces += own
-        return pieces
+        if split_in(self.file_names[0]):
+            self.note_unlisted_neighbours([name for name in self._other_packs() if split_in(name)])
+        planner = PackPlanner(self.job, self.keeps_records)
+        return [piece for pack, parts in self.packs for piece in planner.plan(parts, pack)]
 
     def collect(self, results: Iterable[Written]) -> None:
-        parts = (written.receipt for written in results)
+        receipts = (written.receipt for written in results)
         for pack, _ in self.packs:
-            pack.join(itertools.islice(parts, pack.pieces))
-        list(parts)  # The last of the workers' results has been taken, and now their map ends.
+            pack.join(itertools.islice(receipts, len(pack.spools)))
+        list(receipts)  # The last of the workers' results has been taken, and now their map ends.
 
     def finish(self) -> Publication:
-        job, names, packs = self.job, self.classes.stored.names, [pack for pack, _ in self.packs if pack.labels]
+        job, names, packs = self.job, self.inputs.classes.stored.names, [pack for pack, _ in self.packs if pack.labels]
         for pack in packs:
             self._require_readable(pack)
-        parts = [part for pack in packs for part in pack.parts]
-        highest = max(part.highest_label for part in parts)
+        seen, highest = [piece for pack in packs for piece in pack.seen], max(pack.highest_label for pack in packs)
         labelled = [pack for pack in packs if max(pack.labels) >= 0]  # TFDS gives -1 to a whole test split.
         has_classes = highest >= 0 and (self.inputs.task == "detection" or all(min(p.labels) >= 0 for p in labelled))
         count = max([highest, *names]) + 1 if has_classes else None
@@ -118,15 +106,18 @@ class Pack(Target):
                 lines = (f"{printable(names.get(label, str(label)))}\n" for label in range(count or 0))
                 files[class_names_path(pack.name)] = "".join(lines).encode()
         if (owner := self._owner_of_property(packs)) and has_classes and min(owner.labels) >= 0:
-            width, height = next(iter(owner.sizes)) if len(owner.sizes) == 1 else (0, 0)
+            sizes = {size for piece in owner.seen for size in piece.sizes}
+            width, height = sizes.pop() if len(sizes) == 1 else (0, 0)
             files["property"] = content = f"{max(owner.labels) + 1},{height},{width}\n".encode()
             replaced += [] if self._inherits_property() else self.differing({"property": content})
+        if (facts := self.inventory.after(self.file_names, self.inputs.is_divided)) != self.inventory:
+            files[inventory.FILE_NAME] = facts.to_json()
         for pack in packs:
             files |= {index_path(pack.name, True): f"{storage.name(pack.path)}.idx", pack.name: storage.name(pack.path)}
         if job.settings[VAL_BY] == "class":  # A model's head is for the classes that it is trained on.
-            highest = max(part.highest_label for part in packs[0].parts)
+            highest = packs[0].highest_label
         self._describe(packs, count if self.inputs.task == "detection" or not count else highest + 1)
-        job.report.notes += describe_unwritten({name for part in parts for name in part.unwritten}, "a .rec")
+        job.report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "a .rec")
         if self.inputs.task == "detection" and any(dataset.may_hold_outlines for dataset in self.inputs.datasets):
             job.report.notes.append("A .rec holds only boxes and classes, so no outline or keypoint is written.")
         return Publication(files, replaced)
@@ -141,8 +132,13 @@ class Pack(Target):
 
     def _require_readable(self, pack: Joiner) -> None:
         """Nothing in a pack says whether its labels are boxes, so readers go by the form of the first ones."""
-        stored = storage.stat(pack.path)
-        if stored and self.inputs.task and schema_of(sniff(stored)).is_detection != (self.inputs.task == "detection"):
+        stored, has_labels = storage.stat(pack.path), self.inputs.task != "detection" or pack.highest_label >= 0
+        if (
+            stored
+            and self.inputs.task
+            and has_labels
+            and schema_of(sniff(stored)).is_detection != (self.inputs.task == "detection")
+        ):
             raise RecordkitError(
                 f"Nothing was published: the first labels of {pack.name} would not be read as {self.inputs.task} data. "
                 "Give all images labels of one form."
@@ -153,7 +149,7 @@ class Pack(Target):
         for pack in (pack for pack, _ in self.packs if not pack.labels):
             defect = SplitMissing().defect(f"no image is left for {pack.name}, so it is not written")
             report.findings.append(catalog.finding(Location(self.inputs.read_paths[0]), defect))
-        if shortened := sum(pack.shortened + sum(part.shortened for part in pack.parts) for pack in packs):
+        if shortened := sum(piece.shortened for pack in packs for piece in pack.seen):
             report.notes.append(f"{plural(shortened, 'label')} had more than the identity, which alone is kept.")
         if job.settings[KEEP_EMPTY] and NoBoxes.name in report.findings.counts:
             report.notes.append("MXNet's ImageDetIter and GluonCV raise an error at an image without boxes.")
@@ -166,20 +162,23 @@ class Pack(Target):
         }
         report.next_command = self.audit_command(*paths)
 
+    def _other_packs(self) -> list[str]:
+        """Those that stay in the folder."""
+        return [name for name in packs_in(self.job.folder) if name not in (*self.file_names, *self.outdated)]
+
     def _classes_beside(self) -> dict[int, str]:
         """The longest list of classes among the other packs of the folder that are splits of the same data."""
-        own = {category.name for dataset in self.inputs.datasets for category in dataset.categories}
-        own |= {category.name for category in self.inputs.categories}
+        own = {entry.name for entry in self.inputs.classes.all}
         known: dict[int, str] = {}
-        for other in (name for name in packs_in(self.job.folder) if name not in self.file_names):
+        for other in self._other_packs():
             theirs = read_class_names(storage.join(self.job.folder, other))
-            is_related = (split_in(other) and split_in(self.file_names[0])) or own & set(theirs.values())
+            is_related = are_splits(other, self.file_names[0]) or own & set(theirs.values())
             known = max(known, theirs, key=len) if is_related else known
         return known
 
     def _owner_of_property(self, packs: Sequence[Joiner]) -> Joiner | None:
         """A folder has one `property`, which is its train.rec's or its only pack's."""
-        names = {*packs_in(self.job.folder), *(pack.name for pack in packs)}
+        names = {*self._other_packs(), *(pack.name for pack in packs)}
         return next((pack for pack in packs if pack.name == "train.rec" or names == {pack.name}), None)
 
     def _inherits_property(self) -> bool:
@@ -187,6 +186,21 @@ class Pack(Target):
         packs = packs_in(self.job.folder)
         is_other = len(packs) == 1 and packs[0] not in self.file_names
         return is_other and bool(read_class_names(storage.join(self.job.folder, packs[0])))
+
+
+class JoinedPack(Pack):
+    """What `pack` writes: every record is made anew, and is numbered from 0."""
+
+    keeps_records = False
+
+
+def are_splits(one: str, other: str) -> bool:
+    """Whether two packs of one folder are splits of one dataset, by their names."""
+    return None not in splits_of_records([one, other]).values()
+
+
+def _files_of_pack(name: str) -> list[str]:
+    return [name, index_path(name, True), class_names_path(name)]
 
 
 def _file_names(output: str, splits: Collection[str]) -> dict[str, str]:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 
 from recordkit import storage
+from recordkit.containers import recordio
 from recordkit.containers.index_text import write_pairs
 from recordkit.containers.recordio.writer import PackWriter
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import repeated
-from recordkit.core.sample import Size
-from recordkit.targets.rec.writer import NO_KEY, NO_LABEL, PackPart, framed_blocks
-from recordkit.targets.spool import Numbers, Places, merged_order
+from recordkit.targets.rec.framing import NO_KEY, NO_LABEL
+from recordkit.targets.records.spool import Places, SpoolPlan, merged_order
+from recordkit.targets.records.writer import Contents, Receipt
 
 NEEDS_IDENTITIES = "the insightface layout needs a whole-numbered class as each image's first label"
 
@@ -33,53 +35,46 @@ class Joiner:
     keeps_keys: bool = False
     keeps_ids: bool = False
     """Whether the ids in the records' headers stay as they are. Else they become the keys."""
-    pieces: int = 0
-    shortened: int = 0
-    """The number of labels of which only the identity is kept."""
+    spools: list[SpoolPlan] = field(default_factory=list)
+    """One for each piece."""
     expected_size: int = 0
     labels: array[int] = field(default_factory=lambda: array("q"))
-    parts: list[PackPart] = field(default_factory=list)
+    seen: list[Contents] = field(default_factory=list)
 
     @property
-    def sizes(self) -> set[Size]:
-        return {size for part in self.parts for size in part.sizes}
+    def highest_label(self) -> int:
+        """The highest class id of any image or object."""
+        return max((max(piece.labels) for piece in self.seen if piece.labels), default=NO_LABEL)
 
-    def join(self, parts: Iterable[PackPart]) -> None:
+    def join(self, receipts: Iterable[Receipt]) -> None:
         with storage.open_output(self.path, self.expected_size) as write:
             writer = PackWriter(write)
-            for some in ([part] for part in parts) if self.is_in_order else self._all_at_once(parts):
+            for some in ([receipt] for receipt in receipts) if self.is_in_order else filter(None, [list(receipts)]):
                 self._append(writer, some)
             if self.is_insightface and self.labels:
                 writer.write_ranges(self.labels)
         write_pairs(f"{self.path}.idx", writer.keys, writer.offsets, "\t")
 
-    def _all_at_once(self, parts: Iterable[PackPart]) -> Iterator[list[PackPart]]:
-        if every := list(parts):
-            keys = np.concatenate([np.asarray(part.keys, np.int64) for part in every])
-            self.keeps_keys &= NO_KEY not in keys and not len(repeated(keys))
-            yield every
-
-    def _append(self, writer: PackWriter, parts: Sequence[PackPart]) -> None:
-        spools = [part.spooled for part in parts]
-        keys = np.concatenate([_in_spooled_order(part.keys, part) for part in parts])
-        labels = np.concatenate([_in_spooled_order(part.labels, part) for part in parts])
+    def _append(self, writer: PackWriter, receipts: Sequence[Receipt]) -> None:
+        spools, plans = [receipt.spooled for receipt in receipts], self.spools[len(self.seen) :][: len(receipts)]
+        tags = [np.frombuffer(r.seen.tags, "<i8").reshape(-1, 2)[r.spooled.rows["arrival"]] for r in receipts]
+        keys, labels = np.concatenate(tags).T
         order = merged_order(spools, None if self.is_in_order else self.seed)
         if self.is_insightface:
             if (labels <= NO_LABEL).any():
                 raise UsageError(NEEDS_IDENTITIES)
             order = np.argsort(labels, kind="stable")
+        self.keeps_keys &= self.is_in_order or (NO_KEY not in keys and not len(repeated(keys)))
         keys = keys[order] if self.keeps_keys else np.arange(len(order)) + len(self.labels) + self.is_insightface
-        done = 0
-        if len(order):
-            for offsets, block in framed_blocks(Places.of(spools).at(order), None if self.keeps_ids else keys):
-                writer.write_framed(keys[done : done + len(offsets)].tolist(), offsets, [block])
-                done += len(offsets)
+        for frames in Places.of(plans, spools).at(order).read() if len(order) else ():
+            own, keys = keys[: len(frames)], keys[len(frames) :]
+            block, offsets = bytearray().join(frames), np.cumsum([0, *map(len, frames[:-1])])
+            if not self.keeps_ids:
+                where = (offsets[:, None] + np.arange(recordio.ID_OFFSET, recordio.ID_OFFSET + 8)).ravel()
+                np.frombuffer(block, np.uint8)[where] = np.array(own, "<i8").view(np.uint8)
+            writer.write_framed(own.tolist(), offsets.tolist(), [block])
         self.labels.frombytes(labels[order].tobytes())
-        for part in parts:
-            if spool := part.spooled.files[1]:
-                storage.remove(spool.path)
-        self.parts += parts
-
-
-def _in_spooled_order(values: Sequence[int], part: PackPart) -> Numbers:
-    return np.asarray(values, np.int64)[np.asarray(part.spooled.arrivals, np.int64)]
+        for plan, receipt in zip(plans, receipts, strict=True):
+            if receipt.spooled.size:
+                storage.remove(plan.path)
+            self.seen.append(replace(receipt.seen, tags=bytearray()))

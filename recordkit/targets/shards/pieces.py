@@ -4,120 +4,127 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from recordkit import storage
-from recordkit.core.text import whole_number
+from recordkit.containers import tfrecord
 from recordkit.layout import manifest
 from recordkit.options.shared import KEYPOINTS, MASKS, RESUME, SEED
-from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import KeypointNames, Schema
-from recordkit.sources.chosen import Chosen
-from recordkit.sources.parts import ByteRange, Part, SampleList
+from recordkit.sources.parts import FileRows, Part, SampleList
 from recordkit.targets.checks import checks_for
-from recordkit.targets.numbering import OutputClasses
 from recordkit.targets.options import SHUFFLE
+from recordkit.targets.records.spool import Numbers, Places, SpoolPlan, merged_order
 from recordkit.targets.shards import series as planning
+from recordkit.targets.shards.framing import ExampleWriter, gather_shard
 from recordkit.targets.shards.options import COMPRESSION
-from recordkit.targets.shards.writer import Receipt, ShardWriter, SpoolWriter, gather_shard
-from recordkit.targets.spool import Places, SpoolPlan, merged_order
 from recordkit.targets.target import Job, Piece, Written
+
+_MOST_RECORDS_IN_A_PIECE = 4000
+"""A shard of more is written in several pieces, so that small images keep all workers busy."""
+
+
+@dataclass
+class Series:
+    entry: manifest.Series
+    """Still without its shards."""
+    pieces: list[Piece] = field(default_factory=list)
+    shards: list[int] | None = None
+    """How many pieces make each shard, if the records were dealt into shards before they were read."""
 
 
 @dataclass
 class SeriesPlanner:
-    """A series from one dataset is dealt into shards and written in one pass. Any other goes through spools."""
+    """A series from one dataset is put in order before it is read. Any other is put in order after."""
 
     job: Job
-    inputs: Chosen
     schema: Schema
     is_copied: bool
-    classes: OutputClasses
     keypoint_names: KeypointNames
     highest_id: int
     """The highest of the source ids that are in use."""
-    spools: int = 0
+    _shuffled_pieces: int = 0
+    _dealt_pieces: int = 0
 
-    def plan(self, parts: Sequence[Part], entry: manifest.Series) -> list[Piece]:
-        """Return the pieces of one series, and note its source ids in the manifest's `entry`."""
+    def plan(self, parts: Sequence[Part], series: Series) -> None:
         lists = [part for part in parts if isinstance(part, SampleList)]
-        by_dataset = [
-            [sample for part in own for sample in part.samples]
-            for _, own in itertools.groupby(lists, lambda part: part.origin.path)
-        ]
-        samples = [sample for own in by_dataset for sample in own]
-        ids = planning.source_ids(by_dataset, self.highest_id)
-        self.highest_id = max([self.highest_id, *(number for number in ids if number < planning.HUGE_ID)])
-        given = [number for number, sample in zip(ids, samples, strict=True) if whole_number(sample.image_id) != number]
-        entry.highest_source_id, entry.numbered = max(ids, default=0), (given[0], given[-1]) if given else None
-        if len(by_dataset) == 1 and len(lists) == len(parts):
-            return self._dealt(SampleList(lists[0].origin, samples), ids)
-        remaining = iter(ids)
-        return [
-            self._spooled(
-                part,
-                self._new_ids(part)
-                if isinstance(part, ByteRange)
-                else list(itertools.islice(remaining, len(part.samples))),
-            )
-            for part in parts
-        ]
+        ids, series.entry.numbered = planning.source_ids(lists, self.highest_id)
+        series.entry.highest_source_id = int(ids.max(initial=0))
+        self.highest_id = int(ids[ids < planning.HUGE_ID].max(initial=self.highest_id))
+        if len(lists) == len(parts) == 1:
+            self._deal(lists[0], ids, series)
+            return
+        for part in (some for whole in parts for some in whole.cut()):
+            own: Sequence[int] = ()
+            if isinstance(part, SampleList):
+                own, ids = ids[: len(part.samples)].tolist(), ids[len(part.samples) :]
+            elif isinstance(part, FileRows) and not self._is_kept(part.origin):
+                own = range(self.highest_id + 1, self.highest_id + 1 + len(part.offsets))
+                self.highest_id += len(own)
+            self._shuffled_pieces += 1
+            spool = SpoolPlan.for_part(part, self.job.staging, self._shuffled_pieces, self._seed)
+            series.pieces.append(self._piece(part, own, spool, None))
 
-    def staged_shards(self, pieces: Sequence[Written], series: str) -> list[manifest.Shard]:
+    def staged_shards(self, name: str, series: Series, written: Sequence[Written]) -> list[manifest.Shard]:
         """The shards of a series whose pieces are written."""
-        job = self.job
-        if all(isinstance(piece.receipt, Receipt) for piece in pieces):
-            return [piece.receipt.shard for piece in pieces if piece.receipt.shard.records]
-        spools = [piece.receipt.spooled for piece in pieces]
-        places, order = Places.of(spools), merged_order(spools, self._seed)
-        shares = np.array_split(order, planning.shard_count(places.size, len(places), job.settings)) if places else []
-        tasks = [(storage.join(job.staging, f"{series}.{n}"), places.at(share)) for n, share in enumerate(shares)]
-        return list(job.runner.map(functools.partial(gather_shard, job.settings[COMPRESSION]), tasks, "Writing shards"))
+        job, spools = self.job, [own.receipt.spooled for own in written]
+        plans = [own.piece.writer.spool for own in written]  # type: ignore[attr-defined]
+        shards: dict[int, manifest.Shard] = {}
+        places: dict[int, Places] = {}
+        if series.shards is not None:
+            for number, (end, count) in enumerate(zip(np.cumsum(series.shards).tolist(), series.shards, strict=True)):
+                own = Places.of(plans[end - count : end], spools[end - count : end])
+                if len(own) and plans[end - 1].is_whole_file:
+                    digest = tfrecord.digest(written[end - 1].receipt.seen.tags)
+                    shards[number] = manifest.Shard(
+                        storage.name(plans[end - 1].path), len(own), spools[end - 1].size, digest
+                    )
+                elif len(own):
+                    places[number] = own
+        elif spools and len(every := Places.of(plans, spools)):
+            count = planning.shard_count(every.size, len(every), job.settings)
+            places = dict(enumerate(map(every.at, np.array_split(merged_order(spools, self._seed), count))))
+        tasks = [(storage.join(job.staging, f"{name}.{number}"), own) for number, own in places.items()]
+        gather = functools.partial(gather_shard, job.settings[COMPRESSION])
+        shards |= zip(places, list(job.runner.map(gather, tasks, "Writing shards")), strict=True)
+        return [shards[number] for number in sorted(shards)]
 
     @property
     def _seed(self) -> int | None:
         return None if self.job.settings[SHUFFLE] is False else self.job.settings[SEED]
 
-    def _dealt(self, whole: SampleList, ids: Sequence[int]) -> list[Piece]:
-        job, pieces = self.job, []
-        common = (*self._checks(whole.origin), self.schema, self.classes.numbering, self.keypoint_names)
-        storing = (job.settings[COMPRESSION], job.staging, job.settings[RESUME], repr(self.inputs.recast_of(whole)))
-        for positions in planning.deal(whole.samples, self.schema.is_detection, job.settings):
-            members, member_ids = [whole.samples[index] for index in positions], [ids[index] for index in positions]
-            pieces.append(Piece(SampleList(whole.origin, members), ShardWriter(*common, member_ids, *storing, members)))
-        return pieces
-
-    def _spooled(self, part: Part, ids: Sequence[int]) -> Piece:
-        self.spools += 1
-        plan = SpoolPlan.for_part(part, self.job.staging, self.spools, self._seed)
-        schema, numbering = None if self._is_kept(part.origin) else self.schema, self.classes.numbering
-        numbering = numbering if schema else dataclasses.replace(numbering, fills_in=False)
-        return Piece(part, SpoolWriter(*self._checks(part.origin), schema, numbering, self.keypoint_names, ids, plan))
-
-    def _new_ids(self, part: ByteRange) -> range:
-        count = 0 if part.only is None or self._is_kept(part.origin) else len(part.only)
-        self.highest_id += count
-        return range(self.highest_id - count + 1, self.highest_id + 1)
+    def _deal(self, whole: SampleList, ids: Numbers, series: Series) -> None:
+        job, series.shards = self.job, []
+        for rows in planning.deal(whole, job.settings):
+            # In a bucket, joining pieces would mean sending each byte three times.
+            runs = np.array_split(
+                rows, 1 if storage.is_remote(job.staging) else 1 + len(rows) // _MOST_RECORDS_IN_A_PIECE
+            )
+            series.shards.append(len(runs))
+            for run in runs:
+                self._dealt_pieces += 1
+                part, path = whole.take(run), storage.join(job.staging, f"piece-{self._dealt_pieces}")
+                spool = SpoolPlan(path, expected_size=sum(s.image_file.size for s in part.heads if s.image_file))
+                if len(runs) == 1:
+                    spool = dataclasses.replace(spool, is_whole_file=True, compression=job.settings[COMPRESSION])
+                series.pieces.append(self._piece(part, ids[run].tolist(), spool, job.settings[RESUME]))
 
     def _is_kept(self, origin: Origin) -> bool:
         """Whether the records stay in the schema that they have."""
         return origin.file is not None and (self.is_copied or origin.schema == self.schema)
 
-    def _checks(self, origin: Origin) -> tuple[Policy, Fixes]:
-        settings, labels = self.job.settings, self.classes.labels
-        policy, fixes = checks_for(settings, origin)
+    def _piece(self, part: Part, ids: Sequence[int], spool: SpoolPlan, resume: bool | None) -> Piece:
+        settings, origin, is_kept = self.job.settings, part.origin, self._is_kept(part.origin)
+        policy, fixes = checks_for(self.job, origin)
         policy = dataclasses.replace(
             policy,
             for_tensorflow=True,
-            first_label=self.schema.first_label,
-            label_map=labels if labels.names else None,
-            own_classes=None,
             keypoints=len(self.keypoint_names[""]) if settings[KEYPOINTS] and self.keypoint_names else None,
             masks="where present" if origin.file and not settings[MASKS] else policy.masks,
         )
-        return policy, dataclasses.replace(fixes, to_rgb=not self._is_kept(origin))
+        fixes, schema = dataclasses.replace(fixes, to_rgb=not is_kept), None if is_kept else self.schema
+        return Piece(part, ExampleWriter(policy, fixes, schema, spool, resume, self.keypoint_names, ids))

@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from array import array
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from recordkit import storage
+from recordkit.containers.compression import Compression, compressor
 from recordkit.core.sample import StoredFile
-from recordkit.sources.parts import ByteRange, Part
+from recordkit.sources.parts import Part
 
 Numbers = NDArray[np.int64]
 
@@ -29,44 +31,54 @@ _REMOTE_CHUNK = 64 << 20
 _MOST_OPEN_FILES = 128
 
 
+_ROW = np.dtype([("is_spooled", "?"), ("offset", "<i8"), ("size", "<u4"), ("arrival", "<u4")])
+"""Where a framed record lies, and its number in the stream."""
+
+
 @dataclass(frozen=True)
 class SpoolPlan:
     path: str
-    source: StoredFile | None
+    source: StoredFile | None = None
     """The input, if its records can be fetched from it again."""
-    seeds: tuple[int, ...] | None
+    seeds: tuple[int, ...] | None = None
     """None keeps the order."""
+    is_whole_file: bool = False
+    """Whether the spool is a file of the output as it is, so that no second pass is needed."""
+    compression: Compression | None = None
+    expected_size: int = 0
 
     @classmethod
     def for_part(cls, part: Part, staging: str, number: int, seed: int | None) -> SpoolPlan:
-        file = part.file if isinstance(part, ByteRange) else None
+        file = part.origin.file
         source = file.stored if file and not (file.compression or storage.is_remote(file.path)) else None
         return cls(storage.join(staging, f"spool-{number}"), source, None if seed is None else (seed, number))
 
 
-@dataclass
-class Spooled:
+class Spooled(msgspec.Struct):
     """Where the framed records of one piece lie, in the order of its runs."""
 
-    files: list[StoredFile | None]
-    """The input and the spool."""
-    is_spooled: array[int] = field(default_factory=lambda: array("b"))
-    offsets: array[int] = field(default_factory=lambda: array("q"))
-    sizes: array[int] = field(default_factory=lambda: array("I"))
-    arrivals: array[int] = field(default_factory=lambda: array("I"))
-    """The number of each record in the stream."""
-    runs: list[int] = field(default_factory=list)
+    packed_rows: bytes
+    runs: list[int]
     """How many records each has."""
+    size: int
+    """Of the spool file. If it is 0, there is none."""
+
+    @property
+    def rows(self) -> NDArray[Any]:
+        return np.frombuffer(self.packed_rows, _ROW)
 
 
 class Spool:
     """A context manager, after which `result` is complete."""
 
     def __init__(self, plan: SpoolPlan) -> None:
-        self.result, self._plan = Spooled([plan.source, None]), plan
+        self._plan, self._rows, self._runs = plan, bytearray(), list[int]()
         self._pending: list[tuple[int, int, bytes | None]] = []
-        self._pending_bytes = self._written = 0
+        self._pending_bytes = self._framed = self._written = 0
+        self._run_bytes = _RUN_BYTES if plan.seeds else _LOCAL_CHUNK
         self._files = contextlib.ExitStack()
+        self._write: Callable[[bytes], object] | None = None
+        self._deflater = compressor(plan.compression) if plan.compression else None
 
     def __enter__(self) -> Spool:
         return self
@@ -77,12 +89,11 @@ class Spool:
             return
         with self._files:
             self._end_run()
-        if self._written:
-            self.result.files[1] = StoredFile(self._plan.path, self._written)
+            if self._deflater and self._framed:
+                self._emit(self._deflater.flush())
 
-    @property
-    def can_refer(self) -> bool:
-        return self._plan.source is not None
+    def result(self) -> Spooled:
+        return Spooled(bytes(self._rows), self._runs, self._written)
 
     def refer(self, offset: int, size: int) -> None:
         """Take a record as it lies in the input."""
@@ -94,24 +105,28 @@ class Spool:
     def _append(self, offset: int, size: int, frame: bytes | None) -> None:
         self._pending.append((offset, size, frame))
         self._pending_bytes += size
-        if self._pending_bytes >= _RUN_BYTES or len(self._pending) >= _RUN_RECORDS:
+        if self._pending_bytes >= self._run_bytes or len(self._pending) >= _RUN_RECORDS:
             self._end_run()
 
     def _end_run(self) -> None:
-        result, pending, seeds = self.result, self._pending, self._plan.seeds
-        order = _generator(*seeds, len(result.runs)).permutation(len(pending)) if seeds else np.arange(len(pending))
-        result.arrivals.extend((order + len(result.arrivals)).tolist())
-        for offset, size, frame in map(pending.__getitem__, order.tolist()):
-            result.is_spooled.append(frame is not None)
-            result.offsets.append(offset if frame is None else self._written)
-            result.sizes.append(size)
+        pending, seeds, rows = self._pending, self._plan.seeds, []
+        order = _generator(*seeds, len(self._runs)).permutation(len(pending)).tolist() if seeds else range(len(pending))
+        first = len(self._rows) // _ROW.itemsize
+        for arrival in order:
+            offset, size, frame = pending[arrival]
+            rows.append((frame is not None, offset if frame is None else self._framed, size, first + arrival))
             if frame is not None:
-                if not self._written:
-                    self._write = self._files.enter_context(storage.open_output(self._plan.path))
-                self._write(frame)
-                self._written += size
-        result.runs.append(len(pending))
+                self._emit(self._deflater.compress(frame) if self._deflater else frame)
+                self._framed += size
+        self._rows += np.array(rows, _ROW).tobytes()
+        self._runs.append(len(pending))
         self._pending, self._pending_bytes = [], 0
+
+    def _emit(self, data: bytes) -> None:
+        if self._write is None:
+            self._write = self._files.enter_context(storage.open_output(self._plan.path, self._plan.expected_size))
+        self._write(data)
+        self._written += len(data)
 
 
 @dataclass(frozen=True)
@@ -124,12 +139,16 @@ class Places:
     sizes: NDArray[np.uint32]
 
     @classmethod
-    def of(cls, pieces: Sequence[Spooled]) -> Places:
+    def of(cls, plans: Sequence[SpoolPlan], pieces: Sequence[Spooled]) -> Places:
         return cls(
-            [file for piece in pieces for file in piece.files],
-            np.concatenate([np.asarray(piece.is_spooled, np.int32) + 2 * n for n, piece in enumerate(pieces)]),
-            np.concatenate([np.asarray(piece.offsets, np.int64) for piece in pieces]),
-            np.concatenate([np.asarray(piece.sizes, np.uint32) for piece in pieces]),
+            [
+                file
+                for plan, own in zip(plans, pieces, strict=True)
+                for file in (plan.source, StoredFile(plan.path, own.size))
+            ],
+            np.concatenate([piece.rows["is_spooled"] + np.int32(2 * n) for n, piece in enumerate(pieces)]),
+            np.concatenate([piece.rows["offset"] for piece in pieces]),
+            np.concatenate([piece.rows["size"] for piece in pieces]),
         )
 
     def __len__(self) -> int:
@@ -173,7 +192,7 @@ class Places:
 
 
 def merged_order(pieces: Sequence[Spooled], seed: int | None) -> Numbers:
-    """The positions in `Places.of(pieces)`, in the order of the output."""
+    """The positions in `Places.of` the pieces, in the order of the output."""
     lengths = [length for piece in pieces for length in piece.runs]
     order = np.arange(sum(lengths), dtype=np.int64)
     if seed is not None:

@@ -1,0 +1,59 @@
+"""The rule about class names that are one name in two spellings."""
+
+from __future__ import annotations
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from recordkit.core.findings import Located
+from recordkit.core.sample import Defect, Location
+from recordkit.layout.packs import read_class_names
+from recordkit.rules.labels.counts import ClassCounts, Scope
+from recordkit.rules.rule import Observations, Rule
+from recordkit.rules.subjects import CLASSES
+
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])")
+
+
+class ClassNamesAlike(Rule):
+    name = "class-names-alike"
+    family = "labels"
+    severity = "warning"
+    finds = "Two classes whose names differ only in letter case, in what stands between words, or in Unicode form."
+    symptom = "One class is learnt as two, and each is scored as a mistake for the other."
+    fix = "If they are one class, convert with the `--rename` that the finding gives."
+    subject = CLASSES
+    evidence = (ClassCounts,)
+
+    def could_find_anything(self, seen: Observations) -> bool:
+        return any(any(_names_in(scope)) for scope in seen[ClassCounts].scopes.values())
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        paths = {name.strip(): scope.path for scope in seen[ClassCounts].scopes.values() for name in _names_in(scope)}
+        for first, other in _pairs(paths):
+            yield Location(paths[other]), self._about(first, other)
+
+    def among(self, names: Iterable[str]) -> list[Defect]:
+        return [self._about(first, other) for first, other in _pairs(names)]
+
+    def _about(self, first: str, other: str) -> Defect:
+        spell = ascii if unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", other) else repr
+        option = shlex.quote(f"{other}={first}")
+        return self.defect(f"{spell(first)} and {spell(other)} are two classes; --rename {option} makes them one")
+
+
+def _names_in(scope: Scope) -> Iterator[str]:
+    """The commonest come first, so that the advice renames the rarer."""
+    yield from (name for (_, name), _ in scope.classes.most_common() if name)
+    yield from scope.label_map.names.values() if scope.label_map else ()
+    yield from read_class_names(scope.pack).values() if scope.pack else ()
+
+
+def _pairs(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    firsts: dict[str, str] = {}
+    for name in dict.fromkeys(name.strip() for name in names):
+        plain = _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", name).casefold())
+        if (first := firsts.setdefault(plain, name)) != name:
+            yield first, name

@@ -1,0 +1,74 @@
+"""What a target is to write: the chosen records of each split, and one table of classes for them all."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from recordkit.classes.own import InputClasses
+from recordkit.classes.relabel import Lookup, Relabel
+from recordkit.classes.table import ClassTable
+from recordkit.rules.policy import Policy
+from recordkit.schemas.schema import Task
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import Part
+
+Unwanted = dict[int | str, set[int]]
+"""The objects that --exclude names in each record, by its offset or the path of its image."""
+_FEW_CLASSES = 1000
+
+
+@dataclass
+class Plan(Inputs):
+    task: Task | None = None
+    """The task of the output."""
+    splits: dict[str, list[Part]] = field(default_factory=dict)
+    """In the order of the output, even if nothing is left of one."""
+    is_divided: bool = False
+    """Whether --val-fraction has cut the second split from the first."""
+    classes: ClassTable = field(default_factory=ClassTable)
+    own_classes: Mapping[str, InputClasses] = field(default_factory=dict)
+    """Those of each input, by its path. An input that is not here keeps its labels as they are."""
+    unwanted_objects: Mapping[str, Unwanted] = field(default_factory=dict)
+    """By the path of the input."""
+    highest_image_id: int = 0
+    """The highest image id in the record files, or 0 if their records were not read beforehand."""
+    exif: str = "auto"
+    with_outlines: bool = False
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> Plan:
+        """With nothing chosen yet."""
+        return cls(**{entry.name: getattr(inputs, entry.name) for entry in dataclasses.fields(Inputs)})
+
+    def parts(self) -> list[Part]:
+        return [some for parts in self.splits.values() for part in parts for some in part.cut()]
+
+    @functools.cached_property
+    def most_keypoints(self) -> int:
+        """How many an object of the datasets has at most."""
+        things = (thing for dataset in self.datasets for sample in dataset.samples() for thing in sample.objects or ())
+        return max((len(thing.keypoints or ()) // 3 for thing in things), default=0)
+
+    def relabel_for(self, part: Part, copies_payloads: bool) -> Relabel | None:
+        """What a worker does to the samples of a part, if anything. The classes must have been numbered."""
+        if (own := self.own_classes.get(part.origin.path)) is None:
+            return None
+        lookup, new_task = self._lookup(own, copies_payloads), None if own.task == self.task else self.task
+        if len(lookup.classes) > _FEW_CLASSES and (keys := part.class_keys()) is not None:
+            lookup = lookup.only(keys)  # A million identities would go with each piece.
+        if lookup.changes_nothing and not (own.masks or new_task):
+            return None
+        policy = Policy(decode=False, is_source=own.is_dataset, exif=self.exif)
+        return Relabel(lookup, own.masks, new_task, self.classes.background, policy, self.with_outlines)
+
+    @functools.cached_property
+    def _lookups(self) -> dict[tuple[InputClasses, bool], Lookup]:
+        return {}
+
+    def _lookup(self, own: InputClasses, copies_payloads: bool) -> Lookup:
+        if (own, copies_payloads) not in self._lookups:
+            self._lookups[own, copies_payloads] = self.classes.lookup(own, copies_payloads)
+        return self._lookups[own, copies_payloads]

@@ -1,0 +1,1 @@
+"""Writing records in a new order, for shards and packs alike."""

@@ -1,0 +1,88 @@
+"""Records as TFRecord has them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recordkit import storage
+from recordkit.containers import tfrecord
+from recordkit.containers.compression import Compression, compressor
+from recordkit.core import limits
+from recordkit.core.sample import Defect
+from recordkit.core.text import valid_unicode, whole_number
+from recordkit.layout import manifest
+from recordkit.rules.files.framing import RecordTooLarge
+from recordkit.schemas.schema import KeypointNames, Schema
+from recordkit.targets.payloads import unknown_features, unwritten
+from recordkit.targets.records.spool import Places
+from recordkit.targets.records.writer import Contents, RecordWriter
+from recordkit.targets.shards.series import HUGE_ID
+from recordkit.targets.target import Mended, Stream
+
+HAS_MASKS, LACKS_MASKS, HAS_RAW_PIXELS, HAS_OTHER_THAN_JPEG = "masks", "no masks", "raw pixels", "no JPEG"
+_CRC_SIZE = tfrecord.FRAME_SIZE - tfrecord.HEADER_SIZE
+_SMALL_FRAME = 1 << 14
+
+
+@dataclass(frozen=True)
+class ExampleWriter(RecordWriter):
+    keypoint_names: KeypointNames
+    source_ids: Sequence[int]
+    """For the records of the piece, in order. One that comes from a shard keeps its own, if that is a number."""
+
+    def encode(self, mended: Mended, stream: Stream, seen: Contents) -> bytes | None:
+        sample = mended.sample
+        if self.schema:
+            own = whole_number(sample.image_id) if mended.record.payload else None
+            # The stream has counted every record before this one, whether it was written or refused.
+            sample.image_id = str(self.source_ids[stream.counts.records] if own is None else own)
+            sample.name = valid_unicode(sample.name or "")
+            payload = self.schema.encode(sample, self.keypoint_names)
+            seen.unwritten.update(unwritten(mended, self._details_held(self.schema)))
+        else:
+            payload = self.copied(mended)
+            if mended.size != (mended.inspection.picture.frame or mended.size):
+                seen.unscaled.update(unknown_features(mended))
+        if limits.is_over_record_limit(len(payload)):
+            stream.refuse(Defect(RecordTooLarge.name, limits.describe_record_limit(len(payload))))
+            return None
+        if (sample.image_format or "").lower() not in ("jpeg", "jpg"):
+            seen.traits.add(HAS_OTHER_THAN_JPEG)
+        if sample.raw_shape:
+            seen.traits.add(HAS_RAW_PIXELS)
+        if sample.objects:
+            seen.traits.add(HAS_MASKS if sample.objects[0].mask else LACKS_MASKS)
+        if seen.highest_id < (number := whole_number(sample.image_id) or 0) < HUGE_ID:
+            seen.highest_id = number
+        return payload
+
+    def frame(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> bytes:
+        framed = tfrecord.frame(payload)
+        if self.spool.is_whole_file:  # Its checksums make the digest in the manifest.
+            seen.tags += framed[-_CRC_SIZE:]
+        return framed
+
+    def size_as_stored(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> int:
+        return len(payload) + tfrecord.FRAME_SIZE
+
+    def _details_held(self, schema: Schema) -> set[str]:
+        """A schema without a crowd flag marks crowds as difficult."""
+        held = set(schema.keys)
+        if "difficult" in held:
+            held.add("crowd")
+        return held | {"keypoints"} if self.keypoint_names else held
+
+
+def gather_shard(compression: Compression | None, task: tuple[str, Places]) -> manifest.Shard:
+    """Write the framed records at these places into the staged file at this path."""
+    (path, places), crcs, size = task, bytearray(), 0
+    deflater = compressor(compression) if compression else None
+    with storage.open_output(path, places.size) as write:
+        for frames in places.read():
+            crcs += b"".join([frame[-_CRC_SIZE:] for frame in frames])
+            for data in [b"".join(frames)] if len(frames[0]) < _SMALL_FRAME else frames:
+                write(stored := deflater.compress(data) if deflater else data)
+                size += len(stored)
+        write(stored := deflater.flush() if deflater else b"")
+    return manifest.Shard(storage.name(path), len(places), size + len(stored), tfrecord.digest(crcs))
