@@ -1,12 +1,13 @@
 # Each target builds the environment that it needs under .venv/.
 PYTHON ?= python3
+CASES ?= 2000
 RUN := .venv/run/bin
 TEST := .venv/test/bin
 export RECORDKIT_MXNET_PYTHON ?= $(CURDIR)/.venv/mxnet/bin/python
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-vision lint bench fuzz docs testdata check-install clean
+.PHONY: demo test test-model test-vision lint bench fuzz docs testdata check-install clean
 
 demo: .venv/run/ready
 	rm -rf demo-output
@@ -17,6 +18,9 @@ demo: .venv/run/ready
 
 test: .venv/test/ready .venv/judges
 	$(TEST)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+test-model: .venv/test/ready
+	RECORDKIT_MODEL_CASES=$(CASES) $(TEST)/python -m pytest -n 2 tests/model $(ARGS)
 
 test-vision: .venv/vision/ready
 	.venv/vision/bin/python -m pytest tests/vision $(ARGS)

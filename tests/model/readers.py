@@ -113,8 +113,12 @@ def yolo(folder, task):
     for path in folder.glob("*/images/*"):
         split, things = path.parents[1], []
         for row in (split / f"labels/{path.stem}.txt").read_text().splitlines():
-            label, x, y, width, height = map(float, row.split()[:5])
-            box = _pixels((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+            label, x, y, width, height, *more = map(float, row.split())
+            if more and len(more) % 2 == 0:  # A polygon.
+                xs, ys = [x, width, *more[0::2]], [y, height, *more[1::2]]
+                box = _pixels((min(xs), min(ys), max(xs), max(ys)))
+            else:
+                box = _pixels((x - width / 2, y - height / 2, x + width / 2, y + height / 2))
             things.append(Thing(names[int(label)], box))
         yield Example(number_of(path.read_bytes()), split.name, _things(things))
 

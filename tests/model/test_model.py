@@ -1,0 +1,126 @@
+"""Random conversions, held against a plain model of what the manual promises.
+
+RECORDKIT_MODEL_CASES says how many are tried. `make test-model` tries thousands, and `-k 'case[17]'` repeats one.
+"""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+
+import recordkit
+from tests.model import forms
+from tests.model.readers import READERS
+from tests.model.truth import NAMES, invent
+from tests.support.running import snapshot
+
+CASES = int(os.environ.get("RECORDKIT_MODEL_CASES", 150))
+SPLITS = [["train"], ["train"], ["train", "val"], ["train", "holdout"], ["train", "val", "test"]]
+
+
+def some_inputs(chance, folder, task, first_number, splits, with_points):
+    truths, paths = [], []
+    for place in range(chance.choice([1, 1, 2, 3])):
+        form = forms.coco if with_points else chance.choice(forms.FORMS[task])
+        # A folder cannot be called N/A, and one called `images` is rightly taken for a part of the layout.
+        names = NAMES[:-2] if form is forms.class_folders else NAMES
+        truths.append(invent(chance, task, first_number + 36 * place, splits, with_points, names))
+        form = forms.zipped(form) if chance.random() < 0.15 else form
+        paths.append(form(folder / "abc"[place], truths[-1]))
+    return truths, paths
+
+
+def some_options(chance, classes, splits, target):
+    options = {"seed": chance.randrange(100), "keep_empty": chance.random() < 0.3, "renumber": chance.random() < 0.3}
+    real = [name for name in classes if name != "background"]
+    if chance.random() < 0.3:
+        options["rename"] = {real[0]: chance.choice([*real[1:], "new"])}
+        real = list(dict.fromkeys(options["rename"].get(name, name) for name in real))
+    if len(real) > 1 and (flag := chance.choice([None, None, "classes", "exclude_classes"])):
+        options[flag] = chance.sample(real, chance.randint(1, len(real) - 1))
+    if target in ("tfrecord", "rec", "coco", "yolo") and chance.random() < 0.25:
+        options["label_map"] = chance.sample([*real, "unused"], len(real) + 1)
+    if chance.random() < 0.15:
+        options["limit"] = 3
+    elif "val" not in splits and chance.random() < 0.4:
+        options["val_fraction"] = 0.3
+    if chance.random() < 0.2:
+        options["shuffle"] = False
+    return options
+
+
+def model(truths, options):
+    """The examples that a conversion writes, before any limit or division."""
+    task, classes = truths[0].task, {name for truth in truths for name in truth.classes}
+
+    def new_name(old):
+        name = options.get("rename", {}).get(old, old)
+        is_kept = name in options.get("classes", [name]) and name not in options.get("exclude_classes", ())
+        return name if is_kept or name == "background" else None
+
+    for example in (example for truth in truths for example in truth.examples):
+        if task == "detection":
+            label = tuple(sorted(t._replace(name=new_name(t.name)) for t in example.label if new_name(t.name)))
+        elif task == "classification":
+            label = new_name(example.label)
+        else:  # What is left out joins the background. Where there is none, it is ignored.
+            label = tuple(
+                new_name(name) or ("background" if "background" in classes else None) for name in example.label
+            )
+        if label or (task == "detection" and options.get("keep_empty")):
+            yield example._replace(label=label)
+
+
+def convert_and_compare(truths, paths, out, reader, options, earlier=()):
+    """Gives the examples that are in the output afterwards."""
+    expected = Counter(model(truths, options))
+    report = recordkit.convert(paths, out, to=reader.__name__, max_loss=100, jobs=1, quiet=True, **options)
+    written = list(reader(out, truths[0].task))
+    assert not Counter(earlier) - Counter(written)
+    new = Counter(written) - Counter(earlier)
+    assert report.written == new.total()
+    left_out = report.details.get("left_out", {}).get("records", 0)
+    assert report.written + report.refused + left_out == sum(len(truth.examples) for truth in truths)
+    if "val_fraction" in options:
+        assert len({example.number for example in new}) == len({(example.number, example.split) for example in new})
+        assert len(expected) < 4 or {"train", "val"} <= {example.split for example in new}
+        new = Counter(e._replace(split="train") if e.split == "val" else e for e in new.elements())
+    if "limit" in options:
+        sizes = Counter(example.split for example in expected.elements())
+        assert Counter(e.split for e in new.elements()) == {split: min(size, 3) for split, size in sizes.items()}
+        assert not new - expected
+    else:
+        assert new == expected
+    return written
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_case(seed, tmp_path):
+    chance = random.Random(seed)
+    task, splits = chance.choice(["detection", "detection", "classification", "segmentation"]), chance.choice(SPLITS)
+    reader = chance.choice(READERS[task])
+    with_points = task == "detection" and reader.__name__ in ("coco", "tfrecord") and chance.random() < 0.3
+    always = {"keypoints": True} if with_points else {}
+    truths, paths = some_inputs(chance, tmp_path / "first", task, 0, splits, with_points)
+    classes = list(dict.fromkeys(name for truth in truths for name in truth.classes))
+    options = some_options(chance, classes, splits, reader.__name__) | always
+    if len({example.number for example in model(truths, options) if example.split == "train"}) < 2:
+        options.pop("val_fraction", None)  # One image cannot be on both sides.
+    print(task, reader.__name__, options, [truth.classes for truth in truths])
+    written = convert_and_compare(truths, paths, tmp_path / "out", reader, options)
+
+    if chance.random() < 0.3:
+        convert_and_compare(truths, paths, tmp_path / "again", reader, options)
+        assert snapshot(tmp_path / "again") == snapshot(tmp_path / "out")
+
+    if "test" not in splits and chance.random() < 0.4:  # A second run adds a split of other data to the folder.
+        more, paths = some_inputs(chance, tmp_path / "second", task, 128, ["test"], with_points)
+        print("then", [truth.classes for truth in more])
+        written = convert_and_compare(more, paths, tmp_path / "out", reader, always, written)
+
+    if chance.random() < 0.6:  # Whatever recordkit writes, it reads back whole.
+        last = chance.choice([own for own in READERS[task] if not with_points or own.__name__ in ("coco", "tfrecord")])
+        print("on to", last.__name__)
+        recordkit.convert(tmp_path / "out", tmp_path / "last", to=last.__name__, keep_empty=True, jobs=1, **always)
+        assert Counter(last(tmp_path / "last", task)) == Counter(written)
