@@ -150,7 +150,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     report = _report_of(result, inputs, settings)
     advise(report, inputs, plan.policy, settings)
     if page:
-        from recordkit.commands.show import write_page
+        from recordkit.commands.page import write_page  # Drawing is slow to import.
 
         write_page(page, report, inputs, result.seen[Statistics], result.seen[WholeProfiles])
     return report

@@ -6,24 +6,19 @@ import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from recordkit import storage
-from recordkit.commands import lookup, selection
+from recordkit.commands import selection
 from recordkit.commands.audit import OPTIONS_OF_RULES, audit
 from recordkit.commands.command import PATHS, require_free, with_options
-from recordkit.commands.profile import describe_features
 from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
-from recordkit.core.report import ReportFields
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import IMAGES, JOBS, OVERWRITE, QUIET, READ_AS
 from recordkit.parallel import Runner
-from recordkit.reports import html, pictures
-from recordkit.reports.page_tables import ProfiledSeries
+from recordkit.reports import pictures
 from recordkit.reports.sheet import Sheet, contact_sheet
 from recordkit.reports.shown import ShownRecord
-from recordkit.rules.features.profiles import WholeProfiles
-from recordkit.rules.statistics import Statistics
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.inputs import gather
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -87,18 +82,3 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
         storage.make_folder(storage.parent(output))
         storage.write_bytes(output, pictures.encode(sheet.image, "PNG" if storage.suffix(output) == ".png" else "JPEG"))
     return Shown(records, list(notes), sheet)
-
-
-def write_page(
-    path: str, report: ReportFields, inputs: Inputs, statistics: Statistics, profiles: WholeProfiles
-) -> None:
-    origins = [inputs.origin(file) for file in inputs.files if not file.defect]
-    origins += [dataset.origin(split) for dataset in inputs.datasets for split in dataset.splits]
-    names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}
-    series = [
-        ProfiledSeries(name, one.profile.everyone.total, describe_features(one.profile))
-        for name, one in profiles.by_series.items()
-    ]
-    page = html.render(report, inputs.paths, statistics, series, names, lambda places: lookup.at_places(inputs, places))
-    storage.make_folder(storage.parent(path))
-    storage.write_bytes(path, page.encode(errors="replace"))
