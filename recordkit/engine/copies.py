@@ -12,8 +12,8 @@ from recordkit.rules import catalog
 from recordkit.rules.dataset.copies import ConflictingDuplicate, DuplicateImage, NearDuplicate, SplitLeak
 from recordkit.rules.dataset.fingerprints import Fingerprints
 from recordkit.rules.dataset.twins import Twins, families, twins_of
-from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.policy import Policy
+from recordkit.schemas.batch import Batch
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 
@@ -34,7 +34,7 @@ def first_copies(parts: Sequence[Part], runner: Runner) -> list[int]:
 def unwanted_copies(
     inputs: Inputs,
     runner: Runner,
-    would_keep: Callable[[InspectedBatch], list[bool]] | None = None,
+    would_keep: Callable[[Batch], list[bool]] | None = None,
     near: bool = False,
 ) -> list[Finding]:
     """A finding for each record to leave out: every copy but the largest, and that too if their classes differ."""

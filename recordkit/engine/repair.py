@@ -27,6 +27,7 @@ from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Rule
+from recordkit.schemas.batch import Batch
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.copies.plan import Edits, RepairPlan, repair_policy
 
@@ -107,9 +108,9 @@ class _WouldKeep:
     fixes: Fixes
     unwanted: set[_RecordKey]
 
-    def __call__(self, batch: InspectedBatch) -> list[bool]:
+    def __call__(self, batch: Batch) -> list[bool]:
         """For each record of a batch, whether its copy will be written."""
-        inspected = InspectedBatch(batch.batch, repair_policy(self.policy, batch.origin, self.edits), self.edits.apply)
+        inspected = InspectedBatch(batch, repair_policy(self.policy, batch.origin, self.edits), self.edits.apply)
         Checker([rule for rule in catalog.RULES if can_run(rule, inspected.policy)]).check(inspected)
         fixes = dataclasses.replace(self.fixes, change_images=batch.origin.format != "recordio")
         return [

@@ -5,17 +5,14 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from recordkit.core import limits
 from recordkit.layout.labelmap import LabelMap
+from recordkit.rules.config.base import TrainerConfig
 from recordkit.rules.trainers.catalog import Trainer
-from recordkit.schemas.batch import Origin
+from recordkit.schemas.batch import Batch, Origin
 from recordkit.specs.spec import Spec
-
-if TYPE_CHECKING:
-    from recordkit.rules.config.base import TrainerConfig
-    from recordkit.rules.inspection import InspectedBatch
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Policy:
     """Whether to look for copies that were saved anew, for which images are decoded whatever `decode` says."""
     selected: frozenset[str] = frozenset()
     """The rules that the user asked for."""
-    would_keep: Callable[[InspectedBatch], list[bool]] | None = None
+    would_keep: Callable[[Batch], list[bool]] | None = None
     """Which records a job would keep. The others do not count as the first copy of an image."""
 
     @functools.cached_property

@@ -5,15 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from recordkit import storage
 from recordkit.core.sample import Severity
 from recordkit.core.text import quoted, some_of
+from recordkit.rules.config.facts import Facts
 from recordkit.rules.trainers.catalog import Trainer
-
-if TYPE_CHECKING:
-    from recordkit.rules.config.facts import Facts
 
 _FOLDERS_ABOVE = 3
 _SIDE_SUFFIXES = (".config", ".csv", ".idx", ".json", ".pbtxt", ".txt", ".yaml")

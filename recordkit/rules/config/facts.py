@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from recordkit import storage
 from recordkit.core.sample import ClassKey, Features, Kind, Location
 from recordkit.core.text import plural, text_of, whole_number
-from recordkit.layout import labelmap, naming
-from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Evidence
 
 ATTRIBUTE = "image/object/attribute/"
 
@@ -73,8 +69,7 @@ class Facts:
             elif isinstance(values, Occurrences):
                 getattr(self, name).add(values, first_record)
 
-    def observe(self, record: Inspection, features: Features) -> None:
-        place, boxes = record.record.place, len(record.boxes)
+    def observe(self, place: Location, boxes: int, features: Features) -> None:
         if boxes > self.most_boxes:
             self.most_boxes, self.fullest = boxes, place
         masks, points = features.get("image/object/mask"), features.get("image/object/keypoint/x")
@@ -102,32 +97,3 @@ def total_of(parts: Iterable[Facts]) -> Facts:
     for facts in parts:
         total.add(facts)
     return total
-
-
-class ShardFacts(Evidence):
-    def __init__(self) -> None:
-        self.by_file: dict[str, Facts] = {}
-        """The facts about each shard, by its absolute path."""
-
-    def observe(self, batch: InspectedBatch) -> None:
-        origin = batch.origin
-        if origin.file is None or origin.format != "tfrecord":
-            return
-        facts = self.by_file.setdefault(origin.absolute_path, Facts())
-        shard = naming.parse_shard_name(storage.name(origin.path))
-        facts.patterns.add(storage.join(storage.parent(origin.path), shard.pattern) if shard else origin.path)
-        beside = storage.join(storage.parent(origin.path), labelmap.FILE_NAME)
-        if origin.label_map and not facts.records and storage.is_file(beside):
-            facts.label_maps.add(beside)
-        facts.records += len(batch)
-        facts.splits.add(origin.split)
-        facts.tasks.add(origin.task)
-        facts.compressions.add(origin.file.compression)
-        facts.classes.update(batch.classes)
-        for record in batch.records:
-            if record.record.features is not None:
-                facts.observe(record, record.record.features)
-
-    def merge(self, other: ShardFacts, part: int, first_record: int) -> None:
-        for path, facts in other.by_file.items():
-            self.by_file.setdefault(path, Facts()).add(facts, first_record)

@@ -10,7 +10,8 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Location
 from recordkit.rules.config import garden, odapi
 from recordkit.rules.config.base import Feed, TrainerConfig
-from recordkit.rules.config.facts import Facts, ShardFacts, total_of
+from recordkit.rules.config.facts import Facts, total_of
+from recordkit.rules.config.shard_facts import ShardFacts
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Need, Observations, Rule, Subject
 

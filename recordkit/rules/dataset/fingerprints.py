@@ -94,7 +94,7 @@ class Fingerprints(Evidence):
             return
         positions: Sequence[int] = range(len(records))
         if would_keep or len(records) < len(batch):
-            is_kept = would_keep(batch) if would_keep else [True] * len(batch)
+            is_kept = would_keep(batch.batch) if would_keep else [True] * len(batch)
             positions = [at for at, record in enumerate(batch.records) if is_kept[at] and has_pixels(record)]
             records = [batch.records[at] for at in positions]
             if not records:
