@@ -20,6 +20,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from recordkit.core.errors import RecordkitError, StorageError
+from recordkit.storage import remote
 
 # Fork starts at once and needs no `__main__` guard in the caller's script; only Linux does it safely.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
@@ -99,7 +100,7 @@ class ProcessPool:
     def _add_worker(self) -> Any:
         context: Any = multiprocessing.get_context(START_METHOD)
         ours, theirs = context.Pipe()
-        if START_METHOD == "fork" and any(thread.name == "fsspecIO" for thread in threading.enumerate()):
+        if START_METHOD == "fork" and remote.has_threads():
             worker: Any = _FreshInterpreter(theirs)  # A storage client is running, and a fork could hang in its locks.
             ours.send(sys.modules["fsspec.config"].conf)
         else:

@@ -16,6 +16,10 @@ T = TypeVar("T")
 _EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 _PAUSES_SECONDS = (0.2, 1.0)  # On top of the retries that s3fs and gcsfs make for the faults they know.
 
+OWN_CLIENTS: dict[str, Callable[[str], Any]] = {}
+"""What makes the client for a URL, for a protocol that we serve in place of fsspec. `zips` enters itself here."""
+_processes_with_threads: set[int] = set()
+
 
 class ForbiddenError(StorageError, PermissionError):
     """A server refuses access."""
@@ -40,9 +44,7 @@ def locate(url: str) -> tuple[Any, str]:
     if is_web(url):
         return _client(parts.root, os.getpid()), url[url.index(f"{scheme_of(url)}://") :]
     if is_zip_member(url):
-        from recordkit.storage import zips  # It reads the zip itself through this module.
-
-        return zips.client_for(url), parts.path
+        return OWN_CLIENTS["zip"](url), parts.path
     archive = parts.tail.removeprefix("::")
     stamp = os.stat(archive).st_mtime_ns if os.path.isfile(archive) else 0  # A client remembers an archive's listing.
     client = _client(parts.root + parts.tail, os.getpid(), stamp)
@@ -62,11 +64,17 @@ def _client(root: str, process: int, stamp: int = 0) -> Any:
             import_extra(*_EXTRAS[scheme])
     options = {scheme: {"use_listings_cache": False} for scheme in schemes if scheme in _EXTRAS}
     try:
+        _processes_with_threads.update(process for scheme in schemes if fsspec.get_filesystem_class(scheme).async_impl)
         return fsspec.core.url_to_fs(root, **options)[0]
     except (ImportError, TypeError, ValueError) as error:
         raise UsageError(f"{root}: {error}") from error
     except Exception as error:  # An archive is opened here, and may be absent or damaged.
         raise failure(root, error) from error
+
+
+def has_threads() -> bool:
+    """Whether this process has made a client that works in a thread of its own, as those for networks do."""
+    return os.getpid() in _processes_with_threads
 
 
 def call(url: str, operation: Callable[[Any, str], T]) -> T:

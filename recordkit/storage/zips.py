@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from recordkit.core.errors import MissingFileError, StorageError, UsageError
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import byte_size, quoted
-from recordkit.storage import listing
+from recordkit.storage import listing, remote
 from recordkit.storage.paths import as_path, is_remote, is_zip_member, join, split_url, suffix, without_chain
 from recordkit.storage.reading import RangeReader
 from recordkit.storage.zip_member import ArchiveFile, Member
@@ -50,6 +50,9 @@ def client_for(url: str) -> ZipClient:
     if file is None:
         raise MissingFileError(f"{archive}: no such file")
     return _client(file, "" if is_remote(archive) else os.getcwd())
+
+
+remote.OWN_CLIENTS["zip"] = client_for
 
 
 @functools.lru_cache(maxsize=64)
