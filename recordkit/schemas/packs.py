@@ -15,7 +15,7 @@ from recordkit.schemas.schema import Change, Decoded, Schema, Task
 
 Labels = Sequence[float]
 
-_FEWEST_BACKGROUNDS = 8  # Fewer labels may look like an empty list of objects by chance.
+_FEWEST_BACKGROUNDS = 8  # Fewer may look like empty lists by chance, unless their rows are of the usual five.
 
 
 class RawPack(Schema):
@@ -95,7 +95,9 @@ class DetectionPack(ClassPack):
     def fits(self, vectors: Sequence[Labels]) -> bool:
         objects = [_objects_of(labels) for labels in vectors]
         fitting = sum(found is not None for found in objects)
-        are_all_backgrounds = fitting == len(vectors) >= _FEWEST_BACKGROUNDS
+        are_all_backgrounds = fitting == len(vectors) > 0 and (
+            fitting >= _FEWEST_BACKGROUNDS or all(labels[1] == 5 for labels in vectors)
+        )
         return (any(objects) and 2 * fitting >= len(vectors)) or are_all_backgrounds
 
     def sample_of(self, labels: Labels, image: bytes | None = None) -> Sample:
