@@ -46,6 +46,7 @@ def records_as_json(records: Sequence[ShownRecord], sheet: Sheet | None) -> str:
     entries = [
         record.place._asdict()
         | {
+            "address": record.place.address,
             "features": record_fields(record),
             "findings": [{"rule": f.rule, "box": f.box, "message": valid_unicode(f.message)} for f in record.faults],
         }
