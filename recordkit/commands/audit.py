@@ -185,6 +185,7 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
     schemas = [inputs.schemas[file.path] for file in inputs.files if not file.defect]
     report.not_checked += dict.fromkeys(schema.unexamined for schema in schemas if schema.unexamined)
     report.details = {
+        "read_as": inputs.reading(result.records_by_file),
         "files": len(inputs.files),
         "schemas": sorted({schema.name for schema in schemas} | {dataset.source for dataset in inputs.datasets}),
         "families_checked": list(dict.fromkeys(catalog.rule_named(name).family for name in report.checked)),

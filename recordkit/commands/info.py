@@ -65,15 +65,18 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
         groups: dict[tuple[str, Schema | None], list[ByteRange]] = defaultdict(list)
         for part in inputs.byte_ranges():
             groups[part.file.path if part.file.is_recordio else part.origin.series, part.origin.schema].append(part)
+        records: dict[str, int] = {}
         for group in groups.values():
             description, series = _describe_files(group, inputs, settings[FULL] or bool(spec_file), runner, report)
             report.details["series"].append(description)
             profiled += series
+            records[group[0].file.path] = description["records"]
         for dataset in inputs.datasets:
             report.details["series"] += _describe_dataset(dataset, inputs, runner)
             if missing := sum(not (sample.image_file or sample.image) for sample in dataset.samples()):
                 report.notes.append(f"{dataset.path} names {plural(missing, 'image')} that cannot be found.")
     report.records = sum(series["records"] for series in report.details["series"])
+    report.details["read_as"] = inputs.reading(records)
     report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
     report.notes += dict.fromkeys(schema.note for _, schema in groups if schema and schema.note)
     if spec_file:

@@ -60,6 +60,7 @@ class AuditResult:
     examined: Counter[str] = field(default_factory=Counter)
     """For every rule, whether it ran or not, how many records it has something to say about."""
     hints: Counter[str] = field(default_factory=Counter)
+    records_by_file: Counter[str] = field(default_factory=Counter)
     errors_by_file: Counter[str] = field(default_factory=Counter)
 
     def report(self, defects: Iterable[Located]) -> None:
@@ -96,6 +97,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
         total.size += where.size
         total.examined.update(result.examined)
         total.hints.update(result.hints)
+        total.records_by_file[where.part.origin.path] += result.records
         total.errors_by_file[where.part.origin.path] += result.findings.total("error")
         for kind, evidence in total.seen.evidence.items():
             evidence.merge(result.seen[kind], len(done), where.first_record)

@@ -114,13 +114,15 @@ def _write_pieces(pieces: Sequence[Piece], total: Counts, written: Counter[str],
         relabel, unwanted = plan.relabel_for(part, writer.copies_payloads), plan.unwanted_objects.get(part.origin.path)
         return functools.partial(write_piece, writer, relabel, unwanted), part
 
-    tasks = [task(*piece) for piece in pieces]
+    tasks, records = [task(*piece) for piece in pieces], Counter[str]()
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
         total.add(counts)
+        records[piece.part.origin.path] += counts.records
         written[piece.part.origin.split_name or "train"] += counts.written
         report.findings.extend(renumbered(finding, where.first_record) for finding in counts.findings)
         counts.findings = [finding for finding in counts.findings if finding.action == "refused"]
         yield Written(piece, receipt, counts, where.first_record)
+    report.details["read_as"] = plan.reading(plan.records_by_file or records)
 
 
 def _report_coverage(total: Counts, report: ReportFields, is_fast: bool) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from recordkit.core.findings import Finding, Findings, place_of
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Location
-from recordkit.core.text import plural
+from recordkit.core.text import plural, some_of
 from recordkit.rules import catalog
 from recordkit.rules.rule import Wording
 
@@ -35,6 +36,7 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
         yield from wrapped(f"Note: {note}")
     if report.notes:
         yield Line()
+    yield from _readings(report.details.get("read_as", []))
     if "failure" in report.details:
         yield from wrapped(f"Nothing was published: {report.details['failure']}", style="error")
         return
@@ -43,6 +45,20 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
         yield Line(f"Next: {report.next_command}")
     if command := report.details.get("repair_command"):
         yield Line(f"For a mended copy in the same format: {command}")
+
+
+def _readings(readings: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
+    """Inputs that were read alike share a line, since a shell may have named a thousand shards."""
+    groups: dict[str, list[Mapping[str, Any]]] = {}
+    for reading in readings:
+        groups.setdefault(", ".join(filter(None, (reading["format"], reading["task"]))), []).append(reading)
+    for kind, members in groups.items():
+        splits = Counter[str]()
+        for reading in members:
+            splits.update(reading["splits"])
+        paths = some_of((reading["path"] for reading in members), len(members), 2)
+        counts = some_of((f"{name} {count:,}" for name, count in splits.items()), len(splits), 10)
+        yield Line(f"Read {paths} as {kind}: {counts}.")
 
 
 def worst_first(findings: Findings) -> list[str]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from recordkit import storage
 from recordkit.containers.files import RecordFile
@@ -31,6 +33,8 @@ from recordkit.sources.listings import files_in, one_look
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
 from recordkit.sources.unused import unused_files
 from recordkit.sources.verification import VERIFICATION
+
+_CONTAINERS = {"tfrecord": "TFRecord", "recordio": "RecordIO"}
 
 
 @dataclass
@@ -104,6 +108,23 @@ class Inputs:
         """The label map of each folder that has one that can be read."""
         maps = {folder: self._read_or_note(labelmap.read, path) for folder, path in self.found.label_maps.items()}
         return {folder: labels for folder, labels in maps.items() if labels is not None}
+
+    def reading(self, records: Mapping[str, int]) -> list[dict[str, Any]]:
+        """What each PATH was taken for, so that a wrong guess is seen. `records` counts those of each record file."""
+        titles = {source.name: source.title for source in SOURCES}
+        origins = [(self.origin(file), records.get(file.path, 0)) for file in self.files if not file.defect]
+        origins += [(part.origin, len(part.heads)) for part in self.sample_lists()]
+        folders = {storage.as_folder(path): path for path in self.paths}
+        groups: dict[tuple[str, str, str | None], Counter[str]] = defaultdict(Counter)
+        for origin, count in origins:
+            given = (path for folder, path in folders.items() if storage.contains(folder, origin.path))
+            path = folders.get(origin.path) or next(given, storage.parent(origin.path))
+            title = _CONTAINERS[origin.file.format] if origin.file else titles.get(origin.source or "", "images")
+            groups[path, title, origin.task][origin.split_name or "train"] += count
+        return [
+            {"path": path, "format": title, "task": task, "splits": dict(sorted(splits.items()))}
+            for (path, title, task), splits in groups.items()
+        ]
 
     def report_passed_over(self, report: ReportFields) -> None:
         report_passed_over(report, self.found.passed_over | unused_files(self.datasets))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -35,6 +36,8 @@ class Plan(Inputs):
     """By the path of the input."""
     highest_image_id: int = 0
     """The highest image id in the record files, or 0 if their records were not read beforehand."""
+    records_by_file: Counter[str] | None = None
+    """How many each record file has, if they were read beforehand."""
     exif: str = "auto"
     with_outlines: bool = False
 
