@@ -6,14 +6,9 @@ from recordkit import audit
 from tests.support.shards import TEXT, detection, write
 
 
-def two_classes(one, other):
-    def lay(folder):
-        write(
-            folder / "a.tfrecord",
-            [detection(0, labels=[1], more={TEXT: one}), detection(1, labels=[2], more={TEXT: other})],
-        )
-
-    return lay
+def two_classes(*names):
+    records = [detection(label, labels=[label], more={TEXT: name}) for label, name in enumerate(names, 1)]
+    return lambda folder: write(folder / "a.tfrecord", records)
 
 
 TRIGGERS = {"class-names-alike": two_classes("dog", "DOG")}
