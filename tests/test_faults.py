@@ -44,7 +44,7 @@ def start_and_wait_for_a_shard(arguments, out):
         text=True,
         start_new_session=True,
     )
-    while not list(out.glob(".recordkit-staging/*.json")):
+    while not list(out.glob(".recordkit-staging/*.done")):
         assert process.poll() is None
         time.sleep(0.005)
     return process, psutil.Process(process.pid).children()

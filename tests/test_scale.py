@@ -263,7 +263,7 @@ def test_a_conversion_outlives_a_node(cluster, tmp_path, out):
         coco.add("big.jpg", False, (1600, 1200))
     arguments = ["coco2tfrecord", coco.save(), "--max-side", "100", "--shards", "16"]
     process = subprocess.Popen([*COMMAND, *arguments, "-o", out, "--ray", cluster.address], stdout=subprocess.DEVNULL)
-    while len(list(out.glob(".recordkit-staging/*.partial"))) < 2:  # Both nodes are in the middle of a shard.
+    while len(list(out.glob(".recordkit-staging/piece-*"))) < 2:  # Both nodes are in the middle of a shard.
         assert process.poll() is None
         time.sleep(0.005)
     (raylet,) = cluster.second.all_processes["raylet"]

@@ -2,12 +2,12 @@
 
 import ctypes
 import faulthandler
-import threading
 
 import pytest
 import simplejpeg
 
 from recordkit import RecordkitError, audit, coco2tfrecord
+from recordkit.storage import remote
 from tests.support.images import jpeg
 from tests.support.shards import sound, write
 from tests.support.sources import Coco
@@ -23,7 +23,7 @@ def test_a_crash_names_the_record(tmp_path, out, monkeypatch):
         return decode(data, *arguments, **options)
 
     monkeypatch.setattr(simplejpeg, "decode_jpeg", crash_on_one_image)
-    monkeypatch.setattr(threading, "enumerate", list)  # So that workers are forked, and inherit this decoder.
+    monkeypatch.setattr(remote, "has_threads", bool)  # So that workers are forked, and inherit this decoder.
     with pytest.raises(RecordkitError, match=r"a\.tfrecord, record 3, offset \d+, 103\.jpg.*SIGSEGV"):
         audit(write(tmp_path / "a.tfrecord", sound()))
     with pytest.raises(RecordkitError, match=r"deadly\.jpg.*SIGSEGV"):

@@ -102,7 +102,7 @@ def test_folders_whose_class_lists_disagree_give_a_warning(tmp_path):
 def test_any_series_beside_train_is_a_split(out):
     for name in ("train", "dev"):
         write(out / f"{name}.tfrecord", [{"x": 1}])
-    with pytest.warns(UserWarning, match="train and dev"):
+    with pytest.warns(UserWarning, match="dev and train"):
         assert len(TFRecordDataset(out)) == 2
     assert len(TFRecordDataset(out, split="dev")) == 1
 
