@@ -1,5 +1,6 @@
 """The entry point. Whatever goes wrong ends in one line and an exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -18,9 +19,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        gc.disable()  # Imports leave no garbage, and looking for some in them takes a fifth of a small job.
         from recordkit.cli.commands import build_app
 
-        build_app(sys.argv[1:])(prog_name="recordkit")
+        app = build_app(sys.argv[1:])
+        gc.freeze()
+        gc.enable()
+        app(prog_name="recordkit")
     except KeyboardInterrupt:
         _fail("interrupted", 128 + signal.SIGINT)
     except MemoryError:
