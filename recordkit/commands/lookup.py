@@ -64,7 +64,7 @@ def addressed(inputs: Inputs, text: str) -> ShownRecord:
         found = islice(_rows(inputs), number, None)
     else:
         spellings = {text, text.rpartition(":")[0] if address.box is not None else text}
-        heads = ((whole, row, sample) for whole in inputs.sample_lists() for row, sample in enumerate(whole.heads))
+        heads = ((whole, row, sample) for whole in inputs.sample_lists() for row, sample in enumerate(whole.samples))
         found = ((whole, row) for whole, row, sample in heads if spellings & set(_spellings_of(sample)))
     for part, row in found:
         return _row_of(part, row, inputs)
@@ -94,7 +94,7 @@ def at_places(inputs: Inputs, places: Iterable[Location]) -> Iterator[tuple[Loca
         for fetch in _records_of(fetched(part, offsets), inputs):
             yield from ((place, fetch()._replace(place=place)) for place in wanted[path, fetch().place.offset])
     for whole in inputs.sample_lists():
-        for row, own in enumerate(map(as_reported, map(location, whole.heads))):
+        for row, own in enumerate(map(as_reported, map(location, whole.samples))):
             yield from ((place, _row_of(whole, row, inputs)) for place in wanted.pop((own.file, own), ()))
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -106,6 +107,18 @@ class Object(Struct, array_like=True, gc=False):
     """How its file spells the box, so that a message can show it in that way. `box` is always corners."""
 
 
+class ObjectList(Sequence[Object]):
+    """Objects that are made anew each time they are asked for, so that millions take little memory."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
+
+    def class_keys(self) -> list[ClassKey]:
+        raise NotImplementedError
+
+
 class StoredFile(Struct, frozen=True, array_like=True, gc=False):
     """A local or remote file, as it was when it was listed."""
 
@@ -125,7 +138,7 @@ class Sample(Struct, array_like=True, gc=False):
     """What the record or annotation declares, as are `height` and `image_format`. The image may disagree."""
     height: int | None = None
     image_format: str | None = None
-    objects: list[Object] | None = None
+    objects: Sequence[Object] | None = None
     """None where the data is not about detection."""
     in_pixels: bool = False
     """Whether boxes and keypoints are pixels; else they are fractions of the size."""
@@ -151,6 +164,8 @@ class Sample(Struct, array_like=True, gc=False):
 
     def class_keys(self) -> list[ClassKey]:
         """The class of each object, or else the classes of the image."""
+        if type(self.objects) is not list and isinstance(self.objects, ObjectList):
+            return self.objects.class_keys()
         if self.objects is not None:
             return [(thing.label, thing.name) for thing in self.objects]
         if self.label is not None or self.label_name is not None:

@@ -124,10 +124,9 @@ class _Columns:
             found = [named for named in found if named.box is None or named.box < len(keys)]
             self.named += [(row, place, named) for named in found]
             keys = [key for box, key in enumerate(keys) if all(named.box != box for named in found)]
-        for key in keys:
-            if key != NO_CLASS:
-                self.object_rows.append(row)
-                self.object_keys.append(self.keys.setdefault(key, len(self.keys)))
+        numbers = [self.keys.setdefault(key, len(self.keys)) for key in keys if key != NO_CLASS]
+        self.object_keys.fromlist(numbers)
+        self.object_rows.fromlist([row] * len(numbers))
 
 
 def build_index(

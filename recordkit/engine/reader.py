@@ -42,7 +42,7 @@ class Reader:
 
     def _load(self, part: SampleList) -> Iterator[Batch]:
         records, size = [], 0
-        for sample in load(part.samples):
+        for sample in load(part.with_objects()):
             records.append(Record(location(sample), sample))
             size += len(sample.image or b"")
             if size >= _BATCH_BYTES:

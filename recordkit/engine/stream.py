@@ -19,6 +19,7 @@ from recordkit.rules.fixes import fix
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
+from recordkit.sources.parts import SampleList
 from recordkit.targets.counts import Counts
 from recordkit.targets.plan import Unwanted
 from recordkit.targets.target import Mended, Writer
@@ -71,11 +72,12 @@ class MendedStream:
         self.counts.examined = dict(checker.examined)
 
     def describe_input(self) -> bytes:
-        samples = getattr(self._reader.part, "samples", ())
+        part = self._reader.part
+        samples = list(part.with_objects()) if isinstance(part, SampleList) else []
         try:
-            described = msgspec.msgpack.encode(list(samples))
+            described = msgspec.msgpack.encode(samples)
         except UnicodeEncodeError:  # A file name that is not UTF-8.
-            described = ascii(list(samples)).encode()
+            described = ascii(samples).encode()
         return ascii((self._relabel, self._unwanted)).encode() + described
 
     def refuse(self, defect: Defect) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from recordkit.core.sample import Feature, Features, Object, Sample
@@ -77,7 +78,7 @@ class ObjectDetectionApi(KeyedSchema):
         }
 
 
-def _keypoint_features(objects: list[Object], keypoint_names: KeypointNames) -> Features:
+def _keypoint_features(objects: Sequence[Object], keypoint_names: KeypointNames) -> Features:
     count = len(keypoint_names[""])
     points = [(thing.keypoints or []) + [0.0] * (3 * count - len(thing.keypoints or ())) for thing in objects]
     flat = [value for triples in points for value in triples]

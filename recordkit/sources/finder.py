@@ -67,6 +67,8 @@ class ImageFinder:
     def find_all(self, names: Iterable[str]) -> dict[str, StoredFile]:
         """By name. A file that several names lead to goes to the one most like its path, or else to none."""
         found = {name: file for name in names if (file := self.find(name))}
+        if len(set(map(id, found.values()))) == len(found):
+            return found
         claims: dict[str, list[str]] = defaultdict(list)
         for name, file in found.items():
             claims[file.path].append(name)

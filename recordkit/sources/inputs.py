@@ -113,7 +113,7 @@ class Inputs:
         """What each PATH was taken for, so that a wrong guess is seen. `records` counts those of each record file."""
         titles = {source.name: source.title for source in SOURCES}
         origins = [(self.origin(file), records.get(file.path, 0)) for file in self.files if not file.defect]
-        origins += [(part.origin, len(part.heads)) for part in self.sample_lists()]
+        origins += [(part.origin, len(part.samples)) for part in self.sample_lists()]
         folders = {storage.as_folder(path): path for path in self.paths}
         groups: dict[tuple[str, str, str | None], Counter[str]] = defaultdict(Counter)
         for origin, count in origins:

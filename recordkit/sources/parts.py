@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec.structs import replace as edited
 from numpy.typing import NDArray
 
 from recordkit import storage
@@ -38,10 +39,10 @@ class SampleList:
     is_likely: NDArray[np.bool_] | None = None
     """Whether each is likely to be written, once a conversion has chosen its classes."""
 
-    @property
-    def heads(self) -> Sequence[Sample]:
-        """The samples, perhaps without their objects, which spares making those."""
-        return self.samples
+    def with_objects(self) -> Iterator[Sample]:
+        """The samples, each with its objects as an ordinary list."""
+        for sample in self.samples:
+            yield sample if isinstance(sample.objects, list | None) else edited(sample, objects=list(sample.objects))
 
     def take(self, rows: Rows) -> SampleList:
         is_likely = None if self.is_likely is None else self.is_likely[rows]

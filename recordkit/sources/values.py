@@ -27,6 +27,8 @@ def spelled_whole_number(text: str) -> int | None:
 
 def side(value: object, what: str) -> int | None:
     """A declared width or height; None if it is absent or 0. Raises ValueError."""
+    if type(value) is int and 0 < value < 1 << 31:
+        return value
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     length = number(value, what)

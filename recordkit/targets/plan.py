@@ -51,8 +51,9 @@ class Plan(Inputs):
 
     @functools.cached_property
     def most_keypoints(self) -> int:
-        """How many an object of the datasets has at most."""
-        things = (thing for dataset in self.datasets for sample in dataset.samples() for thing in sample.objects or ())
+        """How many an object of the datasets has at most. Packed objects have none."""
+        lists = (sample.objects for dataset in self.datasets for sample in dataset.samples())
+        things = (thing for objects in lists if isinstance(objects, list) for thing in objects)
         return max((len(thing.keypoints or ()) // 3 for thing in things), default=0)
 
     def relabel_for(self, part: Part, copies_payloads: bool) -> Relabel | None:

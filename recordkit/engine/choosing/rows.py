@@ -63,7 +63,8 @@ class Selection:
         """Give each class the number of kept records that have it."""
         rows, count = self._index.object_rows, len(self._classes)
         is_counted = self.is_kept[rows] & (self._object_classes != _NO_CLASS)
-        pairs = np.unique(rows[is_counted].astype(np.int64) * count + self._object_classes[is_counted])
+        pairs = np.sort(rows[is_counted].astype(np.int64) * count + self._object_classes[is_counted])
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]  # np.unique is several times slower, and slow to import.
         for entry, images in zip(self._classes, np.bincount(pairs % max(count, 1), minlength=count), strict=True):
             entry.images = int(images)
 

@@ -6,6 +6,8 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
 from recordkit.layout.splits import split_in, splits_of_files
@@ -49,5 +51,5 @@ def _adopt_classes(part: Dataset, whole: Dataset) -> None:
     if any(ids[category.name] != category.id for category in part.categories):
         whole.notes.append(f"{part.path} numbers its classes in another way, so they are matched by name.")
         for sample in part.samples():
-            for thing in sample.objects or ():
-                thing.label = ids.get(thing.name or "")
+            if sample.objects:
+                sample.objects = [replace(thing, label=ids.get(thing.name or "")) for thing in sample.objects]

@@ -6,8 +6,11 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from recordkit import storage
 from recordkit.core.errors import errors_about
@@ -15,7 +18,7 @@ from recordkit.core.sample import Box, Defect, Location, Object, Outline, Sample
 from recordkit.core.text import quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
-from recordkit.sources.coco import coco_json, strict
+from recordkit.sources.coco import coco_json, packed, strict
 from recordkit.sources.coco.coco_json import id_key
 from recordkit.sources.coco.layout import image_finder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, new_sample
@@ -28,18 +31,34 @@ def read(path: str, reading: ReadOptions) -> Dataset:
     with errors_about(path):
         document = coco_json.parse(storage.read_bytes(path))
         categories = _categories(document.categories or [])
-    annotations, split = coco_json.take_annotations(document), reading.split or "train"
+    rows = None if reading.wants_masks or reading.keypoints else _plain_rows(document, categories)
+    annotations = iter(()) if rows else coco_json.take_annotations(document)
+    document.annotations, split = None, reading.split or "train"
     names = [_file_name(image) for image in document.images]
     tried = names_to_try(names)
     finder = image_finder(path, split, tried, reading.images)
     dataset = Dataset(path, {split: []}, [], listings={finder.folder: finder.files})
     samples = _samples(document.images, names, finder, dataset.splits[split], path)
-    used = _attach_annotations(annotations, samples, categories, reading, dataset)
+    if rows:
+        packed.attach(*rows, dataset.splits[split], [(entry.id, entry.name) for entry in categories.values()])
+        used = Counter(dict(zip(categories, np.bincount(rows[0]["class"]).tolist(), strict=False)))
+    else:
+        used = _attach_annotations(annotations, samples, categories, reading, dataset)
     _settle_categories(document.categories or [], categories, used, dataset)
     dataset.tolerated = functools.partial(strict.tolerated, path, dataset.splits[split])
     if not any(map(finder.find, tried)):
         dataset.image_advice = advice_on_images(finder.folder, guess_image_folder(path, split, tried))
     return dataset
+
+
+def _plain_rows(
+    document: coco_json.Document, categories: dict[int | str | None, Category]
+) -> tuple[NDArray[Any], list[int]] | None:
+    """The annotations as packed rows, unless one of them or the id of an image needs a closer look."""
+    images = {id_key(image.id): position for position, image in enumerate(document.images)}
+    if len(images) < len(document.images) or None in images or not document.annotations:
+        return None
+    return packed.rows_by_image(document.annotations, images, {key: place for place, key in enumerate(categories)})
 
 
 def _file_name(image: coco_json.Image) -> str:
@@ -115,7 +134,7 @@ def _attach_annotations(
             stray("ids-from-zero", "an annotation has id 0, which pycocotools takes for 'no match'", entry.image_id)
         sample, category_key = samples.get(id_key(entry.image_id)), id_key(entry.category_id)
         used[category_key] += 1
-        if sample is None or sample.objects is None:
+        if sample is None or not isinstance(sample.objects, list):
             stray("annotation-orphan", f"{origin}: no image has the id {quoted(entry.image_id)}", entry.image_id)
             continue
         try:

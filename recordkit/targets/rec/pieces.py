@@ -46,7 +46,7 @@ class PackPlanner:
         if len(parts) == 1 and isinstance(whole := parts[0], SampleList) and not self._needs_images(whole):
             pack.is_in_order, pack.keeps_keys = True, self._has_own_keys(whole) and keeps_order
             order = self._order(whole, pack)
-            sizes = np.array([(s.image_file and s.image_file.size) or _SIZE_IF_UNKNOWN for s in whole.heads])[order]
+            sizes = np.array([(s.image_file and s.image_file.size) or _SIZE_IF_UNKNOWN for s in whole.samples])[order]
             pack.expected_size = int(sizes.sum())
             runs = np.maximum(sizes, PART_BYTES // _PART_ITEMS).cumsum() // PART_BYTES
             starts = np.flatnonzero(np.diff(runs)) + 1
@@ -71,7 +71,9 @@ class PackPlanner:
         job, has_boxes = self.job, self.job.inputs.task == "detection"
         policy, fixes = checks_for(job, part.origin)
         # MXNet must see an image turned as its boxes are. Those that were labelled for MXNet are packed as they come.
-        is_for_mxnet = any(s.vector for s in part.heads[:1]) if isinstance(part, SampleList) else part.file.is_recordio
+        is_for_mxnet = (
+            any(s.vector for s in part.samples[:1]) if isinstance(part, SampleList) else part.file.is_recordio
+        )
         fixes = dataclasses.replace(
             fixes, change_images=(has_boxes and not is_for_mxnet) or changes_images(job.settings)
         )
@@ -86,7 +88,7 @@ class PackPlanner:
 
     def _has_own_keys(self, whole: SampleList) -> bool:
         """The indexes of a single .lst become the keys, as with im2rec."""
-        keys = [sample.key for sample in whole.heads if sample.key is not None]
+        keys = [sample.key for sample in whole.samples if sample.key is not None]
         if len(set(keys)) < len(keys):
             self.job.report.notes.append(
                 f"The indexes in {whole.origin.path} repeat, so the records are numbered anew."
@@ -94,7 +96,7 @@ class PackPlanner:
         return 0 < len(set(keys)) == len(keys)
 
     def _order(self, whole: SampleList, pack: Joiner) -> Numbers:
-        samples = whole.heads
+        samples = whole.samples
         if not pack.is_insightface:
             return np.arange(len(samples)) if pack.seed is None else random_order(len(samples), pack.seed)
         if any(s.label is None and s.label_name is None and not s.defects for s in samples):

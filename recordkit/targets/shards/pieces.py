@@ -108,7 +108,7 @@ class SeriesPlanner:
             for run in runs:
                 self._dealt_pieces += 1
                 part, path = whole.take(run), storage.join(job.staging, f"piece-{self._dealt_pieces}")
-                spool = SpoolPlan(path, expected_size=sum(s.image_file.size for s in part.heads if s.image_file))
+                spool = SpoolPlan(path, expected_size=sum(s.image_file.size for s in part.samples if s.image_file))
                 if len(runs) == 1:
                     spool = dataclasses.replace(spool, is_whole_file=True, compression=job.settings[COMPRESSION])
                 series.pieces.append(self._piece(part, ids[run].tolist(), spool, job.settings[RESUME]))

@@ -31,9 +31,9 @@ def source_ids(parts: Sequence[SampleList], highest_taken: int) -> tuple[Numbers
     """
     ids = np.zeros(0, np.int64)
     for _, of_dataset in itertools.groupby(parts, lambda part: part.origin.path):
-        numbers = (whole_number(sample.image_id) for part in of_dataset for sample in part.heads)
+        numbers = (whole_number(sample.image_id) for part in of_dataset for sample in part.samples)
         own = np.array([-1 if number is None else number for number in numbers], np.int64)
-        ids = np.concatenate([ids, np.where(np.isin(own, ids), -1, own)])
+        ids = np.concatenate([ids, np.where(np.isin(own, ids), -1, own) if len(ids) else own])
     first, count = int(ids[ids < HUGE_ID].max(initial=highest_taken)) + 1, int((ids < 0).sum())
     ids[ids < 0] = np.arange(first, first + count)
     return ids, (first, first + count - 1) if count else None
@@ -45,7 +45,7 @@ def shard_count(size: float, records: int, settings: Settings) -> int:
 
 def deal(whole: SampleList, settings: Settings) -> list[Numbers]:
     """The rows of each shard. Those that will be refused are dealt last, so that no shard is empty."""
-    samples, keeps_order, max_side = whole.heads, settings[SHUFFLE] is False, settings[MAX_SIDE]
+    samples, keeps_order, max_side = whole.samples, settings[SHUFFLE] is False, settings[MAX_SIDE]
     order = np.arange(len(samples)) if keeps_order else random_order(len(samples), settings[SEED])
     is_likely = np.ones(len(samples), bool) if whole.is_likely is None else whole.is_likely
     likely, others = order[is_likely[order]], order[~is_likely[order]]
