@@ -23,7 +23,7 @@ FORMAT = Option(
     topic="reporting",
 )
 EVERY_FINDING = Option(
-    "every_finding", bool, False, "List every finding, not a few of each rule.", flags=("--all",), topic="reporting"
+    "every_finding", bool, False, "Print the whole report, with every finding.", flags=("--all",), topic="reporting"
 )
 MAX_PIXELS: Option[int | None] = Option(
     "max_pixels", int, None, "Raise the limit on the pixels of an image.", "N", topic="checking"

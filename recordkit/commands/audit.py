@@ -9,6 +9,7 @@ from recordkit.commands.advice import advise
 from recordkit.commands.command import PATHS, command, require_free, runner_for
 from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
+from recordkit.core.text import Aside
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout.given_labels import given_label_map
@@ -199,5 +200,5 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
         report.notes.append(FAST_NOTE)
     report.notes += dict.fromkeys(schema.note for schema in schemas if schema.note)
     if not all(schema.is_parsed or schema.note for schema in schemas):
-        report.notes.append("Records without MXNet's image header were checked for their framing only.")
+        report.notes.append(Aside("Records without MXNet's image header were checked for their framing only."))
     return report

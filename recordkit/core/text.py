@@ -12,6 +12,10 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
+class Aside(str):
+    """A sentence of a report that does not change what the user does next. The text report has it only with --all."""
+
+
 def decode_text(data: bytes, encoding: str | None = None) -> str:
     """Decode any form of Unicode, unless the file states its `encoding`.
 

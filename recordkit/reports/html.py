@@ -101,6 +101,7 @@ def render(
         pictures=_take(shots, fetch),
         describe_place=text.describe_place,
         wording_of=text.wording_of,
+        without_asides=text.without_asides,
     )
 
 

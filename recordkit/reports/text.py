@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from recordkit.core.findings import Finding, Findings, place_of
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Location
-from recordkit.core.text import plural, some_of
+from recordkit.core.text import Aside, plural, some_of
 from recordkit.rules import catalog
 from recordkit.rules.rule import Wording
 
@@ -32,19 +32,26 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
         yield Line()
     for rule in worst_first(report.findings):
         yield from _rule_lines(rule, report, every_finding)
-    for note in report.notes:
+    notes = report.notes if every_finding else without_asides(report.notes)
+    for note in notes:
         yield from wrapped(f"Note: {note}")
-    if report.notes:
+    if notes:
         yield Line()
     yield from _readings(report.details.get("read_as", []))
     if "failure" in report.details:
         yield from wrapped(f"Nothing was published: {report.details['failure']}", style="error")
         return
     yield from _SUMMARIES.get(report.command, _conversion)(report)
+    if report.command == "audit" and (every_finding or not report.findings.total("error")):
+        yield from _coverage(report, every_finding)
     if report.next_command:
         yield Line(f"Next: {report.next_command}")
     if command := report.details.get("repair_command"):
         yield Line(f"For a mended copy in the same format: {command}")
+
+
+def without_asides(sentences: Sequence[str]) -> list[str]:
+    return [sentence for sentence in sentences if not isinstance(sentence, Aside)]
 
 
 def _readings(readings: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
@@ -148,12 +155,20 @@ def _audit(report: ReportFields) -> Iterator[Line]:
         f"{verdict(report)} in {scope}" + (f" ({', '.join(about)})." if about else "."),
         "good" if report.ok else "error",
     )
-    if not report.findings.total("error"):
-        for title, sentences in (("Checked", what_was_checked(report)), ("Not checked", report.not_checked)):
-            if sentences:
-                yield Line(f"{title}:", "faint")
-            for sentence in sentences:
-                yield from wrapped(sentence, "  ", "faint")
+
+
+def _coverage(report: ReportFields, in_full: bool) -> Iterator[Line]:
+    if not in_full:
+        unseen = without_asides(report.not_checked)
+        extras = ", and the checks that options add" if len(unseen) < len(report.not_checked) else ""
+        yield Line(f"{plural(len(report.checked), 'rule')} ran. --all lists them{extras}.", "faint")
+        yield from (line for sentence in unseen for line in wrapped(f"Not checked: {sentence}"))
+        return
+    for title, sentences in (("Checked", what_was_checked(report)), ("Not checked", report.not_checked)):
+        if sentences:
+            yield Line(f"{title}:", "faint")
+        for sentence in sentences:
+            yield from wrapped(sentence, "  ", "faint")
 
 
 def _written(report: ReportFields, noun: str, verb: str = "Wrote") -> Line:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from recordkit.core.text import Aside
 from recordkit.rules.features.own_keys import check_own_keys
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.policy import Policy
-from recordkit.rules.rule import Rule
+from recordkit.rules.rule import Need, Rule
 
 
 class Checker:
@@ -43,8 +44,9 @@ def can_run(rule: Rule, policy: Policy) -> bool:
 
 def not_checked(rules: Iterable[Rule], examined: Mapping[str, int], policy: Policy) -> list[str]:
     """Sentences about the rules whose needs the policy does not meet, if the data holds what they examine."""
-    by_advice: dict[str, list[str]] = {}
+    by_need: dict[Need, list[str]] = {}
     for rule in rules:
         if examined.get(rule.name) and rule.needs and not can_run(rule, policy):
-            by_advice.setdefault(rule.needs.advice, []).append(rule.name)
-    return [advice.format(rules=", ".join(names)) for advice, names in by_advice.items()]
+            by_need.setdefault(rule.needs, []).append(rule.name)
+    sentences = ((need, need.advice.format(rules=", ".join(names))) for need, names in by_need.items())
+    return [Aside(sentence) if need.is_extra else sentence for need, sentence in sentences]

@@ -42,6 +42,8 @@ class Need(NamedTuple):
     is_met: Callable[[Policy], object]
     advice: str
     """A sentence for the report, with `{rules}` for the names of the rules that did not run."""
+    is_extra: bool = True
+    """Whether an audit is complete without it, so that only --all gives the advice."""
 
 
 class Evidence:

@@ -1,5 +1,6 @@
 """The subjects and needs that several rules share."""
 
+from recordkit.core.text import Aside
 from recordkit.rules.rule import Need, Subject
 
 ALL_RECORDS = Subject(lambda batch: True)
@@ -15,11 +16,12 @@ ANNOTATED = Subject(lambda batch: batch.origin.task, lambda record: record.sampl
 BOXES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes)
 CLASSES = Subject(lambda batch: batch.origin.task, lambda record: record.sample.class_keys())
 
-FAST_NOTE = "With --fast, images were judged by their headers and ends, and not decoded."
+FAST_NOTE = Aside("With --fast, images were judged by their headers and ends, and not decoded.")
 
 PIXELS = Need(
     lambda policy: policy.decode,
     "Images were not decoded, so damage inside them is unseen ({rules}); leave out --fast.",
+    is_extra=False,
 )
 TRAINER = Need(lambda policy: policy.trainer, "What a trainer needs ({rules}); name yours with --trainer.")
 BATCH_SIZE = Need(

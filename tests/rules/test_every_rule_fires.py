@@ -137,5 +137,14 @@ def test_what_was_not_checked_is_said_and_never_claimed():
     assert all(
         words in " ".join(report.not_checked) for words in ("duplicate-image, split-leak", "--fast", "--trainer")
     )
-    checked, not_checked = cli("audit", TESTDATA / "v1/shards", "--ignore", "dataset").stdout.split("Not checked")
-    assert "duplicate-image" not in checked and "duplicate-image" in not_checked
+    printed = cli("audit", TESTDATA / "v1/shards", "--ignore", "dataset", "--all").stdout
+    checked, not_checked = printed.split("Not checked")
+    assert "box-inverted" in checked and "duplicate-image" not in checked and "duplicate-image" in not_checked
+
+
+def test_a_passing_audit_is_short_and_still_says_what_it_did_not_see():
+    full, fast = (audit(TESTDATA / "mxnet/faces", fast=fast) for fast in (False, True))
+    reading, verdict, rules = str(full).splitlines()
+    assert reading.startswith("Read ") and verdict.startswith("No errors")
+    assert rules.startswith(f"{len(full.checked)} rules ran.") and "--batch-size" in " ".join(full.not_checked)
+    assert str(fast).splitlines()[3].startswith("Not checked: Images were not decoded") and "Note" not in str(fast)
