@@ -36,19 +36,12 @@ _FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSan
 def draw_objects(
     image: Image.Image, shown: ShownRecord, boxes: Sequence[Box], frame: Size, dims_sound_boxes: bool
 ) -> list[str]:
-    from PIL import Image, ImageDraw
+    from PIL import ImageDraw
 
     faulty, objects = shown.faulty_boxes, shown.sample.objects or []
     finite = [index for index, box in enumerate(boxes) if all(map(math.isfinite, box))]
     drawn = sorted(finite, key=faulty.__contains__)[-_MOST_BOXES:]  # The faulty ones come last, and so lie on top.
-    bad_masks = 0
-    for thing in (objects[index] for index in drawn):
-        try:
-            if (mask := _instance_mask(thing, frame)) is not None:
-                opacity = masks.resize(mask, image.size) * np.uint8(_MASK_OPACITY)
-                image.paste(_color_of(thing), mask=Image.fromarray(opacity))
-        except ValueError:
-            bad_masks += 1
+    bad_masks = draw_instance_masks(image, [objects[index] for index in drawn], frame)
     canvas, units = ImageDraw.Draw(image), frame if shown.sample.in_pixels else (1, 1)
     labels = []
     for index in drawn:
@@ -71,6 +64,21 @@ def draw_objects(
         (bad_masks, "mask", "that cannot be read"),
     ]
     return [f"not drawn: {plural(count, noun)} {why}" for count, noun, why in counts if count]
+
+
+def draw_instance_masks(image: Image.Image, objects: Sequence[Object], frame: Size) -> int:
+    """Returns how many of them cannot be read."""
+    from PIL import Image
+
+    bad_masks = 0
+    for thing in objects[:_MOST_BOXES]:
+        try:
+            if (mask := _instance_mask(thing, frame)) is not None:
+                opacity = masks.resize(mask, image.size) * np.uint8(_MASK_OPACITY)
+                image.paste(_color_of(thing), mask=Image.fromarray(opacity))
+        except ValueError:
+            bad_masks += 1
+    return bad_masks
 
 
 def draw_class_mask(image: Image.Image, shown: ShownRecord, frame: Size) -> list[str]:
@@ -165,7 +173,11 @@ def _instance_mask(thing: Object, frame: Size) -> masks.Mask | None:
 
 
 def _color_of(thing: Object) -> Color:
-    return _class_color(zlib.crc32(printable(thing.name or "").encode()) if thing.label is None else thing.label)
+    return color_of_class(thing.label, thing.name)
+
+
+def color_of_class(label: int | None, name: str | None) -> Color:
+    return _class_color(zlib.crc32(printable(name or "").encode()) if label is None else label)
 
 
 def _class_color(number: int) -> Color:

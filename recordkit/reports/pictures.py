@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from recordkit.core.sample import Sample
+from recordkit.core.sample import Sample, Size
 from recordkit.core.text import plural, some_of
 from recordkit.images.glance import from_raw
 from recordkit.images.pixels import turn
@@ -37,29 +37,41 @@ class Drawing(NamedTuple):
 
 def draw(shown: ShownRecord, side: int, dims_sound_boxes: bool = False) -> Drawing:
     """The picture with `side` pixels on its longer side. Faulty boxes are red."""
-    from PIL import Image
+    (image, omitted), frame = undrawn(shown, side)
+    if image is None:
+        return Drawing(None, omitted)
+    image = scaled(image, side)
+    omitted += overlays.draw_class_mask(image, shown, frame)
+    omitted += overlays.draw_objects(image, shown, as_fractions(shown.sample, frame), frame, dims_sound_boxes)
+    return Drawing(image, omitted)
 
-    sample, omitted = _with_any_image(shown)
+
+def undrawn(shown: ShownRecord, side: int) -> tuple[Drawing, Size]:
+    """The bare picture, decoded at a scale that is enough for `side` pixels, and the size that its boxes refer to."""
+    sample, omitted = with_any_image(shown)
     picture = look_at(sample, Policy(decode=False, is_source=shown.origin.file is None, masks="ignored"))
     try:
         if sample.image and sample.raw_shape:
             if (raw := from_raw(sample.image, sample.raw_shape)) is None:
-                return Drawing(None, ["its raw pixels do not fit the size that it states"])
+                return Drawing(None, ["its raw pixels do not fit the size that it states"]), (0, 0)
             image = raw.convert("RGB")
         elif sample.image and picture.info:
             is_turned = picture.upright and picture.info.format != "tiff"
             image = _decoded(sample.image, side, picture.info.orientation if is_turned else 1)
         else:
-            return Drawing(None, [str(picture.error) if picture.error else _why_no_image(shown)])
+            return Drawing(None, [str(picture.error) if picture.error else _why_no_image(shown)]), (0, 0)
     except (OSError, SyntaxError, ValueError) as error:
-        return Drawing(None, [f"its image cannot be decoded: {error}"])
-    frame = picture.frame or image.size
+        return Drawing(None, [f"its image cannot be decoded: {error}"]), (0, 0)
+    return Drawing(image, omitted), picture.frame or image.size
+
+
+def scaled(image: Image.Image, side: int) -> Image.Image:
+    """With `side` pixels on its longer side. One that is enlarged much shows its pixels."""
+    from PIL import Image
+
     scale = side / max(image.size)
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
-    image = image.resize(size, Image.Resampling.BICUBIC if scale < 4 else Image.Resampling.NEAREST)
-    omitted += overlays.draw_class_mask(image, shown, frame)
-    omitted += overlays.draw_objects(image, shown, as_fractions(sample, frame), frame, dims_sound_boxes)
-    return Drawing(image, omitted)
+    return image.resize(size, Image.Resampling.BICUBIC if scale < 4 else Image.Resampling.NEAREST)
 
 
 def encode(image: Image.Image, image_format: str) -> bytes:
@@ -68,7 +80,7 @@ def encode(image: Image.Image, image_format: str) -> bytes:
     return output.getvalue()
 
 
-def _with_any_image(shown: ShownRecord) -> tuple[Sample, list[str]]:
+def with_any_image(shown: ShownRecord) -> tuple[Sample, list[str]]:
     """Where no schema says which feature is the image, it is the first that holds one. Also names what is left over."""
     known = shown.origin.schema.keys.values() if shown.origin.schema else ()
     features = {key: feature for key, feature in sorted((shown.features or {}).items()) if key not in known}
