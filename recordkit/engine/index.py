@@ -5,45 +5,27 @@ Choosing works on these columns alone, and so never asks whether an input is a d
 
 from __future__ import annotations
 
-import functools
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from google_crc32c import value as crc32c
 from numpy.typing import NDArray
 
 from recordkit import storage
 from recordkit.classes.own import InputClasses
-from recordkit.core.sample import NO_CLASS, ClassKey, Defect, Location, Sample, StoredFile
-from recordkit.core.text import text_of, whole_number
-from recordkit.engine.reader import Reader, map_parts
-from recordkit.images.class_masks import MaskContents, read_class_mask
-from recordkit.images.probe import ImageError
+from recordkit.core.sample import ClassKey, Location, Sample
+from recordkit.engine.details import NO_KEY, Details, join_details
+from recordkit.engine.index_scan import Columns, Named, Naming, image_hash, scan_parts
+from recordkit.images.class_masks import MaskContents
 from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photo_hash
-from recordkit.schemas.batch import Record
-from recordkit.schemas.roles import KEYPOINT
-from recordkit.sources.dataset import location
-from recordkit.sources.loading import load, read_mask
-from recordkit.sources.parts import NO_NUMBER, ByteRange, FileRows, Listed, Part, SampleList, batches
-from recordkit.targets.shards.series import HUGE_ID
+from recordkit.sources.loading import load
+from recordkit.sources.parts import FileRows, Listed, Part, SampleList, batches
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[Any]
-
-
-class Named(NamedTuple):
-    """A line or a report of --exclude that names a record, or one of its objects."""
-
-    demand: str
-    box: int | None = None
-
-
-Naming = Callable[[Location], Sequence[Named]]
 
 
 @dataclass
@@ -64,6 +46,8 @@ class Index:
     named: list[tuple[int, Location, Named]]
     highest_image_id: int
     _hashes: list[tuple[Numbers, Numbers] | None]
+    details: Details
+    """They are empty unless they were asked for."""
 
     def __len__(self) -> int:
         return len(self.is_whole)
@@ -99,36 +83,6 @@ class Index:
         return images, photos
 
 
-@dataclass
-class _Columns:
-    """The rows of one part, while they are gathered."""
-
-    naming: Naming | None
-    keys: dict[ClassKey | MaskContents, int] = field(default_factory=dict)
-    states: bytearray = field(default_factory=bytearray)
-    """0 for a stretch that holds no record, 1 for a record that is not whole, and 2."""
-    object_rows: array[int] = field(default_factory=lambda: array("i"))
-    object_keys: array[int] = field(default_factory=lambda: array("i"))
-    offsets: array[int] = field(default_factory=lambda: array("q"))
-    numbers: array[int] = field(default_factory=lambda: array("q"))
-    images: array[int] = field(default_factory=lambda: array("Q"))
-    photos: array[int] = field(default_factory=lambda: array("Q"))
-    named: list[tuple[int, Location, Named]] = field(default_factory=list)
-    points: dict[ClassKey, tuple[str, ...]] = field(default_factory=dict)
-    highest_image_id: int = 0
-
-    def add(self, place: Location | None, state: int, keys: Sequence[ClassKey | MaskContents] = ()) -> None:
-        row = len(self.states)
-        self.states.append(state)
-        if place and self.naming and (found := self.naming(place)):
-            found = [named for named in found if named.box is None or named.box < len(keys)]
-            self.named += [(row, place, named) for named in found]
-            keys = [key for box, key in enumerate(keys) if all(named.box != box for named in found)]
-        numbers = [self.keys.setdefault(key, len(self.keys)) for key in keys if key != NO_CLASS]
-        self.object_keys.fromlist(numbers)
-        self.object_rows.fromlist([row] * len(numbers))
-
-
 def build_index(
     parts: Sequence[Part],
     classes: Mapping[str, InputClasses],
@@ -136,128 +90,93 @@ def build_index(
     naming: Naming | None = None,
     with_hashes: bool = False,
     keeps_all: bool = False,
+    with_details: bool = False,
 ) -> Index:
     """`classes` has those of each input by its path, and they learn here what only the records tell."""
-    gathered = _gather(parts, classes, runner, naming, with_hashes)
-    masks: dict[InputClasses, set[MaskContents]] = defaultdict(set)
-    for part, columns in gathered:
-        if (own := classes[part.origin.path]).task == "segmentation":
-            masks[own].update(key for key in columns.keys if isinstance(key, MaskContents))
-    for own, contents in masks.items():
-        own.learn_masks(contents)
-
-    keys: dict[tuple[InputClasses, ClassKey], int] = {}
-    listed, rows, numbers, named, start = list[Listed](), [], [], list[tuple[int, Location, Named]](), 0
-    points: dict[InputClasses, dict[ClassKey, tuple[str, ...]]] = defaultdict(dict)
-    for part, columns in gathered:
-        own = classes[part.origin.path]
-        meant = [own.keys_in(key) if isinstance(key, MaskContents) else [key] for key in columns.keys]
-        own_rows, own_numbers = _expanded(columns, [[keys.setdefault((own, k), len(keys)) for k in m] for m in meant])
-        rows.append(own_rows + np.int32(start))
-        numbers.append(own_numbers)
-        listed.append(replace(part, keys={k for m in meant for k in m}) if isinstance(part, FileRows) else part)
-        named += [(start + row, place, entry) for row, place, entry in columns.named]
-        points[own] = columns.points | points[own]
-        start += len(columns.states)
-    object_keys = np.concatenate([np.zeros(0, np.int32), *numbers])
-    counts: dict[InputClasses, Counter[ClassKey]] = defaultdict(Counter)
-    for (own, key), count in zip(keys, np.bincount(object_keys, minlength=len(keys)).tolist(), strict=True):
-        counts[own][key] = count
-    for own in dict.fromkeys(classes.values()):
-        own.learn(counts[own], points[own], keeps_all)
-    states = np.frombuffer(b"".join(columns.states for _, columns in gathered), np.uint8)
-    return Index(
-        listed,
-        np.array([len(columns.states) for _, columns in gathered], np.int64),
-        states > 0,
-        states > 1,
-        np.concatenate([np.zeros(0, np.int32), *rows]),
-        object_keys,
-        list(keys),
-        named,
-        max((columns.highest_image_id for _, columns in gathered), default=0),
-        [(np.asarray(c.images), np.asarray(c.photos)) if c.images else None for _, c in gathered],
-    )
+    builder = IndexBuilder(classes)
+    for part, columns in scan_parts(parts, classes, runner, naming, with_hashes, with_details):
+        builder.add(part, columns)
+    return builder.index(keeps_all)
 
 
-def _expanded(columns: _Columns, meant: Sequence[Sequence[int]]) -> tuple[Numbers, Numbers]:
-    """The objects' rows and keys, where each of a part's own keys stands for several, as a mask's contents do."""
-    rows, own = np.asarray(columns.object_rows, np.int32), np.asarray(columns.object_keys, np.int32)
+class IndexBuilder:
+    """It takes what `scan_parts` yields, and can give the index of the parts so far."""
+
+    def __init__(self, classes: Mapping[str, InputClasses]) -> None:
+        self._classes, self._gathered = classes, list[tuple[Listed, Columns, Numbers | None]]()
+        self._found: dict[tuple[InputClasses, ClassKey | MaskContents], int] = {}
+
+    def add(self, part: Listed, columns: Columns) -> None:
+        """The part's classes get numbers that hold for all parts, so that each class is kept in memory only once."""
+        own, found = self._classes[part.origin.path], self._found
+        numbers = np.array([*(found.setdefault((own, key), len(found)) for key in columns.keys), NO_KEY], np.int32)
+        for column in [columns.object_keys, *([columns.details.box_keys] if columns.details else [])]:
+            np.asarray(column)[:] = numbers[np.asarray(column)]
+        columns.keys = {}
+        self._gathered.append((part, columns, None if columns.details else numbers[:-1]))
+
+    def index(self, keeps_all: bool = False, is_draft: bool = False) -> Index:
+        """Classes learn only once, so a draft has copies of them."""
+        owners = {o: replace(o, categories=[*o.categories]) if is_draft else o for o in self._classes.values()}
+        masks: dict[InputClasses, set[MaskContents]] = {own: set() for own in owners if own.task == "segmentation"}
+        for own, key in self._found if masks else ():
+            if isinstance(key, MaskContents) and own in masks:
+                masks[own].add(key)
+        for own, contents in masks.items():
+            owners[own].learn_masks(contents)
+
+        keys: dict[tuple[InputClasses, ClassKey], int] = {}
+        meant = [
+            [keys.setdefault((owners[own], k), len(keys)) for k in _keys_in(owners[own], key)]
+            for own, key in self._found
+        ]
+        listed, rows, named, start = list[Listed](), [np.zeros(0, np.int32)], list[tuple[int, Location, Named]](), 0
+        points: dict[InputClasses, dict[ClassKey, tuple[str, ...]]] = defaultdict(dict)
+        key_list, every = list(keys), [columns for _, columns, _ in self._gathered]
+        for part, columns, numbers in self._gathered:
+            if isinstance(part, FileRows) and numbers is not None:
+                part = replace(part, keys={key_list[k][1] for number in numbers.tolist() for k in meant[number]})
+            listed.append(part)
+            rows.append(np.asarray(columns.object_rows, np.int32) + np.int32(start))
+            named += [(start + row, place, entry) for row, place, entry in columns.named]
+            own = owners[self._classes[part.origin.path]]
+            points[own] = columns.points | points[own]
+            start += len(columns.states)
+        found = np.frombuffer(b"".join(columns.object_keys for columns in every), np.int32)
+        object_rows, object_keys = _expanded(np.concatenate(rows), found, meant)
+        counts: dict[InputClasses, Counter[ClassKey]] = defaultdict(Counter)
+        for (own, key), count in zip(keys, np.bincount(object_keys, minlength=len(keys)).tolist(), strict=True):
+            counts[own][key] = count
+        for own in owners.values():
+            own.learn(counts[own], points[own], keeps_all)
+        states = np.frombuffer(b"".join(columns.states for columns in every), np.uint8)
+        details = [columns.details for columns in every if columns.details]
+        firsts = np.array([*(own[0] if own else NO_KEY for own in meant), NO_KEY], np.int32)
+        return Index(
+            listed,
+            np.array([len(columns.states) for columns in every], np.int64),
+            states > 0,
+            states > 1,
+            object_rows,
+            object_keys,
+            key_list,
+            named,
+            max((columns.highest_image_id for columns in every), default=0),
+            [(np.asarray(c.images), np.asarray(c.photos)) if c.images else None for c in every],
+            join_details(details, firsts),
+        )
+
+
+def _keys_in(own: InputClasses, key: ClassKey | MaskContents) -> list[ClassKey]:
+    return own.keys_in(key) if isinstance(key, MaskContents) else [key]
+
+
+def _expanded(rows: Numbers, found: Numbers, meant: Sequence[Sequence[int]]) -> tuple[Numbers, Numbers]:
+    """The objects' rows and keys, where each key that was found stands for several, as a mask's contents do."""
     if all(len(keys) == 1 for keys in meant):
-        return rows, np.array(meant, np.int32).reshape(-1)[own]
-    each = [meant[number] for number in own.tolist()]
+        return rows, np.array(meant, np.int32).reshape(-1)[found]
+    each = [meant[number] for number in found.tolist()]
     return rows.repeat(list(map(len, each))), np.array([key for keys in each for key in keys], np.int32)
-
-
-def _gather(
-    parts: Sequence[Part], classes: Mapping[str, InputClasses], runner: Runner, naming: Naming | None, with_hashes: bool
-) -> list[tuple[Listed, _Columns]]:
-    ranges = [part for part in parts if isinstance(part, ByteRange)]
-    scanned = iter(
-        list(map_parts(runner, functools.partial(_of_records, naming, with_hashes), ranges, "Reading labels"))
-    )
-    gathered: list[tuple[Listed, _Columns]] = []
-    for part in parts:
-        if isinstance(part, SampleList):
-            gathered.append((part, _of_samples(part, classes[part.origin.path].task == "detection", naming, runner)))
-        elif isinstance(part, ByteRange):
-            where, columns = next(scanned)
-            columns.named = [(row, place.renumbered(where.first_record), named) for row, place, named in columns.named]
-            offsets, numbers = np.asarray(columns.offsets), np.asarray(columns.numbers) + where.first_record
-            gathered.append((FileRows(part.origin, part.file, offsets, numbers, part.index is not None), columns))
-    return gathered
-
-
-def _of_records(naming: Naming | None, with_hashes: bool, reader: Reader) -> _Columns:
-    columns, has_images = _Columns(naming), reader.part.origin.task
-    for batch in reader:
-        sound = batch.records if has_images else map(batch.place, range(len(batch.payloads)))
-        rows: list[tuple[Location, Record | Defect | None]] = [(d.place, d.defect) for d in batch.damage]
-        rows += [(own.place, own) if isinstance(own, Record) else (own, None) for own in sound]
-        for place, record in sorted(rows, key=lambda row: row[0].offset or 0) if batch.damage else rows:
-            columns.offsets.append(place.offset or 0)
-            columns.numbers.append(NO_NUMBER if place.record is None else place.record)
-            if isinstance(record, Record):
-                _add_record(columns, record)
-            else:
-                columns.add(place, 0 if record else 2)
-            if with_hashes and has_images:
-                image = record.sample.image if isinstance(record, Record) else None
-                columns.images.append(_image_hash(image) if image else 0)
-                columns.photos.append(photo_hash(place.image))
-    columns.naming = None
-    return columns
-
-
-def _add_record(columns: _Columns, record: Record) -> None:
-    sample = record.sample
-    if sample.class_mask is not None:
-        contents = _mask_contents(sample.class_mask)
-        columns.add(record.place, 1 + bool(contents), [contents] if contents else ())
-    else:
-        columns.add(record.place, 1 + bool(sample.image), sample.class_keys())
-    if sample.image_id and columns.highest_image_id < (number := whole_number(sample.image_id) or 0) < HUGE_ID:
-        columns.highest_image_id = number
-    if sample.objects and record.features and (names := record.features.get(KEYPOINT + "text")):
-        count = len(sample.objects[0].keypoints or ()) // 3
-        if count and names.kind == "bytes" and len(names.values) == count * len(sample.objects):
-            for key, own in zip(sample.class_keys(), batches(names.values, count), strict=True):
-                columns.points.setdefault(key, tuple(filter(None, map(text_of, own))))
-
-
-def _of_samples(part: SampleList, needs_objects: bool, naming: Naming | None, runner: Runner) -> _Columns:
-    columns = _Columns(naming)
-    files = [(s.class_mask_file, s.class_mask_values) for s in part.samples if s.class_mask_file]
-    masks = iter([mask for some in runner.map(_read_masks, batches(files, 100), "Reading masks") for mask in some])
-    for sample in part.samples:
-        is_whole = (sample.image_file or sample.image) and not (needs_objects and sample.objects is None)
-        place = location(sample)._replace(record=sample.key) if naming else None
-        if sample.class_mask_file:
-            contents = next(masks)
-            columns.add(place, 1 + bool(is_whole and contents), [contents] if contents else ())
-        else:
-            columns.add(place, 1 + bool(is_whole), sample.class_keys())
-    return columns
 
 
 def _size_of_image(sample: Sample) -> int:
@@ -270,21 +189,4 @@ def _size_of_image(sample: Sample) -> int:
 
 def _image_hashes(samples: Sequence[Sample]) -> list[int]:
     bare = (Sample(image=sample.image, image_file=sample.image_file) for sample in samples)
-    return [_image_hash(sample.image) if sample.image else 0 for sample in load(bare)]
-
-
-def _image_hash(image: bytes) -> int:
-    """Its size and its checksum. Should two images share that by chance, they only stay on one side."""
-    return len(image) << 32 | int(crc32c(image))
-
-
-def _read_masks(files: Sequence[tuple[StoredFile, bytes | None]]) -> list[MaskContents | None]:
-    images = (read_mask(file, values) for file, values in files)
-    return [_mask_contents(image) if isinstance(image, bytes) else None for image in images]
-
-
-def _mask_contents(data: bytes) -> MaskContents | None:
-    try:
-        return read_class_mask(data).contents()
-    except ImageError:
-        return None  # The rules report it.
+    return [image_hash(sample.image) if sample.image else 0 for sample in load(bare)]

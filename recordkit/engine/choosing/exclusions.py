@@ -18,7 +18,7 @@ from recordkit.core.address import Address
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Location
 from recordkit.core.text import decode_text, numbered_lines, quoted, some_of, valid_unicode
-from recordkit.engine.index import Named
+from recordkit.engine.index_scan import Named
 from recordkit.rules.dataset.copies import ConflictingDuplicate
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import rows_of_file
