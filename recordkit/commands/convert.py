@@ -52,7 +52,7 @@ from recordkit.sources.yolo import YOLO
 from recordkit.targets.catalog import TARGETS
 from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE
 from recordkit.targets.files.export import export_target
-from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
+from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, TEST_FRACTION, VAL_BY, VAL_FRACTION
 from recordkit.targets.rec import LAYOUT, JoinedPack
 from recordkit.targets.shards import Shards
 from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, SHARDS
@@ -71,7 +71,7 @@ _PACK_SHUFFLE = Option("shuffle", bool, False, "Shuffle the images, as DALI need
 _SUFFIXES_OF_FILES = (".bin", ".json", ".rec", ".record", ".tfrecord", ".tfrecords", ".yaml", ".zip")
 _CHOOSING_CLASSES = (CLASSES, EXCLUDE_CLASSES, MIN_PER_CLASS, MAX_CLASSES)
 _CHECKING = (FAST, STRICT, MAX_LOSS, OVERWRITE)
-_ARRANGING = (VAL_FRACTION, VAL_BY, NEAR_DUPLICATES, SHUFFLE, SEED, SAME_CLASSES)
+_ARRANGING = (POOL, VAL_FRACTION, TEST_FRACTION, VAL_BY, NEAR_DUPLICATES, SHUFFLE, SEED, SAME_CLASSES)
 _OF_EVERY_TARGET = (
     IMAGES,
     TO,
@@ -88,7 +88,7 @@ _OF_EVERY_TARGET = (
 _OF_SOME_TARGETS = [option for target in TARGETS for option in target.options if option not in _OF_EVERY_TARGET]
 _OF_CONVERTERS: tuple[Option[Any], ...] = (
     *(NAME, SHARDS, DETECTION_SCHEMA, LABEL_MAP, MASKS, KEYPOINTS, KEEP_EMPTY, MAX_SIDE, EXIF, VAL_FRACTION),
-    *(KEEP_UNLABELLED, NEAR_DUPLICATES, COMPRESSION, SEED, RENAME, *_CHECKING, RESUME, RAY),
+    *(TEST_FRACTION, POOL, KEEP_UNLABELLED, NEAR_DUPLICATES, COMPRESSION, SEED, RENAME, *_CHECKING, RESUME, RAY),
 )
 
 

@@ -66,7 +66,7 @@ def run_conversion(
         max_loss = 100 if kind.allows_any_loss else settings[MAX_LOSS]
         enforce_loss_limit(total, report, max_loss, settings[STRICT], _unread(inputs), target.salvages)
         for split in (split for split in inputs.splits if split_in(split) == "train" and not written[split]):
-            if inputs.is_divided or target.replaced():
+            if inputs.set_aside or target.replaced():
                 raise failure(report, f"no image is left of the split {split}.")
         publication = target.finish()
         inputs.require_unchanged()  # A target may have read them again.

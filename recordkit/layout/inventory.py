@@ -36,16 +36,16 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     """The size of each file in bytes, by its path relative to the folder."""
     dataset: Stated | None = None
     cut: dict[str, str] = {}
-    """For each split or pack that --val-fraction made, the one that it was taken from."""
+    """For each split or pack that was set aside, the one that it was taken from."""
 
     def cut_from(self, replaced: Collection[str]) -> list[str]:
         """Those that go with these. Once a train is written whole, it holds the images of the val that came of it."""
         return [val for val, train in self.cut.items() if train in replaced and val not in replaced]
 
-    def after(self, written: Sequence[str], is_divided: bool) -> Inventory:
-        """With `cut` as it is once these are written. If `is_divided`, the second was taken from the first."""
+    def after(self, written: Sequence[str], set_aside: int) -> Inventory:
+        """With `cut` as it is once these are written. So many after the first were `set_aside` from it."""
         cut = {val: train for val, train in self.cut.items() if val not in written and train not in written}
-        return replace(self, cut=cut | ({written[1]: written[0]} if is_divided else {}))
+        return replace(self, cut=cut | {name: written[0] for name in written[1 : 1 + set_aside]})
 
     def to_json(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self)).encode()

@@ -53,13 +53,14 @@ class Manifest(msgspec.Struct):
         return {shard.file: shard for series in self.series.values() for shard in series.shards}
 
     def cut_from(self, replaced: Collection[str]) -> list[str]:
-        """The series that --val-fraction took from one of these. Once that is written whole, it holds their images."""
-        pairs = ((name, name.removesuffix("train") + "val") for name in replaced if name in self.series)
+        """The series that were set aside from one of these. Once that is written whole, it holds their images."""
         return [
-            val
-            for train, val in pairs
-            if val in self.series and self.series[val].options.get("val_fraction")
-            if self.series[val].options == self.series[train].options
+            name
+            for train in replaced
+            for split in ("val", "test")
+            if train in self.series and (name := train.removesuffix("train") + split) in self.series
+            if self.series[name].options.get(f"{split}_fraction")
+            if self.series[name].options == self.series[train].options
         ]
 
     def to_json(self) -> bytes:

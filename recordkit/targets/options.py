@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
 from recordkit.layout.given_labels import given_label_map
-from recordkit.options.option import Option
+from recordkit.options.option import Option, Settings
 
 
 def _renames(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
@@ -23,9 +24,9 @@ def _renames(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
     return {old.strip(): new.strip() for old, new in pairs}
 
 
-def _fraction(value: float) -> float:
+def _fraction(flag: str, value: float) -> float:
     if not 0 <= value < 1:
-        raise UsageError(f"--val-fraction must be at least 0 and below 1, not {value}")
+        raise UsageError(f"{flag} must be at least 0 and below 1, not {value}")
     return value
 
 
@@ -54,14 +55,24 @@ VAL_FRACTION: Option[float | None] = Option(
     None,
     "Set this share of the training data aside for validation, such as 0.1.",
     "FRACTION",
-    parse=_fraction,
+    parse=functools.partial(_fraction, "--val-fraction"),
     topic="arranging",
 )
+TEST_FRACTION: Option[float | None] = Option(
+    "test_fraction",
+    float,
+    None,
+    "Set this share of the training data aside for testing. It changes nothing in val.",
+    "FRACTION",
+    parse=functools.partial(_fraction, "--test-fraction"),
+    topic="arranging",
+)
+POOL = Option("pool", bool, False, "Make one training set of all splits, before any is set aside.", topic="arranging")
 VAL_BY = Option(
     "val_by",
     str,
     "image",
-    "What --val-fraction sets aside: images, or whole classes such as identities.",
+    "What the two fractions set aside: images, or whole classes such as identities.",
     choices=lambda: ("image", "class"),
     topic="arranging",
 )
@@ -74,3 +85,9 @@ SHUFFLE: Option[bool | None] = Option(
     topic="arranging",
 )
 """None shuffles wherever the format allows it."""
+
+
+def fractions(settings: Settings) -> dict[str, float]:
+    """The share of each split that is to be set aside from the training data."""
+    asked = {"val": settings[VAL_FRACTION], "test": settings[TEST_FRACTION]}
+    return {split: share for split, share in asked.items() if share}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from recordkit.classes.own import InputClasses
@@ -27,8 +27,10 @@ class Plan(Inputs):
     """The task of the output."""
     splits: dict[str, list[Part]] = field(default_factory=dict)
     """In the order of the output, even if nothing is left of one."""
-    is_divided: bool = False
-    """Whether --val-fraction has cut the second split from the first."""
+    set_aside: int = 0
+    """How many of the splits that follow the first were cut from it."""
+    pooled: Sequence[str] = ()
+    """The splits that --pool has joined. They may not stay in the output, since the new ones hold their images."""
     classes: ClassTable = field(default_factory=ClassTable)
     own_classes: Mapping[str, InputClasses] = field(default_factory=dict)
     """Those of each input, by its path. An input that is not here keeps its labels as they are."""

@@ -17,7 +17,7 @@ from recordkit.core.text import plural, some_of
 from recordkit.engine.choosing import options
 from recordkit.engine.choosing.exclusions import read_exclusions
 from recordkit.engine.choosing.rows import Selection
-from recordkit.engine.choosing.splits import parts_with_splits, split_to_divide
+from recordkit.engine.choosing.splits import parts_with_splits
 from recordkit.engine.choosing.tasks import refuse_what_cannot_apply, task_of
 from recordkit.engine.index import build_index
 from recordkit.options.option import Settings
@@ -28,7 +28,7 @@ from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 from recordkit.targets.checks import EXIF
-from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
+from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, VAL_BY, fractions
 from recordkit.targets.plan import Plan
 from recordkit.targets.target import Target
 
@@ -53,7 +53,9 @@ def choose(
     # A target that holds instance masks may want them without being asked.
     plan.exif, plan.with_outlines = settings[EXIF], target.read_options(ReadOptions(masks=settings[MASKS])).masks
     parts = parts_with_splits(inputs, settings[IMAGE_SET], task, preset.as_found)
-    if preset.joins_inputs:
+    if settings[POOL]:
+        plan.pooled = list(dict.fromkeys(part.origin.split_name or "train" for part in parts))
+    if preset.joins_inputs or settings[POOL]:
         parts = _as_one_split(parts, inputs.paths)
     every = classes_of_inputs(inputs)
     by_path = {part.origin.path: every[part.origin.path] for part in parts}
@@ -67,7 +69,7 @@ def choose(
         for own in own_classes:
             own.learn(None, {})
     else:
-        naming, with_hashes = exclusions.naming if exclusions.demands else None, bool(settings[VAL_FRACTION])
+        naming, with_hashes = exclusions.naming if exclusions.demands else None, bool(fractions(settings))
         index = build_index(parts, by_path, runner, naming, with_hashes, preset.as_found)
     if task in CLASS_TASKS and not is_untouched:
         plan.own_classes = by_path
@@ -86,9 +88,9 @@ def choose(
     rows.count_images()
     _choose_classes(plan.classes, settings, report)
     _choose_rows(rows, plan, settings, report)
-    if fraction := settings[VAL_FRACTION]:
-        plan.is_divided, by_class = True, settings[VAL_BY] == "class"
-        rows.divide(split_to_divide(rows.splits), fraction, settings[SEED], by_class, settings[NEAR_DUPLICATES], runner)
+    if shares := fractions(settings):
+        plan.set_aside, by_class = len(shares), settings[VAL_BY] == "class"
+        rows.divide(shares, settings[SEED], by_class, settings[NEAR_DUPLICATES], runner)
     if plan.classes.is_renumbered:
         _close_gaps(plan.classes, rows, settings, report)
     plan.splits = rows.parts_by_split()
@@ -106,7 +108,7 @@ def _as_one_split(parts: Sequence[Part], paths: Sequence[str]) -> list[Part]:
 
 def _needs_index(plan: Plan, own_classes: Sequence[InputClasses], target: type[Target], settings: Settings) -> bool:
     """Records that are only copied, and whose classes a list tells, need not be read twice."""
-    if any(map(settings.is_changed, (*options.CHOOSING, LABEL_MAP))) or settings[VAL_FRACTION]:
+    if any(map(settings.is_changed, (*options.CHOOSING, LABEL_MAP))) or fractions(settings):
         return True
     if plan.task is None:
         return False
@@ -187,7 +189,7 @@ def _choose_rows(rows: Selection, plan: Plan, settings: Settings, report: Report
 
 def _close_gaps(classes: ClassTable, rows: Selection, settings: Settings, report: ReportFields) -> None:
     """Nothing in the output tells what a class without a name once was, so the report does."""
-    new_ids = classes.close_gaps(rows.classes_in_val() if settings[VAL_BY] == "class" else ())
+    new_ids = classes.close_gaps(rows.classes_set_aside() if settings[VAL_BY] == "class" else ())
     if moved := [f"{old} -> {new}" for old, new in new_ids.items() if old != str(new)]:
         report.details["renumbered"] = new_ids
         report.notes.append(f"The classes are renumbered: {some_of(moved, len(moved))}. --format json lists them all.")

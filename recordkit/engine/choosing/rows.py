@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.core.report import ReportFields
 from recordkit.core.text import some_of, valid_unicode
-from recordkit.engine.choosing.splits import set_aside
+from recordkit.engine.choosing.splits import set_aside, split_to_divide
 from recordkit.engine.copies import first_copies
 from recordkit.engine.index import Flags, Index, Numbers
 from recordkit.layout.splits import role_of
@@ -35,8 +36,10 @@ class Selection:
         places = {entry: place for place, entry in enumerate(self._classes)}
         of_key = [places.get(table.class_of(own, key), _NO_CLASS) for own, key in index.keys]  # type: ignore[arg-type]
         self._object_classes = np.array(of_key, np.int32)[index.object_keys]
-        self.is_kept, self._is_val = np.ones(len(index), bool), np.zeros(len(index), bool)
+        self.is_kept, self._sides = np.ones(len(index), bool), np.zeros(len(index), np.int8)
         self._divided: str | None = None
+        self._new_splits: list[str] = []
+        """What becomes of the divided split. `_sides` has each record's position in this list."""
 
     @property
     def left_out(self) -> int:
@@ -85,28 +88,29 @@ class Selection:
                 self.is_kept[self._split_of_row == split] = False
                 self.is_kept[rows[:limit] if seed is None else rows[random_order(len(rows), seed, 2)[:limit]]] = True
 
-    def divide(self, split: str, fraction: float, seed: int, by_class: bool, near: bool, runner: Runner) -> None:
-        """Make train and val of one split. Copies of an image stay on one side."""
-        self._divided, members = split, self.is_kept & (self._split_of_row == self.splits.index(split))
+    def divide(self, fractions: Mapping[str, float], seed: int, by_class: bool, near: bool, runner: Runner) -> None:
+        """Set these shares of the training data aside. Copies of an image stay on one side."""
+        self._divided, self._new_splits = split_to_divide(self.splits, fractions), ["train", *fractions]
+        members = self.is_kept & (self._split_of_row == self.splits.index(self._divided))
         if by_class:  # One photo under two identities must not chain them together, so only the classes count.
             groups = [self._only_classes(members)]
         else:
             images, photos = self._index.hashes(members, runner)
             groups = [images, photos_with_augmentations(photos), *([self._pictures(members, runner)] if near else [])]
-        self._is_val[members] = set_aside(self._is_likely()[members], [own[members] for own in groups], fraction, seed)
+        self._sides[members] = set_aside(self._is_likely()[members], [own[members] for own in groups], fractions, seed)
 
-    def classes_in_val(self) -> set[Class]:
-        numbers = np.unique(self._object_classes[self._is_val[self._index.object_rows] & self._is_wanted()])
+    def classes_set_aside(self) -> set[Class]:
+        numbers = np.unique(self._object_classes[(self._sides > 0)[self._index.object_rows] & self._is_wanted()])
         return {self._classes[number] for number in numbers.tolist()}
 
     def parts_by_split(self) -> dict[str, list[Part]]:
         others = [name for name in self.splits if name != self._divided]
-        splits: dict[str, list[Part]] = {name: [] for name in (["train", "val", *others] if self._divided else others)}
-        columns = np.stack([self.is_kept & ~self._is_val, self._is_val, self._is_likely()], axis=1)
+        splits: dict[str, list[Part]] = {name: [] for name in (*self._new_splits, *others)}
+        columns = np.stack([*(self.is_kept & (self._sides == side) for side in range(3)), self._is_likely()], axis=1)
         for part, flags in self._index.by_part(columns):
             name = part.origin.split_name or "train"
-            part = replace(part, is_likely=flags[:, 2]) if isinstance(part, SampleList) else part
-            for column, split in enumerate(["train", "val"] if name == self._divided else [name]):
+            part = replace(part, is_likely=flags[:, -1]) if isinstance(part, SampleList) else part
+            for column, split in enumerate(self._new_splits if name == self._divided else [name]):
                 if flags[:, column].any() or not len(flags):
                     origin = (
                         replace(part.origin, split=role_of(split), split_name=split) if self._divided else part.origin

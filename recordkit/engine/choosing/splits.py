@@ -1,8 +1,8 @@
-"""The names of the output's splits, and which examples are set aside for validation."""
+"""The names of the output's splits, and which examples are set aside for validation and testing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -50,28 +50,35 @@ def common_names(splits_of_inputs: Sequence[Iterable[str]]) -> dict[str, str]:
     return merged
 
 
-def split_to_divide(names: Sequence[str]) -> str:
+def split_to_divide(names: Sequence[str], new: Collection[str]) -> str:
     kinds = {name: split_in(name) for name in names}
     candidates = list(names) if len(names) == 1 else [name for name, kind in kinds.items() if kind == "train"]
-    if len(candidates) != 1 or (len(names) > 1 and "val" in kinds.values()):
+    clashing = [split for split in new if len(names) > 1 and split in kinds.values()]
+    if len(candidates) != 1 or clashing:
+        flags = " and ".join(f"--{split}-fraction" for split in clashing or new)
         raise UsageError(
-            f"the source has the splits {', '.join(names)}; leave out --val-fraction to keep them, "
-            "or name the one to divide with --image-set"
+            f"the source has the splits {', '.join(names)}; leave out {flags} to keep them, "
+            "add --pool to divide them all anew, or name the one to divide with --image-set"
         )
     return candidates[0]
 
 
 def set_aside(
-    is_likely: NDArray[np.bool_], columns: Iterable[NDArray[Any]], fraction: float, seed: int
-) -> NDArray[np.bool_]:
-    """Which examples go to val. Those that share a value other than 0 stay together, and train is never emptied."""
+    is_likely: NDArray[np.bool_], columns: Iterable[NDArray[Any]], fractions: Mapping[str, float], seed: int
+) -> NDArray[np.int8]:
+    """For each example 0 if it stays in train, or else the number from 1 of its split among the `fractions`.
+
+    Those that share a value other than 0 stay together, and train is never emptied. Val and test are taken from the
+    two ends of one random order, so that the size of one does not move the other.
+    """
     leaders, groups = np.unique(_leaders(len(is_likely), [c for c in columns if c.any()]), return_inverse=True)
-    order = random_order(len(leaders), seed, 1)[:-1]
-    sizes = np.bincount(groups, is_likely, len(leaders))[order]
-    wanted = max(1, round(fraction * int(is_likely.sum())))
-    is_chosen = np.zeros(len(leaders), bool)
-    is_chosen[order[sizes.cumsum() - sizes < wanted]] = True
-    return is_chosen[groups]
+    order, sizes = random_order(len(leaders), seed, 1)[:-1], np.bincount(groups, is_likely, len(leaders))
+    sides = np.zeros(len(leaders), np.int8)
+    for side, (split, fraction) in enumerate(fractions.items(), 1):
+        free = order[sides[order] == 0][:: -1 if split == "test" else 1]
+        wanted = max(1, round(fraction * int(is_likely.sum())))
+        sides[free[sizes[free].cumsum() - sizes[free] < wanted]] = side
+    return sides[groups]
 
 
 def _leaders(count: int, columns: Sequence[NDArray[Any]]) -> NDArray[np.intp]:

@@ -11,7 +11,7 @@ from recordkit.options.shared import NEAR_DUPLICATES
 from recordkit.schemas.schema import CLASS_TASKS, Task
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import IMAGE_OPTIONS
-from recordkit.targets.options import VAL_BY, VAL_FRACTION
+from recordkit.targets.options import VAL_BY, fractions
 
 _CAN_BECOME: Mapping[Task | None, Sequence[Task]] = {
     "detection": ("segmentation", "classification"),
@@ -54,9 +54,11 @@ def refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
     for option in IMAGE_OPTIONS:
         if settings.is_changed(option) and task is None:
             raise UsageError(f"{option.flag} needs images, and no known schema finds any in these records")
-    if settings.is_changed(VAL_BY) and not settings[VAL_FRACTION]:
+    if sum(fractions(settings).values()) >= 1:
+        raise UsageError("--val-fraction and --test-fraction leave nothing to train on; their sum must be below 1")
+    if settings.is_changed(VAL_BY) and not fractions(settings):
         raise UsageError("--val-by says how --val-fraction divides the data; give that too")
-    if settings[NEAR_DUPLICATES] and not settings[VAL_FRACTION]:
+    if settings[NEAR_DUPLICATES] and not fractions(settings):
         raise UsageError(
             "--near-duplicates says how --val-fraction divides the data; give that too, "
             "or drop such copies with `recordkit repair --drop-duplicates --near-duplicates`"

@@ -73,6 +73,7 @@ class LooseFiles(Target):
         """The name in the output of each split of the input."""
         self.inventory, self.earlier_files = inventory.read(job.folder), inventory.written_in(job.folder)
         self.replaced_splits = {*self.splits.values(), *self.inventory.cut_from(self.splits.values())}
+        self.replaced_splits.update(series_names(job.inputs.pooled, job.settings).values())
         self.counts: Counter[str] = Counter()
         self.images: dict[str, int] = {}
         """How many each split has, once they are written."""
@@ -155,7 +156,7 @@ class LooseFiles(Target):
         files = self.arrange(splits)
         self.report_classes_not_in_val([_classes_in(splits.get(name, ())) for name in self.splits.values()])
         shared = {name for name in self.class_files if self.earlier_files.get(name)}
-        facts = self.inventory.after(list(self.splits.values()), job.inputs.is_divided and len(self.splits) > 1)
+        facts = self.inventory.after(list(self.splits.values()), job.inputs.set_aside)
         facts.dataset = self._stated(files)
         replaced = inventory.add_to(
             files, job.folder, job.staging, job.settings[OVERWRITE], self.outdates(files), facts

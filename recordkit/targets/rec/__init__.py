@@ -67,7 +67,8 @@ class Pack(Target):
         ]
         self.file_names = list(names.values())
         self.inventory = inventory.read(job.folder)
-        self.outdated = self.inventory.cut_from(self.file_names)
+        pooled = set(_file_names(job.output, self.inputs.pooled).values()) - set(self.file_names)
+        self.outdated = sorted(pooled.union(self.inventory.cut_from(self.file_names)))
 
     @classmethod
     def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
@@ -110,7 +111,7 @@ class Pack(Target):
             width, height = sizes.pop() if len(sizes) == 1 else (0, 0)
             files["property"] = content = f"{max(owner.labels) + 1},{height},{width}\n".encode()
             replaced += [] if self._inherits_property() else self.differing({"property": content})
-        if (facts := self.inventory.after(self.file_names, self.inputs.is_divided)) != self.inventory:
+        if (facts := self.inventory.after(self.file_names, self.inputs.set_aside)) != self.inventory:
             files[inventory.FILE_NAME] = facts.to_json()
         for pack in packs:
             files |= {index_path(pack.name, True): f"{storage.name(pack.path)}.idx", pack.name: storage.name(pack.path)}

@@ -27,7 +27,7 @@ from recordkit.schemas.catalog import SCHEMAS, schema_named
 from recordkit.schemas.schema import KeypointNames, Schema, WrittenFacts
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE, changes_images
-from recordkit.targets.options import LABEL_MAP, RENAME, SHUFFLE, VAL_BY, VAL_FRACTION
+from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, TEST_FRACTION, VAL_BY, VAL_FRACTION
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.shards.framing import HAS_MASKS, HAS_OTHER_THAN_JPEG, HAS_RAW_PIXELS, LACKS_MASKS
 from recordkit.targets.shards.options import COMPRESSION, SCHEMA, SHARDS
@@ -48,7 +48,7 @@ _IN_EVERY_MANIFEST = (
     FAST,
     RENAME,
 )
-_IN_MANIFEST_IF_GIVEN: Sequence[Option[Any]] = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE)
+_IN_MANIFEST_IF_GIVEN: Sequence[Option[Any]] = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE, TEST_FRACTION, POOL)
 
 
 class Shards(Target):
@@ -76,7 +76,11 @@ class Shards(Target):
         by_split = self.inputs.splits
         self.parts = {name: by_split[split] for split, name in series_names(by_split, settings).items()}
         self.earlier = manifest.read(job.folder) or manifest.Manifest()
-        replaced = {*self.parts, *self.earlier.cut_from(self.parts)}
+        replaced = {
+            *self.parts,
+            *self.earlier.cut_from(self.parts),
+            *series_names(self.inputs.pooled, settings).values(),
+        }
         self.others = {name: entry for name, entry in self.earlier.series.items() if name not in replaced}
         self.old_files = files_of_series(job.folder, replaced, self.earlier)
         self.neighbours = [
