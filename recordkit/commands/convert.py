@@ -50,7 +50,7 @@ from recordkit.sources.source import Source
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 from recordkit.targets.catalog import TARGETS
-from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE
+from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE, MIN_BOX_SIZE
 from recordkit.targets.files.export import export_target
 from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, TEST_FRACTION, VAL_BY, VAL_FRACTION
 from recordkit.targets.rec import LAYOUT, JoinedPack
@@ -78,6 +78,7 @@ _OF_EVERY_TARGET = (
     TASK,
     IMAGE_SET,
     *CHOOSING,
+    MIN_BOX_SIZE,
     KEEP_EMPTY,
     KEEP_UNLABELLED,
     *_ARRANGING,

@@ -12,6 +12,7 @@ import msgspec
 from recordkit.core.findings import Located, renumbered
 from recordkit.core.report import Diagnosis, ReportFields
 from recordkit.core.sample import Location
+from recordkit.core.text import plural
 from recordkit.engine.loss_limit import enforce_loss_limit, failure
 from recordkit.engine.reader import Reader, run_tasks
 from recordkit.engine.staging import Staging
@@ -62,6 +63,9 @@ def run_conversion(
         _report_coverage(total, report, is_fast=settings[FAST])
         folders = (dataset.image_advice for dataset in inputs.datasets)
         report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in folders if text]
+        if total.small:
+            report.details.setdefault("left_out", {"records": 0, "boxes": 0, "classes": 0})["boxes"] += total.small
+            report.notes.append(f"Left out as asked: {plural(total.small, 'box')} for --min-box-size.")
         report.details["most_boxes"] = total.most_boxes
         max_loss = 100 if kind.allows_any_loss else settings[MAX_LOSS]
         enforce_loss_limit(total, report, max_loss, settings[STRICT], _unread(inputs), target.salvages)

@@ -8,14 +8,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from recordkit.classes.relabel import Relabel, with_left_out, without_left_out
+from recordkit.classes.relabel import LEFT_OUT, Relabel, with_left_out, without_left_out
 from recordkit.core.sample import Defect, Location, Sample
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.checker import Checker, can_run, has_check
-from recordkit.rules.fixes import fix
+from recordkit.rules.fixes import fix, small_objects
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
@@ -93,14 +93,22 @@ class MendedStream:
         if self._unwanted and (place := self._places[id(sample)]):
             sample = with_left_out(sample, self._unwanted.get(place.path or place.offset or 0, ()))
         chosen = None
-        if self._relabel or self._unwanted:
-            sample, chosen = without_left_out(self._relabel(sample) if self._relabel else sample)
+        if self._relabel or self._unwanted or self._writer.fixes.min_box_size:
+            # Boxes may become a mask or a class here, and a mask may become boxes.
+            had_objects, sample = sample.objects is not None, self._with_small_left_out(sample)
+            sample = self._relabel(sample) if self._relabel else sample
+            sample, chosen = without_left_out(sample if had_objects else self._with_small_left_out(sample))
         if chosen == [] and not self._writer.fixes.keep_empty and not sample.defects:
             sample = replace(sample, image=None)  # It is refused for having no boxes, so its image need not be decoded.
         sample = self._writer.prepare(sample)
         if chosen is not None:
             self._chosen[id(sample)] = chosen
         return sample
+
+    def _with_small_left_out(self, sample: Sample) -> Sample:
+        small, objects = small_objects(sample, self._writer.policy, self._writer.fixes), sample.objects or ()
+        self.counts.small += sum(objects[index].name != LEFT_OUT for index in small)
+        return with_left_out(sample, small)
 
     def _mend(self, inspection: Inspection) -> Mended | None:
         record, counts = inspection.record, self.counts
@@ -109,7 +117,8 @@ class MendedStream:
             return None
         chosen = self._chosen.get(id(inspection.sample))
         if chosen == [] and inspection.sample.image is None and not inspection.sample.defects:
-            self.refuse_other(record.place, Defect(NoBoxes.name, "it has no box of the chosen classes"))
+            chosen_by = "classes and size" if self._writer.fixes.min_box_size else "classes"
+            self.refuse_other(record.place, Defect(NoBoxes.name, f"it has no box of the chosen {chosen_by}"))
             return None
         if inspection.defects:
             for hint in diagnoses.hints_of(inspection):

@@ -45,7 +45,7 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     def after(self, written: Sequence[str], set_aside: int) -> Inventory:
         """With `cut` as it is once these are written. So many after the first were `set_aside` from it."""
         cut = {val: train for val, train in self.cut.items() if val not in written and train not in written}
-        return replace(self, cut=cut | {name: written[0] for name in written[1 : 1 + set_aside]})
+        return replace(self, cut=cut | dict.fromkeys(written[1 : 1 + set_aside], written[0]))
 
     def to_json(self) -> bytes:
         return json.dumps(msgspec.to_builtins(self)).encode()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -14,13 +15,17 @@ from recordkit.images.encode import encode_png, reencode, without_orientation
 from recordkit.images.probe import ImageError, ImageInfo, probe
 from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import BoxZeroArea, NoBoxes
-from recordkit.rules.boxes.geometry import clip, is_speck
+from recordkit.rules.boxes.geometry import as_fractions, clip, is_speck, is_wholly_outside
 from recordkit.rules.boxes.masks import MaskInvalid
 from recordkit.rules.images.channels import ImageNotRgb
 from recordkit.rules.images.content import ImageUndecodable
+from recordkit.rules.images.picture import look_at
 from recordkit.rules.images.size import ImageOversized
 from recordkit.rules.inspection import Inspection
-from recordkit.rules.policy import Fixes
+from recordkit.rules.policy import Fixes, Policy
+
+_ROUNDING = 0.01
+"""Of a side in pixels, after it has been a float32 fraction."""
 
 
 class Fixed(NamedTuple):
@@ -83,6 +88,23 @@ def fix(inspection: Inspection, fixes: Fixes) -> Fixed:
             _fix_object(sample.objects[index], inspection.boxes[index], units, frame, size, fixes) for index in kept
         ]
     return Fixed(fixed, defects, kept, dropped, size)
+
+
+def small_objects(sample: Sample, policy: Policy, fixes: Fixes) -> set[int]:
+    """The positions of those under `min_box_size` once clipped and scaled. Broken boxes are left to the rules."""
+    if not (fixes.min_box_size and sample.objects):
+        return set()
+    picture = look_at(sample, dataclasses.replace(policy, decode=False))
+    if not (picture.is_usable and picture.frame):
+        return set()
+    (width, height), small = _scaled(picture.frame, fixes), set()
+    unread = {defect.box for defect in sample.defects if catalog.is_error(defect)}
+    for index, box in enumerate(as_fractions(sample, picture.frame)):
+        if box[0] <= box[2] and box[1] <= box[3] and not is_wholly_outside(box) and index not in unread:
+            xmin, ymin, xmax, ymax = clip(box)
+            if min((xmax - xmin) * width, (ymax - ymin) * height) < fixes.min_box_size - _ROUNDING:
+                small.add(index)
+    return small
 
 
 def shift_labels(sample: Sample, shift: int) -> Sample:

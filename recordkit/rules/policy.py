@@ -87,6 +87,7 @@ class Fixes:
     short_side: int | None = None
     quality: int | None = None
     """If it is set, every image is saved as a JPEG of this quality."""
+    min_box_size: float | None = None
     draw_masks: bool = False
     leave: frozenset[str] = frozenset()
     """Rules to do nothing about."""

@@ -41,6 +41,15 @@ EXIF = Option(
     choices=lambda: ("auto", "stored", "upright"),
     topic="images",
 )
+MIN_BOX_SIZE: Option[float | None] = Option(
+    "min_box_size",
+    float,
+    None,
+    "Leave out the objects that are narrower or lower than this in the image that is written.",
+    "PIXELS",
+    minimum=0,
+    topic="choosing",
+)
 IMAGE_OPTIONS = (MAX_SIDE, SHORT_SIDE, QUALITY, EXIF)
 
 
@@ -58,4 +67,5 @@ def checks_for(job: Job, origin: Origin) -> tuple[Policy, Fixes]:
     labels = classes.labels if own and own.keys is None and classes.labels.names else None
     policy = replace(policy.for_origin(origin), first_label=classes.numbering.first_id, label_map=labels)
     fixes = Fixes(keep_empty=settings[KEEP_EMPTY], max_side=settings[MAX_SIDE], draw_masks=settings[MASKS])
-    return policy, replace(fixes, short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
+    fixes = replace(fixes, short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
+    return policy, replace(fixes, min_box_size=settings[MIN_BOX_SIZE])

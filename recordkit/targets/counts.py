@@ -19,6 +19,8 @@ class Counts(msgspec.Struct):
     lost: int = 0
     """Refusals that count against --max-loss."""
     dropped: int = 0
+    small: int = 0
+    """The objects that --min-box-size left out."""
     hints: dict[str, int] = {}
     """Evidence for the diagnoses."""
     examined: dict[str, int] = {}
@@ -29,7 +31,7 @@ class Counts(msgspec.Struct):
 
     def add(self, other: Counts) -> None:
         """Count a piece in the whole. Its findings go to the report, and not here."""
-        for name in ("records", "boxes", "written", "boxes_written", "lost", "dropped"):
+        for name in ("records", "boxes", "written", "boxes_written", "lost", "dropped", "small"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.most_boxes = max(self.most_boxes, other.most_boxes)
         self.hints = dict(Counter(self.hints) + Counter(other.hints))

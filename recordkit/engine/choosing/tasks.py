@@ -10,7 +10,7 @@ from recordkit.options.option import Settings
 from recordkit.options.shared import NEAR_DUPLICATES
 from recordkit.schemas.schema import CLASS_TASKS, Task
 from recordkit.sources.inputs import Inputs
-from recordkit.targets.checks import IMAGE_OPTIONS
+from recordkit.targets.checks import IMAGE_OPTIONS, MIN_BOX_SIZE
 from recordkit.targets.options import VAL_BY, fractions
 
 _CAN_BECOME: Mapping[Task | None, Sequence[Task]] = {
@@ -44,6 +44,8 @@ def task_of(inputs: Inputs, settings: Settings, is_lenient: bool = False) -> Tas
             )
         if asked not in (None, task, *_CAN_BECOME.get(task, ())):
             raise UsageError(f"{path} holds {_HOLDS[task]}, of which nothing can be made for --task {asked}")
+    if settings[MIN_BOX_SIZE] and "detection" not in (asked, *tasks.values()):
+        raise UsageError(f"--min-box-size needs boxes, and {first} holds {_HOLDS[tasks[first]]}")
     return asked or tasks[first]
 
 

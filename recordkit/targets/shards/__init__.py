@@ -26,7 +26,7 @@ from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.schemas.catalog import SCHEMAS, schema_named
 from recordkit.schemas.schema import KeypointNames, Schema, WrittenFacts
 from recordkit.sources.inputs import Inputs
-from recordkit.targets.checks import EXIF, MAX_SIDE, QUALITY, SHORT_SIDE, changes_images
+from recordkit.targets.checks import EXIF, MAX_SIDE, MIN_BOX_SIZE, QUALITY, SHORT_SIDE, changes_images
 from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, TEST_FRACTION, VAL_BY, VAL_FRACTION
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.shards.framing import HAS_MASKS, HAS_OTHER_THAN_JPEG, HAS_RAW_PIXELS, LACKS_MASKS
@@ -48,7 +48,7 @@ _IN_EVERY_MANIFEST = (
     FAST,
     RENAME,
 )
-_IN_MANIFEST_IF_GIVEN: Sequence[Option[Any]] = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE, TEST_FRACTION, POOL)
+_IN_MANIFEST_IF_GIVEN: Sequence[Option[Any]] = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE, TEST_FRACTION, POOL, MIN_BOX_SIZE)
 
 
 class Shards(Target):
