@@ -31,7 +31,7 @@ def some_inputs(chance, folder, task, first_number, splits, with_points):
     return truths, paths
 
 
-def some_options(chance, classes, splits, target):
+def some_options(chance, task, classes, splits, target):
     options = {"seed": chance.randrange(100), "keep_empty": chance.random() < 0.3, "renumber": chance.random() < 0.3}
     real = [name for name in classes if name != "background"]
     if chance.random() < 0.3:
@@ -43,8 +43,12 @@ def some_options(chance, classes, splits, target):
         options["label_map"] = chance.sample([*real, "unused"], len(real) + 1)
     if chance.random() < 0.15:
         options["limit"] = 3
-    elif "val" not in splits and chance.random() < 0.4:
-        options["val_fraction"] = 0.3
+    else:
+        options["pool"] = chance.random() < 0.25
+        free = [split for split in ("val", "test") if options["pool"] or split not in splits]
+        options |= {f"{split}_fraction": 0.3 for split in free if chance.random() < 0.35}
+    if task == "detection" and chance.random() < 0.2:
+        options["min_box_size"] = 10
     if chance.random() < 0.2:
         options["shuffle"] = False
     return options
@@ -59,9 +63,13 @@ def model(truths, options):
         is_kept = name in options.get("classes", [name]) and name not in options.get("exclude_classes", ())
         return name if is_kept or name == "background" else None
 
+    def is_large(box):
+        return min(box[2] - box[0], box[3] - box[1]) >= options.get("min_box_size", 0)
+
     for example in (example for truth in truths for example in truth.examples):
         if task == "detection":
-            label = tuple(sorted(t._replace(name=new_name(t.name)) for t in example.label if new_name(t.name)))
+            things = (t._replace(name=new_name(t.name)) for t in example.label if new_name(t.name) and is_large(t.box))
+            label = tuple(sorted(things))
         elif task == "classification":
             label = new_name(example.label)
         else:  # What is left out joins the background. Where there is none, it is ignored.
@@ -69,7 +77,7 @@ def model(truths, options):
                 new_name(name) or ("background" if "background" in classes else None) for name in example.label
             )
         if label or (task == "detection" and options.get("keep_empty")):
-            yield example._replace(label=label)
+            yield example._replace(label=label, split="train" if options.get("pool") else example.split)
 
 
 def convert_and_compare(truths, paths, out, reader, options, earlier=()):
@@ -82,10 +90,11 @@ def convert_and_compare(truths, paths, out, reader, options, earlier=()):
     assert report.written == new.total()
     left_out = report.details.get("left_out", {}).get("records", 0)
     assert report.written + report.refused + left_out == sum(len(truth.examples) for truth in truths)
-    if "val_fraction" in options:
+    if aside := {split for split in ("val", "test") if f"{split}_fraction" in options}:
         assert len({example.number for example in new}) == len({(example.number, example.split) for example in new})
-        assert len(expected) < 4 or {"train", "val"} <= {example.split for example in new}
-        new = Counter(e._replace(split="train") if e.split == "val" else e for e in new.elements())
+        is_few = sum(example.split == "train" for example in expected) < 4 * len(aside)
+        assert is_few or "min_box_size" in options or {"train", *aside} <= {example.split for example in new}
+        new = Counter(e._replace(split="train") if e.split in aside else e for e in new.elements())
     if "limit" in options:
         sizes = Counter(example.split for example in expected.elements())
         assert Counter(e.split for e in new.elements()) == {split: min(size, 3) for split, size in sizes.items()}
@@ -104,9 +113,11 @@ def test_case(seed, tmp_path):
     always = {"keypoints": True} if with_points else {}
     truths, paths = some_inputs(chance, tmp_path / "first", task, 0, splits, with_points)
     classes = list(dict.fromkeys(name for truth in truths for name in truth.classes))
-    options = some_options(chance, classes, splits, reader.__name__) | always
+    options = some_options(chance, task, classes, splits, reader.__name__) | always
+    if "limit" in options or len({e.number for e in model(truths, options) if e.split == "train"}) < 8:
+        options.pop("min_box_size", None)  # It acts after the rows are chosen, and might leave none of them.
     if len({example.number for example in model(truths, options) if example.split == "train"}) < 2:
-        options.pop("val_fraction", None)  # One image cannot be on both sides.
+        options = {name: value for name, value in options.items() if "fraction" not in name}  # One image has one side.
     print(task, reader.__name__, options, [truth.classes for truth in truths])
     written = convert_and_compare(truths, paths, tmp_path / "out", reader, options)
 
@@ -114,7 +125,9 @@ def test_case(seed, tmp_path):
         convert_and_compare(truths, paths, tmp_path / "again", reader, options)
         assert snapshot(tmp_path / "again") == snapshot(tmp_path / "out")
 
-    if "test" not in splits and chance.random() < 0.4:  # A second run adds a split of other data to the folder.
+    if (
+        "test" not in splits and "test_fraction" not in options and chance.random() < 0.4
+    ):  # A second run adds a split of other data to the folder.
         more, paths = some_inputs(chance, tmp_path / "second", task, 128, ["test"], with_points)
         print("then", [truth.classes for truth in more])
         written = convert_and_compare(more, paths, tmp_path / "out", reader, always, written)
