@@ -7,7 +7,7 @@ export RECORDKIT_MXNET_PYTHON ?= $(CURDIR)/.venv/mxnet/bin/python
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-model test-vision lint bench fuzz docs testdata check-install clean
+.PHONY: demo test test-model test-tfds test-vision lint bench fuzz docs testdata check-install clean
 
 demo: .venv/run/ready
 	rm -rf demo-output
@@ -21,6 +21,9 @@ test: .venv/test/ready .venv/judges
 
 test-model: .venv/test/ready
 	RECORDKIT_MODEL_CASES=$(CASES) $(TEST)/python -m pytest -n 2 tests/model $(ARGS)
+
+test-tfds: .venv/test/ready
+	$(TEST)/python -m pytest tests/tfds $(ARGS)
 
 test-vision: .venv/vision/ready
 	.venv/vision/bin/python -m pytest tests/vision $(ARGS)
