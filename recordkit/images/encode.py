@@ -29,12 +29,12 @@ JPEG_QUALITY = 95
 _SAMPLES_PER_PIXEL = 277
 _MOST_PAGES_COUNTED = 1000
 _LONGEST_JPEG_SIDE = 65_500
-_PNG_COLOR_TYPES: dict[tuple[int, ...], int] = {(): 0, (3,): 2, (4,): 6}
+_PNG_COLOR_TYPES: dict[tuple[int, ...], int] = {(): 0, (1,): 0, (2,): 4, (3,): 2, (4,): 6}
 _UNDO_ORIENTATION = {6: 8, 8: 6}  # The others undo themselves.
 
 
 def encode_png(pixels: NDArray[Any]) -> bytes:
-    """Grey, RGB or RGBA, of 8 or 16 bits, unfiltered. Pillow cannot write 16-bit colour, and is slower on masks."""
+    """1 to 4 channels of 8 or 16 bits, unfiltered. Pillow cannot write 16-bit colour, and is slower on masks."""
     height, width = pixels.shape[:2]
     samples = pixels.astype(">u2", order="C").view(np.uint8) if pixels.itemsize == 2 else pixels
     rows = np.zeros((height, 1 + samples.size // height), np.uint8)
@@ -66,18 +66,23 @@ def reencode(data: bytes, info: ImageInfo, upright: bool, size: tuple[int, int],
 
     A JPEG stays one, and all else becomes a PNG. With a `quality`, whatever has 8 bits becomes a JPEG.
     """
-    from PIL import Image
-
     pixels = stored_pixels(data, info)
     pixels = turn(pixels, info.orientation if upright else 1)
     if size != (pixels.shape[1], pixels.shape[0]):
-        pixels = _resize(pixels, size)
+        pixels = resize(pixels, size)
+    return encode_image(pixels, info.portable_format, quality)
+
+
+def encode_image(pixels: NDArray[Any], image_format: str, quality: int | None = None) -> bytes:
+    """Grey or RGB as "jpeg" or "png". With a `quality`, whatever has 8 bits becomes a JPEG."""
+    from PIL import Image
+
     if pixels.itemsize == 2:
         return encode_png(pixels)
     output = BytesIO()
-    if quality is not None and max(size) <= _LONGEST_JPEG_SIDE:
+    if quality is not None and max(pixels.shape) <= _LONGEST_JPEG_SIDE:
         Image.fromarray(pixels).save(output, "JPEG", quality=quality)
-    elif info.portable_format == "jpeg":
+    elif image_format == "jpeg":
         Image.fromarray(pixels).save(output, "JPEG", quality=JPEG_QUALITY, subsampling=0)
     else:
         Image.fromarray(pixels).save(output, "PNG", compress_level=3)
@@ -132,7 +137,7 @@ def _low_bytes(data: bytes) -> Image.Image | None:
     return image if tiles else None
 
 
-def _resize(pixels: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
+def resize(pixels: NDArray[Any], size: tuple[int, int]) -> NDArray[Any]:
     from PIL import Image
 
     if pixels.itemsize == 1:
