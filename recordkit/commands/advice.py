@@ -16,7 +16,6 @@ from recordkit.rules.policy import Policy
 from recordkit.sources.catalog import source_of
 from recordkit.sources.inputs import Inputs
 from recordkit.specs.option import SPEC
-from recordkit.targets.copies.datasets import EDITORS
 
 
 def advise(report: ReportFields, inputs: Inputs, policy: Policy, settings: Settings) -> None:
@@ -50,7 +49,11 @@ def _advise_repair_of_datasets(
     Returns whether that settles the advice. If not, a conversion is the better next step.
     """
     trainer = policy.trainer if policy.trainer and policy.trainer.source else None
-    if inputs.files or any(dataset.source not in EDITORS or dataset.image_advice for dataset in inputs.datasets):
+    if inputs.files:
+        return None
+    from recordkit.targets.copies.datasets import EDITORS  # An audit of shards need not import any target.
+
+    if any(dataset.source not in EDITORS or dataset.image_advice for dataset in inputs.datasets):
         return bool(trainer)
     diagnosed = _diagnosed(report)
     is_mended_in_the_files = any(EDITORS[d.source].mends & report.findings.errors.keys() for d in inputs.datasets)

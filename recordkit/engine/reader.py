@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 _SHORT_GAP = 4096
 _BATCH_RECORDS = 4096
-_BATCH_BYTES = 1 << 20  # So that an image is still in the processor's cache when the next rule looks at it.
+_BATCH_BYTES = 2 << 20  # Each rule has a cost for each batch, but a large one falls out of the processor's cache.
 _TABLE_BATCH_BYTES = 4 << 20  # Columns are parsed at a fixed cost for each key and batch.
 
 
