@@ -1,13 +1,14 @@
 # Each target builds the environment that it needs under .venv/.
 PYTHON ?= python3
 CASES ?= 2000
+SCALE_TESTS := tests/test_scale.py tests/frameworks
 RUN := .venv/run/bin
 TEST := .venv/test/bin
 export RECORDKIT_MXNET_PYTHON ?= $(CURDIR)/.venv/mxnet/bin/python
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-model test-tfds test-vision lint bench fuzz docs testdata check-install clean
+.PHONY: demo test test-model test-scale test-tfds test-vision lint bench fuzz docs testdata check-install clean
 
 demo: .venv/run/ready
 	rm -rf demo-output
@@ -17,7 +18,10 @@ demo: .venv/run/ready
 	@echo "The last audit found the faults planted in testdata/faulty. Open demo-output/report.html to see them."
 
 test: .venv/test/ready .venv/judges
-	$(TEST)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(TEST)/python -m pytest -n 2 --dist loadfile $(addprefix --ignore ,$(SCALE_TESTS)) $(ARGS)
+
+test-scale: .venv/test/ready .venv/judges
+	$(TEST)/python -m pytest -n 2 --dist loadfile $(SCALE_TESTS) $(ARGS)
 
 test-model: .venv/test/ready
 	RECORDKIT_MODEL_CASES=$(CASES) $(TEST)/python -m pytest -n 2 tests/model $(ARGS)
