@@ -50,7 +50,7 @@ def _advise_repair_of_datasets(
     """
     trainer = policy.trainer if policy.trainer and policy.trainer.source else None
     if inputs.files:
-        return None
+        return bool(trainer)
     from recordkit.targets.copies.datasets import EDITORS  # An audit of shards need not import any target.
 
     if any(dataset.source not in EDITORS or dataset.image_advice for dataset in inputs.datasets):
