@@ -23,7 +23,7 @@ from recordkit.sources.coco import reader as coco
 from recordkit.sources.dataset import ReadOptions
 from recordkit.tfrecord import RecordWriter, serialize_example
 
-FIRST_RELEASE = "935a033"
+RELEASES = {"0.1": "935a033", "0.2": "d522acb"}
 FACES_PER_IDENTITY = 50
 _DISTINCT_FACES = 2000
 _DISTINCT_IMAGES = 10_000  # Further ones are hard links.
@@ -132,14 +132,36 @@ class Data:
 
         return self._once(f"classified-{count}-{size and size[0]}", make)
 
-    def release(self) -> Path:
-        """A folder that holds the first release's package, out of the repository's history."""
+    def tiny_coco(self, count: int) -> Path:
+        """A COCO file of 32 px images with seven boxes each, where the annotations are all the work."""
 
         def make(folder: Path) -> None:
-            archive = subprocess.run(["git", "archive", FIRST_RELEASE, "recordkit"], capture_output=True, check=True)
+            (folder / "images").mkdir()
+            jpeg, draw = BytesIO(), random.Random(0)
+            Image.effect_noise((32, 32), 40).convert("RGB").save(jpeg, "JPEG")
+            images = [{"id": n, "file_name": f"{n:012}.jpg", "width": 32, "height": 32} for n in range(count)]
+            for number in range(count):
+                (folder / "images" / f"{number:012}.jpg").write_bytes(_numbered(jpeg.getvalue(), number))
+            boxes = [
+                {"id": n + 1, "image_id": n % count, "category_id": draw.randint(1, 80), "area": 128.6, "iscrowd": 0}
+                | {"bbox": [round(draw.uniform(0, 15), 2), round(draw.uniform(0, 15), 2), 10.5, 12.25]}
+                for n in range(7 * count)
+            ]
+            classes = [{"id": n, "name": f"class {n}"} for n in range(1, 81)]
+            document = {"images": images, "annotations": boxes, "categories": classes}
+            (folder / "instances_train.json").write_text(json.dumps(document))
+
+        return self._once(f"tiny-coco-{count}", make) / "instances_train.json"
+
+    def release(self, version: str) -> Path:
+        """A folder that holds an earlier release's package, out of the repository's history."""
+
+        def make(folder: Path) -> None:
+            command = ["git", "archive", RELEASES[version], "recordkit"]
+            archive = subprocess.run(command, capture_output=True, check=True)
             subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
 
-        return self._once("release", make)
+        return self._once(f"release-{version}", make)
 
     def face_files(self, count: int) -> Path:
         """Class folders of 112 px crops, and train.lst."""

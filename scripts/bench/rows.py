@@ -112,9 +112,9 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
             "12-megapixel photos to 640×640", peer, data.classified(max(16, images // 100), (4000, 3000)), 8, 640
         )
 
-    def since_release(title: str, command: Command) -> Group:
-        released = ["env", "-C", data.release(), *command]  # Python imports the package of its working folder first.
-        return Group("recordkit 0.1", [released], [Row(title, command)])
+    def since_release(title: str, command: Command, version: str = "0.1") -> Group:
+        released = ["env", "-C", data.release(version), *command]  # Python imports from its working folder first.
+        return Group(f"recordkit {version}", [released], [Row(title, command)])
 
     def driver() -> Group:
         annotations = data.coco(images) / "instances_train.json"
@@ -185,6 +185,14 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         ),
         "release-photos": lambda: since_release("`audit`, photos", recordkit("audit", data.shards(images))),
         "release-convert": lambda: since_release("`coco2tfrecord`", convert(images)),
+        "release-convert-fast": lambda: since_release("`coco2tfrecord --fast`", convert(images, "--fast")),
+        "release-photos-fast": lambda: since_release(
+            "`audit --fast`, photos", recordkit("audit", data.shards(images), "--fast")
+        ),
+        "release-start": lambda: since_release("`audit`, 24 photos", recordkit("audit", data.shards(24))),
+        "release-tiny": lambda: since_release(
+            "`convert`, tiny images", recordkit("convert", data.tiny_coco(2 * faces), "-o", output), "0.2"
+        ),
         "index": index,
         "features": lambda: shards("features", images),
         "decoded": lambda: shards("decoded", images // 5),
