@@ -72,7 +72,7 @@ def _add(description: Description, node: Any, path: tuple[str, ...], levels: tup
         raise ValueError(f"it has more features than the limit of {MAX_FEATURES:,}")
     children: Mapping[str, Any] = {}
     try:
-        class_name, kind, content = _opened(node)
+        class_name, kind, content = open_node(node)
         if kind == "featuresdict":
             children = dict(content["features"].items())
         elif kind == "sequence":
@@ -100,7 +100,7 @@ def _add(description: Description, node: Any, path: tuple[str, ...], levels: tup
         _add(description, child, (*path, str(name)), levels, depth + 1)
 
 
-def _opened(node: Any) -> tuple[str, str | None, dict[str, Any]]:
+def open_node(node: Any) -> tuple[str, str | None, dict[str, Any]]:
     """A node's class, the kind of its content if that is known, and the content, with its keys in one spelling."""
     fields = _respelled(node)
     class_name = str(fields.get("pythonclassname") or fields.get("type") or "").rpartition(".")[2]
