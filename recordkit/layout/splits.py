@@ -62,13 +62,19 @@ def splits_of_files(
     return splits
 
 
-def splits_of_records(paths: Iterable[str], roots: Sequence[str] = ()) -> dict[str, str | None]:
-    """The split of each record file. It bears the name of its series, if that is the only one of its role."""
+def splits_of_records(
+    paths: Iterable[str], roots: Sequence[str] = (), stated: Mapping[str, str] = {}
+) -> dict[str, str | None]:
+    """The split of each record file. It bears the name of its series, if that is the only one of its role.
+
+    `stated` has the splits that a description gives to some of the files. It counts for more than their names.
+    """
     series = {path: _series_name(path) for path in paths}
     told = {
         path: split_in(storage.name(path)) or (name if TRAIN_AND_VAL in name.lower() else None)
         for path, name in series.items()
     }
+    told |= {path: _SPLIT_OF_WORD.get(split.lower(), split) for path, split in stated.items()}
     splits = splits_of_files(told, roots, split_in)
     names: dict[object, set[str]] = defaultdict(set)
     for path, name in series.items():
@@ -77,7 +83,8 @@ def splits_of_records(paths: Iterable[str], roots: Sequence[str] = ()) -> dict[s
     for path, name in series.items():
         # Two sets to evaluate on, such as validation_matched and validation_mismatched, stay two.
         is_one_of_several = splits[path] != "train" and len(names[storage.parent(path), splits[path]]) > 1
-        if split_in(name) and (names[splits[path]] == {name} or is_one_of_several):
+        is_apt = split_in(name) == split_in(stated[path]) if path in stated else split_in(name)
+        if is_apt and (names[splits[path]] == {name} or is_one_of_several):
             splits[path] = name
     return splits
 

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -22,10 +22,15 @@ INFO_FILE, FEATURES_FILE = "dataset_info.json", "features.json"
 _DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 
 
+class ListedShard(NamedTuple):
+    split: str
+    records: int
+
+
 @dataclass
 class Description:
-    records: dict[str, int] = field(default_factory=dict)
-    """The number of records in each shard, by the shard's name."""
+    shards: dict[str, ListedShard] = field(default_factory=dict)
+    """By the shard's name."""
     spec: Spec | None = None
     unread: list[str] = field(default_factory=list)
     """A sentence for each file that is there and could not be used."""
@@ -47,7 +52,7 @@ def read_description(folder: str) -> Description:
         description.unread.append(f"What {path} states, since it cannot be read: {cause}.")
         return None
 
-    description.records = read(INFO_FILE, shard_lengths) or {}
+    description.shards = read(INFO_FILE, listed_shards) or {}
     description.spec = read(FEATURES_FILE, spec_of_features)
     return description
 
@@ -64,8 +69,9 @@ def class_names(folder: str, key: str | None) -> dict[int, str]:
     return {}
 
 
-def shard_lengths(info: Any) -> dict[str, int]:
-    lengths = {}
+def listed_shards(info: Any) -> dict[str, ListedShard]:
+    """The shards that a dataset_info.json lists, in their order."""
+    shards = {}
     for split in info["splits"]:
         counts = split.get("shardLengths", ())
         for number, count in enumerate(counts):
@@ -79,8 +85,8 @@ def shard_lengths(info: Any) -> dict[str, int]:
             }
             pieces = re.split(r"\{(\w+)\}", split.get("filepathTemplate") or _DEFAULT_TEMPLATE)
             pieces[1::2] = [fields[name] for name in pieces[1::2]]
-            lengths["".join(pieces)] = int(count)
-    return lengths
+            shards["".join(pieces)] = ListedShard(str(split["name"]), int(count))
+    return shards
 
 
 def spec_of_features(root: Any) -> Spec:

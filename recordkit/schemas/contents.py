@@ -18,6 +18,7 @@ class Contents:
     spec: Spec | None = None
     """What TFDS's features.json states."""
     stated_records: int | None = None
-    """What TFDS's dataset_info.json states of this shard."""
+    """What TFDS's dataset_info.json states of this shard, as is `stated_split`."""
+    stated_split: str | None = None
     unread: tuple[str, ...] = ()
     """Sentences about the side files that could not be used."""

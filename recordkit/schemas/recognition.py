@@ -93,9 +93,10 @@ def reconcile(files: Sequence[RecordFile], schemas: Sequence[Schema]) -> list[Sc
             schema = of_series.get(naming.series_of(file.path), schema)
         if isinstance(schema, AnyExample) and naming.parse_shard_name(file.path):
             description = describe(storage.parent(file.path))
-            stated = description.records.get(storage.name(file.path))
-            if stated is not None or not description.records:
-                schema = schema.knowing(spec=description.spec, stated_records=stated, unread=tuple(description.unread))
+            if listed := description.shards.get(storage.name(file.path)):
+                schema = schema.knowing(stated_records=listed.records, stated_split=listed.split)
+            if listed or not description.shards:
+                schema = schema.knowing(spec=description.spec, unread=tuple(description.unread))
         reconciled.append(schema)
     return reconciled
 

@@ -20,10 +20,11 @@ from recordkit.layout import class_list, inventory, labelmap, naming, tfds
 from recordkit.layout.discovery import Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names, read_property
-from recordkit.layout.splits import role_of, splits_of_files, splits_of_records
+from recordkit.layout.splits import role_of, split_in, splits_of_files, splits_of_records
 from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
+from recordkit.schemas.example import contents_of
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
 from recordkit.sources import foreign
@@ -73,7 +74,7 @@ class Inputs:
         return Origin(
             file.path,
             naming.series_of(file.path),
-            role_of(split),
+            role_of(split) if self._has_train else split_in(split or ""),
             schema.task,
             schema.first_label,
             self.label_map(file),
@@ -86,7 +87,13 @@ class Inputs:
 
     @functools.cached_property
     def _splits(self) -> dict[str, str | None]:
-        return splits_of_records(self.schemas, list(map(storage.as_folder, self.paths)))
+        stated = {path: split for path, schema in self.schemas.items() if (split := contents_of(schema).stated_split)}
+        return splits_of_records(self.schemas, list(map(storage.as_folder, self.paths)), stated)
+
+    @functools.cached_property
+    def _has_train(self) -> bool:
+        """Only beside train is a split of any other name sure to be held out. `fold1` and `full` may well overlap."""
+        return any(role_of(split) == "train" for split in set(self._splits.values()))
 
     def byte_ranges(self, whole_files: bool = False) -> list[ByteRange]:
         return byte_ranges([self.origin(file) for file in self.files if not file.defect], whole_files)

@@ -13,6 +13,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
+from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Task
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part, SampleList
@@ -25,6 +26,7 @@ def parts_with_splits(inputs: Inputs, image_set: str | None, task: Task | None, 
     in_files = dict.fromkeys(part.origin.split_name or "train" for part in parts if part.origin.file)
     if image_set and in_files:  # Datasets were read with it.
         wanted = {name for name in in_files if image_set in (name, split_in(name))}
+        wanted |= {p.origin.split_name or "" for p in parts if contents_of(p.origin.schema).stated_split == image_set}
         in_files = dict.fromkeys(wanted or choose_split(in_files, image_set, inputs.paths[0]))
         parts = [part for part in parts if not part.origin.file or (part.origin.split_name or "train") in in_files]
     common = common_names([in_files, *(dataset.splits for dataset in inputs.datasets)])
