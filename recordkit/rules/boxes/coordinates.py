@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
-from recordkit.core.sample import Box, Defect, Location, Object, Sample, Size
+from recordkit.core.sample import Box, Defect, Location, Object, Sample, Severity, Size
 from recordkit.rules.annotation_files.faults import is_accepted
 from recordkit.rules.boxes.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
 from recordkit.rules.images.picture import Picture
@@ -73,10 +73,25 @@ class CoordinateRule(Rule):
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         return batch.having(_has_odd_boxes)
 
+    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+        return "dropped"  # Also where a trainer's leniency has made it a warning.
+
     def check(self, record: Inspection) -> Iterator[Defect]:
         for index, box in record.odd_boxes:
             if problem := self.problem(box, record):
-                yield self.defect(f"{describe_box((record.sample.objects or [])[index])} {problem}", index)
+                thing = (record.sample.objects or [])[index]
+                severity: Severity | None = "warning" if _is_taken(thing, record.policy) else None
+                yield self.defect(f"{describe_box(thing)} {problem}", index, severity)
+
+
+def _is_taken(thing: Object, policy: Policy) -> bool:
+    """Whether the trainer loads a faulty box all the same. Of a pose, Ultralytics limits only the keypoints."""
+    if not (policy.trainer and policy.trainer.leeway):
+        return False
+    (xmin, ymin, xmax, ymax), leeway = thing.box, policy.trainer.leeway
+    centre, size = ((xmin + xmax) / 2, (ymin + ymax) / 2), (xmax - xmin, ymax - ymin)
+    is_small = bool(thing.keypoints) or max(*centre, *size) <= 1 + leeway
+    return _is_finite(thing.box) and min(centre) >= -leeway and min(size) >= 0 and is_small
 
 
 def _is_finite(box: Box) -> bool:

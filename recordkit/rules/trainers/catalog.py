@@ -41,6 +41,10 @@ class Trainer:
     tasks: tuple[str, ...] = ("detection",)
     """The kinds of records whose needs are known."""
     smallest_side: int = 0
+    unknown_formats: tuple[str, ...] = ()
+    """Image formats that it leaves out, whatever the file is called."""
+    leeway: float | None = None
+    """If it takes any box whose centre and size are fractions: by how much those may miss the range from 0 to 1."""
     takes_backgrounds: bool = False
     """Whether an image without objects is a normal part of its training data."""
     errors: tuple[str, ...] = ()
@@ -129,9 +133,11 @@ TRAINERS = [
         "Ultralytics",
         source="yolo",
         smallest_side=10,
+        unknown_formats=("gif", "ppm", "tga", "ico"),
+        leeway=0.01,
         takes_backgrounds=True,
         errors=("annotation-incomplete", "annotation-nonstandard"),
-        warnings=("annotation-missing",),
+        warnings=("annotation-missing", "annotation-orphan"),
     ),
 ]
 

@@ -169,6 +169,8 @@ class TrainerCannotRead(TrainerRule):
             return
         if info and min(info.size) < trainer.smallest_side:
             yield self.defect(f"it is {info.width}x{info.height}; {trainer.title} needs {trainer.smallest_side} pixels")
+        if info and info.format in trainer.unknown_formats:
+            yield self.defect(f"it is a {info.format.upper()} image, which {trainer.title} leaves out")
         for key, kind in trainer.optional:
             if (feature := features.get(key)) is None or feature.kind is None:
                 continue

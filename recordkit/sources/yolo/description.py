@@ -14,6 +14,7 @@ from recordkit.layout.labelmap import parse_name_lines
 from recordkit.layout.splits import is_split_name, split_folder, split_in
 from recordkit.sources.finder import fold, is_image_name, parts_of
 from recordkit.sources.listings import files_in
+from recordkit.sources.values import spelled_whole_number
 from recordkit.sources.yolo.layout import descriptions, root_of
 
 _MOST_UNNAMED_CLASSES = 100_000
@@ -85,7 +86,7 @@ def parse_yaml(text: str, root: str) -> Config:
     config.key_lines = {key: lines.get(key) for key in content}
     if isinstance(flipped := content.get("flip_idx"), list):
         config.flipped_points = list(map(str, flipped))
-    if (count := content.get("nc")) is not None and count != str(len(config.names)):
+    if (count := content.get("nc")) is not None and _count(count) != len(config.names):
         raise ValueError(f"`nc` is {quoted(count)}, but `names` has {len(config.names)}; correct one of them")
     for key in filter(is_split_name, content):
         entries = value if isinstance(value := content.get(key) or [], list) else [value]
@@ -102,9 +103,13 @@ def parse_yaml(text: str, root: str) -> Config:
     return config
 
 
+def _count(value: object) -> int | None:
+    return spelled_whole_number(value) if isinstance(value, str) else None
+
+
 def _numbered_names(count: object) -> list[str]:
     """The names that Ultralytics makes up for `nc` classes."""
-    classes = whole_number(count) if isinstance(count, str) else None
+    classes = _count(count)
     if not classes or classes > _MOST_UNNAMED_CLASSES:
         raise ValueError(f"without `names`, `nc` must be a number from 1 to {_MOST_UNNAMED_CLASSES:,}")
     return [f"class_{label}" for label in range(classes)]

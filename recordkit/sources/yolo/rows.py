@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from recordkit.core.sample import Defect, Object, Outline, Sample
+from recordkit.core.sample import Box, Defect, Object, Outline, Sample
 from recordkit.core.text import numbered_lines, plural, quoted
 from recordkit.sources.dataset import ReadOptions, add_unreadable
 from recordkit.sources.values import number
@@ -33,7 +33,7 @@ class Rows(msgspec.Struct, array_like=True):
 def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) -> Rows:
     """Give the sample an object for each row."""
     objects = sample.objects = []
-    rows = Rows()
+    rows = Rows(oddity="it has a byte-order mark past its start" if "\ufeff" in text else "")
     for line_number, line in numbered_lines(text):
         origin = f"line {line_number}"
         if line.startswith("#"):
@@ -50,7 +50,7 @@ def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) 
                 message = f"{origin}: class {thing.label} has no name; there are {known}"
                 add_unreadable(sample, objects, message, "label-unknown")
             else:
-                _observe(rows, line, line_number, values, len(objects), config)
+                _observe(rows, line, line_number, values, len(objects), config, thing.box)
                 objects.append(thing)
         objects[-1].position = line_number
     return rows
@@ -79,16 +79,18 @@ def _has_confidence(values: list[float], config: Config) -> bool:
     return len(values) == 5 and 0 <= values[4] <= 1 and not config.keypoint_shape
 
 
-def _observe(rows: Rows, line: str, line_number: int, values: list[float], index: int, config: Config) -> None:
+def _observe(
+    rows: Rows, line: str, line_number: int, values: list[float], index: int, config: Config, box: Box
+) -> None:
     oddity = "it has a comma or semicolon" if "," in line or ";" in line else ""
     coordinates = values
     if config.keypoint_shape:
         step = config.keypoint_shape[1]
-        coordinates = values[:4] + values[4::step] + values[5::step]
+        coordinates = values[4::step] + values[5::step]
         oddity = "it has none of the keypoints that `kpt_shape` calls for" if len(values) == 4 else oddity
     elif len(values) > 5:
         rows.polygons[index] = _could_be_a_pose(values)
-        coordinates = []  # Only the box around a polygon has to be in range, and the rules see to that.
+        coordinates = values = [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2, box[2] - box[0], box[3] - box[1]]
     else:
         rows.box_lines.append(line_number)
         if len(values) == 5:
@@ -96,7 +98,7 @@ def _observe(rows: Rows, line: str, line_number: int, values: list[float], index
             oddity = "it has a sixth column, taken for a confidence"
     if oddity and not rows.oddity:
         rows.oddity = f"line {line_number}: {oddity}"
-    if coordinates and not rows.line_out_of_range and (min(coordinates) < -0.01 or max(coordinates) > 1.01):
+    if not rows.line_out_of_range and (min(values) < -0.01 or not all(value <= 1.01 for value in coordinates)):
         rows.line_out_of_range = line_number
 
 

@@ -10,8 +10,9 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Sample
 from recordkit.core.text import plural, quoted
 from recordkit.sources.dataset import location
-from recordkit.sources.yolo.description import Config, data_folder, locate_splits
+from recordkit.sources.yolo.description import Config
 from recordkit.sources.yolo.rows import Rows
+from recordkit.sources.yolo.ultralytics_paths import SeenImages, description_defects
 
 _IMAGE_SUFFIX = re.compile(r"\.(avif|bmp|dng|hei[cf]|jp2|jpe?g|mpo|png|tiff?|webp)")
 _SKIPPED = "Ultralytics leaves the image out"
@@ -31,9 +32,11 @@ def tolerated(config: Config, splits: Splits, is_stated: bool) -> Iterator[Locat
     for samples in splits.values():
         yield from _row_defects(samples)
     if is_stated:
-        yield from ((Location(config.path), defect) for defect in _description_defects(config, splits))
+        defects = [*description_defects(config), *_unlabelled_splits(splits)]
+        yield from ((Location(config.path), defect) for defect in defects)
+        seen = SeenImages(config) if config.key_lines and config.splits else None
         for sample, rows in (pair for samples in splits.values() for pair in samples):
-            if message := _file_problem(sample, rows):
+            if message := _file_problem(sample, rows, seen):
                 yield location(sample), Defect("trainer-cannot-read", message)
 
 
@@ -58,44 +61,26 @@ def _row_defects(samples: Sequence[tuple[Sample, Rows]]) -> Iterator[Located]:
             yield location(sample), Defect("annotation-incomplete", f"line {line}: {problem}{ending}")
 
 
-def _description_defects(config: Config, splits: Splits) -> Iterator[Defect]:
+def _unlabelled_splits(splits: Splits) -> Iterator[Defect]:
     for split, samples in splits.items():
         if all(sample.objects is None for sample, _ in samples) and split != "test":
-            yield Defect("trainer-cannot-read", f"no image of the split {quoted(split)} has a label file")
-    if not config.key_lines:
-        message = "Ultralytics needs a data.yaml with `train`, `val` and `names`, and none was found here"
-        yield Defect("trainer-cannot-read", message, severity="warning")
-        return
-    for key, spellings in (("train", {"train"}), ("val", {"val", "validation"})):
-        if not spellings & set(config.key_lines):
-            yield Defect("trainer-cannot-read", f"it has no `{key}`; Ultralytics needs both `train` and `val`")
-    if max(config.names) >= len(config.names):
-        problem = f"the ids of `names` must run from 0 to {len(config.names) - 1} without a gap"
-        yield Defect("trainer-cannot-read", config.line_of("names") + problem)
-    base, found = data_folder(config), locate_splits(config)
-    for split in ("train", "val", "validation"):
-        for entry in config.splits.get(split, ()):
-            tried = [
-                entry if storage.is_absolute(entry) else storage.join(base, entry),
-                storage.join(base, entry.removeprefix("../")),
-            ]
-            tried = [path for path in tried if storage.is_reachable(path, config.root)]
-            if not any(storage.is_folder(path) or storage.is_file(path) for path in tried):
-                advice = f"; set it to {storage.relative(place, base)}" if (place := found[entry]) else ""
-                problem = f"`{split}` is {quoted(entry)}, which is not in {base}{advice}"
-                yield Defect("trainer-cannot-read", config.line_of(split) + problem)
+            message = f"no image of the split {quoted(split)} has a label file"
+            yield Defect("trainer-cannot-read", message, severity=None if split == "train" else "warning")
 
 
-def _file_problem(sample: Sample, rows: Rows) -> str | None:
+def _file_problem(sample: Sample, rows: Rows, seen: SeenImages | None) -> str | None:
     if sample.image_file is None:
         return None
-    image = storage.absolute(sample.image_file.path)
+    image = seen.get(sample.image_file.path) if seen else storage.full_path(sample.image_file.path)
+    if image is None:
+        return "Ultralytics does not find it from this working folder; list it as ./PATH from the list, in UTF-8"
     if not _IMAGE_SUFFIX.fullmatch(storage.suffix(image)):
         return f"Ultralytics passes over files that end in {storage.suffix(image)}"
     url = storage.split_url(image)
-    mirrored = "/labels/".join(f"/{url.path}".rsplit("/images/", 1))[1:]
+    start = "/" * storage.is_remote(image)
+    mirrored = "/labels/".join((start + url.path).rsplit("/images/", 1)).removeprefix(start)
     expected = url.with_path(mirrored.rpartition(".")[0] + ".txt")
-    if sample.objects and storage.absolute(sample.annotation_file or "") != expected and not storage.is_file(expected):
+    if sample.objects and sample.annotation_file != expected and not storage.is_file(expected):
         return f"Ultralytics looks for its labels in {expected}, and so takes it for a background"
     if rows.line_out_of_range:
         return f"line {rows.line_out_of_range}: a value is negative or over 1.01, so {_SKIPPED}"

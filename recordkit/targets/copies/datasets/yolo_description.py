@@ -45,7 +45,7 @@ def _edited_yaml(text: str, path: str, config: Config, places: Mapping[str, str 
     import yaml
 
     home, splices = storage.parent(copy.tree.name_of(path) or "."), list[Splice]()
-    has_base = config.base not in (None, "", ".", "./")
+    has_base = config.base not in (None, "")
     document: Any = yaml.compose(text, yaml.BaseLoader)
     for key, value in document.value:
         if key.value == "path" and has_base:
