@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from recordkit.core.sample import NO_CLASS, ClassKey, Defect, Object, Outline, Sample, Size
+from recordkit.core.sample import NO_CLASS, ClassKey, Defect, Location, Object, Outline, Sample, Size
 from recordkit.core.text import quoted, some_of
 from recordkit.images import masks
 from recordkit.images.class_masks import IGNORED, read_class_mask
@@ -31,7 +31,12 @@ from recordkit.sources.labelme.document import IGNORE
 LEFT_OUT = "\0left out"
 """The class name of an unwanted object. It keeps its place until it is checked, so that findings number the others
 as the input does."""
+GONE: ClassKey = (None, LEFT_OUT)
 _PADDING = -1
+
+Corrections = dict[Location, dict[int | None, ClassKey]]
+"""What --marks and --exclude do to each record, by its `Location.identity`: the new class of each object that they
+name, and under None that of the record. GONE leaves it out."""
 
 
 class Lookup(NamedTuple):
@@ -99,9 +104,7 @@ class Relabel:
             return _refused(sample, faults[0])
         if sample.label is None and sample.label_name is None:  # It lists several classes.
             return replace(sample, vector=list(dict.fromkeys(label for label, _ in new if label is not None)))
-        label, name = new[0]
-        vector = [label, *sample.vector[1:]] if sample.vector and label is not None else sample.vector
-        return replace(sample, label=label, label_name=name, vector=vector)
+        return _of_class(sample, new[0])
 
     def _with_new_mask(self, sample: Sample, table: IndexTable) -> Sample:
         if sample.class_mask is None:
@@ -205,11 +208,20 @@ def _refused(sample: Sample, cause: Defect) -> Sample:
     return replace(sample, objects=None, label=None, label_name=None, class_mask=None, defects=defects)
 
 
-def with_left_out(sample: Sample, positions: Collection[int]) -> Sample:
-    if not (positions and sample.objects):
-        return sample
-    objects = [replace(t, label=None, name=LEFT_OUT) if n in positions else t for n, t in enumerate(sample.objects)]
-    return replace(sample, objects=objects, vector=sample.vector and _with_labels(sample.vector, objects))
+def corrected(sample: Sample, classes: Mapping[int | None, ClassKey] | None) -> Sample:
+    if classes and sample.objects:
+        objects = list(sample.objects)
+        for box, (label, name) in classes.items():
+            if box is not None:
+                objects[box] = replace(objects[box], label=label, name=name)
+        return replace(sample, objects=objects, vector=sample.vector and _with_labels(sample.vector, objects))
+    return _of_class(sample, classes[None]) if classes and classes.get(None, GONE) != GONE else sample
+
+
+def _of_class(sample: Sample, key: ClassKey) -> Sample:
+    label, name = key
+    vector = [label, *sample.vector[1:]] if sample.vector and label is not None else sample.vector
+    return replace(sample, label=label, label_name=name, vector=vector)
 
 
 def without_left_out(sample: Sample) -> tuple[Sample, list[int] | None]:

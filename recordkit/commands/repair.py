@@ -11,12 +11,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from recordkit import storage
+from recordkit.classes.relabel import GONE, Corrections
 from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
+from recordkit.containers.recordio.images import PackImages
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis
 from recordkit.core.text import some_of
 from recordkit.engine.audit import AuditPlan, run_audit
+from recordkit.engine.choosing.options import MARKS
 from recordkit.engine.convert import run_conversion
+from recordkit.engine.marks.finding import Marked, marks_to_apply
 from recordkit.engine.repair import RepairPlanner
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import (
@@ -78,7 +82,7 @@ _CHANGES_OF_MEANING: Sequence[Option[Any]] = (
 )
 
 
-@command([PATHS, OUTPUT], [DRY_RUN, *_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES, MAX_LOSS, OVERWRITE, FAST, RAY])
+@command([PATHS, OUTPUT], [DRY_RUN, MARKS, *_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES, MAX_LOSS, OVERWRITE, FAST, RAY])
 def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -> Report:
     """Write a mended copy of shards, .rec files, or a COCO, VOC or YOLO dataset.
 
@@ -99,7 +103,10 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
                 dataset.take_unlabelled_for_empty()
         planner = RepairPlanner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
         planner.keep_diagnoses = lambda found: _open_diagnoses(found, inputs, folder, settings)
-        run_conversion(report, Plan.of(inputs), destination, Copies, settings, runner, _target_maker(planner, folder))
+        plan, marked = Plan.of(inputs), marks_to_apply(settings[MARKS], inputs, report)
+        plan.corrections = _corrections(marked, inputs, folder, settings)
+        planner.marked_to_go = [one.place for one in marked if one.box is None and not one.new_class]
+        run_conversion(report, plan, destination, Copies, settings, runner, _target_maker(planner, folder))
         copied, reading = report.details.pop("copies"), ReadOptions(masks=True, keypoints=True)
         copies = gather(copied, runner, reading, as_whole_series=inputs.found.has_whole_series)
         after = run_audit(copies, AuditPlan(policy, catalog.RULES), runner)
@@ -147,6 +154,25 @@ def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
         inputs.notes.append(f"The {dataset.source} dataset in {dataset.path} is not mended.")
 
 
+def moves_faces(marked: Iterable[Marked]) -> bool:
+    """Whether a face gets another identity in an InsightFace pack, whose records must then be put in a new order."""
+    files = {one.origin.file for one in marked if one.new_class}
+    return any(PackImages(file, strict=False).is_insightface for file in files if file and file.is_recordio)
+
+
+def _corrections(marked: Sequence[Marked], inputs: Inputs, folder: str, settings: Settings) -> dict[str, Corrections]:
+    if moves_faces(marked):
+        flags = ["-o", folder, "--to", "rec", "--layout", "insightface", *_flags(settings, [MARKS])]
+        raise UsageError(
+            "the marks give faces another identity, and `repair` keeps the order of a pack. "
+            f"A conversion sorts it anew: {shlex.join(['recordkit', 'convert', *inputs.paths, *flags])}"
+        )
+    corrections: dict[str, Corrections] = {}
+    for one in marked:
+        corrections.setdefault(one.origin.path, {}).setdefault(one.place.identity, {})[one.box] = one.new_class or GONE
+    return corrections
+
+
 def _idle_flags(inputs: Inputs, settings: Settings) -> Iterator[str]:
     """A note for each flag that was given and has nothing to work on in some of the record files."""
     for option, tasks, what in (
@@ -191,7 +217,7 @@ def _flags(settings: Settings, options: Iterable[Option[Any]]) -> list[str]:
 
 def _open_diagnoses(found: Sequence[Diagnosis], inputs: Inputs, folder: str, settings: Settings) -> list[Diagnosis]:
     """The mistakes that a flag would undo which was not given, each with the command that has it."""
-    given = _flags(settings, [*_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES])
+    given = _flags(settings, [MARKS, *_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES])
     still_open = [d for d in found if d.name in REPAIR_FLAGS and REPAIR_FLAGS[d.name].split()[0] not in given]
     start = shlex.join(["recordkit", "repair", *inputs.paths, "-o", folder, "--overwrite", *given])
     again = " ".join([start, *(REPAIR_FLAGS[diagnosis.name] for diagnosis in still_open)])

@@ -43,6 +43,11 @@ class Location(NamedTuple):
         """What names the record everywhere: `FILE#N` in a file of records, and else the path of the image."""
         return self.path or (self.image if self.record is None else f"{self.file}#{self.record}")
 
+    @property
+    def identity(self) -> Location:
+        """What stays the same however the record is reached, as the number that a task gives it does not."""
+        return self._replace(record=None) if self.offset is None else Location(self.file, None, self.offset)
+
     def __str__(self) -> str:
         parts = [self.file]
         if self.record is not None:

@@ -115,8 +115,8 @@ def _write_pieces(pieces: Sequence[Piece], total: Counts, written: Counter[str],
     plan = target.job.inputs
 
     def task(part: Part, writer: Writer) -> tuple[Callable[[Reader], tuple[Any, Counts]], Part]:
-        relabel, unwanted = plan.relabel_for(part, writer.copies_payloads), plan.unwanted_objects.get(part.origin.path)
-        return functools.partial(write_piece, writer, relabel, unwanted), part
+        relabel, corrections = plan.relabel_for(part, writer.copies_payloads), plan.corrections.get(part.origin.path)
+        return functools.partial(write_piece, writer, relabel, corrections), part
 
     tasks, records = [task(*piece) for piece in pieces], Counter[str]()
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):

@@ -45,6 +45,8 @@ class RepairPlanner:
     drop_duplicates: bool
     keep_diagnoses: Callable[[Sequence[Diagnosis]], list[Diagnosis]] = list
     """Chooses those that the report shows."""
+    marked_to_go: Collection[Location] = ()
+    """The records that --marks leaves out."""
 
     def plan(self) -> RepairPlan:
         quick = dataclasses.replace(self.policy, decode=False)
@@ -60,9 +62,12 @@ class RepairPlanner:
         self._fixes = Fixes(self.keep_empty, to_rgb=ImageNotRgb.name in before.counts, leave=frozenset(leave))
         unwanted = [finding for finding in before if finding.rule not in leave and _is_unwanted(finding)]
         if self.drop_duplicates:
-            would_keep = _WouldKeep(quick, self.edits, self._fixes, set(map(_key, unwanted)))
+            would_keep = _WouldKeep(
+                quick, self.edits, self._fixes, {*map(_key, unwanted), *map(_key, self.marked_to_go)}
+            )
             unwanted += unwanted_copies(self.inputs, self.runner, would_keep, self.policy.near_duplicates)
         with_bad_ranges = {finding.file for finding in before if finding.rule == BadIndex.name}
+        with_bad_ranges.update(valid_unicode(place.file) for place in self.marked_to_go)
         return RepairPlan(self.policy, self._fixes, self.edits, unwanted, with_bad_ranges, set(before.counts))
 
     def add_findings_of_the_audit(self, mended_in_files: Collection[str]) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from recordkit.classes.relabel import LEFT_OUT, Relabel, with_left_out, without_left_out
-from recordkit.core.sample import Defect, Location, Sample
+from recordkit.classes.relabel import GONE, LEFT_OUT, Corrections, Relabel, corrected, without_left_out
+from recordkit.core.sample import ClassKey, Defect, Location, Sample
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
@@ -21,17 +21,18 @@ from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.parts import SampleList
 from recordkit.targets.counts import Counts
-from recordkit.targets.plan import Unwanted
 from recordkit.targets.target import Mended, Writer
 
 
 class MendedStream:
     """The `targets.target.Stream` of one piece. It counts all that it yields and refuses."""
 
-    def __init__(self, reader: Reader, writer: Writer, relabel: Relabel | None, unwanted: Unwanted | None) -> None:
-        self._reader, self._writer, self._relabel, self._unwanted = reader, writer, relabel, unwanted
-        self._places: dict[int, Location] = {}
-        """By the `id` of each sample of the batch, if --exclude names any objects."""
+    def __init__(
+        self, reader: Reader, writer: Writer, relabel: Relabel | None, corrections: Corrections | None
+    ) -> None:
+        self._reader, self._writer, self._relabel, self._corrections = reader, writer, relabel, corrections or {}
+        self._classes: dict[int, dict[int | None, ClassKey]] = {}
+        """The corrections for each sample of the batch, by its `id`."""
         self.take_batch: Callable[[Batch], None] | None = None
         self._chosen: dict[int, list[int]] = {}
         """By the `id` of each sample of the batch from which objects were left out: the positions of the others."""
@@ -52,7 +53,8 @@ class MendedStream:
             for damage in batch.damage:
                 self.refuse_other(damage.place, damage.defect)
             self._chosen.clear()
-            self._places = {id(record.sample): record.place for record in batch.records} if self._unwanted else {}
+            if self._corrections:
+                self._classes = {id(r.sample): self._corrections.get(r.place.identity, {}) for r in batch.records}
             inspected = InspectedBatch(batch, writer.policy, self._prepare)
             checker.check(inspected)
             if self.take_batch and batch.origin.task is None and not inspected.is_inspected:
@@ -78,7 +80,7 @@ class MendedStream:
             described = msgspec.msgpack.encode(samples)
         except UnicodeEncodeError:  # A file name that is not UTF-8.
             described = ascii(samples).encode()
-        return ascii((self._relabel, self._unwanted)).encode() + described
+        return ascii((self._relabel, self._corrections or None)).encode() + described
 
     def refuse(self, defect: Defect) -> None:
         self._refusal = defect
@@ -90,10 +92,9 @@ class MendedStream:
         self._count_refusal(place, [replace(defect, action="refused")])
 
     def _prepare(self, sample: Sample) -> Sample:
-        if self._unwanted and (place := self._places[id(sample)]):
-            sample = with_left_out(sample, self._unwanted.get(place.path or place.offset or 0, ()))
+        sample = corrected(sample, self._classes.get(id(sample)))
         chosen = None
-        if self._relabel or self._unwanted or self._writer.fixes.min_box_size:
+        if self._relabel or self._corrections or self._writer.fixes.min_box_size:
             # Boxes may become a mask or a class here, and a mask may become boxes.
             had_objects, sample = sample.objects is not None, self._with_small_left_out(sample)
             sample = self._relabel(sample) if self._relabel else sample
@@ -108,10 +109,12 @@ class MendedStream:
     def _with_small_left_out(self, sample: Sample) -> Sample:
         small, objects = small_objects(sample, self._writer.policy, self._writer.fixes), sample.objects or ()
         self.counts.small += sum(objects[index].name != LEFT_OUT for index in small)
-        return with_left_out(sample, small)
+        return corrected(sample, dict.fromkeys(small, GONE))
 
     def _mend(self, inspection: Inspection) -> Mended | None:
         record, counts = inspection.record, self.counts
+        if self._corrections and self._classes[id(record.sample)].get(None) == GONE:
+            return None  # A repair meets such a record, since it copies whole files.
         if refusal := self._writer.refusal(record):
             self.refuse_other(record.place, refusal)
             return None
@@ -162,9 +165,9 @@ def _as_in_input(defects: list[Defect], chosen: Sequence[int] | None) -> list[De
 
 
 def write_piece(
-    writer: Writer, relabel: Relabel | None, unwanted: Unwanted | None, reader: Reader
+    writer: Writer, relabel: Relabel | None, corrections: Corrections | None, reader: Reader
 ) -> tuple[Any, Counts]:
     """The writer's receipt, and the counts."""
-    stream = MendedStream(reader, writer, relabel, unwanted)
+    stream = MendedStream(reader, writer, relabel, corrections)
     receipt = writer.write(stream)
     return receipt, stream.counts

@@ -33,12 +33,13 @@ def is_unchanged(mended: Mended) -> bool:
     return (prepared is before or prepared == before) and mended.sample.image is before.image and not mended.was_changed
 
 
-def edited_payload(mended: Mended) -> bytes:
+def edited_payload(mended: Mended, normalize: bool = False) -> bytes:
     """The record with the changes made, and all that a sample does not show left as it is."""
     record = mended.record
     assert record.schema is not None
     features = record.features and record.features | _features_beyond_edit(mended, record.schema, record.features)
-    return record.schema.edit(record.payload or b"", features, Change(record.sample, mended.sample, mended.positions))
+    change = Change(record.sample, mended.sample, mended.positions, normalize)
+    return record.schema.edit(record.payload or b"", features, change)
 
 
 def _features_beyond_edit(mended: Mended, schema: Schema, features: Features) -> Features:
@@ -50,10 +51,13 @@ def _features_beyond_edit(mended: Mended, schema: Schema, features: Features) ->
             new = [value if values.get(index) is None else values[index] for index, value in enumerate(old.values)]
             changed[schema.keys[role]] = Feature(old.kind, new)
 
-    put("label_name", {0: sample.label_name and sample.label_name.encode()})
+    read = mended.record.sample
+    if sample.label_name != read.label_name:
+        put("label_name", {0: sample.label_name and sample.label_name.encode()})
     objects = dict(zip(mended.positions, sample.objects or (), strict=True))
     if objects:
-        put("names", {index: thing.name and thing.name.encode() for index, thing in objects.items()})
+        renamed = {n: thing.name for n, thing in objects.items() if thing.name != (read.objects or [])[n].name}
+        put("names", {index: name and name.encode() for index, name in renamed.items()})
         put("mask", {index: thing.mask for index, thing in objects.items()})
         put("area", {index: thing.area for index, thing in objects.items()})
         put("whole_area", {index: round(thing.area or 0) for index, thing in objects.items()})

@@ -9,15 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from recordkit.classes.own import InputClasses
-from recordkit.classes.relabel import Lookup, Relabel
+from recordkit.classes.relabel import Corrections, Lookup, Relabel
 from recordkit.classes.table import ClassTable
 from recordkit.rules.policy import Policy
 from recordkit.schemas.schema import Task
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 
-Unwanted = dict[int | str, set[int]]
-"""The objects that --exclude names in each record, by its offset or the path of its image."""
 _FEW_CLASSES = 1000
 
 
@@ -34,7 +32,7 @@ class Plan(Inputs):
     classes: ClassTable = field(default_factory=ClassTable)
     own_classes: Mapping[str, InputClasses] = field(default_factory=dict)
     """Those of each input, by its path. An input that is not here keeps its labels as they are."""
-    unwanted_objects: Mapping[str, Unwanted] = field(default_factory=dict)
+    corrections: Mapping[str, Corrections] = field(default_factory=dict)
     """By the path of the input."""
     highest_image_id: int = 0
     """The highest image id in the record files, or 0 if their records were not read beforehand."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from recordkit import storage
 from recordkit.classes.merging import Merging
 from recordkit.classes.own import InputClasses, classes_of_inputs
+from recordkit.classes.relabel import GONE
 from recordkit.classes.table import ClassTable
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
@@ -20,6 +21,7 @@ from recordkit.engine.choosing.rows import Selection
 from recordkit.engine.choosing.splits import parts_with_splits
 from recordkit.engine.choosing.tasks import refuse_what_cannot_apply, task_of
 from recordkit.engine.index import build_index
+from recordkit.engine.index_scan import Named
 from recordkit.options.option import Settings
 from recordkit.options.shared import IMAGE_SET, KEEP_EMPTY, MASKS, NEAR_DUPLICATES, SEED
 from recordkit.parallel import Runner
@@ -62,6 +64,12 @@ def choose(
     own_classes = list(dict.fromkeys(by_path.values()))
     exclusions = read_exclusions(settings[options.EXCLUDE], inputs)
     report.notes += exclusions.notes
+    if path := settings[options.MARKS]:
+        from recordkit.engine.marks.finding import marks_to_apply  # Most conversions need not import it.
+
+        for one in marks_to_apply(path, inputs, report, is_a_part=bool(settings[IMAGE_SET])):
+            named = Named(options.MARKS.flag, one.box, one.new_class)
+            exclusions.marked.setdefault(one.place.identity, []).append(named)
 
     is_untouched = preset.as_found and task == "segmentation"
     if is_untouched or not _needs_index(plan, own_classes, target, settings):
@@ -69,7 +77,10 @@ def choose(
         for own in own_classes:
             own.learn(None, {})
     else:
-        naming, with_hashes = exclusions.naming if exclusions.demands else None, bool(fractions(settings))
+        naming, with_hashes = (
+            exclusions.naming if exclusions.demands or exclusions.marked else None,
+            bool(fractions(settings)),
+        )
         index = build_index(parts, by_path, runner, naming, with_hashes, preset.as_found)
     if task in CLASS_TASKS and not is_untouched:
         plan.own_classes = by_path
@@ -84,7 +95,7 @@ def choose(
         plan.records_by_file[listed.origin.path] += int(is_readable.sum())
     rows = Selection(index, plan.classes, needs_a_class=task == "detection" and not settings[KEEP_EMPTY])
     exclusions.require_matches({named.demand for _, _, named in index.named})
-    plan.unwanted_objects, plan.highest_image_id = rows.exclude_named(report), index.highest_image_id
+    plan.corrections, plan.highest_image_id = rows.apply_named(report), index.highest_image_id
     rows.count_images()
     _choose_classes(plan.classes, settings, report)
     _choose_rows(rows, plan, settings, report)
@@ -168,7 +179,8 @@ def _choose_classes(classes: ClassTable, settings: Settings, report: ReportField
 
 
 def _choose_rows(rows: Selection, plan: Plan, settings: Settings, report: ReportFields) -> None:
-    counts, emptied = {options.EXCLUDE.flag: rows.left_out}, rows.has_only_unwanted_classes()
+    naming = " and ".join(option.flag for option in (options.EXCLUDE, options.MARKS) if settings[option])
+    counts, emptied = {naming: rows.left_out}, rows.has_only_unwanted_classes()
     if plan.task == "classification":
         rows.is_kept &= ~emptied
     counts["their class"] = rows.left_out - sum(counts.values())
@@ -176,11 +188,11 @@ def _choose_rows(rows: Selection, plan: Plan, settings: Settings, report: Report
         rows.keep_at_most(limit, None if settings[SHUFFLE] is False else settings[SEED])
     counts[options.LIMIT.flag] = rows.left_out - sum(counts.values())
     boxes, classes = rows.boxes_of_unwanted_classes(), sum(not entry.is_kept for entry in plan.classes.all)
-    named = sum(len(own) for records in plan.unwanted_objects.values() for own in records.values())
+    named = sum([*own.values()].count(GONE) for records in plan.corrections.values() for own in records.values())
     if any(settings.is_changed(option) for option in options.CHOOSING if option is not RENAME):
         report.details["left_out"] = {"records": rows.left_out, "boxes": boxes + named, "classes": classes}
     reasons = [f"{plural(count, 'example')} for {reason}" for reason, count in counts.items() if count]
-    reasons += [f"{plural(n, 'box')} for {why}" for why, n in (("their class", boxes), ("--exclude", named)) if n]
+    reasons += [f"{plural(n, 'box')} for {why}" for why, n in (("their class", boxes), (naming, named)) if n]
     if reasons:
         report.notes.append(f"Left out as asked: {', '.join(reasons)}.")
     if boxes and rows.needs_a_class and (rows.is_kept & emptied).any():

@@ -61,6 +61,8 @@ class Exclusions:
     """What the user might expect to be left out, and is not."""
     indexed: set[str] = field(default_factory=set)
     """The inputs whose records have keys."""
+    marked: dict[Location, list[Named]] = field(default_factory=dict)
+    """What --marks asks for, by the identity of the record."""
 
     def naming(self, place: Location) -> list[Named]:
         name = valid_unicode(place.image or "")
@@ -69,6 +71,8 @@ class Exclusions:
             found = [Named(report) for report, path in reported if _may_be(path, place.file)]
         else:
             found = list(self.records.get((place.file, place.offset), ()))
+        if self.marked:
+            found += self.marked.get(place.identity, ())
         if not self.names:
             return found
         has_key = place.record is not None and (place.offset is None or place.file in self.indexed)

@@ -42,6 +42,15 @@ EXCLUDE: Option[Any] = Option(
     parse=lambda given: storage.as_list(given) if given else None,
     topic="choosing",
 )
+MARKS: Option[str | None] = Option(
+    "marks",
+    str,
+    None,
+    "Apply the marks that `recordkit view` saved in this file.",
+    "FILE",
+    parse=storage.as_path,
+    topic="choosing",
+)
 MIN_PER_CLASS: Option[int | None] = Option(
     "min_per_class",
     int,
@@ -73,4 +82,4 @@ SAME_CLASSES = Option(
 )
 
 CLASS_CHOICES = (CLASSES, EXCLUDE_CLASSES, MIN_PER_CLASS, MAX_CLASSES, RENUMBER, RENAME)
-CHOOSING = (*CLASS_CHOICES, EXCLUDE, LIMIT)
+CHOOSING = (*CLASS_CHOICES, EXCLUDE, MARKS, LIMIT)

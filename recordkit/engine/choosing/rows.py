@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from recordkit.classes.merging import Class
+from recordkit.classes.relabel import GONE, Corrections
 from recordkit.classes.table import ClassTable
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.core.report import ReportFields
 from recordkit.core.text import some_of, valid_unicode
+from recordkit.engine.choosing.options import MARKS
 from recordkit.engine.choosing.splits import set_aside, split_to_divide
 from recordkit.engine.copies import first_copies
 from recordkit.engine.index import Flags, Index, Numbers
@@ -21,7 +22,6 @@ from recordkit.layout.splits import role_of
 from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photos_with_augmentations
 from recordkit.sources.parts import Part, SampleList
-from recordkit.targets.plan import Unwanted
 
 _NO_CLASS = -1
 
@@ -45,22 +45,23 @@ class Selection:
     def left_out(self) -> int:
         return int((~self.is_kept).sum())
 
-    def exclude_named(self, report: ReportFields) -> dict[str, Unwanted]:
-        """Leave out the records that --exclude names, and give the objects that it names as the plan has them."""
-        objects: dict[str, Unwanted] = defaultdict(lambda: defaultdict(set))
+    def apply_named(self, report: ReportFields) -> dict[str, Corrections]:
+        """Leave out the records that --exclude and --marks name, and give what else they ask for to the plan."""
+        corrections: dict[str, Corrections] = {}
         addresses, ends = dict[str, None](), self._index.sizes.cumsum()
-        for row, place, named in self._index.named:
-            address = valid_unicode(place.address or place.file)
-            if named.box is None:
-                self.is_kept[row], addresses[address] = False, None
+        for row, place, named in sorted(self._index.named, key=lambda entry: not entry[2].new_class):
+            if named.box is None and not named.new_class:
+                self.is_kept[row] = False
             else:
-                path = self._index.parts[int(ends.searchsorted(row, "right"))].origin.path
-                objects[path][place.path or place.offset or 0].add(named.box)
-                addresses[f"{address}:{named.box}"] = None
+                own = corrections.setdefault(self._index.parts[int(ends.searchsorted(row, "right"))].origin.path, {})
+                own.setdefault(place.identity, {})[named.box] = named.new_class or GONE
+            if named.demand != MARKS.flag:
+                address = valid_unicode(place.address or place.file)
+                addresses[address if named.box is None else f"{address}:{named.box}"] = None
         if addresses:
             report.details["excluded"] = list(addresses)
             report.notes.append(f"--exclude names {some_of(addresses, len(addresses))}.")
-        return {path: dict(records) for path, records in objects.items()}
+        return corrections
 
     def count_images(self) -> None:
         """Give each class the number of kept records that have it."""

@@ -67,13 +67,17 @@ def _file_name(image: coco_json.Image) -> str:
     return "" if image.file_name is None else str(image.file_name)
 
 
+def category_name(entry: coco_json.Category) -> str:
+    return ("" if entry.name is None else str(entry.name)).strip() or str(id_key(entry.id))
+
+
 def _categories(entries: list[coco_json.Category]) -> dict[int | str | None, Category]:
     categories: dict[int | str | None, Category] = {}
     for position, entry in enumerate(entries):
         key = id_key(entry.id)
         if key is None:
             raise ValueError(f"categories[{position}] has no id")
-        name = ("" if entry.name is None else str(entry.name)).strip() or str(key)
+        name = category_name(entry)
         keypoints = tuple(map(str, entry.keypoints)) if isinstance(entry.keypoints, list) else ()
         label = key if isinstance(key, int) and 0 <= key < (1 << 31) - 1 else None
         if categories.setdefault(key, Category(label, name, keypoints)).name != name:

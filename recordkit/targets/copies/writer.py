@@ -19,9 +19,9 @@ from recordkit.core.sample import Defect, Sample
 from recordkit.layout import manifest
 from recordkit.rules.images.content import NO_IMAGE
 from recordkit.schemas.batch import Record
-from recordkit.schemas.schema import Change
 from recordkit.sources.parts import ByteRange
 from recordkit.targets.copies.plan import Edits
+from recordkit.targets.payloads import edited_payload
 from recordkit.targets.target import Mended, Stream, Writer
 
 
@@ -97,8 +97,7 @@ def _payload_of(mended: Mended, result: Copied) -> bytes:
     ):
         return record.payload or b""
     result.edited += 1
-    change = Change(record.sample, after, mended.fixed.kept, prepared.in_pixels)
-    return record.schema.edit(record.payload or b"", record.features, change)
+    return edited_payload(mended, prepared.in_pixels)
 
 
 def _with_sound_keys(part: ByteRange) -> ByteRange:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from recordkit.classes.relabel import corrected
 from recordkit.containers.recordio.images import PackImages
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.schemas.packs import CLASS_PACK, DETECTION_PACK
+from recordkit.sources.dataset import location
 from recordkit.sources.parts import ByteRange, Part, SampleList
 from recordkit.targets.checks import changes_images, checks_for
 from recordkit.targets.rec.framing import PackedWriter
@@ -101,6 +103,8 @@ class PackPlanner:
             return np.arange(len(samples)) if pack.seed is None else random_order(len(samples), pack.seed)
         if any(s.label is None and s.label_name is None and not s.defects for s in samples):
             raise UsageError(NEEDS_IDENTITIES)
+        if corrections := self.job.inputs.corrections.get(whole.origin.path):
+            samples = [corrected(sample, corrections.get(location(sample).identity)) for sample in samples]
         relabel = self.job.inputs.relabel_for(whole, False)
         return np.argsort([(relabel(sample) if relabel else sample).label or 0 for sample in samples], kind="stable")
 

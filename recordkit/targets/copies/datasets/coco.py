@@ -17,6 +17,7 @@ from recordkit.core.text import decode_text
 from recordkit.images import masks
 from recordkit.sources.coco import coco_json
 from recordkit.sources.coco.coco_json import id_key
+from recordkit.sources.coco.reader import category_name
 from recordkit.targets.copies.datasets.decisions import Decision
 from recordkit.targets.copies.datasets.editor import Copy, Editor, Judged, plain_number, require_same_objects
 from recordkit.targets.copies.datasets.json_spans import REMOVE, edit_lists
@@ -41,7 +42,7 @@ class CocoEditor(Editor):
     def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
         path = storage.full_path(self.dataset.path)
         data = storage.read_bytes(path)
-        document = _Document(judged, copy, _annotation_ids(data))
+        document = _Document(judged, copy, *_ids(data))
         edits = {"images": document.image, "annotations": document.annotation, "categories": document.category}
         # pycocotools reads neither UTF-16 nor a byte-order mark, so the copy is plain UTF-8.
         copy.contents[path] = edit_lists(decode_text(data), edits).encode()
@@ -63,19 +64,25 @@ class CocoEditor(Editor):
                 copy.notes.append(f"{twin} is copied as it is, so the files of the images that are left out stay.")
 
 
-def _annotation_ids(data: bytes) -> set[int]:
-    ids = set()
-    for raw in coco_json.take_annotations(coco_json.parse(data)):
+def _ids(data: bytes) -> tuple[set[int], dict[str | None, Any]]:
+    """The ids of the annotations, and the id of each category by its name."""
+    document, ids = coco_json.parse(data), set()
+    for raw in coco_json.take_annotations(document):
         with contextlib.suppress(ValueError, RecursionError):
             ids.add(id_key(coco_json.decode_annotation(raw).id))
-    return {number for number in ids if isinstance(number, int)}
+    categories: dict[str | None, Any] = {
+        category_name(entry): entry.id for entry in reversed(document.categories or [])
+    }
+    return {number for number in ids if isinstance(number, int)}, categories
 
 
 class _Document:
     """Edits the entries of one file, which must come in the order in which the reader met them."""
 
-    def __init__(self, judged: Sequence[Judged], copy: Copy, annotation_ids: set[int]) -> None:
-        self._images, self._copy = iter(judged), copy
+    def __init__(
+        self, judged: Sequence[Judged], copy: Copy, annotation_ids: set[int], categories: dict[str | None, Any]
+    ) -> None:
+        self._images, self._copy, self._spelled = iter(judged), copy, categories
         self.by_id: dict[str | None, Judged] = {}
         for entry in judged:
             self.by_id.setdefault(entry.sample.image_id, entry)
@@ -105,10 +112,13 @@ class _Document:
         self.seen[str(key)] += 1
         if decision is None or index in decision.dropped or index >= len(sample.objects or ()):
             return REMOVE
+        category = (
+            self._spelled[decision.relabelled[index][1]] if index in decision.relabelled else entry["category_id"]
+        )
         changes = {
             "id": self._annotation_id(entry.get("id")),
             "image_id": self._id(entry["image_id"]),
-            "category_id": self._category_id(entry["category_id"]),
+            "category_id": self._category_id(category),
         }
         return self._note(sample.key, entry, changes | _fields(entry, (sample.objects or [])[index], index, decision))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from recordkit import storage
-from recordkit.core.sample import Box, Defect, Sample, Size
+from recordkit.core.sample import Box, ClassKey, Defect, Sample, Size
 from recordkit.images.encode import reencode, without_orientation
 from recordkit.images.probe import ImageError
 from recordkit.rules.boxes.coordinates import NoBoxes
@@ -30,10 +30,12 @@ class Decision(NamedTuple):
     was_in_pixels: bool
     """Whether --normalize-boxes took its coordinates for pixels."""
     has_new_image: bool
+    relabelled: dict[int, ClassKey]
+    """The objects that get another class, by position."""
 
     @property
     def changes_objects(self) -> bool:
-        return bool(self.dropped or self.moved)
+        return bool(self.dropped or self.moved or self.relabelled)
 
     def in_pixels(self, index: int) -> Box:
         (xmin, ymin, xmax, ymax), (width, height) = self.moved[index], self.size
@@ -62,7 +64,7 @@ class DecisionWriter(Writer):
         storage.make_folder(storage.join(self.staging, str(self.piece)))
         for mended in stream:
             read, prepared = mended.record.sample, mended.inspection.sample
-            if read.objects and not mended.fixed.kept:
+            if prepared.objects and not mended.fixed.kept:
                 stream.refuse(NoBoxes().defect("no box is left after the drops"))
                 continue
             try:
@@ -72,9 +74,16 @@ class DecisionWriter(Writer):
                 continue
             name = f"{self.piece}/{len(decisions)}"
             storage.write_bytes(storage.join(self.staging, name), image)
-            dropped = frozenset(range(len(read.objects or ()))) - set(mended.fixed.kept)
+            old, new = read.class_keys(), prepared.class_keys()
+            kept = dict(zip(mended.positions, mended.fixed.kept, strict=True))
             decisions[read.key or 0] = Decision(
-                name, mended.size, dropped, _moved(mended), prepared.in_pixels != read.in_pixels, image != read.image
+                name,
+                mended.size,
+                frozenset(range(len(read.objects or ())) - kept.keys()),
+                _moved(mended),
+                prepared.in_pixels != read.in_pixels,
+                image != read.image,
+                {position: new[index] for position, index in kept.items() if new[index] != old[position]},
             )
         return decisions
 
@@ -94,8 +103,8 @@ def _moved(mended: Mended) -> dict[int, Box]:
     read, prepared, moved = mended.record.sample, mended.inspection.sample, {}
     clipped = {defect.box for defect in mended.fixed.defects if defect.action == "clipped"}
     width, height = mended.size if prepared.in_pixels else (1, 1)
-    for index in mended.fixed.kept:
+    for position, index in zip(mended.positions, mended.fixed.kept, strict=True):
         xmin, ymin, xmax, ymax = box = (prepared.objects or [])[index].box
-        if index in clipped or box != (read.objects or [])[index].box or prepared.in_pixels != read.in_pixels:
-            moved[index] = clip((xmin / width, ymin / height, xmax / width, ymax / height))
+        if index in clipped or box != (read.objects or [])[position].box or prepared.in_pixels != read.in_pixels:
+            moved[position] = clip((xmin / width, ymin / height, xmax / width, ymax / height))
     return moved

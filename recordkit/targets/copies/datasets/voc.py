@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import html
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -97,7 +98,7 @@ class _Element:
 
 
 def _edited_xml(sample: Sample, decision: Decision, text: str) -> str:
-    """Only the numbers that change and the objects that go are touched, so comments and layout stay."""
+    """Only the values that change and the objects that go are touched, so comments and layout stay."""
     body = text.lstrip()
     # Latin-1 has a letter for each byte, so that expat's positions are positions in the string.
     data = body.encode().decode("latin-1")
@@ -109,6 +110,11 @@ def _edited_xml(sample: Sample, decision: Decision, text: str) -> str:
         while data[start - 1].isspace():
             start -= 1
         splices.append((start, end, ""))
+    for index, (_, name) in decision.relabelled.items():
+        element = objects[index].find_all("name")[0]
+        # Character references suit every encoding that the file may have.
+        escaped = html.escape(name or "", quote=False).encode("ascii", "xmlcharrefreplace").decode()
+        splices.append((data.index(">", element.start) + 1, element.content_end, escaped))
     for index in decision.moved:
         old_box = (sample.objects or [])[index].box
         for box in objects[index].find_all("bndbox")[:1]:

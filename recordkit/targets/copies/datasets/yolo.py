@@ -62,6 +62,8 @@ class YoloEditor(Editor):
                 return line
             if (index := next(positions)) in decision.dropped:
                 return None
+            if index in decision.relabelled:
+                line = f"{decision.relabelled[index][0]}{line.removeprefix(fields_of(line)[0])}"
             return self._moved_row(line, sample, index, decision) if index in decision.moved else line
 
         text = edit_lines(text, edited)

@@ -1,0 +1,1 @@
+"""Marks: what somebody has decided about single records and objects while looking at them."""

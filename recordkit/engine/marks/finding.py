@@ -1,0 +1,149 @@
+"""Finding the records that marks name, and making sure that they are as they were."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recordkit import storage
+from recordkit.classes.own import InputClasses, classes_of_inputs
+from recordkit.core.address import Address
+from recordkit.core.errors import UsageError
+from recordkit.core.report import ReportFields
+from recordkit.core.sample import ClassKey, Location, Sample
+from recordkit.core.text import plural, quoted, some_of, valid_unicode, whole_number
+from recordkit.engine.choosing.exclusions import same_file
+from recordkit.engine.marks.file import Mark, content_hash, describe_counts, read_marks
+from recordkit.engine.reader import Reader
+from recordkit.schemas.batch import Origin, Record
+from recordkit.sources.dataset import location
+from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import Listed, rows_of_file
+
+_Wanted = dict[int, list[tuple[Mark, int | None]]]
+"""The marks that name each row of a part, each with the object that it names."""
+
+
+class Marked(NamedTuple):
+    """A mark that has met its record."""
+
+    mark: Mark
+    origin: Origin
+    place: Location
+    box: int | None
+    new_class: ClassKey | None
+    """As the record would spell it. Without one, the record or the object is left out."""
+
+
+def marks_to_apply(path: str | None, inputs: Inputs, report: ReportFields, is_a_part: bool = False) -> list[Marked]:
+    """What --marks asks for, which the report is told too."""
+    if path is None:
+        return []
+    marks = read_marks(path)
+    marked = find_marked(path, marks, inputs, is_a_part)
+    counts = count_marks(marked)
+    report.details["marks"] = counts
+    report.notes.append(f"As {path} asks: {describe_counts(*counts.values())}.")
+    if others := len(set(marks) - {one.mark for one in marked}):
+        report.notes.append(f"Passed over: {plural(others, 'mark')} of records that are not in this split.")
+    return marked
+
+
+def count_marks(marked: Sequence[Marked]) -> dict[str, int]:
+    gone = [one.box is None for one in marked if not one.new_class]
+    return {"records": sum(gone), "objects": len(gone) - sum(gone), "classes": len(marked) - len(gone)}
+
+
+def find_marked(path: str, marks: Sequence[Mark], inputs: Inputs, is_a_part: bool = False) -> list[Marked]:
+    """Raises UsageError unless every mark fits. If the inputs are a part of the data, some may name no record."""
+    classes, marked, named = classes_of_inputs(inputs) if marks else {}, [], set()
+    for part, wanted in (*_in_files(marks, inputs), *_in_datasets(marks, inputs)):
+        rows = sorted(wanted)
+        for row, record in zip(rows, records_in(part.take(rows)), strict=False):
+            digest = content_hash(record)
+            for mark, box in wanted[row]:
+                named.add(mark)
+                try:
+                    if mark.hash == digest:
+                        marked.append(fitted(mark, record, box, part.origin, classes[part.origin.path]))
+                except ValueError as error:
+                    raise UsageError(f"{path}: {error}") from None
+    if not is_a_part and (unknown := [mark.address for mark in marks if mark not in named]):
+        raise UsageError(
+            f"{path} belongs to other data: {', '.join(inputs.paths)} has no {some_of(unknown, len(unknown), 3)}. "
+            "Give the inputs that were viewed, or name another --marks"
+        )
+    if changed := sorted(mark.address for mark in named - {one.mark for one in marked}):
+        raise UsageError(
+            f"{path}: the data has changed since these were marked: {some_of(changed, len(changed), 3)}. "
+            "Delete their lines, or name another --marks"
+        )
+    return marked
+
+
+def fitted(mark: Mark, record: Record, box: int | None, origin: Origin, classes: InputClasses) -> Marked:
+    """Raises ValueError if the mark cannot be applied to the record."""
+    sample = record.sample
+    if box is not None and box >= len(sample.objects or ()):
+        raise ValueError(f"{mark.address}: the record has only {plural(len(sample.objects or ()), 'object')}")
+    if mark.new_class is None:
+        return Marked(mark, origin, record.place, box, None)
+    if box is None and (sample.objects is not None or (sample.label is None and sample.label_name is None)):
+        raise ValueError(f"{mark.address} has no single class to change")
+    label = whole_number(mark.new_class) if mark.class_id is None else mark.class_id
+    name = None if mark.new_class == str(label) else mark.new_class
+    if classes.categories:
+        category = next((c for c in classes.categories if (c.name or str(c.id)) == mark.new_class), None)
+        if category is None and (name or classes.task != "classification"):
+            raise ValueError(f"{mark.address}: there is no class {quoted(mark.new_class)} in {classes.path}")
+        label, name = (category.id, category.name or None) if category else (label, name)
+    has_id, has_name = (value is not None for value in sample.class_keys()[box or 0])
+    if (has_id and label is None and not classes.is_dataset) or (has_name and not has_id and name is None):
+        raise ValueError(f"{mark.address}: it is not known how this record would spell {quoted(mark.new_class)}")
+    key = label if has_id or not has_name else None, name if has_name or label is None else None
+    return Marked(mark, origin, record.place, box, key)
+
+
+def records_in(part: Listed) -> Iterator[Record]:
+    """One for each row, in order, even where the file holds no example."""
+    for batch in Reader(part):
+        damaged = [Record(damage.place, Sample()) for damage in batch.damage]
+        yield from sorted([*batch.records, *batch.bookkeeping, *damaged], key=lambda record: record.place.offset or 0)
+
+
+def _in_files(marks: Sequence[Mark], inputs: Inputs) -> Iterator[tuple[Listed, _Wanted]]:
+    files = {valid_unicode(file.path): file for file in inputs.files if not file.defect}
+    meant = functools.cache(lambda path: path if path in files else same_file(path, files))
+    by_file: dict[str, _Wanted] = defaultdict(lambda: defaultdict(list))
+    for mark in marks:
+        path, number, box = Address.parse(mark.address)
+        if number is not None and meant(path):
+            by_file[meant(path)][number].append((mark, box))
+    for path, by_number in by_file.items():
+        part = rows_of_file(inputs.origin(files[path]), files[path])
+        rows = np.flatnonzero(np.isin(part.numbers, list(by_number))).tolist()
+        yield part, {row: by_number[int(part.numbers[row])] for row in rows}
+
+
+def _in_datasets(marks: Sequence[Mark], inputs: Inputs) -> Iterator[tuple[Listed, _Wanted]]:
+    spellings: list[tuple[str, Mark, int | None]] = [(mark.address, mark, None) for mark in marks]
+    spellings += [
+        (m.address.rpartition(":")[0], m, k) for m in marks if (k := Address.parse(m.address).box) is not None
+    ]
+    by_name: dict[str, dict[str, list[tuple[int, int]]]] = {storage.name(text): {} for text, _, _ in spellings}
+    parts = inputs.sample_lists() if marks else []
+    for number, part in enumerate(parts):
+        for row, sample in enumerate(part.samples):
+            address = valid_unicode(location(sample).address or "")
+            if (namesakes := by_name.get(storage.name(address))) is not None:
+                namesakes.setdefault(address, []).append((number, row))
+    wanted: dict[int, _Wanted] = defaultdict(lambda: defaultdict(list))
+    for text, mark, box in spellings:
+        namesakes = by_name[storage.name(text)]
+        for number, row in namesakes.get(text if text in namesakes else same_file(text, namesakes), []):
+            wanted[number][row].append((mark, box))
+    return ((parts[number], rows) for number, rows in wanted.items())
