@@ -10,7 +10,7 @@ from recordkit.schemas.packs import CLASS_PACK, DETECTION_PACK, RAW, REGRESSION_
 from recordkit.schemas.schema import Schema
 from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.schemas.slim import SLIM
-from recordkit.schemas.tfds import TFDS, TFDS_CLASSIFICATION
+from recordkit.schemas.tfds import TFDS, TFDS_CLASSIFICATION, TFDS_SEGMENTATION
 
 SCHEMAS: list[Schema] = [
     ODAPI,
@@ -20,6 +20,7 @@ SCHEMAS: list[Schema] = [
     IMAGES,
     TFDS,
     TFDS_CLASSIFICATION,
+    TFDS_SEGMENTATION,
     OWN_KEYS,
     SEQUENCE,
     EXAMPLE,

@@ -83,7 +83,7 @@ class Schema:
     is_loaded_as_features = False
     """Whether a dataset gives the dict of features, and not an image and its target, unless it is asked to."""
     is_writable = False
-    """Whether `encode` works, and so `--schema` offers it."""
+    """Whether `--schema` offers it, for which `encode` must work."""
     is_usual = False
     """Whether data of its task is written in it unless `--schema` names another."""
     shard_suffix = ".tfrecord"

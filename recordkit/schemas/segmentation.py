@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Feature, Features, Sample
 from recordkit.images.class_masks import IGNORED
@@ -20,6 +22,8 @@ class Segmentation(KeyedSchema):
     is_writable = True
     is_usual = True
     keys = IMAGE_KEYS | {"mask": MASK_KEY}
+    constants: ClassVar[Features] = {CHANNELS_KEY: Feature("int64", [3]), MASK_FORMAT_KEY: Feature("bytes", [b"png"])}
+    """What every record says beside its keys."""
 
     def recognise(self, features: Features) -> Schema | None:
         """DeepLab2 keeps panoptic ids under the same key, as raw numbers. Those are no class masks."""
@@ -30,14 +34,14 @@ class Segmentation(KeyedSchema):
         return {"Model Garden and DeepLab": {"num_classes": written.classes, "ignore_label": IGNORED}}
 
     def read_sample(self, features: Features) -> Sample:
-        sample = super().read_sample(features)
-        kind, values = features.get(MASK_KEY, (None, []))
+        sample, key = super().read_sample(features), self.keys["mask"]
+        kind, values = features.get(key, (None, []))
         if kind is None:
-            sample.defects += (Defect("missing-feature", f"there is no {MASK_KEY}"),)
+            sample.defects += (Defect("missing-feature", f"there is no {key}"),)
         elif kind != "bytes":
-            sample.defects += (Defect("wrong-type", f"{MASK_KEY} holds {kind} values, not bytes"),)
+            sample.defects += (Defect("wrong-type", f"{key} holds {kind} values, not bytes"),)
         elif len(values) > 1:
-            sample.defects += (Defect("length-mismatch", f"{MASK_KEY} has {len(values)} values, not one"),)
+            sample.defects += (Defect("length-mismatch", f"{key} has {len(values)} values, not one"),)
         else:
             sample.class_mask = values[0] if values else b""
         return sample
@@ -45,22 +49,18 @@ class Segmentation(KeyedSchema):
     def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
         """The sample's `class_mask` must be an 8-bit grey PNG by now."""
         roles = {"image_format": [(sample.image_format or "").encode()], "mask": [sample.class_mask or b""]}
-        constants = {CHANNELS_KEY: Feature("int64", [3]), MASK_FORMAT_KEY: Feature("bytes", [b"png"])}
-        return super().features_of(sample, keypoint_names) | self.by_key(roles) | constants
+        return super().features_of(sample, keypoint_names) | self.by_key(roles) | self.constants
 
     def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
         edited = edit_features(features or {}, self, change)
         if change.after.class_mask and change.after.class_mask != change.before.class_mask:
-            edited[MASK_KEY] = Feature("bytes", [change.after.class_mask])
-            edited[MASK_FORMAT_KEY] = Feature("bytes", [b"png"])
+            edited[self.keys["mask"]] = Feature("bytes", [change.after.class_mask])
+            edited |= {key: value for key, value in self.constants.items() if key == MASK_FORMAT_KEY}
         return example.serialize(edited)
 
     def feature_spec(self) -> dict[str, FeatureSpec]:
-        return super().feature_spec() | {
-            MASK_KEY: FeatureSpec("bytes", ()),
-            MASK_FORMAT_KEY: FeatureSpec("bytes", (), b"png"),
-            CHANNELS_KEY: FeatureSpec("int64", (), 3),
-        }
+        constants = {key: FeatureSpec(kind or "bytes", (), values[0]) for key, (kind, values) in self.constants.items()}
+        return super().feature_spec() | {self.keys["mask"]: FeatureSpec("bytes", ())} | constants
 
 
 SEGMENTATION = Segmentation()

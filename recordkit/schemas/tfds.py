@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from recordkit.core.sample import Features
+from typing import Any, ClassVar
+
+from recordkit.core.sample import Features, Sample
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.own_keys import OWN_KEYS
-from recordkit.schemas.schema import Schema
+from recordkit.schemas.schema import KeypointNames, Schema
+from recordkit.schemas.segmentation import Segmentation
 
 _IMAGE_KEYS = {"image": "image", "name": "image/filename", "number": "image/id"}
 
@@ -23,6 +26,16 @@ class TfdsDetection(KeyedSchema):
     def recognise(self, features: Features) -> Schema | None:
         return self if self.keys["image"] in features and self.keys["yxyx"] in features else None
 
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+        objects = sample.objects or []
+        roles: dict[str, list[Any]] = {
+            "number": [int(sample.image_id or -1)],
+            "yxyx": [thing.box[index] for thing in objects for index in (1, 0, 3, 2)],
+            "crowd": [int(thing.crowd) for thing in objects],
+            "whole_area": [round(thing.area or 0) for thing in objects],
+        }
+        return super().features_of(sample, keypoint_names) | self.by_key(roles)
+
 
 class TfdsClassification(KeyedSchema):
     name = "tfds-classification"
@@ -33,6 +46,22 @@ class TfdsClassification(KeyedSchema):
         fitted = OWN_KEYS.recognise(features)
         return self if fitted and fitted.keys == {"image": "image", "label": "label"} else None
 
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+        labels = [sample.label] if sample.label is not None else [int(label) for label in sample.vector or [-1]]
+        return super().features_of(sample, keypoint_names) | self.by_key({"label": labels})
+
+
+class TfdsSegmentation(Segmentation):
+    name = "tfds-segmentation"
+    is_writable = is_usual = False
+    keys = {"image": "image", "name": "image/filename", "mask": "segmentation_mask"}
+    constants: ClassVar[Features] = {}
+
+    def recognise(self, features: Features) -> Schema | None:
+        """Only what `--to tfds` writes. The masks of other datasets may hold instances or colours."""
+        return self if features.keys() == set(self.keys.values()) else None
+
 
 TFDS = TfdsDetection()
 TFDS_CLASSIFICATION = TfdsClassification()
+TFDS_SEGMENTATION = TfdsSegmentation()
