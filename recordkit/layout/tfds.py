@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import re
@@ -15,6 +16,8 @@ from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError, errors_about
 from recordkit.core.text import numbered_lines
 from recordkit.specs.spec import Expected, Spec
+from recordkit.typed import features_json
+from recordkit.typed.description import Description as TypedDescription
 
 T = TypeVar("T")
 
@@ -32,6 +35,7 @@ class Description:
     shards: dict[str, ListedShard] = field(default_factory=dict)
     """By the shard's name."""
     spec: Spec | None = None
+    typed: TypedDescription | None = None
     unread: list[str] = field(default_factory=list)
     """A sentence for each file that is there and could not be used."""
 
@@ -54,6 +58,8 @@ def read_description(folder: str) -> Description:
 
     description.shards = read(INFO_FILE, listed_shards) or {}
     description.spec = read(FEATURES_FILE, spec_of_features)
+    with contextlib.suppress(RecordkitError):
+        description.typed = features_json.read(folder) if FEATURES_FILE in names else None
     return description
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from recordkit.schemas.raw_pixels import RawLayout
 from recordkit.specs.spec import Spec
+from recordkit.typed.description import Description
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Contents:
     raw: tuple[RawLayout, ...] = ()
     spec: Spec | None = None
     """What TFDS's features.json states."""
+    description: Description | None = None
+    """The same, as typed features."""
     stated_records: int | None = None
     """What TFDS's dataset_info.json states of this shard, as is `stated_split`."""
     stated_split: str | None = None

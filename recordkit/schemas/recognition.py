@@ -96,7 +96,9 @@ def reconcile(files: Sequence[RecordFile], schemas: Sequence[Schema]) -> list[Sc
             if listed := description.shards.get(storage.name(file.path)):
                 schema = schema.knowing(stated_records=listed.records, stated_split=listed.split)
             if listed or not description.shards:
-                schema = schema.knowing(spec=description.spec, unread=tuple(description.unread))
+                schema = schema.knowing(
+                    spec=description.spec, description=description.typed, unread=tuple(description.unread)
+                )
         reconciled.append(schema)
     return reconciled
 
