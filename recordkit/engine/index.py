@@ -5,6 +5,8 @@ Choosing works on these columns alone, and so never asks whether an input is a d
 
 from __future__ import annotations
 
+import bisect
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +19,13 @@ from recordkit import storage
 from recordkit.classes.own import InputClasses
 from recordkit.core.sample import ClassKey, Location, Sample
 from recordkit.engine.details import NO_KEY, Details, join_details
-from recordkit.engine.index_scan import Columns, Named, Naming, image_hash, scan_parts
+from recordkit.engine.index_scan import Columns, MoreColumns, Named, Naming, image_hash, scan_parts
 from recordkit.images.class_masks import MaskContents
 from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photo_hash
+from recordkit.sources.dataset import location
 from recordkit.sources.loading import load
-from recordkit.sources.parts import FileRows, Listed, Part, SampleList, batches
+from recordkit.sources.parts import NO_NUMBER, FileRows, Listed, Part, SampleList, batches
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[Any]
@@ -61,6 +64,22 @@ class Index:
     def by_part(self, column: Numbers) -> Iterator[tuple[Listed, Numbers]]:
         return zip(self.parts, np.split(column, self.sizes.cumsum()[:-1]), strict=False)
 
+    def part_of(self, row: int) -> int:
+        return bisect.bisect_right(self._starts, row) - 1
+
+    def place(self, row: int) -> Location:
+        """Where a row lies. For a record of a file, that is all but the name of its image."""
+        number = self.part_of(row)
+        part, own = self.parts[number], row - self._starts[number]
+        if isinstance(part, SampleList):
+            return location(part.samples[own])
+        record = int(part.numbers[own])
+        return Location(part.file.path, None if record == NO_NUMBER else record, int(part.offsets[own]))
+
+    @functools.cached_property
+    def _starts(self) -> list[int]:
+        return [0, *self.sizes.cumsum().tolist()]
+
     def hashes(self, wanted: Flags, runner: Runner) -> tuple[Numbers, Numbers]:
         """Two columns: one that is equal for identical images, and that of `photo_hash`. 0 says nothing.
 
@@ -91,10 +110,11 @@ def build_index(
     with_hashes: bool = False,
     keeps_all: bool = False,
     with_details: bool = False,
+    more: MoreColumns | None = None,
 ) -> Index:
     """`classes` has those of each input by its path, and they learn here what only the records tell."""
     builder = IndexBuilder(classes)
-    for part, columns in scan_parts(parts, classes, runner, naming, with_hashes, with_details):
+    for part, columns in scan_parts(parts, classes, runner, naming, with_hashes, with_details, more):
         builder.add(part, columns)
     return builder.index(keeps_all)
 
@@ -113,7 +133,7 @@ class IndexBuilder:
         for column in [columns.object_keys, *([columns.details.box_keys] if columns.details else [])]:
             np.asarray(column)[:] = numbers[np.asarray(column)]
         columns.keys = {}
-        self._gathered.append((part, columns, None if columns.details else numbers[:-1]))
+        self._gathered.append((part, columns, None if columns.details or columns.more else numbers[:-1]))
 
     def index(self, keeps_all: bool = False, is_draft: bool = False) -> Index:
         """Classes learn only once, so a draft has copies of them."""

@@ -6,7 +6,7 @@ import functools
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from google_crc32c import value as crc32c
@@ -20,7 +20,7 @@ from recordkit.images.class_masks import MaskContents, read_class_mask
 from recordkit.images.probe import ImageError
 from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photo_hash
-from recordkit.schemas.batch import Record
+from recordkit.schemas.batch import Origin, Record
 from recordkit.schemas.roles import KEYPOINT
 from recordkit.sources.dataset import location
 from recordkit.sources.loading import read_mask
@@ -38,6 +38,18 @@ class Named(NamedTuple):
 
 
 Naming = Callable[[Location], Sequence[Named]]
+Row = tuple[Location, Record | Defect | None]
+"""A record, the damage that lies in its place, or None for a record that nobody needs decoded."""
+
+
+class MoreColumns(Protocol):
+    """A caller's own columns, for which every record is decoded and every image file read.
+
+    Each task fills a new instance, and the driver adds those to the caller's in the order of the rows.
+    """
+
+    def add(self, origin: Origin, rows: Sequence[Row]) -> None: ...
+    def merge(self, other: Any, first_record: int) -> None: ...
 
 
 @dataclass
@@ -58,6 +70,7 @@ class Columns:
     points: dict[ClassKey, tuple[str, ...]] = field(default_factory=dict)
     highest_image_id: int = 0
     details: DetailsOfPart | None = None
+    more: MoreColumns | None = None
 
     def add(self, place: Location | None, state: int, keys: Sequence[ClassKey | MaskContents] = ()) -> None:
         row = len(self.states)
@@ -80,19 +93,22 @@ def scan_parts(
     naming: Naming | None = None,
     with_hashes: bool = False,
     with_details: bool = False,
+    more: MoreColumns | None = None,
 ) -> Iterator[tuple[Listed, Columns]]:
-    """For details, the workers read a dataset's images too, so its parts should have been cut."""
-    read = [part for part in parts if with_details or isinstance(part, ByteRange)]
-    scanned = map_parts(
-        runner, functools.partial(_of_records, naming, with_hashes, with_details), read, "Reading labels"
-    )
+    """For details or `more`, the workers read a dataset's images too, so its parts should have been cut."""
+    read = [part for part in parts if with_details or more or isinstance(part, ByteRange)]
+    task = functools.partial(_of_records, naming, with_hashes, with_details, type(more) if more else None)
+    scanned = map_parts(runner, task, read, "Reading labels")
     if len(read) < len(parts):
         scanned = iter(list(scanned))  # One map must end before the next begins.
     for part in parts:
-        if isinstance(part, SampleList) and not with_details:
+        if isinstance(part, SampleList) and not (with_details or more):
             yield part, _of_samples(part, classes[part.origin.path].task == "detection", naming, runner)
             continue
         where, columns = next(scanned)
+        if more:
+            more.merge(columns.more, where.first_record)
+            columns.more = more
         if isinstance(part, ByteRange):
             columns.named = [(row, place.renumbered(where.first_record), named) for row, place, named in columns.named]
             offsets, numbers = np.asarray(columns.offsets), np.asarray(columns.numbers)
@@ -102,15 +118,21 @@ def scan_parts(
     next(scanned, None)  # This ends the progress bar.
 
 
-def _of_records(naming: Naming | None, with_hashes: bool, with_details: bool, reader: Reader) -> Columns:
+def _of_records(
+    naming: Naming | None, with_hashes: bool, with_details: bool, more: type[MoreColumns] | None, reader: Reader
+) -> Columns:
     is_source = isinstance(reader.part, SampleList)
-    columns, has_images = Columns(naming), reader.part.origin.task or is_source
+    columns, has_images = Columns(naming, more=more() if more else None), reader.part.origin.task or is_source
     columns.details = DetailsOfPart(is_source) if with_details else None
     for batch in reader:
-        sound = batch.records if has_images else map(batch.place, range(len(batch.payloads)))
-        rows: list[tuple[Location, Record | Defect | None]] = [(d.place, d.defect) for d in batch.damage]
+        sound = batch.records if has_images or more else map(batch.place, range(len(batch.payloads)))
+        rows: list[Row] = [(d.place, d.defect) for d in batch.damage]
         rows += [(own.place, own) if isinstance(own, Record) else (own, None) for own in sound]
-        for place, record in sorted(rows, key=lambda row: row[0].offset or 0) if batch.damage else rows:
+        if batch.damage:
+            rows.sort(key=lambda row: row[0].offset or 0)
+        if columns.more:
+            columns.more.add(batch.origin, rows)
+        for place, record in rows:
             columns.offsets.append(place.offset or 0)
             columns.numbers.append(NO_NUMBER if place.record is None else place.record)
             if isinstance(record, Record):
