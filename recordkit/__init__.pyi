@@ -1,6 +1,7 @@
 # The public names. Type checkers read this file, and lazy_loader imports each name from here on first use.
 from . import recordio as recordio
 from . import tensorflow as tensorflow
+from . import tfds as tfds
 from . import tfrecord as tfrecord
 from .commands.audit import audit as audit
 from .commands.convert import coco2tfrecord as coco2tfrecord

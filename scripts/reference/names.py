@@ -23,7 +23,7 @@ _MEMBERS = (property, functools.cached_property)
 
 def render() -> str:
     lines = [_INTRODUCTION]
-    for module in (recordkit, recordkit.recordio, recordkit.tensorflow, recordkit.tfrecord):
+    for module in (recordkit, recordkit.recordio, recordkit.tensorflow, recordkit.tfds, recordkit.tfrecord):
         lines.append(f"## {module.__name__}\n")
         if module is not recordkit:
             lines += _prose(module)
