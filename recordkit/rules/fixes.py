@@ -48,7 +48,7 @@ def decide(inspection: Inspection, fixes: Fixes) -> Fixed:
         for defect in inspection.defects
     ]
     frame = inspection.picture.frame or (1, 1)
-    size = _scaled(frame, fixes) if inspection.picture.info else frame
+    size = scaled_size(frame, fixes) if inspection.picture.info else frame
     if not defects and size == frame:
         return Fixed(inspection.sample, defects, list(range(len(inspection.boxes))), 0, size)
     if size != frame or any(defect.action == "clipped" for defect in defects):
@@ -97,7 +97,7 @@ def small_objects(sample: Sample, policy: Policy, fixes: Fixes) -> set[int]:
     picture = look_at(sample, dataclasses.replace(policy, decode=False))
     if not (picture.is_usable and picture.frame):
         return set()
-    (width, height), small = _scaled(picture.frame, fixes), set()
+    (width, height), small = scaled_size(picture.frame, fixes), set()
     unread = {defect.box for defect in sample.defects if catalog.is_error(defect)}
     for index, box in enumerate(as_fractions(sample, picture.frame)):
         if box[0] <= box[2] and box[1] <= box[3] and not is_wholly_outside(box) and index not in unread:
@@ -144,7 +144,7 @@ def _refused(inspection: Inspection, cause: Defect) -> Fixed:
     return Fixed(None, [*others, replace(cause, action="refused")], [])
 
 
-def _scaled(frame: Size, fixes: Fixes) -> Size:
+def scaled_size(frame: Size, fixes: Fixes) -> Size:
     if not (fixes.max_side or fixes.short_side):
         return frame
     scale = min((fixes.max_side or math.inf) / max(frame), (fixes.short_side or math.inf) / min(frame))

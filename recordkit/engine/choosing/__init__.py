@@ -51,7 +51,7 @@ def choose(
 ) -> Plan:
     plan = Plan.of(inputs)
     plan.task = task = task_of(inputs, settings, preset.as_found or preset.joins_inputs)
-    refuse_what_cannot_apply(task, settings)
+    refuse_what_cannot_apply(inputs, task, settings)
     # A target that holds instance masks may want them without being asked.
     plan.exif, plan.with_outlines = settings[EXIF], target.read_options(ReadOptions(masks=settings[MASKS])).masks
     parts = parts_with_splits(inputs, settings[IMAGE_SET], task, preset.as_found)

@@ -10,8 +10,9 @@ from recordkit.options.option import Settings
 from recordkit.options.shared import NEAR_DUPLICATES
 from recordkit.schemas.schema import CLASS_TASKS, Task
 from recordkit.sources.inputs import Inputs
-from recordkit.targets.checks import IMAGE_OPTIONS, MIN_BOX_SIZE
+from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MIN_BOX_SIZE
 from recordkit.targets.options import VAL_BY, fractions
+from recordkit.targets.pictures import stated_images
 
 _CAN_BECOME: Mapping[Task | None, Sequence[Task]] = {
     "detection": ("segmentation", "classification"),
@@ -49,12 +50,13 @@ def task_of(inputs: Inputs, settings: Settings, is_lenient: bool = False) -> Tas
     return asked or tasks[first]
 
 
-def refuse_what_cannot_apply(task: Task | None, settings: Settings) -> None:
+def refuse_what_cannot_apply(inputs: Inputs, task: Task | None, settings: Settings) -> None:
     for option in CLASS_CHOICES:
         if settings.is_changed(option) and task not in CLASS_TASKS:
             raise UsageError(f"{option.flag} needs classes, and no known schema finds any in these records")
+    has_stated_images = any(map(stated_images, inputs.schemas.values()))
     for option in IMAGE_OPTIONS:
-        if settings.is_changed(option) and task is None:
+        if settings.is_changed(option) and task is None and (option is EXIF or not has_stated_images):
             raise UsageError(f"{option.flag} needs images, and no known schema finds any in these records")
     if sum(fractions(settings).values()) >= 1:
         raise UsageError("--val-fraction and --test-fraction leave nothing to train on; their sum must be below 1")

@@ -65,6 +65,11 @@ class RecordWriter(Writer):
     def copies_payloads(self) -> bool:
         return self.schema is None
 
+    @property
+    def takes_batches(self) -> bool:
+        """Whether sound records without a main image are copied as they are, and so need not pass `encode`."""
+        return True
+
     def prepare(self, sample: Sample) -> Sample:
         return with_image_file(sample) if self.schema else sample
 
@@ -108,7 +113,7 @@ class RecordWriter(Writer):
             keys = batch.numbers if batch.has_keys else [None] * len(batch.payloads)
             list(map(take, batch.payloads, batch.offsets, keys))
 
-        seen, stream.take_batch = Contents(), take_batch
+        seen, stream.take_batch = Contents(), take_batch if self.takes_batches else None
         with Spool(self.spool) as spool:
             for mended in stream:
                 if (payload := self.encode(mended, stream, seen)) is None:

@@ -11,10 +11,14 @@ from recordkit.containers.compression import Compression, compressor
 from recordkit.core import limits
 from recordkit.core.sample import Defect
 from recordkit.core.text import valid_unicode, whole_number
+from recordkit.images.probe import ImageError
 from recordkit.layout import manifest
 from recordkit.rules.files.framing import RecordTooLarge
+from recordkit.rules.images.content import ImageUndecodable
 from recordkit.schemas.schema import KeypointNames, Schema
+from recordkit.schemas.tfds import TFDS_CLASSIFICATION
 from recordkit.targets.payloads import unknown_features, unwritten
+from recordkit.targets.pictures import Scaler
 from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents, RecordWriter
 from recordkit.targets.shards.series import HUGE_ID
@@ -30,9 +34,17 @@ class ExampleWriter(RecordWriter):
     keypoint_names: KeypointNames
     source_ids: Sequence[int]
     """For the records of the piece, in order. One that comes from a shard keeps its own, if that is a number."""
+    scaler: Scaler | None = None
+
+    @property
+    def takes_batches(self) -> bool:
+        return self.scaler is None
 
     def encode(self, mended: Mended, stream: Stream, seen: Contents) -> bytes | None:
         sample = mended.sample
+        if self.schema == TFDS_CLASSIFICATION and (count := len(sample.class_keys())) > 1:
+            stream.refuse(Defect("length-mismatch", f"it has {count} classes, and the label of TFDS holds one"))
+            return None
         if self.schema:
             own = whole_number(sample.image_id) if mended.record.payload else None
             # The stream has counted every record before this one, whether it was written or refused.
@@ -41,9 +53,13 @@ class ExampleWriter(RecordWriter):
             payload = self.schema.encode(sample, self.keypoint_names)
             seen.unwritten.update(unwritten(mended, self._details_held(self.schema)))
         else:
-            payload = self.copied(mended)
+            try:
+                payload = self.scaler.scaled(self.copied(mended)) if self.scaler else self.copied(mended)
+            except ImageError as error:
+                stream.refuse(Defect(ImageUndecodable.name, str(error)))
+                return None
             if mended.size != (mended.inspection.picture.frame or mended.size):
-                seen.unscaled.update(unknown_features(mended))
+                seen.unscaled.update(set(unknown_features(mended)).difference(self.scaler.keys if self.scaler else ()))
         if limits.is_over_record_limit(len(payload)):
             stream.refuse(Defect(RecordTooLarge.name, limits.describe_record_limit(len(payload))))
             return None

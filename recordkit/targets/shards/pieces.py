@@ -16,6 +16,7 @@ from recordkit.options.shared import KEYPOINTS, MASKS, RESUME, SEED
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import KeypointNames, Schema
 from recordkit.sources.parts import FileRows, Part, SampleList
+from recordkit.targets import pictures
 from recordkit.targets.checks import checks_for
 from recordkit.targets.options import SHUFFLE
 from recordkit.targets.records.spool import Numbers, Places, SpoolPlan, merged_order
@@ -115,7 +116,9 @@ class SeriesPlanner:
 
     def _is_kept(self, origin: Origin) -> bool:
         """Whether the records stay in the schema that they have."""
-        return origin.file is not None and (self.is_copied or origin.schema == self.schema)
+        return origin.file is not None and (
+            self.is_copied or (origin.schema == self.schema and self.schema.is_writable)
+        )
 
     def _piece(self, part: Part, ids: Sequence[int], spool: SpoolPlan, resume: bool | None) -> Piece:
         settings, origin, is_kept = self.job.settings, part.origin, self._is_kept(part.origin)
@@ -127,4 +130,5 @@ class SeriesPlanner:
             masks="where present" if origin.file and not settings[MASKS] else policy.masks,
         )
         fixes, schema = dataclasses.replace(fixes, to_rgb=not is_kept), None if is_kept else self.schema
-        return Piece(part, ExampleWriter(policy, fixes, schema, spool, resume, self.keypoint_names, ids))
+        fixes, scaler = pictures.divide_work(fixes, origin) if is_kept else (fixes, None)
+        return Piece(part, ExampleWriter(policy, fixes, schema, spool, resume, self.keypoint_names, ids, scaler))
