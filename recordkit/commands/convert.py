@@ -58,6 +58,7 @@ from recordkit.targets.shards import Shards
 from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, SHARDS
 from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Target
+from recordkit.targets.tfds import target_for_shards
 
 TO: Option[str | None] = Option(
     "to",
@@ -112,9 +113,9 @@ def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings)
     # Polygons are drawn into class masks.
     asked = dataclasses.replace(asked, task=settings[TASK], masks=asked.masks or settings[TASK] == "segmentation")
 
-    report = _convert(
-        "convert", lambda runner: gather(inputs, runner, target.read_options(asked)), output, target, settings
-    )
+    read = functools.partial(gather, inputs, options=target.read_options(asked))
+    pick = functools.partial(target_for_shards, settings, storage.as_path(output))
+    report = _convert("convert", read, output, pick if target is Shards else target, settings)
     if suffix in _SUFFIXES_OF_FILES and suffix != target.suffix:
         report.notes.append(f"{storage.as_path(output)} is a folder, though it is named like a file.")
     leaves_gaps = any(map(settings.is_changed, _CHOOSING_CLASSES)) and not settings[RENUMBER]

@@ -8,5 +8,15 @@ from recordkit.targets.files.yolo import YoloDataset
 from recordkit.targets.rec import Pack
 from recordkit.targets.shards import Shards
 from recordkit.targets.target import Target
+from recordkit.targets.tfds import TfdsFolder
 
-TARGETS: list[type[Target]] = [Shards, Pack, CocoDataset, VocDataset, YoloDataset, Folders, VerificationPairsFile]
+TARGETS: list[type[Target]] = [
+    Shards,
+    TfdsFolder,
+    Pack,
+    CocoDataset,
+    VocDataset,
+    YoloDataset,
+    Folders,
+    VerificationPairsFile,
+]

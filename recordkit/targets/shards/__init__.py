@@ -76,17 +76,15 @@ class Shards(Target):
         by_split = self.inputs.splits
         self.parts = {name: by_split[split] for split, name in series_names(by_split, settings).items()}
         self.earlier = manifest.read(job.folder) or manifest.Manifest()
-        replaced = {
-            *self.parts,
-            *self.earlier.cut_from(self.parts),
-            *series_names(self.inputs.pooled, settings).values(),
-        }
+        replaced = self._replaced_series()
         self.others = {name: entry for name, entry in self.earlier.series.items() if name not in replaced}
         self.old_files = files_of_series(job.folder, replaced, self.earlier)
         self.neighbours = [
             n for n in filter(is_record_name, storage.list_folder(job.folder)) if n not in self.old_files
         ]
         self.series: dict[str, Series] = {}
+        self.listed = manifest.Manifest(series=dict(self.others))
+        """The new manifest, which `finish` completes."""
         # A label map counts from 1. Where ids count from 0, the list of classes is labels.txt.
         self.class_file = labelmap.FILE_NAME if self.schema.first_label == 1 else class_list.FILE_NAME
         self.class_path = storage.join(job.folder, self.class_file)
@@ -137,7 +135,7 @@ class Shards(Target):
         folder, report, written = self.job.folder, self.job.report, iter(self.written)
         by_series = {name: list(itertools.islice(written, len(own.pieces))) for name, own in self.series.items()}
         self._check_splits(by_series)
-        listed, files, summaries = manifest.Manifest(series=dict(self.others)), dict[str, str | bytes](), []
+        listed, files, summaries = self.listed, dict[str, str | bytes](), []
         for name, pieces in by_series.items():
             if not (staged := self.planner.staged_shards(name, self.series[name], pieces)):
                 continue
@@ -179,6 +177,10 @@ class Shards(Target):
             yield "config", f"{', '.join(values)} for {trainer}"
         if details["compression"]:
             yield "compression", f'TensorFlow must be told compression_type="{details["compression"].upper()}"'
+
+    def _replaced_series(self) -> set[str]:
+        pooled = series_names(self.inputs.pooled, self.job.settings).values()
+        return {*self.parts, *self.earlier.cut_from(self.parts), *pooled}
 
     def _schema(self) -> Schema:
         task, given = self.inputs.task, self.job.settings[SCHEMA]
