@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -19,8 +20,11 @@ from recordkit.core.text import some_of, valid_unicode
 from recordkit.layout import class_list, manifest, naming, tfds
 from recordkit.layout.packs import class_names_path, property_path, read_class_names, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
+from recordkit.schemas.example import contents_of
 from recordkit.targets.copies.plan import RepairPlan, moves_along, repair_policy
+from recordkit.targets.copies.tfds_folder import side_files_for
 from recordkit.targets.copies.writer import Copied, CopyWriter
+from recordkit.targets.pictures import divide_work
 from recordkit.targets.target import Job, Piece, Publication, Target
 
 
@@ -54,7 +58,9 @@ class Copies(Target):
             by_file[finding.file][finding.offset or 0] = Defect(finding.rule, finding.message, other=finding.other)
         for number, part in enumerate(self.job.inputs.byte_ranges(whole_files=True)):
             policy, name = repair_policy(plan.policy, part.origin, plan.edits), valid_unicode(part.file.path)
-            fixes = dataclasses.replace(plan.fixes, change_images=not part.file.is_recordio)
+            fixes, _ = divide_work(
+                dataclasses.replace(plan.fixes, change_images=not part.file.is_recordio), part.origin
+            )
             path, unwanted = storage.join(self.job.staging, str(number)), by_file[name]
             pieces.append(
                 Piece(part, CopyWriter(policy, fixes, part, path, plan.edits, unwanted, name in plan.with_bad_ranges))
@@ -82,10 +88,18 @@ class Copies(Target):
             self.job.report.notes.append(
                 f"No record is left of these, so they have no copy: {some_of(emptied, len(emptied))}."
             )
-        self._note_files_of_tfds()
+        self._side_files |= self._files_of_tfds()
         self.job.report.details |= {"edited": sum(written.receipt.edited for written in self.written), "copies": copies}
-        replaced = [*self._replaced, *self.differing(self._side_files)]
+        replaced = [*self._replaced, *itertools.filterfalse(self._only_grows, self.differing(self._side_files))]
         return Publication(files | self._side_files | self._manifest_files(), replaced)
+
+    def _only_grows(self, name: str) -> bool:
+        """Whether it is a dataset_info.json to which more shards are added, as when they are repaired one by one."""
+        if storage.name(name) != tfds.INFO_FILE:
+            return False
+        old = tfds.read_description(storage.parent(storage.join(self.job.folder, name))).shards
+        new = tfds.listed_shards(json.loads(self._side_files[name]))
+        return bool(old) and all(new.get(file) == shard for file, shard in old.items() if shard.records)
 
     def _manifest_files(self) -> dict[str, bytes]:
         """The manifest of each folder. Of the input shards, those that got no copy stay listed as left out."""
@@ -135,14 +149,27 @@ class Copies(Target):
         else:
             self._side_files[name] = storage.read_bytes(path)
 
-    def _note_files_of_tfds(self) -> None:
-        folders = dict.fromkeys(storage.parent(file.path) for file in self._folders if not file.is_recordio)
-        paths = (storage.join(folder, name) for folder in folders for name in (tfds.INFO_FILE, tfds.FEATURES_FILE))
-        if present := list(filter(storage.is_file, paths)):
+    def _files_of_tfds(self) -> dict[str, bytes]:
+        """Those that describe the output's shards, for each folder whose own files describe the input's."""
+        files: dict[str, bytes] = {}
+        writers = [cast(CopyWriter, own.piece.writer) for own in self.written if own.counts.written]
+        listed = {self._folders[w.part.file]: w for w in writers if contents_of(w.part.origin.schema).stated_split}
+        for below, writer in listed.items():
+            if contents_of(writer.part.origin.schema).description:
+                contents = side_files_for(writer.part.origin, self._manifests[below].shards(), writer.edits)
+                files |= {storage.join(below, name): data for name, data in contents.items()}
+        left = {
+            storage.join(storage.parent(file.path), name): None
+            for file in self._folders
+            for name in (tfds.INFO_FILE, tfds.FEATURES_FILE)
+            if not file.is_recordio and self._name_of(file, name) not in files
+        }
+        if present := list(filter(storage.is_file, left)):
             self.job.report.notes.append(
-                "These files of TensorFlow Datasets describe the old shards, and are not copied: "
+                "These files of TensorFlow Datasets do not describe the shards, and are not copied: "
                 f"{some_of(present, len(present))}."
             )
+        return files
 
     def _add_pack_side_files(self, writer: CopyWriter, result: Copied) -> None:
         file = writer.part.file
