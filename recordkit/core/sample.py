@@ -108,7 +108,7 @@ class Object(Struct, array_like=True, gc=False):
     """Where the source has it: a phrase such as "line 3", or its position in a RecordIO label."""
     position: int | None = None
     """Its index in a COCO file's `annotations`, from 0, or its line in a YOLO label file, from 1."""
-    notation: Literal["corners", "corner and size", "centre and size"] = "corners"
+    notation: Literal["corners", "corner and size", "centre and size", "outline"] = "corners"
     """How its file spells the box, so that a message can show it in that way. `box` is always corners."""
 
 

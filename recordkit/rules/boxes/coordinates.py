@@ -126,7 +126,7 @@ class BoxInverted(CoordinateRule):
         xmin, ymin, xmax, ymax = box
         if not _is_finite(box):
             return None
-        if all(thing.notation == "corners" for thing in record.sample.objects or ()):
+        if all(thing.notation in ("corners", "outline") for thing in record.sample.objects or ()):
             return "has xmin > xmax" if xmin > xmax else "has ymin > ymax" if ymin > ymax else None
         return "has a negative width" if xmin > xmax else "has a negative height" if ymin > ymax else None
 

@@ -54,7 +54,7 @@ def is_speck(box: Box, frame: Size | None) -> bool:
 def describe_box(thing: Object) -> str:
     """The box in the notation of its file."""
     x, y, third, fourth = thing.box
-    if thing.notation != "corners":
+    if thing.notation not in ("corners", "outline"):
         third, fourth = third - x, fourth - y
     if thing.notation == "centre and size":
         x, y = round(x + third / 2, 12), round(y + fourth / 2, 12)

@@ -120,7 +120,7 @@ def _object(values: list[float], config: Config, reading: ReadOptions) -> Object
     xs, ys = values[0::2], values[1::2]
     unsound = sum(values) * 0  # NaN if any point is not finite, which min and max would hide.
     mask = Outline(msgspec.json.encode([values]), in_fractions=True) if reading.wants_masks else None
-    return Object((min(xs) + unsound, min(ys), max(xs), max(ys)), mask=mask)
+    return Object((min(xs) + unsound, min(ys), max(xs), max(ys)), mask=mask, notation="outline")
 
 
 def _keypoint(values: Sequence[float]) -> Sequence[float]:
