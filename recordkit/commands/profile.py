@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
+from recordkit.core.shell import command_line
 from recordkit.core.text import plural, some_of, text_of
 from recordkit.rules.features.profiles import SeriesProfile
 from recordkit.specs import spec
@@ -71,7 +71,7 @@ def save_spec(path: str, everything: Sequence[SeriesProfile], paths: Sequence[st
         report.notes.append(f"The spec leaves out {some_of(unknown, len(unknown))}, for which no record has a value.")
     if whole.has_too_many_keys:
         report.notes.append(f"The spec has only the first {MOST_KEYS:,} keys.")
-    report.next_command = shlex.join(["recordkit", "audit", *paths, "--spec", path])
+    report.next_command = command_line("audit", paths, "--spec", path)
 
 
 def _is_broken(expected: spec.Expected, seen: KeyProfile) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from recordkit.core.findings import Finding, Findings, place_of
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Location
+from recordkit.core.shell import for_terminal
 from recordkit.core.text import Aside, plural, some_of
 from recordkit.rules import catalog
 from recordkit.rules.rule import Wording
@@ -28,7 +29,7 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
     for diagnosis in report.diagnoses:
         yield from wrapped(f"Diagnosis: {diagnosis.message}", style="strong")
         if diagnosis.command:
-            yield Line(f"  {diagnosis.command}")
+            yield Line(f"  {for_terminal(diagnosis.command)}")
         yield Line()
     for rule in worst_first(report.findings):
         yield from _rule_lines(rule, report, every_finding)
@@ -45,9 +46,9 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
     if report.command == "audit" and (every_finding or not report.findings.total("error")):
         yield from _coverage(report, every_finding)
     if report.next_command:
-        yield Line(f"Next: {report.next_command}")
+        yield Line(f"Next: {for_terminal(report.next_command)}")
     if command := report.details.get("repair_command"):
-        yield Line(f"For a mended copy in the same format: {command}")
+        yield Line(f"For a mended copy in the same format: {for_terminal(command)}")
 
 
 def without_asides(sentences: Sequence[str]) -> list[str]:

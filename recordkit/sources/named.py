@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 
 from recordkit import storage
 from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError
+from recordkit.core.shell import command_line, for_terminal
 from recordkit.layout.discovery import discover
 from recordkit.layout.packs import find_pack, packs_in
 from recordkit.parallel import Runner
@@ -70,7 +70,7 @@ def _what_else(source: Source, path: str, output: str) -> str | None:
         return None
     if is_file and (explanation := foreign.explain(folder)):
         return explanation
-    command = shlex.join(["recordkit", "convert", path, "-o", output])
+    command = for_terminal(command_line("convert", [path], "-o", output))
     detected = detect(folder)
     # Some JSON of other tools is enough like COCO's to be taken for it.
     explanations = [foreign.explain(found) for _, found in detected if storage.is_file(found)]

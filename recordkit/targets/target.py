@@ -7,7 +7,6 @@ streams what is left to the piece's writer. The target then says which staged fi
 from __future__ import annotations
 
 import itertools
-import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -16,6 +15,7 @@ from recordkit import storage
 from recordkit.classes.numbering import Numbering
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location, Sample, Size
+from recordkit.core.shell import command_line
 from recordkit.core.text import some_of
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import KEEP_EMPTY
@@ -233,7 +233,7 @@ class Target:
     def audit_command(self, *paths: str) -> str:
         """The command that checks the output, and accepts the images without boxes that the user has kept."""
         ignore = ["--ignore", NoBoxes.name] if self.job.settings[KEEP_EMPTY] else []
-        return shlex.join(["recordkit", "audit", *paths, *ignore])
+        return command_line("audit", paths, *ignore)
 
     def existing(self, names: Iterable[str]) -> list[str]:
         """Those of the names that a file in the output folder has."""

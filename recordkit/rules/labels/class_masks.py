@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recordkit.core.findings import Located
 from recordkit.core.report import Diagnosis
 from recordkit.core.sample import Defect, Location
+from recordkit.core.shell import command_line
 from recordkit.core.text import plural, some_of
 from recordkit.images.class_masks import IGNORED, MaskKind
 from recordkit.layout.labelmap import LabelMap
@@ -88,7 +88,7 @@ def has_wrong_form(record: Inspection) -> bool:
 def wrong_form_diagnosis(count: int, paths: Sequence[str]) -> Diagnosis:
     """`repair` would leave these records out, since only the whole dataset tells what a colour means."""
     message = f"The form of {plural(count, 'class mask')} is not 8-bit grey PNG. A conversion saves all masks in that."
-    return Diagnosis(WRONG_FORM, message, shlex.join(["recordkit", "convert", *paths, "-o", "converted"]))
+    return Diagnosis(WRONG_FORM, message, command_line("convert", paths, "-o", "converted"))
 
 
 def why_unknown(record: Inspection) -> list[str]:

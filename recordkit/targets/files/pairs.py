@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import pickle
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey, Defect, Size, StoredFile
+from recordkit.core.shell import command_line
 from recordkit.core.text import plural
 from recordkit.layout import inventory
 from recordkit.options.option import Option
@@ -113,7 +113,7 @@ class VerificationPairsFile(Target):
         paths = [storage.join(job.folder, name) for name in files]
         replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], lambda name: False)
         job.report.details |= {"output": job.folder, "layout": self.name, "pairs": self._counts}
-        job.report.next_command = shlex.join(["recordkit", "audit", *paths])
+        job.report.next_command = command_line("audit", paths)
         return Publication(files, replaced)
 
     def summary(self) -> Iterable[tuple[str, str]]:
