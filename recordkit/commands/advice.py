@@ -1,102 +1,93 @@
-"""The command to run after an audit has found errors."""
+"""The command to run after an audit has found errors. The audit's counts tell whether it would publish anything."""
 
 from __future__ import annotations
 
-import shlex
+import itertools
 from collections.abc import Sequence
 
 from recordkit import storage
 from recordkit.core.report import ReportFields
+from recordkit.core.shell import command_line
+from recordkit.engine import explain
+from recordkit.engine.audit import AuditResult
+from recordkit.engine.loss_limit import why_too_much_is_lost
 from recordkit.options.option import Settings
-from recordkit.options.shared import IMAGES, READ_AS
+from recordkit.options.shared import IMAGES, KEEP_EMPTY, READ_AS
 from recordkit.rules import catalog
-from recordkit.rules.diagnoses import FEW_SHARDS, REPAIR_FLAGS
+from recordkit.rules.boxes.coordinates import NoBoxes
+from recordkit.rules.diagnoses import FEW_SHARDS, LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
-from recordkit.rules.policy import Policy
 from recordkit.sources.catalog import source_of
 from recordkit.sources.inputs import Inputs
 from recordkit.specs.option import SPEC
 
 
-def advise(report: ReportFields, inputs: Inputs, policy: Policy, settings: Settings) -> None:
+def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: Settings) -> None:
     """Give the report its next command, and each diagnosis the command that cures it."""
-    if not report.findings.errors:
+    errors, policy = report.findings.errors, result.plan.policy
+    diagnosed = {diagnosis.name for diagnosis in report.diagnoses}
+    cures = {name: flags for name, flags in explain.cures(result).items() if name in diagnosed}
+    if not (errors or cures) or any(dataset.image_advice for dataset in inputs.datasets):
         return
-    if not inputs.datasets:
-        _advise_on_record_files(report, inputs, policy)
+    if list(errors) == [BadIndex.name] and not cures and _are_about_index_files(report, inputs):
+        report.next_command = command_line("index", inputs.paths, "--overwrite")
         return
-    image_flags = [IMAGES.flag, images] if (images := settings[IMAGES]) else []
-    if not _advise_repair_of_datasets(report, inputs, policy, image_flags):
-        _advise_conversion(report, inputs, image_flags, settings[READ_AS])
-
-
-def _advise_on_record_files(report: ReportFields, inputs: Inputs, policy: Policy) -> None:
-    repair = _offer_repair(report, inputs, [SPEC.flag, policy.spec.path] if policy.spec and policy.spec.path else [])
-    is_only_the_index = list(report.findings.errors) == [BadIndex.name] and all(
-        finding.file not in inputs.schemas for finding in report.findings.examples[BadIndex.name]
-    )
-    if is_only_the_index:
-        report.next_command = shlex.join(["recordkit", "index", *inputs.paths, "--overwrite"])
-    elif _repair_helps(report, policy) and report.records and _diagnosed(report) <= {*REPAIR_FLAGS, FEW_SHARDS}:
-        report.next_command = repair
-
-
-def _advise_repair_of_datasets(
-    report: ReportFields, inputs: Inputs, policy: Policy, image_flags: Sequence[str]
-) -> bool:
-    """Advise `repair` to those who train on the files themselves, where it helps.
-
-    Returns whether that settles the advice. If not, a conversion is the better next step.
-    """
+    if not report.records or diagnosed - cures.keys() - {FEW_SHARDS}:
+        return  # To clip or drop what one mistake explains would only hide it.
+    if excess := why_too_much_is_lost(result.losses(are_cured=bool(cures)), report):
+        if any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors):
+            report.notes.append(f"No repair or conversion is advised, since {excess}. Correct the cause first.")
+        return
+    common = settings.words([IMAGES])
+    if result.examined[NoBoxes.name] and NoBoxes.name not in result.plan.names:
+        common.append(KEEP_EMPTY.flag)  # The user does not count backgrounds as faults.
     trainer = policy.trainer if policy.trainer and policy.trainer.source else None
-    if inputs.files:
-        return bool(trainer)
+    mended_in_files = _mended_in_files(inputs)
+    is_edited = bool(mended_in_files and mended_in_files & errors.keys())
+    is_mended = any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors)
+    repair = None
+    if mended_in_files is not None and (cures or is_edited or is_mended):
+        flags = [*itertools.chain(*cures.values()), *settings.words([SPEC]), *common]
+        flags += ["--trainer", trainer.name] if trainer and inputs.datasets else []
+        repair = command_line("repair", inputs.paths, "-o", _free(_repaired_folder(inputs)), *flags)
+    if not inputs.datasets or trainer or (repair and (cures or is_edited)):
+        report.next_command = repair
+    elif (is_mended or cures) and not inputs.defects_of_files and LABELS_FROM_ZERO.name not in cures:
+        reading = result.box_mistake and result.box_mistake.reading
+        report.next_command = _conversion(inputs, settings, [*common, *(["--boxes", str(reading)] if cures else [])])
+        if repair:
+            report.details["repair_command"] = repair
+    report.diagnoses = [d._replace(command=report.next_command) if d.name in cures else d for d in report.diagnoses]
+
+
+def _are_about_index_files(report: ReportFields, inputs: Inputs) -> bool:
+    errors = (found for found in report.findings if found.rule == BadIndex.name and found.severity == "error")
+    return all(finding.file not in inputs.schemas for finding in errors)
+
+
+def _mended_in_files(inputs: Inputs) -> set[str] | None:
+    """The rules that `repair` mends in the annotation files themselves. None if it does not take these inputs."""
+    if not inputs.datasets:
+        return set()
     from recordkit.targets.copies.datasets import EDITORS  # An audit of shards need not import any target.
 
-    if any(dataset.source not in EDITORS or dataset.image_advice for dataset in inputs.datasets):
-        return bool(trainer)
-    diagnosed = _diagnosed(report)
-    is_mended_in_the_files = any(EDITORS[d.source].mends & report.findings.errors.keys() for d in inputs.datasets)
-    is_the_next_step = bool(trainer or is_mended_in_the_files or diagnosed & REPAIR_FLAGS.keys())
-    repair = _offer_repair(report, inputs, [*(["--trainer", trainer.name] if trainer else []), *image_flags])
-    if (is_mended_in_the_files or _repair_helps(report, policy)) and diagnosed <= set(REPAIR_FLAGS):
-        if is_the_next_step:
-            report.next_command = repair
-        else:
-            report.details["repair_command"] = repair
-    return is_the_next_step
+    if inputs.files or any(dataset.source not in EDITORS for dataset in inputs.datasets):
+        return None
+    return {rule for dataset in inputs.datasets for rule in EDITORS[dataset.source].mends}
 
 
-def _advise_conversion(report: ReportFields, inputs: Inputs, image_flags: Sequence[str], task: str | None) -> None:
-    """A conversion leaves out what is faulty. That is no cure where one mistake is behind the errors."""
-    dataset, is_alone = inputs.datasets[0], len(inputs.datasets) == 1
-    if report.diagnoses or dataset.image_advice:
-        return
+def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str:
+    dataset = inputs.datasets[0]
     source = source_of(dataset)
+    command, paths = "convert", inputs.paths
+    if len(inputs.datasets) == 1 and not inputs.files:
+        # A zip is named as it was given.
+        command, paths = source.converter, inputs.paths[:1] if storage.is_zip_member(dataset.path) else [dataset.path]
+    # Without the task, a folder with several kinds of annotations is read as another.
+    task = settings.words([READ_AS]) if command == "convert" else []
     fits_shards = dataset.task in ("detection", "segmentation") and not source.is_made_for_packs
-    path = inputs.paths[0] if storage.is_zip_member(dataset.path) else dataset.path  # A zip is named as it was given.
-    start = [source.converter, path] if is_alone else ["convert", *inputs.paths]
-    if task and start[0] == "convert":  # Without it, a folder with several kinds of annotations is read as another.
-        start += [READ_AS.flag, task]
-    output = "shards" if fits_shards else "pack/train.rec"
-    report.next_command = shlex.join(["recordkit", *start, *image_flags, "-o", output])
-
-
-def _offer_repair(report: ReportFields, inputs: Inputs, more_flags: Sequence[str]) -> str:
-    """Return the `repair` command for the inputs, and attach it to each diagnosis that one of its flags undoes."""
-    diagnosed = _diagnosed(report)
-    flags = [word for name, flag in REPAIR_FLAGS.items() if name in diagnosed for word in flag.split()]
-    command = shlex.join(["recordkit", "repair", *inputs.paths, "-o", _repaired_folder(inputs), *flags, *more_flags])
-    report.diagnoses = [d._replace(command=command) if d.name in REPAIR_FLAGS else d for d in report.diagnoses]
-    return command
-
-
-def _repair_helps(report: ReportFields, policy: Policy) -> bool:
-    return any(catalog.rule_named(name).is_mended_by_repair(policy) for name in report.findings.errors)
-
-
-def _diagnosed(report: ReportFields) -> set[str]:
-    return {diagnosis.name for diagnosis in report.diagnoses}
+    output = _free("shards") if fits_shards else f"{_free('pack')}/train.rec"
+    return command_line(command, paths, *task, *flags, "-o", output)
 
 
 def _repaired_folder(inputs: Inputs) -> str:
@@ -109,3 +100,11 @@ def _repaired_folder(inputs: Inputs) -> str:
         and not storage.parent(folder).endswith(":")
     )
     return f"{folder}-repaired" if is_plain else "repaired"
+
+
+def _free(folder: str) -> str:
+    """A job refuses to replace what an earlier one wrote. A bucket or server is not asked, as it may not answer."""
+    names = itertools.chain([folder], (f"{folder}-{number}" for number in itertools.count(2)))
+    return next(
+        name for name in names if storage.is_remote(name) or not (storage.is_file(name) or storage.list_folder(name))
+    )

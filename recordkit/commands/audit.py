@@ -149,7 +149,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
         result = run_audit(inputs, plan, runner)
     inputs.require_unchanged()
     report = _report_of(result, inputs, settings)
-    advise(report, inputs, plan.policy, settings)
+    advise(report, result, inputs, settings)
     if page:
         from recordkit.commands.page import write_page  # Drawing is slow to import.
 

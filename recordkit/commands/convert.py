@@ -43,6 +43,7 @@ from recordkit.options.shared import (
 )
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
+from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.sources.coco import COCO
 from recordkit.sources.inputs import Inputs, gather
 from recordkit.sources.named import gather_as, gather_for_pack
@@ -80,6 +81,7 @@ _OF_EVERY_TARGET = (
     IMAGE_SET,
     *CHOOSING,
     MIN_BOX_SIZE,
+    BOX_READING,
     KEEP_EMPTY,
     KEEP_UNLABELLED,
     *_ARRANGING,
@@ -90,6 +92,7 @@ _OF_EVERY_TARGET = (
 _OF_SOME_TARGETS = [option for target in TARGETS for option in target.options if option not in _OF_EVERY_TARGET]
 _OF_CONVERTERS: tuple[Option[Any], ...] = (
     *(NAME, SHARDS, DETECTION_SCHEMA, LABEL_MAP, MASKS, KEYPOINTS, KEEP_EMPTY, MAX_SIDE, EXIF, VAL_FRACTION),
+    BOX_READING,
     *(TEST_FRACTION, POOL, KEEP_UNLABELLED, NEAR_DUPLICATES, COMPRESSION, SEED, RENAME, *_CHECKING, RESUME, RAY),
 )
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-import shlex
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,8 +16,10 @@ from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
 from recordkit.containers.recordio.images import PackImages
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis
+from recordkit.core.shell import command_line
 from recordkit.core.text import some_of
-from recordkit.engine.audit import AuditPlan, run_audit
+from recordkit.engine import explain
+from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.engine.choosing.options import MARKS
 from recordkit.engine.convert import run_conversion
 from recordkit.engine.marks.finding import Marked, marks_to_apply
@@ -37,7 +39,8 @@ from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import AnnotationMissing
 from recordkit.rules.boxes.coordinates import BoxInverted, NoBoxes
-from recordkit.rules.diagnoses import REPAIR_FLAGS, SIZE_AS_CORNERS
+from recordkit.rules.boxes.readings import BOX_READING, Reading
+from recordkit.rules.diagnoses import LABELS_FROM_ZERO
 from recordkit.rules.policy import Policy
 from recordkit.rules.trainers.catalog import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
@@ -73,6 +76,7 @@ TRAINER: Option[str | None] = Option(
 
 _CHANGES_OF_MEANING: Sequence[Option[Any]] = (
     SHIFT_LABELS,
+    BOX_READING,
     NORMALIZE_BOXES,
     SWAP_CORNERS,
     DROP_DUPLICATES,
@@ -93,7 +97,7 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
         raise UsageError("--near-duplicates tells --drop-duplicates what counts as a copy; give both")
     folder, policy = storage.as_path(output), _policy(settings)
     report = Report("repair", details={"before": {}, "after": {}, "dry_run": settings[DRY_RUN]})
-    edits = Edits(settings[SHIFT_LABELS], settings[NORMALIZE_BOXES], settings[SWAP_CORNERS])
+    edits = Edits(settings[SHIFT_LABELS], settings[NORMALIZE_BOXES], _reading(settings))
     with runner_for(settings) as runner, _real_or_scratch(folder, settings[DRY_RUN]) as destination:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
         _keep_what_can_be_repaired(inputs, settings)
@@ -101,8 +105,10 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
         if settings[KEEP_UNLABELLED]:
             for dataset in inputs.datasets:
                 dataset.take_unlabelled_for_empty()
-        planner = RepairPlanner(inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES])
-        planner.keep_diagnoses = lambda found: _open_diagnoses(found, inputs, folder, settings)
+        diagnose = functools.partial(_open_diagnoses, inputs, folder, settings)
+        planner = RepairPlanner(
+            inputs, runner, report, policy, edits, settings[KEEP_EMPTY], settings[DROP_DUPLICATES], diagnose
+        )
         plan, marked = Plan.of(inputs), marks_to_apply(settings[MARKS], inputs, report)
         plan.corrections = _corrections(marked, inputs, folder, settings)
         planner.marked_to_go = [one.place for one in marked if one.box is None and not one.new_class]
@@ -118,12 +124,21 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
     ]
     report.ok = not set(after.findings.errors) - set(accepted)
     del report.details["summary"]
-    if report.findings.actions[BoxInverted.name, "dropped"]:
+    if report.findings.actions[BoxInverted.name, "dropped"] and not report.diagnoses:
         report.notes.append("If the inverted boxes were only drawn from the other corner, --swap-corners keeps them.")
     if not settings[DRY_RUN]:
-        flags = (["--ignore", ",".join(accepted)] if accepted else []) + _flags(settings, [TRAINER, SPEC])
-        report.next_command = shlex.join(["recordkit", "audit", *(copied if inputs.datasets else [folder]), *flags])
+        flags = (["--ignore", ",".join(accepted)] if accepted else []) + settings.words([TRAINER, SPEC])
+        report.next_command = command_line("audit", copied if inputs.datasets else [folder], *flags)
     return report
+
+
+def _reading(settings: Settings) -> Reading | None:
+    reading = settings[BOX_READING] or Reading()
+    if settings[NORMALIZE_BOXES] and reading.unit not in ("", "pixels"):
+        raise UsageError(f"--normalize-boxes says that the boxes are pixels, and --boxes says {reading.unit}")
+    unit = "pixels" if settings[NORMALIZE_BOXES] else reading.unit
+    reading = Reading(reading.layout, unit, reading.sorts_corners or settings[SWAP_CORNERS])
+    return reading if any(reading) else None
 
 
 def _policy(settings: Settings) -> Policy:
@@ -146,7 +161,7 @@ def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
     for dataset in others:
         if not inputs.datasets:
             target = "coco" if dataset.task == "detection" else "voc" if dataset.task == "segmentation" else "folders"
-            advice = shlex.join(["recordkit", "convert", *inputs.paths, "-o", "OUT", "--to", target])
+            advice = command_line("convert", inputs.paths, "-o", "OUT", "--to", target, *settings.words([BOX_READING]))
             raise UsageError(
                 f"`repair` writes shards, packs, COCO, VOC and YOLO, and {dataset.path} is none of them. "
                 f"A conversion applies the same fixes: {advice}"
@@ -162,10 +177,10 @@ def moves_faces(marked: Iterable[Marked]) -> bool:
 
 def _corrections(marked: Sequence[Marked], inputs: Inputs, folder: str, settings: Settings) -> dict[str, Corrections]:
     if moves_faces(marked):
-        flags = ["-o", folder, "--to", "rec", "--layout", "insightface", *_flags(settings, [MARKS])]
+        flags = ["-o", folder, "--to", "rec", "--layout", "insightface", *settings.words([MARKS])]
         raise UsageError(
             "the marks give faces another identity, and `repair` keeps the order of a pack. "
-            f"A conversion sorts it anew: {shlex.join(['recordkit', 'convert', *inputs.paths, *flags])}"
+            f"A conversion sorts it anew: {command_line('convert', inputs.paths, *flags)}"
         )
     corrections: dict[str, Corrections] = {}
     for one in marked:
@@ -177,6 +192,7 @@ def _idle_flags(inputs: Inputs, settings: Settings) -> Iterator[str]:
     """A note for each flag that was given and has nothing to work on in some of the record files."""
     for option, tasks, what in (
         (SHIFT_LABELS, ("detection", "classification"), "class ids of boxes or images"),
+        (BOX_READING, ("detection",), "boxes"),
         (NORMALIZE_BOXES, ("detection",), "boxes"),
         (SWAP_CORNERS, ("detection",), "boxes"),
     ):
@@ -206,21 +222,18 @@ def _real_or_scratch(folder: str, is_dry_run: bool) -> Iterator[str]:
         storage.remove(scratch)
 
 
-def _flags(settings: Settings, options: Iterable[Option[Any]]) -> list[str]:
-    """The words of a command line that give these options their values."""
-    words = []
-    for option in options:
-        value = getattr(settings[option], "path", settings[option])  # A spec is given as the path of its file.
-        words += [] if not value else [option.flag] if option.type is bool else [option.flag, str(value)]
-    return words
-
-
-def _open_diagnoses(found: Sequence[Diagnosis], inputs: Inputs, folder: str, settings: Settings) -> list[Diagnosis]:
-    """The mistakes that a flag would undo which was not given, each with the command that has it."""
-    given = _flags(settings, [MARKS, *_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES])
-    still_open = [d for d in found if d.name in REPAIR_FLAGS and REPAIR_FLAGS[d.name].split()[0] not in given]
-    start = shlex.join(["recordkit", "repair", *inputs.paths, "-o", folder, "--overwrite", *given])
-    again = " ".join([start, *(REPAIR_FLAGS[diagnosis.name] for diagnosis in still_open)])
-    # Sizes that were read as corners make inverted boxes too, and swapping those would only hide the mistake.
-    hidden = [d for d in found if d.name == SIZE_AS_CORNERS and settings[SWAP_CORNERS]]
-    return [diagnosis._replace(command=again) for diagnosis in still_open] + hidden
+def _open_diagnoses(inputs: Inputs, folder: str, settings: Settings, result: AuditResult) -> list[Diagnosis]:
+    """The mistakes that the flags which were given do not undo, each with the command that does."""
+    cures, mistake, given = explain.cures(result), result.box_mistake, _reading(settings)
+    found = [d for d in explain.diagnose(result, inputs) if d == LABELS_FROM_ZERO and not settings[SHIFT_LABELS]]
+    replaced: list[Option[Any]] = []
+    if mistake and not settings[BOX_READING]:  # Who names a reading has looked at the boxes.
+        needed = mistake.reading or Reading("unknown")
+        if any(part and part != done for part, done in zip(needed, given or Reading(), strict=True)):
+            found.insert(0, mistake.diagnosis)
+            # To swap the corners of sizes, for one, would only hide the mistake.
+            replaced += [NORMALIZE_BOXES, SWAP_CORNERS] if needed.layout else []
+    kept = (o for o in (MARKS, *_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES, MAX_LOSS) if o not in replaced)
+    flags = [*settings.words(kept), *(word for diagnosis in found for word in cures.get(diagnosis.name, ()))]
+    again = command_line("repair", inputs.paths, "-o", folder, "--overwrite", *flags)
+    return [diagnosis._replace(command=again) if diagnosis.name in cures else diagnosis for diagnosis in found]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,13 +14,18 @@ import msgspec
 
 from recordkit.core.findings import Findings, Located
 from recordkit.core.sample import Defect, Sample
+from recordkit.engine.loss_limit import Losses, is_a_loss
 from recordkit.engine.reader import PartResult, Reader, map_parts
 from recordkit.engine.trainer_view import defects_for_trainers
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, diagnoses
+from recordkit.rules.boxes.coordinates import COORDINATE_RULES, NoBoxes
+from recordkit.rules.boxes.misreading import AllBoxes, Mistake, find_mistake
 from recordkit.rules.checker import Checker, can_run, not_checked
+from recordkit.rules.fixes import decide
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Policy
+from recordkit.rules.labels.ids import LabelUnknown, LabelZero
+from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part, fetched
@@ -41,6 +47,14 @@ class AuditPlan:
     def names(self) -> frozenset[str]:
         return frozenset(rule.name for rule in self.running)
 
+    @functools.cached_property
+    def fixes(self) -> tuple[Fixes, Fixes]:
+        """What a job would do after this audit: by default, and with the flags that a diagnosis calls for."""
+        leave = frozenset(rule.name for rule in catalog.RULES if not rule.is_mended_by_repair(self.policy))
+        cured = {rule.name for rule in COORDINATE_RULES} | {LabelZero.name, LabelUnknown.name}
+        keep_empty = NoBoxes.name not in self.names
+        return Fixes(keep_empty, leave=leave), Fixes(keep_empty, leave=leave | cured)
+
     def new_evidence(self) -> dict[type[Evidence], Evidence]:
         kinds = dict.fromkeys([*(kind for rule in self.running for kind in rule.evidence), *self.more_evidence])
         return {kind: kind() for kind in kinds}
@@ -60,6 +74,10 @@ class AuditResult:
     examined: Counter[str] = field(default_factory=Counter)
     """For every rule, whether it ran or not, how many records it has something to say about."""
     hints: Counter[str] = field(default_factory=Counter)
+    would_lose: Counter[tuple[bool, str]] = field(default_factory=Counter)
+    """The fields of `Losses`, without and with the flags that a diagnosis calls for."""
+    strays: int = 0
+    """The annotations that belong to no image."""
     records_by_file: Counter[str] = field(default_factory=Counter)
     errors_by_file: Counter[str] = field(default_factory=Counter)
 
@@ -68,6 +86,24 @@ class AuditResult:
         if trainer:
             defects = ((place, trainer.graded(defect)) for place, defect in defects)
         self.findings.extend(catalog.finding(place, defect) for place, defect in defects if defect.rule in names)
+
+    @functools.cached_property
+    def box_mistake(self) -> Mistake | None:
+        has_faulty_boxes = any(rule.name in self.findings.counts for rule in COORDINATE_RULES)
+        return find_mistake(self.seen[AllBoxes]) if has_faulty_boxes else None
+
+    def losses(self, are_cured: bool) -> Losses:
+        """What a repair or a conversion would lose."""
+        refused, lost, dropped = (self.would_lose[are_cured, name] for name in ("refused", "lost", "dropped"))
+        return Losses(self.records, self.records - refused, lost, self.boxes + self.strays, dropped + self.strays)
+
+    def count_losses(self, record: Inspection) -> None:
+        for are_cured, fixes in zip((False, True), self.plan.fixes, strict=True):
+            fixed = decide(record, fixes)
+            self.would_lose[are_cured, "dropped"] += fixed.dropped
+            if fixed.sample is None:
+                self.would_lose[are_cured, "refused"] += 1
+                self.would_lose[are_cured, "lost"] += is_a_loss(fixed.defects)
 
     def checked(self) -> dict[str, int]:
         rules = (rule for rule in self.plan.running if self.examined[rule.name] and rule.could_find_anything(self.seen))
@@ -88,6 +124,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
     total = AuditResult(plan, Observations(plan.policy, inputs.paths[0], plan.new_evidence()))
     total.report(inputs.defects if parts is None else ())
     total.report(defects_for_trainers(inputs, plan.policy, plan.running) if parts is None else ())
+    total.strays = sum(catalog.is_error(defect) for dataset in inputs.datasets for _, defect in dataset.defects)
     done: list[PartResult] = []
     task = functools.partial(_check_part, plan)
     for where, result in map_parts(runner, task, inputs.parts() if parts is None else parts, "Checking records"):
@@ -97,6 +134,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
         total.size += where.size
         total.examined.update(result.examined)
         total.hints.update(result.hints)
+        total.would_lose.update(result.would_lose)
         total.records_by_file[where.part.origin.path] += result.records
         total.errors_by_file[where.part.origin.path] += result.findings.total("error")
         for kind, evidence in total.seen.evidence.items():
@@ -121,12 +159,15 @@ def _check_part(plan: AuditPlan, reader: Reader) -> AuditResult:
             evidence.observe(inspected)
         result.records += len(batch)
         found = [(damage.place, damage.defect) for damage in batch.damage]
+        for _ in batch.damage:
+            result.would_lose.update(itertools.product((False, True), ("refused", "lost")))
         if inspected.is_inspected:
             for record in inspected.records:
                 result.boxes += len(record.boxes)
                 if record.defects:
                     found += [(record.record.place, defect) for defect in record.defects]
                     result.hints.update(diagnoses.hints_of(record))
+                    result.count_losses(record)
         result.report(sorted(found, key=lambda located: located[0].offset or 0))
     return result
 

@@ -12,8 +12,9 @@ import msgspec
 from recordkit.core.findings import Located, renumbered
 from recordkit.core.report import Diagnosis, ReportFields
 from recordkit.core.sample import Location
+from recordkit.core.shell import command_line
 from recordkit.core.text import plural
-from recordkit.engine.loss_limit import enforce_loss_limit, failure
+from recordkit.engine.loss_limit import Losses, failure, why_not_to_publish
 from recordkit.engine.reader import Reader, run_tasks
 from recordkit.engine.staging import Staging
 from recordkit.engine.stream import write_piece
@@ -22,7 +23,10 @@ from recordkit.layout.splits import split_in
 from recordkit.options.option import Settings
 from recordkit.options.shared import FAST, MAX_LOSS, OVERWRITE, RESUME, STRICT
 from recordkit.parallel import Runner
-from recordkit.rules import catalog
+from recordkit.rules import catalog, diagnoses
+from recordkit.rules.boxes.coordinates import COORDINATE_RULES
+from recordkit.rules.boxes.misreading import AllBoxes, Mistake, find_mistake
+from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
 from recordkit.rules.labels.names import ClassNamesAlike
@@ -56,7 +60,7 @@ def run_conversion(
         _number_classes(target)
         pieces, total = target.plan(), Counts()
         _report_strays(target, total, report)
-        target.collect(_write_pieces(pieces, total, written := Counter[str](), target))
+        target.collect(_write_pieces(pieces, total, written := Counter[str](), boxes := AllBoxes(), target))
         inputs.require_unchanged()
         report.notes[:0] = inputs.notes
         inputs.report_passed_over(report)
@@ -67,8 +71,7 @@ def run_conversion(
             report.details.setdefault("left_out", {"records": 0, "boxes": 0, "classes": 0})["boxes"] += total.small
             report.notes.append(f"Left out as asked: {plural(total.small, 'box')} for --min-box-size.")
         report.details["most_boxes"] = total.most_boxes
-        max_loss = 100 if kind.allows_any_loss else settings[MAX_LOSS]
-        enforce_loss_limit(total, report, max_loss, settings[STRICT], _unread(inputs), target.salvages)
+        _enforce_loss_limit(total, boxes, target)
         for split in (split for split in inputs.splits if split_in(split) == "train" and not written[split]):
             if inputs.set_aside or target.replaced():
                 raise failure(report, f"no image is left of the split {split}.")
@@ -84,6 +87,34 @@ def run_conversion(
             for number, (name, staged) in enumerate(publication.files.items())
         ]
         staging.publish(moves, publication.replaced)
+
+
+def _enforce_loss_limit(total: Counts, boxes: AllBoxes, target: Target) -> None:
+    """Fill in the report's counts and diagnoses, and raise if nothing should be published."""
+    job, report, settings = target.job, target.job.report, target.job.settings
+    report.records, report.boxes = total.written, total.boxes_written
+    report.written, report.refused = total.written, total.records - total.written
+    report.details["input_records"], report.details["input_boxes"] = total.records, total.boxes
+    mistake = find_mistake(boxes) if any(rule.name in report.findings.counts for rule in COORDINATE_RULES) else None
+    losses = Losses(total.records, total.written, total.lost, total.boxes, total.dropped)
+    max_loss = 100 if target.allows_any_loss else settings[MAX_LOSS]
+    unread = _unread(job.inputs)
+    reason = why_not_to_publish(losses, report, mistake, max_loss, settings[STRICT], unread, target.salvages)
+    if mistake and all(known.name != mistake.diagnosis.name for known in report.diagnoses):
+        report.diagnoses.append(_with_command(mistake, job, is_published=not reason))
+    report.diagnoses += diagnoses.image_diagnoses(Counter(total.hints), report.findings.counts)
+    if reason:
+        raise failure(report, reason)
+
+
+def _with_command(mistake: Mistake, job: Job, is_published: bool) -> Diagnosis:
+    if not (mistake.reading and job.settings.takes(BOX_READING)):
+        return mistake.diagnosis
+    flags = [*job.settings.words(), BOX_READING.flag, str(mistake.reading)]
+    flags += [OVERWRITE.flag] if is_published and not job.settings[OVERWRITE] else []
+    return mistake.diagnosis._replace(
+        command=command_line(job.report.command, job.inputs.paths, "-o", job.output, *flags)
+    )
 
 
 def _number_classes(target: Target) -> None:
@@ -110,7 +141,9 @@ def _unread(inputs: Inputs) -> list[Located]:
     return [(place, defect) for place, defect in defects if catalog.is_error(defect) and defect.rule != EmptyFile.name]
 
 
-def _write_pieces(pieces: Sequence[Piece], total: Counts, written: Counter[str], target: Target) -> Iterator[Written]:
+def _write_pieces(
+    pieces: Sequence[Piece], total: Counts, written: Counter[str], boxes: AllBoxes, target: Target
+) -> Iterator[Written]:
     report, runner = target.job.report, target.job.runner
     plan = target.job.inputs
 
@@ -121,6 +154,8 @@ def _write_pieces(pieces: Sequence[Piece], total: Counts, written: Counter[str],
     tasks, records = [task(*piece) for piece in pieces], Counter[str]()
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
         total.add(counts)
+        boxes.packed.append(counts.packed_boxes)
+        counts.packed_boxes = bytearray()
         records[piece.part.origin.path] += counts.records
         written[piece.part.origin.split_name or "train"] += counts.written
         report.findings.extend(renumbered(finding, where.first_record) for finding in counts.findings)

@@ -7,24 +7,36 @@ from collections import Counter
 from recordkit.core.report import Diagnosis
 from recordkit.engine.audit import AuditResult
 from recordkit.rules import diagnoses
-from recordkit.rules.boxes.coordinates import COORDINATE_RULES
 from recordkit.rules.boxes.masks import MaskInvalid
+from recordkit.rules.boxes.misreading import AllBoxes
+from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.rules.features.structure import Kinds
 from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.counts import ClassCounts
 from recordkit.rules.labels.ids import LabelZero
 from recordkit.sources.inputs import Inputs
 
-EVIDENCE = (ClassCounts, Kinds)
+EVIDENCE = (AllBoxes, ClassCounts, Kinds)
 """What an audit must gather for `diagnose`."""
+
+
+_OWN_FLAGS = {"pixels-for-fractions": ["--normalize-boxes"], "corners-exchanged": ["--swap-corners"]}
+
+
+def cures(result: AuditResult) -> dict[str, list[str]]:
+    """The flags with which `repair` undoes a mistake, by the name of its diagnosis."""
+    found = {diagnoses.LABELS_FROM_ZERO.name: ["--shift-labels", "1"]}
+    if (mistake := result.box_mistake) and mistake.reading:
+        name = mistake.diagnosis.name
+        return {name: _OWN_FLAGS.get(name, [BOX_READING.flag, str(mistake.reading)]), **found}
+    return found
 
 
 def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
     found: list[Diagnosis] = []
     counts, num_classes = result.findings.counts, result.plan.policy.num_classes
-    has_faulty_boxes = any(rule.name in counts for rule in COORDINATE_RULES)
-    if has_faulty_boxes:
-        found += diagnoses.box_diagnoses(result.hints, result.boxes)
+    if result.box_mistake:
+        found.append(result.box_mistake.diagnosis)
     scopes = result.seen[ClassCounts].scopes.values()
     if LabelZero.name in counts and any(scope.counts_from_zero(num_classes) for scope in scopes):
         found.append(diagnoses.LABELS_FROM_ZERO)

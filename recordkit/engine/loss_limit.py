@@ -2,57 +2,74 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from recordkit.core.errors import RecordkitError
 from recordkit.core.findings import Located
+from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.report import ReportFields
+from recordkit.core.sample import Defect
 from recordkit.core.text import plural
-from recordkit.rules import diagnoses
-from recordkit.targets.counts import Counts
+from recordkit.rules import catalog
+from recordkit.rules.boxes.misreading import Mistake
 
 _FEWEST_TO_STOP = 5
+_OVERRIDE = "That points to a wrong setting; --max-loss 100 writes the rest anyway."
 
 
-def enforce_loss_limit(
-    total: Counts, report: ReportFields, max_loss: float, strict: bool, unread: Sequence[Located], salvages: bool
-) -> None:
-    """Fill in the report's counts and diagnoses, and raise if nothing should be published.
+class Losses(NamedTuple):
+    """What a job has lost, or what an audit foresees that it would."""
 
-    `unread` are the input files of which nothing could be read, so that nobody knows how much is lost with them.
-    A job that `salvages` goes on without them.
-    """
-    report.records, report.boxes = total.written, total.boxes_written
-    report.written, report.refused = total.written, total.records - total.written
-    report.details["input_records"], report.details["input_boxes"] = total.records, total.boxes
-    hints = Counter(total.hints)
-    mistake = diagnoses.box_diagnosis(hints, total.boxes)
-    if mistake and all(known.name != mistake[0].name for known in report.diagnoses):
-        report.diagnoses.append(mistake[0])
-    report.diagnoses += diagnoses.image_diagnoses(hints, report.findings.counts)
-    override = "That points to a wrong setting; --max-loss 100 writes the rest anyway."
-    if unread and (not total.records or (not salvages and (strict or max_loss < 100))):
-        place, defect = unread[0]
-        advice = "" if strict or not total.records else " --max-loss 100 writes the rest anyway."
-        raise failure(report, f"nothing can be read of {place.file} ({defect.rule}).{advice}")
-    if not total.written:
-        raise failure(
-            report, f"nothing is left to write of {plural(total.records, 'image')}{_cause(report, 'refused')}."
-        )
-    if max_loss < 100 and mistake and mistake[1] > max(1, total.boxes / 2):
-        raise failure(report, f"one mistake explains most boxes. {override}")
+    records: int
+    written: int
+    lost: int
+    """Refusals that count against --max-loss."""
+    boxes: int
+    dropped: int
+
+
+def is_a_loss(defects: Iterable[Defect]) -> bool:
+    return any(defect.action == "refused" and catalog.rule_named(defect.rule).is_a_loss for defect in defects)
+
+
+def why_too_much_is_lost(losses: Losses, report: ReportFields, max_loss: float = DEFAULT_MAX_LOSS) -> str | None:
+    if not losses.written:
+        return f"nothing is left to write of {plural(losses.records, 'image')}{_cause(report, 'refused')}"
     for lost, whole, noun, action in (
-        (total.lost, total.records, "image", "refused"),
-        (total.dropped, total.boxes, "box", "dropped"),
+        (losses.lost, losses.records, "image", "refused"),
+        (losses.dropped, losses.boxes, "box", "dropped"),
     ):
         if lost >= _FEWEST_TO_STOP and 100 * lost > max_loss * whole:
-            raise failure(
-                report, f"{lost:,} of {plural(whole, noun)} would be {action}{_cause(report, action)}. {override}"
-            )
-    if strict and (report.refused or total.dropped):
-        losses = f"{plural(report.refused, 'image')} would be refused and {plural(total.dropped, 'box')} dropped"
-        raise failure(report, f"{losses}, and --strict allows none.")
+            return f"{lost:,} of {plural(whole, noun)} would be {action}{_cause(report, action)}"
+    return None
+
+
+def why_not_to_publish(
+    losses: Losses,
+    report: ReportFields,
+    mistake: Mistake | None,
+    max_loss: float,
+    strict: bool,
+    unread: Sequence[Located],
+    salvages: bool,
+) -> str | None:
+    """`unread` are the input files of which nothing could be read, so that nobody knows how much is lost with them.
+
+    A job that `salvages` goes on without them.
+    """
+    if unread and (not losses.records or (not salvages and (strict or max_loss < 100))):
+        place, defect = unread[0]
+        advice = "" if strict or not losses.records else " --max-loss 100 writes the rest anyway."
+        return f"nothing can be read of {place.file} ({defect.rule}).{advice}"
+    if losses.written and max_loss < 100 and mistake and mistake.boxes > max(1, losses.boxes / 2):
+        return "one mistake explains most boxes. --max-loss 100 writes them as they are read all the same."
+    if excess := why_too_much_is_lost(losses, report, max_loss):
+        return f"{excess}. {_OVERRIDE}" if losses.written else f"{excess}."
+    if strict and ((refused := losses.records - losses.written) or losses.dropped):
+        lost = f"{plural(refused, 'image')} would be refused and {plural(losses.dropped, 'box')} dropped"
+        return f"{lost}, and --strict allows none."
+    return None
 
 
 def failure(report: ReportFields, reason: str) -> RecordkitError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import msgspec
@@ -13,17 +13,16 @@ from recordkit.core.report import Diagnosis, ReportFields
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import valid_unicode
 from recordkit.engine import explain
-from recordkit.engine.audit import AuditPlan, run_audit
+from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.engine.copies import unwanted_copies
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
-from recordkit.rules.boxes.coordinates import BoxInverted
 from recordkit.rules.checker import Checker, can_run
 from recordkit.rules.diagnoses import LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.fixes import decide
 from recordkit.rules.images.channels import ImageNotRgb
-from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.inspection import InspectedBatch, as_meant
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Rule
@@ -43,8 +42,8 @@ class RepairPlanner:
     edits: Edits
     keep_empty: bool
     drop_duplicates: bool
-    keep_diagnoses: Callable[[Sequence[Diagnosis]], list[Diagnosis]] = list
-    """Chooses those that the report shows."""
+    diagnose: Callable[[AuditResult], list[Diagnosis]]
+    """Gives the diagnoses that the report shows."""
     marked_to_go: Collection[Location] = ()
     """The records that --marks leaves out."""
 
@@ -53,13 +52,12 @@ class RepairPlanner:
         result = run_audit(self.inputs, AuditPlan(quick, catalog.RULES, explain.EVIDENCE), self.runner)
         self._before = before = result.findings
         self.report.details["before"] = dict(sorted(before.counts.items()))
-        self.report.diagnoses = self.keep_diagnoses(explain.diagnose(result, self.inputs))
+        self.report.diagnoses = self.diagnose(result)
         leave = {rule.name for rule in catalog.RULES if not rule.is_mended_by_repair(quick)}
         if any(found.name == LABELS_FROM_ZERO.name for found in self.report.diagnoses):
             leave |= {LabelZero.name, LabelUnknown.name}  # Dropping a whole class would be no repair.
-        if self.edits.swap_corners:
-            leave.add(BoxInverted.name)  # The edit has mended those boxes before the rules see them.
-        self._fixes = Fixes(self.keep_empty, to_rgb=ImageNotRgb.name in before.counts, leave=frozenset(leave))
+        to_rgb = ImageNotRgb.name in before.counts
+        self._fixes = Fixes(self.keep_empty, to_rgb=to_rgb, leave=frozenset(leave), reading=self.edits.reading)
         unwanted = [finding for finding in before if finding.rule not in leave and _is_unwanted(finding)]
         if self.drop_duplicates:
             would_keep = _WouldKeep(
@@ -115,7 +113,8 @@ class _WouldKeep:
 
     def __call__(self, batch: Batch) -> list[bool]:
         """For each record of a batch, whether its copy will be written."""
-        inspected = InspectedBatch(batch, repair_policy(self.policy, batch.origin, self.edits), self.edits.apply)
+        policy = repair_policy(self.policy, batch.origin, self.edits)
+        inspected = InspectedBatch(batch, policy, lambda sample: self.edits.apply(as_meant(sample, policy, self.fixes)))
         Checker([rule for rule in catalog.RULES if can_run(rule, inspected.policy)]).check(inspected)
         fixes = dataclasses.replace(self.fixes, change_images=batch.origin.format != "recordio")
         return [

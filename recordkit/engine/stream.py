@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from recordkit.classes.relabel import GONE, LEFT_OUT, Corrections, Relabel, corrected, without_left_out
 from recordkit.core.sample import ClassKey, Defect, Location, Sample
+from recordkit.engine.loss_limit import is_a_loss
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
 from recordkit.rules.boxes.coordinates import NoBoxes
+from recordkit.rules.boxes.misreading import pack_boxes
 from recordkit.rules.checker import Checker, can_run, has_check
 from recordkit.rules.fixes import fix, small_objects
-from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.inspection import InspectedBatch, Inspection, as_meant
 from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.parts import SampleList
@@ -62,6 +64,8 @@ class MendedStream:
                 self.counts.records += len(batch.payloads)
                 self.counts.written += len(batch.payloads)
                 continue
+            if batch.origin.task == "detection" and not writer.fixes.reading:
+                self.counts.packed_boxes += pack_boxes(inspected.records)
             for inspection in inspected.records:
                 if (mended := self._mend(inspection)) is not None:
                     self._refusal, self._drops = None, []
@@ -93,6 +97,7 @@ class MendedStream:
 
     def _prepare(self, sample: Sample) -> Sample:
         sample = corrected(sample, self._classes.get(id(sample)))
+        sample = as_meant(sample, self._writer.policy, self._writer.fixes)
         chosen = None
         if self._relabel or self._corrections or self._writer.fixes.min_box_size:
             # Boxes may become a mask or a class here, and a mask may become boxes.
@@ -153,7 +158,7 @@ class MendedStream:
 
     def _count_refusal(self, place: Location, defects: Sequence[Defect]) -> None:
         self.counts.records += 1
-        self.counts.lost += any(d.action == "refused" and catalog.rule_named(d.rule).is_a_loss for d in defects)
+        self.counts.lost += is_a_loss(defects)
         self.counts.findings += [catalog.finding(place, defect) for defect in defects]
 
 

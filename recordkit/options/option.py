@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
@@ -55,7 +56,8 @@ class Settings:
     """The checked values of a call. `settings[SEED]` has the type of the option, and its default if none was given."""
 
     def __init__(self, options: Iterable[Option[Any]] = (), given: Mapping[str, Any] = {}) -> None:
-        options = list(options)
+        self._options = options = list(options)
+        self._given = given
         given = {**given, **{other.name: True for o in options if given.get(o.name) for other in o.implies}}
         self._values = {option.name: option.value_of(given[option.name]) for option in options if option.name in given}
 
@@ -64,3 +66,21 @@ class Settings:
 
     def is_changed(self, option: Option[Any]) -> bool:
         return bool(self[option] != option.value_of(option.default))
+
+    def takes(self, option: Option[Any]) -> bool:
+        return option in self._options
+
+    def words(self, options: Iterable[Option[Any]] | None = None) -> list[str]:
+        """The flags that give these options, or all, their values again. An object from Python has no flag."""
+        words: list[str] = []
+        for option in self._options if options is None else options:
+            if option.name in self._given and self.is_changed(option):
+                given = self._given[option.name]
+                if option.type is bool:
+                    words.append(option.flag.split("/")[0 if given else -1])
+                    continue
+                given = [f"{old}={new}" for old, new in given.items()] if isinstance(given, Mapping) else given
+                values = given if isinstance(given, list | tuple | set) else [given]
+                plain = (value for value in values if isinstance(value, str | int | float | os.PathLike))
+                words += (word for value in plain for word in (option.flag, str(value)))
+        return words

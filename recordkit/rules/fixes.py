@@ -121,11 +121,6 @@ def shift_labels(sample: Sample, shift: int) -> Sample:
     return replace(sample, label=shifted(sample.label), objects=objects, vector=vector)
 
 
-def as_pixels(sample: Sample) -> Sample:
-    """Take the boxes for pixels, unless they can be fractions."""
-    return replace(sample, in_pixels=any(max(thing.box) > 2 for thing in sample.objects or ()))
-
-
 def _lost_to_fixes(inspection: Inspection, defects: list[Defect], size: Size) -> list[Defect]:
     dropped = {defect.box for defect in defects if defect.action == "dropped"}
     return [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -11,9 +12,10 @@ from msgspec import Struct
 from recordkit.core.sample import Box, ClassKey, Defect, Object, Sample
 from recordkit.parallel import working_on
 from recordkit.rules.boxes.geometry import as_fractions, one_pixel
+from recordkit.rules.boxes.readings import reread
 from recordkit.rules.images.mask_view import MaskView, look_at_mask
 from recordkit.rules.images.picture import Picture, look_at
-from recordkit.rules.policy import Policy
+from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Batch, Record
 
 
@@ -54,6 +56,14 @@ def inspection_of(
         if not (0 <= box[0] < box[2] <= 1 and 0 <= box[1] < box[3] <= 1 and box[2] > tiny) and index not in unread
     ]
     return Inspection(record, sample, policy, picture, boxes, odd, list(sample.defects), mask)
+
+
+def as_meant(sample: Sample, policy: Policy, fixes: Fixes) -> Sample:
+    """The sample with its boxes read as the user has asked."""
+    if not (fixes.reading and sample.objects):
+        return sample
+    frame = look_at(sample, dataclasses.replace(policy, decode=False, near_duplicates=False)).frame
+    return reread(sample, fixes.reading, frame)
 
 
 def _unread(sample: Sample) -> Collection[int | None]:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from recordkit.core import limits
 from recordkit.layout.labelmap import LabelMap
+from recordkit.rules.boxes.readings import Reading
 from recordkit.rules.config.base import TrainerConfig
 from recordkit.rules.trainers.catalog import Trainer
 from recordkit.schemas.batch import Batch, Origin
@@ -88,6 +89,8 @@ class Fixes:
     quality: int | None = None
     """If it is set, every image is saved as a JPEG of this quality."""
     min_box_size: float | None = None
+    reading: Reading | None = None
+    """What the numbers of a box really are."""
     draw_masks: bool = False
     leave: frozenset[str] = frozenset()
     """Rules to do nothing about."""

@@ -14,7 +14,7 @@ _COUNT_NAMES = ("object/count", "object/num", "object/number", "objects/count", 
 
 
 def edit_features(features: Features, schema: Schema, change: Change) -> Features:
-    before, after, kept, normalize = change
+    before, after, kept = change.before, change.after, change.kept
     edited = dict(features)
 
     def put(role: str, values: list[Any]) -> None:
@@ -29,11 +29,10 @@ def edit_features(features: Features, schema: Schema, change: Change) -> Feature
                 edges = _edges(key, features, count)
                 values = [value for index in kept for value in feature.values[edges[index] : edges[index + 1]]]
                 edited[key] = Feature(feature.kind, values) if edges[-1] else feature
-        if normalize and after.width and after.height:
-            for role, side in (("keypoint_x", after.width), ("keypoint_y", after.height)):
-                points = edited.get(schema.keys.get(role, ""), Feature(None, [])).values
-                if any(value > 2 for value in points):
-                    put(role, [value / side for value in points])
+        points = [value for thing in after.objects for value in thing.keypoints or ()]
+        if points != [value for index in kept for value in (before.objects or [])[index].keypoints or ()]:
+            put("keypoint_x", points[0::3])
+            put("keypoint_y", points[1::3])
         boxes = [thing.box for thing in after.objects]
         for index, corner in enumerate(CORNERS):
             put(corner, [box[index] for box in boxes])

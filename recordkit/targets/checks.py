@@ -7,6 +7,7 @@ from dataclasses import replace
 from recordkit.core.errors import UsageError
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, MASKS
+from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.targets.target import Job
@@ -68,4 +69,4 @@ def checks_for(job: Job, origin: Origin) -> tuple[Policy, Fixes]:
     policy = replace(policy.for_origin(origin), first_label=classes.numbering.first_id, label_map=labels)
     fixes = Fixes(keep_empty=settings[KEEP_EMPTY], max_side=settings[MAX_SIDE], draw_masks=settings[MASKS])
     fixes = replace(fixes, short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
-    return policy, replace(fixes, min_box_size=settings[MIN_BOX_SIZE])
+    return policy, replace(fixes, min_box_size=settings[MIN_BOX_SIZE], reading=settings[BOX_READING])

@@ -23,6 +23,8 @@ class Counts(msgspec.Struct):
     """The objects that --min-box-size left out."""
     hints: dict[str, int] = {}
     """Evidence for the diagnoses."""
+    packed_boxes: bytearray = msgspec.field(default_factory=bytearray)
+    """More of it: what `misreading.AllBoxes` keeps."""
     examined: dict[str, int] = {}
     """How many records each rule examined, by the rule's name."""
     undecoded: dict[str, int] = {}

@@ -33,12 +33,12 @@ def is_unchanged(mended: Mended) -> bool:
     return (prepared is before or prepared == before) and mended.sample.image is before.image and not mended.was_changed
 
 
-def edited_payload(mended: Mended, normalize: bool = False) -> bytes:
+def edited_payload(mended: Mended) -> bytes:
     """The record with the changes made, and all that a sample does not show left as it is."""
     record = mended.record
     assert record.schema is not None
     features = record.features and record.features | _features_beyond_edit(mended, record.schema, record.features)
-    change = Change(record.sample, mended.sample, mended.positions, normalize)
+    change = Change(record.sample, mended.sample, mended.positions)
     return record.schema.edit(record.payload or b"", features, change)
 
 

@@ -7,13 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from recordkit.core.findings import Finding
-from recordkit.core.sample import Defect, Sample
-from recordkit.rules.boxes.coordinates import BoxInverted
-from recordkit.rules.boxes.geometry import describe_box
-from recordkit.rules.fixes import as_pixels, shift_labels
+from recordkit.core.sample import Sample
+from recordkit.rules.boxes.readings import Reading
+from recordkit.rules.fixes import shift_labels
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.schemas.batch import Origin
 
@@ -24,12 +21,12 @@ class Edits:
 
     label_shift: int = 0
     normalize_boxes: bool = False
-    swap_corners: bool = False
+    reading: Reading | None = None
+    """What --boxes, --normalize-boxes and --swap-corners come to."""
 
     def apply(self, sample: Sample) -> Sample:
-        sample = shift_labels(sample, self.label_shift) if self.label_shift else sample
-        sample = as_pixels(sample) if self.normalize_boxes and not sample.in_pixels else sample
-        return _with_corners_in_order(sample) if self.swap_corners and sample.objects else sample
+        """The reading is left to the fixes."""
+        return shift_labels(sample, self.label_shift) if self.label_shift else sample
 
 
 class RepairPlan(NamedTuple):
@@ -57,16 +54,3 @@ def moves_along(listed_ids: Collection[int], origin: Origin, edits: Edits) -> bo
     if edits.label_shift >= 0:
         return 0 in listed_ids
     return min(listed_ids, default=0) + edits.label_shift >= origin.first_label
-
-
-def _with_corners_in_order(sample: Sample) -> Sample:
-    """Each box that is turned the right way round leaves a defect behind, so that the report names it."""
-    objects, swaps = list(sample.objects or ()), []
-    for index, thing in enumerate(objects):
-        xmin, ymin, xmax, ymax = thing.box
-        if xmin > xmax or ymin > ymax:
-            (xmin, xmax), (ymin, ymax) = sorted((xmin, xmax)), sorted((ymin, ymax))
-            objects[index] = replace(thing, box=(xmin, ymin, xmax, ymax))
-            message = f"{describe_box(thing)} has its corners exchanged"
-            swaps.append(Defect(BoxInverted.name, message, index, "changed", "warning"))
-    return replace(sample, objects=objects, defects=(*sample.defects, *swaps)) if swaps else sample

@@ -97,7 +97,7 @@ def _payload_of(mended: Mended, result: Copied) -> bytes:
     ):
         return record.payload or b""
     result.edited += 1
-    return edited_payload(mended, prepared.in_pixels)
+    return edited_payload(mended)
 
 
 def _with_sound_keys(part: ByteRange) -> ByteRange:

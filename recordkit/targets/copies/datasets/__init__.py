@@ -79,7 +79,7 @@ class DatasetCopies(Target):
                 for some in batches(samples, SAMPLES_PER_PART):
                     own = {key: unwanted[key] for key in (sample.key or 0 for sample in some) if key in unwanted}
                     policy = repair_policy(plan.policy, origin, plan.edits)
-                    writer = DecisionWriter(policy, fixes, self.job.staging, len(pieces), plan.edits, own)
+                    writer = DecisionWriter(policy, fixes, self.job.staging, len(pieces), own)
                     pieces.append(Piece(SampleList(origin, some), writer))
         return pieces
 

@@ -150,13 +150,17 @@ def _fields(entry: dict[str, Any], thing: Object, index: int, decision: Decision
     xmin, ymin, xmax, ymax = decision.in_pixels(index) if index in decision.moved else thing.box
     if index in decision.moved or not (entry.get("bbox") and all(map(_is_number, entry["bbox"]))):
         changes["bbox"] = list(map(plain_number, (xmin, ymin, xmax - xmin, ymax - ymin)))
-    outline = entry.get("segmentation")
+    outline, meant = entry.get("segmentation"), decision.reread.get(index, thing)
+    if isinstance(meant.mask, Outline) and meant.mask != thing.mask:
+        changes["segmentation"] = outline = [list(map(plain_number, part)) for part in json.loads(meant.mask.json)]
+    if meant.keypoints and meant.keypoints != thing.keypoints:
+        changes["keypoints"] = list(map(plain_number, meant.keypoints))
     if isinstance(outline, list) and outline and not any(isinstance(value, list) for value in outline):
         changes["segmentation"] = [outline]
-    if thing.area is None or (index in decision.moved and not outline):
+    if meant.area is None or (index in decision.moved and not outline):
         changes["area"] = plain_number(_mask_area(outline, decision.size) or (xmax - xmin) * (ymax - ymin))
     elif not _is_number(entry["area"]):
-        changes["area"] = plain_number(thing.area)
+        changes["area"] = plain_number(meant.area)
     if entry.get("iscrowd") not in (0, 1):
         changes["iscrowd"] = int(thing.crowd)
     if thing.keypoints and "num_keypoints" not in entry:

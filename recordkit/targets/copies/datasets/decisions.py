@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from recordkit import storage
-from recordkit.core.sample import Box, ClassKey, Defect, Sample, Size
+from recordkit.core.sample import Box, ClassKey, Defect, Object, Size
 from recordkit.images.encode import reencode, without_orientation
 from recordkit.images.probe import ImageError
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.boxes.geometry import clip
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.schemas.batch import Record
-from recordkit.targets.copies.plan import Edits
 from recordkit.targets.target import Mended, Stream, Writer
 
 
@@ -27,8 +26,8 @@ class Decision(NamedTuple):
     """The positions of the objects that go."""
     moved: dict[int, Box]
     """The boxes that change, by position, as fractions of the size."""
-    was_in_pixels: bool
-    """Whether --normalize-boxes took its coordinates for pixels."""
+    reread: dict[int, Object]
+    """The objects that --boxes has changed, by position, in the unit of their file."""
     has_new_image: bool
     relabelled: dict[int, ClassKey]
     """The objects that get another class, by position."""
@@ -48,13 +47,8 @@ class DecisionWriter(Writer):
 
     staging: str
     piece: int
-    edits: Edits
     unwanted: dict[int, Defect]
     """The samples that only the whole dataset shows to be at fault, by their position."""
-
-    def prepare(self, sample: Sample) -> Sample:
-        """Class ids are shifted in the list of classes too, which is the editor's work."""
-        return replace(self.edits, label_shift=0).apply(sample)
 
     def refusal(self, record: Record) -> Defect | None:
         return self.unwanted.get(record.sample.key or 0)
@@ -75,13 +69,18 @@ class DecisionWriter(Writer):
             name = f"{self.piece}/{len(decisions)}"
             storage.write_bytes(storage.join(self.staging, name), image)
             old, new = read.class_keys(), prepared.class_keys()
+            stored, meant = read.objects or (), prepared.objects or ()
             kept = dict(zip(mended.positions, mended.fixed.kept, strict=True))
             decisions[read.key or 0] = Decision(
                 name,
                 mended.size,
                 frozenset(range(len(read.objects or ())) - kept.keys()),
                 _moved(mended),
-                prepared.in_pixels != read.in_pixels,
+                {
+                    position: meant[index]
+                    for position, index in kept.items()
+                    if meant[index].box != stored[position].box
+                },
                 image != read.image,
                 {position: new[index] for position, index in kept.items() if new[index] != old[position]},
             )
@@ -105,6 +104,6 @@ def _moved(mended: Mended) -> dict[int, Box]:
     width, height = mended.size if prepared.in_pixels else (1, 1)
     for position, index in zip(mended.positions, mended.fixed.kept, strict=True):
         xmin, ymin, xmax, ymax = box = (prepared.objects or [])[index].box
-        if index in clipped or box != (read.objects or [])[position].box or prepared.in_pixels != read.in_pixels:
+        if index in clipped or box != (read.objects or [])[position].box:
             moved[position] = clip((xmin / width, ymin / height, xmax / width, ymax / height))
     return moved

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import itertools
+import json
 from collections.abc import Iterable, Sequence
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
-from recordkit.core.sample import Sample
+from recordkit.core.sample import Outline, Sample
 from recordkit.sources.dataset import Dataset
-from recordkit.sources.values import number
 from recordkit.sources.yolo import description
 from recordkit.sources.yolo.rows import fields_of
 from recordkit.targets.copies.datasets.decisions import Decision
@@ -73,18 +73,16 @@ class YoloEditor(Editor):
     def _moved_row(self, line: str, sample: Sample, index: int, decision: Decision) -> str:
         """A polygon stays a polygon, and what follows a box, such as its keypoints, stays behind it."""
         label, *fields = fields_of(line)
-        units = decision.size if decision.was_in_pixels else (1, 1)
-        if (sample.objects or [])[index].mask is not None:
-            count = len(fields) // 2 * 2
-            points = (number(field, "a value") / units[place % 2] for place, field in enumerate(fields[:count]))
-            fields[:count] = (_decimal(min(max(value, 0), 1)) for value in points)
+        thing = decision.reread.get(index) or (sample.objects or [])[index]
+        if isinstance(thing.mask, Outline):
+            fields = [_decimal(min(max(value, 0), 1)) for value in json.loads(thing.mask.json)[0]]
         else:
             xmin, ymin, xmax, ymax = decision.moved[index]
             fields[:4] = map(_decimal, ((xmin + xmax) / 2, (ymin + ymax) / 2, xmax - xmin, ymax - ymin))
-            if (shape := self._config.keypoint_shape) and decision.was_in_pixels:
-                for place in range(min(len(fields) - 4, shape[0] * shape[1])):
-                    if (axis := place % shape[1]) < 2:
-                        fields[4 + place] = _decimal(number(fields[4 + place], "a value") / units[axis])
+            old, step = (sample.objects or [])[index].keypoints or (), (self._config.keypoint_shape or (0, 0))[1]
+            for place, value in enumerate(thing.keypoints or ()):
+                if value != old[place]:
+                    fields[4 + place // 3 * step + place % 3] = _decimal(value)
         return " ".join([label, *fields])
 
 

@@ -1,0 +1,250 @@
+"""Finding the reading under which a dataset's boxes fit their images, by trying each on all of them."""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from recordkit.core.findings import TemporaryBytes
+from recordkit.core.report import Diagnosis
+from recordkit.core.text import plural
+from recordkit.rules.boxes.readings import EXCHANGED, LAYOUTS, NAMED, NOTATIONS, UNITS, Boxes, Floats, Reading
+from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.rule import Evidence
+
+UNCLEAR = "boxes-unclear"
+_MISREAD = "boxes-misread"
+_AS_READ = Reading()
+_BY_THEMSELVES = (NAMED["pixels-for-fractions"], NAMED["fractions-for-pixels"])
+"""These leave sound images alone, so they are worth naming however few boxes they mend."""
+
+_SLOPPY = 0.02  # Hand-drawn boxes overshoot the border by about this much, with no mistake behind it.
+_FULLER = 1.5  # How much more of the images one reading must cover than another, for that to decide.
+_SIZES = struct.Struct("2q")
+_CHUNK_BOXES = 1 << 16
+_IN_PIXELS = len(NOTATIONS)
+
+
+class Mistake(NamedTuple):
+    diagnosis: Diagnosis
+    reading: Reading | None
+    """The one that undoes it, if that is certain."""
+    boxes: int
+    """How many boxes it has made wrong, those that happen to fit their image too."""
+
+
+def pack_boxes(records: Iterable[Inspection]) -> bytes:
+    """The boxes whose image has a known size, in 17 bytes each."""
+    images, corners, kinds = array("q"), array("f"), bytearray()
+    for record in records:
+        picture, sample = record.picture, record.sample
+        if record.boxes and picture.frame and (picture.is_usable or not picture.info):
+            images.extend((len(record.boxes), *picture.frame))
+            corners.fromlist(list(itertools.chain.from_iterable(record.boxes)))
+            unit = _IN_PIXELS * sample.in_pixels
+            kinds.extend([NOTATIONS.index(thing.notation) + unit for thing in sample.objects or ()])
+    return b"".join([_SIZES.pack(len(images) // 3, len(kinds)), images, corners, kinds]) if kinds else b""
+
+
+class AllBoxes(Evidence):
+    """Every box of a job, in a temporary file. It is read only if some box is faulty."""
+
+    def __init__(self) -> None:
+        self.packed = TemporaryBytes()
+
+    def observe(self, batch: InspectedBatch) -> None:
+        if batch.origin.task == "detection":
+            self.packed.append(pack_boxes(batch.records))
+
+    def merge(self, other: AllBoxes, part: int, first_record: int) -> None:
+        self.packed.append(other.packed.read(0, other.packed.size))
+
+    def chunks(self) -> Iterator[Boxes]:
+        place = 0
+        while place < self.packed.size:
+            images, corners, kinds = bytearray(), bytearray(), bytearray()
+            while place < self.packed.size and len(kinds) < _CHUNK_BOXES:
+                image_count, count = _SIZES.unpack(self.packed.read(place, _SIZES.size))
+                place += _SIZES.size
+                for column, size in ((images, 24 * image_count), (corners, 16 * count), (kinds, count)):
+                    column += self.packed.read(place, size)
+                    place += size
+            rows, kind = np.frombuffer(images, np.int64).reshape(-1, 3), np.frombuffer(kinds, np.uint8)
+            yield Boxes(
+                np.frombuffer(corners, np.float32).reshape(-1, 4).T.astype(float, order="C"),
+                np.repeat(rows[:, 1:].T, rows[:, 0], axis=1).astype(float),
+                kind % _IN_PIXELS,
+                kind >= _IN_PIXELS,
+                rows[:, 0].cumsum() - rows[:, 0],
+            )
+
+
+@dataclass
+class _Trial:
+    """How the boxes fare under one reading."""
+
+    reading: Reading
+    boxes: int = 0
+    bad: int = 0
+    bad_images: int = 0
+    changed: int = 0
+    """How many boxes it moves. `near` counts those of them that then lie roughly inside their image."""
+    near: int = 0
+    mended: int = 0
+    """The boxes that were bad, in the images all of whose boxes it makes sound."""
+    right: float = 0.0
+    """How far the sound boxes reach to the right, and `bottom` how far down."""
+    bottom: float = 0.0
+    changes: float = 0.0
+    """How many things it takes the file to have got wrong."""
+
+    @property
+    def fill(self) -> float:
+        return min(self.right, 1) * min(self.bottom, 1)
+
+    def add(self, boxes: Boxes, was_bad: np.ndarray) -> None:
+        corners = self.reading.corners(boxes)
+        is_bad = _are_bad(corners, boxes, _SLOPPY)
+        is_changed = (np.abs(corners - boxes.corners) > 1e-6).any(axis=0)
+        # No reading makes sense of a box by shrinking it into the first few pixels.
+        is_lost = is_changed & (corners[2:] * boxes.frame < 3).all(axis=0)
+        is_bad |= is_lost
+        self.boxes += len(is_bad)
+        self.bad += int(is_bad.sum())
+        self.bad_images += int(np.logical_or.reduceat(is_bad, boxes.starts).sum())
+        self.changed += int(is_changed.sum())
+        self.near += int((was_bad & is_changed & ~is_lost & ~_are_bad(corners, boxes, 0.1)).sum())
+        self.mended += int((was_bad & ~boxes.over_image(np.logical_or, is_bad)).sum())
+        reach = np.nan_to_num(corners[2:, ~is_bad if self.reading != _AS_READ else slice(None)]).max(axis=1, initial=0)
+        self.right, self.bottom = max(self.right, reach[0]), max(self.bottom, reach[1])
+        self.changes = max(self.changes, _changes(self.reading, boxes))
+
+
+def _are_bad(corners: Floats, boxes: Boxes, slack: float) -> np.ndarray:
+    """A box without an area, or that is not finite, speaks neither for a reading nor against it."""
+    low, high, pixel = corners[:2], corners[2:], 1 / boxes.frame
+    is_outside = np.maximum(-low, high - 1) > np.maximum(slack, 1.001 * pixel)
+    is_speck = ((low < high) & (high < 1.001 * pixel)).all(axis=0) & (high - low < 0.999 * pixel).any(axis=0)
+    is_speck &= boxes.frame.min(axis=0) >= 16
+    return np.asarray((((low > high + 1e-7) | is_outside).any(axis=0) | is_speck) & np.isfinite(corners).all(axis=0))
+
+
+def _changes(reading: Reading, boxes: Boxes) -> float:
+    changes = float(bool(reading.unit))
+    if reading.unit == "percent" and boxes.in_pixels.all():
+        changes += 1  # It fits whatever overshoots an image of under 100 pixels.
+    if reading.unit == EXCHANGED and boxes.in_pixels.all():
+        # In pixels this fits just where exchanging x and y does, and that would keep whole numbers whole.
+        pixels = np.nan_to_num(boxes.corners[:2]) * boxes.frame
+        changes += bool(np.abs(pixels - pixels.round()).max() < 0.01)
+    if layout := LAYOUTS.get(reading.layout):
+        changes += not (boxes.notation == layout.notation).any() and not _are_outlines(boxes)
+        changes += {"0123": 0, "1032": 1, "0213": 1}.get(layout.order, 2)
+    return changes
+
+
+def _are_outlines(boxes: Boxes) -> bool:
+    return bool((boxes.notation == NOTATIONS.index("outline")).all())
+
+
+def _try(readings: Iterable[Reading], every: AllBoxes) -> list[_Trial]:
+    trials = list(map(_Trial, readings))
+    with np.errstate(all="ignore"):
+        for boxes in every.chunks():
+            was_bad = _are_bad(boxes.corners, boxes, _SLOPPY)
+            for trial in trials:
+                trial.add(boxes, was_bad)
+    return trials
+
+
+def find_mistake(every: AllBoxes) -> Mistake | None:
+    (as_read,) = _try([_AS_READ], every)
+    bad, total = as_read.bad, as_read.boxes
+    if not bad:
+        return None
+    first = next(every.chunks())
+    are_some = bad >= max(min(2, total), 0.05 * total)
+    are_many = are_some and (5 * bad >= total or as_read.bad_images >= 5)
+    trials = _try(_candidates(first) if are_many else [*_BY_THEMSELVES, NAMED[EXCHANGED]], every)
+    fitting = [
+        trial
+        for trial in trials
+        if trial.bad <= min(0.2 * bad, 0.1 * total) and max(trial.right, trial.bottom) > 0.25
+        # Exchanged sides may push few boxes over one border, but they also leave a strip along the other empty.
+        if are_many or (trial.reading.unit == EXCHANGED and (are_some or trial.fill > max(0.8, 1.15 * as_read.fill)))
+        # One box fits some reading by chance, unless it is in quite another unit.
+        if bad > 1 or total > 9 or trial.reading in _BY_THEMSELVES
+    ]
+    best = _best([trial for trial in fitting if not trial.reading.sorts_corners], total)
+    faulty = f"{bad:,} of {plural(total, 'box')} do not fit their image"
+    if len(best) > 1:
+        choices = " or ".join(f"--boxes {trial.reading}" for trial in best)
+        message = (
+            f"{faulty}, and the numbers do not tell which reading is right. Convert with {choices}, and look at "
+            "each result with `recordkit show -o`."
+        )
+        return Mistake(Diagnosis(UNCLEAR, message), None, total)
+    if best := best or [t for t in trials if t.reading in _BY_THEMSELVES and t.near and 2 * t.near >= t.changed]:
+        (name, words), count = _describe(best[0].reading, first), best[0].changed
+        hidden = f", though only {bad:,} show it" if bad < count else ""
+        message = f"{count:,} of {plural(total, 'box')} look like {words}{hidden}."
+        return Mistake(Diagnosis(name, message), best[0].reading, count)
+    if not are_many or bad < 5:
+        return None
+    if partly := [t for t in trials if t.mended >= 0.9 * bad and t.changes < 2 and not t.reading.sorts_corners]:
+        name, words = _describe(partly[0].reading, first)
+        message = (
+            f"{faulty}, and look like {words}. Other boxes do not fit that reading, so data of two kinds may have "
+            f"been mixed. Convert the faulty part by itself, with --boxes {partly[0].reading}."
+        )
+        return Mistake(Diagnosis(name, message), None, bad)
+    if fitting:
+        message = f"{bad:,} of {plural(total, 'box')} look as if they were drawn from another corner."
+        return Mistake(Diagnosis("corners-exchanged", message), fitting[0].reading, bad)
+    message = (
+        f"{faulty}, and no other reading of their numbers does. The images may have been resized, cut or turned "
+        "since they were labelled. Look at them with `recordkit show -o` before you let a conversion clip the boxes."
+    )
+    return Mistake(Diagnosis(UNCLEAR, message), None, 0) if 4 * bad >= total else None
+
+
+def _candidates(boxes: Boxes) -> list[Reading]:
+    is_own = {name: (boxes.notation == layout.notation).all() for name, layout in LAYOUTS.items()}
+    others = [name for name, layout in LAYOUTS.items() if not (is_own[name] and layout.order == "0123")]
+    layouts = ["", *(["yxyx"] if _are_outlines(boxes) else others)]
+    readings = [Reading(layout, unit) for layout in layouts for unit in ("", *UNITS)]
+    return [*readings[1:], NAMED["corners-exchanged"]]
+
+
+def _best(fitting: Sequence[_Trial], total: int) -> list[_Trial]:
+    """Of several readings that fit, those that change least and fill the images."""
+
+    def fullest(rivals: Sequence[_Trial]) -> list[_Trial]:
+        fills = [trial.fill / 3**trial.changes for trial in rivals]  # Only a far better fill justifies a change.
+        return [trial for trial, fill in zip(rivals, fills, strict=True) if _FULLER * fill >= max(fills)]
+
+    def cost(trial: _Trial) -> float:
+        """A further change has to mend more boxes than chance would."""
+        return trial.bad + trial.changes * max(1.5, 0.02 * total)
+
+    layouts = dict.fromkeys(trial.reading.layout for trial in fitting)
+    trials = [t for layout in layouts for t in fullest([t for t in fitting if t.reading.layout == layout])]
+    return fullest([trial for trial in trials if cost(trial) <= min(map(cost, trials)) + total // 500])
+
+
+def _describe(reading: Reading, boxes: Boxes) -> tuple[str, str]:
+    """The name of the diagnosis, and what the boxes look like."""
+    own = int(boxes.notation[0])
+    name = next((name for name, named in NAMED.items() if named == reading), _MISREAD)
+    if not reading.layout:
+        return name, UNITS[reading.unit]
+    taken_for = next((layout.words for layout in LAYOUTS.values() if layout.notation == own), "points of x, y")
+    unit = f", and like {UNITS[reading.unit]}" if reading.unit else ""
+    is_misnamed = name == "size-as-corners" and NOTATIONS[own] != "corners"
+    return _MISREAD if is_misnamed else name, f"{LAYOUTS[reading.layout].words} that were read as {taken_for}{unit}"

@@ -1,0 +1,16 @@
+"""Following a printed command, in this process."""
+
+import shlex
+
+import typer
+
+from recordkit.cli.commands import build_app
+
+
+def follow(command, *more):
+    """The exit status."""
+    program, *words = shlex.split(command)
+    assert program == "recordkit"
+    return typer.main.get_command(build_app(words)).main(
+        [*words, *map(str, more), "--jobs", "1"], standalone_mode=False
+    )
