@@ -39,7 +39,7 @@ def is_an_example(shown: ShownRecord) -> bool:
 def in_order(inputs: Inputs, test: Test | None = None) -> Iterator[Deferred]:
     """Every record that passes the test, damaged ones too."""
     for part in inputs.byte_ranges(whole_files=True):
-        yield from (fetch for fetch in _records_of(part, inputs) if test is None or test(fetch()))
+        yield from (fetch for fetch in records_of(part, inputs) if test is None or test(fetch()))
     for whole in inputs.sample_lists():
         names = inputs.names_of(whole.origin)
         for row, sample in enumerate(whole.samples):
@@ -91,7 +91,7 @@ def at_places(inputs: Inputs, places: Iterable[Location]) -> Iterator[tuple[Loca
     for part in inputs.byte_ranges(whole_files=True):
         path = valid_unicode(part.file.path)
         offsets = sorted(at for own, at in wanted if own == path and isinstance(at, int))
-        for fetch in _records_of(fetched(part, offsets), inputs):
+        for fetch in records_of(fetched(part, offsets), inputs):
             yield from ((place, fetch()._replace(place=place)) for place in wanted[path, fetch().place.offset])
     for whole in inputs.sample_lists():
         for row, own in enumerate(map(as_reported, map(location, whole.samples))):
@@ -112,12 +112,12 @@ def _rows(inputs: Inputs) -> Iterator[tuple[Listed, int]]:
 
 
 def _row_of(part: SampleList | FileRows, row: int, inputs: Inputs) -> ShownRecord:
-    for fetch in _records_of(part.take([row]), inputs):
+    for fetch in records_of(part.take([row]), inputs):
         return fetch()
     raise UsageError(f"the index of {part.origin.path} points past its end; `recordkit index --overwrite` rebuilds it")
 
 
-def _records_of(part: Part, inputs: Inputs) -> Iterator[Deferred]:
+def records_of(part: Part, inputs: Inputs) -> Iterator[Deferred]:
     for batch in Reader(part):
         decoded = functools.cache(functools.partial(_shown, batch, inputs))
         count = len(batch.offsets) + len(batch.damage) if batch.origin.file else len(batch)

@@ -33,6 +33,7 @@ class Details(NamedTuple):
     """The position of its class in the index's `keys`, or NO_KEY."""
     boxes: NDArray[np.float32]
     """Its corners, as fractions of the size."""
+    has_masks: bool
 
 
 @dataclass
@@ -45,6 +46,7 @@ class DetailsOfPart:
     box_rows: array[int] = field(default_factory=lambda: array("i"))
     box_keys: array[int] = field(default_factory=lambda: array("i"))
     boxes: array[float] = field(default_factory=lambda: array("f"))
+    has_masks: bool = False
 
     def add(self, sample: Sample | None, keys: dict[Any, int]) -> None:
         """`keys` numbers the classes of the part."""
@@ -53,7 +55,10 @@ class DetailsOfPart:
             self.names += valid_unicode(sample.name).replace("\n", " ").encode()
         self.names += b"\n"
         self.sizes.extend((min(frame[0], _LARGEST_SIDE), min(frame[1], _LARGEST_SIDE)) if frame else (0, 0))
+        if sample and sample.class_mask:
+            self.has_masks = True
         if sample and sample.objects:
+            self.has_masks = self.has_masks or any(thing.mask for thing in sample.objects)
             self.box_rows.fromlist([row] * len(sample.objects))
             self.box_keys.fromlist([keys.get(key, NO_KEY) for key in sample.class_keys()])
             self.boxes.fromlist([value for box in as_fractions(sample, frame) for value in box])
@@ -83,4 +88,5 @@ def join_details(parts: Sequence[DetailsOfPart], key_numbers: NDArray[np.int32])
         joined("box_rows", np.int32) + starts.repeat([len(part.box_rows) for part in parts]),
         key_numbers[joined("box_keys", np.int32)],
         joined("boxes", np.float32).reshape(-1, 4),
+        any(part.has_masks for part in parts),
     )
