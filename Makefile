@@ -32,11 +32,12 @@ test-tfds: .venv/test/ready
 test-vision: .venv/vision/ready
 	.venv/vision/bin/python -m pytest tests/vision $(ARGS)
 
-lint: .venv/test/ready
+lint: .venv/test/ready node_modules/.package-lock.json
 	$(TEST)/ruff check .
 	$(TEST)/ruff format --check .
 	$(TEST)/mypy
 	$(TEST)/lint-imports
+	npm run --silent lint
 
 bench: .venv/test/ready .venv/judges
 	@test -n "$(COCO)" || { echo "usage: make bench COCO=FOLDER [ARGS='--only audit']"; exit 2; }
@@ -59,7 +60,7 @@ check-install:
 	$(PYTHON) -m scripts.check_install $(ARGS)
 
 clean:
-	rm -rf .venv .bench .fuzz demo-output
+	rm -rf .venv node_modules .bench .fuzz demo-output
 
 .venv/run/ready: pyproject.toml
 	$(PYTHON) -m venv .venv/run
@@ -77,6 +78,10 @@ clean:
 	$(PYTHON) -m venv .venv/vision
 	.venv/vision/bin/pip install --quiet --editable . --requirement tests/vision/requirements.txt
 	touch $@
+
+# Only for checking the viewer's page, which is shipped as it is written.
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
 
 .venv/judges: scripts/install_judges.sh
 	sh scripts/install_judges.sh
