@@ -1,0 +1,1 @@
+"""`recordkit view`: a server on loopback, and the page in `page/` that browses a dataset through it."""
