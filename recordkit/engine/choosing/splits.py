@@ -80,6 +80,8 @@ def set_aside(
         free = order[sides[order] == 0][:: -1 if split == "test" else 1]
         wanted = max(1, round(fraction * int(is_likely.sum())))
         sides[free[sizes[free].cumsum() - sizes[free] < wanted]] = side
+    if not sizes[sides == 0].any():  # Only examples that will be refused are left in train.
+        sides[order[sizes[order] > 0][-1:]] = 0
     return sides[groups]
 
 
