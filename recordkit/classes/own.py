@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recordkit import storage
 from recordkit.core.sample import ClassKey, Defect
@@ -12,6 +12,7 @@ from recordkit.core.text import quoted
 from recordkit.images.class_masks import IGNORED, MaskContents
 from recordkit.images.index_table import IndexTable, colour_as_text
 from recordkit.images.probe import ImageError
+from recordkit.layout import inventory
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.dataset.membership import dataset_of
 from recordkit.rules.labels.counts import counts_from_zero
@@ -32,6 +33,7 @@ class InputClasses:
     stated: LabelMap = field(default_factory=LabelMap)
     """The list of classes beside record files, which may say more than their names."""
     is_dataset: bool = False
+    is_our_output: bool = False
     may_stand_apart: bool = False
     """Whether its ids, if they have no names, mean nothing in other inputs."""
     splits: frozenset[str | None] = frozenset()
@@ -60,6 +62,8 @@ class InputClasses:
         """What a mask's values mean shows only in all the masks together."""
         colours = {c.colour: c.id for c in self.categories if c.colour is not None and c.id is not None}
         self.masks = IndexTable.of(masks, colours)
+        if self.is_our_output and self.categories and all(category.id != 1 for category in self.categories):
+            self.masks = replace(self.masks, is_binary=False)  # Its 255 is where a class was left out.
         if not self.categories:
             # A colour's number depends on the other colours. As a name, it means the same in another dataset.
             numbered = sorted((label, colour) for colour, label in self.masks.by_colour.items())
@@ -162,6 +166,7 @@ def classes_of_inputs(inputs: Inputs) -> dict[str, InputClasses]:
                 0 if 0 in names else origin.first_label,
                 [Category(label, name, stated.keypoints.get(label, ())) for label, name in names.items()],
                 stated,
+                is_our_output=origin.listed is not None,
                 may_stand_apart=file.is_recordio,
                 splits=frozenset([origin.split]),
                 dataset=dataset_of(origin),
@@ -174,6 +179,7 @@ def classes_of_inputs(inputs: Inputs) -> dict[str, InputClasses]:
             1 - dataset.shift,
             list(dataset.categories),
             is_dataset=True,
+            is_our_output=dataset.task == "segmentation" and inventory.read(dataset.path).dataset is not None,
             may_stand_apart=dataset.task != "segmentation",
             splits=frozenset(dataset.origin(name).split for name in dataset.splits),
         )

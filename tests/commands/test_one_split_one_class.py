@@ -276,3 +276,11 @@ def test_a_pack_of_backgrounds_alone_is_written(tmp_path, out):
     run(source, out, to="rec", classes="cat", keep_empty=True)
     assert Example(5, "val", ()) in list(readers.rec(out, "detection"))
     assert audit(out, ignore="no-boxes", jobs=1).details["schemas"] == ["recordio-detection"]
+
+
+@pytest.mark.parametrize("to", ["tfrecord", "voc", "folders"])
+def test_masks_of_one_class_and_ignored_pixels_are_not_read_back_as_black_and_white(tmp_path, out, to):
+    truth = labelled(["road", "car"], task="segmentation")
+    run(forms.masks(tmp_path / "in", truth), tmp_path / "one", to=to, classes="road")
+    run(tmp_path / "one", out)
+    assert {name for example in readers.tfrecord(out, "segmentation") for name in example.label} == {"road", None}
