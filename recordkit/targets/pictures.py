@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -20,8 +20,9 @@ from recordkit.schemas.batch import Origin
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS
 from recordkit.schemas.schema import Schema
-from recordkit.typed.description import TypedFeature
-from recordkit.typed.pixels import decode_image
+
+if TYPE_CHECKING:
+    from recordkit.typed.description import TypedFeature
 
 # Most datasets state a mask as a plain image.
 _NAME_OF_MASK = re.compile(r"mask|seg|label|annotation|depth|instance|semantic|panoptic|class", re.IGNORECASE)
@@ -65,8 +66,7 @@ def divide_work(fixes: Fixes, origin: Origin) -> tuple[Fixes, Scaler | None]:
     return fixes, Scaler(tuple(further), asked) if further and is_asked else None
 
 
-@dataclass(frozen=True)
-class Scaler:
+class Scaler(NamedTuple):
     """Does what --max-side, --short-side and --quality ask, for the features that the fixes do not reach."""
 
     features: tuple[TypedFeature, ...]
@@ -89,6 +89,8 @@ class Scaler:
         return example.serialize(record | changed) if changed else payload
 
     def _scaled_image(self, feature: TypedFeature, data: bytes) -> bytes:
+        from recordkit.typed.pixels import decode_image
+
         info = probe(data)
         size, has_alpha = scaled_size(info.size, self.fixes), "alpha" in info.color or feature.shape[2] in (2, 4)
         if not (is_mask(feature) or has_alpha):

@@ -95,8 +95,12 @@ class SeriesPlanner:
         return [shards[number] for number in sorted(shards)]
 
     @property
+    def is_shuffled(self) -> bool:
+        return self.job.settings[SHUFFLE] is not False
+
+    @property
     def _seed(self) -> int | None:
-        return None if self.job.settings[SHUFFLE] is False else self.job.settings[SEED]
+        return self.job.settings[SEED] if self.is_shuffled else None
 
     def _deal(self, whole: SampleList, ids: Numbers, series: Series) -> None:
         job, series.shards = self.job, []
