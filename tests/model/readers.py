@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import re
 import struct
 from xml.etree import ElementTree
@@ -57,6 +58,28 @@ def _objects_of_example(record, names):
     points = [(text.decode(), *_pixels(place)) for text, *place in zip(*columns, strict=True)]
     for place, (label, box) in enumerate(zip(labels, shards.boxes_of(record) if labels else [], strict=True)):
         yield Thing(names[label], _pixels(box), tuple(sorted(points[3 * place : 3 * place + 3])))
+
+
+def tfds(folder, task):
+    """As TFDS finds and counts the records. That it decodes such ones is tested in tests/tfds, since it is slow."""
+    key = {"detection": "objects-label", "classification": "label", "segmentation": "segmentation_mask"}[task]
+    names = (folder / f"{key}.labels.txt").read_text().splitlines()
+    assert len(set(names)) == len(names) and f'"numClasses": "{len(names)}"' in (folder / "features.json").read_text()
+    for split in json.loads((folder / "dataset_info.json").read_text())["splits"]:
+        for number, length in enumerate(lengths := split["shardLengths"]):
+            name = split["filepathTemplate"].format(
+                SHARD_X_OF_Y=f"{number:05}-of-{len(lengths):05}", FILEFORMAT="tfrecord"
+            )
+            payloads = shards.payloads(folder / name)
+            assert len(payloads) == int(length)
+            for record in map(shards.parsed, payloads):
+                if task == "detection":
+                    boxes = np.reshape(record.get("objects/bbox", []), (-1, 4))[:, [1, 0, 3, 2]].tolist()
+                    pairs = zip(record.get("objects/label", []), boxes, strict=True)
+                    label = _things(Thing(names[label], _pixels(box)) for label, box in pairs)
+                else:
+                    label = _bands(record[key][0], names) if task == "segmentation" else names[record[key][0]]
+                yield Example(number_of(record["image"][0]), split["name"], label)
 
 
 def rec(folder, task):
@@ -134,7 +157,7 @@ def folders(folder, task):
 
 
 READERS = {
-    "detection": [tfrecord, rec, coco, voc, yolo],
-    "classification": [tfrecord, rec, folders],
-    "segmentation": [tfrecord, voc, folders],
+    "detection": [tfrecord, tfds, rec, coco, voc, yolo],
+    "classification": [tfrecord, tfds, rec, folders],
+    "segmentation": [tfrecord, tfds, voc, folders],
 }

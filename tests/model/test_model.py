@@ -39,7 +39,7 @@ def some_options(chance, task, classes, splits, target):
         real = list(dict.fromkeys(options["rename"].get(name, name) for name in real))
     if len(real) > 1 and (flag := chance.choice([None, None, "classes", "exclude_classes"])):
         options[flag] = chance.sample(real, chance.randint(1, len(real) - 1))
-    if target in ("tfrecord", "rec", "coco", "yolo") and chance.random() < 0.25:
+    if target in ("tfrecord", "tfds", "rec", "coco", "yolo") and chance.random() < 0.25:
         options["label_map"] = chance.sample([*real, "unused"], len(real) + 1)
     if chance.random() < 0.15:
         options["limit"] = 3
@@ -122,8 +122,8 @@ def test_case(seed, tmp_path):
     written = convert_and_compare(truths, paths, tmp_path / "out", reader, options)
 
     if chance.random() < 0.3:
-        convert_and_compare(truths, paths, tmp_path / "again", reader, options)
-        assert snapshot(tmp_path / "again") == snapshot(tmp_path / "out")
+        convert_and_compare(truths, paths, tmp_path / "again/out", reader, options)
+        assert snapshot(tmp_path / "again/out") == snapshot(tmp_path / "out")
 
     if (
         "test" not in splits and "test_fraction" not in options and chance.random() < 0.4
@@ -136,4 +136,5 @@ def test_case(seed, tmp_path):
         last = chance.choice([own for own in READERS[task] if not with_points or own.__name__ in ("coco", "tfrecord")])
         print("on to", last.__name__)
         recordkit.convert(tmp_path / "out", tmp_path / "last", to=last.__name__, keep_empty=True, jobs=1, **always)
+        last = reader if (reader.__name__, last.__name__) == ("tfds", "tfrecord") else last  # Shards keep their keys.
         assert Counter(last(tmp_path / "last", task)) == Counter(written)

@@ -68,6 +68,7 @@ def shards(folder, size):
 # The start of each call, how to make its input, and how many steps lie between two kills.
 JOBS = {
     "tfrecord": ("convert({0!r}, out, shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
+    "tfds": ("convert({0!r}, out, to='tfds', shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 2),
     "rec": ("convert({!r}, out, to='rec'", labelled, 2),
     "pack": ("pack({!r}, out + '/train.rec'", labelled, 1),
     "coco": ("convert({!r}, out, to='coco'", coco, 3),
