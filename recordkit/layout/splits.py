@@ -58,7 +58,7 @@ def splits_of_files(
         if name or roles[folder] <= {split_in(of_folder(folder) or "")}:
             splits[path] = name or of_folder(folder) or by_folder.get(path)
         else:
-            splits[path] = (_series_name(path) or None) if "train" in roles[folder] else None
+            splits[path] = (_without_suffix(naming.series_of(path)) or None) if "train" in roles[folder] else None
     return splits
 
 
@@ -69,9 +69,9 @@ def splits_of_records(
 
     `stated` has the splits that a description gives to some of the files. It counts for more than their names.
     """
-    series = {path: _series_name(path) for path in paths}
+    series = {path: _without_suffix(name) for path, name in naming.series_among(paths).items()}
     told = {
-        path: split_in(storage.name(path)) or (name if TRAIN_AND_VAL in name.lower() else None)
+        path: split_in(storage.name(path)) or split_in(name) or (name if TRAIN_AND_VAL in name.lower() else None)
         for path, name in series.items()
     }
     told |= {path: _SPLIT_OF_WORD.get(split.lower(), split) for path, split in stated.items()}
@@ -89,9 +89,9 @@ def splits_of_records(
     return splits
 
 
-def _series_name(path: str) -> str:
+def _without_suffix(series: str) -> str:
     """TFDS has the suffix before the shard's number."""
-    return storage.name(naming.series_of(path)).removesuffix(".tfrecord").removesuffix(".record")
+    return storage.name(series).removesuffix(".tfrecord").removesuffix(".record")
 
 
 def _whole_name(folder: str) -> str | None:
