@@ -11,6 +11,7 @@ from recordkit.containers import compression as compressions
 from recordkit.containers import recordio, tfrecord
 from recordkit.containers.compression import Compression
 from recordkit.containers.names import is_record_name
+from recordkit.containers.tfrecord import example
 from recordkit.containers.window import Scanned, Window
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.images.content import describe
@@ -19,6 +20,10 @@ Format = Literal["tfrecord", "recordio"]
 
 PEEK_BLOCK = 1 << 18
 """For looking at a few records; a scan of remote data reads far larger blocks."""
+ARRAY_RECORD = "an ArrayRecord file, which recordkit does not read"
+
+_ARRAY_RECORD_START = bytes.fromhex("83af70d10d884a3f")
+_LARGEST_BARE_EXAMPLE = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ class RecordFile:
     @property
     def is_recordio(self) -> bool:
         return self.format == "recordio"
+
+    @property
+    def is_array_record(self) -> bool:
+        return self.defect is not None and self.defect.message.endswith(ARRAY_RECORD)
 
     def window(self, block: int | None = None) -> Window:
         return Window(storage.RangeReader(self.stored), self.compression, block)
@@ -79,7 +88,9 @@ def sniff(stored: StoredFile) -> RecordFile:
             compression = None
     if not head:
         return RecordFile(stored, by_name, compression, Defect("empty-file", "the file holds no record"))
-    description = describe(head)
+    description = ARRAY_RECORD if head.startswith(_ARRAY_RECORD_START) else describe(head)
+    if description is None and head[0] in b"\n\x12" and not compression and stored.size <= _LARGEST_BARE_EXAMPLE:
+        description = _as_bare_example(reader.read(0, stored.size))
     if description is None and is_record_name(stored.path):
         # Perhaps only its start is damaged.
         file = RecordFile(stored, "tfrecord" if compression else by_name, compression)
@@ -90,6 +101,16 @@ def sniff(stored: StoredFile) -> RecordFile:
     if description is None:
         description = "all zeros at its start" if not any(head) else f"of an unknown kind, starting {head[:8].hex(' ')}"
     return _unusable(stored, by_name, f"{compression} data that is {description}" if compression else description)
+
+
+def _as_bare_example(data: bytes) -> str | None:
+    try:
+        features = example.parse(data)
+    except ValueError:
+        return None
+    name = "SequenceExample" if any(feature.kind == "sequence" for feature in features.values()) else "Example"
+    advice = "write its bytes as a record, with tf.io.TFRecordWriter"
+    return f"one bare tf.train.{name}, without the framing of a TFRecord file; {advice}" if any(features) else None
 
 
 def _unusable(stored: StoredFile, by_name: Format, description: str) -> RecordFile:

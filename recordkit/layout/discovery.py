@@ -23,6 +23,7 @@ _SIDE_SUFFIXES = IMAGE_SUFFIXES | set(
 )
 _SIDE_NAME = re.compile(r"(?i)property|readme.*|licen[sc]e.*|_SUCCESS")
 _MOST_MISSING_NAMED = 100_000
+ARRAY_RECORDS = "as ArrayRecord files, which recordkit does not read"
 
 
 @dataclass
@@ -75,9 +76,11 @@ def discover(
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         sniffed = list(map_files(sniff, fresh))
         files = [file for file in sniffed if named or _belongs(file)]
-        if files and not named:
+        if not named:
             for file in sniffed:
-                if not _belongs(file) and not _SIDE_NAME.fullmatch(storage.name(file.path)):
+                if file.is_array_record:
+                    found.passed_over[file.path] = ARRAY_RECORDS
+                elif files and not _belongs(file) and not _SIDE_NAME.fullmatch(storage.name(file.path)):
                     found.passed_over[file.path] = "as neither a record file nor named like one"
         found.files += files
         if whole or as_whole_series:
@@ -184,7 +187,8 @@ def _belongs(file: RecordFile) -> bool:
 
     A link that leads nowhere may have led to a folder of shards, so it is at fault whatever its name.
     """
-    return file.defect is None or file.stored.stamp == storage.DANGLING or is_record_name(file.path)
+    is_named_so = is_record_name(file.path) and not file.is_array_record
+    return file.defect is None or file.stored.stamp == storage.DANGLING or is_named_so
 
 
 def _read_side_files(folder: str, record_names: list[str], found: Found, whole: bool) -> None:

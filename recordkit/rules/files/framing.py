@@ -55,7 +55,7 @@ class NotARecordFile(FileRule):
     family = "files"
     finds = "A file that is named or given as a shard but is something else, such as a Git LFS pointer or an HTML page."
     symptom = "The first read fails."
-    fix = "Fetch the real file, or keep this one out of the file pattern."
+    fix = "The message says what it is. Put a shard in its place, or keep it out of the file pattern."
     errors = ("DataLossError: corrupted record at 0",)
 
     def is_mended_by_repair(self, policy: Policy) -> bool:
@@ -73,7 +73,10 @@ class EmptyFile(FileRule):
 class MissingShard(Rule):
     name = "missing-shard"
     family = "files"
-    finds = "A shard that the manifest lists, or that the `-of-` in its neighbours' names calls for, is absent."
+    finds = (
+        "A shard that the manifest or TFDS's `dataset_info.json` lists, or that the "
+        "`-of-` in its neighbours' names calls for, is absent."
+    )
     symptom = "The model trains on part of the data and nothing says so."
     fix = "Copy the missing shard."
     subject = Subject(
