@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
-
-from msgspec.structs import replace
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError, errors_about
-from recordkit.core.text import numbered_lines
-from recordkit.specs.spec import Expected, Spec
-from recordkit.typed import features_json
-from recordkit.typed.description import Description as TypedDescription
+from recordkit.core.findings import Located
+from recordkit.core.sample import Defect, Location
+from recordkit.core.text import numbered_lines, plural, quoted
+
+if TYPE_CHECKING:
+    from recordkit.typed.description import Description as TypedDescription
 
 T = TypeVar("T")
 
@@ -34,33 +32,55 @@ class ListedShard(NamedTuple):
 class Description:
     shards: dict[str, ListedShard] = field(default_factory=dict)
     """By the shard's name."""
-    spec: Spec | None = None
     typed: TypedDescription | None = None
-    unread: list[str] = field(default_factory=list)
-    """A sentence for each file that is there and could not be used."""
+    malformed: dict[str, str] = field(default_factory=dict)
+    """The cause for each file that is there and could not be used, by its path."""
+
+    @property
+    def unread(self) -> tuple[str, ...]:
+        """Sentences about what the files state and no rule knows."""
+        unknown = self.typed.undescribed if self.typed else {}
+        return (
+            *(f"What {path} states, since it cannot be read: {cause}." for path, cause in self.malformed.items()),
+            *(f"What {FEATURES_FILE} states of {key}, since {cause}." for key, cause in unknown.items()),
+        )
 
 
 def read_description(folder: str) -> Description:
     description, names = Description(), storage.list_folder(folder)
 
-    def read(name: str, interpret: Callable[[Any], T]) -> T | None:
+    def read(name: str, interpret: Callable[[str], T]) -> T | None:
         path = storage.join(folder, name)
         try:
-            return interpret(json.loads(storage.read_text(path))) if name in names else None
+            return interpret(path) if name in names else None
         except StorageError:
             raise
         except (RecordkitError, json.JSONDecodeError) as error:
-            cause = str(error).removeprefix(f"{path}: ")
+            description.malformed[path] = str(error).removeprefix(f"{path}: ")
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
-            cause = "it does not have the form that TensorFlow Datasets writes"
-        description.unread.append(f"What {path} states, since it cannot be read: {cause}.")
+            description.malformed[path] = "it does not have the form that TensorFlow Datasets writes"
         return None
 
-    description.shards = read(INFO_FILE, listed_shards) or {}
-    description.spec = read(FEATURES_FILE, spec_of_features)
-    with contextlib.suppress(RecordkitError):
-        description.typed = features_json.read(folder) if FEATURES_FILE in names else None
+    description.shards = read(INFO_FILE, lambda path: listed_shards(json.loads(storage.read_text(path)))) or {}
+    if FEATURES_FILE in names:
+        from recordkit.typed import features_json  # Most folders have none.
+
+        description.typed = read(FEATURES_FILE, lambda _: features_json.read(folder))
     return description
+
+
+def defects_of(folder: str, is_whole: bool) -> Iterator[Located]:
+    """What keeps TFDS from loading a folder. Other tools have files of these names, so one of the two must be sound."""
+    description = read_description(folder)
+    for path, cause in description.malformed.items() if description.shards or description.typed else ():
+        yield Location(path), Defect("manifest-mismatch", f"it cannot be read: {cause}")
+    present = set(storage.list_folder(folder))
+    for name, shard in description.shards.items() if is_whole else ():
+        if shard.records and name not in present and "/" not in name:
+            message = (
+                f"{INFO_FILE} lists it for the split {quoted(shard.split)}, with {plural(shard.records, 'record')}"
+            )
+            yield Location(storage.join(folder, name)), Defect("missing-shard", message)
 
 
 def class_names(folder: str, key: str | None) -> dict[int, str]:
@@ -77,14 +97,14 @@ def class_names(folder: str, key: str | None) -> dict[int, str]:
 
 def listed_shards(info: Any) -> dict[str, ListedShard]:
     """The shards that a dataset_info.json lists, in their order."""
-    shards = {}
+    shards, formats = {}, (info.get("fileFormat") or "tfrecord", *info.get("alternativeFileFormats", ()))
     for split in info["splits"]:
         counts = split.get("shardLengths", ())
         for number, count in enumerate(counts):
             fields = {
                 "DATASET": info["name"],
                 "SPLIT": split["name"],
-                "FILEFORMAT": info.get("fileFormat") or "tfrecord",
+                "FILEFORMAT": "tfrecord" if "tfrecord" in formats else formats[0],
                 "SHARD_INDEX": f"{number:05}",
                 "NUM_SHARDS": f"{len(counts):05}",
                 "SHARD_X_OF_Y": f"{number:05}-of-{len(counts):05}",
@@ -93,47 +113,3 @@ def listed_shards(info: Any) -> dict[str, ListedShard]:
             pieces[1::2] = [fields[name] for name in pieces[1::2]]
             shards["".join(pieces)] = ListedShard(str(split["name"]), int(count))
     return shards
-
-
-def spec_of_features(root: Any) -> Spec:
-    # Versions 4.2 to 4.4 wrap the tree, and call the root's content `content`.
-    features = (root.get("featuresDict") or root["content"])["features"]
-    return Spec(dict(_leaves("", {"featuresDict": {"features": features}})), FEATURES_FILE)
-
-
-def _leaves(key: str, node: Mapping[str, Any], repeats: int | None = None) -> Iterator[tuple[str, Expected]]:
-    """The features of the Example under a node. Those of a class that is not known here are left out.
-
-    `repeats` is the length of the sequence that the node lies in, and -1 if that varies.
-    """
-    if "featuresDict" in node:
-        for name, child in node["featuresDict"].get("features", {}).items():
-            yield from _leaves(f"{key}/{name}" if key else name, child, repeats)
-    elif "sequence" in node:
-        if repeats is None:  # A sequence of sequences is stored as a ragged tensor, under other keys.
-            yield from _leaves(key, node["sequence"]["feature"], int(node["sequence"].get("length", -1)))
-    elif (leaf := _leaf(node)) is not None:
-        if repeats is not None:
-            length = leaf.length * repeats if leaf.length and repeats > 0 else None
-            leaf = replace(leaf, length=length, required=bool(length and leaf.required))
-        yield key, leaf
-
-
-def _leaf(node: Mapping[str, Any]) -> Expected | None:
-    if "classLabel" in node:
-        classes = int(node["classLabel"].get("numClasses", 0))
-        # The unlabelled examples of a test split have the label -1.
-        return Expected("int64", required=True, length=1, min=-1, max=classes - 1 if classes > 0 else None)
-    if "image" in node or "text" in node:
-        return Expected("bytes", required=True, length=1, image="image" in node)
-    if "boundingBox" in node:
-        return Expected("float", required=True, length=4)
-    if "tensor" in node and node["tensor"].get("encoding", "none") == "none":
-        tensor = node["tensor"]
-        dimensions = [int(size) for size in tensor.get("shape", {}).get("dimensions", ())]
-        length = math.prod(dimensions) if min(dimensions, default=1) > 0 else None
-        kind: Literal["bytes", "float", "int64"] = (
-            "float" if "float" in tensor["dtype"] else "int64" if re.search("int|bool", tensor["dtype"]) else "bytes"
-        )
-        return Expected(kind, required=bool(length) and not tensor.get("optional"), length=length)
-    return None

@@ -3,10 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
+from recordkit.core.sample import Defect
 from recordkit.schemas.raw_pixels import RawLayout
 from recordkit.specs.spec import Spec
-from recordkit.typed.description import Description
+
+if TYPE_CHECKING:
+    from recordkit.typed.description import Description
+
+
+class Mistake(NamedTuple):
+    """What the writer got wrong in all records: one diagnosis, and one finding for each series."""
+
+    name: str
+    message: str
+    defect: Defect
 
 
 @dataclass(frozen=True)
@@ -25,3 +37,12 @@ class Contents:
     stated_split: str | None = None
     unread: tuple[str, ...] = ()
     """Sentences about the side files that could not be used."""
+    inferred: Description | None = None
+    """The typed features that the first records suggest."""
+    box_format: str = "REL_YXYX"
+    """The order and the units of the boxes that lie in one flat list."""
+    mistake: Mistake | None = None
+
+    @property
+    def typed(self) -> Description | None:
+        return self.description or self.inferred

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from recordkit import storage
 from recordkit.containers import recordio
@@ -14,12 +15,15 @@ from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Features
 from recordkit.layout import naming, tfds
 from recordkit.schemas.catalog import SCHEMAS
-from recordkit.schemas.example import EXAMPLE, AnyExample
+from recordkit.schemas.example import EXAMPLE, AnyExample, contents_of
 from recordkit.schemas.fitting import fit
 from recordkit.schemas.foreign import FOREIGN
 from recordkit.schemas.images import IMAGES
 from recordkit.schemas.packs import RAW
 from recordkit.schemas.schema import Decoded, Schema
+
+if TYPE_CHECKING:
+    from recordkit.typed.description import Description
 
 _ENOUGH_TO_TELL = 8
 _EMPTY_EXAMPLE_BYTES = 4
@@ -38,7 +42,7 @@ def decode(payload: bytes, schema: Schema) -> Decoded:
     features = decoded.features
     if features and schema.has_images and schema.keys.get("labels") not in features:
         own = recognise(features)
-        if own.task == "detection" and own.keys["labels"] in features:
+        if own.task == "detection" and own.keys.get("labels") in features and not contents_of(schema).description:
             return own.decode(payload)
     return decoded
 
@@ -79,28 +83,44 @@ def reconcile(files: Sequence[RecordFile], schemas: Sequence[Schema]) -> list[Sc
     shows no Example is broken and not foreign, if the other shards of its series have Examples.
     """
     detection: dict[str, Schema] = {}
-    of_series: dict[str, Schema] = {}
+    series, of_series = naming.series_among(file.path for file in files), defaultdict[str, list[Schema]](list)
     for file, schema in zip(files, schemas, strict=True):
         if schema.task == "detection" and schema.keys.get("image") == IMAGES.keys["image"]:
             detection[storage.parent(file.path)] = schema
         if isinstance(schema, AnyExample) and not file.defect:
-            of_series[naming.series_of(file.path)] = schema
+            of_series[series[file.path]].append(schema)
+    inferred = {name: _agreed(alike) for name, alike in of_series.items()}
     describe, reconciled = functools.cache(tfds.read_description), []
     for file, schema in zip(files, schemas, strict=True):
         if schema == IMAGES:
             schema = detection.get(storage.parent(file.path), schema)
         elif schema == FOREIGN:
-            schema = of_series.get(naming.series_of(file.path), schema)
-        if isinstance(schema, AnyExample) and naming.parse_shard_name(file.path):
-            description = describe(storage.parent(file.path))
-            if listed := description.shards.get(storage.name(file.path)):
-                schema = schema.knowing(stated_records=listed.records, stated_split=listed.split)
-            if listed or not description.shards:
-                schema = schema.knowing(
-                    spec=description.spec, description=description.typed, unread=tuple(description.unread)
-                )
+            schema = of_series.get(series[file.path], [schema])[-1]
+        if isinstance(schema, AnyExample):
+            schema = schema.knowing(inferred=inferred.get(series[file.path]))
+            schema = _as_described(schema, file.path, describe(storage.parent(file.path)))
         reconciled.append(schema)
     return reconciled
+
+
+def _agreed(schemas: Sequence[Schema]) -> Description | None:
+    if len(found := [inferred for schema in schemas if (inferred := contents_of(schema).inferred)]) > 1:
+        from recordkit.schemas.described import agreed
+
+        return agreed(found)
+    return found[0] if found else None
+
+
+def _as_described(schema: AnyExample, path: str, description: tfds.Description) -> AnyExample:
+    if listed := description.shards.get(storage.name(path)):
+        schema = schema.knowing(stated_records=listed.records, stated_split=listed.split)
+    elif description.shards or not naming.parse_shard_name(path):
+        return schema
+    if description.typed:
+        from recordkit.schemas.described import held_to
+
+        schema = held_to(schema, description.typed)
+    return schema.knowing(unread=description.unread)
 
 
 def _first_payloads(file: RecordFile) -> Iterator[bytes]:

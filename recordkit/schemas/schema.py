@@ -86,6 +86,8 @@ class Schema:
     """Whether `--schema` offers it, for which `encode` must work."""
     is_usual = False
     """Whether data of its task is written in it unless `--schema` names another."""
+    is_miswritten = False
+    """Whether no trainer reads such records, so that a conversion writes them anew instead of copying them."""
     shard_suffix = ".tfrecord"
 
     @property

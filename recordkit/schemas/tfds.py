@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from recordkit.core.sample import Features, Sample
+from recordkit.containers.tfrecord import example
+from recordkit.core.sample import Feature, Features, Sample
+from recordkit.schemas.edit import edit_features
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.own_keys import OWN_KEYS
-from recordkit.schemas.schema import KeypointNames, Schema
+from recordkit.schemas.raw_pixels import single_bytes
+from recordkit.schemas.schema import Change, KeypointNames, Schema
 from recordkit.schemas.segmentation import Segmentation
 
+_USUAL_FORMAT = "REL_YXYX"
 _IMAGE_KEYS = {"image": "image", "name": "image/filename", "number": "image/id"}
 
 
@@ -25,6 +29,22 @@ class TfdsDetection(KeyedSchema):
 
     def recognise(self, features: Features) -> Schema | None:
         return self if self.keys["image"] in features and self.keys["yxyx"] in features else None
+
+    def read_sample(self, features: Features) -> Sample:
+        return super().read_sample(self._with_boxes(features, self.contents.box_format, _USUAL_FORMAT))
+
+    def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
+        edited = edit_features(self._with_boxes(features or {}, self.contents.box_format, _USUAL_FORMAT), self, change)
+        return example.serialize(self._with_boxes(edited, _USUAL_FORMAT, self.contents.box_format))
+
+    def _with_boxes(self, features: Features, old_format: str, new_format: str) -> Features:
+        kind, flat = features.get(self.keys["yxyx"], (None, []))
+        if old_format == new_format or kind != "float" or len(flat) % 4:
+            return features
+        from recordkit.schemas.box_formats import reformatted
+
+        flat = reformatted(flat, old_format, new_format, single_bytes(features, self.keys["image"]))
+        return features | {self.keys["yxyx"]: Feature("float", flat)}
 
     def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
         objects = sample.objects or []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,8 +16,9 @@ from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
+from recordkit.core.text import plural
 from recordkit.layout import class_list, inventory, labelmap, naming, tfds
-from recordkit.layout.discovery import Found, discover, no_input
+from recordkit.layout.discovery import ARRAY_RECORDS, Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names, read_property
 from recordkit.layout.splits import role_of, split_in, splits_of_files, splits_of_records
@@ -63,6 +64,22 @@ class Inputs:
         """The defects that belong to no record: those of whole files, and annotations without an image."""
         return [*self.defects_of_files, *(defect for dataset in self.datasets for defect in dataset.defects)]
 
+    def defects_for_an_audit(self) -> Iterator[Located]:
+        """Those of whole series and of TFDS's side files. They keep no job from reading the records that are there."""
+        named = {place.file for place, _ in self.found.defects}
+        folders: dict[str, None] = {}
+        mistakes: dict[tuple[str, Defect], str] = {}
+        for path, schema in self.schemas.items():
+            contents = contents_of(schema)
+            if contents.stated_records is not None or contents.unread:
+                folders[storage.parent(path)] = None
+            if contents.mistake:
+                mistakes.setdefault((self._series[path], contents.mistake.defect), path)
+        for folder in folders:
+            is_whole = any(storage.contains(storage.as_folder(path), folder) for path in self.paths)
+            yield from (located for located in tfds.defects_of(folder, is_whole) if located[0].file not in named)
+        yield from ((Location(path), defect) for (_, defect), path in mistakes.items())
+
     @property
     def read_paths(self) -> list[str]:
         """The record files and the datasets, which no output may replace."""
@@ -73,7 +90,7 @@ class Inputs:
         split = self._splits[file.path]
         return Origin(
             file.path,
-            naming.series_of(file.path),
+            self._series[file.path],
             role_of(split) if self._has_train else split_in(split or ""),
             schema.task,
             schema.first_label,
@@ -84,6 +101,10 @@ class Inputs:
             stated.classes if stated else None,
             split_name=split,
         )
+
+    @functools.cached_property
+    def _series(self) -> dict[str, str]:
+        return naming.series_among(self.schemas)
 
     @functools.cached_property
     def _splits(self) -> dict[str, str | None]:
@@ -210,6 +231,9 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
     if detected and options is None:
         raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
     if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
+        if others := [file for file, reason in found.passed_over.items() if reason == ARRAY_RECORDS]:
+            advice = "Have TensorFlow Datasets build it with --file_format=tfrecord"
+            raise no_input(path, f". {plural(len(others), 'file')} passed over, {ARRAY_RECORDS}. {advice}")
         raise _nothing_to_read(path, takes_datasets=options is not None)
     found.defects += unfinished_above(path)
     told = {file: source.split_in_name(file) for source, file in detected if storage.is_file(file)}

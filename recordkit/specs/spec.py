@@ -6,13 +6,16 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.text import nearest_name, quoted
+
+if TYPE_CHECKING:
+    from recordkit.typed.description import Description, TypedFeature
 
 VERSION = 1
 KINDS = ("bytes", "float", "int64")
@@ -37,6 +40,16 @@ class Expected(msgspec.Struct, frozen=True, omit_defaults=True):
     """The size of each value, for raw pixels and other arrays that are stored as bytes."""
     image: bool = False
     """Whether each value is an encoded image."""
+    dtype: str | None = None
+    shape: tuple[_Count | None, ...] | None = None
+    """That of each encoded value, or of the plain values of each step. None stands for a dimension that varies."""
+    encoding: Literal["plain", "raw", "zlib", "tensor", "image", "wav", "text"] | None = None
+    group: str | None = None
+    """The name of a sequence. All features that have it must have the same number of steps."""
+
+    @property
+    def is_typed(self) -> bool:
+        return bool(self.dtype or self.encoding or self.group) or self.shape is not None
 
     @property
     def has_range(self) -> bool:
@@ -48,6 +61,8 @@ class Spec(msgspec.Struct, frozen=True, eq=False):
     source: str = "the spec"
     """What messages call it."""
     path: str | None = None
+    description: Description | None = None
+    """Its typed features, if it has any."""
 
     def __str__(self) -> str:
         return self.path or self.source
@@ -72,7 +87,7 @@ def read(given: storage.PathLike | Mapping[str, Any] | Spec) -> Spec:
         if isinstance(given, Mapping):
             return _from_document(given)
         document = json.loads(storage.read_text(name), object_pairs_hook=_without_repeats)
-        return Spec(_from_document(document).features, path=name)
+        return msgspec.structs.replace(_from_document(document), path=name)
     except StorageError:
         raise
     except json.JSONDecodeError as error:
@@ -102,24 +117,43 @@ def _from_document(document: Any) -> Spec:
         advice = "upgrade recordkit to read it" if isinstance(version, int) and version > VERSION else "write 1"
         raise ValueError(f'its "version" is {quoted(version)}; {advice}')
     _require_known(document, ("version", "features"))
-    features = {}
+    features, typed = {}, {}
     for key, entry in document["features"].items():
         try:
-            features[str(key)] = _from_entry(entry)
+            features[str(key)] = expected = _from_entry(entry)
+            if expected.is_typed:
+                typed[str(key)] = _typed(str(key), expected)
         except (ValueError, msgspec.ValidationError) as error:
             raise ValueError(f"feature {quoted(key, 200)}: {str(error).replace('`$.', '`')}") from None
-    return Spec(features)
+    if not typed:
+        return Spec(features)
+    from recordkit.typed.description import Description
+
+    return Spec(features, description=Description(typed, "the spec"))
+
+
+def _typed(key: str, expected: Expected) -> TypedFeature:
+    from recordkit.specs.typed import typed_feature  # Most specs are about flat lists alone.
+
+    if (feature := typed_feature(key, expected)).kind != expected.kind:
+        raise ValueError(
+            f"{feature.dtype or 'a tensor'} in the encoding {feature.encoding} has the kind {feature.kind}"
+        )
+    return feature
 
 
 def _from_entry(entry: Any) -> Expected:
     if not isinstance(entry, Mapping):
         raise ValueError(f'{quoted(entry)} should be an object such as {{"kind": "int64"}}')
     _require_known(entry, Expected.__struct_fields__)
+    if "kind" not in entry and (entry.get("encoding") or entry.get("dtype")):
+        dtype = str(entry.get("dtype")) if entry.get("encoding") in (None, "plain") else "string"
+        entry = {"kind": "bytes" if dtype == "string" else "float" if "float" in dtype else "int64", **entry}
     if entry.get("kind") not in KINDS:
         stated = f"the kind {quoted(entry['kind'])} is unknown" if "kind" in entry else 'it has no "kind"'
         raise ValueError(f"{stated}; the kinds are {', '.join(KINDS)}")
     expected = msgspec.convert(dict(entry), Expected)
-    if expected.kind == "bytes" and expected.has_range:
+    if expected.kind == "bytes" and expected.has_range and expected.encoding in (None, "plain", "text"):
         raise ValueError('"min" and "max" are for numbers, and its kind is bytes')
     if expected.kind != "bytes" and (expected.image or expected.bytes is not None):
         raise ValueError(f'"bytes" and "image" are for the kind bytes, and its kind is {expected.kind}')

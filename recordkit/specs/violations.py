@@ -63,7 +63,7 @@ def wrong_sizes(table: Table, spec: Spec) -> Iterator[Violation]:
 
 def values_out_of_range(table: Table, spec: Spec) -> Iterator[Violation]:
     for column, expected in _of_the_right_kind(table, spec):
-        if not expected.has_range:
+        if not expected.has_range or expected.kind == "bytes":  # Encoded values are judged once decoded.
             continue
         values, low, high = column.values, expected.min, expected.max
         is_inside = np.isfinite(values)

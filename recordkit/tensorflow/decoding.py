@@ -69,6 +69,7 @@ class _Pairs:
 
     def __init__(self, tf: Any, shards: Shards, samples: Sequence[Sample], size: HeightAndWidth | None) -> None:
         self._tf, self._keys, self._size = tf, shards.schema.keys, size
+        self._box_format = contents_of(shards.schema).box_format
         self._size_keys = _raw_size_keys(shards.schema, samples)
         corners = ("yxyx",) if "yxyx" in self._keys else CORNERS
         self._ids_of_names = _ids_of_names(tf, shards, samples)
@@ -117,10 +118,20 @@ class _Pairs:
             mask = tf.image.resize(mask, self._size, "nearest")
         return tf.cast(mask[..., 0], tf.int32)
 
+    def _as_fractions(self, boxes: Any, data: Any) -> Any:
+        tf = self._tf
+        if self._box_format.endswith("YXYX"):
+            boxes = tf.gather(boxes, [1, 0, 3, 2], axis=1)
+        elif self._box_format == "XYWH":
+            boxes = tf.concat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1)
+        if self._box_format.startswith("REL_"):
+            return boxes
+        return boxes / tf.cast(tf.gather(tf.shape(_decoded_image(tf, data)), [1, 0, 1, 0]), tf.float32)
+
     def _objects(self, by_role: Tensors, image: Any) -> Tensors:
         tf = self._tf
         if "yxyx" in by_role:
-            boxes = tf.gather(tf.reshape(by_role["yxyx"], [-1, 4]), [1, 0, 3, 2], axis=1)
+            boxes = self._as_fractions(tf.reshape(by_role["yxyx"], [-1, 4]), by_role["image"])
         else:
             boxes = tf.stack([by_role[corner] for corner in CORNERS], axis=1)
         labels = self._ids_of_names.lookup(by_role["names"]) if self._ids_of_names else by_role["labels"]

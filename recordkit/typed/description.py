@@ -71,6 +71,8 @@ class TypedFeature(Struct, frozen=True):
     sample_rate: int | None = None
     has_any_rank: bool = False
     """Whether `shape` says nothing, as for serialized tensors whose shape is not stated."""
+    is_inferred: bool = False
+    """Whether only some records suggest it."""
 
     @property
     def is_encoded(self) -> bool:
@@ -97,6 +99,15 @@ class TypedFeature(Struct, frozen=True):
         if self.is_encoded or self.dtype == "string":
             return "bytes"
         return "float" if "float" in self.dtype else "int64"
+
+    @property
+    def axis_names(self) -> list[str | None]:
+        """What each of its levels counts, where there is a word for that."""
+        is_film = self.encoding == "image"
+        return [
+            "steps" if level.key == "steps" or level.kind != "sequence" else "frames" if is_film else None
+            for level in self.levels
+        ]
 
     @property
     def values_key(self) -> str:
@@ -146,6 +157,17 @@ class Description(Struct, frozen=True, eq=False):
         """The sequence of an episode's steps, if the records are episodes."""
         outermost = (feature.levels[0] for feature in self.features.values() if feature.levels)
         return next((level for level in outermost if level.key == "steps"), None)
+
+    @property
+    def flags(self) -> list[str]:
+        """The keys that mark the first and the last step of an episode."""
+        marks = (self.features.get(key) for key in ("steps/is_first", "steps/is_last"))
+        return [one.key for one in marks if one and len(one.levels) == 1 and one.kind == "int64" and not one.shape]
+
+    @property
+    def has_episodes(self) -> bool:
+        """The steps of a recipe are no episode."""
+        return bool(self.steps and (self.steps.kind == "dataset" or self.flags))
 
     def members(self, level: Level) -> list[TypedFeature]:
         return [feature for feature in self.features.values() if level in feature.levels]

@@ -7,6 +7,7 @@ and `content`, and the content is either such a message or a plain dict with oth
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -141,7 +142,7 @@ def _leaf(feature: TypedFeature, kind: str, content: dict[str, Any]) -> TypedFea
         if content.get("fileformat") != "wav":
             return replace(feature, dtype="string", shape=())
         encoding = "wav"
-    minimum, maximum = (None if content.get(end) is None else float(content[end]) for end in ("minimum", "maximum"))
+    minimum, maximum = _bound(content.get("minimum")), _bound(content.get("maximum"))
     return replace(
         feature,
         encoding=encoding,
@@ -169,6 +170,12 @@ def _image(feature: TypedFeature, content: dict[str, Any], is_video: bool) -> Ty
         image_format=content.get("encodingformat") or None,
         is_mask=classes is not None or bool(content.get("usecolormap")),
     )
+
+
+def _bound(stated: Any) -> float | None:
+    if stated is None or not math.isfinite(number := float(stated)):
+        return None
+    return int(number) if number.is_integer() and abs(number) < 1 << 53 else number
 
 
 def _shape(stated: Any) -> Shape:

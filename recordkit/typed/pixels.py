@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from recordkit.images.pixels import decode_rgb
 from recordkit.images.probe import ImageError, ImageInfo, check_pixel_limit, open_with_pillow, probe
 
-_CHANNELS = {"grey": 1, "grey+alpha": 2, "rgb+alpha": 4}
+CHANNELS = {"grey": 1, "grey+alpha": 2, "rgb+alpha": 4}
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _GREY_WEIGHTS = np.array([9797, 19234, 3737], np.uint32)  # libpng's, in 32,768ths.
 _BIT_DEPTH_AT = 24
@@ -24,7 +24,7 @@ def decode_image(data: bytes, dtype: str, channels: int | None, is_animated: boo
         raise ImageError(refusal)
     if dtype == "float32":  # The four bytes of each float are the channels of a PNG.
         return np.array(open_with_pillow(data, load=True)).view("<f4")
-    channels = channels or _CHANNELS.get(info.color, 3)
+    channels = channels or CHANNELS.get(info.color, 3)
     if is_animated:
         pixels = _frames(data, info)
     elif info.format == "jpeg":
@@ -61,7 +61,7 @@ def _jpeg(data: bytes, info: ImageInfo, channels: int) -> NDArray[Any]:
 
 def _shallow(data: bytes, info: ImageInfo) -> NDArray[Any]:
     image = open_with_pillow(data, load=True)
-    channels = _CHANNELS.get(info.color, 3)
+    channels = CHANNELS.get(info.color, 3)
     mode = _MODES[channels + (channels % 2 if "transparency" in image.info else 0)]
     return np.atleast_3d(np.array(image if image.mode == mode else image.convert(mode)))
 

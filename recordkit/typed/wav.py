@@ -21,9 +21,24 @@ class Sound(NamedTuple):
     bits: int
     samples: bytes
 
+    def __str__(self) -> str:
+        layout = {1: "mono", 2: "stereo"}.get(self.channels, f"{self.channels} channels")
+        coding = (
+            "" if (self.coding, self.bits) == (_PCM, 16) else f" {self.bits}-bit" + " float" * (self.coding == _FLOAT)
+        )
+        return f"WAV {self.rate / 1000:g} kHz {layout}{coding}"
+
 
 def is_wav(data: bytes) -> bool:
     return data[:4] == b"RIFF" and data[8:12] == b"WAVE"
+
+
+def is_16_bit_pcm(data: bytes) -> bool:
+    try:
+        sound = read(data)
+    except ValueError:
+        return False
+    return (sound.coding, sound.bits) == (_PCM, 16)
 
 
 def read(data: bytes) -> Sound:
@@ -58,11 +73,11 @@ def decode(data: bytes, dtype: str) -> NDArray[Any]:
         raise ValueError(f"the WAV file holds {found}, and decode_wav reads only plain 16-bit PCM")
     width = sound.bits // 8
     is_consistent = sound.bytes_per_frame == width * sound.channels == sound.bytes_per_second / sound.rate
-    if not is_consistent or width > 4:
+    if not is_consistent or width not in ((4, 8) if sound.coding == _FLOAT else (1, 2, 3, 4)):
         raise ValueError("the sizes in the WAV file's header do not fit each other")
     count = len(sound.samples) // sound.bytes_per_frame * sound.channels
     if sound.coding == _FLOAT:
-        samples = np.frombuffer(sound.samples, "<f4", count) * (2.0**31 - 128)
+        samples = np.nan_to_num(np.frombuffer(sound.samples, f"<f{width}", count)).clip(-1, 1) * (2.0**31 - 128)
     elif width == 3:
         samples = np.pad(np.frombuffer(sound.samples, np.uint8, 3 * count).reshape(-1, 3), ((0, 0), (1, 0))).view("<i4")
     else:

@@ -1,0 +1,41 @@
+"""Records whose writer put the class names under the key of the class ids."""
+
+from __future__ import annotations
+
+from recordkit.core.sample import Defect, Features, Sample
+from recordkit.core.text import text_of
+from recordkit.schemas.classification import CLASSIFICATION
+from recordkit.schemas.contents import Contents, Mistake
+from recordkit.schemas.keyed import KeyedSchema
+from recordkit.schemas.odapi import ODAPI
+from recordkit.schemas.schema import Schema
+
+
+class NamesAsLabels(KeyedSchema):
+    is_miswritten = True
+
+    def __init__(self, meant: KeyedSchema) -> None:
+        self._meant, key = meant, meant.class_key or ""
+        self.name, self.task, self.first_label = f"{meant.name}-names", meant.task, meant.first_label
+        self.keys = {role: own for role, own in meant.keys.items() if role not in ("label", "labels")}
+        self.keys["names" if meant.is_detection else "label_name"] = key
+        message = f"The records have class names under {key}, where trainers expect ids. A conversion numbers them."
+        defect = Defect("wrong-type", f"{key} holds bytes values, not int64")
+        self.contents = Contents(mistake=Mistake("names-as-labels", message, defect))
+
+    def recognise(self, features: Features) -> Schema | None:
+        feature = features.get(self._meant.class_key or "")
+        return self if feature and feature.kind == "bytes" and self._meant.recognise(features) else None
+
+    def read_sample(self, features: Features) -> Sample:
+        sample = super().read_sample(features)
+        if key := self.keys.get("label_name"):
+            kind, names = features.get(key, (None, []))
+            if kind == "bytes" and len(names) == 1:
+                sample.label_name = text_of(names[0])
+            elif not sample.defects:
+                sample.defects = (Defect("length-mismatch", f"{key} has {len(names)} values, not one"),)
+        return sample
+
+
+NAMES_AS_LABELS = [NamesAsLabels(ODAPI), NamesAsLabels(CLASSIFICATION)]
