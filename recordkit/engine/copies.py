@@ -9,8 +9,9 @@ from recordkit.core.findings import Finding
 from recordkit.engine.audit import AuditPlan, run_audit
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
-from recordkit.rules.dataset.copies import ConflictingDuplicate, DuplicateImage, NearDuplicate, SplitLeak
+from recordkit.rules.dataset.copies import ConflictingDuplicate, DuplicateImage, NearDuplicate, SplitLeak, equal_records
 from recordkit.rules.dataset.fingerprints import Fingerprints
+from recordkit.rules.dataset.payloads import Payloads
 from recordkit.rules.dataset.twins import Twins, families, twins_of
 from recordkit.rules.policy import Policy
 from recordkit.schemas.batch import Batch
@@ -38,14 +39,16 @@ def unwanted_copies(
     near: bool = False,
 ) -> list[Finding]:
     """A finding for each record to leave out: every copy but the largest, and that too if their classes differ."""
-    plan = AuditPlan(Policy(decode=False, near_duplicates=near, would_keep=would_keep), [], (Fingerprints,))
+    plan = AuditPlan(Policy(decode=False, near_duplicates=near, would_keep=would_keep), [], (Fingerprints, Payloads))
     rules = [ConflictingDuplicate(), SplitLeak(), DuplicateImage(), NearDuplicate()]
     unwanted: dict[int, Finding] = {}
-    for twins in twins_of(run_audit(inputs, plan, runner).seen[Fingerprints], keeps_largest=near):
+    seen = run_audit(inputs, plan, runner).seen
+    for twins in twins_of(seen[Fingerprints], keeps_largest=near):
         judged = [twins]
         if first := twins.in_other_class:
             judged.append(Twins(first, twins.copy, None, twins.copy._replace(is_exact=first.is_exact)))
         for each in judged:
             defect = next(defect for rule in rules if (defect := rule.judge(each)))
             unwanted.setdefault(each.copy.entry, catalog.finding(each.copy.place, defect))
-    return [unwanted[entry] for entry in sorted(unwanted)]
+    equal = itertools.starmap(catalog.finding, equal_records(seen[Payloads]))
+    return [*(unwanted[entry] for entry in sorted(unwanted)), *equal]

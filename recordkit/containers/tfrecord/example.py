@@ -5,6 +5,7 @@ Maps are declared as the repeated entries that they are on the wire. That is fas
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -68,6 +69,21 @@ def serialize(features: Features) -> bytes:
         else:
             _fill(add(key=key).value, feature)
     return bytes(message.SerializeToString())
+
+
+def in_order(payload: bytes) -> bytes:
+    """Bytes that are equal for Examples that differ only in the order of their keys."""
+    try:
+        message = _unopened_class().FromString(payload)
+    except DecodeError:
+        return payload
+    return b"".join([*sorted(message.features.entries), *sorted(message.lists.entries), b"%d" % len(payload)])
+
+
+@functools.cache
+def _unopened_class() -> Any:
+    maps = ["optional Map features 1", "optional Map lists 2"]
+    return message_classes({"Map": ["repeated bytes entries 1"], "Example": maps})["Example"]
 
 
 def shape_of(features: Features) -> Shape:

@@ -11,11 +11,12 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import quoted
 from recordkit.rules.dataset.fingerprints import Fingerprints, describe_other, repeats
+from recordkit.rules.dataset.payloads import Payloads, compared_rows
 from recordkit.rules.dataset.twins import Member, Twins, twins_of
 from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Need, Observations, Rule, Subject, Wording
-from recordkit.rules.subjects import IMAGES
+from recordkit.rules.rule import Evidence, Need, Observations, Rule, Subject, Wording
+from recordkit.rules.subjects import EXAMPLES, IMAGES
 
 
 class CopyRule(Rule):
@@ -23,7 +24,7 @@ class CopyRule(Rule):
     severity: Severity = "warning"
     is_a_loss = False
     subject = PICTURES
-    evidence = (Fingerprints,)
+    evidence: tuple[type[Evidence], ...] = (Fingerprints,)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         for twins in twins_of(seen[Fingerprints]):
@@ -86,7 +87,8 @@ def _has_thumbnail(record: Inspection) -> object:
 class SplitLeak(CopyRule):
     name = "split-leak"
     finds = (
-        "The same image in two splits, such as train and val. A verification `.bin` counts as a test split. With "
+        "The same image in two splits, such as train and val, or the same record of 1 kB or more, such as an episode. "
+        "A verification `.bin` counts as a test split. With "
         "`--near-duplicates`, also a copy that was resized or saved anew. Roboflow's augmentations of one photo are "
         "told by their names."
     )
@@ -98,15 +100,27 @@ class SplitLeak(CopyRule):
         "If PATH is only the training pack or shards, they lose their copies. `--val-fraction` keeps copies of an "
         "image on one side."
     )
+    wordings: ClassVar = dict.fromkeys(
+        ("example", "sequence"),
+        Wording(
+            fix="`recordkit repair --drop-duplicates` keeps the first copy. If that leaves too few records to "
+            "validate on, `recordkit convert --val-fraction` sets some aside."
+        ),
+    )
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split, has_pixels)
+    evidence = (Fingerprints, Payloads)
+
+    def examined(self, batch: InspectedBatch) -> int:
+        return super().examined(batch) or (len(compared_rows(batch)) if batch.origin.split else 0)
 
     def could_find_anything(self, seen: Observations) -> bool:
         """It takes two splits. Beside a benchmark, data whose name tells no split is the training split."""
         groups = seen[Fingerprints].groups()
         unnamed = "train" if any(group.is_benchmark for group in groups) else None
-        return len({group.split or unnamed for group in groups} - {None}) > 1
+        return len(({group.split or unnamed for group in groups} | seen[Payloads].splits) - {None}) > 1
 
     def finish(self, seen: Observations) -> Iterator[Located]:
+        yield from (located for located in equal_records(seen[Payloads]) if located[1].rule == self.name)
         prints, named = seen[Fingerprints], set[Location]()
         for place, defect in super().finish(seen):
             named.add(place)
@@ -126,6 +140,33 @@ class SplitLeak(CopyRule):
         return self.defect(
             f"this {here} image is also in {there}{how}: {describe_other(other.place)}", other=other.place
         )
+
+
+class DuplicateRecord(Rule):
+    name = "duplicate-record"
+    family = "dataset"
+    severity = "warning"
+    finds = "A record of 1 kB or more that equals an earlier one, in data without a single image to compare."
+    symptom = "The example weighs double."
+    fix = "`recordkit repair --drop-duplicates` keeps the first copy."
+    is_a_loss = False
+    subject = EXAMPLES
+    evidence = (Payloads,)
+
+    def examined(self, batch: InspectedBatch) -> int:
+        return len(compared_rows(batch))
+
+    def finish(self, seen: Observations) -> Iterator[Located]:
+        return (located for located in equal_records(seen[Payloads]) if located[1].rule == self.name)
+
+
+def equal_records(payloads: Payloads) -> Iterator[Located]:
+    for copy, first in payloads.copies():
+        rule, message = DuplicateRecord.name, f"the same as {describe_other(first.place)}"
+        if copy.split and first.split and copy.split != first.split:
+            rule = SplitLeak.name
+            message = f"this {copy.split} record is also in {first.split}: {describe_other(first.place)}"
+        yield copy.place, Defect(rule, message, other=first.place)
 
 
 class ConflictingDuplicate(CopyRule):

@@ -116,10 +116,10 @@ class Fingerprints(Evidence):
                 self.augmented.append(entry)
                 self.photos.append(photo_hash(record.sample.name))
         images = [record.sample.image or b"" for record in records]
-        self.images.frombytes(_fingerprints(images, 0))
+        self.images.frombytes(fingerprints_of(images, 0))
         if any(ids := [record.record.place.image_id for record in records]):
             salt = crc32(valid_unicode(scope_of_ids(origin)).encode())
-            self.ids.frombytes(_fingerprints([valid_unicode(text or "").encode() for text in ids], salt))
+            self.ids.frombytes(fingerprints_of([valid_unicode(text or "").encode() for text in ids], salt))
         else:
             self.ids.frombytes(bytes(8 * len(records)))
         self.colors.extend([_POSITION_OF_COLOR[info.color] if (info := r.picture.info) else RAW for r in records])
@@ -192,7 +192,7 @@ def _pack_rows(records: Sequence[Inspection], positions: Sequence[int], origin: 
         return msgspec.msgpack.encode([[valid_unicode(v) if isinstance(v, str) else v for v in row] for row in rows])
 
 
-def _fingerprints(values: Sequence[bytes], salt: int) -> bytes:
+def fingerprints_of(values: Sequence[bytes], salt: int) -> bytes:
     """64 bits for each value, from two unrelated CRCs, which run at memory speed. An empty value gives 0."""
     halves = np.empty((len(values), 2), np.uint32)
     halves[:, 0], halves[:, 1] = list(map(crc32c, values)), list(map(crc32, values))
