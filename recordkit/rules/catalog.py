@@ -21,6 +21,7 @@ from recordkit.rules.labels import absent, class_masks, ids, names, order
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import PIXELS
 from recordkit.rules.trainers import batching, input_code
+from recordkit.rules.typed import rules as typed
 
 RULES: list[Rule] = [
     framing.TruncatedFile(),
@@ -41,6 +42,11 @@ RULES: list[Rule] = [
     values.ValueNotFinite(),
     values.ValueOutOfRange(),
     values.RawSizeMismatch(),
+    typed.ShapeMismatch(),
+    typed.ValueUndecodable(),
+    typed.StepsMisaligned(),
+    typed.EpisodeEmpty(),
+    typed.EpisodeFlags(),
     content.ImageMissing(),
     content.ImageUndecodable(),
     content.ImageDamaged(),
@@ -71,6 +77,7 @@ RULES: list[Rule] = [
     copies.DuplicateImage(),
     copies.NearDuplicate(),
     copies.ConflictingDuplicate(),
+    copies.DuplicateRecord(),
     copies.DuplicateId(),
     copies.SplitLeak(),
     absent.ClassNotInVal(),

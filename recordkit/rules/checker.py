@@ -23,14 +23,15 @@ class Checker:
 
     def check(self, batch: InspectedBatch) -> None:
         """Add each rule's defects to those of the batch's records."""
+        examined: Counter[str] = Counter()
         for rule in self._counted:
             if not (count := rule.examined(batch)):
                 continue
-            self.examined[rule.name] += count
+            examined[rule.name] = count
             if rule.name in self._with_checks:
                 for record in rule.screen(batch):
                     record.defects += list(rule.check(record))
-        self.examined += check_own_keys(batch, self._running)
+        self.examined += examined | check_own_keys(batch, self._running)
 
 
 def has_check(rule: Rule) -> bool:

@@ -6,6 +6,7 @@ import dataclasses
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,9 +16,9 @@ from recordkit.core.sample import Defect, Feature, Sample, Severity
 from recordkit.core.text import some_of
 from recordkit.rules.boxes.coordinates import BoxInverted
 from recordkit.rules.features.profiles import SeriesProfile
-from recordkit.rules.features.stated import spec_for
+from recordkit.rules.features.stated import description_for, spec_for
 from recordkit.rules.images import content, size
-from recordkit.rules.inspection import InspectedBatch
+from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.rules.policy import Policy
 from recordkit.rules.subjects import EXAMPLES
@@ -26,6 +27,9 @@ from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values
 from recordkit.specs.agreement import is_rare
 from recordkit.specs.profile import KeyProfile
+
+if TYPE_CHECKING:
+    from recordkit.typed.description import Description
 
 _IMAGE_RULES = (
     content.ImageMissing(),
@@ -45,7 +49,12 @@ def check_own_keys(batch: InspectedBatch, running: Collection[str]) -> Counter[s
     examined: Counter[str] = Counter()
     if not EXAMPLES.applies(batch):
         return examined
-    _check_images(batch, running, examined)
+    description = description_for(batch)
+    if description:
+        from recordkit.rules.typed.check import check_typed  # Tables and photos are spared the import.
+
+        examined |= check_typed(batch, description, running)
+    _check_images(batch, description, running, examined)
     columns = batch.batch.other_features.columns
     found = [*_inverted_boxes(columns, batch, examined), *_unknown_classes(columns, batch, examined)]
     for row, defect in found:
@@ -54,39 +63,53 @@ def check_own_keys(batch: InspectedBatch, running: Collection[str]) -> Counter[s
     return examined
 
 
-def _check_images(batch: InspectedBatch, running: Collection[str], examined: Counter[str]) -> None:
+def _check_images(
+    batch: InspectedBatch, description: Description | None, running: Collection[str], examined: Counter[str]
+) -> None:
     """Each further image is put to the rules as a sample of its own, and its defects go to its record."""
     schema, spec = batch.origin.schema, spec_for(batch)
     contents = contents_of(schema)
+    typed = {f.values_key: f for f in description.features.values() if f.encoding == "image"} if description else {}
     stated = [key for key, expected in spec.features.items() if expected.image] if spec else []
+    stated += [key for key, feature in typed.items() if not feature.is_inferred]
     keys = [key for key in dict.fromkeys([*contents.images, *stated]) if schema and key not in schema.keys.values()]
     if not keys:
         return
-    owners, images = [], []
+    origin = dataclasses.replace(batch.origin, task="unlabelled")
+    policy = dataclasses.replace(batch.policy, near_duplicates=False)
     for record in batch.records:
+        names: set[str] = set()
         for key in keys:
             values = byte_values((record.record.features or {}).get(key, Feature(None, [])))
-            for index, value in enumerate(values):
+            images = InspectedBatch(
+                Batch(origin, [Record(record.record.place, Sample(image=v)) for v in values]), policy
+            )
+            for index, (value, image) in enumerate(zip(values, images.records, strict=True)):
                 if value or key in stated or key not in contents.may_be_empty:
+                    names.update(rule.name for rule in _IMAGE_RULES)
                     # That an image belongs here is only inferred from the other records, unless the spec states it.
                     severity: Severity | None = None if value or key in stated else "warning"
-                    owners.append((record, key if len(values) == 1 else f"{key}[{index}]", severity))
-                    images.append(Record(record.record.place, Sample(image=value)))
-    if not images:
-        return
-    origin = dataclasses.replace(batch.origin, task="unlabelled")
-    further = InspectedBatch(Batch(origin, images), dataclasses.replace(batch.policy, near_duplicates=False))
+                    _check_image(record, image, key if len(values) == 1 else f"{key}[{index}]", severity, running)
+            if key in typed and values:
+                from recordkit.rules.typed import frames
+
+                found = frames.misshapen(typed[key], values)
+                if frames.is_camera(typed[key]):
+                    names.add("image-blank")
+                    found += frames.blank(typed[key], values, [image.picture for image in images.records])
+                record.defects += [defect for defect in found if defect.rule in running]
+        examined.update(names)
+
+
+def _check_image(
+    record: Inspection, image: Inspection, name: str, severity: Severity | None, running: Collection[str]
+) -> None:
     for rule in _IMAGE_RULES:
-        if not batch.origin.task:
-            examined[rule.name] += len({id(record) for record, _, _ in owners})
-        if rule.name not in running:
-            continue
-        for (record, name, severity), image in zip(owners, further.records, strict=True):
-            for defect in rule.check(image):
-                message = f"{name}: {defect.message}"
-                record.defects.append(replace(defect, message=message, severity=severity or defect.severity))
-                # A job can save only the sample's image anew, so it must not count on that to mend this one.
-                record.picture = record.picture._replace(is_usable=False)
+        for defect in rule.check(image) if rule.name in running else ():
+            message = f"{name}: {defect.message}"
+            record.defects.append(replace(defect, message=message, severity=severity or defect.severity))
+            # A job can save only the sample's image anew, so it must not count on that to mend this one.
+            record.picture = record.picture._replace(is_usable=False)
 
 
 def _inverted_boxes(
@@ -162,7 +185,9 @@ def unexamined_features(everything: Sequence[SeriesProfile], policy: Policy) -> 
             key for series, key, _ in keys if series.spec and key not in series.spec.features
         ),
         "The boxes in {}, since the order and the units of their numbers are unknown.": (
-            key for _, key, seen in keys if seen.kind != "bytes" and _FLAT_BOXES.fullmatch(key)
+            key
+            for series, key, seen in keys
+            if seen.kind != "bytes" and _FLAT_BOXES.fullmatch(key) and not series.holds_boxes(key)
         ),
         "Whether the boxes in {} and the keys beside it lie inside their images, since their units are unknown.": (
             key for _, key, _ in keys if (corner := _LOWER_CORNER.fullmatch(key)) and corner["axis"] in "xX"
@@ -179,7 +204,9 @@ def unexamined_features(everything: Sequence[SeriesProfile], policy: Policy) -> 
         'The images in {}, which the first records do not show; state "image": true in a spec.': (
             key
             for series, key, seen in keys
-            if seen.holds_images and key not in series.images and not series.stated(key).image
+            if seen.holds_images
+            and key not in series.images
+            and not (series.stated(key).image or series.is_decoded(key))
         ),
     }
     for sentence, named in sentences.items():
@@ -189,6 +216,7 @@ def unexamined_features(everything: Sequence[SeriesProfile], policy: Policy) -> 
 
 def _is_opaque(series: SeriesProfile, key: str, seen: KeyProfile) -> bool:
     is_known = key in series.sized or key in series.images or series.stated(key).bytes is not None
+    is_known = is_known or series.is_decoded(key)
     return seen.looks["binary"] > seen.looks["text"] + seen.looks["image"] and not is_known
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from recordkit.containers.tfrecord.table import Table
-from recordkit.rules.features.stated import spec_for
+from recordkit.rules.features.stated import description_for, spec_for
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence
 from recordkit.rules.subjects import EXAMPLES
@@ -13,6 +14,10 @@ from recordkit.schemas.example import contents_of
 from recordkit.specs.agreement import FEWEST_TO_COMPARE
 from recordkit.specs.profile import KeyProfile, Profile
 from recordkit.specs.spec import Expected, Spec
+
+if TYPE_CHECKING:
+    from recordkit.rules.typed.forms import Form
+    from recordkit.typed.description import Description, TypedFeature
 
 
 @dataclass
@@ -31,6 +36,9 @@ class SeriesProfile:
     """The keys whose values were looked at as images."""
     unread: dict[str, None] = field(default_factory=dict)
     """Sentences about side files, in order and without repeats."""
+    described: dict[str, TypedFeature] = field(default_factory=dict)
+    """The typed feature that each key belongs to."""
+    forms: dict[str, Form] = field(default_factory=dict)
     files: set[str] = field(default_factory=set)
     varies_in_a_file: set[tuple[str, str]] = field(default_factory=set)
     """The keys, each with "presence" or "lengths", in which the records of some single file differ."""
@@ -42,6 +50,9 @@ class SeriesProfile:
         self.sized |= later.sized
         self.images |= later.images
         self.unread |= later.unread
+        self.described |= later.described
+        for key, form in later.forms.items():
+            self.forms.setdefault(key, type(form)(form.feature)).add(form, first_record)
         if later.path not in self.files:
             self.files.add(later.path)
             self._of_last_file = {}
@@ -56,6 +67,16 @@ class SeriesProfile:
         """Whether each file agrees with itself, as shards do that were written with different settings."""
         has_enough = len(self.files) > 1 and self.profile.everyone.total >= FEWEST_TO_COMPARE * len(self.files)
         return has_enough and (key, trait) not in self.varies_in_a_file
+
+    def is_stated(self, key: str) -> bool:
+        """Whether a description tells how many values a key may have."""
+        return key in self.described and not self.described[key].is_inferred
+
+    def holds_boxes(self, key: str) -> bool:
+        return key in self.described and self.described[key].box_format is not None
+
+    def is_decoded(self, key: str) -> bool:
+        return key in self.described and self.described[key].is_encoded
 
     def stated(self, key: str) -> Expected:
         """What the spec says of a key. Without one, nothing is stated but a kind that nobody reads."""
@@ -82,8 +103,21 @@ class Profiles(Evidence):
             series.sized = {layout.key for layout in contents.raw}
             series.images = set(contents.images)
             series.unread = dict.fromkeys(contents.unread)
+            if description := description_for(batch):
+                self._describe(series, description)
+        for form in series.forms.values():
+            form.observe(batch.batch.records, self.counts_values)
         place_of = (lambda row: batch.batch.records[row].place) if origin.task else batch.batch.place
         series.profile.observe(self.table(batch), place_of, self.counts_values)
+
+    def _describe(self, series: SeriesProfile, description: Description) -> None:
+        from recordkit.rules.typed.forms import Form
+
+        for feature in description.features.values():
+            series.described |= dict.fromkeys(feature.stored_keys, feature)
+            is_compared = feature.is_inferred and feature.encoding in ("tensor", "wav")
+            if is_compared or (self.counts_values and (feature.is_encoded or not feature.is_inferred)):
+                series.forms[feature.key] = Form(feature)
 
     def merge(self, other: Profiles, part: int, first_record: int) -> None:
         for name, later in other.by_series.items():

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from recordkit.containers.tfrecord.table import Table
 from recordkit.rules.inspection import InspectedBatch
@@ -12,10 +15,22 @@ from recordkit.schemas.example import contents_of
 from recordkit.specs.spec import Spec
 from recordkit.specs.violations import Violation
 
+if TYPE_CHECKING:
+    from recordkit.typed.description import Description
+
 
 def spec_for(batch: InspectedBatch) -> Spec | None:
     """The spec that the user gave, or else the one beside the shards."""
     return (batch.policy.spec or contents_of(batch.origin.schema).spec) if EXAMPLES.applies(batch) else None
+
+
+def description_for(batch: InspectedBatch) -> Description | None:
+    """The typed features that features.json states or the first records suggest, under those of the user's spec."""
+    if not EXAMPLES.applies(batch):
+        return None
+    own, spec = contents_of(batch.origin.schema).typed, batch.policy.spec
+    given = spec.description if spec else None
+    return replace(own, features=own.features | given.features) if own and given else own or given
 
 
 def record_violations(rule: Rule, batch: InspectedBatch, find: Callable[[Table, Spec], Iterable[Violation]]) -> None:

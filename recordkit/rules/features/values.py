@@ -63,7 +63,7 @@ class OddLength(ComparingRule):
     def judge(self, series: SeriesProfile) -> Iterator[Located]:
         for key, seen in series.profile.keys.items():
             usual = seen.lengths.commonest if series.differs_by_file(key, "lengths") else seen.lengths.usual
-            if usual and series.stated(key).length is None and not PER_OBJECT.search(key):
+            if usual and series.stated(key).length is None and not (PER_OBJECT.search(key) or series.is_stated(key)):
                 yield from self._of_key(f"a step of {key}" if seen.sequences else key, seen, usual)
 
     def _of_key(self, subject: str, seen: KeyProfile, usual: int) -> Iterator[Located]:
@@ -107,7 +107,9 @@ class FeatureAbsent(ComparingRule):
 class ValueNotFinite(ComparingRule):
     name = "value-not-finite"
     severity = "warning"
-    finds = "A NaN or an infinity among the floats of a feature. Where many records have them, they get one finding."
+    finds = (
+        "A NaN or an infinity among the floats of a feature, encoded or not. Where many have them, it is one finding."
+    )
     symptom = "The loss turns NaN, unless the input pipeline fills such values in."
     fix = (
         f"Fill the value in before writing. {_HOW_TO_LEAVE_OUT} A feature whose spec has a `min` or a `max` must be "
@@ -123,7 +125,7 @@ class ValueNotFinite(ComparingRule):
         common: list[tuple[Location, str]] = []
         for key, seen in series.profile.keys.items():
             for records, what in ((seen.nan, "NaN"), (seen.infinite, "an infinity")):
-                if not records.total or series.stated(key).has_range:
+                if not records.total or series.stated(key).has_range or series.holds_boxes(key):
                     continue
                 if records.total <= MOST_NAMED and not seen.is_common(records):
                     yield from ((place, self.defect(f"{key} holds {what}")) for place in records.places[1])
@@ -170,7 +172,8 @@ class RawSizeMismatch(ComparingRule):
 
     def judge(self, series: SeriesProfile) -> Iterator[Located]:
         for key, seen in series.profile.keys.items():
-            if key not in series.sized and series.stated(key).bytes is None and (usual := seen.array_size):
+            is_judged = key in series.sized or series.stated(key).bytes is not None or series.is_decoded(key)
+            if not (is_judged or series.is_stated(key)) and (usual := seen.array_size):
                 yield from self._of_key(key, seen, usual)
 
     def _of_key(self, key: str, seen: KeyProfile, usual: int) -> Iterator[Located]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import ClassVar
 
 from recordkit.core.sample import Defect
 from recordkit.rules.images.subjects import PICTURES
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Rule
+from recordkit.rules.rule import Rule, Wording
 from recordkit.rules.subjects import PIXELS
 
 
@@ -15,9 +16,16 @@ class ImageBlank(Rule):
     name = "image-blank"
     family = "images"
     severity = "warning"
-    finds = "An image that is one colour all over."
+    finds = "An image that is one colour all over, or a camera of an episode whose frames are."
     symptom = "Its label is learnt from nothing. Scaling it by its own deviation divides by zero, and the loss is NaN."
     fix = "Replace or remove it. It usually comes from a failed download, or from a crop that lay outside its photo."
+    wordings: ClassVar = dict.fromkeys(
+        ("example", "sequence"),
+        Wording(
+            "The model spends time on frames that show nothing, and may learn to tell episodes apart by them.",
+            "Do not train on that camera if it only stands in for one that the robot lacked. Else record it again.",
+        ),
+    )
     subject = PICTURES
     needs = PIXELS
     uses_pixels = True

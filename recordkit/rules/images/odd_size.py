@@ -14,6 +14,7 @@ from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject
 from recordkit.rules.subjects import IMAGES
 from recordkit.schemas.batch import Origin
+from recordkit.schemas.example import contents_of
 
 _FEWEST_IMAGES = 10
 _ODD_SHARE = 0.05
@@ -57,6 +58,8 @@ class SizeCounts(Evidence):
 
 def _should_be_uniform(batch: InspectedBatch) -> bool:
     """Detectors resize each image, while faces and the like are often stacked as they are."""
+    if contents_of(batch.origin.schema).description:
+        return False  # It states the size, or else that the size varies.
     return batch.origin.task == "classification" or bool(batch.origin.task and batch.origin.stated_classes)
 
 
