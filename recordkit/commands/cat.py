@@ -42,16 +42,16 @@ def cat(paths: storage.Paths, settings: Settings, on_damage: Callable[[str], Non
     for place, defect in inputs.defects_of_files:
         if defect.rule != EmptyFile.name:  # Nothing of an empty file goes unprinted.
             on_damage(f"{place}: {defect.message} ({defect.rule})")
-    rows = ((shown.place.address, columns_of(shown)) for shown in islice(_readable(inputs, on_damage), settings[LIMIT]))
+    rows = ((shown, columns_of(shown)) for shown in islice(_readable(inputs, on_damage), settings[LIMIT]))
     first = list(islice(rows, _RECORDS_PREVIEWED))
     lines, keys = JsonLines(settings[BYTES], [row for _, row in first]), settings[KEYS]
     unseen, others = dict.fromkeys(keys), dict[str, None]()
-    for address, row in chain(first, rows):
+    for shown, row in chain(first, rows):
         if unseen:
             unseen = {key: None for key in unseen if key not in row}
             others |= dict.fromkeys(row if len(others) < _KEYS_REMEMBERED else ())
-        line = lines.line({key: row[key] for key in keys if key in row} if keys else row)
-        yield with_address(line, address) if settings[ADDRESS] else line
+        line = lines.line({key: row[key] for key in keys if key in row} if keys else row, shown)
+        yield with_address(line, shown.place.address) if settings[ADDRESS] else line
     if first:
         for key in unseen:
             nearest = nearest_name(key, others)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from recordkit import storage
 from recordkit.commands.command import PATHS, command, require_free, runner_for
 from recordkit.commands.profile import describe_features, save_spec
+from recordkit.commands.typed_profile import describe_typed
 from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.recordio.index import index_file
@@ -29,6 +30,7 @@ from recordkit.rules.features.structure import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule
 from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
+from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.inputs import Inputs, gather
@@ -52,7 +54,8 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
     """Describe a dataset: its schema, features, counts and classes.
 
     Each series of shards, pack or split of a dataset is described in `details["series"]`, which says whether it was
-    sampled. For Examples it has a `profile`: the lengths and values of each feature.
+    sampled. For Examples it has a `profile`: the lengths and values of each feature. `typed` has the dtype and the
+    shape of those that have any.
     """
     spec_file, profiled = settings[SAVE_SPEC], list[SeriesProfile]()
     require_free(spec_file, settings)
@@ -121,11 +124,7 @@ def _describe_files(
         report.notes.append(f"The sample met damage in {total.findings[0].file}; `recordkit audit` names each place.")
     shard = naming.parse_shard_name(files[0].path)
     description: dict[str, Any] = {
-        "pattern": shard.pattern
-        if shard
-        else files[0].path
-        if len(files) == 1
-        else naming.series_of(files[0].path) + "*",
+        "pattern": shard.pattern if shard else files[0].path if len(files) == 1 else group[0].origin.series + "*",
         "format": files[0].format,
         "compression": files[0].compression,
         "schema": schema.name,
@@ -141,6 +140,8 @@ def _describe_files(
     }
     profiled = list(total.seen[WholeProfiles].by_series.values())
     description["profile"] = describe_features(profiled[0].profile) if profiled else {}
+    if profiled:
+        description |= describe_typed(profiled[0], contents_of(schema))
     listings = [inputs.found.listing(file.path) for file in files]
     if is_sampled and all(
         listing and listing.size == file.stored.size for listing, file in zip(listings, files, strict=True)

@@ -39,12 +39,32 @@ def _class_line(entry: dict[str, Any]) -> Line:
 
 
 def _feature_lines(series: dict[str, Any]) -> Iterator[Line]:
-    features, records = series["features"], series["sampled"] or series["records"]
-    width = min(60, max(map(len, features)))
-    for key, kind in features.items():
-        profile = series["profile"].get(key)
-        facts = "; ".join(_feature_facts(profile, records)) if profile and kind else ""
-        yield Line(f"    {key:<{width}}  {kind or 'no values':<5}  {facts}".rstrip())
+    records, typed = series["sampled"] or series["records"], series.get("typed", {})
+    stored = {key for one in typed.values() for key in one["keys"]}
+    texts = {}
+    for key, kind in series["features"].items():
+        facts = list(_feature_facts(profile, records)) if (profile := series["profile"].get(key)) and kind else []
+        if sizes := series.get("bytes_per_pixel", {}).get(key):
+            facts.append(f"{' or '.join(plural(size, 'byte') for size in sizes)} for each pixel")
+        if key not in stored:
+            texts[key] = f"{kind or 'no values':<5}  {'; '.join(facts)}"
+    for key, one in typed.items():
+        texts[key] = "; ".join(_typed_facts(one, series, records))
+    width = min(60, max(map(len, texts), default=0))
+    yield from (Line(f"    {key:<{width}}  {text}".rstrip()) for key, text in sorted(texts.items()))
+
+
+def _typed_facts(typed: dict[str, Any], series: dict[str, Any], records: int) -> Iterator[str]:
+    from recordkit.reports.typed_text import series_facts
+
+    yield from series_facts(typed, "steps" in series)
+    profile = series["profile"].get(typed["keys"][0], {"records": 0})
+    if profile["records"] < records:
+        yield f"in {profile['records']:,} of {plural(records, 'record')}"
+    if typed["encoding"] in ("plain", "text"):
+        is_number = profile.get("kind") != "bytes" and (typed["dimensions"] or typed["dtype"] != "int64")
+        said = ("min", "most_common") if is_number else ("min",)
+        yield from value_facts({name: value for name, value in profile.items() if name not in said})
 
 
 def _feature_facts(profile: dict[str, Any], records: int) -> Iterator[str]:
@@ -68,6 +88,12 @@ def _facts(series: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "records", f"{qualifier}{series['records']:,}"
     if series["sampled"]:
         yield "sampled", f"what follows comes from {plural(series['sampled'], 'record')}; --full reads every one"
+    if steps := series.get("steps"):
+        each = f"{steps['min']:,}" + f" to {steps['max']:,}" * (steps["max"] > steps["min"])
+        yield (
+            "episodes",
+            f"{series['sampled'] or series['records']:,}, with {plural(steps['total'], 'step')}; {each} each",
+        )
     if "boxes" in series:
         yield "boxes", f"{series['boxes']:,}, at most {series['most_boxes']:,} in one image"
     if formats := series.get("image_formats"):

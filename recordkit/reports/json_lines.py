@@ -15,8 +15,10 @@ from recordkit.core.sample import Feature, Features
 from recordkit.core.text import valid_unicode
 from recordkit.reports.record_text import describe_bytes
 from recordkit.reports.shown import ShownRecord
+from recordkit.reports.typed_text import typed_of
 from recordkit.specs.profile import shortest_number
 
+SHAPES_KEY = "@shapes"
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
@@ -52,9 +54,20 @@ class JsonLines:
         self._as_base64 = as_base64
         self._binary_keys = {key for row in first_rows for key, feature in row.items() if _has_binary(feature)}
 
-    def line(self, row: Features) -> str:
-        """All ASCII, so that text from the data can neither steer a terminal nor depend on its encoding."""
-        return json.dumps({key: self._values(key, feature) for key, feature in row.items()}) + "\n"
+    def line(self, row: Features, shown: ShownRecord) -> str:
+        """All ASCII, so that text from the data can neither steer a terminal nor depend on its encoding.
+
+        Programs rely on a list under each key, with an item for each stored value, so shapes are given beside them.
+        """
+        lists: dict[str, Any] = {key: self._values(key, feature) for key, feature in row.items()}
+        typed = {} if self._as_base64 else typed_of(shown)
+        typed = {key: one for key, one in typed.items() if one.feature.values_key in row}
+        for one in typed.values():
+            if (arrays := one.decoded()) is not None:
+                lists[one.feature.values_key] = list(map(_as_json_numbers, arrays))
+        if shapes := {key: one.shape for key, one in typed.items() if one.is_shaped}:
+            lists[SHAPES_KEY] = shapes
+        return json.dumps(lists) + "\n"
 
     def _values(self, key: str, feature: Feature) -> list[Any]:
         if feature.kind == "sequence":
@@ -79,6 +92,12 @@ def _as_json_number(value: float) -> float | str | None:
         return str(value)
     is_float32 = abs(value) < 3.5e38 and float(np.float32(value)) == value
     return shortest_number(value) if is_float32 else value
+
+
+def _as_json_numbers(nested: Any) -> Any:
+    if isinstance(nested, list):
+        return list(map(_as_json_numbers, nested))
+    return _as_json_number(nested) if isinstance(nested, float) else nested
 
 
 def _has_binary(feature: Feature) -> bool:

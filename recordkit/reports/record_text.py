@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from recordkit.reports.json import listing_as_json
 from recordkit.reports.sheet import Sheet
 from recordkit.reports.shown import ShownRecord
 from recordkit.reports.text import Line, describe_place
+from recordkit.reports.typed_text import typed_of
+from recordkit.typed import wav
 
 _VALUES_SHOWN = 12
 
@@ -48,6 +51,7 @@ def records_as_json(records: Sequence[ShownRecord], sheet: Sheet | None) -> str:
         | {
             "address": record.place.address,
             "features": record_fields(record),
+            "typed": {key: {"dtype": one.dtype, "shape": one.shape} for key, one in typed_of(record).items()},
             "findings": [{"rule": f.rule, "box": f.box, "message": valid_unicode(f.message)} for f in record.faults],
         }
         for record in records
@@ -63,13 +67,24 @@ def record_lines(records: Sequence[ShownRecord]) -> Iterator[Line]:
     for record in records:
         yield Line(describe_place(record.place), "strong")
         fields = record_fields(record)
-        width = min(60, max(map(len, fields), default=0))
-        for key, values in fields.items():
-            kind = f"{record.features[key].kind or '':<9}" if record.features else ""
-            texts = (f"{value:.6g}" if isinstance(value, float) else str(value)[:200] for value in values)
-            yield Line(f"  {key:<{width}}  {kind}{some_of(texts, len(values), _VALUES_SHOWN) or '(empty)'}")
+        rows: dict[str, tuple[str, str]] = {
+            key: ((record.features[key].kind or "") if record.features else "", _listed(v)) for key, v in fields.items()
+        }
+        for key, typed in typed_of(record).items():
+            flat = rows.get(typed.feature.values_key, ("", "(empty)"))[1]
+            rows = {name: row for name, row in rows.items() if name not in typed.feature.stored_keys}
+            rows[key] = typed.type_text, typed.preview() or flat
+        width = min(60, max(map(len, rows), default=0))
+        type_width = max([9, *(len(kind) + 2 for kind, _ in rows.values())]) if record.features else 0
+        for key, (kind, text) in sorted(rows.items()) if record.features else rows.items():
+            yield Line(f"  {key:<{width}}  {kind:<{type_width}}{text}")
         yield from _fault_lines(record, said=fields.get("problem", ()) if record.features is None else ())
         yield Line()
+
+
+def _listed(values: list[Any]) -> str:
+    texts = (f"{value:.6g}" if isinstance(value, float) else str(value)[:200] for value in values)
+    return some_of(texts, len(values), _VALUES_SHOWN) or "(empty)"
 
 
 def place_lines(records: Sequence[ShownRecord]) -> Iterator[Line]:
@@ -113,6 +128,8 @@ def describe_bytes(data: bytes) -> str:
         except ImageError:
             return f"<a damaged image, {byte_size(len(data))}>"
         return f"<{info.format.upper()} {info.width}x{info.height} {info.color}, {byte_size(len(data))}>"
+    with contextlib.suppress(ValueError):
+        return f"<{wav.read(data)}, {byte_size(len(data))}>"
     try:
         if len(data) <= 200 and b"\0" not in data:
             return data.decode() or '""'

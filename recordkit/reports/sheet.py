@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from recordkit.core.text import plural, printable, valid_unicode
+from recordkit.reports import strips
 from recordkit.reports.overlays import ALERT, Color, font
 from recordkit.reports.pictures import Drawing, draw
 from recordkit.reports.shown import ShownRecord
@@ -53,25 +54,31 @@ def contact_sheet(records: Sequence[ShownRecord], paths: Sequence[str]) -> Sheet
 
     side = _TILE if len(records) > 1 else 3 * _TILE
     columns = min(_COLUMNS, math.ceil(math.sqrt(len(records) * 1.5)), len(records))
+    has_strips = any(map(strips.cameras_of, records))
+    if has_strips:
+        side, columns = (2 * _TILE, min(3, len(records))) if len(records) > 1 else (4 * _TILE, 1)
     if columns % 2 and any(fault.other for record in records for fault in record.faults):
         columns += 1  # So that each pair of copies lies in one row.
     folder = _shared_folder(paths)
-    drawings = [draw(record, side) for record in records]
+    drawings = [(strips.draw_strips if strips.cameras_of(one) else draw)(one, side) for one in records]
     captions = [list(_caption(*pair, folder, side)) for pair in zip(records, drawings, strict=True)]
     rows = [range(start, min(start + columns, len(records))) for start in range(0, len(records), columns)]
-    heights = [side + 2 * _GAP + _LINE * max(len(captions[index]) for index in row) for row in rows]
+    own_heights = [(one.image.height if one.image else _TILE // 2) if has_strips else side for one in drawings]
+    tiles = [max(own_heights[index] for index in row) for row in rows]
+    lines = [max(len(captions[index]) for index in row) for row in rows]
+    heights = [tile + 2 * _GAP + _LINE * count for tile, count in zip(tiles, lines, strict=True)]
     sheet = Image.new("RGB", (columns * (side + _GAP) + _GAP, sum(heights) + _GAP), "white")
     canvas, top = ImageDraw.Draw(sheet), _GAP
-    for row, height in zip(rows, heights, strict=True):
+    for row, tile, height in zip(rows, tiles, heights, strict=True):
         for column, index in enumerate(row):
             left, image = _GAP + column * (side + _GAP), drawings[index].image
-            canvas.rectangle((left, top, left + side - 1, top + side - 1), _PAPER)
+            canvas.rectangle((left, top, left + side - 1, top + tile - 1), _PAPER)
             if image:
-                sheet.paste(image, (left + (side - image.width) // 2, top + (side - image.height) // 2))
+                sheet.paste(image, (left + (side - image.width) // 2, top + (tile - image.height) // 2))
             else:
-                canvas.text((left + side / 2, top + side / 2), "no picture", _FAINT, font(), "mm")
+                canvas.text((left + side / 2, top + tile / 2), "no picture", _FAINT, font(), "mm")
             for number, (line, color) in enumerate(captions[index]):
-                canvas.text((left, top + side + 3 + number * _LINE), line, color, font())
+                canvas.text((left, top + tile + 3 + number * _LINE), line, color, font())
         top += height
     return Sheet(sheet, [bool(drawing.image) for drawing in drawings], [drawing.omitted for drawing in drawings])
 
@@ -98,6 +105,7 @@ def _caption(shown: ShownRecord, drawing: Drawing, folder: str, width: int) -> I
     about = [
         (name := shown.class_name(sample.label, sample.label_name)) and f"class {name}",
         sample.name if origin.file else origin.split and (origin.split_name or origin.split),
+        *strips.about(shown),
     ]
     faults = [f"{f.rule}{'' if f.box is None else f', box {f.box}'}: {f.message}" for f in shown.faults]
     if len(faults) > _FAULTS_NAMED:
