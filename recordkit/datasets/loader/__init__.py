@@ -46,6 +46,7 @@ class BatchLoader:
         crop: None stretches the whole image to `size`. "center" takes its largest middle part of that shape.
             "random" is torchvision's RandomResizedCrop.
         flip: Mirror half of the images.
+        antialias: False decodes and resizes as `tf.data` does by default, which is quicker and coarser.
         shuffle: True shuffles all records. "blocks" reads long runs and mixes many, for buckets and slow disks.
         seed: The seed of the order and the augmentation. Every rank must have the same.
         drop_last: Leave out the last batch if it is short.
@@ -61,6 +62,7 @@ class BatchLoader:
         size: int | Sequence[int] | None = None,
         crop: str | None = None,
         flip: bool = False,
+        antialias: bool = True,
         shuffle: bool | str = False,
         seed: int = 0,
         drop_last: bool = False,
@@ -76,7 +78,7 @@ class BatchLoader:
             raise UsageError("crop needs a size to crop to")
         self.dataset, self.batch_size, self.drop_last = dataset, operator.index(batch_size), drop_last
         self._records, self._positions = _unwrap(dataset)
-        self._geometry = Geometry(None if size is None else _width_and_height(size), crop, flip)
+        self._geometry = Geometry(None if size is None else _width_and_height(size), crop, flip, antialias)
         self._shuffle, self._seed, self._threads = shuffle, operator.index(seed), threads
         self._ranks = Ranks(rank, num_replicas)
         self._next = (0, 0)

@@ -28,6 +28,7 @@ class Geometry(NamedTuple):
     size: Size | None
     crop: str | None
     flip: bool
+    antialias: bool
 
 
 class Batch:
@@ -143,7 +144,7 @@ class Filler:
         return (width, height), None
 
     def _put_view(self, batch: Batch, row: int, sample: Sample, position: int) -> tuple[Size, View]:
-        data, (size, crop, _) = sample.image or b"", self._geometry
+        data, (size, crop, _, antialias) = sample.image or b"", self._geometry
         info = None if sample.raw_shape else probe(data)
         is_turned = info is not None and info.orientation != 1 and self._may_be_turned(data)
         if info is None:
@@ -154,7 +155,7 @@ class Filler:
         numbers = batch.numbers[row] if batch.numbers else ()
         view, factor = views.choose_view(frame, size or frame, crop, self._is_flipped(batch, row), numbers), 1
         if info is not None:
-            pixels, factor = views.decode_reduced(data, info, view) or (decode_rgb(data), 1)
+            pixels, factor = views.decode_reduced(data, info, view, not antialias) or (decode_rgb(data), 1)
             pixels = turn(pixels, info.orientation) if is_turned else pixels
         images = batch.images_of(view.size)
         if images.shape[1:3] != view.size[::-1]:
@@ -163,7 +164,7 @@ class Filler:
                 f"{file.path}: the image at offset {offset} is {frame[0]}x{frame[1]}, and another of its batch is "
                 f"{images.shape[2]}x{images.shape[1]}. Give BatchLoader a size=(height, width)."
             )
-        views.draw_view(pixels, factor, view, images[row])
+        views.draw_view(pixels, factor, view, images[row], antialias)
         return frame, view
 
     def _is_flipped(self, batch: Batch, row: int) -> bool:

@@ -57,10 +57,11 @@ def choose_view(frame: Size, size: Size, crop: str | None, flip: bool, numbers: 
     return View((width - wide) // 2, (height - high) // 2, wide, high, size, flip)
 
 
-def decode_reduced(data: bytes, info: ImageInfo, view: View) -> tuple[Pixels, int] | None:
+def decode_reduced(data: bytes, info: ImageInfo, view: View, fast_dct: bool = False) -> tuple[Pixels, int] | None:
     """A JPEG's pixels at the smallest scale that is no coarser than the view, and the factor of that scale.
 
     None if the image must take the general way. libjpeg-turbo is quick only at a half, a quarter and an eighth.
+    `fast_dct` takes the slightly coarser transform that is TensorFlow's default.
     """
     if info.format != "jpeg" or info.is_lossless_jpeg or info.color == "cmyk":
         return None
@@ -68,19 +69,21 @@ def decode_reduced(data: bytes, info: ImageInfo, view: View) -> tuple[Pixels, in
     factor = next((factor for factor in (8, 4, 2) if factor <= room), 1)
     width, height = -(-info.width // factor), -(-info.height // factor)
     try:
-        pixels: Pixels = simplejpeg.decode_jpeg(data, min_height=height, min_width=width, min_factor=factor)
+        pixels: Pixels = simplejpeg.decode_jpeg(
+            data, fastdct=fast_dct, min_height=height, min_width=width, min_factor=factor
+        )
     except ValueError:
         return None
     return (pixels, factor) if pixels.shape[:2] == (height, width) else None
 
 
-def draw_view(pixels: Pixels, factor: int, view: View, output: Pixels) -> None:
+def draw_view(pixels: Pixels, factor: int, view: View, output: Pixels, antialias: bool = True) -> None:
     """Put the view into `output`. `pixels` are the image at 1/`factor` of its size."""
     left, top = min(round(view.left / factor), pixels.shape[1] - 1), min(round(view.top / factor), pixels.shape[0] - 1)
     pixels = pixels[top : top + max(1, round(view.height / factor)), left : left + max(1, round(view.width / factor))]
     if pixels.shape != output.shape:
         planes = torch.from_numpy(np.ascontiguousarray(pixels))[None].permute(0, 3, 1, 2)
-        resized = torch.nn.functional.interpolate(planes, output.shape[:2], mode="bilinear", antialias=True)
+        resized = torch.nn.functional.interpolate(planes, output.shape[:2], mode="bilinear", antialias=antialias)
         pixels = resized[0].permute(1, 2, 0).numpy()
     if view.flip:  # Moving whole pixels is several times as fast as moving their three bytes.
         output.view(_WHOLE_PIXEL)[...] = np.ascontiguousarray(pixels).view(_WHOLE_PIXEL)[:, ::-1]
