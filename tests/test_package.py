@@ -16,7 +16,7 @@ def test_a_missing_extra_names_its_install_command():
         import sys
         sys.modules["torch"] = None
         try:
-            from recordkit import MXRecordDataset
+            from recordkit import BatchLoader
         except ImportError as error:
             print(error)
     """

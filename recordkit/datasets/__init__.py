@@ -1,5 +1,1 @@
-"""PyTorch datasets."""
-
-from recordkit.core.errors import import_extra
-
-import_extra("torch", "torch")
+"""Datasets for PyTorch and Grain."""

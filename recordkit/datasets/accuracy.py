@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from recordkit.core.errors import UsageError
+from recordkit.datasets.pytorch import HAS_TORCH, torch
 
 FOLDS = 10
 THRESHOLDS = np.arange(0, 4, 0.01)
@@ -42,7 +42,7 @@ def ten_fold_accuracy(first: Any, second: Any, same: Sequence[bool]) -> Accuracy
 
 
 def _unit_rows(name: str, embeddings: Any, pairs: int) -> NDArray[np.float64]:
-    if isinstance(embeddings, torch.Tensor):
+    if HAS_TORCH and isinstance(embeddings, torch.Tensor):
         embeddings = embeddings.detach().cpu().double()
     wanted = f"{name} must be an array with one embedding for each of the {pairs:,} pairs"
     try:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from torch.utils.data import DataLoader
+from recordkit.datasets.pytorch import DataLoader
 
 _ACCELERATE = "accelerate.data_loader"
 

@@ -5,13 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import torch
 
+from recordkit.core.errors import import_extra, require_choice
 from recordkit.core.sample import Size
+from recordkit.datasets.pytorch import torch
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
 
-DECODINGS = ("auto", "numpy", "pil", "tensor", "bytes")
+
+def require_decoding(decoding: str) -> None:
+    require_choice("decode", decoding, ("auto", "numpy", "pil", "tensor", "bytes"))
+    if decoding == "tensor":
+        import_extra("torch", "torch")
 
 
 def decode_image(

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import warnings
 
-from torch.utils.data import get_worker_info
-
-from recordkit.datasets.errors import shared_integers
+from recordkit.datasets.pytorch import get_worker_info, shared_integers
 
 _RANK_SLOTS = 256
 

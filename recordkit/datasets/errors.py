@@ -2,20 +2,12 @@
 
 import logging
 
-import torch
-
 from recordkit.core.errors import BadRecordError
 from recordkit.core.sample import Defect
+from recordkit.datasets.pytorch import get_worker_info, shared_integers
 
 _WORKER_SLOTS = 257
 _logger = logging.getLogger("recordkit")
-
-
-def shared_integers(count: int) -> torch.Tensor:
-    """Zeros that a loader's workers share with their parent, under fork and spawn alike."""
-    integers = torch.zeros(count, dtype=torch.int64)
-    integers.share_memory_()  # type: ignore[no-untyped-call]
-    return integers
 
 
 class UnusableError(Exception):
@@ -35,7 +27,7 @@ class Substitutions:
         """Raises the error, unless records are to be substituted."""
         if self._slots is None:
             raise error from None
-        worker = torch.utils.data.get_worker_info()
+        worker = get_worker_info()
         self._slots[(worker.id + 1) % _WORKER_SLOTS if worker else 0] += 1
         _logger.warning("A bad record is passed over: %s", error)
 

@@ -7,14 +7,13 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from torch.utils.data import Dataset
-
 from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError
 from recordkit.core.sample import Sample, Size, StoredFile
 from recordkit.datasets.base import RecordDataset
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import Items
+from recordkit.datasets.pytorch import Dataset
 
 MOST_SUBSTITUTES = 1000
 

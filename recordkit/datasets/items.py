@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from recordkit.core.errors import UsageError, require_choice
 from recordkit.core.sample import Defect, Object, Sample, Size
 from recordkit.core.text import whole_number
 from recordkit.datasets import pipelines, regions
-from recordkit.datasets.decoding import DECODINGS, decode_image
+from recordkit.datasets.decoding import decode_image, require_decoding
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.keyed_pair import KeyedPair, with_features
 from recordkit.datasets.pipelines import Transform
+from recordkit.datasets.pytorch import as_tensor
 from recordkit.images.class_masks import IGNORED
 from recordkit.images.probe import ImageError
 from recordkit.layout.labelmap import LabelMap
@@ -41,7 +41,7 @@ class ItemOptions:
     keep_keypoints: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("decode", self.decode, DECODINGS)
+        require_decoding(self.decode)
         require_choice("target", self.target, ("auto", "class", "vector", "boxes", "mask", "features"))
         require_choice("on_error", self.on_error, ("raise", "substitute"))
         if self.label_offset != "auto" and not isinstance(self.label_offset, int):
@@ -103,7 +103,7 @@ class Items:
             raise UnusableError(Defect("image-undecodable", f"the image cannot be decoded: {error}")) from None
         target = self.target_of(sample, size, position, label_map)
         if self.target == "mask" and self.decode == "numpy":
-            target = target.numpy().astype(np.int32)  # OpenCV, and so Albumentations, takes no int64.
+            target = np.asarray(target).astype(np.int32)  # OpenCV, and so Albumentations, takes no int64.
         return image, target
 
     def usable_image(self, sample: Sample) -> bytes:
@@ -119,7 +119,8 @@ class Items:
         if self.target == "class":
             return self._class(sample)
         if self.target == "vector":
-            return torch.tensor(sample.vector)
+            vector = np.array(sample.vector)
+            return as_tensor(vector.astype(np.float32) if vector.dtype.kind == "f" else vector)
         if self.target == "mask":
             return regions.class_mask(sample, size, self.label_offset)
         return self._detection_target(sample, size, position, label_map)
@@ -223,11 +224,11 @@ class Items:
         objects, image_id = self._wanted(sample), whole_number(sample.image_id)
         target: dict[str, Any] = {
             "boxes": regions.boxes(objects, size),
-            "labels": torch.tensor([self._box_label(thing, label_map) for thing in objects], dtype=torch.int64),
+            "labels": as_tensor(np.array([self._box_label(thing, label_map) for thing in objects], np.int64)),
             "image_id": position if image_id is None else image_id,
         }
         if self.options.keep_crowd:
-            target["iscrowd"] = torch.tensor([thing.crowd for thing in objects], dtype=torch.int64)
+            target["iscrowd"] = as_tensor(np.array([thing.crowd for thing in objects], np.int64))
         if self.options.keep_area:
             target["area"] = regions.areas(objects, target["boxes"])
         like = sample.objects or self._usual_objects()

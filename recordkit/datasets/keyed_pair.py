@@ -9,10 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, ItemsView, KeysView, Sequence, ValuesView
 from typing import Any
 
-import torch
-from torch.utils import _pytree
-from torch.utils.data import default_collate
-from torch.utils.data._utils.collate import default_collate_fn_map
+from recordkit.datasets.pytorch import HAS_TORCH, torch
+
+if HAS_TORCH:
+    from torch.utils import _pytree
+    from torch.utils.data import default_collate
+    from torch.utils.data._utils.collate import default_collate_fn_map
 
 Features = dict[str, Any]
 
@@ -97,8 +99,9 @@ def _or_error(collate: Callable[[], Any]) -> Any:
         return error
 
 
-default_collate_fn_map[KeyedPair] = _collate
-# torchvision's v2 transforms look for images only inside the types that are registered so.
-_register: Any = getattr(_pytree, "register_pytree_node", None) or _pytree._register_pytree_node
-_register(KeyedPair, lambda pair: (list(pair), None), lambda values, _: tuple(values))
-_register(KeyedBatch, lambda pair: (list(pair), None), lambda values, _: list(values))
+if HAS_TORCH:
+    default_collate_fn_map[KeyedPair] = _collate
+    # torchvision's v2 transforms look for images only inside the types that are registered so.
+    _register: Any = getattr(_pytree, "register_pytree_node", None) or _pytree._register_pytree_node
+    _register(KeyedPair, lambda pair: (list(pair), None), lambda values, _: tuple(values))
+    _register(KeyedBatch, lambda pair: (list(pair), None), lambda values, _: list(values))

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch.utils.data import Dataset
-
 from recordkit import storage
 from recordkit.containers import verification
-from recordkit.core.errors import BadRecordError, RecordkitError, require_choice
+from recordkit.core.errors import BadRecordError, RecordkitError
 from recordkit.core.text import plural, printable
 from recordkit.datasets.accuracy import Accuracy, ten_fold_accuracy
-from recordkit.datasets.decoding import DECODINGS, decode_image
+from recordkit.datasets.decoding import decode_image, require_decoding
 from recordkit.datasets.pipelines import Transform, form_for_classes
+from recordkit.datasets.pytorch import Dataset
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError
 
@@ -24,7 +23,7 @@ class VerificationPairs(Dataset[tuple[Any, Any, bool]]):
     """
 
     def __init__(self, path: storage.PathLike, transform: Transform | None = None, *, decode: str = "auto") -> None:
-        require_choice("decode", decode, DECODINGS)
+        require_decoding(decode)
         self._path, self._decode, self.transform = storage.as_path(path), decode, transform
         data = storage.read_bytes(self._path)
         try:

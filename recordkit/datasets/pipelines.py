@@ -9,9 +9,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
-
 from recordkit.core.sample import Size
+from recordkit.datasets.pytorch import HAS_TORCH, torch
 
 Transform = Callable[..., Any]
 
@@ -51,7 +50,7 @@ def form_for_regions(transform: Transform | None) -> str:
             break
         if name in _MAKE_TENSORS:
             return "pil" if type(step).__module__ == _VERSION_1 else "tensor"
-    return "tensor"
+    return "tensor" if HAS_TORCH else "numpy"
 
 
 def geometric_steps(transform: Transform | None) -> list[str]:
@@ -75,7 +74,7 @@ def size_of(image: Any) -> Size | None:
 
 def _steps(transform: Any) -> Iterator[Any]:
     """The steps in order, with those of `Compose` and its kin unfolded."""
-    if isinstance(transform, torch.nn.Sequential):
+    if HAS_TORCH and isinstance(transform, torch.nn.Sequential):
         inner = list(transform)
     elif _library_name(transform) and hasattr(transform, "transforms"):
         inner = list(transform.transforms)

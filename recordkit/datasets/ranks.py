@@ -6,11 +6,9 @@ import os
 import warnings
 from typing import Any
 
-import torch
-from torch.utils.data import get_worker_info
-
 from recordkit.core.errors import UsageError
 from recordkit.datasets import callers
+from recordkit.datasets.pytorch import get_worker_info, torch
 
 
 class Ranks:

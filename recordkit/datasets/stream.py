@@ -9,8 +9,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from torch.utils.data import DataLoader, IterableDataset, get_worker_info
-
 from recordkit import storage
 from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.core.errors import BadRecordError, UsageError, bad_record, require_at_least
@@ -23,6 +21,7 @@ from recordkit.datasets.epoch import Epoch
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Items
 from recordkit.datasets.pipelines import Transform
+from recordkit.datasets.pytorch import DataLoader, IterableDataset, get_worker_info
 from recordkit.datasets.ranks import Ranks
 from recordkit.datasets.shard_set import ShardSet
 from recordkit.layout.chosen_split import Split

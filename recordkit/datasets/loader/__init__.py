@@ -11,8 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import torch
-from torch.utils.data import Subset
 
 from recordkit.containers.cache import Int64s
 from recordkit.containers.window import Window
@@ -22,6 +20,7 @@ from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.loader import blocks, order, views
 from recordkit.datasets.loader.filling import Batch, Filler, Geometry
 from recordkit.datasets.loader.memory import BatchMemory
+from recordkit.datasets.pytorch import Subset, torch
 from recordkit.datasets.ranks import Ranks
 from recordkit.parallel.runner import usable_cores
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import simplejpeg
-import torch
 
 from recordkit.containers.window import Window
 from recordkit.core import limits
@@ -20,6 +19,7 @@ from recordkit.datasets.indexed import MOST_SUBSTITUTES, IndexedDataset
 from recordkit.datasets.loader import views
 from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.loader.views import View
+from recordkit.datasets.pytorch import torch
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import simplejpeg
-import torch
 from numpy.typing import NDArray
 
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Size
+from recordkit.datasets.pytorch import torch
 from recordkit.images import masks
 from recordkit.images.pixels import Pixels
 from recordkit.images.probe import ImageInfo
