@@ -64,6 +64,10 @@ class IndexedDataset(RecordDataset, Dataset[Any]):
         self._items.usable_image(sample)
         return sample
 
+    def _images_and_classes(self, positions: Sequence[int]) -> list[tuple[bytes, int] | None]:
+        """A short cut past `_sample_at` and `_target` for small images. None for a record that must take those."""
+        return [None] * len(positions)
+
     def _target(self, sample: Sample, size: Size, position: int) -> Any:
         """The target, before transforms, for an image of this width and height. Raises UnusableError."""
         return self._items.target_of(sample, size, position)

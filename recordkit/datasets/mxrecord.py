@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ from recordkit.layout.chosen_split import paths_of_split
 from recordkit.layout.packs import find_pack, packs_in, read_class_names, read_property
 from recordkit.schemas.packs import ClassPack
 from recordkit.schemas.recognition import schema_of
+
+_SMALL_RECORD = 1 << 16
 
 
 class MXRecordDataset(IndexedDataset):
@@ -141,6 +143,19 @@ class MXRecordDataset(IndexedDataset):
         if isinstance(packed, Defect):
             raise UnusableError(packed)
         return self._schema.sample_of(packed.labels, packed.body)
+
+    def _images_and_classes(self, positions: Sequence[int]) -> list[tuple[bytes, int] | None]:
+        offsets, wanted = self._pack.offsets, np.array(positions, np.int64)
+        starts = offsets[wanted]
+        # A record mostly ends where the next one of the index starts, so that one read brings just its bytes.
+        gaps = offsets.take(wanted + 1, mode="clip") - starts
+        sizes = np.where((gaps > 0) & (gaps < _SMALL_RECORD), gaps, _SMALL_RECORD)
+        found = map(recordio.label_and_body, list(map(self._reader.read, starts.tolist(), sizes.tolist())))
+        shift = self._items.label_offset
+        return [
+            (pair[1], int(pair[0]) + shift) if pair and pair[0].is_integer() and abs(pair[0]) < 1 << 53 else None
+            for pair in found
+        ]
 
     def _load(self, position: int) -> Any:
         return self._items.make(self._read_sample(position), position)

@@ -1,6 +1,15 @@
 """MXNet RecordIO."""
 
-from recordkit.containers.recordio.framing import ID_OFFSET, MAGIC, find_start, frame, read_packed, read_record, scan
+from recordkit.containers.recordio.framing import (
+    ID_OFFSET,
+    MAGIC,
+    find_start,
+    frame,
+    label_and_body,
+    read_packed,
+    read_record,
+    scan,
+)
 from recordkit.containers.recordio.header import HEADER, NO_HEADER, Packed, pack, unpack, with_id
 
 __all__ = [
@@ -11,6 +20,7 @@ __all__ = [
     "Packed",
     "find_start",
     "frame",
+    "label_and_body",
     "pack",
     "read_packed",
     "read_record",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 import struct
 from collections.abc import Iterator
 
 import numpy as np
 
-from recordkit.containers.recordio.header import NO_HEADER, Packed, unpack
+from recordkit.containers.recordio.header import HEADER, NO_HEADER, Packed, unpack
 from recordkit.containers.window import Scanned, Window
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
@@ -23,6 +24,7 @@ ID_OFFSET = PART_HEADER_SIZE + 8
 
 
 _PART = struct.Struct("<4sI")
+_PART_AND_LABEL = struct.Struct("<4sIIf")
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _LENGTH_BITS = 29
 _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
@@ -77,6 +79,21 @@ def read_record(window: Window, offset: int) -> tuple[int, bytes | Defect]:
 def read_packed(window: Window, offset: int) -> Packed | Defect:
     _, payload = read_record(window, offset)
     return payload if isinstance(payload, Defect) else unpack(payload) or NO_HEADER
+
+
+def label_and_body(data: bytes) -> tuple[float, bytes] | None:
+    """The first label and the body of the record that `data` starts with. None unless it is there in one part."""
+    start = PART_HEADER_SIZE + HEADER.size
+    if len(data) < start:
+        return None
+    magic, length, flag, label = _PART_AND_LABEL.unpack_from(data)
+    if magic != MAGIC or not start + 4 * flag < PART_HEADER_SIZE + length <= len(data):
+        return None
+    if flag:
+        label, *others = struct.unpack_from(f"<{flag}f", data, start)
+        if not math.isfinite(sum(others)):
+            return None
+    return label, data[start + 4 * flag : PART_HEADER_SIZE + length]
 
 
 def find_start(window: Window, offset: int) -> int | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ from recordkit.datasets.pytorch import torch
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
 
+_JFIF = b"\xff\xd8\xff\xe0"
+
 
 class Geometry(NamedTuple):
     size: Size | None
@@ -42,6 +45,8 @@ class Batch:
         """The random numbers of each row, if any choice is random."""
         self.images: Pixels | None = None
         """N×H×W×3."""
+        self.is_unscaled = False
+        """Whether some JPEG needed no resizing, so that the others may well need none."""
         self.targets: list[Any] = [None] * len(positions)
         self._lock = threading.Lock()
 
@@ -62,7 +67,40 @@ class Filler:
         self._lock = threading.Lock()
         self.is_stopped = False
 
-    def fill(self, batch: Batch, rows: range, window_of: Callable[[int], Window | None] | None) -> None:
+    def fill(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
+        if self._kind == "class" and window_of is None:
+            self._fill_any(batch, rows[:1], None)
+            rows = self._fill_usual(batch, rows[1:], batch.images) if batch.is_unscaled else rows[1:]
+        self._fill_any(batch, rows, window_of)
+
+    def _fill_usual(self, batch: Batch, rows: Sequence[int], images: Any) -> list[int]:
+        """Decode the colour JPEGs that have the batch's size already, and return the other rows.
+
+        A face is decoded so quickly that the general way would add a quarter to its time.
+        """
+        shape, others = images.shape[1:], []
+        frame_header = struct.pack(">HBHHB", 17, 8, *shape)  # Its length, the bits, and then the shape.
+        found = self._dataset._images_and_classes([batch.positions[row] for row in rows])
+        for row, pair in zip(rows, found, strict=True):
+            if self.is_stopped:
+                return []
+            try:
+                if pair and pair[0].startswith(_JFIF) and frame_header in pair[0]:
+                    is_flipped = self._is_flipped(batch, row)
+                    pixels = simplejpeg.decode_jpeg(
+                        pair[0], buffer=np.empty(shape, np.uint8) if is_flipped else images[row]
+                    )
+                    if pixels.shape == shape:  # Else the header was a thumbnail's.
+                        if is_flipped:
+                            views.mirror(pixels, images[row])
+                        batch.targets[row] = pair[1]
+                        continue
+            except (KeyError, ValueError):
+                pass
+            others.append(row)
+        return others
+
+    def _fill_any(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
         # All records are read first. Taking turns at reading and decoding would mean more waits for the GIL.
         samples = [self._read(batch.positions[row], window_of(row) if window_of else None) for row in rows]
         for row, sample in zip(rows, samples, strict=True):
@@ -134,10 +172,10 @@ class Filler:
             images = batch.images_of((width, height))
             if images.shape[1:3] != (height, width):
                 return None
+            batch.is_unscaled = True
             if geometry.flip and self._is_flipped(batch, row):
-                view = View(0, 0, width, height, (width, height), True)
-                views.draw_view(simplejpeg.decode_jpeg(data), 1, view, images[row])
-                return view.size, view
+                views.mirror(simplejpeg.decode_jpeg(data), images[row])
+                return (width, height), View(0, 0, width, height, (width, height), True)
             simplejpeg.decode_jpeg(data, buffer=images[row])
         except (KeyError, ValueError):
             return None

@@ -85,10 +85,15 @@ def draw_view(pixels: Pixels, factor: int, view: View, output: Pixels, antialias
         planes = torch.from_numpy(np.ascontiguousarray(pixels))[None].permute(0, 3, 1, 2)
         resized = torch.nn.functional.interpolate(planes, output.shape[:2], mode="bilinear", antialias=antialias)
         pixels = resized[0].permute(1, 2, 0).numpy()
-    if view.flip:  # Moving whole pixels is several times as fast as moving their three bytes.
-        output.view(_WHOLE_PIXEL)[...] = np.ascontiguousarray(pixels).view(_WHOLE_PIXEL)[:, ::-1]
+    if view.flip:
+        mirror(pixels, output)
     else:
         output[...] = pixels
+
+
+def mirror(pixels: Pixels, output: Pixels) -> None:
+    """Moving whole pixels is several times as fast as moving their three bytes."""
+    output.view(_WHOLE_PIXEL)[...] = np.ascontiguousarray(pixels).view(_WHOLE_PIXEL)[:, ::-1]
 
 
 def view_of_mask(mask: Any, view: View) -> NDArray[Any]:
