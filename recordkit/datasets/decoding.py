@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from recordkit.core.errors import import_extra, require_choice
+from recordkit.core.errors import UsageError, import_extra, require_choice
 from recordkit.core.sample import Size
-from recordkit.datasets.pytorch import torch
+from recordkit.datasets.pytorch import HAS_TORCH, torch
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
 
@@ -38,6 +40,27 @@ def decode_image(
 
         return Image.fromarray(pixels), size
     return torch.from_numpy(pixels).permute(2, 0, 1) if decoding == "tensor" else pixels, size
+
+
+def width_and_height(size: int | Sequence[int]) -> Size:
+    sides = list(map(operator.index, size if isinstance(size, Iterable) else [size, size]))
+    if len(sides) != 2 or min(sides) < 1:
+        raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
+    return sides[1], sides[0]
+
+
+def resized(pixels: Pixels, size: Size, antialias: bool = True) -> Pixels:
+    """H×W×C at a new width and height, bilinearly. PyTorch is the quicker, and gives Pillow's pixels to within 1."""
+    if pixels.shape[:2] == size[::-1]:
+        return pixels
+    if HAS_TORCH:
+        planes = torch.from_numpy(np.ascontiguousarray(pixels))[None].permute(0, 3, 1, 2)
+        scaled = torch.nn.functional.interpolate(planes, size[::-1], mode="bilinear", antialias=antialias)
+        return np.ascontiguousarray(scaled.numpy()[0].transpose(1, 2, 0))
+    from PIL import Image
+
+    bands = [pixels] if pixels.shape[2] == 3 else pixels.transpose(2, 0, 1)  # Pillow would weigh colours by alpha.
+    return np.dstack([np.asarray(Image.fromarray(band).resize(size, Image.Resampling.BILINEAR)) for band in bands])
 
 
 def mxnet_reads_exif(data: bytes) -> bool:

@@ -1,11 +1,18 @@
 """What datasets do about bad records."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 
-from recordkit.core.errors import BadRecordError
-from recordkit.core.sample import Defect
+import numpy as np
+
+from recordkit.containers.tfrecord import example
+from recordkit.core.errors import BadRecordError, require_choice
+from recordkit.core.sample import Defect, Features
 from recordkit.datasets.pytorch import get_worker_info, shared_integers
+from recordkit.typed.description import BadValueError
 
+ON_ERROR = ("raise", "substitute")
 _WORKER_SLOTS = 257
 _logger = logging.getLogger("recordkit")
 
@@ -17,10 +24,30 @@ class UnusableError(Exception):
         self.defect = defect
 
 
+def features_of(payload: bytes | Defect) -> Features:
+    """Raises UnusableError."""
+    if isinstance(payload, Defect):
+        raise UnusableError(payload)
+    try:
+        return example.parse(payload)
+    except ValueError as error:
+        raise UnusableError(Defect("unparsable-record", str(error))) from None
+
+
+@contextlib.contextmanager
+def values_checked() -> Iterator[None]:
+    """A value that does not fit its description makes its record unusable."""
+    try:
+        yield
+    except BadValueError as error:
+        raise UnusableError(Defect(error.rule, str(error))) from None
+
+
 class Substitutions:
-    """Counts bad records over all of a loader's workers. Each has a slot of its own, so none needs a lock."""
+    """Counts bad records over all of a loader's workers. Each has a slot of its own, which its threads share."""
 
     def __init__(self, on_error: str) -> None:
+        require_choice("on_error", on_error, ON_ERROR)
         self._slots = shared_integers(_WORKER_SLOTS) if on_error == "substitute" else None
 
     def note(self, error: BadRecordError) -> None:
@@ -28,7 +55,8 @@ class Substitutions:
         if self._slots is None:
             raise error from None
         worker = get_worker_info()
-        self._slots[(worker.id + 1) % _WORKER_SLOTS if worker else 0] += 1
+        # NumPy, unlike PyTorch, keeps the GIL while it adds, so that threads lose no count.
+        np.asarray(self._slots)[(worker.id + 1) % _WORKER_SLOTS if worker else 0] += 1
         _logger.warning("A bad record is passed over: %s", error)
 
     def __int__(self) -> int:

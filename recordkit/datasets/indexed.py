@@ -1,56 +1,30 @@
-"""What the two map-style datasets share."""
+"""What the map-style datasets of packs and of plain shards share."""
 
 from __future__ import annotations
 
-import operator
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 from recordkit.containers.window import Window
-from recordkit.core.errors import BadRecordError
 from recordkit.core.sample import Sample, Size, StoredFile
 from recordkit.datasets.base import RecordDataset
-from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import Items
-from recordkit.datasets.pytorch import Dataset
-
-MOST_SUBSTITUTES = 1000
+from recordkit.datasets.random_access import RandomAccess
 
 
-class IndexedDataset(RecordDataset, Dataset[Any]):
-    # There is no `__getitems__`: a loader would prefer it, and so bypass a subclass's `__getitem__`.
-
+class IndexedDataset(RecordDataset, RandomAccess):
     def __init__(self, items: Items, length: int, sources: Sequence[StoredFile]) -> None:
         super().__init__(items, sources)
         self._length = length
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: int) -> Any:
-        position = operator.index(index)
-        if not -self._length <= position < self._length:
-            raise IndexError(f"index {position} is out of range for {self._length} records")
-        for attempt in range(min(self._length, MOST_SUBSTITUTES)):
-            candidate = self._candidate(position, attempt)
-            try:
-                item = self._load(candidate)
-            except UnusableError as unusable:
-                error = self._error(candidate, unusable)
-                self._substitutions.note(error)
-            else:
-                return self._items.transform(item)
-        raise BadRecordError(f"no sound record was found to substitute. The last one tried: {error}")
 
     def __getstate__(self) -> dict[str, Any]:
         """A spawned worker maps the cached labels again, and so needs no copy of them."""
         is_ours = self._labels is not None and vars(self).get("labels") is self._labels["labels"]
         return {name: value for name, value in vars(self).items() if name != "labels" or not is_ours}
 
-    def _candidate(self, position: int, attempt: int) -> int:
-        """The record to try for this one. Bad records come in runs, so each further try lands further away."""
-        return (position + (attempt if self._length <= MOST_SUBSTITUTES else attempt**3)) % self._length
+    def _transformed(self, item: Any) -> Any:
+        return self._items.transform(item)
 
     def _belongs_to_subclass(self, name: str) -> bool:
         return name != "transform" and type(self).__getitem__ is not IndexedDataset.__getitem__
@@ -79,7 +53,3 @@ class IndexedDataset(RecordDataset, Dataset[Any]):
     @abstractmethod
     def _read_sample(self, position: int, window: Window | None = None) -> Sample:
         """The sample, sound or not. Raises UnusableError if the record cannot be read."""
-
-    @abstractmethod
-    def _load(self, position: int) -> Any:
-        """The item before transforms. Raises UnusableError."""

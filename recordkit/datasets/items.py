@@ -17,7 +17,7 @@ from recordkit.core.sample import Defect, Object, Sample, Size
 from recordkit.core.text import whole_number
 from recordkit.datasets import pipelines, regions
 from recordkit.datasets.decoding import decode_image, require_decoding
-from recordkit.datasets.errors import UnusableError
+from recordkit.datasets.errors import ON_ERROR, UnusableError
 from recordkit.datasets.keyed_pair import KeyedPair, with_features
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.pytorch import as_tensor
@@ -43,7 +43,7 @@ class ItemOptions:
     def __post_init__(self) -> None:
         require_decoding(self.decode)
         require_choice("target", self.target, ("auto", "class", "vector", "boxes", "mask", "features"))
-        require_choice("on_error", self.on_error, ("raise", "substitute"))
+        require_choice("on_error", self.on_error, ON_ERROR)
         if self.label_offset != "auto" and not isinstance(self.label_offset, int):
             raise UsageError(f"label_offset must be 'auto' or an int, not {self.label_offset!r}")
         if self.transforms is not None and (self.transform is not None or self.target_transform is not None):

@@ -20,10 +20,9 @@ from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.items import ItemOptions, Items
 from recordkit.datasets.pipelines import Transform
+from recordkit.datasets.random_access import Readers
 from recordkit.datasets.shard_set import ShardSet
 from recordkit.layout.chosen_split import Split
-
-MOST_OPEN_FILES = 32
 
 
 class TFRecordDataset(IndexedDataset):
@@ -78,7 +77,7 @@ class TFRecordDataset(IndexedDataset):
 
         self._index = cached(f"dataset {strict}", [file.stored for file in files], build)
         self._starts = [0, *itertools.accumulate(self._index["counts"].tolist())]
-        self._readers: dict[int, storage.RangeReader] = {}
+        self._readers = Readers([file.stored for file in files])
         super().__init__(items, self._starts[-1], self._shards.sources)
 
     def __repr__(self) -> str:
@@ -90,17 +89,9 @@ class TFRecordDataset(IndexedDataset):
     def _locate(self, position: int) -> tuple[StoredFile, int]:
         return self._shards.files[self._shard_of(position)].stored, int(self._index["offsets"][position])
 
-    def _reader(self, shard: int) -> storage.RangeReader:
-        reader = self._readers.get(shard)
-        if reader is None:
-            if len(self._readers) >= MOST_OPEN_FILES:
-                self._readers = {}  # Each closes once no thread reads from it.
-            reader = self._readers[shard] = storage.RangeReader(self._shards.files[shard].stored)
-        return reader
-
     def _read(self, position: int, window: Window | None = None) -> tuple[int, bytes | Defect]:
         shard = self._shard_of(position)
-        window = window or Window.for_one_record(self._reader(shard))
+        window = window or Window.for_one_record(self._readers[shard])
         return shard, tfrecord.read_record(window, int(self._index["offsets"][position]))
 
     def _read_sample(self, position: int, window: Window | None = None) -> Sample:

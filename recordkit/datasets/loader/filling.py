@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import simplejpeg
+from numpy.typing import DTypeLike, NDArray
 
 from recordkit.containers.window import Window
 from recordkit.core import limits
@@ -16,11 +17,12 @@ from recordkit.core.errors import BadRecordError, UsageError
 from recordkit.core.sample import Defect, Sample, Size
 from recordkit.datasets.decoding import mxnet_reads_exif, raw_rgb
 from recordkit.datasets.errors import UnusableError
-from recordkit.datasets.indexed import MOST_SUBSTITUTES, IndexedDataset
+from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.loader import views
 from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.loader.views import View
 from recordkit.datasets.pytorch import torch
+from recordkit.datasets.random_access import MOST_SUBSTITUTES
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
 
@@ -43,42 +45,47 @@ class Batch:
         self._memory = memory
         self.positions, self.numbers = positions, numbers
         """The random numbers of each row, if any choice is random."""
-        self.images: Pixels | None = None
-        """N×H×W×3."""
+        self.arrays: dict[str, NDArray[Any]] = {}
+        """The large values, with a row for each item. Those of image datasets are "images", N×H×W×3."""
         self.is_unscaled = False
         """Whether some JPEG needed no resizing, so that the others may well need none."""
         self.targets: list[Any] = [None] * len(positions)
         self._lock = threading.Lock()
 
-    def images_of(self, size: Size) -> Pixels:
-        """The first image to be decoded settles the size."""
-        if self.images is None:
+    def array_of(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """The first value to arrive settles the shape and the dtype."""
+        if name not in self.arrays:
             with self._lock:
-                if self.images is None:
-                    self.images = self._memory.take((len(self.positions), size[1], size[0], 3))
-        return self.images
+                if name not in self.arrays:
+                    self.arrays[name] = self._memory.take(name, (len(self.positions), *shape), dtype)
+        return self.arrays[name]
+
+    def images_of(self, size: Size) -> Pixels:
+        return self.array_of("images", (size[1], size[0], 3), np.uint8)
 
 
 class Filler:
+    batches_ahead = 3
+
     def __init__(self, dataset: IndexedDataset, geometry: Geometry) -> None:
         self._dataset, self._geometry = dataset, geometry
         self._kind, self._applies_exif = dataset._items.target, dataset._items.applies_exif
         self._most_pixels = limits.max_pixels()
-        self._lock = threading.Lock()
         self.is_stopped = False
 
     def fill(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
         if self._kind == "class" and window_of is None:
             self._fill_any(batch, rows[:1], None)
-            rows = self._fill_usual(batch, rows[1:], batch.images) if batch.is_unscaled else rows[1:]
+            rows = self._fill_usual(batch, rows[1:]) if batch.is_unscaled else rows[1:]
         self._fill_any(batch, rows, window_of)
 
-    def _fill_usual(self, batch: Batch, rows: Sequence[int], images: Any) -> list[int]:
+    def _fill_usual(self, batch: Batch, rows: Sequence[int]) -> list[int]:
         """Decode the colour JPEGs that have the batch's size already, and return the other rows.
 
         A face is decoded so quickly that the general way would add a quarter to its time.
         """
-        shape, others = images.shape[1:], []
+        images, others = batch.arrays["images"], []
+        shape = images.shape[1:]
         frame_header = struct.pack(">HBHHB", 17, 8, *shape)  # Its length, the bits, and then the shape.
         found = self._dataset._images_and_classes([batch.positions[row] for row in rows])
         for row, pair in zip(rows, found, strict=True):
@@ -112,7 +119,7 @@ class Filler:
                 self._substitute(batch, row, unusable)
 
     def finish(self, batch: Batch) -> tuple[torch.Tensor, Any]:
-        images = torch.from_numpy(batch.images).permute(0, 3, 1, 2)
+        images = torch.from_numpy(batch.arrays["images"]).permute(0, 3, 1, 2)
         if self._kind == "class":
             return images, torch.from_numpy(np.array(batch.targets, np.int64))
         if self._kind == "boxes":
@@ -133,8 +140,7 @@ class Filler:
         position = first
         for attempt in range(1, min(length, MOST_SUBSTITUTES) + 1):
             error = self._dataset._error(position, unusable)
-            with self._lock:
-                self._dataset._substitutions.note(error)
+            self._dataset._substitutions.note(error)
             position = self._dataset._candidate(first, attempt)
             try:
                 return self._put(batch, row, self._read(position), position)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections import deque
+from collections import defaultdict, deque
+from typing import Any
 
 import numpy as np
-
-from recordkit.images.pixels import Pixels
+from numpy.typing import DTypeLike, NDArray
 
 _MOST_SPARE_BLOCKS = 4
 
@@ -17,15 +17,16 @@ class BatchMemory:
     """A block comes back only when nothing refers to its array any more, so a batch that is kept never changes."""
 
     def __init__(self) -> None:
-        self._spare: deque[bytearray] = deque(maxlen=_MOST_SPARE_BLOCKS)
+        self._spare: dict[str, deque[bytearray]] = defaultdict(lambda: deque(maxlen=_MOST_SPARE_BLOCKS))
 
-    def take(self, shape: tuple[int, ...]) -> Pixels:
+    def take(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        spare, size = self._spare[name], math.prod(shape) * np.dtype(dtype).itemsize
         try:
-            block = self._spare.pop()
+            block = spare.pop()
         except IndexError:
             block = bytearray()
-        if len(block) != math.prod(shape):
-            block = bytearray(math.prod(shape))
-        images: Pixels = np.ndarray(shape, np.uint8, block)
-        weakref.finalize(images, self._spare.append, block)
-        return images
+        if len(block) != size:
+            block = bytearray(size)
+        array: NDArray[Any] = np.ndarray(shape, dtype, block)
+        weakref.finalize(array, spare.append, block)
+        return array

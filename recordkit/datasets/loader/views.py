@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Size
+from recordkit.datasets.decoding import resized
 from recordkit.datasets.pytorch import torch
 from recordkit.images import masks
 from recordkit.images.pixels import Pixels
@@ -81,10 +82,7 @@ def draw_view(pixels: Pixels, factor: int, view: View, output: Pixels, antialias
     """Put the view into `output`. `pixels` are the image at 1/`factor` of its size."""
     left, top = min(round(view.left / factor), pixels.shape[1] - 1), min(round(view.top / factor), pixels.shape[0] - 1)
     pixels = pixels[top : top + max(1, round(view.height / factor)), left : left + max(1, round(view.width / factor))]
-    if pixels.shape != output.shape:
-        planes = torch.from_numpy(np.ascontiguousarray(pixels))[None].permute(0, 3, 1, 2)
-        resized = torch.nn.functional.interpolate(planes, output.shape[:2], mode="bilinear", antialias=antialias)
-        pixels = resized[0].permute(1, 2, 0).numpy()
+    pixels = resized(pixels, view.size, antialias)
     if view.flip:
         mirror(pixels, output)
     else:
