@@ -94,7 +94,7 @@ def read_png(data: bytes) -> NDArray[Any]:
 
 def resize(mask: Mask, size: Size) -> Mask:
     """The mask at a new width and height. Each pixel takes the value of the nearest one."""
-    height, width = mask.shape
+    height, width = mask.shape[:2]
     if size == (width, height):
         return mask
     rows = ((np.arange(size[1]) + 0.5) * height / size[1]).astype(np.intp)

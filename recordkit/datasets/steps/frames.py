@@ -1,0 +1,119 @@
+"""Values that stay in their shard until a step needs them: frames, depth maps and other large ones."""
+
+from __future__ import annotations
+
+from typing import Any, cast
+
+import numpy as np
+from google_crc32c import value as crc32c
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from recordkit.containers import tfrecord
+from recordkit.containers.tfrecord import places
+from recordkit.containers.window import Window
+from recordkit.core.sample import Defect, Size
+from recordkit.datasets.decoding import resized
+from recordkit.datasets.errors import UnusableError, features_of
+from recordkit.datasets.random_access import Readers
+from recordkit.datasets.steps.index import IN_RECORD, is_in_steps
+from recordkit.datasets.steps.table import Table
+from recordkit.datasets.tfds_split import TFDSSplit
+from recordkit.images import masks
+from recordkit.typed.decode import decode_element, decode_stored, decode_value
+from recordkit.typed.description import BadValueError, TypedFeature
+from recordkit.typed.stored import filler, numpy_dtype, stored_of
+
+
+class FrameReader:
+    def __init__(self, split: TFDSSplit, index: Table) -> None:
+        self._features, self._index = list(split.description.features.values()), index
+        self._readers = Readers(split.sources)
+
+    def read(self, place: tuple[int, ...], size: Size | None) -> Any:
+        """The value at a place of the index, and an image at `size` if that is given. Raises UnusableError."""
+        offset, length, crc, run, episode, step, number = place
+        feature = self._features[number]
+        try:
+            if offset == IN_RECORD:
+                value = self._from_record(feature, run, episode, step)
+            elif crc32c(data := self._readers[run].read(offset, length)) != crc:
+                raise BadValueError(f"{feature.key} fails its checksum", "corrupt-record")
+            elif feature.is_encoded:
+                value = decode_value(feature, data)
+            else:
+                value = places.numbers_in(data, feature.kind).astype(numpy_dtype(feature.dtype))
+                value = value.reshape(cast(tuple[int, ...], feature.shape))
+        except BadValueError as error:
+            where = f"step {step}: " if is_in_steps(feature) else ""
+            raise UnusableError(Defect(error.rule, f"{where}{error}")) from None
+        return _at_size(feature, value, size) if size and feature.encoding == "image" else value
+
+    def _from_record(self, feature: TypedFeature, run: int, episode: int, step: int) -> Any:
+        offset = int(self._index["episodes"]["offset"][episode])
+        payload = tfrecord.read_record(Window.for_one_record(self._readers[run]), offset)
+        if isinstance(payload, Defect):
+            raise BadValueError(f"{feature.key} cannot be read, since {payload.message}", payload.rule)
+        stored = stored_of(feature, features_of(payload))
+        if feature.optional and not len(stored.values):
+            return filler(feature)
+        if not is_in_steps(feature):
+            return decode_stored(feature, stored)
+
+        def decoded(elements: Any) -> Any:
+            if isinstance(elements, np.integer):
+                return decode_element(feature, stored, int(elements))
+            return stacked(list(map(decoded, elements))) if len(elements) else filler(feature)[None][:0]
+
+        # Numbers stand in for the elements, so that only those of this step are decoded.
+        numbered = stored._replace(values=np.arange(len(stored.values)))
+        return decoded(decode_stored(replace(feature, encoding="plain"), numbered)[step])
+
+
+class Frames:
+    """Undecoded values, with time first. A slice, a mask or a list of steps gives Frames again.
+
+    One step gives its value, and `np.asarray` decodes all.
+    """
+
+    def __init__(self, places: NDArray[Any], reader: FrameReader, size: Size | None = None) -> None:
+        self.places, self._reader, self._size = places, reader, size
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __repr__(self) -> str:
+        return f"Frames({len(self)} steps, not decoded)"
+
+    def __getitem__(self, steps: Any) -> Any:
+        if isinstance(steps, tuple):  # It reaches into the pixels.
+            return np.asarray(self)[steps]
+        chosen = self.places[steps]
+        if chosen.ndim:
+            return Frames(chosen, self._reader, self._size)
+        return self._reader.read(chosen.item(), self._size)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.decoded(), dtype)
+
+    def copy(self) -> Frames:
+        return Frames(self.places, self._reader, self._size)
+
+    def decoded(self) -> Any:
+        """A frame that padding repeats is read once."""
+        wanted = self.places.tolist()
+        values = {place: self._reader.read(place, self._size) for place in dict.fromkeys(wanted)}
+        return stacked([values[place] for place in wanted])
+
+
+def stacked(values: list[Any]) -> Any:
+    """One array, or the list itself if its values differ in shape."""
+    shapes = {getattr(value, "shape", None) for value in values}
+    return np.array(values) if len(shapes) == 1 and None not in shapes else values
+
+
+def _at_size(feature: TypedFeature, value: Any, size: Size) -> Any:
+    """Blending would make up depths and classes, so these take the nearest pixel."""
+    if isinstance(value, list) or value.ndim > 3:
+        return stacked([_at_size(feature, frame, size) for frame in value])
+    return resized(value, size) if feature.is_picture else masks.resize(value, size)
