@@ -18,10 +18,13 @@ from .core.errors import RecordkitError as RecordkitError
 from .core.findings import Finding as Finding
 from .datasets.items import collate_detection as collate_detection
 from .datasets.loader import BatchLoader as BatchLoader
+from .datasets.mixture import Mixture as Mixture
 from .datasets.mxrecord import MXRecordDataset as MXRecordDataset
 from .datasets.pairs import VerificationPairs as VerificationPairs
 from .datasets.shards import TFRecordDataset as TFRecordDataset
+from .datasets.steps import StepDataset as StepDataset
 from .datasets.stream import TFRecordStream as TFRecordStream
+from .datasets.tfds import TFDSDataset as TFDSDataset
 from .reports.report import Report as Report
 
 __version__: str

@@ -6,7 +6,7 @@ import contextlib
 import operator
 import os
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -15,30 +15,34 @@ import numpy as np
 from recordkit.containers.cache import Int64s
 from recordkit.containers.window import Window
 from recordkit.core.errors import UsageError, require_at_least, require_choice
-from recordkit.core.sample import Size
+from recordkit.datasets.decoding import width_and_height
 from recordkit.datasets.indexed import IndexedDataset
-from recordkit.datasets.loader import blocks, order, views
+from recordkit.datasets.loader import blocks, members, order, views
+from recordkit.datasets.loader.dicts import DictFiller
 from recordkit.datasets.loader.filling import Batch, Filler, Geometry
 from recordkit.datasets.loader.memory import BatchMemory
-from recordkit.datasets.pytorch import Subset, torch
+from recordkit.datasets.mixture import Mixture
+from recordkit.datasets.pytorch import Subset
+from recordkit.datasets.random_access import RandomAccess
 from recordkit.datasets.ranks import Ranks
 from recordkit.parallel.runner import usable_cores
 
 STATE_VERSION = 1
 
-_BATCHES_AHEAD = 3
 _MOST_USUAL_THREADS = 16  # Beyond about this many, threads wait for the GIL more than they decode.
 
 
 class BatchLoader:
-    """Batches of decoded images from `MXRecordDataset` or `TFRecordDataset`, in place of a `DataLoader`.
+    """Batches from any of recordkit's map-style datasets, in place of a `DataLoader`.
 
-    It yields `(images, targets)`. Images are uint8 N×3×H×W, in channels-last memory. Targets are int64 classes,
-    int64 N×H×W masks, float32 label vectors, or a list of box targets, which follow the crop and the flip.
+    Steps and other dicts become a dict of tensors, with a list for text.
+    `MXRecordDataset` and `TFRecordDataset` give `(images, targets)`. Images are uint8 N×3×H×W, in channels-last
+    memory. Targets are int64 classes, int64 N×H×W masks, float32 label vectors, or a list of box targets, which follow
+    the crop and the flip.
     Each pass is a new epoch. Order and augmentation depend only on `seed`, the epoch and the record's index.
 
     Args:
-        dataset: A dataset without transforms, or a `Subset` of one.
+        dataset: A dataset, a `Subset` or a `Mixture`. One of images and targets must have no transforms.
         batch_size: The number of images in each batch of each rank.
         size: The (height, width) of the images, or one number for both. Without it, pixels equal the dataset's,
             and the images of a batch must be of one size.
@@ -55,7 +59,7 @@ class BatchLoader:
 
     def __init__(
         self,
-        dataset: IndexedDataset | Subset[Any],
+        dataset: RandomAccess | Mixture | Subset[Any],
         batch_size: int,
         *,
         size: int | Sequence[int] | None = None,
@@ -76,8 +80,21 @@ class BatchLoader:
         if crop and size is None:
             raise UsageError("crop needs a size to crop to")
         self.dataset, self.batch_size, self.drop_last = dataset, operator.index(batch_size), drop_last
-        self._records, self._positions = _unwrap(dataset)
-        self._geometry = Geometry(None if size is None else _width_and_height(size), crop, flip, antialias)
+        self._records, self._positions = members.unwrap(dataset)
+        self._members = list(members.members_of(self._records))
+        if not members.gives_images(self._members) and (size is not None or flip or not antialias):
+            raise UsageError(
+                "size, crop, flip and antialias are for datasets of images and targets. Give StepDataset a size, "
+                "and augment the batch."
+            )
+        if shuffle == "blocks" and not (
+            isinstance(self._records, IndexedDataset) and members.gives_images(self._members)
+        ):
+            raise UsageError(
+                "shuffle='blocks' is for one dataset of images and targets. Use shuffle=True, and for a bucket more "
+                "threads."
+            )
+        self._geometry = Geometry(None if size is None else width_and_height(size), crop, flip, antialias)
         self._shuffle, self._seed, self._threads = shuffle, operator.index(seed), threads
         self._ranks = Ranks(rank, num_replicas)
         self._next = (0, 0)
@@ -92,11 +109,11 @@ class BatchLoader:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._records!r}, batch_size={self.batch_size})"
 
-    def __iter__(self) -> Iterator[tuple[torch.Tensor, Any]]:
-        _require_plain(self._records)
+    def __iter__(self) -> Iterator[Any]:
+        gives_images = members.gives_images(self._members)
         (epoch, first), count = self._next, len(self)
         self._next = epoch + 1, 0
-        with contextlib.closing(self._batches(epoch, first, count)) as batches:
+        with contextlib.closing(self._batches(epoch, first, count, gives_images)) as batches:
             for done, batch in enumerate(batches, first + 1):
                 self._reached = (epoch, done) if done < count else self._next
                 yield batch
@@ -132,10 +149,11 @@ class BatchLoader:
             "seed": self._seed,
             "drop_last": self.drop_last,
             "num_replicas": self._ranks.current()[1],
+            **({"mixture": self._records._signature} if isinstance(self._records, Mixture) else {}),
         }
 
     def _total_size(self) -> int:
-        return sum(file.size for file in self._records._sources)
+        return sum(file.size for member in self._members for file in getattr(member, "_sources", ()))
 
     def _run_length(self) -> int:
         return max(1, blocks.RUN_BYTES * len(self._records) // self._total_size())
@@ -150,8 +168,9 @@ class BatchLoader:
             return order.in_blocks(positions, self._run_length(), rank, ranks, self._seed, epoch)
         return order.share_of(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
 
-    def _batches(self, epoch: int, first: int, count: int) -> Generator[tuple[torch.Tensor, Any], None, None]:
-        share, filler = self._share(epoch), Filler(self._records, self._geometry)
+    def _batches(self, epoch: int, first: int, count: int, gives_images: bool) -> Generator[Any, None, None]:
+        fillers = {id(m): Filler(m, self._geometry) if gives_images else DictFiller(m) for m in self._members}
+        share, filler = self._share(epoch), fillers[id(self._members[0])]
         threads = self._threads or _usual_threads(self._ranks.current()[1])
         pool, cache = ThreadPoolExecutor(threads, "recordkit-decoding"), self._run_cache(share, epoch, first)
         memory, process = BatchMemory(), os.getpid()
@@ -163,7 +182,8 @@ class BatchLoader:
             numbers = (
                 order.uniforms(positions, views.RANDOM_NUMBERS, self._seed, epoch, 3).tolist() if is_random else None
             )
-            batch, offset = Batch(positions.tolist(), numbers, memory), (number - first) * self.batch_size
+            in_members, rows_by_member = members.drawn(self._records, positions.tolist(), epoch)
+            batch, offset = Batch(in_members, numbers, memory), (number - first) * self.batch_size
             places = range(offset, offset + len(positions))
 
             def window_of(row: int) -> Window | None:
@@ -171,16 +191,19 @@ class BatchLoader:
 
             if cache:
                 cache.fetch_for(places.stop)
-            step = -(-len(positions) // threads)
-            slices = (range(len(positions))[row : row + step] for row in range(0, len(positions), step))
-            tasks = [pool.submit(filler.fill, batch, rows, window_of if cache else None) for rows in slices]
+            tasks = [
+                pool.submit(fillers[member].fill, batch, part, window_of if cache else None)
+                for member, rows in rows_by_member.items()
+                for thread in range(threads)
+                if (part := rows[len(rows) * thread // threads : len(rows) * (thread + 1) // threads])
+            ]
             pending.append((batch, tasks, places))
 
         try:
-            for number in range(first, count + _BATCHES_AHEAD):
+            for number in range(first, count + filler.batches_ahead):
                 if number < count:
                     start(number)
-                if number >= first + _BATCHES_AHEAD:
+                if number >= first + filler.batches_ahead:
                     batch, tasks, places = pending.popleft()
                     for task in tasks:
                         task.result()
@@ -193,7 +216,8 @@ class BatchLoader:
                             "process. Call iter(loader) again in the child."
                         )
         finally:
-            filler.is_stopped = True
+            for each in fillers.values():
+                each.is_stopped = True
             if os.getpid() == process:  # A child would wait for locks that no thread of its own will release.
                 if cache:
                     cache.close()
@@ -205,46 +229,6 @@ class BatchLoader:
             return None
         runs = order.run_numbers(rest, self._run_length(), self._seed, epoch)
         return blocks.RunCache(rest, runs, self._records._locate, self._total_size() // len(self._records))
-
-
-def _unwrap(dataset: Any) -> tuple[IndexedDataset, Int64s | None]:
-    """The dataset itself, and the positions in it that some Subsets around it leave."""
-    positions = None
-    while isinstance(dataset, Subset):
-        # As with a list, a negative index counts from the end, and one outside raises IndexError.
-        indexes = np.arange(len(dataset.dataset))[np.asarray(dataset.indices, np.int64)]  # type: ignore[arg-type]
-        positions, dataset = indexes if positions is None else indexes[positions], dataset.dataset
-    if not isinstance(dataset, IndexedDataset):
-        raise UsageError(f"BatchLoader takes an MXRecordDataset or a TFRecordDataset, not {type(dataset).__name__}")
-    _require_plain(dataset)
-    return dataset, positions
-
-
-def _require_plain(dataset: IndexedDataset) -> None:
-    """The loader does not go through `dataset[i]`, so whatever would happen there must not be passed over."""
-    options = dataset._items.options
-    if dataset._items.target == "features":
-        raise UsageError(
-            "this dataset gives features and not images. If its records have an image and a class, open it with "
-            "target='class'; else recordkit.tfrecord.read_batches gives the features in batches"
-        )
-    if (
-        options.transform
-        or options.target_transform
-        or options.transforms
-        or type(dataset).__getitem__ is not IndexedDataset.__getitem__
-    ):
-        raise UsageError(
-            "BatchLoader would not apply the dataset's transforms or its own __getitem__. "
-            "Use size, crop and flip, and transform the batch that it gives; or use a DataLoader."
-        )
-
-
-def _width_and_height(size: int | Sequence[int]) -> Size:
-    sides = list(map(operator.index, size if isinstance(size, Iterable) else [size, size]))
-    if len(sides) != 2 or min(sides) < 1:
-        raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
-    return sides[1], sides[0]
 
 
 def _usual_threads(ranks: int) -> int:
