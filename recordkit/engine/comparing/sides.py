@@ -1,0 +1,134 @@
+"""The two inputs of a comparison as indexes, with their splits and classes under names that both share."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from recordkit.classes.own import InputClasses, classes_of_inputs
+from recordkit.core.findings import Located
+from recordkit.core.sample import ClassKey, Location
+from recordkit.core.text import valid_unicode, whole_number
+from recordkit.engine.choosing.splits import common_names, parts_with_splits
+from recordkit.engine.comparing.facts import FactColumns, is_unreadable, unpack
+from recordkit.engine.index import Flags, Index, Numbers, build_index
+from recordkit.images.index_table import IndexTable
+from recordkit.parallel import Runner
+from recordkit.rules.catalog import as_reported, is_error
+from recordkit.sources.inputs import Inputs
+
+
+@dataclass
+class Side:
+    title: str
+    inputs: Inputs
+    classes: dict[str, InputClasses]
+    index: Index
+    facts: FactColumns
+    split_names: list[str] = field(default_factory=list)
+    """The split of each part."""
+    split: Numbers = field(default_factory=lambda: np.zeros(0))
+    """The number of each record's split, which means the same on the other side, as that of a class does."""
+    object_classes: Numbers = field(default_factory=lambda: np.zeros(0))
+
+    @classmethod
+    def of(cls, title: str, inputs: Inputs, image_set: str | None, runner: Runner) -> Side:
+        parts = [some for part in parts_with_splits(inputs, image_set, None, True) for some in part.cut()]
+        classes, facts = classes_of_inputs(inputs), FactColumns()
+        return cls(title, inputs, classes, build_index(parts, classes, runner, more=facts), facts)
+
+    @property
+    def lost_files(self) -> list[Located]:
+        """What cannot be read, and belongs to no record."""
+        of_datasets = (found for dataset in self.inputs.datasets for found in dataset.defects)
+        of_files = (found for found in self.inputs.defects_of_files if is_error(found[1]))
+        return [*of_files, *(found for found in of_datasets if is_unreadable(found[1]))]
+
+    @functools.cached_property
+    def is_damaged(self) -> Flags:
+        flags = np.zeros(len(self.index), bool)
+        flags[[row for row, _ in self.facts.damage]] = True
+        return flags
+
+    @functools.cached_property
+    def has_classes(self) -> Flags:
+        """Whether the classes of a record are those of the whole image."""
+        kinds = [part.origin.task == "classification" for part in self.index.parts]
+        return np.repeat(np.array(kinds, bool), self.index.sizes)
+
+    @functools.cached_property
+    def edges(self) -> Numbers:
+        """The objects of row N are those from `edges[N]` up to `edges[N + 1]`."""
+        return self.index.object_rows.searchsorted(np.arange(len(self.index) + 1, dtype=np.int32)).astype(np.int32)
+
+    @property
+    def has_names(self) -> bool:
+        return any(own.has_names for own in self.classes.values())
+
+    @functools.cached_property
+    def first_label(self) -> int:
+        return min((own.first_label for own in self.classes.values()), default=0)
+
+    def listed_names(self) -> set[str]:
+        return {valid_unicode(c.name) for own in set(self.classes.values()) for c in own.categories if c.name}
+
+    def place(self, row: int) -> Location:
+        place = self.index.place(row)
+        return as_reported(place if place.image else place._replace(image=unpack(self.facts.packed(row))[0]))
+
+    def split_of(self, row: int) -> str:
+        return self.split_names[self.index.part_of(row)]
+
+    def mask_table(self, row: int) -> IndexTable | None:
+        return self.classes[self.index.parts[self.index.part_of(row)].origin.path].masks
+
+    def records_by_file(self) -> Counter[str]:
+        counts = Counter[str]()
+        for part, is_readable in self.index.by_part(self.index.is_readable):
+            counts[part.origin.path] += int(is_readable.sum())
+        return counts
+
+
+def align_splits(a: Side, b: Side) -> bool:
+    """Returns whether splits are compared. They are not if each side is one whole, and a name does not tell which."""
+    stated = [[part.origin.split_name for part in side.index.parts] for side in (a, b)]
+    common, numbers = common_names([{name or "train" for name in names} for names in stated]), dict[str, int]()
+    are_compared = any(len(set(names)) > 1 for names in stated) or all(map(all, stated))
+    for side, names in zip((a, b), stated, strict=True):
+        side.split_names = [valid_unicode(common.get(name or "train", name or "train")) for name in names]
+        own = [numbers.setdefault(name, len(numbers)) * are_compared for name in side.split_names]
+        side.split = np.repeat(np.array(own, np.min_scalar_type(len(numbers))), side.index.sizes)
+    return are_compared
+
+
+def names_by_position(side: Side) -> dict[int, str]:
+    """The names of the classes by their ids, counted from the format's first."""
+    every = ((own, category) for own in dict.fromkeys(side.classes.values()) for category in own.categories)
+    return {c.id - own.first_label: valid_unicode(c.name) for own, c in every if c.name and c.id is not None}
+
+
+def align_classes(a: Side, b: Side) -> list[str]:
+    """Number the classes of both sides by name, and return the names."""
+    numbers: dict[str, int] = {}
+    for side, other in ((a, b), (b, a)):
+        names = names_by_position(other)
+        if all(whole_number(name) is not None for name in other.listed_names()):  # They are named after ids.
+            by_number = {int(name) - side.first_label: name for name in other.listed_names()}
+            used = {label - own.first_label for own, (label, _) in side.index.keys if label is not None}
+            names = by_number if len(used & by_number.keys()) > len(used & names.keys()) else names
+        own_numbers = (numbers.setdefault(_title(*key, names, a.first_label), len(numbers)) for key in side.index.keys)
+        side.object_classes = np.fromiter(own_numbers, np.int32)[side.index.object_keys]
+    return list(numbers)
+
+
+def _title(own: InputClasses, key: ClassKey, others: dict[int, str], first: int) -> str:
+    """A class without a name is taken for the one that has its id on the other side."""
+    category, (label, name) = own.category_of(key), key
+    if category and category.name:
+        return valid_unicode(category.name)
+    if name or label is None:  # Its id and its name contradict the list of classes.
+        return valid_unicode(name or "") + ("" if label is None else f" (id {label})")
+    return others.get(label - own.first_label) or str(label - own.first_label + first)
