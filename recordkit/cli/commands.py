@@ -17,6 +17,7 @@ COMMAND_MODULES = {
     "convert": "commands.convert",
     "repair": "commands.repair",
     "info": "commands.info",
+    "diff": "commands.diff",
     "show": "cli.lookups",
     "cat": "cli.lookups",
     "index": "commands.index",

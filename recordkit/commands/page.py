@@ -1,6 +1,8 @@
-"""The page that `audit --html` writes."""
+"""The pages that `audit --html` and `diff --html` write."""
 
 from __future__ import annotations
+
+import functools
 
 from recordkit import storage
 from recordkit.commands import lookup
@@ -23,6 +25,15 @@ def write_page(
         ProfiledSeries(name, one.profile.everyone.total, describe_features(one.profile))
         for name, one in profiles.by_series.items()
     ]
-    page = html.render(report, inputs.paths, statistics, series, names, lambda places: lookup.at_places(inputs, places))
+    fetch = functools.partial(lookup.at_places, inputs)
+    _write(path, html.render(report, inputs.paths, statistics, series, names, fetch))
+
+
+def write_diff_page(path: str, report: ReportFields, *both: Inputs) -> None:
+    fetchers = [functools.partial(lookup.at_places, inputs) for inputs in both]
+    _write(path, html.render_diff(report, [", ".join(inputs.paths) for inputs in both], fetchers))
+
+
+def _write(path: str, page: str) -> None:
     storage.make_folder(storage.parent(path))
     storage.write_bytes(path, page.encode(errors="replace"))

@@ -1,20 +1,20 @@
-"""The audit as one self-contained page, with no script."""
+"""An audit or a comparison as one self-contained page, with no script."""
 
 from __future__ import annotations
 
 import base64
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from importlib import resources
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from recordkit.core.changes import Change
 from recordkit.core.findings import Finding, place_of
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import plural, printable
-from recordkit.reports import page_tables, pictures, text
+from recordkit.reports import diff_text, page_tables, pictures, text
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
 from recordkit.rules.statistics import Statistics
@@ -46,21 +46,9 @@ def render(
     names: Mapping[int, str],
     fetch: Fetch,
 ) -> str:
-    import jinja2
-    import markupsafe
-
     def class_name(pair: ClassKey) -> str:
         label, name = pair
         return name or ("unnamed" if label is None else names.get(label, f"label {label}"))
-
-    def tame(value: object) -> object:
-        return _shortened(value, _LONGEST_TEXT) if type(value) is str else value
-
-    def with_code(sentence: str) -> markupsafe.Markup:
-        parts = _shortened(sentence, _LONGEST_SENTENCE).split("`")
-        return markupsafe.Markup("").join(
-            markupsafe.Markup("<code>%s</code>") % part if n % 2 else part for n, part in enumerate(parts)
-        )
 
     rules = text.worst_first(report.findings)
     offenders = {rule: [(f, *_shots_of(f)) for f in report.findings.examples[rule]] for rule in rules}
@@ -76,15 +64,8 @@ def render(
         *(shot for pairs in offenders.values() for _, *both in pairs for shot in both if shot),
         *(s for of_class in samples.values() for s in of_class),
     ]
-    environment = jinja2.Environment(autoescape=True, finalize=tame, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {
-        "with_code": with_code,
-        "in_full": lambda text: markupsafe.escape(printable(text)),
-        "number": "{:,}".format,
-        "plural": plural,
-    }
-    template = environment.from_string(resources.files("recordkit.reports").joinpath("page.html").read_text("utf-8"))
-    return template.render(
+    return _filled(
+        "page.html",
         report=report,
         title=", ".join(paths),
         verdict=text.verdict(report),
@@ -99,10 +80,68 @@ def render(
         profiles=page_tables.profile_tables(series),
         series=len(series),
         pictures=_take(shots, fetch),
-        describe_place=text.describe_place,
         wording_of=text.wording_of,
-        without_asides=text.without_asides,
     )
+
+
+def render_diff(report: ReportFields, titles: Sequence[str], fetchers: Sequence[Fetch]) -> str:
+    """A few changes of each kind, with the record as A and as B have it. The object that changed is red."""
+    changes = report.details["changes"]
+    kinds = diff_text.listed_kinds(changes)
+    examples = [change for kind in kinds for change in changes.examples[kind]]
+    shots = [[(c.a, c.a_box) for c in examples], [(c.b, c.b_box) for c in examples]]
+    taken = [
+        _take([_Shot(place, _OFFENDER_SIDE, box) for place, box in own if place], fetch, _PICTURE_BUDGET // 2)
+        for own, fetch in zip(shots, fetchers, strict=True)
+    ]
+
+    def sides(change: Change) -> list[tuple[str, Location, str | None]]:
+        both = (("Before", change.a, change.a_box, taken[0]), ("After", change.b, change.b_box, taken[1]))
+        return [(title, at, own.get(_Shot(at, _OFFENDER_SIDE, box))) for title, at, box, own in both if at]
+
+    return _filled(
+        "diff.html",
+        report=report,
+        titles=titles,
+        verdict=diff_text.verdict(report),
+        summary=diff_text.summary(changes),
+        readings=diff_text.readings(report),
+        sections=[
+            (
+                diff_text.headline(kind, changes),
+                changes.topics[kind].total() - len(changes.examples[kind]),
+                [(diff_text.describe(change), sides(change)) for change in changes.examples[kind]],
+            )
+            for kind in kinds
+        ],
+    )
+
+
+def _filled(template: str, **values: object) -> str:
+    import jinja2
+    import markupsafe
+
+    def tame(value: object) -> object:
+        return _shortened(value, _LONGEST_TEXT) if type(value) is str else value
+
+    def with_code(sentence: str) -> markupsafe.Markup:
+        parts = _shortened(sentence, _LONGEST_SENTENCE).split("`")
+        return markupsafe.Markup("").join(
+            markupsafe.Markup("<code>%s</code>") % part if n % 2 else part for n, part in enumerate(parts)
+        )
+
+    loader = jinja2.PackageLoader("recordkit.reports", "")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, finalize=tame, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "with_code": with_code,
+        "in_full": lambda text: markupsafe.escape(printable(text)),
+        "number": "{:,}".format,
+        "plural": plural,
+    }
+    helpers = {"describe_place": text.describe_place, "without_asides": text.without_asides}
+    return environment.get_template(template).render(**helpers, **values)
 
 
 def _shortened(text: str, limit: int) -> str:
@@ -115,7 +154,7 @@ def _shots_of(finding: Finding) -> tuple[_Shot, _Shot | None]:
     return _Shot(place_of(finding), _OFFENDER_SIDE, finding.box), twin
 
 
-def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
+def _take(shots: Sequence[_Shot], fetch: Fetch, budget: int = _PICTURE_BUDGET) -> dict[_Shot, str]:
     """Each picture's JPEG in base64. When space runs out, the earlier shots have it."""
     by_place: dict[Location, list[_Shot]] = defaultdict(list)
     for shot in shots:
@@ -126,7 +165,7 @@ def _take(shots: Sequence[_Shot], fetch: Fetch) -> dict[_Shot, str]:
             marked = _with_only(record, shot.only_class)._replace(faults=(Defect("", "", shot.box),))
             if image := pictures.draw(marked, shot.side, dims_sound_boxes=True).image:
                 taken[shot] = base64.b64encode(pictures.encode(image, "JPEG")).decode()
-    budget, kept = _PICTURE_BUDGET, {}
+    kept = {}
     for shot in shots:
         if shot in taken and (budget := budget - len(taken[shot])) > 0:
             kept[shot] = taken[shot]

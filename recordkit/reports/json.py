@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from recordkit.core.report import ReportFields
@@ -13,15 +13,25 @@ VERSION = 1
 
 def render(report: ReportFields) -> Iterator[str]:
     """All ASCII, so that text from the data can neither steer a terminal nor depend on its encoding."""
-    yield json.dumps(_head(report), indent=2).removesuffix("\n}") + ',\n  "findings": ['
-    for position, finding in enumerate(report.findings):
-        yield ("," if position else "") + "\n    " + json.dumps(finding.to_dict())
-    yield "\n  ]\n}\n" if report.findings else "]\n}\n"
+    yield json.dumps(_head(report), indent=2).removesuffix("\n}")
+    for key, entries in _long_lists(report).items():
+        yield f',\n  "{key}": ['
+        separator = ""
+        for entry in entries:
+            yield f"{separator}\n    {json.dumps(entry)}"
+            separator = ","
+        yield "\n  ]" if separator else "]"
+    yield "\n}\n"
 
 
 def as_values(report: ReportFields) -> dict[str, Any]:
     """What reading the JSON form would give."""
-    return {**json.loads(json.dumps(_head(report))), "findings": [finding.to_dict() for finding in report.findings]}
+    return {**json.loads(json.dumps(_head(report))), **{key: list(own) for key, own in _long_lists(report).items()}}
+
+
+def _long_lists(report: ReportFields) -> dict[str, Iterable[dict[str, Any]]]:
+    changes = {"changes": report.details["changes"]} if report.command == "diff" else {}
+    return changes | {"findings": (finding.to_dict() for finding in report.findings)}
 
 
 def _head(report: ReportFields) -> dict[str, Any]:
@@ -39,7 +49,7 @@ def _head(report: ReportFields) -> dict[str, Any]:
         "diagnoses": [diagnosis._asdict() for diagnosis in report.diagnoses],
         "notes": report.notes,
         "next_command": report.next_command,
-        **report.details,
+        **{key: value for key, value in report.details.items() if (report.command, key) != ("diff", "changes")},
     }
 
 

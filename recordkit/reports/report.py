@@ -51,4 +51,9 @@ def lines_of(report: ReportFields, every_finding: bool = False) -> Iterator[text
     """The text report."""
     if report.command == "info":
         yield from info_text.info_lines(report)
+    if report.command == "diff":
+        from recordkit.reports.diff_text import diff_lines
+
+        yield from diff_lines(report, every_finding)
+        return
     yield from text.render(report, every_finding)

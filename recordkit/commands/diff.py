@@ -1,0 +1,71 @@
+"""`recordkit diff`."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from recordkit import storage
+from recordkit.commands.command import Argument, command, require_free, runner_for
+from recordkit.core.errors import UsageError
+from recordkit.engine.comparing import compare
+from recordkit.engine.comparing.sides import Side
+from recordkit.options.option import Option, Settings
+from recordkit.options.shared import IMAGE_SET, IMAGES, OVERWRITE, RAY, READ_AS
+from recordkit.parallel import Runner
+from recordkit.reports.report import Report
+from recordkit.sources.dataset import ReadOptions
+from recordkit.sources.inputs import Inputs, gather
+
+PAGE: Option[str | None] = Option(
+    "html", str, None, "Also write a page that draws the changes, before and after.", "FILE", parse=storage.as_path
+)
+ONE_SPLIT = dataclasses.replace(IMAGE_SET, help="Compare only this split or image list.")
+
+
+@command(
+    [
+        Argument("a", "A", "The data as it was: a file, a folder, a quoted glob, NAME@16, or a URL."),
+        Argument("b", "B", "The data as it is now, in any format."),
+    ],
+    [IMAGES, ONE_SPLIT, READ_AS, PAGE, OVERWRITE, RAY],
+)
+def diff(a: storage.Paths, b: storage.Paths, settings: Settings) -> Report:
+    """Say what differs between two datasets, in any formats and any order.
+
+    `ok` means that nothing does. `details["summary"]` counts the records that were added, removed, changed and the
+    same, and `details["changes"]` is a sequence of dicts. `findings` names what is too damaged to be compared, and
+    `not_checked` says what only one side can state.
+    """
+    page, report = settings[PAGE], Report("diff")
+    require_free(page, settings)
+    with runner_for(settings) as runner:
+        both = [_gather(paths, settings, runner) for paths in (a, b)]
+        if page and any(storage.contains(page, path) for own in both for path in [*own.paths, *own.read_paths]):
+            raise UsageError(f"--html {page} is one of the inputs")
+        old, new = (Side.of(title, own, settings[ONE_SPLIT], runner) for title, own in zip("AB", both, strict=True))
+        compare(old, new, runner, report)
+    report.details["read_as"], passed_over = [], []
+    for side in (old, new):
+        side.inputs.require_unchanged()
+        own = Report("diff", notes=side.inputs.notes)
+        side.inputs.report_passed_over(own)
+        report.notes += [note for note in own.notes if note not in report.notes]
+        report.notes += [dataset.image_advice for dataset in side.inputs.datasets if dataset.image_advice]
+        passed_over += own.details["passed_over"]
+        report.details["read_as"] += [r | {"side": side.title} for r in side.inputs.reading(side.records_by_file())]
+    report.details["passed_over"] = passed_over
+    if page:
+        from recordkit.commands.page import write_diff_page  # Drawing is slow to import.
+
+        write_diff_page(page, report, *both)
+    return report
+
+
+def _gather(paths: storage.Paths, settings: Settings, runner: Runner) -> Inputs:
+    """--images is for a side that finds none of its images by itself, since the other may have its own."""
+    options = ReadOptions(None, settings[ONE_SPLIT], masks=True, keypoints=True, task=settings[READ_AS])
+    inputs = gather(paths, runner, options)
+    samples = (sample for dataset in inputs.datasets for sample in dataset.samples())
+    if settings[IMAGES] and not inputs.files and not any(sample.image_file or sample.image for sample in samples):
+        return gather(paths, runner, dataclasses.replace(options, images=settings[IMAGES]))
+    return inputs
