@@ -10,6 +10,7 @@ from .commands.convert import export as export
 from .commands.convert import pack as pack
 from .commands.convert import voc2tfrecord as voc2tfrecord
 from .commands.convert import yolo2tfrecord as yolo2tfrecord
+from .commands.diff import diff as diff
 from .commands.info import info as info
 from .commands.repair import repair as repair
 from .commands.show import show as show

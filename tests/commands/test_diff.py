@@ -5,8 +5,7 @@ from collections import Counter
 
 import pytest
 
-from recordkit import convert
-from recordkit.commands.diff import diff
+from recordkit import convert, diff
 from tests.model import forms
 from tests.model.truth import BANDS, Example, Thing, Truth
 from tests.support import packs, shards
