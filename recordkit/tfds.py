@@ -13,7 +13,7 @@ from recordkit.containers import tfrecord
 from recordkit.containers.names import is_record_name
 from recordkit.containers.tfrecord.example import serialize
 from recordkit.core import limits
-from recordkit.core.errors import RecordkitError, UsageError, require_choice
+from recordkit.core.errors import RecordkitError, StorageError, UsageError, require_choice
 from recordkit.engine.staging import Staging
 from recordkit.layout import manifest, tfds_files
 from recordkit.layout.naming import ShardName
@@ -78,7 +78,11 @@ class DatasetWriter:
         if split not in self._splits:
             self._splits[split] = _Split(self._staging.path(str(len(self._splits))))
             self._cleanup.push(self._splits[split].output)
-        self._splits[split].write(payload)
+        try:
+            self._splits[split].write(payload)
+        except StorageError as error:  # A part of the record may be in the shard, so there is no going on.
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
 
     def close(self) -> None:
         """Finish the dataset, and put it in place."""

@@ -1,9 +1,11 @@
 """What `DatasetWriter` writes, real TFDS reads back."""
 
+import fsspec
 import numpy as np
 import pytest
 
 import recordkit
+from recordkit.core.errors import StorageError
 from recordkit.tfds import DatasetWriter
 from tests.support.running import snapshot
 from tests.support.tfds import F, assert_same, load, picture, tfds
@@ -149,3 +151,23 @@ def test_only_its_own_dataset_is_replaced_and_only_if_asked(tmp_path, built):
     assert len(load(write(tmp_path, [episode()], overwrite=True))) == 1 and not list(tmp_path.glob("old-*"))
     with pytest.raises(recordkit.RecordkitError, match="was not written by recordkit"):
         DatasetWriter(built("classification"), "other", overwrite=True)
+
+
+def test_a_write_that_fails_ends_the_writer(tmp_path, monkeypatch):
+    def fail(writer, payload):
+        raise StorageError("the disk is full")
+
+    writer = DatasetWriter(tmp_path / "out", "my_robot")
+    writer.write(episode())
+    monkeypatch.setattr("recordkit.containers.tfrecord.Writer.write", fail)
+    with pytest.raises(StorageError):
+        writer.write(episode())
+    writer.close()
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_bucket_gets_the_same_files(tmp_path):
+    examples, bucket = [episode()], fsspec.filesystem("memory")
+    write("memory://bucket/my_robot", examples)
+    stored = {path.rpartition("/")[2]: data for path, data in bucket.cat("/bucket/my_robot/*").items()}
+    assert stored == {path.name: path.read_bytes() for path in write(tmp_path, examples).iterdir()}
