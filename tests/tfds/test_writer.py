@@ -169,5 +169,5 @@ def test_a_write_that_fails_ends_the_writer(tmp_path, monkeypatch):
 def test_a_bucket_gets_the_same_files(tmp_path):
     examples, bucket = [episode()], fsspec.filesystem("memory")
     write("memory://bucket/my_robot", examples)
-    stored = {path.rpartition("/")[2]: data for path, data in bucket.cat("/bucket/my_robot/*").items()}
+    stored = {path.rpartition("/")[2]: data for path, data in bucket.cat(bucket.find("/bucket")).items()}
     assert stored == {path.name: path.read_bytes() for path in write(tmp_path, examples).iterdir()}
