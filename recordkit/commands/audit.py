@@ -9,6 +9,7 @@ from recordkit.commands.advice import advise
 from recordkit.commands.command import PATHS, command, require_free, runner_for
 from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
+from recordkit.core.shell import command_line
 from recordkit.core.text import Aside
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
@@ -135,7 +136,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
 
     Bad data is in the report; RecordkitError is raised only for wrong arguments and for failed I/O.
     """
-    page, plan = settings[HTML], _plan(paths, settings)
+    page, plan = settings[HTML], plan_of(paths, settings)
     require_free(page, settings)
     with runner_for(settings) as runner:
         inputs = gather_for_trainer(
@@ -148,8 +149,10 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
             raise UsageError(f"--html {page} is one of the inputs")
         result = run_audit(inputs, plan, runner)
     inputs.require_unchanged()
-    report = _report_of(result, inputs, settings)
-    advise(report, result, inputs, settings)
+    report = report_of(result, inputs, settings)
+    if report.findings and report.records:
+        flags = settings.words([*OPTIONS_OF_RULES, IMAGES, READ_AS])
+        report.details["view_command"] = command_line("view", inputs.paths if paths else [], *flags)
     if page:
         from recordkit.commands.page import write_page  # Drawing is slow to import.
 
@@ -157,7 +160,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     return report
 
 
-def _plan(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
+def plan_of(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
     selected, ignored, label_map = settings[SELECT], settings[IGNORE], settings[KNOWN_LABELS]
     rules = [rule for rule in catalog.RULES if (rule.name in selected or not selected) and rule.name not in ignored]
     if not rules:
@@ -175,7 +178,7 @@ def _plan(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
     return AuditPlan(policy, rules, (*explain.EVIDENCE, *([Statistics, WholeProfiles] if settings[HTML] else [])))
 
 
-def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
+def report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
     findings, plan = result.findings, result.plan
     report = Report("audit", records=result.records, boxes=result.boxes, findings=findings, notes=inputs.notes)
     report.ok = not (findings.total("error") or (settings[FAIL_ON] == "warning" and len(findings)))
@@ -201,4 +204,5 @@ def _report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Repor
     report.notes += dict.fromkeys(schema.note for schema in schemas if schema.note)
     if not all(schema.is_parsed or schema.note for schema in schemas):
         report.notes.append(Aside("Records without MXNet's image header were checked for their framing only."))
+    advise(report, result, inputs, settings)
     return report

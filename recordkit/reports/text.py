@@ -45,6 +45,8 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
     yield from _SUMMARIES.get(report.command, _conversion)(report)
     if report.command == "audit" and (every_finding or not report.findings.total("error")):
         yield from _coverage(report, every_finding)
+    if command := report.details.get("view_command"):
+        yield Line(f"To look at them: {for_terminal(command)}")
     if report.next_command:
         yield Line(f"Next: {for_terminal(report.next_command)}")
     if command := report.details.get("repair_command"):

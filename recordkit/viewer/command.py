@@ -51,7 +51,7 @@ class Viewer:
     def __init__(self, paths: storage.Paths | None, settings: Settings) -> None:
         from recordkit.viewer import routes, server, session  # `recordkit --help` need not import a web server.
 
-        plan, reading = auditing._plan(paths, settings), (IMAGES, READ_AS)
+        plan = auditing.plan_of(paths, settings)
         with contextlib.ExitStack() as cleanup:
             runner = session.WatchedRunner(settings[JOBS], settings[RAY], not settings[QUIET])
             cleanup.enter_context(runner)
@@ -61,11 +61,10 @@ class Viewer:
             inputs = gather_for_trainer(paths, plan.policy, runner, options)
 
             def audit() -> Report:
-                return auditing._report_of(run_audit(inputs, plan, runner), inputs, settings)
+                return auditing.report_of(run_audit(inputs, plan, runner), inputs, settings)
 
             self._session = session.Session(inputs, settings[MARKS_FILE], runner, audit)
-            flags = [word for option in reading if settings[option] for word in (option.flag, str(settings[option]))]
-            self._routes, token = routes.Routes(self._session, flags), secrets.token_hex(16)
+            self._routes, token = routes.Routes(self._session, settings.words([IMAGES, READ_AS])), secrets.token_hex(16)
             self._server = server.server_for(server.App(self._routes, token, settings[ALLOW_HOST]))
             self._cleanup = cleanup.pop_all()
         self.url = f"http://{server.LOOPBACK}:{listener.getsockname()[1]}/{token}/"
