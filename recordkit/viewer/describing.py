@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import shlex
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from recordkit import storage
 from recordkit.commands.repair import moves_faces
 from recordkit.containers import verification
 from recordkit.core.sample import Size
+from recordkit.core.shell import command_line, for_terminal
 from recordkit.core.text import byte_size, some_of, valid_unicode
 from recordkit.engine.marks.file import describe_counts
 from recordkit.engine.marks.finding import count_marks
@@ -99,8 +99,8 @@ def marks_command(session: Session, reading_flags: list[str]) -> str:
     elif "--task" not in reading_flags:
         command = "repair"
     flags += ["--keep-empty"] * ("detection" in tasks)  # An image whose only box was a stray one is a background.
-    words = ["recordkit", command, *inputs.paths, "-o", "reviewed", "--marks", session.book.path]
-    return valid_unicode(shlex.join([*words, *flags, *reading_flags]))
+    flags += reading_flags
+    return for_terminal(command_line(command, inputs.paths, "-o", "reviewed", "--marks", session.book.path, *flags))
 
 
 def items(session: Session, listings: Listings, wanted: list[tuple[int, int | None]], as_table: bool) -> list[Json]:

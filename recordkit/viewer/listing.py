@@ -88,10 +88,9 @@ class Listings:
             plots.append({"name": name, "title": measure.title, "bins": measure.bin_titles, "counts": tally.tolist()})
         counts = {"splits": list(zip(table.splits, by_split.tolist(), strict=True)), "plots": plots}
         for name, tags in (("rule", self.findings), ("mark", self.marks)):
-            flags, values = matching(query.without(name)), [ANY, *sorted(tags.names), NONE] if tags.names else []
-            counts[name] = [
-                (value, int(np.count_nonzero(_both(tags.flags(value, of_boxes), flags)))) for value in values
-            ]
+            flags, values = matching(query.without(name)), [ANY, *sorted(tags.names), NONE] if len(tags.rows) else []
+            found = ((value, int(np.count_nonzero(_both(tags.flags(value, of_boxes), flags)))) for value in values)
+            counts[name] = [(value, count) for value, count in found if count or value == getattr(query, name)]
         return counts | self._class_counts(
             query, matching(query.without("cls"), of_boxes or bool(query.box)), class_text
         )

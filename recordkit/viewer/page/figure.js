@@ -54,7 +54,11 @@ export class Figure {
     this.image.alt = item.address;
     if (item.damage) this.#fail(item.damage, "Damaged record");
     else this.load(pictureUrl(item, side));
-    this.#overlay.replaceChildren(...item.boxes.flatMap((box) => draw(box, item.crop)));
+    // A crowded tile has room to name only the largest box of a few classes.
+    const largest = item.boxes.toSorted((one, other) => areaOf(other) - areaOf(one));
+    const named = largest.filter((box) => box === largest.find((other) => other.class === box.class)).slice(0, 4);
+    const isMinor = (/** @type {Box} */ box) => largest.length > 4 && !(named.includes(box) && areaOf(box) > 0.01);
+    this.#overlay.replaceChildren(...item.boxes.flatMap((box) => draw(box, item.crop, isMinor(box))));
   }
 
   /** Drops the request for a picture that is no longer wanted. */
@@ -69,8 +73,19 @@ export class Figure {
   }
 }
 
-/** A box off the picture is pulled to its edge, so that it can be seen. @param {Box} box @param {number[]} crop */
-function draw(box, crop) {
+/** In pixels, or as fractions if the size of the image is unknown. @param {Box} box @param {number[] | null} size */
+export function sidesOf({ corners }, size) {
+  return [0, 1].map((axis) => ((corners[axis + 2] ?? NaN) - (corners[axis] ?? NaN)) * (size?.[axis] ?? 1));
+}
+
+/** @param {Box} box */
+const areaOf = (box) => Math.abs(sidesOf(box, null).reduce((width, height) => width * height)) || 0;
+
+/**
+ * A box off the picture is pulled to its edge, so that it can be seen.
+ * @param {Box} box @param {number[]} crop @param {boolean} minor
+ */
+function draw(box, crop, minor) {
   /** @param {number} value @param {number} axis */
   const place = (value, axis) => 100 * clamp((value - crop[axis]) / (crop[axis + 2] - crop[axis]), 0, 1);
   const points = box.points.map(([x, y]) =>
@@ -82,7 +97,7 @@ function draw(box, crop) {
   const label = make("span", "", box.mark ? `${box.class} ${describeMark(box.mark)}` : box.class);
   const element = make("div", "box", label);
   const states = { faulty: box.is_faulty, crowd: box.is_crowd, gone: box.mark?.class === null, marked: !!box.mark };
-  const places = { "at-top": top < 8, "at-right": left > 75, slight: width < 18 || height < 10 };
+  const places = { "at-top": top < 8, "at-right": left > 75, minor };
   for (const [name, holds] of Object.entries({ ...states, ...places })) element.classList.toggle(name, holds);
   element.dataset.box = String(box.number);
   const area = { left: `${left}%`, top: `${top}%`, width: `${width}%`, height: `${height}%` };

@@ -4,7 +4,7 @@
 import { get, latestOnly } from "./api.js";
 import { button, byId, clamp, dialogById, fill, make, number, plural, refill, styled, titled } from "./dom.js";
 import { Player } from "./episode.js";
-import { describeMark, Figure } from "./figure.js";
+import { describeMark, Figure, sidesOf } from "./figure.js";
 import { act, inTurn } from "./marks.js";
 import { change } from "./state.js";
 
@@ -180,7 +180,6 @@ export class RecordView {
 
   /** @param {Box} box @param {Whole} record */
   #objectRow(box, record) {
-    const [x0, y0, x1, y1] = box.corners.map((value, index) => (value ?? Number.NaN) * (record.size?.[index % 2] ?? 1));
     const isChosen = box.number === this.#chosen;
     const name = button(
       box.is_faulty ? "object faulty" : "object",
@@ -189,7 +188,7 @@ export class RecordView {
       make("span", "faint", String(box.number)),
       make("span", "value", box.class || "no class", box.is_crowd && " (crowd)"),
       box.mark && make("b", "mark", describeMark(box.mark)),
-      record.size && make("span", "count", `${Math.round(x1 - x0)}×${Math.round(y1 - y0)}`),
+      record.size && make("span", "count", sidesOf(box, record.size).map(Math.round).join("×")),
     );
     name.dataset.key = `object ${box.number}`;
     const actions = isChosen && make("p", "actions", ...this.#buttons(box, record));

@@ -2,7 +2,7 @@
 
 /** @import {Id, Item} from "./api.js" */
 import { button, fill, make, titled } from "./dom.js";
-import { describeMark, Figure } from "./figure.js";
+import { describeMark, Figure, sidesOf } from "./figure.js";
 
 /** @param {Item} item @returns {Id} */
 export const idOf = (item) => [item.row, item.box];
@@ -67,7 +67,8 @@ export class Tile {
       return;
     }
     this.#figure.show(item, side);
-    const name = item.pair ? "" : item.name.replace(/^\S*\//, "") || shortened(item.address);
+    const sides = item.box !== null && item.size && sidesOf(item.boxes[0], item.size).map(Math.round).join("×");
+    const name = item.pair ? "" : sides || item.name.replace(/^\S*\//, "") || shortened(item.address);
     const caption = make("p", "caption", title && make("b", "", title), make("span", "", name));
     fill(this.element, this.#frame, badges, titled(caption, `${item.address}\n${item.name}`), ...this.tools);
   }
