@@ -131,8 +131,8 @@ class RecordDataset(ABC):
 
     def _label_columns(self) -> Columns:
         if self._labels is None:
-            if self._items.target == "features":
-                raise UsageError("with target='features' there are no labels")
+            if self._items.gives_dicts:
+                raise UsageError(f"with target={self._items.target!r} there are no labels")
             purpose = f"labels and counts {self._items.signature} {self._items.options.on_error}"
             self._labels = cached(purpose, self._sources, self._read_labels)
         return self._labels

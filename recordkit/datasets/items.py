@@ -26,6 +26,8 @@ from recordkit.images.probe import ImageError
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.schema import Schema
 
+_DICT_TARGETS = ("features", "arrays")
+
 
 @dataclass
 class ItemOptions:
@@ -42,7 +44,7 @@ class ItemOptions:
 
     def __post_init__(self) -> None:
         require_decoding(self.decode)
-        require_choice("target", self.target, ("auto", "class", "vector", "boxes", "mask", "features"))
+        require_choice("target", self.target, ("auto", "class", "vector", "boxes", "mask", *_DICT_TARGETS))
         require_choice("on_error", self.on_error, ON_ERROR)
         if self.label_offset != "auto" and not isinstance(self.label_offset, int):
             raise UsageError(f"label_offset must be 'auto' or an int, not {self.label_offset!r}")
@@ -69,11 +71,12 @@ class Items:
             "mask": schema.task == "segmentation",
             "class": has_class and schema.task != "detection",
             "vector": has_class,
-            "features": not is_recordio,
+            **dict.fromkeys(_DICT_TARGETS, not is_recordio),
         }
         targets = [target for target, is_possible in possible.items() if is_possible]
         usual = "features" if schema.is_loaded_as_features else targets[0]
         self.target = usual if options.target == "auto" else options.target
+        self.gives_dicts = self.target in _DICT_TARGETS
         self.keeps_features = options.target == "auto" and (self.target == "mask" or schema.is_guessed)
         """Whether items answer to feature keys too, as `keyed_pair` explains."""
         if self.target not in targets:
@@ -127,7 +130,7 @@ class Items:
 
     def transform(self, item: Any) -> Any:
         options = self.options
-        if self.target == "features":
+        if self.gives_dicts:
             return item if options.transform is None else options.transform(item)
         image, target = item
         if options.transforms is not None:
@@ -168,8 +171,8 @@ class Items:
         return f"{self.target} {self.options.label_offset} {self.options.keep_crowd}"
 
     def _take(self, options: ItemOptions) -> None:
-        if self.target == "features" and (options.transforms or options.target_transform):
-            raise UsageError("with target='features' an item is one dict, so only transform applies")
+        if self.gives_dicts and (options.transforms or options.target_transform):
+            raise UsageError(f"with target={self.target!r} an item is one dict, so only transform applies")
         self.options = options
         form_for = pipelines.form_for_regions if self._has_regions else pipelines.form_for_classes
         first = options.transform if options.transforms is None else options.transforms

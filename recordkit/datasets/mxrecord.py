@@ -42,7 +42,7 @@ class MXRecordDataset(IndexedDataset):
         decode: "numpy" (H×W×3 uint8), "pil", "tensor" (3×H×W uint8) or "bytes". "auto" is "tensor" for boxes
             and masks and "numpy" for the others, unless a transform of torchvision or timm needs another form.
         target: "class" (an int), "vector" (a float32 tensor) or "boxes" (torchvision's dict, in pixel XYXY).
-            Shards also have "mask" (H×W classes) and "features". "auto" follows the data.
+            Shards also have "mask" (H×W classes), "features" and "arrays". "auto" follows the data.
         label_offset: Added to class and box labels. "auto" makes box labels count from 1.
         keep_crowd: Keep crowd boxes, and add `iscrowd` to the target.
         keep_area: Add each box's `area` to the target, in square pixels.

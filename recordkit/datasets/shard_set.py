@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any, cast
 
@@ -13,8 +13,9 @@ from recordkit.containers.tfrecord import arrays
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.sample import Defect, Object, Sample
 from recordkit.core.text import some_of
+from recordkit.datasets.arrays import Arrays
 from recordkit.datasets.base import Labelled
-from recordkit.datasets.errors import UnusableError
+from recordkit.datasets.errors import UnusableError, features_of
 from recordkit.datasets.items import ItemOptions, Items
 from recordkit.datasets.keyed_pair import with_features
 from recordkit.layout import class_list, labelmap, naming, tfds
@@ -22,12 +23,17 @@ from recordkit.layout.chosen_split import Split, paths_of_split
 from recordkit.layout.discovery import usable_files
 from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.recognition import decode, reconcile, schema_of
+from recordkit.specs.spec import read as read_spec
+
+GivenSpec = storage.PathLike | Mapping[str, Any] | None
 
 _RECORDS_PEEKED_AT = 200
 
 
 class ShardSet:
-    def __init__(self, paths: storage.Paths, split: Split, options: ItemOptions) -> None:
+    def __init__(self, paths: storage.Paths, split: Split, options: ItemOptions, spec: GivenSpec) -> None:
+        if spec is not None and options.target != "arrays":
+            raise UsageError("a spec tells how to decode values, so it needs target='arrays'")
         found = usable_files(paths, "tfrecord", allow_empty=True)
         chosen = set(paths_of_split([file.path for file in found.files], split))
         found.files = [file for file in found.files if file.path in chosen]
@@ -62,10 +68,11 @@ class ShardSet:
             (schema.is_detection, schema.task == "segmentation", schema.first_label, "label" in schema.keys): schema
             for schema in self._schemas
         }
-        if len(kinds) > 1 and options.target != "features":
+        if len(kinds) > 1 and options.target not in ("features", "arrays"):
             names = " and ".join(schema.name for schema in kinds.values())
             raise UsageError(f"{self.where} mix the schemas {names}; load them apart, or with target='features'")
-        self.schema = self._schemas[0]
+        self.schema, stated = self._schemas[0], None if spec is None else read_spec(spec)
+        self._arrays = [Arrays(schema, stated) for schema in self._schemas] if options.target == "arrays" else []
         self._label_map_paths = found.label_maps
         self._label_maps: dict[str, LabelMap] = {}
         self._usual_objects: Sequence[Object] | None = None
@@ -76,6 +83,8 @@ class ShardSet:
 
     def item(self, items: Items, shard: int, payload: bytes | Defect, position: int) -> Any:
         """The item of one record, before any transform. Raises UnusableError."""
+        if items.target == "arrays":
+            return self._arrays[shard].of(features_of(payload))
         if items.target != "features" or isinstance(payload, Defect):
             sample = self.sample(shard, payload)
             pair = items.make(sample, position, self.label_map(shard, sample))

@@ -21,7 +21,7 @@ from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.items import ItemOptions, Items
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.random_access import Readers
-from recordkit.datasets.shard_set import ShardSet
+from recordkit.datasets.shard_set import GivenSpec, ShardSet
 from recordkit.layout.chosen_split import Split
 
 
@@ -29,9 +29,10 @@ class TFRecordDataset(IndexedDataset):
     """Random access to the records of uncompressed shards, with every checksum verified.
 
     Detection, classification and segmentation data give `(image, target)`. Other data, or `target="features"`,
-    gives the dict of `recordkit.tfrecord.parse_example`. `paths` are files, folders, globs, `name@16` or URLs.
-    `split` chooses among them by name, such as "train" or ["train", "val"]. The other arguments are those of
-    MXRecordDataset.
+    gives the dict of `recordkit.tfrecord.parse_example`. `target="arrays"` decodes images, tensors and sounds in it,
+    by `spec` (a file or a dict), else by TFDS's features.json, else by what the first records suggest.
+    `paths` are files, folders, globs, `name@16` or URLs. `split` chooses among them by name, such as "train" or
+    ["train", "val"]. The other arguments are those of MXRecordDataset.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class TFRecordDataset(IndexedDataset):
         keep_area: bool = False,
         keep_keypoints: bool = False,
         on_error: str = "raise",
+        spec: GivenSpec = None,
     ) -> None:
         options = ItemOptions(
             transform,
@@ -62,7 +64,7 @@ class TFRecordDataset(IndexedDataset):
             keep_area,
             keep_keypoints,
         )
-        self._shards = ShardSet(paths, split, options)
+        self._shards = ShardSet(paths, split, options, spec)
         items = Items(options, self._shards.schema, self._shards.where, self._shards.usual_objects)
         files, strict = self._shards.files, on_error == "raise"
         for file in files:

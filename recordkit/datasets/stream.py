@@ -23,7 +23,7 @@ from recordkit.datasets.items import ItemOptions, Items
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.pytorch import DataLoader, IterableDataset, get_worker_info
 from recordkit.datasets.ranks import Ranks
-from recordkit.datasets.shard_set import ShardSet
+from recordkit.datasets.shard_set import GivenSpec, ShardSet
 from recordkit.layout.chosen_split import Split
 
 STATE_VERSION = 1
@@ -47,6 +47,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         rank: With `num_replicas`, taken from `torch.distributed` if it is initialised, else from RANK and WORLD_SIZE.
         even: Give every rank an equal share, by repeating up to `num_replicas - 1` records. False repeats none.
         buffer_size: How many records each worker holds to shuffle them.
+        spec: For `target="arrays"`, as in TFRecordDataset.
 
     The other arguments are those of MXRecordDataset.
     """
@@ -73,6 +74,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         keep_area: bool = False,
         keep_keypoints: bool = False,
         on_error: str = "raise",
+        spec: GivenSpec = None,
     ) -> None:
         options = ItemOptions(
             transform,
@@ -91,7 +93,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
             require_at_least("batch_size", batch_size, 1)
         self._ranks, self._batch_size = Ranks(rank, num_replicas), batch_size
         self._shuffle, self._seed, self._even, self._buffer_size = shuffle, seed, even, buffer_size
-        self._shards, self._strict = ShardSet(paths, split, options), on_error == "raise"
+        self._shards, self._strict = ShardSet(paths, split, options, spec), on_error == "raise"
         super().__init__(
             Items(options, self._shards.schema, self._shards.where, self._shards.usual_objects), self._shards.sources
         )

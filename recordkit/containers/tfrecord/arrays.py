@@ -15,19 +15,19 @@ _DTYPES: dict[str | None, Any] = {"float": np.dtype(np.float32), "int64": np.dty
 
 def parse_to_arrays(payload: bytes) -> dict[str, Any]:
     """Raises ValueError."""
-    return {key: _to_array(feature) for key, feature in example.parse(payload).items()}
+    return {key: to_array(feature) for key, feature in example.parse(payload).items()}
 
 
 def from_arrays(values: Mapping[str, Any]) -> Features:
     return {key: _from_array(key, value) for key, value in values.items()}
 
 
-def _to_array(feature: Feature) -> Any:
+def to_array(feature: Feature) -> Any:
     kind, values = feature
     if kind in _DTYPES:
         return np.array(values, _DTYPES[kind])
     if kind == "sequence":
-        return [_to_array(step) for step in values]
+        return [to_array(step) for step in values]
     return values if kind else None
 
 
