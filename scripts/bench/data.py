@@ -22,6 +22,7 @@ from recordkit.sources.catalog import detect
 from recordkit.sources.coco import reader as coco
 from recordkit.sources.dataset import ReadOptions
 from recordkit.tfrecord import RecordWriter, serialize_example
+from scripts.bench.steps import write_episodes
 
 RELEASES = {"0.1": "935a033", "0.2": "d522acb"}
 FACES_PER_IDENTITY = 50
@@ -152,6 +153,12 @@ class Data:
             (folder / "instances_train.json").write_text(json.dumps(document))
 
         return self._once(f"tiny-coco-{count}", make) / "instances_train.json"
+
+    def episodes(self, count: int, image_format: str) -> Path:
+        photos = [file for _, file, _ in self._source[1]]
+        return self._once(
+            f"episodes-{count}-{image_format}", lambda folder: write_episodes(folder, photos, count, image_format)
+        )
 
     def release(self, version: str) -> Path:
         """A folder that holds an earlier release's package, out of the repository's history."""

@@ -29,12 +29,13 @@ def _images(start: float, shapes: Iterable[Any]) -> Result:
     return {"seconds": time.perf_counter() - start, "work": [sum(shape[0] for shape in seen), seen[0][1:]]}
 
 
-def batch_loader(folder: str, batch: str, side: str = "0") -> Result:
+def batch_loader(folder: str, batch: str, side: str = "0", antialias: str = "True") -> Result:
     from recordkit import BatchLoader, MXRecordDataset, TFRecordDataset
 
     start = time.perf_counter()
     dataset = TFRecordDataset(folder) if _shards(folder) else MXRecordDataset(folder)
-    loader = BatchLoader(dataset, int(batch), size=int(side) or None, shuffle=True, drop_last=True)
+    size = int(side) or None
+    loader = BatchLoader(dataset, int(batch), size=size, antialias=antialias == "True", shuffle=True, drop_last=True)
     return _images(start, (images.permute(0, 2, 3, 1).shape for images, _ in loader))
 
 

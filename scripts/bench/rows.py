@@ -102,7 +102,30 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
             if peer == "DALI"
             else [loader("tf_images", folder, batch, side, ratio, "antialias" in peer) for ratio in ratios]
         )
-        return Group(peer, settings, [Row(f"`BatchLoader`, {title}", loader("batch_loader", folder, batch, side))])
+        rows = [Row(f"`BatchLoader`, {title}", loader("batch_loader", folder, batch, side))]
+        if peer == "`tf.data`":
+            rows.append(Row("the same, `antialias=False`", loader("batch_loader", folder, batch, side, False)))
+        return Group(peer, settings, rows)
+
+    def steps(title: str, episodes: int, image_format: str, batches: int = 0) -> Group:
+        """The peer decodes with a thread for each core, with twice as many, and as it chooses."""
+
+        def command(name: str, last: object) -> Command:
+            return [
+                sys.executable,
+                "-m",
+                "scripts.bench.steps",
+                name,
+                data.episodes(episodes, image_format),
+                batches,
+                last,
+            ]
+
+        rows = [
+            Row(f"`StepDataset`, {title}", command("step_loader", data.root / "cache")),
+            Row("the same, with the index yet to be made", command("step_loader", output)),
+        ]
+        return Group("`tf.data`", [command("tf_steps", threads) for threads in (cores, 2 * cores, -1)], rows)
 
     def photos(peer: str) -> Group:
         return loading("photos to 224×224", peer, data.classified(images // 4), 64, 224)
@@ -168,6 +191,9 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         "loader-photos-tf-plain": lambda: photos("`tf.data`"),
         "loader-large-dali": lambda: large_photos("DALI"),
         "loader-large-tf": lambda: large_photos("`tf.data`, antialiased"),
+        "steps": lambda: steps("shuffled steps with a JPEG", 300, "jpeg"),
+        "steps-png": lambda: steps("shuffled steps with a PNG", max(4, int(100 * scale)), "png"),
+        "steps-first": lambda: steps("the first batch", 300, "jpeg", 1),
         "tables": lambda: Group(
             "`tf.data`",
             [loader("tf_table", data.table(10 * faces))],
