@@ -27,5 +27,6 @@ from .datasets.steps import StepDataset as StepDataset
 from .datasets.stream import TFRecordStream as TFRecordStream
 from .datasets.tfds import TFDSDataset as TFDSDataset
 from .reports.report import Report as Report
+from .viewer.command import view as view
 
 __version__: str

@@ -16,6 +16,7 @@ COMMAND_MODULES = {
     "audit": "commands.audit",
     "convert": "commands.convert",
     "repair": "commands.repair",
+    "view": "cli.viewing",
     "info": "commands.info",
     "diff": "commands.diff",
     "show": "cli.lookups",
