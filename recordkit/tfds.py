@@ -102,9 +102,7 @@ class DatasetWriter:
                 listed.series[series] = manifest.Series(shards)
                 entries.append(tfds_files.split_entry(name, shards))
             files |= tfds_files.SideFiles.new(self._encoder.description, self._folder, self._name).contents(entries)
-            files[manifest.FILE_NAME] = listed.to_json()
-            moves = [(own if isinstance(own, str) else self._staging.write(n, own), n) for n, own in files.items()]
-            self._staging.publish(moves, self._old_files())
+            self._staging.publish(files | {manifest.FILE_NAME: listed.to_json()}, self._old_files())
 
     def __enter__(self) -> DatasetWriter:
         return self

@@ -82,11 +82,7 @@ def run_conversion(
         staging.refuse_to_replace(
             publication.replaced, protected, settings[OVERWRITE] or publication.is_allowed, advice
         )
-        moves = [
-            (staged if isinstance(staged, str) else staging.write(f"side-{number}", staged), name)
-            for number, (name, staged) in enumerate(publication.files.items())
-        ]
-        staging.publish(moves, publication.replaced)
+        staging.publish(publication.files, publication.replaced)
 
 
 def _enforce_loss_limit(total: Counts, boxes: AllBoxes, target: Target) -> None:

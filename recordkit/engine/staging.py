@@ -10,7 +10,7 @@ import contextlib
 import json
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -73,8 +73,7 @@ class Staging:
     def path(self, name: str) -> str:
         return storage.join(self.root, name)
 
-    def write(self, name: str, data: bytes) -> str:
-        storage.make_folder(storage.parent(self.path(name)))
+    def _write(self, name: str, data: bytes) -> str:
         storage.write_bytes(self.path(name), data)
         return name
 
@@ -92,8 +91,12 @@ class Staging:
             if name not in self._recovered:
                 raise UsageError(f"{storage.join(self.folder, name)} exists; {advice}")
 
-    def publish(self, moves: Sequence[tuple[str, str]], removals: Iterable[str] = ()) -> None:
-        """Give staged files their names in the output. The last one appears last, once all else is on the disk."""
+    def publish(self, files: Mapping[str, str | bytes], removals: Iterable[str] = ()) -> None:
+        """Fill each name in the output with a staged file or a content. The last appears once all else is on disk."""
+        moves = [
+            (source if isinstance(source, str) else self._write(f"side-{number}", source), name)
+            for number, (name, source) in enumerate(files.items())
+        ]
         staged = storage.walk(self.root)
         if lost := [name for name, _ in moves if name not in staged]:
             raise StorageError(f"{self.path(lost[0])} is gone; is another run writing into {self.folder}?")
@@ -102,7 +105,7 @@ class Staging:
             for path in (storage.join(self.folder, name) for name in targets):
                 if storage.is_folder(path) or storage.is_file(storage.parent(path)):
                     raise UsageError(f"{path} cannot be written, since a file or folder of that name is in the way")
-        journal = _Journal(list(moves), [name for name in removals if name not in targets])
+        journal = _Journal(moves, [name for name in removals if name not in targets])
         storage.sync(self.path(name) for name, _ in moves)
         storage.write_bytes(self._journal, json.dumps(msgspec.to_builtins(journal)).encode())
         storage.sync([self._journal, *{storage.parent(self.path(name)) for name, _ in moves}, self.root])
