@@ -20,6 +20,7 @@ from recordkit.images.class_masks import MaskContents, read_class_mask
 from recordkit.images.probe import ImageError
 from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photo_hash
+from recordkit.rules.dataset.payloads import SMALLEST, as_compared
 from recordkit.schemas.batch import Origin, Record
 from recordkit.schemas.roles import KEYPOINT
 from recordkit.sources.dataset import location
@@ -132,6 +133,10 @@ def _of_records(
             rows.sort(key=lambda row: row[0].offset or 0)
         if columns.more:
             columns.more.add(batch.origin, rows)
+        compared = {}
+        if with_hashes and not has_images:  # Equal episodes must stay on one side of a split too.
+            pairs = zip(batch.offsets, as_compared(batch.payloads, batch.origin), strict=True)
+            compared = {offset: payload for offset, payload in pairs if len(payload) >= SMALLEST}
         for place, record in rows:
             columns.offsets.append(place.offset or 0)
             columns.numbers.append(NO_NUMBER if place.record is None else place.record)
@@ -141,8 +146,12 @@ def _of_records(
                 columns.add(place, 0 if record else 2)
             if columns.details:
                 columns.details.add(record.sample if isinstance(record, Record) else None, columns.keys)
-            if with_hashes and has_images:
-                image = record.sample.image if isinstance(record, Record) else None
+            if with_hashes:
+                image = (
+                    record.sample.image
+                    if has_images and isinstance(record, Record)
+                    else compared.get(place.offset or 0)
+                )
                 columns.images.append(image_hash(image) if image else 0)
                 columns.photos.append(photo_hash(place.image))
     columns.naming = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from recordkit.rules.dataset.fingerprints import fingerprints_of, repeats
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Evidence
 from recordkit.rules.subjects import EXAMPLES
+from recordkit.schemas.batch import Origin
 from recordkit.schemas.example import contents_of
 
 SMALLEST = 1000
@@ -34,6 +35,12 @@ def compared_rows(batch: InspectedBatch) -> list[int]:
     return [row for row, payload in enumerate(payloads) if len(payload) >= SMALLEST]
 
 
+def as_compared(payloads: Sequence[bytes], origin: Origin) -> list[bytes]:
+    """Protobuf writes the keys in any order. Sorting them would slow down a table of small records."""
+    smallest = SMALLEST if contents_of(origin.schema).spec else _WORTH_SORTING
+    return [example.in_order(payload) if len(payload) >= smallest else payload for payload in payloads]
+
+
 class Payloads(Evidence):
     """A hash and a place for each record, in 24 bytes."""
 
@@ -49,11 +56,8 @@ class Payloads(Evidence):
             rows = [row for row in rows if is_kept[row]]
         if not rows:
             return
-        # Protobuf writes the keys in any order. Sorting them would slow down a table of small records.
-        smallest = SMALLEST if contents_of(batch.origin.schema).spec else _WORTH_SORTING
-        payloads = [own.payloads[row] for row in rows]
         self._runs.append((len(self._hashes), batch.origin.path, batch.origin.split, 0))
-        self._hashes.frombytes(fingerprints_of([example.in_order(p) if len(p) >= smallest else p for p in payloads], 0))
+        self._hashes.frombytes(fingerprints_of(as_compared([own.payloads[row] for row in rows], own.origin), 0))
         self._numbers.extend([own.numbers[row] or 0 for row in rows])
         self._offsets.extend([own.offsets[row] for row in rows])
 
