@@ -63,6 +63,14 @@ def edit_features(features: Features, schema: Schema, change: Change) -> Feature
 def _edges(key: str, features: Features, count: int) -> list[int]:
     """Where each object's values start in a list, known to us or not. All zeros if it is not one for each object."""
     total, group = len(features[key].values), key.rpartition("/")[0] + "/"
+    if group + "ragged_row_lengths_0" in features:  # TFDS has a list of lengths for each level of nesting.
+        edges, depth = list(range(count + 1)), 0
+        while (name := f"{group}ragged_row_lengths_{depth}") != key and (rows := features.get(name)):
+            if rows.kind not in ("int64", None) or len(rows.values) != edges[-1] or min(rows.values, default=0) < 0:
+                return [0] * (count + 1)
+            ends = [0, *itertools.accumulate(rows.values)]
+            edges, depth = [ends[edge] for edge in edges], depth + 1
+        return [edge * total // max(edges[-1], 1) for edge in edges]
     if total != count and group not in (*OBJECT_PREFIXES, KEYPOINT):
         # A ragged list has its lengths beside it, counted in values or in points.
         for other, lengths in features.items():
