@@ -16,7 +16,6 @@ from recordkit.images.encode import encode_png, reencode, resize
 from recordkit.images.probe import ImageError, probe
 from recordkit.rules.fixes import scaled_size
 from recordkit.rules.policy import Fixes
-from recordkit.schemas.batch import Origin
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS
 from recordkit.schemas.schema import Schema
@@ -47,14 +46,14 @@ def stated_images(schema: Schema | None) -> list[TypedFeature]:
     return [own for own in description.features.values() if own.encoding == "image"] if description else []
 
 
-def divide_work(fixes: Fixes, origin: Origin) -> tuple[Fixes, Scaler | None]:
+def divide_work(fixes: Fixes, schema: Schema | None) -> tuple[Fixes, Scaler | None]:
     """What changes the images of records that are copied.
 
     The fixes reach only the main image and its masks, and take that image for a photo. They must keep off one that is
     stated to be something else.
     """
-    keys, asked, further = origin.schema.keys if origin.schema else {}, fixes, []
-    for feature in stated_images(origin.schema):
+    keys, asked, further = schema.keys if schema else {}, fixes, []
+    for feature in stated_images(schema):
         is_photo = is_scaled(feature) and not is_mask(feature) and feature.shape[-1] in (1, 3)
         if feature.key == keys.get("mask") or (feature.key == keys.get("image") and is_photo):
             continue

@@ -10,9 +10,9 @@ from PIL import Image
 import recordkit
 from tests.support import masks, shards
 from tests.support.images import jpeg
-from tests.support.running import snapshot
+from tests.support.running import cli, snapshot
 from tests.support.sources import Coco, put
-from tests.support.tfds import KINDS, F, assert_same, build, load, picture, tfds
+from tests.support.tfds import KINDS, F, assert_same, build, edited, load, picture, tfds
 
 RANDOM = np.random.default_rng(0)
 
@@ -202,3 +202,49 @@ def test_what_cannot_be_a_tfds_folder_is_refused(built, tmp_path, out):
     foreign = shutil.copytree(built("detection"), tmp_path / "foreign")
     with pytest.raises(recordkit.RecordkitError, match="recordkit did not write"):
         convert(Coco(tmp_path / "coco").save(), foreign, to="tfds", overwrite=True)
+
+
+def test_bridge_is_cleaned_scaled_and_split_by_commands_alone(corpus, tmp_path, out):
+    cli("repair", corpus / "tfds/bridge", "-o", tmp_path / "clean", "--drop-duplicates")
+    cli("convert", tmp_path / "clean", "-o", out, "--max-side", "32", "--val-fraction", "0.2")
+    cli("audit", out)
+    assert sizes(out) == {"train": 20, "val": 5}
+    assert {own["steps"]["observation"]["image_0"].shape[1:] for own in load(out, "all")} == {(32, 32, 3)}
+
+
+def test_repair_leaves_out_a_bad_episode(built, tmp_path, out):
+    bad = edited(
+        built("episodes"), tmp_path / "bad", lambda record: record["steps/observation/image"].pop(), split="val"
+    )
+    assert recordkit.repair(bad, out, max_loss=10, jobs=1).ok
+    assert [own["episode_metadata"]["episode_id"] for own in load(out, "val")] == [24, 26, 27]
+
+
+def test_equal_episodes_stay_on_one_side(built, tmp_path, out):
+    convert(
+        [built("episodes"), shutil.copytree(built("episodes"), tmp_path / "copy")], out, pool=True, val_fraction=0.5
+    )
+    train, val = ({own["episode_metadata"]["episode_id"] for own in load(out, split)} for split in ("train", "val"))
+    assert len(train) == len(val) == 14 and not train & val
+
+
+def test_boxes_in_pixels_are_scaled_with_their_image(built, out):
+    report = convert(built("detection", "XYXY"), out, max_side=32)
+    np.testing.assert_allclose(
+        load(out)[0]["objects"]["bbox"], load(built("detection", "XYXY"))[0]["objects"]["bbox"] / 2, 1e-5
+    )
+    assert "objects/bbox" not in " ".join(report.notes)
+
+
+def test_an_object_that_is_left_out_takes_its_ragged_rows_along(tmp_path, out):
+    outlines = F.Sequence(F.Sequence(F.Tensor(shape=(3,), dtype=np.int64)))
+    thing = {"bbox": F.BBoxFeature(), "label": F.ClassLabel(names=["cat", "dog"]), "outlines": outlines}
+    rows = {"cat": [], "dog": [[[1, 2, 3]], [[4, 5, 6], [7, 8, 9]]]}
+    objects = [{"bbox": F.BBox(0.1, 0.1, 0.5, 0.5), "label": name, "outlines": own} for name, own in rows.items()]
+    features = F.FeaturesDict({"image": F.Image(), "objects": F.Sequence(thing)})
+    convert(
+        build(tmp_path / "in", features, {"train": [{"image": picture(RANDOM), "objects": objects}]}),
+        out,
+        classes="dog",
+    )
+    assert [[points.tolist() for points in own] for own in load(out)[0]["objects"]["outlines"]] == [rows["dog"]]

@@ -58,9 +58,8 @@ class Copies(Target):
             by_file[finding.file][finding.offset or 0] = Defect(finding.rule, finding.message, other=finding.other)
         for number, part in enumerate(self.job.inputs.byte_ranges(whole_files=True)):
             policy, name = repair_policy(plan.policy, part.origin, plan.edits), valid_unicode(part.file.path)
-            fixes, _ = divide_work(
-                dataclasses.replace(plan.fixes, change_images=not part.file.is_recordio), part.origin
-            )
+            fixes = dataclasses.replace(plan.fixes, change_images=not part.file.is_recordio)
+            fixes, _ = divide_work(fixes, part.origin.schema)
             path, unwanted = storage.join(self.job.staging, str(number)), by_file[name]
             pieces.append(
                 Piece(part, CopyWriter(policy, fixes, part, path, plan.edits, unwanted, name in plan.with_bad_ranges))

@@ -134,5 +134,5 @@ class SeriesPlanner:
             masks="where present" if origin.file and not settings[MASKS] else policy.masks,
         )
         fixes, schema = dataclasses.replace(fixes, to_rgb=not is_kept), None if is_kept else self.schema
-        fixes, scaler = pictures.divide_work(fixes, origin) if is_kept else (fixes, None)
+        fixes, scaler = pictures.divide_work(fixes, origin.schema) if is_kept else (fixes, None)
         return Piece(part, ExampleWriter(policy, fixes, schema, spool, resume, self.keypoint_names, ids, scaler))

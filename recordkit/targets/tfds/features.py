@@ -42,7 +42,9 @@ def describe_output(job: Job, schema: Schema, is_copied: bool, earlier: SideFile
     if is_copied:
         fixes = Fixes(max_side=settings[MAX_SIDE], short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
         described = _side_files_by_folder(job.inputs)
-        notes += _notes_on_pictures(_features_of(described.values()), fixes)
+        # The boxes of the schema move with its image, if that is the fixes' work.
+        moved = schema.keys.get("yxyx") if pictures.divide_work(fixes, schema)[0].change_images else None
+        notes += _notes_on_pictures((own for own in _features_of(described.values()) if own.key != moved), fixes)
         turned = schema.keys.get("image") if settings[EXIF] == "upright" else None
         for folder, own in described.items():
             scaled = (pictures.restated(feature, fixes) for feature in own.description.features.values())
