@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from recordkit.core.sample import Box, Defect, Location, Object, Sample, Severity, Size
 from recordkit.rules.annotation_files.faults import is_accepted
 from recordkit.rules.boxes.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
@@ -75,6 +77,11 @@ class CoordinateRule(Rule):
 
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
         return "dropped"  # Also where a trainer's leniency has made it a warning.
+
+    def mend(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> Defect:
+        if record and defect.box is None:  # The box is no part of the sample, so it cannot be dropped or clipped.
+            return replace(defect, action=Rule.action(self, defect, record, fixes))
+        return super().mend(defect, record, fixes)
 
     def check(self, record: Inspection) -> Iterator[Defect]:
         for index, box in record.odd_boxes:
