@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from recordkit.commands.typed_profile import with_type
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
 from recordkit.core.shell import command_line
@@ -57,6 +58,8 @@ def save_spec(path: str, everything: Sequence[SeriesProfile], paths: Sequence[st
     for key in {key for series in everything for key in series.sized} & features.keys():
         # Each record states its own size, so a record of another size than the rest may well be sound.
         features[key] = replace(features[key], bytes=whole.keys[key].sizes.only)
+    for series in everything:
+        features |= {key: with_type(features[key], series, key) for key in features.keys() & series.described.keys()}
     spec.save(path, spec.Spec(features))
     report.details["spec"] = path
     report.notes.append(
