@@ -27,6 +27,7 @@ from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule
+from recordkit.rules.shared_faults import SharedFaults
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part, fetched
 
@@ -78,6 +79,7 @@ class AuditResult:
     """The fields of `Losses`, without and with the flags that a diagnosis calls for."""
     strays: int = 0
     """The annotations that belong to no image."""
+    shared: SharedFaults = field(default_factory=SharedFaults)
     records_by_file: Counter[str] = field(default_factory=Counter)
     errors_by_file: Counter[str] = field(default_factory=Counter)
 
@@ -122,7 +124,7 @@ class AuditResult:
 def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[Part] | None = None) -> AuditResult:
     """Audit the inputs, or only some `parts` of them."""
     total = AuditResult(plan, Observations(plan.policy, inputs.paths[0], plan.new_evidence()))
-    total.report(inputs.defects if parts is None else ())
+    total.report([*inputs.defects, *inputs.defects_for_an_audit()] if parts is None else ())
     total.report(defects_for_trainers(inputs, plan.policy, plan.running) if parts is None else ())
     total.strays = sum(catalog.is_error(defect) for dataset in inputs.datasets for _, defect in dataset.defects)
     done: list[PartResult] = []
@@ -134,6 +136,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
         total.size += where.size
         total.examined.update(result.examined)
         total.hints.update(result.hints)
+        total.shared.merge(result.shared, where.first_record)
         total.would_lose.update(result.would_lose)
         total.records_by_file[where.part.origin.path] += result.records
         total.errors_by_file[where.part.origin.path] += result.findings.total("error")
@@ -142,6 +145,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
         done.append(where)
     for evidence in total.seen.evidence.values():
         evidence.settle(functools.partial(_reread, done, runner))
+    total.report(total.shared.findings(total.records_by_file))
     _take_second_looks(total, done, runner)
     for rule in plan.running:
         total.report(rule.finish(total.seen))
@@ -168,7 +172,7 @@ def _check_part(plan: AuditPlan, reader: Reader) -> AuditResult:
                     found += [(record.record.place, defect) for defect in record.defects]
                     result.hints.update(diagnoses.hints_of(record))
                     result.count_losses(record)
-        result.report(sorted(found, key=lambda located: located[0].offset or 0))
+        result.report(sorted(result.shared.take_from(found), key=lambda located: located[0].offset or 0))
     return result
 
 

@@ -14,6 +14,7 @@ from recordkit.rules.features.structure import Kinds
 from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.counts import ClassCounts
 from recordkit.rules.labels.ids import LabelZero
+from recordkit.schemas.example import contents_of
 from recordkit.sources.inputs import Inputs
 
 EVIDENCE = (AllBoxes, ClassCounts, Kinds)
@@ -35,6 +36,8 @@ def cures(result: AuditResult) -> dict[str, list[str]]:
 def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
     found: list[Diagnosis] = []
     counts, num_classes = result.findings.counts, result.plan.policy.num_classes
+    mistakes = dict.fromkeys(contents_of(schema).mistake for schema in inputs.schemas.values())
+    found += [Diagnosis(one.name, one.message) for one in mistakes if one and one.defect.rule in counts]
     if result.box_mistake:
         found.append(result.box_mistake.diagnosis)
     scopes = result.seen[ClassCounts].scopes.values()

@@ -10,6 +10,8 @@ from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.schema import Schema
 
+DIAGNOSIS = "names-as-labels"
+
 
 class NamesAsLabels(KeyedSchema):
     is_miswritten = True
@@ -21,7 +23,7 @@ class NamesAsLabels(KeyedSchema):
         self.keys["names" if meant.is_detection else "label_name"] = key
         message = f"The records have class names under {key}, where trainers expect ids. A conversion numbers them."
         defect = Defect("wrong-type", f"{key} holds bytes values, not int64")
-        self.contents = Contents(mistake=Mistake("names-as-labels", message, defect))
+        self.contents = Contents(mistake=Mistake(DIAGNOSIS, message, defect))
 
     def recognise(self, features: Features) -> Schema | None:
         feature = features.get(self._meant.class_key or "")

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from recordkit import audit, info, repair
+from recordkit import audit, convert, info, repair
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.typed import tensors, wav
 from tests.support.images import jpeg
 from tests.support.running import cli
-from tests.support.shards import example, feature, write
+from tests.support.shards import LABEL, TEXT, detection, example, feature, parsed, payloads, write
 
 BOOL = {"tensor": {"dtype": "bool"}}
 
@@ -102,6 +102,28 @@ def test_faults_of_one_clip_are_named(tmp_path):
     ]
 
 
+def test_all_frames_in_one_step_are_one_diagnosis(tmp_path):
+    report = audited(tmp_path, [clip({"image/encoded": [[jpeg(n), jpeg(n + 50)]]}) for n in range(14)])
+    assert [diagnosis.name for diagnosis in report.diagnoses] == ["frames-in-one-step"] and len(report.findings) == 1
+
+
+def test_class_names_in_the_place_of_ids_are_one_diagnosis_and_convert_reads_them(tmp_path, out):
+    report = audited(tmp_path, [detection(n, more={LABEL: ["cat", "dog"][n % 2]}) for n in range(12)])
+    [diagnosis] = report.diagnoses
+    assert named(report) == [("wrong-type", "error", None)] and diagnosis.name == "names-as-labels"
+    convert(tmp_path / "a.tfrecord", out, jobs=1)
+    assert {(record[LABEL][0], record[TEXT][0]) for record in map(parsed, payloads(out))} == {(1, b"cat"), (2, b"dog")}
+    assert audit(out, jobs=1).ok
+
+
+def test_the_same_for_the_class_of_a_whole_image(tmp_path, out):
+    records = [{"image/encoded": jpeg(n), "image/class/label": ["cat", "dog"][n % 2]} for n in range(12)]
+    assert [diagnosis.name for diagnosis in audited(tmp_path, records).diagnoses] == ["names-as-labels"]
+    convert(tmp_path / "a.tfrecord", out, jobs=1)
+    classes = {(one["image/class/label"][0], one["image/class/text"][0]) for one in map(parsed, payloads(out))}
+    assert classes == {(0, b"cat"), (1, b"dog")}
+
+
 @pytest.mark.parametrize("make", [tf.io.serialize_tensor, tf.make_tensor_proto])
 @pytest.mark.parametrize("shape", [(), (1,), (0, 3), (2, 3)])
 def test_tensors_are_decoded_as_parse_tensor_decodes_them(make, shape):
@@ -112,6 +134,22 @@ def test_tensors_are_decoded_as_parse_tensor_decodes_them(make, shape):
         dtype, decoded = tensors.decode(data)
         assert (dtype, decoded.shape) == (name, shape)
         assert decoded.tolist() == np.asarray(tf.io.parse_tensor(data, name).numpy(), decoded.dtype).tolist()
+
+
+def test_serialized_tensors_are_described_and_each_fault_is_named(tmp_path, out):
+    values = [tensor(np.full((1 + n % 5, 3), n)) for n in range(40)]
+    values[2], values[4], values[6] = values[2][:-5], tensor([[1, 2, 3]], np.int32), tensor([[1, np.nan, 3]])
+    values[8] = tensor([[1, 2]])
+    assert named(audited(tmp_path, [{"x": value} for value in values])) == [
+        ("shape-mismatch", "warning", 4),
+        ("shape-mismatch", "warning", 8),
+        ("value-not-finite", "warning", 6),
+        ("value-undecodable", "error", 2),
+    ]
+    path, spec = tmp_path / "a.tfrecord", tmp_path / "spec.json"
+    assert "float32 [1 to 5, 2 to 3]; serialized" in cli("info", path, "--save-spec", spec).stdout
+    assert repair(path, out, spec=spec, jobs=1).written == 37
+    assert json.loads(cli("cat", path, "--limit", 1).stdout) == {"x": [[[0, 0, 0]]], "@shapes": {"x": [1, 3]}}
 
 
 def test_sounds_that_decode_wav_refuses_are_errors_and_another_rate_is_a_warning(tmp_path):
@@ -126,6 +164,11 @@ def test_sounds_that_decode_wav_refuses_are_errors_and_another_rate_is_a_warning
     report = audited(tmp_path, [{"audio": data} for data in sounds])
     assert len(refused) == 4 and named(report) == [("shape-mismatch", "warning", 7), *refused]
     assert "WAV 16 kHz mono" in cli("info", tmp_path / "a.tfrecord").stdout
+
+
+def test_sounds_that_are_all_for_another_reader_are_one_warning(tmp_path):
+    report = audited(tmp_path, [{"audio": sound(n, width=3)} for n in range(20)])
+    assert named(report) == [("value-undecodable", "warning", 0)]
 
 
 def test_info_gives_the_bytes_of_a_raw_pixel(tmp_path):
@@ -227,6 +270,25 @@ def test_an_impossible_spec_is_refused(tmp_path, entry, cause):
 
 def nested(depth):
     return BOOL if not depth else {"sequence": {"feature": nested(depth - 1)}}
+
+
+@pytest.mark.parametrize(
+    ("node", "cause"),
+    [
+        ({"tensor": {"dtype": "float32", "shape": {"dimensions": ["99999999999"]}}}, "limit"),
+        ({"tensor": {"dtype": "float32", "shape": {"dimensions": [9999] * 3}}}, "limit of 2 GB"),
+        ({"tensor": {"dtype": "real"}}, "feature 'x': the dtype 'real' is unknown"),
+        ({"tensor": []}, "feature 'x': it does not have the form"),
+        (nested(40), "limit of 32"),
+        (nested(200), "limit of 100"),
+    ],
+)
+def test_a_malformed_description_is_an_error_that_names_the_cause(out, node, cause):
+    [finding] = audit(described(out, {"x": node}, [{"x": 1}]), jobs=1).findings
+    assert (finding.rule, finding.file) == (
+        "manifest-mismatch",
+        str(out / "features.json"),
+    ) and cause in finding.message
 
 
 @pytest.mark.parametrize(("size", "rule"), [(4, "shape-mismatch"), (-1, "record-too-large")])

@@ -92,7 +92,7 @@ class Shards(Target):
     @classmethod
     def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
         schemas = {inputs.schemas[file.path] for file in inputs.files if not file.defect}
-        if inputs.datasets or any(schema.format != "tfrecord" for schema in schemas):
+        if inputs.datasets or any(schema.format != "tfrecord" or schema.is_miswritten for schema in schemas):
             return False
         is_alike = len(schemas) == 1 or not any(schema.has_images for schema in schemas)
         return is_alike and all(settings[SCHEMA] in (None, schema.name) for schema in schemas)
