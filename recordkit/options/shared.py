@@ -25,6 +25,15 @@ IMAGES: Option[str | None] = Option(
     parse=storage.as_path,
     topic="input",
 )
+COLUMNS: Option[str | None] = Option(
+    "columns",
+    str,
+    None,
+    "The columns of a CSV that has no header or an unknown one, as in filename,xmin,ymin,xmax,ymax,class.",
+    "NAMES",
+    parse=lambda given: given if isinstance(given, str) else ",".join(given),
+    topic="input",
+)
 IMAGE_SET: Option[str | None] = Option(
     "image_set", str, None, "Convert only this split or image list.", "NAME", topic="choosing"
 )

@@ -128,6 +128,8 @@ class ReadOptions:
     """What the user asked for. It decides where a dataset has annotations of several kinds."""
     keep_unlabelled: bool = False
     """Whether an image without an annotation file counts as one without objects."""
+    columns: str | None = None
+    """The names of a CSV's columns, with commas between them."""
     split: str | None = None
     """The split of the annotation file that is read, as its name and its place among the others tell."""
 

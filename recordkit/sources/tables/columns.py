@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
 
 from recordkit.core.text import quoted
 from recordkit.sources.tables.table import Table, find_table, plain_heading
 from recordkit.sources.values import number
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_SPELLINGS = {
+BOX_COLUMNS: dict[tuple[str, ...], Literal["corners", "corner and size", "centre and size"]] = {
+    CORNERS: "corners",
+    ("xmin", "ymin", "w", "h"): "corner and size",
+    ("cx", "cy", "w", "h"): "centre and size",
+    ("bbox",): "corner and size",
+}
+"""The columns that can make a box, with its notation. A header tells only the first; the others take `--columns`."""
+SPELLINGS = {
     "filename": (
         *("filename", "file", "filepath", "imagepath", "path", "imagename", "imagefile", "image", "imgpath"),
         *("imgname", "img", "fname", "imageid", "frame"),
@@ -34,16 +42,19 @@ _SPELLINGS = {
 _ABOUT_A_BOX = re.compile(r"(?i)[xy]\d?|c[xy]|.*(box|cent(er|re)|polygon|points|rle|encodedpixels|region_shape).*")
 _FURTHER_POINT = re.compile(r"[xy]([3-9]|[1-9]\d+)")
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9][.,]\d{3}")
-_HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax"
 
 
 def table_of_boxes(text: str) -> Table | None:
     """Where the corners are x1, y1, x2 and y2, any further numbered points are columns too, under their numbers."""
-    table = find_table(text, _SPELLINGS, lambda found: {"filename", "class", *CORNERS} <= found.keys())
+    table = find_table(text, SPELLINGS, lambda found: {"filename", "class", *CORNERS} <= found.keys())
     if table and plain_heading(table.headings[table.positions["xmax"]]) == "x2":
         headings = enumerate(map(plain_heading, table.headings))
         table.positions |= {name: place for place, name in headings if _FURTHER_POINT.fullmatch(name)}
     return table
+
+
+def box_columns(columns: Collection[str]) -> tuple[str, ...]:
+    return next((kind for kind in BOX_COLUMNS if all(column in columns for column in kind)), ())
 
 
 def further_points(columns: Iterable[str]) -> list[str]:
@@ -52,7 +63,7 @@ def further_points(columns: Iterable[str]) -> list[str]:
 
 def table_of_classes(text: str) -> Table | None:
     """A table with any column about boxes is none of these, since its boxes would be lost."""
-    table = find_table(text, _SPELLINGS, lambda found: {"filename", "class"} <= found.keys())
+    table = find_table(text, SPELLINGS, lambda found: {"filename", "class"} <= found.keys())
     if table is None or table.positions.keys() & set(CORNERS) or any(map(_ABOUT_A_BOX.fullmatch, table.other_headings)):
         return None
     return table
@@ -62,12 +73,12 @@ def why_no_table(text: str) -> str:
     def has_some(found: Mapping[str, int]) -> bool:
         return len(found) > 1
 
-    if table := find_table(text, _SPELLINGS, has_some) or find_table(text, _SPELLINGS, bool):
+    if table := find_table(text, SPELLINGS, has_some) or find_table(text, SPELLINGS, bool):
         missing = ", ".join(column for column in ("filename", "class", *CORNERS) if column not in table.positions)
         cause = f"its header in line {table.header_line} lacks {missing}"
     else:
         cause = "it has no header row"
-    return f"{cause}. For boxes the columns are {_HEADER}, in any order; for classes they are filename,class"
+    return cause
 
 
 class Numbers:

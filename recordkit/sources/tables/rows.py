@@ -14,11 +14,14 @@ from recordkit.sources.dataset import Dataset, add_unreadable
 from recordkit.sources.finder import parts_of
 from recordkit.sources.named_images import NamedImages
 from recordkit.sources.shapes import polygon
-from recordkit.sources.tables.columns import CORNERS, Numbers, further_points
+from recordkit.sources.tables.columns import BOX_COLUMNS, Numbers, box_columns, further_points
 from recordkit.sources.tables.table import Table
-from recordkit.sources.values import flag, side
+from recordkit.sources.values import flag, number, side
 
 _LARGEST_FRACTION = 1.5  # A box may reach past the border.
+_ONLY_CLASS = "object"
+_NO_CLASS = re.compile(r"(?i)|none|null|nan|n/?a|_*background_*|bg|negative|empty|no[ _-]?(finding|object|label|box)s?")
+_NO_NUMBER = re.compile(r"(?i)|(0+|-1)([.,]0*)?|none|null|nan|n/?a|\[\]")
 
 
 class Row(NamedTuple):
@@ -29,7 +32,12 @@ class Row(NamedTuple):
     @property
     def class_name(self) -> str:
         """Spreadsheets and pandas write the class 3 as 3.0."""
-        return re.sub(r"^(\d+)[.,]0+$", r"\1", self.cells["class"])
+        return re.sub(r"^(\d+)[.,]0+$", r"\1", self.cells.get("class", _ONLY_CLASS))
+
+    def is_background(self, box: Sequence[str]) -> bool:
+        """Whether it only lists its image, with nothing or with a placeholder for the class and the box."""
+        cells, name = [self.cells[column] for column in box], self.cells.get("class", "")
+        return all(map(_NO_NUMBER.fullmatch, cells)) and _NO_CLASS.fullmatch(name) is not None
 
     @property
     def is_denial(self) -> bool:
@@ -61,19 +69,22 @@ def add_samples(path: str, table: Table, split: str, finder: NamedImages, datase
 
 
 def add_boxes(path: str, table: Table, images: Images, dataset: Dataset) -> None:
-    corners = (row.cells[column] for _, rows in images for row in rows if not row.fault for column in CORNERS)
+    box = box_columns(table.positions)
+    if "class" not in table.positions:
+        dataset.notes.append(f"{path} has no column of classes, so every box is of the class {quoted(_ONLY_CLASS)}.")
+    corners = (row.cells[column] for _, rows in images for row in rows if not row.fault for column in box)
     numbers = Numbers((cell for cell in corners if not cell.isdecimal()), table.separator)
     for sample, rows in images:
         objects = sample.objects = []
         _declare_size(sample, [row for row in rows if not row.fault], numbers)
         for row in rows:
             try:
-                if any(row.cells[column] for column in ("class", *CORNERS)):  # Else the image is listed as empty.
-                    objects.append(_object(row, numbers))
+                if not row.is_background(box):
+                    objects.append(_object(row, box, numbers))
             except ValueError as error:
                 add_unreadable(sample, objects, f"line {row.line}: {error}")
     # A few boxes in the other unit do not decide it, so that the rules report those.
-    reaches = [max(thing.box) for sample, _ in images for thing in sample.objects or () if thing.name]
+    reaches = [max(thing.box) for sample, _ in images for thing in sample.objects or () if thing.name and any(thing.box)]
     in_pixels = 2 * sum(0 < reach <= _LARGEST_FRACTION for reach in reaches) <= len(reaches)
     for sample, _ in images:
         sample.in_pixels = in_pixels
@@ -98,11 +109,20 @@ def _declare_size(sample: Sample, rows: Sequence[Row], numbers: Numbers) -> None
         sample.width, sample.height = next(iter(first_lines))
 
 
-def _object(row: Row, numbers: Numbers) -> Object:
+def _object(row: Row, box: tuple[str, ...], numbers: Numbers) -> Object:
     cells = row.cells
-    if row.fault or not cells["class"]:
+    if row.fault or not row.class_name:
         raise ValueError(row.fault or "class is empty")
-    xmin, ymin, xmax, ymax = (numbers.read(cells[column], column) for column in CORNERS)
+    if len(box) > 1:
+        xmin, ymin, xmax, ymax = (numbers.read(cells[column], column) for column in box)
+    elif len(listed := cells["bbox"].strip("[]()").replace(",", " ").split()) == 4:
+        xmin, ymin, xmax, ymax = (number(value, "a value of bbox") for value in listed)
+    else:
+        raise ValueError(f"bbox is {quoted(cells['bbox'])}, not [x, y, width, height]")
+    if (notation := BOX_COLUMNS[box]) == "centre and size":
+        xmin, ymin = xmin - xmax / 2, ymin - ymax / 2
+    if notation != "corners":
+        xmax, ymax = xmin + xmax, ymin + ymax
     if further := {column: numbers.read(cells[column], column) for column in further_points(cells) if cells[column]}:
         xs, ys = ([value for column, value in further.items() if column[0] == axis] for axis in "xy")
         if len(xs) != len(ys):
@@ -115,6 +135,7 @@ def _object(row: Row, numbers: Numbers) -> Object:
         difficult=flag(cells["difficult"], "difficult") if "difficult" in cells else None,
         truncated=flag(cells["truncated"], "truncated") if "truncated" in cells else None,
         origin=f"line {row.line}",
+        notation=notation,
     )
 
 

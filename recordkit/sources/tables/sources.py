@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, errors_about
+from recordkit.core.errors import RecordkitError, UsageError, errors_about
 from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import decode_text, quoted, whole_number
 from recordkit.layout.splits import as_split_name, split_in, splits_of_files
@@ -17,7 +17,7 @@ from recordkit.sources.listings import files_in
 from recordkit.sources.named_images import NamedImages
 from recordkit.sources.shapes import LeftOut, note_left_out
 from recordkit.sources.source import Source, start_of
-from recordkit.sources.tables import columns, rows
+from recordkit.sources.tables import columns, given, rows
 from recordkit.sources.tables.table import Table
 
 
@@ -46,14 +46,16 @@ class Csv(Source):
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         dataset = Dataset(path, {}, [])
         finder, left_out = NamedImages(dataset, options.images), Counter[tuple[str, str]]()
-        paths = self._files(files_in(path)) if storage.is_folder(path) else [path]
+        paths = [path]
+        if storage.is_folder(path):
+            paths = files_with(options.columns, path) if options.columns else self._files(files_in(path))
         told = {file: self.split_in_name(file) for file in paths}
         splits = splits_of_files(told, [path]) if storage.is_folder(path) else {path: options.split}
         has_splits = any(split_in(name or "") for name in splits.values())
         for file in sorted(paths, key=lambda file: not split_in(splits[file] or "")):
             split = as_split_name(splits[file] or (storage.stem(file) if has_splits else "train"))
             with errors_about(file):
-                self._add(file, split, finder, dataset, left_out)
+                self._add(file, split, finder, dataset, left_out, options.columns)
         samples = list(dataset.samples())
         if not samples:
             raise RecordkitError(f"{path}: no row below the header names an image")
@@ -66,9 +68,9 @@ class Csv(Source):
             file.path for name, file in files.items() if storage.suffix(name) in self.suffixes and self.recognises(file)
         ]
 
-    def _add(self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut) -> None:
+    def _add(self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut, names: str | None) -> None:
         text = decode_text(storage.read_listing(path))
-        table = self.table_in(text)
+        table = given.given_table(text, names) if names else self.table_in(text)
         if table is None:
             raise ValueError(columns.why_no_table(text))
         named = (table.by_column(cells)["filename"] for _, cells in table.rows())
@@ -131,3 +133,21 @@ def _own_ids(names: Iterable[str | None]) -> dict[str, int | None]:
 
 BOX_CSV = BoxCsv()
 CLASS_CSV = ClassCsv()
+
+
+def files_with(names: str, path: str) -> list[str]:
+    """The file, or the CSV files of the folder, whose rows have as many cells as `--columns` has names."""
+    files = [storage.stat(path)]
+    if storage.is_folder(path):
+        files = [file for name, file in files_in(path).items() if storage.suffix(name) in Csv.suffixes]
+    return [file.path for file in files if file and given.given_table(start_of(file).decode(errors="replace"), names)]
+
+
+def detect_with(names: str, path: str) -> list[tuple[Source, str]]:
+    """As `catalog.detect`, for the CSV that `--columns` describes."""
+    source = BOX_CSV if columns.box_columns(given.positions_of(names)) else CLASS_CSV
+    if files_with(names, path):
+        return [(source, path)]
+    if storage.suffix(path) in (*Csv.suffixes, ".txt") and not storage.is_folder(path):
+        raise UsageError(f"--columns names {names.count(',') + 1} columns, and the rows of {path} have another number")
+    return []

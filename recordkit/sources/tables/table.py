@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import itertools
@@ -14,7 +15,7 @@ from recordkit.core.text import quoted
 Spellings = Mapping[str, Sequence[str]]
 """The headings that mean each column, the best first. They are in lower case, and have only letters and digits."""
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _MOST_ROWS_ABOVE_HEADER = 50
 
 
@@ -45,21 +46,27 @@ class Table:
         if not any(cells[len(self.headings) :]):
             return None
         return (
-            f"it has {len(cells)} cells, but the header has {len(self.headings)}; "
+            f"it has {len(cells)} cells, but {'the header' if self.header_line else '--columns'} has {len(self.headings)}; "
             f"put quotes around a value that holds {quoted(self.separator)}"
         )
 
 
 def find_table(text: str, spellings: Spellings, is_enough: Callable[[Mapping[str, int]], bool]) -> Table | None:
     """The table below the first row that has enough of the columns, or None if no row near the top has."""
-    for separator in _SEPARATORS:
-        try:
-            for line, cells in itertools.islice(_rows(text[: 1 << 16], separator), _MOST_ROWS_ABOVE_HEADER):
-                if is_enough(positions := _positions(cells, spellings)):
-                    return Table(text, separator, line, cells, positions)
-        except ValueError:
-            continue
+    for separator in SEPARATORS:
+        for line, cells in first_rows(text, separator):
+            if is_enough(positions := _positions(cells, spellings)):
+                return Table(text, separator, line, cells, positions)
     return None
+
+
+def first_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """Those that are not empty, with their line numbers, up to any that is not CSV."""
+    rows: list[tuple[int, list[str]]] = []
+    with contextlib.suppress(ValueError):
+        for line, cells in itertools.islice(_rows(text[: 1 << 16], separator), _MOST_ROWS_ABOVE_HEADER):
+            rows += [(line, cells)] if any(cells) else []
+    return rows
 
 
 def plain_heading(cell: str) -> str:
