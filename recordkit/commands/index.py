@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from recordkit import storage
 from recordkit.commands.command import PATHS, command, require_free, runner_for
 from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import write_pairs
-from recordkit.containers.names import index_path
+from recordkit.containers.names import index_path, indexes_beside
 from recordkit.containers.recordio.index import scan_keys
 from recordkit.containers.tfrecord.index import scan_offsets
 from recordkit.core.errors import UsageError
@@ -39,26 +41,30 @@ def index(paths: storage.Paths, settings: Settings) -> Report:
     if found.others:
         raise no_input(found.others[0])
     targets: dict[str, RecordFile] = {}
+    names_in = functools.cache(lambda parent: set(storage.list_folder(parent)))
     for file in found.files:
-        target = index_path(file.path, file.is_recordio)
-        target = storage.join(folder, storage.name(target)) if folder else target
+        beside = [] if folder or file.is_recordio else indexes_beside(file.path, names_in(storage.parent(file.path)))
         if file.compression:
             raise UsageError(f"{file.path} is compressed, so no offset leads into it; TFRecordStream reads it as it is")
-        if targets.setdefault(target, file) is not file:
-            raise UsageError(f"{file.path} and {targets[target].path} would both have the index {target}")
-        require_free(target, settings)
+        usual = index_path(file.path, file.is_recordio)
+        # An index under another tool's name is rebuilt too, since that is the one which the user's loader reads.
+        for target in dict.fromkeys([usual, *(beside if settings[OVERWRITE] else ())]):
+            target = storage.join(folder, storage.name(target)) if folder else target
+            if targets.setdefault(target, file) is not file:
+                raise UsageError(f"{file.path} and {targets[target].path} would both have the index {target}")
+            require_free(target, settings)
     if folder:
         storage.make_folder(folder)
-    report = Report("index", details={"indexes": []})
+    report, counts = Report("index", details={"indexes": []}), {}
     with runner_for(settings) as runner:
         results = runner.map(_write_index, list(targets.items()), "Indexing")
         for target, (records, findings, note) in zip(targets, results, strict=True):
             report.findings.merge(findings)
             report.notes += filter(None, [note])
             if not findings:
-                report.records += records
+                counts[targets[target].path] = records
                 report.details["indexes"].append(target)
-    report.ok = not report.findings
+    report.records, report.ok = sum(counts.values()), not report.findings
     if not report.ok:
         report.notes.append("A damaged file gets no index; `recordkit repair` salvages its records.")
     return report

@@ -36,6 +36,8 @@ class Found:
     """What the manifests say, by path."""
     label_maps: dict[str, str] = field(default_factory=dict)
     """The path of the label map in each folder that has one."""
+    names: dict[str, set[str]] = field(default_factory=dict)
+    """What lies in each folder of record files."""
     left_out: set[str] = field(default_factory=set)
     """Shards that a manifest says are absent on purpose."""
     with_images: list[str] = field(default_factory=list)
@@ -196,6 +198,7 @@ def _read_side_files(folder: str, record_names: list[str], found: Found, whole: 
         found.defects.append((Location(storage.join(folder, name)), Defect(rule, message)))
 
     names = storage.list_folder(folder)
+    found.names[folder] = set(names)
     if label_map := labelmap.beside(folder, names):
         found.label_maps[folder] = label_map
     if manifest.is_interrupted(folder):

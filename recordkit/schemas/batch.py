@@ -47,6 +47,10 @@ class Origin:
     """The rules whose faults that source records as it reads."""
     has_made_up_ids: bool = False
     """Whether the files give only class names, so that the ids are their reader's own and mean nothing to a trainer."""
+    indexes: tuple[str, ...] = ()
+    """The index files beside a shard."""
+    image_list: str | None = None
+    """The .lst beside a pack."""
     repeats_images: bool = False
     """Whether images repeat on purpose, as they do in a list of verification pairs."""
 

@@ -15,6 +15,7 @@ from recordkit.core.text import plural
 from recordkit.layout.packs import property_path
 from recordkit.layout.tfds import INFO_FILE
 from recordkit.rules.files.pack_scan import PackScans
+from recordkit.rules.files.side_files import list_defects
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Fixes, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule, Subject
@@ -67,14 +68,17 @@ class ManifestMismatch(Rule):
     finds = (
         "A shard whose size, count or digest differs from `recordkit.json`, a shard with another count than TFDS's "
         "`dataset_info.json` gives, a run that did not finish, or a `property` file with too few or too many classes. "
-        "A `property` that cannot be read is a warning."
+        "Also a pack without the boxes that its .lst has. A `property` that cannot be read is a warning, and so is a "
+        ".lst with other images or labels than its pack."
     )
     symptom = "Records are lost or exchanged silently. A cut between two records shows in no other way."
     fix = (
         "Copy the shard again, or run the job that wrote it again. Correct `property` to the class count in the "
         "message."
     )
-    subject = Subject(lambda batch: _is_listed(batch.origin) or batch.origin.stated_classes is not None)
+    subject = Subject(
+        lambda batch: _is_listed(batch.origin) or batch.origin.stated_classes is not None or batch.origin.image_list
+    )
     evidence = (ShardDigests, PackScans)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -82,6 +86,7 @@ class ManifestMismatch(Rule):
             if not scanned.is_damaged and (difference := _difference(scanned)):  # Damage has had its finding.
                 yield Location(shard), self.defect(difference)
         for scan in seen[PackScans].packs.values():
+            yield from list_defects(scan)
             if (path := property_path(scan.file)) is None:
                 continue
             if scan.origin.stated_classes is None:
@@ -92,6 +97,11 @@ class ManifestMismatch(Rule):
             if stated is not None and needed > 0 and stated != needed:
                 message = f"property says {plural(stated, 'class')}, but the labels call for {needed:,}"
                 yield Location(path), self.defect(message)
+
+    def not_checked(self, seen: Observations) -> Iterator[str]:
+        for scan in seen[PackScans].packs.values():
+            if scan.origin.image_list and scan.has_other_list:
+                yield f"{scan.origin.image_list}, whose indexes and labels are not those of the pack beside it."
 
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
         return "changed"

@@ -33,6 +33,8 @@ class PackScan:
         """The offset, key and label of each image. The label is NaN where it is no class."""
         self.ranges: list[Range] = []
         self.damage: list[tuple[int, int]] = []
+        self.has_other_list = False
+        """Whether the .lst of its name has turned out to describe something else."""
         self.first_labels: tuple[int, tuple[float, ...]] | None = None
         """The offset and labels of an image at key 0 that has a list of them."""
 

@@ -20,6 +20,7 @@ from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.core.text import plural, some_of
 from recordkit.rules.files.framing import TruncatedFile
 from recordkit.rules.files.pack_scan import PackScan, PackScans, Range
+from recordkit.rules.files.side_files import IndexedShards
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import Fixes
 from recordkit.rules.rule import Observations, Rule, Subject
@@ -30,17 +31,23 @@ class BadIndex(Rule):
     family = "files"
     finds = (
         "An .idx that cannot be parsed, repeats a key, points where no record starts or leaves records out; an "
-        "InsightFace header or identity range that disagrees with the records."
+        "InsightFace header or identity range that disagrees with the records; a shard's `.tfindex` or `.idx` that "
+        "does not list just its records. An identity that has several ranges, or an image in none, is a warning."
     )
     symptom = "A KeyError in a loader worker, one image served many times, or images that are never seen."
-    fix = "`recordkit index --overwrite` rebuilds the .idx. `recordkit repair` also rebuilds the ranges."
+    fix = "`recordkit index --overwrite` rebuilds the index. `recordkit repair` also rebuilds the ranges."
     errors = ("KeyError in MXIndexedRecordIO.read_idx",)
     subject = Subject(
-        lambda batch: batch.batch.has_keys or (batch.origin.format == "recordio" and batch.batch.bookkeeping)
+        lambda batch: (
+            batch.origin.indexes
+            or batch.batch.has_keys
+            or (batch.origin.format == "recordio" and batch.batch.bookkeeping)
+        )
     )
-    evidence = (PackScans,)
+    evidence = (PackScans, IndexedShards)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
+        yield from seen[IndexedShards].defects()
         for scan in seen[PackScans].packs.values():
             if defects := _index_defects(scan):
                 yield from defects
@@ -48,7 +55,7 @@ class BadIndex(Rule):
                 yield from _check_ranges(scan.file, scan, scan.header)
 
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
-        return "changed"
+        return None if defect.severity == "warning" else "changed"
 
 
 class HeaderLookalike(Rule):
@@ -140,6 +147,10 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
         return
     keys, labels = keys[np.isfinite(labels)], labels[np.isfinite(labels)]  # The others have had their finding.
     changes = np.concatenate([[0], np.cumsum(labels[1:] != labels[:-1])])
+    identities = [entry for entry in scan.ranges if entry.key > last]
+    if problem := identities and not header_slack(last) and _identities_problem(identities, labels, last):
+        message = f"{problem}. `recordkit pack --layout insightface` sorts the images and writes the ranges anew"
+        yield Location(file.path), Defect(BadIndex.name, message, severity="warning")
     for key, offset, start, stop in scan.ranges:
         if key <= last:
             continue
@@ -155,6 +166,15 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
             Location(file.path, key, offset),
             Defect(BadIndex.name, f"an identity's keys, {start:.0f} up to {stop:.0f}, {problem}"),
         )
+
+
+def _identities_problem(identities: list[Range], labels: NDArray[np.float32], images: int) -> str | None:
+    """Loaders that sample by identity take each of these records for one person."""
+    if len(identities) > (people := len(np.unique(labels))) and np.count_nonzero(np.diff(labels)) >= people:
+        return f"it has {len(identities):,} identity records for {people:,} identities, as its list was not sorted"
+    if 0 <= (covered := sum(entry.stop - entry.start for entry in identities)) < images:
+        return f"its identity records cover only {covered:,.0f} of {plural(images, 'image')}"
+    return None
 
 
 def _is_in(values: Int64s, ordered: Int64s) -> NDArray[np.bool_]:

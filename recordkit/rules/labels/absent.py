@@ -36,6 +36,9 @@ class LabelGap(Rule):
             if scope.counts_from_zero(seen.policy.num_classes):
                 continue  # Ids that are all off by one leave gaps that are none.
             if gap := _gap(scope.classes, scope.first_label, scope.label_map):
+                # Without it, im2rec keeps only the first number of a detection label: the size of its header.
+                if scope.first_label == 0 and set(scope.classes) in ({(2, None)}, {(4, None)}):
+                    gap += ". If this is a pack for detection, its boxes were not packed: im2rec needs --pack-label"
                 yield Location(scope.path), self.defect(gap)
 
 
