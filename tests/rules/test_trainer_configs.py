@@ -276,3 +276,11 @@ def test_validation_steps_that_miss_a_short_last_batch_are_a_warning(tmp_path):
     config = put(shards(tmp_path) / "a.yaml", text.replace("validation_steps: -1", "validation_steps: 1"))
     messages = [finding.message for finding in audit(None, config=config, jobs=1).findings]
     assert any("cover 2 of 3 records; set it to 2" in message for message in messages)
+
+
+@pytest.mark.parametrize("sign", ["darknet_based_model: true", "backbone: {type: darknet}"])
+def test_nothing_is_claimed_of_a_task_whose_defaults_are_unknown(tmp_path, sign):
+    folder = shards(tmp_path, boxes=[(0, 0, 1, 1 - n / 999) for n in range(150)])
+    config = put(folder / "a.yaml", EXPERIMENT.replace("num_classes: 4", f"num_classes: 2, {sign}"))
+    report = audit(None, config=config, select="config-mismatch", jobs=1)
+    assert not report.findings and "does not know" in " ".join(report.not_checked)

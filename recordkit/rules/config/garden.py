@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,17 @@ from recordkit.rules.trainers.catalog import GARDEN
 _CLASSES = "task.model.num_classes"
 _CONSTANTS = {"true": True, "yes": True, "false": False, "no": False, "null": None, "~": None, "": None}
 _FILE_TYPES = {None: "tfrecord", "gzip": "tfrecord_compressed"}
+_OF_KNOWN_TASKS = {
+    "model": "anchor backbone decoder detection_generator detection_head head include_mask input_size mask_head "
+    "mask_roi_aligner mask_sampler max_level min_level norm_activation num_classes outer_boxes_scale roi_aligner "
+    "roi_generator roi_sampler rpn_head",
+    "model.backbone": "type dilated_resnet efficientnet mobiledet mobilenet resnet revnet spinenet spinenet_mobile vit",
+    "parser": "aug_policy aug_rand_hflip aug_rand_jpeg aug_rand_vflip aug_scale_max aug_scale_min aug_type "
+    "keep_aspect_ratio mask_crop_size match_threshold max_num_instances num_channels pad rpn_batch_size_per_im "
+    "rpn_fg_fraction rpn_match_threshold rpn_unmatched_threshold skip_crowd_during_training unmatched_threshold",
+    "decoder.simple_decoder": "attribute_names mask_binarize_threshold regenerate_source_id",
+}
+"""The fields of RetinaNet and Mask R-CNN. The file does not name its task, so any other field shows another one."""
 
 
 class _Image(msgspec.Struct):
@@ -83,8 +95,23 @@ class GardenConfig(TrainerConfig):
         if "input_path" in feed.settings:  # Otherwise it is given on the command line.
             yield from super().path_mismatches(feed, facts)
 
+    def _foreign_field(self, facts: Facts) -> str | None:
+        """A field that shows a detector, such as YOLO, whose defaults and numbering of classes we do not know."""
+        owners = [lookup(self.settings, "task"), *(feed.settings for feed in self.feeds)]
+        for owner, (path, known) in itertools.product(owners, _OF_KNOWN_TASKS.items()):
+            if "detection" in facts.tasks and isinstance(fields := lookup(owner, path), dict):
+                names = [*fields, *([fields["type"]] if isinstance(fields.get("type"), str) else [])]
+                if name := next((name for name in names if name not in known.split()), None):
+                    return f"{path}.{name}"
+        return None
+
     def not_checked(self, facts: Facts) -> Iterator[str]:
-        if _number(self.settings, _CLASSES) is None:
+        if field := self._foreign_field(facts):
+            yield (
+                f"The class count and the fields that {self.path} leaves out, since {field} shows a task other than "
+                "RetinaNet and Mask R-CNN, whose defaults recordkit does not know."
+            )
+        elif _number(self.settings, _CLASSES) is None:
             yield f"The class count, since {self.path} does not set {_CLASSES}."
 
     def mask_classes(self) -> int | None:
@@ -93,7 +120,8 @@ class GardenConfig(TrainerConfig):
     def model_mismatches(self, facts: Facts) -> Iterator[Mismatch]:
         ids = {name: label for feed in self.feeds for name, label in (self._class_ids(feed) or {}).items()}
         highest = max((ids.get(name or "", label) or 0 for label, name in facts.classes), default=-1)
-        if (classes := _number(self.settings, _CLASSES)) is not None and classes <= highest:
+        classes = None if self._foreign_field(facts) else _number(self.settings, _CLASSES)
+        if classes is not None and classes <= highest:
             yield Mismatch(_CLASSES, classes, f"the highest class id is {highest}, and id 0 counts too", highest + 1)
         if lookup(self.settings, "task.model.include_mask") is True and facts.without_masks:
             cause = f"boxes have no masks in {facts.without_masks}"
@@ -103,8 +131,10 @@ class GardenConfig(TrainerConfig):
         found = list(self._file_mismatches(feed, facts))
         if "detection" in facts.tasks:
             limit = _number(feed.settings, "parser.max_num_instances")
-            found += box_limit_mismatches("parser.max_num_instances", 100 if limit is None else limit, facts)
-            found += self._decoder_mismatches(feed, facts)
+            is_known = not self._foreign_field(facts)
+            if is_known or limit is not None:
+                found += box_limit_mismatches("parser.max_num_instances", 100 if limit is None else limit, facts)
+            found += self._decoder_mismatches(feed, facts) if is_known else ()
         yield from (mismatch._replace(field=f"{feed.name}.{mismatch.field}") for mismatch in found)
         if facts.records and not feed.is_training:
             yield from self._evaluation_mismatches(feed, facts)
