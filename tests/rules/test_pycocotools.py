@@ -12,7 +12,7 @@ from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from recordkit import audit, coco2tfrecord
+from recordkit import audit, coco2tfrecord, repair
 from recordkit.core.errors import UsageError
 from tests.support.images import jpeg
 from tests.support.running import TESTDATA, cli, found, snapshot
@@ -37,7 +37,7 @@ def document(folder, has_masks=True):
                 annotation | {"segmentation": [[x, y, x + w, y, x + w, y + h, x, y + h]]} if has_masks else annotation
             )
     categories = [{"id": 1, "name": "cat"}, {"id": 2, "name": "dog"}]
-    return {"images": images, "annotations": annotations, "categories": categories}
+    return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
 
 
 def change(entry, **fields):
@@ -260,3 +260,10 @@ def test_the_advised_repair_cures_the_file_for_pycocotools(tmp_path):
     advice = audit(save(tmp_path / "data", content), trainer="pycocotools", jobs=1).next_command
     cli(*shlex.split(advice)[1:], "--jobs", 1)
     assert not misleads_pycocotools(tmp_path / "data-repaired/instances.json", True, [1, 2, 1] * 2)
+
+
+def test_a_file_without_info_is_a_warning_that_repair_ends(tmp_path, out):
+    path = save(tmp_path / "data", {key: value for key, value in document(tmp_path / "data").items() if key != "info"})
+    (finding,) = audit(path, trainer="pycocotools", jobs=1).findings
+    assert finding.severity == "warning" and "`info`" in finding.message and not audit(path, jobs=1).findings
+    assert repair(path, out, trainer="pycocotools", jobs=1).details["after"] == {}

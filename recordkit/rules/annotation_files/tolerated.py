@@ -63,8 +63,9 @@ class AnnotationNonstandard(ToleratedRule):
     name = "annotation-nonstandard"
     severity = "warning"
     finds = (
-        "Something in a COCO or YOLO dataset that recordkit can read and the usual loaders cannot, such as a number "
-        "in quotes, a byte-order mark or a sixth column. It is an error with `--trainer pycocotools` or `ultralytics`."
+        "Something in a COCO, VOC or YOLO dataset that recordkit can read and the usual loaders cannot, such as a "
+        "number in quotes, a byte-order mark or a sixth column. "
+        "It is an error with `--trainer pycocotools` or `ultralytics`."
     )
     symptom = "The loader raises, or leaves the object or its image out."
     fix = "Correct it at the place in the message. The converters read it as it is."

@@ -53,6 +53,7 @@ class Document(Struct):
     categories: list[Category] | None = None
     annotations: list[Raw] | None = None
     """Decoded one by one, so that a bad one costs only itself and all are never held at once."""
+    info: Raw = Raw()
 
 
 decode_annotation = msgspec.json.Decoder(Annotation).decode

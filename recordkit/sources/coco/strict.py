@@ -32,6 +32,9 @@ def tolerated(path: str, samples: Sequence[Sample], is_stated: bool) -> Iterator
     document = coco_json.parse(data)
     has_masks = _ANY_MASK.search(coco_json.as_utf8(data)) is not None
     del data
+    if is_stated and not len(document.info):
+        message = 'it has no `info`, on which `loadRes` of pycocotools 2.0.9 and 2.0.10 raises; add "info": {}'
+        yield Location(path), Defect("annotation-incomplete", message, severity="warning")
     categories = document.categories or []
     for title, entries in (("images", document.images), ("categories", categories)):
         for defect in _id_list_defects(title, [entry.id for entry in entries]):

@@ -19,7 +19,15 @@ class Voc(Source):
     title = "VOC"
     has_outlines = True
     converter = "voc2tfrecord"
-    notices = frozenset({"annotation-unreadable", "annotation-missing", "annotation-misnamed", "split-missing"})
+    notices = frozenset(
+        {
+            "annotation-unreadable",
+            "annotation-missing",
+            "annotation-misnamed",
+            "annotation-nonstandard",
+            "split-missing",
+        }
+    )
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         """An XML file counts if it starts like an annotation, or is named after an image and so is a damaged one."""

@@ -6,7 +6,8 @@ import contextlib
 import itertools
 from xml.etree.ElementTree import Element
 
-from recordkit.core.sample import Object, Sample
+from recordkit.core.sample import Defect, Object, Sample
+from recordkit.core.text import quoted
 from recordkit.sources import shapes, xml_tree
 from recordkit.sources.dataset import add_unreadable
 from recordkit.sources.values import flag, number, side
@@ -31,6 +32,12 @@ def parse(text: str, with_masks: bool = False) -> Sample:
         origin = f"line {element.get(xml_tree.LINE)}"
         try:
             objects.append(_object(element, origin, with_masks))
+            for tag in ("difficult", "truncated"):
+                if (mark := _text(element, tag)) and not mark.lstrip("+-").isdecimal():
+                    message = f"{origin}: <{tag}> is {quoted(mark)}, on which `int()` in the usual loaders raises"
+                    sample.defects += (
+                        Defect("annotation-nonstandard", f"{message}; write 0 or 1", severity="warning"),
+                    )
         except ValueError as error:
             add_unreadable(sample, objects, f"{origin}: {error}")
     return sample

@@ -45,7 +45,10 @@ class CocoEditor(Editor):
         document = _Document(judged, copy, *_ids(data))
         edits = {"images": document.image, "annotations": document.annotation, "categories": document.category}
         # pycocotools reads neither UTF-16 nor a byte-order mark, so the copy is plain UTF-8.
-        copy.contents[path] = edit_lists(decode_text(data), edits).encode()
+        text = edit_lists(decode_text(data), edits)
+        if copy.plan.policy.trainer and not len(coco_json.parse(data).info):
+            text = text.replace("{", '{"info": {}, ', 1)
+        copy.contents[path] = text.encode()
         for key, (_, sample, decision) in document.by_id.items():
             if decision:
                 require_same_objects(path, document.seen[key], sample)
