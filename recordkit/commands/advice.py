@@ -12,7 +12,7 @@ from recordkit.engine import explain
 from recordkit.engine.audit import AuditResult
 from recordkit.engine.loss_limit import why_too_much_is_lost
 from recordkit.options.option import Settings
-from recordkit.options.shared import IMAGES, KEEP_EMPTY, READ_AS
+from recordkit.options.shared import COLUMNS, IMAGES, KEEP_EMPTY, READ_AS
 from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.diagnoses import FEW_SHARDS, LABELS_FROM_ZERO
@@ -38,7 +38,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         if any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors):
             report.notes.append(f"No repair or conversion is advised, since {excess}. Correct the cause first.")
         return
-    common = settings.words([IMAGES])
+    common = settings.words([IMAGES, COLUMNS])
     if result.examined[NoBoxes.name] and NoBoxes.name not in result.plan.names:
         common.append(KEEP_EMPTY.flag)  # The user does not count backgrounds as faults.
     trainer = policy.trainer if policy.trainer and policy.trainer.source else None

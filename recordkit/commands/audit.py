@@ -16,7 +16,7 @@ from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout.given_labels import given_label_map
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
+from recordkit.options.shared import COLUMNS, FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.features.profiles import WholeProfiles
@@ -124,6 +124,7 @@ OPTIONS_OF_RULES: tuple[Option[Any], ...] = (KNOWN_LABELS, NUM_CLASSES, SPEC, TR
         LOADER_WORKERS,
         NEAR_DUPLICATES,
         IMAGES,
+        COLUMNS,
         READ_AS,
         HTML,
         OVERWRITE,
@@ -143,7 +144,9 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
             paths,
             plan.policy,
             runner,
-            ReadOptions(images=settings[IMAGES], masks=True, keypoints=True, task=settings[READ_AS]),
+            ReadOptions(
+                images=settings[IMAGES], columns=settings[COLUMNS], masks=True, keypoints=True, task=settings[READ_AS]
+            ),
         )
         if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--html {page} is one of the inputs")

@@ -11,7 +11,7 @@ from recordkit.commands import lookup
 from recordkit.core.errors import UsageError
 from recordkit.core.text import nearest_name, quoted, some_of
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGES
+from recordkit.options.shared import COLUMNS, IMAGES
 from recordkit.parallel import Runner
 from recordkit.reports.json_lines import JsonLines, columns_of, with_address
 from recordkit.reports.shown import ShownRecord
@@ -32,13 +32,13 @@ LIMIT: Option[int | None] = Option("limit", int, None, "Stop after N records.", 
 KEYS: Option[Any] = Option("keys", str, (), "Print only these features.", "A,B", is_repeated=True, parse=_key_list)
 BYTES = Option("as_base64", bool, False, "Give binary values as base64, and not as a description.", flags=("--bytes",))
 ADDRESS = Option("address", bool, False, "Start each line with the record's address.")
-OPTIONS = (LIMIT, KEYS, BYTES, ADDRESS, IMAGES)
+OPTIONS = (LIMIT, KEYS, BYTES, ADDRESS, IMAGES, COLUMNS)
 
 
 def cat(paths: storage.Paths, settings: Settings, on_damage: Callable[[str], None]) -> Iterator[str]:
     """A line for each record. `on_damage` is told of each file or record that cannot be read."""
     with Runner(jobs=1) as runner:
-        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES]))
+        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], columns=settings[COLUMNS]))
     for place, defect in inputs.defects_of_files:
         if defect.rule != EmptyFile.name:  # Nothing of an empty file goes unprinted.
             on_damage(f"{place}: {defect.message} ({defect.rule})")

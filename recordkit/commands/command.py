@@ -11,7 +11,18 @@ from typing import Any, NamedTuple, TypeVar
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGE_SET, IMAGES, JOBS, KEEP_UNLABELLED, KEYPOINTS, MASKS, OVERWRITE, QUIET, RAY
+from recordkit.options.shared import (
+    COLUMNS,
+    IMAGE_SET,
+    IMAGES,
+    JOBS,
+    KEEP_UNLABELLED,
+    KEYPOINTS,
+    MASKS,
+    OVERWRITE,
+    QUIET,
+    RAY,
+)
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.sources.dataset import ReadOptions
@@ -116,5 +127,6 @@ def read_options(settings: Settings) -> ReadOptions:
         settings[IMAGE_SET],
         settings[MASKS],
         settings[KEYPOINTS],
+        columns=settings[COLUMNS],
         keep_unlabelled=settings[KEEP_UNLABELLED],
     )

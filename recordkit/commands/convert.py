@@ -24,6 +24,7 @@ from recordkit.engine.choosing.options import (
 from recordkit.engine.convert import run_conversion
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import (
+    COLUMNS,
     FAST,
     IMAGE_SET,
     IMAGES,
@@ -73,9 +74,15 @@ _PACK_SHUFFLE = Option("shuffle", bool, False, "Shuffle the images, as DALI need
 _SUFFIXES_OF_FILES = (".bin", ".json", ".rec", ".record", ".tfrecord", ".tfrecords", ".yaml", ".zip")
 _CHOOSING_CLASSES = (CLASSES, EXCLUDE_CLASSES, MIN_PER_CLASS, MAX_CLASSES)
 _CHECKING = (FAST, STRICT, MAX_LOSS, OVERWRITE)
-_ARRANGING = (POOL, VAL_FRACTION, TEST_FRACTION, VAL_BY, NEAR_DUPLICATES, SHUFFLE, SEED, SAME_CLASSES)
+_NEAR_DUPLICATES = dataclasses.replace(
+    NEAR_DUPLICATES,
+    help="With --val-fraction or --test-fraction, also keep resized and re-saved copies of an image in one split.",
+    topic="arranging",
+)
+_ARRANGING = (POOL, VAL_FRACTION, TEST_FRACTION, VAL_BY, _NEAR_DUPLICATES, SHUFFLE, SEED, SAME_CLASSES)
 _OF_EVERY_TARGET = (
     IMAGES,
+    COLUMNS,
     TO,
     TASK,
     IMAGE_SET,
@@ -93,7 +100,7 @@ _OF_SOME_TARGETS = [option for target in TARGETS for option in target.options if
 _OF_CONVERTERS: tuple[Option[Any], ...] = (
     *(NAME, SHARDS, DETECTION_SCHEMA, LABEL_MAP, MASKS, KEYPOINTS, KEEP_EMPTY, MAX_SIDE, EXIF, VAL_FRACTION),
     BOX_READING,
-    *(TEST_FRACTION, POOL, KEEP_UNLABELLED, NEAR_DUPLICATES, COMPRESSION, SEED, RENAME, *_CHECKING, RESUME, RAY),
+    *(TEST_FRACTION, POOL, KEEP_UNLABELLED, _NEAR_DUPLICATES, COMPRESSION, SEED, RENAME, *_CHECKING, RESUME, RAY),
 )
 
 

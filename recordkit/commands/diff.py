@@ -10,11 +10,12 @@ from recordkit.core.errors import UsageError
 from recordkit.engine.comparing import compare
 from recordkit.engine.comparing.sides import Side
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGE_SET, IMAGES, OVERWRITE, RAY, READ_AS
+from recordkit.options.shared import COLUMNS, IMAGE_SET, IMAGES, OVERWRITE, RAY, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.tables.sources import files_with
 
 PAGE: Option[str | None] = Option(
     "html", str, None, "Also write a page that draws the changes, before and after.", "FILE", parse=storage.as_path
@@ -27,7 +28,7 @@ ONE_SPLIT = dataclasses.replace(IMAGE_SET, help="Compare only this split or imag
         Argument("a", "A", "The data as it was: a file, a folder, a quoted glob, NAME@16, or a URL."),
         Argument("b", "B", "The data as it is now, in any format."),
     ],
-    [IMAGES, ONE_SPLIT, READ_AS, PAGE, OVERWRITE, RAY],
+    [IMAGES, COLUMNS, ONE_SPLIT, READ_AS, PAGE, OVERWRITE, RAY],
 )
 def diff(a: storage.Paths, b: storage.Paths, settings: Settings) -> Report:
     """Say what differs between two datasets, in any formats and any order.
@@ -62,8 +63,13 @@ def diff(a: storage.Paths, b: storage.Paths, settings: Settings) -> Report:
 
 
 def _gather(paths: storage.Paths, settings: Settings, runner: Runner) -> Inputs:
-    """--images is for a side that finds none of its images by itself, since the other may have its own."""
+    """--images is for a side that finds none of its images by itself, since the other may have its own.
+
+    Likewise, --columns is for a side that it fits.
+    """
     options = ReadOptions(None, settings[ONE_SPLIT], masks=True, keypoints=True, task=settings[READ_AS])
+    if (names := settings[COLUMNS]) and any(files_with(names, path) for path in storage.as_list(paths)):
+        options = dataclasses.replace(options, columns=names)
     inputs = gather(paths, runner, options)
     samples = (sample for dataset in inputs.datasets for sample in dataset.samples())
     if settings[IMAGES] and not inputs.files and not any(sample.image_file or sample.image for sample in samples):

@@ -21,7 +21,7 @@ from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.layout import naming
 from recordkit.layout.packs import read_property
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGES, OVERWRITE, READ_AS
+from recordkit.options.shared import COLUMNS, IMAGES, OVERWRITE, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
@@ -49,7 +49,7 @@ SAVE_SPEC: Option[str | None] = Option(
 )
 
 
-@command([PATHS], [IMAGES, READ_AS, FULL, SAVE_SPEC, OVERWRITE])
+@command([PATHS], [IMAGES, COLUMNS, READ_AS, FULL, SAVE_SPEC, OVERWRITE])
 def info(paths: storage.Paths, settings: Settings) -> Report:
     """Describe a dataset: its schema, features, counts and classes.
 
@@ -60,7 +60,9 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
     spec_file, profiled = settings[SAVE_SPEC], list[SeriesProfile]()
     require_free(spec_file, settings)
     with runner_for(settings) as runner:
-        inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], task=settings[READ_AS]))
+        inputs = gather(
+            paths, runner, ReadOptions(images=settings[IMAGES], columns=settings[COLUMNS], task=settings[READ_AS])
+        )
         if spec_file and any(storage.contains(spec_file, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--save-spec {spec_file} is one of the inputs")
         report = Report("info", notes=inputs.notes, details={"series": []})

@@ -12,7 +12,7 @@ from recordkit.commands.command import PATHS, require_free, with_options
 from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import IMAGES, JOBS, OVERWRITE, QUIET, READ_AS
+from recordkit.options.shared import COLUMNS, IMAGES, JOBS, NEAR_DUPLICATES, OVERWRITE, QUIET, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports import pictures
 from recordkit.reports.sheet import Sheet, contact_sheet
@@ -34,7 +34,17 @@ def _sheet_path(given: storage.PathLike) -> str:
 SHEET: Option[str | None] = Option(
     "output", str, None, "Draw a contact sheet into this file.", "SHEET.png", ("--output", "-o"), parse=_sheet_path
 )
-OPTIONS: list[Option[Any]] = [*selection.OPTIONS, SHEET, IMAGES, READ_AS, OVERWRITE, *OPTIONS_OF_RULES, JOBS, QUIET]
+OPTIONS: list[Option[Any]] = [
+    *selection.OPTIONS,
+    SHEET,
+    IMAGES,
+    COLUMNS,
+    READ_AS,
+    OVERWRITE,
+    *OPTIONS_OF_RULES,
+    JOBS,
+    QUIET,
+]
 
 
 class Shown(NamedTuple):
@@ -65,13 +75,21 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     require_free(output, settings)
     with Runner(jobs=1) as runner:
         inputs = gather(
-            paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True, task=settings[READ_AS])
+            paths,
+            runner,
+            ReadOptions(
+                images=settings[IMAGES], columns=settings[COLUMNS], masks=True, keypoints=True, task=settings[READ_AS]
+            ),
         )
     report = None
     if settings[RULE]:
         passed_on = {
-            o.name: settings[o] for o in (*OPTIONS_OF_RULES, IMAGES, READ_AS, JOBS, QUIET) if settings.is_changed(o)
+            o.name: settings[o]
+            for o in (*OPTIONS_OF_RULES, IMAGES, COLUMNS, READ_AS, JOBS, QUIET)
+            if settings.is_changed(o)
         }
+        if set(settings[RULE]) == {"near-duplicate"}:
+            passed_on[NEAR_DUPLICATES.name] = True
         report = audit(paths, select=settings[RULE], **passed_on)
     records, notes = selection.select(inputs, settings, report, SHEET_RECORDS if is_drawn else 1)
     if not records:

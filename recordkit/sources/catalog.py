@@ -3,6 +3,7 @@
 from recordkit import storage
 from recordkit.layout import inventory
 from recordkit.schemas.schema import Task
+from recordkit.sources import foreign
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.cvat import CVAT
@@ -61,7 +62,9 @@ def detect(path: str, task: Task | None = None) -> list[tuple[Source, str]]:
     ]
     for tried in rounds:
         if found := [(source, dataset) for source in tried for dataset in source.find(path, files)]:
-            return found
+            is_by_folders = found[0][0] in (CLASS_FOLDERS, SPLIT_FOLDERS) and not (task or stated)
+            # WIDER FACE sorts its photos into folders too, but its labels are the boxes in a list.
+            return [] if is_by_folders and foreign.has_list_of_boxes(files) else found
     return [(source, path) for source in SOURCES if task and source.fallback_for == task]
 
 

@@ -11,6 +11,7 @@ from recordkit.sources.finder import image_stems
 from recordkit.sources.listings import files_in
 from recordkit.sources.source import start_of
 from recordkit.sources.tables.columns import table_of_boxes, table_of_classes, why_no_table
+from recordkit.sources.tables.given import advice_on_columns
 
 _UNPACK = "Unpack it, or make a zip of it"
 _SAVE_IMAGES = "Save its images in a folder for each class, or beside a CSV of their labels"
@@ -47,6 +48,7 @@ _BY_CONTENT = {
     rb'"(box2d|poly2d)"\s*:': ("Scalabel (BDD100K) JSON", "Convert it to COCO"),
     rb'"(dm_format_version|label_id)"\s*:': ("Datumaro JSON", "Export it as COCO"),
     rb"(?im)\.(jpe?g|png)( \d+(,\d+){4})+\s*$": ("a YOLO Keras list", "Export it as COCO, Pascal VOC or YOLOv8"),
+    rb"(?im)\.(jpe?g|png)\s*\n\d+\s*\n\d+ \d+ \d+ \d+": ("a list of boxes as WIDER FACE has it", "Convert it to COCO"),
     rb'"FeatureCollection"': ("GeoJSON", "Convert it to COCO"),
     rb"(?m)^\w+ -?[\d.]+ -?\d( -?[\d.]+){12,13}\s*$": ("a KITTI label file", "Convert it to COCO, Pascal VOC or YOLO"),
 }
@@ -62,6 +64,11 @@ def explain(path: str) -> str | None:
     if file := storage.stat(path):
         return _explain_file(file)
     return next(filter(None, _explain_folder(files_in(path))), None) if storage.is_folder(path) else None
+
+
+def has_list_of_boxes(files: storage.Listing) -> bool:
+    texts = [file for name, file in files.items() if storage.suffix(name) == ".txt"]
+    return any(map(_explain_file, texts[:_MOST_TRIED]))
 
 
 def _explain_folder(files: storage.Listing) -> Iterator[str | None]:
@@ -90,7 +97,7 @@ def _explain_file(file: StoredFile) -> str | None:
                 f"{file.path} has a column for each class, which recordkit does not read. If each image has one class, "
                 'export it with a folder for each class, which Roboflow calls "Folder Structure".'
             )
-        return f"{file.path} is not read as labels, since {why_no_table(text)}."
+        return f"{file.path} is not read as labels, since {why_no_table(text)}. {advice_on_columns(text)}"
     if suffix == ".xml" and re.search(rb"<annotation[\s>]", start):
         return f"{file.path} is one Pascal VOC annotation; name the dataset's folder."
     return None

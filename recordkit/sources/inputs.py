@@ -11,6 +11,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.containers.files import RecordFile
+from recordkit.containers.names import indexes_beside
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
@@ -33,6 +34,7 @@ from recordkit.sources.catalog import SOURCES, detect, notes_on_others
 from recordkit.sources.dataset import Dataset, ReadOptions, in_image_set
 from recordkit.sources.listings import files_in, one_look
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
+from recordkit.sources.tables.sources import detect_with
 from recordkit.sources.unused import unused_files
 from recordkit.sources.verification import VERIFICATION
 
@@ -87,7 +89,8 @@ class Inputs:
 
     def origin(self, file: RecordFile) -> Origin:
         schema, stated = self.schemas[file.path], read_property(file) if file.is_recordio else None
-        split = self._splits[file.path]
+        split, names = self._splits[file.path], self.found.names.get(storage.parent(file.path), set())
+        image_list = storage.with_suffix(file.path, ".lst")
         return Origin(
             file.path,
             self._series[file.path],
@@ -100,6 +103,8 @@ class Inputs:
             self.found.listing(file.path),
             stated.classes if stated else None,
             split_name=split,
+            indexes=() if file.is_recordio or file.compression else tuple(indexes_beside(file.path, names)),
+            image_list=image_list if file.is_recordio and storage.name(image_list) in names else None,
         )
 
     @functools.cached_property
@@ -207,7 +212,7 @@ def gather(
     """Without `options` for reading datasets, only record files are accepted."""
     given = storage.as_list(paths)
     runner.share(*(path for path in given if storage.is_folder(path) or storage.is_file(path)))
-    suffixes = foreign.SUFFIXES.union(*(source.suffixes for source in SOURCES))
+    suffixes = foreign.SUFFIXES.union(*(source.suffixes for source in SOURCES), [".txt"])
     found = discover(given, runner.map, suffixes, as_whole_series)
     runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
@@ -222,12 +227,15 @@ def gather(
             found.passed_over[path] = "as verification pairs (name the file too, and an audit looks for leaks into it)"
     for path in found.others:
         _add_datasets(path, inputs, runner, options)
+    if options and options.columns and not any(detect_with(options.columns, path) for path in found.others):
+        raise UsageError("--columns is for a CSV whose rows have as many cells as it has names, and none is here")
     inputs.datasets = in_image_set(inputs.datasets, options.image_set if options else None)
     return inputs
 
 
 def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOptions | None) -> None:
-    detected, found = detect(path, options.task if options else None), inputs.found
+    detected = detect_with(options.columns, path) if options and options.columns else []
+    detected, found = detected or detect(path, options.task if options else None), inputs.found
     if detected and options is None:
         raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
     if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
@@ -246,7 +254,7 @@ def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOption
         except (StorageError, UsageError):
             raise
         except RecordkitError as error:
-            explanation = foreign.explain(dataset_path) if storage.is_file(dataset_path) else None
+            explanation = foreign.explain(dataset_path) if storage.is_file(dataset_path) and not own.columns else None
             if explanation and len(detected) == 1:
                 raise UsageError(explanation) from None
             message = explanation or str(error).removeprefix(f"{dataset_path}: ")

@@ -16,7 +16,7 @@ from recordkit.commands.trainer_setup import gather_for_trainer
 from recordkit.engine.audit import run_audit
 from recordkit.engine.choosing.options import MARKS
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, IMAGES, JOBS, QUIET, RAY, READ_AS
+from recordkit.options.shared import COLUMNS, FAST, IMAGES, JOBS, QUIET, RAY, READ_AS
 from recordkit.reports.report import Report
 from recordkit.sources.dataset import ReadOptions
 
@@ -41,7 +41,7 @@ ALLOW_HOST: Option[Any] = Option(
 VIEWED = PATHS._replace(metavar="[PATH...]", is_optional=True)
 OPTIONS: list[Option[Any]] = [
     *(MARKS_FILE, PORT, BROWSER, ALLOW_HOST, auditing.SELECT, auditing.IGNORE, *auditing.OPTIONS_OF_RULES),
-    *(auditing.BATCH, auditing.LOADER_WORKERS, IMAGES, READ_AS, FAST, RAY, JOBS, QUIET),
+    *(auditing.BATCH, auditing.LOADER_WORKERS, IMAGES, COLUMNS, READ_AS, FAST, RAY, JOBS, QUIET),
 ]
 
 
@@ -57,14 +57,19 @@ class Viewer:
             cleanup.enter_context(runner)
             runner.start_workers()  # Before there is a thread or a socket for them to inherit.
             listener = cleanup.enter_context(server.listen(settings[PORT]))
-            options = ReadOptions(images=settings[IMAGES], masks=True, keypoints=True, task=settings[READ_AS])
+            options = ReadOptions(
+                images=settings[IMAGES], columns=settings[COLUMNS], masks=True, keypoints=True, task=settings[READ_AS]
+            )
             inputs = gather_for_trainer(paths, plan.policy, runner, options)
 
             def audit() -> Report:
                 return auditing.report_of(run_audit(inputs, plan, runner), inputs, settings)
 
             self._session = session.Session(inputs, settings[MARKS_FILE], runner, audit)
-            self._routes, token = routes.Routes(self._session, settings.words([IMAGES, READ_AS])), secrets.token_hex(16)
+            self._routes, token = (
+                routes.Routes(self._session, settings.words([IMAGES, COLUMNS, READ_AS])),
+                secrets.token_hex(16),
+            )
             self._server = server.server_for(server.App(self._routes, token, settings[ALLOW_HOST]))
             self._cleanup = cleanup.pop_all()
         self.url = f"http://{server.LOOPBACK}:{listener.getsockname()[1]}/{token}/"

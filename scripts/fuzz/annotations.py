@@ -40,6 +40,11 @@ def yolo_repair(data: bytes) -> None:
         jobs.repair(folder, **jobs.one_of([*_REPAIRS, {"normalize_boxes": True}], data))
 
 
+def named_columns(data: bytes) -> None:
+    columns = jobs.one_of([{"columns": names} for names in ("filename,-,-,class,x,y,w,h", "filename,bbox")], data)
+    jobs.convert(_beside_images({"labels.csv": data}) / "labels.csv", **columns, boxes="cxcywh,percent")
+
+
 def csv(data: bytes) -> None:
     jobs.convert(_beside_images({"labels.csv": data}) / "labels.csv", **jobs.one_of([*_BOXES, {"to": "folders"}], data))
 
@@ -146,6 +151,7 @@ def targets() -> list[Target]:
         *(Target(run, _voc_seeds(), in_text) for run in (voc, voc_repair)),
         *(Target(run, yolo_seeds, in_text) for run in (yolo, yolo_repair)),
         Target(csv, csv_seeds, in_text),
+        Target(named_columns, csv_seeds, in_text),
         Target(cvat, [cvat_seed], in_text),
         Target(labelme, _labelme_seeds(), in_json),
         Target(lst, lst_seeds, in_text),

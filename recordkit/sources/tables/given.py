@@ -15,7 +15,13 @@ from recordkit.sources.tables.table import SEPARATORS, Table, first_rows, plain_
 
 _SKIP = "-"
 _NAMES = {word: column for column, words in SPELLINGS.items() for word in words} | {
-    **{"x": "xmin", "y": "ymin", "w": "w", "h": "h", "boxwidth": "w", "boxheight": "h", "bbox": "bbox"},
+    "x": "xmin",
+    "y": "ymin",
+    "w": "w",
+    "h": "h",
+    "boxwidth": "w",
+    "boxheight": "h",
+    "bbox": "bbox",
     **{word.replace("_", axis): f"c{axis}" for word in ("c_", "_center", "_centre", "center_") for axis in "xy"},
 }
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?")
@@ -31,11 +37,13 @@ def positions_of(columns: str) -> dict[str, int]:
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise UsageError(f"--columns names {twice[0]} twice")
     positions = {name: place for place, name in enumerate(names) if name}
-    if not positions.keys() & {"xmax", "w", "bbox"} and positions.keys() >= {"width", "height"}:
-        if positions.keys() & {"xmin", "cx"}:  # Beside one point, they can only be the size of the box.
-            positions["w"], positions["h"] = positions.pop("width"), positions.pop("height")
+    has_one_point = positions.keys() & {"xmin", "cx"} and not positions.keys() & {"xmax", "w"}
+    if has_one_point and positions.keys() >= {"width", "height"}:  # Then they can only be the size of the box.
+        positions["w"], positions["h"] = positions.pop("width"), positions.pop("height")
     about_boxes = positions.keys() & {column for kind in BOX_COLUMNS for column in kind}
-    if "filename" not in positions or (about_boxes != set(box_columns(positions)) or not (about_boxes or "class" in positions)):
+    if "filename" not in positions or (
+        about_boxes != set(box_columns(positions)) or not (about_boxes or "class" in positions)
+    ):
         kinds = "; ".join(",".join(kind) for kind in BOX_COLUMNS)
         raise UsageError(f"--columns needs filename, and with it class, or a box as one of these: {kinds}")
     return positions
@@ -46,7 +54,9 @@ def given_table(text: str, columns: str) -> Table | None:
     positions, count = positions_of(columns), columns.count(",") + 1
     for separator in (*SEPARATORS, " "):
         rows = first_rows(text, separator)
-        if 2 * sum(max(positions.values()) < len(cells) and not any(cells[count:]) for _, cells in rows) < max(1, len(rows)):
+        if 2 * sum(max(positions.values()) < len(cells) and not any(cells[count:]) for _, cells in rows) < max(
+            1, len(rows)
+        ):
             continue
         table = Table(text, separator, 0, [""] * count, positions)
         first, *others = (table.by_column(cells) for _, cells in rows)
@@ -68,7 +78,9 @@ def advice_on_columns(text: str) -> str:
     for guess in (_by_headings(rows), _by_content(rows)):
         try:
             if guess and given_table(text, columns := ",".join(guess)):
-                condition = "If x and y are a box's top left corner (else write cx and cy), read" if "y" in guess else "Read"
+                condition = (
+                    "If x and y are a box's top left corner (else write cx and cy), read" if "y" in guess else "Read"
+                )
                 return f"{condition} it with --columns {columns}"
         except UsageError:
             continue
@@ -120,7 +132,9 @@ def _kind_of(cells: Sequence[str]) -> str:
 
 def _are_corners(rows: Sequence[list[str]], places: Sequence[int]) -> bool:
     try:
-        boxes = [[float(row[place].replace(",", ".")) for place in places] for row in rows if all(row[n] for n in places)]
+        boxes = [
+            [float(row[place].replace(",", ".")) for place in places] for row in rows if all(row[n] for n in places)
+        ]
         return 10 * sum(xmin <= xmax and ymin <= ymax for xmin, ymin, xmax, ymax in boxes) >= 9 * len(boxes)
     except ValueError:
         return False

@@ -84,7 +84,9 @@ def add_boxes(path: str, table: Table, images: Images, dataset: Dataset) -> None
             except ValueError as error:
                 add_unreadable(sample, objects, f"line {row.line}: {error}")
     # A few boxes in the other unit do not decide it, so that the rules report those.
-    reaches = [max(thing.box) for sample, _ in images for thing in sample.objects or () if thing.name and any(thing.box)]
+    reaches = [
+        max(thing.box) for sample, _ in images for thing in sample.objects or () if thing.name and any(thing.box)
+    ]
     in_pixels = 2 * sum(0 < reach <= _LARGEST_FRACTION for reach in reaches) <= len(reaches)
     for sample, _ in images:
         sample.in_pixels = in_pixels

@@ -68,7 +68,9 @@ class Csv(Source):
             file.path for name, file in files.items() if storage.suffix(name) in self.suffixes and self.recognises(file)
         ]
 
-    def _add(self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut, names: str | None) -> None:
+    def _add(
+        self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut, names: str | None
+    ) -> None:
         text = decode_text(storage.read_listing(path))
         table = given.given_table(text, names) if names else self.table_in(text)
         if table is None:
@@ -133,11 +135,12 @@ def _own_ids(names: Iterable[str | None]) -> dict[str, int | None]:
 
 BOX_CSV = BoxCsv()
 CLASS_CSV = ClassCsv()
+_NAMED_SUFFIXES = (*Csv.suffixes, ".txt")
 
 
 def files_with(names: str, path: str) -> list[str]:
     """The file, or the CSV files of the folder, whose rows have as many cells as `--columns` has names."""
-    files = [storage.stat(path)]
+    files = [storage.stat(path)] if storage.suffix(path) in _NAMED_SUFFIXES else []
     if storage.is_folder(path):
         files = [file for name, file in files_in(path).items() if storage.suffix(name) in Csv.suffixes]
     return [file.path for file in files if file and given.given_table(start_of(file).decode(errors="replace"), names)]
@@ -148,6 +151,6 @@ def detect_with(names: str, path: str) -> list[tuple[Source, str]]:
     source = BOX_CSV if columns.box_columns(given.positions_of(names)) else CLASS_CSV
     if files_with(names, path):
         return [(source, path)]
-    if storage.suffix(path) in (*Csv.suffixes, ".txt") and not storage.is_folder(path):
+    if storage.suffix(path) in _NAMED_SUFFIXES and not storage.is_folder(path):
         raise UsageError(f"--columns names {names.count(',') + 1} columns, and the rows of {path} have another number")
     return []

@@ -45,8 +45,9 @@ class Table:
         """What is wrong with a row that is longer than the header. Its values may be in the wrong columns."""
         if not any(cells[len(self.headings) :]):
             return None
+        named_by = "the header" if self.header_line else "--columns"
         return (
-            f"it has {len(cells)} cells, but {'the header' if self.header_line else '--columns'} has {len(self.headings)}; "
+            f"it has {len(cells)} cells, but {named_by} has {len(self.headings)}; "
             f"put quotes around a value that holds {quoted(self.separator)}"
         )
 
