@@ -114,7 +114,8 @@ def select(inputs: Inputs, settings: Settings, report: ReportFields | None, by_d
         found = filter(lookup.is_an_example, (fetch() for fetch in lookup.in_order(inputs, test)))
         records = list(islice(found, limit + bool(test)))
     if len(records) > limit:
-        return Selection(list(map(_with_faults, records[:limit])), ["More records match; raise --limit to see them."])
+        way = "raise --limit to see them" if limit < MOST_RECORDS else "`recordkit view` shows any number"
+        return Selection(list(map(_with_faults, records[:limit])), [f"More records match; {way}."])
     search.require_all_found(inputs)
     return Selection(list(map(_with_faults, records)))
 

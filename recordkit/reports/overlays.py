@@ -142,11 +142,17 @@ def _legend(mask: ClassMask, shown: ShownRecord) -> dict[int, tuple[Color, str]]
 
 def _draw_box(canvas: ImageDraw.ImageDraw, box: Box, size: Size, color: Color, width: int) -> tuple[float, float]:
     """Returns the corner at which its label starts."""
-    # A box off the picture is pulled to its edge, and one without area is given some, so that both can be seen.
+    # A box off the picture is pulled to its edge, so that it can be seen.
     xs, ys = (sorted(min(max(value * side, 1), side - 2) for value in box[axis::2]) for axis, side in enumerate(size))
-    margin = 5 if max(xs[1] - xs[0], ys[1] - ys[0]) < 4 else 1
-    canvas.rectangle((xs[0] - margin, ys[0] - margin, xs[1] + margin, ys[1] + margin), outline=color, width=width)
-    return xs[0] - 1, ys[0] - _LABEL_HEIGHT - margin if ys[0] >= _LABEL_HEIGHT + margin else ys[0]
+    is_tiny = max(xs[1] - xs[0], ys[1] - ys[0]) < 4
+    margin = 7 if is_tiny else 1
+    around = xs[0] - margin, ys[0] - margin, xs[1] + margin, ys[1] + margin
+    if is_tiny:  # It keeps its true size, and a ring leads the eye to it.
+        canvas.rectangle((xs[0], ys[0], xs[1], ys[1]), color)
+        canvas.ellipse(around, outline=color)
+    else:
+        canvas.rectangle(around, outline=color, width=width)
+    return xs[0] - 1, ys[0] - _LABEL_HEIGHT - margin if ys[0] >= _LABEL_HEIGHT + margin else ys[0] + margin * is_tiny
 
 
 def _draw_label(canvas: ImageDraw.ImageDraw, text: str, color: Color, left: float, top: float, right: int) -> None:

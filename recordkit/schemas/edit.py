@@ -14,7 +14,7 @@ _COUNT_NAMES = ("object/count", "object/num", "object/number", "objects/count", 
 
 
 def edit_features(features: Features, schema: Schema, change: Change) -> Features:
-    before, after, kept = change.before, change.after, change.kept
+    before, after, kept = change
     edited = dict(features)
 
     def put(role: str, values: list[Any]) -> None:

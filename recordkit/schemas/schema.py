@@ -42,8 +42,6 @@ class Change(NamedTuple):
     after: Sample
     kept: Sequence[int]
     """The position in `before` of each object of `after`."""
-    was_in_pixels: bool = False
-    """Whether the record's coordinates were pixels, which `after` has divided by the size."""
 
 
 class WrittenFacts(NamedTuple):
