@@ -77,6 +77,8 @@ class Defect(Struct, frozen=True, gc=False):
     """Set where it is not the rule's usual one."""
     other: Location | None = None
     """The record that this one repeats or contradicts."""
+    identity: str | None = None
+    """What tells it from other faults of its rule, in any order of the records. Its fingerprint is made of that."""
 
 
 class Outline(Struct, frozen=True, array_like=True, gc=False):

@@ -17,7 +17,7 @@ from recordkit.rules.dataset import copies
 from recordkit.rules.features import structure, values
 from recordkit.rules.files import framing, manifest, packs
 from recordkit.rules.images import blank, channels, content, odd_size, size
-from recordkit.rules.labels import absent, class_masks, ids, names, order
+from recordkit.rules.labels import absent, class_masks, ids, names, order, shares
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import PIXELS
 from recordkit.rules.trainers import batching, input_code
@@ -81,6 +81,7 @@ RULES: list[Rule] = [
     copies.DuplicateId(),
     copies.SplitLeak(),
     absent.ClassNotInVal(),
+    shares.SplitSkew(),
     faults.AnnotationUnreadable(),
     faults.AnnotationOrphan(),
     faults.AnnotationMissing(),
