@@ -53,17 +53,19 @@ def build_app(arguments: Sequence[str]) -> typer.Typer:
 def command_line_function(name: str) -> Callable[..., Any]:
     """A command that makes a report gets the options for printing it. Any other is typer's already."""
     from recordkit.cli.options import EVERY_FINDING, READING, with_parameters
+    from recordkit.cli.project import with_project_settings
     from recordkit.commands.command import COMMANDS
 
     function: Callable[..., Any] = getattr(importlib.import_module(f"recordkit.{COMMAND_MODULES[name]}"), name)
     if (command := COMMANDS.get(name)) is None:
-        return function
+        return with_project_settings(function, name, COMMAND_MODULES)
 
     def call(**keywords: Any) -> None:
         run(function, **keywords)
 
     call.__doc__ = command.summary
-    return with_parameters(call, [*command.arguments, *command.options, EVERY_FINDING, *READING])
+    with_parameters(call, [*command.arguments, *command.options, EVERY_FINDING, *READING])
+    return with_project_settings(call, name, COMMAND_MODULES, makes_report=True)
 
 
 def _print_version(wanted: bool) -> None:

@@ -30,10 +30,11 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def run(job: Callable[..., ReportFields], **options: Any) -> None:
+def run(job: Callable[..., ReportFields], project: dict[str, Any] | None = None, **options: Any) -> None:
     """Call a job with a command's options, print its report, and exit with its status."""
     from recordkit.reports import json
     from recordkit.reports.report import lines_of
+    from recordkit.reports.text import Line
 
     as_json, every_finding = options.pop("output_format") == "json", options.pop("every_finding", False)
     raise_limits(options.pop("max_pixels"), options.pop("max_record_mb"))
@@ -46,11 +47,18 @@ def run(job: Callable[..., ReportFields], **options: Any) -> None:
         report = error.report
         if as_json:
             complain(str(error))
+    if project:
+        report.details["project_settings"] = project
     if as_json:
         write(json.render(report))
     else:
+        print_lines([Line(describe_project(project), "faint")] if project else [])
         print_lines(lines_of(report, every_finding))
     raise typer.Exit(0 if report.ok else 1)
+
+
+def describe_project(project: dict[str, Any]) -> str:
+    return f"Settings from {project['file']}: {', '.join(project['keys'])}."
 
 
 @contextlib.contextmanager

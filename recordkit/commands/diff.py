@@ -18,7 +18,13 @@ from recordkit.sources.inputs import Inputs, gather
 from recordkit.sources.tables.sources import files_with
 
 PAGE: Option[str | None] = Option(
-    "html", str, None, "Also write a page that draws the changes, before and after.", "FILE", parse=storage.as_path
+    "html",
+    str,
+    None,
+    "Also write a page that draws the changes, before and after.",
+    "FILE",
+    parse=storage.as_path,
+    topic="reporting",
 )
 ONE_SPLIT = dataclasses.replace(IMAGE_SET, help="Compare only this split or image list.")
 

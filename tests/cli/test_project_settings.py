@@ -1,0 +1,40 @@
+import json
+
+import pytest
+
+from recordkit import audit
+from tests.support.running import SHAPES, cli
+from tests.support.sources import put
+
+
+def test_the_nearest_file_gives_defaults_and_flags_win(tmp_path, monkeypatch):
+    put(tmp_path / "pyproject.toml", '[tool.recordkit.audit]\nignore = ["no-boxes"]\nfast = true\nhtml = "out/a.html"')
+    below = put(tmp_path / "below/pyproject.toml", '[project]\ndependencies = ["recordkit"]').parent
+    assert "Settings from ../pyproject.toml: ignore, fast, html." in cli("audit", SHAPES, cwd=below).stdout
+    assert (tmp_path / "out/a.html").exists()
+    flags = ["--ignore", "label-gap", "--overwrite", "--format", "json"]
+    report = json.loads(cli("audit", SHAPES, *flags, status=1, cwd=below).stdout)
+    assert report["project_settings"] == {"file": "../pyproject.toml", "keys": ["fast", "html"]}
+    assert "Settings" not in cli("audit", SHAPES, "--isolated", status=1, cwd=below).stdout
+    monkeypatch.chdir(below)
+    assert audit(SHAPES, jobs=1).counts == {"no-boxes": 1}
+
+    put(tmp_path / "recordkit.toml", '[rules]\r\nformat = "json"\r\n'.encode("utf-16"))
+    result = cli("rules", "no-boxes", cwd=below)
+    assert json.loads(result.stdout)["rules"] and "../recordkit.toml" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[audit]\nignroe = []", "audit.ignroe is no option of audit. Did you mean ignore?"),
+        ("[audit]\njobs = true", "audit.jobs must be a whole number, not True"),
+        ('[audit]\nfail-on = "all"', "audit.fail-on: --fail-on must be one of"),
+        ("[adit]\nfast = true", "adit is no table of a command, such as [audit]. Did you mean audit?"),
+        ("[audit]\nfast = yes", "line 2"),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_key(tmp_path, text, message):
+    put(tmp_path / "recordkit.toml", text)
+    error = cli("audit", SHAPES, status=2, cwd=tmp_path).stderr
+    assert "recordkit.toml: " in error and message in error
