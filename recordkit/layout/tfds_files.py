@@ -29,7 +29,8 @@ _VERSION = re.compile(r"(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}", re.ASCII)
 _TRUE_OF_ANY_COPY = re.compile(r".*\.(labels\.txt|subwords|tokens)|metadata\.json|LICENSE")
 """The names of classes, vocabularies, and what the author has added."""
 _VOCABULARIES = (".subwords", ".tokens")
-_OF_THE_OLD_SHARDS = ("alternativeFileFormats", "sizeInBytes", "schema")
+_OF_THE_OLD_SHARDS = ("alternativeFileFormats", "sizeInBytes", "schema", "features")
+"""What dataset_info.json may say that need not be true of new shards. TFDS takes the features from their own file."""
 
 Split = dict[str, Any]
 """An entry of `splits` in dataset_info.json."""

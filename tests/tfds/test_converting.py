@@ -248,3 +248,9 @@ def test_an_object_that_is_left_out_takes_its_ragged_rows_along(tmp_path, out):
         classes="dog",
     )
     assert [[points.tolist() for points in own] for own in load(out)[0]["objects"]["outlines"]] == [rows["dog"]]
+
+
+def test_a_split_of_which_nothing_is_there_is_named_and_no_longer_listed(built, tmp_path, out):
+    folder = shutil.copytree(built("tensors"), tmp_path / "in", ignore=shutil.ignore_patterns("*-train.*"))
+    assert "lacks the split 'train'" in " ".join(recordkit.repair(folder, out, jobs=1).notes)
+    assert sizes(out) == {"val": 4}

@@ -155,7 +155,8 @@ class Copies(Target):
         listed = {self._folders[w.part.file]: w for w in writers if contents_of(w.part.origin.schema).stated_split}
         for below, writer in listed.items():
             if contents_of(writer.part.origin.schema).description:
-                contents = side_files_for(writer.part.origin, self._manifests[below].shards(), writer.edits)
+                shards = self._manifests[below].shards()
+                contents = side_files_for(writer.part.origin, shards, writer.edits, self.job.report.notes)
                 files |= {storage.join(below, name): data for name, data in contents.items()}
         left = {
             storage.join(storage.parent(file.path), name): None
