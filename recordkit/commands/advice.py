@@ -17,6 +17,7 @@ from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.diagnoses import FEW_SHARDS, LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
+from recordkit.schemas import names_as_labels
 from recordkit.sources.catalog import source_of
 from recordkit.sources.inputs import Inputs
 from recordkit.specs.option import SPEC
@@ -32,6 +33,11 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
     if list(errors) == [BadIndex.name] and not cures and _are_about_index_files(report, inputs):
         report.next_command = command_line("index", inputs.paths, "--overwrite")
         return
+    if names_as_labels.DIAGNOSIS in diagnosed:
+        command = command_line("convert", inputs.paths, "-o", _free("shards"))
+        report.diagnoses = [
+            d._replace(command=command) if d.name == names_as_labels.DIAGNOSIS else d for d in report.diagnoses
+        ]
     if not report.records or diagnosed - cures.keys() - {FEW_SHARDS}:
         return  # To clip or drop what one mistake explains would only hide it.
     if excess := why_too_much_is_lost(result.losses(are_cured=bool(cures)), report):

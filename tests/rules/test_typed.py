@@ -108,11 +108,12 @@ def test_all_frames_in_one_step_are_one_diagnosis(tmp_path):
 
 
 def test_class_names_in_the_place_of_ids_are_one_diagnosis_and_convert_reads_them(tmp_path, out):
-    report = audited(tmp_path, [detection(n, more={LABEL: ["cat", "dog"][n % 2]}) for n in range(12)])
+    report = audited(tmp_path, [detection(n, more={LABEL: ["ant", "bee"][n % 2]}) for n in range(12)])
     [diagnosis] = report.diagnoses
     assert named(report) == [("wrong-type", "error", None)] and diagnosis.name == "names-as-labels"
+    assert diagnosis.command.startswith("recordkit convert") and report.next_command is None
     convert(tmp_path / "a.tfrecord", out, jobs=1)
-    assert {(record[LABEL][0], record[TEXT][0]) for record in map(parsed, payloads(out))} == {(1, b"cat"), (2, b"dog")}
+    assert {(record[LABEL][0], record[TEXT][0]) for record in map(parsed, payloads(out))} == {(1, b"ant"), (2, b"bee")}
     assert audit(out, jobs=1).ok
 
 
