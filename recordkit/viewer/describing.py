@@ -41,11 +41,11 @@ def overview(session: Session) -> Json:
     """What holds for the whole session. The first records tell whether there are pictures, and of what shape."""
     inputs, table = session.inputs, session.table
 
-    def glance(row: int, shown: ShownRecord) -> tuple[Size | None, list[str]]:
-        return tiles.size_of(shown), list(record_fields(shown))
+    def glance(row: int, shown: ShownRecord) -> tuple[Size | None, list[str], str | None]:
+        return tiles.size_of(shown), list(record_fields(shown)), episodes.caption(shown)
 
     first = session.records.each(table, range(min(len(table), 20)), glance).values()
-    sizes = [size for size, _ in first if size]
+    sizes = [size for size, _, _ in first if size]
     has_pictures = bool(sizes or inputs.datasets) or any(schema.task for schema in inputs.schemas.values())
     notes = [f"{place.file}: {defect.message}" for place, defect in inputs.defects_of_files[:3]]
     if compressed := [file.stored.size for file in inputs.files if file.compression]:
@@ -55,7 +55,8 @@ def overview(session: Session) -> Json:
         )
     return {
         "paths": list(map(valid_unicode, inputs.paths)),
-        "columns": None if has_pictures else list(dict.fromkeys(k for _, keys in first for k in keys))[:_MOST_COLUMNS],
+        "columns": None if has_pictures else list(dict.fromkeys(k for _, keys, _ in first for k in keys))[:_MOST_COLUMNS],
+        "are_episodes": any(caption for _, _, caption in first),
         "size": np.median(sizes, axis=0).tolist() if sizes else [400, 300],
         "notes": list(map(valid_unicode, notes)),
     }
@@ -67,7 +68,7 @@ def state(session: Session) -> Json:
         session.book.refresh()
     except (OSError, ValueError) as error:
         warning = f"No mark can be saved. {error}"
-    version, listings = session.current()
+    (version, listings), errors = session.current(), report.findings.errors if report else {}
     table, marked = listings.table, list(session.book.marked.values())
     return {
         "version": version,
@@ -79,6 +80,7 @@ def state(session: Session) -> Json:
         "has_names": table.has_names,
         "has_masks": table.index.details.has_masks,
         "has_classes": bool(table.titles),
+        "rules_with_errors": list(errors),
         "errors": report.findings.total("error") if report else 0,
         "warnings": report.findings.total("warning") if report else 0,
         "marks": len(marked),
@@ -143,6 +145,8 @@ def _item(session: Session, listings: Listings, row: int, shown: ShownRecord, bo
     own, marked, names = session.book.classes[shown.origin.path], session.book.marked, list(tags.names)
     found = list(zip(tags.boxes[tags.of_row(row)].tolist(), tags.kinds[tags.of_row(row)].tolist(), strict=True))
     faulty, objects, fractions = {own for own, _ in found}, sample.objects or (), as_fractions(sample, size)
+    rules = list(dict.fromkeys(names[kind] for at, kind in found if box is None or at in (box, WHOLE)))
+    errors = session.audited.report.findings.errors if session.audited else {}
     units = size if size and sample.in_pixels else (1, 1)
 
     def mark(box: int | None) -> Json | None:
@@ -176,7 +180,8 @@ def _item(session: Session, listings: Listings, row: int, shown: ShownRecord, bo
         "has_masks": bool(sample.class_mask) or any(thing.mask for thing in objects),
         "boxes": list(map(describe_box, range(min(len(objects), most)) if box is None else [box])),
         "box_count": len(objects),
-        "rules": list(dict.fromkeys(names[kind] for at, kind in found if box is None or at in (box, WHOLE))),
+        "rules": rules,
+        "has_errors": any(rule in errors for rule in rules),
         "mark": mark(None),
         "damage": valid_unicode(sample.defects[0].message) if shown.is_damaged else "",
     }
@@ -196,8 +201,8 @@ def _fields(shown: ShownRecord, most_values: int, most_letters: int) -> dict[str
 def _pair(shown: ShownRecord) -> str:
     if not shown.origin.repeats_images or shown.sample.key is None:
         return ""
-    number = shown.sample.key // 2
-    return f"pair {number}: {'one person' if _sameness(shown.origin.path)[number] else 'two people'}"
+    number, is_second = divmod(shown.sample.key, 2)
+    return ("one person" if _sameness(shown.origin.path)[number] else "two people") if is_second else f"pair {number}"
 
 
 @functools.lru_cache(maxsize=16)

@@ -44,12 +44,12 @@ def describe(shown: ShownRecord) -> dict[str, Any] | None:
 
 
 def caption(shown: ShownRecord) -> str | None:
-    """The number of steps, and the instruction if there is one."""
+    """The instruction if there is one, and the number of steps."""
     with contextlib.suppress(BadValueError):
         if members := _members(shown):
             count, texts = len(stored_of(members[0], shown.features or {}).values), (f for f in members if _is_text(f))
             first = (text for f in texts for text in stored_of(f, shown.features or {}).values[:1] if text)
-            return ": ".join([plural(count, "step"), *list(first)[:1]])[:200]
+            return ", ".join([*(text[:200] for text in list(first)[:1]), plural(count, "step")])
     return None
 
 
@@ -81,7 +81,7 @@ def _members(shown: ShownRecord) -> list[TypedFeature]:
     if shown.origin.task or not shown.features:
         return []
     description = contents_of(shown.origin.schema).description
-    typed = list(description.features.values()) if description else _guessed(shown.features)
+    typed = [feature for _, feature in sorted(description.features.items())] if description else _guessed(shown.features)
     levels = (feature.levels[0] for feature in typed if feature.levels and _is_camera(feature))
     level = (description and description.steps) or next(levels, None)
     return [feature for feature in typed if level and len(feature.levels) == 1 and _goes_with(feature.levels[0], level)]

@@ -33,6 +33,7 @@
  * @property {Box[]} boxes
  * @property {number} box_count
  * @property {string[]} rules
+ * @property {boolean} has_errors
  * @property {Mark | null} mark That of the whole record.
  * @property {string} damage
  * @property {Record<string, string>} [fields]
@@ -72,6 +73,7 @@
  * @property {string[]} paths
  * @property {string[] | null} columns Those of the table, for records without pictures.
  * @property {[number, number]} size That of a typical picture.
+ * @property {boolean} are_episodes
  * @property {string[]} notes
  * @property {"indexing" | "auditing" | "done" | "failed"} stage
  * @property {{doing: string, done: number, total: number}} progress
@@ -81,6 +83,7 @@
  * @property {boolean} has_names
  * @property {boolean} has_classes
  * @property {boolean} has_masks
+ * @property {string[]} rules_with_errors
  * @property {number} errors
  * @property {number} warnings
  * @property {number} marks

@@ -39,6 +39,7 @@ export class Player {
     if (!cameras.length) screens.append(make("p", "faint", "This episode has no camera."));
     this.element = make("div", "player", screens, ...texts, make("div", "controls", this.#button, slider, counter));
     this.plots = Object.entries(episode.plots).map(([key, lines]) => this.#plot(key, lines, episode.every));
+    this.plots.sort((one, other) => other.childElementCount - one.childElementCount); // Those without a curve come last.
     this.#show(0);
   }
 
@@ -108,11 +109,14 @@ export class Player {
     drawing.setAttribute("viewBox", `0 -0.05 ${Math.max(1, this.#steps - 1)} 1.1`);
     drawing.setAttribute("preserveAspectRatio", "none");
     for (const [index, line] of lines.entries()) {
+      // Each line fills the height by itself, or a gripper's 0 and 1 would flatten the small motions of an arm.
+      const own = line.filter((value) => value !== null);
+      const [top, range] = [Math.max(...own), Math.max(...own) - Math.min(...own)];
       // A value that is not finite leaves a gap.
       const moves = line.map((value, at) =>
         value === null
           ? ""
-          : `${at && line[at - 1] !== null ? "L" : "M"}${at * every} ${(high - value) / (high - low || 1)}`,
+          : `${at && line[at - 1] !== null ? "L" : "M"}${at * every} ${range ? (top - value) / range : 0.5}`,
       );
       const path = drawing.appendChild(document.createElementNS(SVG, "path"));
       path.setAttribute("d", moves.join(""));

@@ -48,11 +48,18 @@ function draw(counts, state) {
   const soFar = state.stage === "indexing" ? " so far" : "";
   /** @param {string} name @param {string} title @param {Bar[]} entries */
   const section = (name, title, entries) =>
-    (entries.length > 1 || read(name) !== "") &&
+    (entries.length > 1 || name === "split" || read(name) !== "") &&
     make("section", "", make("h2", "", title + soFar), ...bars(name, entries, splits));
-  /** @param {[string, number][]} entries @param {string} color */
-  const tags = (entries, color) =>
-    entries.map(([value, count]) => ({ value, counts: [count], color: value === "none" ? "transparent" : color }));
+  /** @param {[string, number][]} entries @param {(value: string) => string} colorOf */
+  const tags = (entries, colorOf) =>
+    entries.map(([value, count]) => ({
+      value,
+      counts: [count],
+      color: value === "none" ? "transparent" : colorOf(value),
+    }));
+  /** @param {string} rule */
+  const severity = (rule) =>
+    state.rules_with_errors.includes(rule) || (rule === "any" && state.errors) ? "var(--error)" : "var(--warning)";
   const ofSplits = counts.splits.map(([value, count], index) => ({
     value,
     counts: [count],
@@ -62,8 +69,12 @@ function draw(counts, state) {
   refill(
     byId("first-facets"),
     section("split", "Splits", ofSplits),
-    section("rule", "Findings", tags(counts.rule, "var(--error)")),
-    section("mark", "Marks", tags(counts.mark, "var(--mark)")),
+    section("rule", "Findings", tags(counts.rule, severity)),
+    section(
+      "mark",
+      "Marks",
+      tags(counts.mark, () => "var(--mark)"),
+    ),
   );
 
   const classes = counts.classes.map(([value, own], index) => ({ value, counts: own, swatch: counts.colors[index] }));

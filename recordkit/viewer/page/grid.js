@@ -47,7 +47,10 @@ export class Grid {
     this.#state = state;
     const scroller = this.#scroller;
     if (state.columns) {
-      styled(scroller, { "--columns": state.columns.length }).classList.add("table");
+      const widths = [260, ...state.columns.map((key) => clamp(16 + 8 * key.length, 120, 320))];
+      const columns = widths.map((width, index) => (index ? `minmax(${width}px, 1fr)` : `${width}px`)).join(" ");
+      styled(scroller, { "--columns": columns, "--least": `${widths.reduce((sum, width) => sum + width)}px` });
+      scroller.classList.add("table");
       fill(byId("columns"), ...["record", ...state.columns].map((key) => titled(make("span", "", key), key)));
     }
     scroller.onscroll = () => {

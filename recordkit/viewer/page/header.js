@@ -42,7 +42,7 @@ export async function showMarks(state) {
   byId("marks-text").textContent = command
     ? `Saved in ${state.marks_file}: ${state.marks_text}. The data is unchanged. This command writes a copy with ` +
       "the marks applied, in which the errors of the audit are mended too:"
-    : "Point at a tile, or move to it with the arrow keys. X leaves it out, and C changes its class. Each mark is " +
+    : "Use the buttons on a tile, or move to it with the arrow keys: X leaves it out, C changes its class. Marks are " +
       `saved at once in ${state.marks_file}, and the data is never written to.`;
   byId("command").textContent = command;
   byId("command").hidden = byId("copy").hidden = !command;

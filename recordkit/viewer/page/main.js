@@ -24,7 +24,7 @@ let isCutOff = false;
 
 function followUrl() {
   showHeader(state);
-  const usual = read("unit") === "objects" ? 128 : clamp(state.size[0], 96, 216);
+  const usual = read("unit") === "objects" ? 128 : clamp(state.size[0], state.are_episodes ? 216 : 96, 216);
   grid.side = inputById("side").valueAsNumber = clamp(Number(read("side")) || usual, 64, 480);
   if (listed === JSON.stringify(query())) {
     grid.resize();

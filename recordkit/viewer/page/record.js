@@ -109,6 +109,7 @@ export class RecordView {
     const size = record.size && !record.episode && `${record.size[0]}×${record.size[1]}`;
     const about = [record.split, size, record.class && `class ${record.class}`, record.pair];
     const fields = Object.entries(record.fields ?? {});
+    const isListed = this.player !== undefined || document.body.classList.contains("pictureless");
     const hidden = record.box_count - record.boxes.length;
     refill(
       byId("facts"),
@@ -131,6 +132,12 @@ export class RecordView {
           ...record.boxes.map((box) => this.#objectRow(box, record)),
           ...(hidden ? [make("p", "faint", `${number(hidden)} more are in the grid of objects.`)] : []),
         ]),
+      isListed &&
+        record.others.length > 0 &&
+        section(
+          "Copies",
+          record.others.map((item) => make("p", "", linkTo(item))),
+        ),
       this.player?.plots.length ? section("Steps", this.player.plots) : null,
       fields.length > 0 &&
         section("Features", [
@@ -144,10 +151,11 @@ export class RecordView {
     const items = this.player ? [] : [record, ...record.others];
     this.#figures = items.map(() => new Figure());
     const panes = items.map((item, index) => {
-      const open = () => change({ open: String(item.row), object: "" }, false);
-      const address = index ? button("link", open, item.address) : make("b", "", item.address);
+      const address = index ? linkTo(item) : make("b", "", item.address);
       const about = make("span", "", [item.split, item.class].filter(Boolean).join(" · "));
-      const caption = items.length > 1 && make("p", "caption", about, titled(address, item.address));
+      const caption =
+        items.length > 1 &&
+        make("p", "caption", about, titled(make("span", "ending", make("bdi", "", address)), item.address));
       return make("div", index ? "pane other" : "pane", make("div", "frame", this.#figures[index].element), caption);
     });
     if (record.pair && record.others[0].row < record.row) panes.reverse();
@@ -211,6 +219,11 @@ export class RecordView {
       typeof mark?.class === "string" && one("unmark", "Unmark", "U"),
     ];
   }
+}
+
+/** @param {Item} item */
+function linkTo({ row, address }) {
+  return button("link", () => change({ open: String(row), object: "" }, false), address);
 }
 
 /** @param {string} title @param {Node[]} children */

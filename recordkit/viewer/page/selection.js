@@ -3,7 +3,7 @@
 /** @import {Id} from "./api.js" */
 /** @import {Grid} from "./grid.js" */
 import { get } from "./api.js";
-import { byId, clamp, number } from "./dom.js";
+import { byId, clamp, number, toast } from "./dom.js";
 import { act } from "./marks.js";
 import { query } from "./state.js";
 import { idOf, ownMark } from "./tile.js";
@@ -87,7 +87,7 @@ export class Selection {
     } else if (position === null && this.#ids.size) {
       if (await act(action, { ids: [...this.#ids.values()], areGone: false, haveClasses: true })) this.clear();
     } else {
-      throw new Error("Choose something to mark first, with the arrow keys or the tick on a tile.");
+      toast(["Choose something to mark first, with the arrow keys or the tick on a tile."]);
     }
   }
 

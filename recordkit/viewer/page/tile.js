@@ -10,8 +10,11 @@ export const idOf = (item) => [item.row, item.box];
 /** The mark of the item itself, and not that of the record that an object is in. @param {Item} item */
 export const ownMark = (item) => (item.box === null ? item.mark : item.boxes[0].mark);
 
-/** The end of the address tells most. A shard's number is enough of its name. @param {string} address */
-const shortened = (address) => address.replace(/^.*[/\\]/, "").replace(/-of-\d+[^#]*#/, "#");
+/** The end of a name or an address tells most, so its start is cut off. @param {string} text */
+function ending(text) {
+  const short = text.replace(/^.*[/\\]/, "").replace(/-of-\d+[^#]*#/, "#");
+  return make("span", "ending", make("bdi", "", short));
+}
 
 export class Tile {
   element = make("div", "tile");
@@ -53,13 +56,17 @@ export class Tile {
       "span",
       "badges",
       mark && make("b", "mark", mark === own ? describeMark(mark) : "record left out"),
-      item.rules.length > 0 && titled(make("b", "rule", item.rules.join(", ")), item.rules.join(", ")),
+      item.rules.length > 0 &&
+        titled(
+          make("b", item.has_errors ? "rule" : "rule mild", make("span", "", item.rules.join(", "))),
+          item.rules.join(", "),
+        ),
     );
     const title = item.box === null ? item.pair || item.class : item.boxes[0].class;
     this.element.classList.toggle("gone", mark?.class === null);
     this.element.classList.toggle("classless", item.box === null && !item.class);
     if (columns) {
-      const first = titled(make("span", "", shortened(item.address), badges), item.address);
+      const first = titled(make("span", "", ending(item.address), badges), item.address);
       const cells = columns.map((key) => titled(make("span", "", item.fields?.[key]), item.fields?.[key] ?? ""));
       const problem = item.damage || (item.fields?.problem && !columns.includes("problem") && item.fields.problem);
       fill(this.element, first, ...(problem ? [make("span", "problem", problem)] : cells));
@@ -68,8 +75,9 @@ export class Tile {
     }
     this.#figure.show(item, side);
     const sides = item.box !== null && item.size && sidesOf(item.boxes[0], item.size).map(Math.round).join("×");
-    const name = item.pair ? "" : sides || item.name.replace(/^\S*\//, "") || shortened(item.address);
-    const caption = make("p", "caption", title && make("b", "", title), make("span", "", name));
+    const words = sides || (item.name.includes(" ") && item.name);
+    const name = !item.pair && (words ? make("span", "", words) : ending(item.name || item.address));
+    const caption = make("p", "caption", title && make("b", "", title), name);
     fill(this.element, this.#frame, badges, titled(caption, `${item.address}\n${item.name}`), ...this.tools);
   }
 
