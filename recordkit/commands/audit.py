@@ -17,6 +17,7 @@ from recordkit.layout.given_labels import given_label_map
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import COLUMNS, FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
+from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.features.profiles import WholeProfiles
@@ -107,6 +108,7 @@ HTML: Option[str | None] = Option(
 
 OPTIONS_OF_RULES: tuple[Option[Any], ...] = (KNOWN_LABELS, NUM_CLASSES, SPEC, TRAINER_NAME, CONFIG, NEAR_DUPLICATES)
 """The options without which some rules about records cannot run. `show --rule` takes them too."""
+OPTIONS_OF_READING: tuple[Option[Any], ...] = (IMAGES, COLUMNS, READ_AS)
 
 
 @command(
@@ -140,27 +142,26 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     page, plan = settings[HTML], plan_of(paths, settings)
     require_free(page, settings)
     with runner_for(settings) as runner:
-        inputs = gather_for_trainer(
-            paths,
-            plan.policy,
-            runner,
-            ReadOptions(
-                images=settings[IMAGES], columns=settings[COLUMNS], masks=True, keypoints=True, task=settings[READ_AS]
-            ),
-        )
+        inputs = inputs_of(paths, plan, settings, runner)
         if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--html {page} is one of the inputs")
         result = run_audit(inputs, plan, runner)
     inputs.require_unchanged()
     report = report_of(result, inputs, settings)
     if report.findings and report.records:
-        flags = settings.words([*OPTIONS_OF_RULES, IMAGES, READ_AS])
+        flags = settings.words([*OPTIONS_OF_RULES, *OPTIONS_OF_READING])
         report.details["view_command"] = command_line("view", inputs.paths if paths else [], *flags)
     if page:
         from recordkit.commands.page import write_page  # Drawing is slow to import.
 
         write_page(page, report, inputs, result.seen[Statistics], result.seen[WholeProfiles])
     return report
+
+
+def inputs_of(paths: storage.Paths | None, plan: AuditPlan, settings: Settings, runner: Runner) -> Inputs:
+    images, columns, task = (settings[option] for option in OPTIONS_OF_READING)
+    options = ReadOptions(images=images, columns=columns, masks=True, keypoints=True, task=task)
+    return gather_for_trainer(paths, plan.policy, runner, options)
 
 
 def plan_of(paths: storage.Paths | None, settings: Settings) -> AuditPlan:

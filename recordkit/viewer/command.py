@@ -12,13 +12,11 @@ from typing import Any
 from recordkit import storage
 from recordkit.commands import audit as auditing
 from recordkit.commands.command import PATHS, with_options
-from recordkit.commands.trainer_setup import gather_for_trainer
 from recordkit.engine.audit import run_audit
 from recordkit.engine.choosing.options import MARKS
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import COLUMNS, FAST, IMAGES, JOBS, QUIET, RAY, READ_AS
 from recordkit.reports.report import Report
-from recordkit.sources.dataset import ReadOptions
 
 MARKS_FILE: Option[Any] = replace(
     MARKS, default="recordkit-marks.json", help="The file that marks are saved in.", topic="viewing"
@@ -57,10 +55,7 @@ class Viewer:
             cleanup.enter_context(runner)
             runner.start_workers()  # Before there is a thread or a socket for them to inherit.
             listener = cleanup.enter_context(server.listen(settings[PORT]))
-            options = ReadOptions(
-                images=settings[IMAGES], columns=settings[COLUMNS], masks=True, keypoints=True, task=settings[READ_AS]
-            )
-            inputs = gather_for_trainer(paths, plan.policy, runner, options)
+            inputs = auditing.inputs_of(paths, plan, settings, runner)
 
             def audit() -> Report:
                 return auditing.report_of(run_audit(inputs, plan, runner), inputs, settings)

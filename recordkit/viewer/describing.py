@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from recordkit import storage
-from recordkit.commands.repair import moves_faces
 from recordkit.containers import verification
 from recordkit.core.sample import Size
 from recordkit.core.shell import command_line, for_terminal
@@ -20,7 +19,6 @@ from recordkit.reports.record_text import record_fields
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
 from recordkit.rules.boxes.geometry import as_fractions
-from recordkit.targets.copies.datasets import EDITORS
 from recordkit.viewer import episodes, tiles
 from recordkit.viewer.listing import Listings
 from recordkit.viewer.session import Session
@@ -55,7 +53,9 @@ def overview(session: Session) -> Json:
         )
     return {
         "paths": list(map(valid_unicode, inputs.paths)),
-        "columns": None if has_pictures else list(dict.fromkeys(k for _, keys, _ in first for k in keys))[:_MOST_COLUMNS],
+        "columns": None
+        if has_pictures
+        else list(dict.fromkeys(k for _, keys, _ in first for k in keys))[:_MOST_COLUMNS],
         "are_episodes": any(caption for _, _, caption in first),
         "size": np.median(sizes, axis=0).tolist() if sizes else [400, 300],
         "notes": list(map(valid_unicode, notes)),
@@ -91,6 +91,9 @@ def state(session: Session) -> Json:
 
 def marks_command(session: Session, reading_flags: list[str]) -> str:
     """The command that writes a copy with the marks applied, in the inputs' own format where there is a way."""
+    from recordkit.commands.repair import moves_faces  # The first screen need not wait for all that can write.
+    from recordkit.targets.copies.datasets import EDITORS
+
     inputs, marked = session.inputs, session.book.marked.values()
     tasks = [*(dataset.task for dataset in inputs.datasets), *(schema.task for schema in inputs.schemas.values())]
     command, flags = "convert", list[str]()

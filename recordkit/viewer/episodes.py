@@ -81,7 +81,9 @@ def _members(shown: ShownRecord) -> list[TypedFeature]:
     if shown.origin.task or not shown.features:
         return []
     description = contents_of(shown.origin.schema).description
-    typed = [feature for _, feature in sorted(description.features.items())] if description else _guessed(shown.features)
+    typed = (
+        [feature for _, feature in sorted(description.features.items())] if description else _guessed(shown.features)
+    )
     levels = (feature.levels[0] for feature in typed if feature.levels and _is_camera(feature))
     level = (description and description.steps) or next(levels, None)
     return [feature for feature in typed if level and len(feature.levels) == 1 and _goes_with(feature.levels[0], level)]

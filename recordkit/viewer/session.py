@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,14 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordkit.classes.own import classes_of_inputs
+from recordkit.containers.index_text import BadIndexError, read_pairs
+from recordkit.containers.recordio.index import index_file
 from recordkit.core.errors import RecordkitError
 from recordkit.core.findings import Finding, place_of
 from recordkit.engine.index import IndexBuilder, build_index
 from recordkit.engine.index_scan import scan_parts
 from recordkit.parallel import Runner
+from recordkit.parallel.processes import ProcessPool
 from recordkit.reports.report import Report
+from recordkit.schemas.batch import Origin
 from recordkit.sources.inputs import Inputs
-from recordkit.sources.parts import ByteRange, Part, SampleList
+from recordkit.sources.parts import NO_NUMBER, ByteRange, FileRows, Part, byte_ranges
 from recordkit.viewer.listing import Listings
 from recordkit.viewer.marking import MarkBook
 from recordkit.viewer.records import Records
@@ -26,7 +32,7 @@ from recordkit.viewer.table import Table
 from recordkit.viewer.tags import Tags
 
 _FIRST_SAMPLES = 60
-_FIRST_BYTES = 2 << 20
+_FIRST_BYTES = 1 << 20
 _SHARE_FOR_DRAFTS = 0.05  # Of the time that indexing takes.
 
 
@@ -39,25 +45,29 @@ class Progress(NamedTuple):
 class WatchedRunner(Runner):
     """It tells how far it is, and another thread may close it."""
 
-    progress = Progress("Starting", 0, 1)
-    is_closed = False
+    def __init__(self, jobs: int | None, ray: str | None, progress: bool) -> None:
+        super().__init__(jobs, ray, progress)
+        self.progress, self._is_closed, self._closing = Progress("Starting", 0, 1), False, threading.Lock()
 
     def map(self, function: Callable[[Any], Any], tasks: Sequence[Any], doing: str = "") -> Iterator[Any]:
         results = super().map(function, tasks, doing)
         for done in range(len(tasks)):
             self.progress = Progress(doing or self.progress.doing, done, len(tasks))
-            if self.is_closed:
+            if self._is_closed:
                 raise RecordkitError("the viewer was closed")
             yield next(results)
         next(results, None)  # This ends a progress bar.
 
-    def hide_progress(self) -> None:
-        """From now on the page shows it, and not the terminal."""
+    def step_back(self) -> None:
+        """From now on the page shows the progress, and its requests get the processor before the workers do."""
         self._progress = False
+        if isinstance(self._pool, ProcessPool) and hasattr(os, "nice"):
+            list(self.map(os.nice, [10] * self._pool.size, "Starting"))
 
     def close(self) -> None:
-        self.is_closed = True
-        super().close()
+        with self._closing:
+            self._is_closed = True
+            super().close()
 
 
 class Audited:
@@ -85,15 +95,12 @@ class Session:
     def __init__(self, inputs: Inputs, marks: str, runner: WatchedRunner, audit: Callable[[], Report]) -> None:
         self.inputs, self.runner, self._audit = inputs, runner, audit
         self.book, self.records = MarkBook(marks, inputs), Records(inputs)
-        self._parts = inputs.parts()
-        first = [_beginning(part) for part in self._parts[:1]]
-        self.table = Table(build_index(first, classes_of_inputs(inputs), Runner(jobs=1), with_details=True))
+        self.table = _first_table(inputs)
         self.stage, self.failure = "indexing", ""
         self.audited: Audited | None = None
         self._lock, self._made_of, self._version = threading.Lock(), tuple[object, ...](), 0
 
     def start(self) -> None:
-        self.runner.hide_progress()
         threading.Thread(target=self._work, daemon=True).start()
 
     def current(self) -> tuple[int, Listings]:
@@ -108,6 +115,7 @@ class Session:
 
     def _work(self) -> None:
         try:
+            self.runner.step_back()
             self._index()
             self.stage = "auditing"
             self.audited = Audited(self.table, self._audit())
@@ -119,9 +127,12 @@ class Session:
             self.runner.close()
 
     def _index(self) -> None:
+        # Parsing a huge .idx would hold up this process's answers. A worker leaves it in the cache.
+        packs = [self.inputs.origin(file) for file in self.inputs.files if file.is_recordio and not file.defect]
+        list(self.runner.map(_read_index, packs, "Reading the index"))
         classes = classes_of_inputs(self.inputs)
         builder, due, rows = IndexBuilder(classes), time.monotonic() + 1, 0
-        for part, columns in scan_parts(self._parts, classes, self.runner, with_details=True):
+        for part, columns in scan_parts(self.inputs.parts(), classes, self.runner, with_details=True):
             builder.add(part, columns)
             if (rows := rows + len(columns.states)) > len(self.table) and (start := time.monotonic()) > due:
                 self.table = Table(builder.index(is_draft=True))
@@ -129,7 +140,28 @@ class Session:
         self.table = Table(builder.index())
 
 
-def _beginning(part: Part) -> Part:
-    if isinstance(part, SampleList):
-        return part.take(range(min(len(part.samples), _FIRST_SAMPLES)))
-    return replace(part, stop=min(part.stop or _FIRST_BYTES, _FIRST_BYTES)) if isinstance(part, ByteRange) else part
+def _first_table(inputs: Inputs) -> Table:
+    """The first rows of the index, at a cost that does not follow the size of the data."""
+
+    def table_of(parts: Sequence[Part]) -> Table:
+        return Table(build_index(parts, classes_of_inputs(inputs), Runner(jobs=1), with_details=True))
+
+    file = next((file for file in inputs.files if not file.defect), None)
+    if file is None:
+        lists = [part for part in inputs.sample_lists() if part.samples][:1]
+        return table_of([part.take(range(min(len(part.samples), _FIRST_SAMPLES))) for part in lists])
+    if file.is_recordio and (index := index_file(file)):
+        with contextlib.suppress(BadIndexError, StopIteration):
+            keys, offsets = next(read_pairs(index)).T  # The first lines mostly list the first records.
+            order = np.argsort(offsets, kind="stable")
+            table = table_of(
+                [ByteRange(inputs.origin(file), file, 0, _FIRST_BYTES, index=(offsets[order], keys[order]))]
+            )
+            if all(isinstance(part, FileRows) and NO_NUMBER not in part.numbers for part in table.index.parts):
+                return table
+    first = byte_ranges([inputs.origin(file)])[0]
+    return table_of([replace(first, stop=min(first.stop or _FIRST_BYTES, _FIRST_BYTES))])
+
+
+def _read_index(origin: Origin) -> None:
+    byte_ranges([origin])
