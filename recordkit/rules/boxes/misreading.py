@@ -137,7 +137,7 @@ def _are_bad(corners: Floats, boxes: Boxes, slack: float) -> np.ndarray:
 
 def _changes(reading: Reading, boxes: Boxes) -> float:
     changes = float(bool(reading.unit))
-    if reading.unit == "percent" and boxes.in_pixels.all():
+    if reading.unit == "percent" and boxes.in_pixels.all() and boxes.frame.min() < 100:
         changes += 1  # It fits whatever overshoots an image of under 100 pixels.
     if reading.unit == EXCHANGED and boxes.in_pixels.all():
         # In pixels this fits just where exchanging x and y does, and that would keep whole numbers whole.
@@ -225,17 +225,17 @@ def _candidates(boxes: Boxes) -> list[Reading]:
 def _best(fitting: Sequence[_Trial], total: int) -> list[_Trial]:
     """Of several readings that fit, those that change least and fill the images."""
 
-    def fullest(rivals: Sequence[_Trial]) -> list[_Trial]:
-        fills = [trial.fill / 3**trial.changes for trial in rivals]  # Only a far better fill justifies a change.
-        return [trial for trial, fill in zip(rivals, fills, strict=True) if _FULLER * fill >= max(fills)]
+    def is_outdone(trial: _Trial, rival: _Trial) -> bool:
+        """Only a far better fill justifies a further change."""
+        needed = _FULLER * 3 ** max(0, rival.changes - trial.changes)
+        return bool(rival.fill > needed * trial.fill and rival.bad <= trial.bad + 0.05 * total)
 
     def cost(trial: _Trial) -> float:
         """A further change has to mend more boxes than chance would."""
         return trial.bad + trial.changes * max(1.5, 0.02 * total)
 
-    layouts = dict.fromkeys(trial.reading.layout for trial in fitting)
-    trials = [t for layout in layouts for t in fullest([t for t in fitting if t.reading.layout == layout])]
-    return fullest([trial for trial in trials if cost(trial) <= min(map(cost, trials)) + total // 500])
+    trials = [trial for trial in fitting if not any(is_outdone(trial, rival) for rival in fitting)]
+    return [trial for trial in trials if cost(trial) <= min(map(cost, trials)) + total // 500]
 
 
 def _describe(reading: Reading, boxes: Boxes) -> tuple[str, str]:
