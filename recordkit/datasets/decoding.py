@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
+import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import simplejpeg
 
 from recordkit.core.errors import UsageError, import_extra, require_choice
 from recordkit.core.sample import Size
@@ -47,6 +49,21 @@ def width_and_height(size: int | Sequence[int]) -> Size:
     if len(sides) != 2 or min(sides) < 1:
         raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
     return sides[1], sides[0]
+
+
+def frame_header(shape: tuple[int, ...]) -> bytes:
+    """What every JPEG of 8 bits and this H×W×3 holds. Looking for it is much quicker than parsing the header."""
+    return struct.pack(">HBHHB", 17, 8, *(size & 0xFFFF for size in shape))
+
+
+def decode_jpeg_into(output: Pixels, data: bytes, header: bytes, fast_dct: bool = False) -> bool:
+    """Whether `data` was a faultless colour JPEG of the shape that `output` and `header` have."""
+    try:
+        if data.startswith(b"\xff\xd8\xff") and header in data:  # The header may yet be a thumbnail's.
+            return bool(simplejpeg.decode_jpeg(data, fastdct=fast_dct, buffer=output).shape == output.shape)
+    except (KeyError, ValueError):
+        pass
+    return False
 
 
 def resized(pixels: Pixels, size: Size, antialias: bool = True) -> Pixels:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from recordkit.core.errors import UsageError
+from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.loader.filling import Batch
 from recordkit.datasets.pytorch import torch
+from recordkit.datasets.random_access import RandomAccess
+from recordkit.datasets.steps import StepDataset
 
 _NUMBERS = (np.ndarray, np.number, np.bool_, int, float, torch.Tensor)
 _LARGE_BYTES = 1 << 12
 
 
 class DictFiller:
-    """Its threads take whole items from the dataset, which has then done all that there is to do."""
-
     batches_ahead = 2  # A batch of steps may hold several cameras, each at several times.
 
     def __init__(self, dataset: Any) -> None:
@@ -25,10 +27,17 @@ class DictFiller:
         self.is_stopped = False
 
     def fill(self, batch: Batch, rows: Sequence[int], window_of: object = None) -> None:
+        dataset = self._dataset
+        if (
+            type(dataset).__getitem__ is RandomAccess.__getitem__
+            and isinstance(dataset, StepDataset)
+            and dataset.transform is None
+        ):
+            rows = self._fill_steps(dataset, batch, rows)
         for row in rows:
             if self.is_stopped:
                 return
-            item = self._dataset[batch.positions[row]]
+            item = dataset[batch.positions[row]]
             if not isinstance(item, Mapping):
                 raise UsageError(
                     f"BatchLoader needs a dict for each item of a {type(self._dataset).__name__}, but got a "
@@ -36,8 +45,28 @@ class DictFiller:
                 )
             batch.targets[row] = _moved(item, batch, row, "")
 
+    def _fill_steps(self, steps: StepDataset, batch: Batch, rows: Sequence[int]) -> list[int]:
+        """Decode frames straight into the batch, and return the rows that have a bad one.
+
+        Python runs several times slower right after a decoder has had the processor's caches, so the index comes first.
+        """
+        bad = []
+        for row, item in [(row, steps._undecoded(batch.positions[row])) for row in rows]:
+            if self.is_stopped:
+                return []
+            try:
+                batch.targets[row] = _moved(steps._decoded(item, functools.partial(_room, batch, row)), batch, row, "")
+            except UnusableError:
+                bad.append(row)
+        return bad
+
     def finish(self, batch: Batch) -> dict[str, Any]:
         return _collated(batch.targets, batch, "")
+
+
+def _room(batch: Batch, row: int, key: str, shape: tuple[int, ...]) -> Any:
+    whole = batch.array_of(key, shape, np.uint8)
+    return whole[row] if whole.shape[1:] == shape and whole.dtype == np.uint8 else np.empty(shape, np.uint8)
 
 
 def _moved(item: Mapping[str, Any], batch: Batch, row: int, prefix: str) -> dict[str, Any]:
@@ -46,7 +75,7 @@ def _moved(item: Mapping[str, Any], batch: Batch, row: int, prefix: str) -> dict
     for key, value in moved.items():
         if type(value) is np.ndarray and value.nbytes >= _LARGE_BYTES and value.dtype != object:
             whole = batch.array_of(f"{prefix}{key}", value.shape, value.dtype)
-            if whole.shape[1:] == value.shape and whole.dtype == value.dtype:
+            if value.base is not whole and whole.shape[1:] == value.shape and whole.dtype == value.dtype:
                 whole[row] = value
                 moved[key] = whole[row]
         elif type(value) is dict:

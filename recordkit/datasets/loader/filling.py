@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import BadRecordError, UsageError
 from recordkit.core.sample import Defect, Sample, Size
-from recordkit.datasets.decoding import mxnet_reads_exif, raw_rgb
+from recordkit.datasets.decoding import decode_jpeg_into, frame_header, mxnet_reads_exif, raw_rgb
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.loader import views
@@ -26,7 +25,7 @@ from recordkit.datasets.random_access import MOST_SUBSTITUTES
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, probe
 
-_JFIF = b"\xff\xd8\xff\xe0"
+_JFIF = b"\xff\xd8\xff\xe0"  # MXNet turns no JPEG that starts so.
 
 
 class Geometry(NamedTuple):
@@ -85,26 +84,18 @@ class Filler:
         A face is decoded so quickly that the general way would add a quarter to its time.
         """
         images, others = batch.arrays["images"], []
-        shape = images.shape[1:]
-        frame_header = struct.pack(">HBHHB", 17, 8, *shape)  # Its length, the bits, and then the shape.
+        header, unflipped = frame_header(images.shape[1:]), np.empty_like(images[0])
         found = self._dataset._images_and_classes([batch.positions[row] for row in rows])
         for row, pair in zip(rows, found, strict=True):
             if self.is_stopped:
                 return []
-            try:
-                if pair and pair[0].startswith(_JFIF) and frame_header in pair[0]:
-                    is_flipped = self._is_flipped(batch, row)
-                    pixels = simplejpeg.decode_jpeg(
-                        pair[0], buffer=np.empty(shape, np.uint8) if is_flipped else images[row]
-                    )
-                    if pixels.shape == shape:  # Else the header was a thumbnail's.
-                        if is_flipped:
-                            views.mirror(pixels, images[row])
-                        batch.targets[row] = pair[1]
-                        continue
-            except (KeyError, ValueError):
-                pass
-            others.append(row)
+            output = unflipped if self._geometry.flip and self._is_flipped(batch, row) else images[row]
+            if pair and pair[0].startswith(_JFIF) and decode_jpeg_into(output, pair[0], header):
+                batch.targets[row] = pair[1]
+                if output is unflipped:
+                    views.mirror(output, images[row])
+            else:
+                others.append(row)
         return others
 
     def _fill_any(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:

@@ -6,7 +6,7 @@ import copy
 import difflib
 import functools
 import operator
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -116,28 +116,41 @@ class StepDataset(RandomAccess):
 
     @functools.cached_property
     def _columns(self) -> dict[str, Any]:
-        """By key. One outside the steps has None."""
-        episodes = self._episodes
-        return {key: episodes.column(key, self._size) if key in episodes.inside else None for key in self._keys}
+        return {key: self._episodes.column(key) for key in self._keys}
 
     def _load(self, position: int) -> dict[str, Any]:
-        episodes, kept, item = self._episodes, self._episode_of(position), {}
-        start, stop = episodes.starts[kept : kept + 2].tolist()
+        return self._decoded(self._undecoded(position))
+
+    def _undecoded(self, position: int) -> dict[str, Any]:
+        """An item that has, for each frame, only its place. It takes no more than the index."""
+        episodes, kept = self._episodes, self._episode_of(position)
+        (start, stop), item = episodes.starts[kept : kept + 2].tolist(), dict[str, Any]()
         for key, column in self._columns.items():
-            if column is None:
-                value = episodes.outer_value(key, kept, self._size)
-            elif key in self._windows:
+            rows: Any = position if key in episodes.inside else int(episodes.rows[kept])
+            if key in self._windows:
                 wanted = self._windows[key] + position
                 rows = np.minimum(np.maximum(wanted, start), stop - 1)
-                value, item[f"{key}_is_pad"] = column[rows], rows != wanted
-                value = (
-                    value.decoded() if isinstance(value, Frames) else value.tolist() if value.dtype == object else value
+                item[f"{key}_is_pad"] = rows != wanted
+            if isinstance(column, Frames):
+                item[key] = column.places[rows].tolist()
+            elif isinstance(column, np.ndarray):
+                item[key] = (
+                    self._normalizers[key].apply(column[rows]) if key in self._normalizers else column[rows].copy()
                 )
             else:
-                value = column[position]
-                value = value.copy() if isinstance(column, np.ndarray) else value
-            item[key] = self._normalizers[key].apply(value) if key in self._normalizers else value
+                item[key] = column[rows].tolist() if key in self._windows else column[rows]
         item["episode_index"], item["frame_index"] = int(episodes.numbers[kept]), position - start
+        return item
+
+    def _decoded(
+        self, item: dict[str, Any], room: Callable[[str, tuple[int, ...]], Any] | None = None
+    ) -> dict[str, Any]:
+        """Read the item's frames. `room` may give the memory for a key, by its shape. Raises UnusableError."""
+        for key, column in self._columns.items():
+            if isinstance(column, Frames):
+                item[key] = self._episodes.reader.read_step(
+                    item[key], self._size, room and functools.partial(room, key)
+                )
         return item
 
     def _episode_of(self, position: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
@@ -10,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from recordkit.core.errors import BadRecordError, UsageError
-from recordkit.core.sample import Defect, Size
+from recordkit.core.sample import Defect
 from recordkit.datasets.errors import Substitutions, UnusableError
 from recordkit.datasets.steps import transforming
 from recordkit.datasets.steps.frames import FrameReader, Frames
 from recordkit.datasets.steps.index import PLACE, bad_episode, build_index, is_in_steps
-from recordkit.datasets.steps.table import Dense, Name, Table
+from recordkit.datasets.steps.table import Dense, Name
 from recordkit.datasets.tfds_split import TFDSSplit
 
 EpisodeTransform = Callable[[dict[str, Any]], Mapping[str, Any] | None]
@@ -37,7 +38,7 @@ class Episodes:
 
     def read(self, strict: bool, substitutions: Substitutions) -> None:
         self._index = self._table = build_index(self._split, strict)
-        self._reader, facts = FrameReader(self._split, self._index), self._index["episodes"]
+        self.reader, facts = FrameReader(self._split, self._index), self._index["episodes"]
         for fault, episode in enumerate(np.flatnonzero(facts["is_bad"]).tolist()):
             substitutions.note(self.error(episode, Defect(*self._index["faults"][fault])))
         sound = np.flatnonzero(facts["is_bad"] == 0)
@@ -57,7 +58,7 @@ class Episodes:
         def results() -> Iterator[tuple[int, Mapping[str, Any]]]:
             for kept, (start, stop) in enumerate(itertools.pairwise(self.starts.tolist())):
                 steps = {key: self.column(key)[start:stop].copy() for key in self.inside}
-                outside = {key: functools.partial(self.outer_value, key, kept) for key in self.outside}
+                outside = {key: functools.partial(self._outer_value, key, kept) for key in self.outside}
                 number = int(self.numbers[kept])
                 try:
                     result = function(transforming.Episode(steps, outside))
@@ -73,21 +74,18 @@ class Episodes:
         self.rows, self.numbers = self.rows[lengths > 0], self.numbers[lengths > 0]
         self.starts = np.concatenate([[0], np.cumsum(lengths[lengths > 0])])
 
-    def column(self, key: str, size: Size | None = None) -> Any:
-        """The values of a key in all steps."""
-        return self._column(self._table, self.inside[key], size)
+    def column(self, key: str) -> Any:
+        """The values of a key in all steps, or in all episodes. Those that stay in their shards are Frames."""
+        table, name = (self._table, self.inside[key]) if key in self.inside else (self._index, self.outside[key])
+        return Frames(table[name], self.reader) if table.layouts[name] == Dense(PLACE) else table[name]
 
     def numbers_of(self, key: str) -> Any:
         """The same as an array of real numbers, or None if the key holds anything else."""
         layout = self._table.layouts[self.inside[key]] if key in self.inside else None
         return self.column(key)[: self.starts[-1]] if layout and layout.dtype.kind in "biuf" else None
 
-    def outer_value(self, key: str, kept: int, size: Size | None = None) -> Any:
-        value = self._column(self._index, self.outside[key], size)[int(self.rows[kept])]
-        return value.copy() if isinstance(value, np.ndarray) else value
+    def _outer_value(self, key: str, kept: int) -> Any:
+        return copy.copy(self.column(key)[int(self.rows[kept])])
 
     def error(self, episode: int, defect: Defect) -> BadRecordError:
         return bad_episode(self._split, episode, self._index["episodes"][episode], defect)
-
-    def _column(self, table: Table, name: Name, size: Size | None) -> Any:
-        return Frames(table[name], self._reader, size) if table.layouts[name] == Dense(PLACE) else table[name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -12,33 +13,59 @@ from numpy.typing import NDArray
 from recordkit.containers import tfrecord
 from recordkit.containers.tfrecord import places
 from recordkit.containers.window import Window
+from recordkit.core import limits
 from recordkit.core.sample import Defect, Size
-from recordkit.datasets.decoding import resized
+from recordkit.datasets.decoding import decode_jpeg_into, frame_header, resized
 from recordkit.datasets.errors import UnusableError, features_of
 from recordkit.datasets.random_access import Readers
 from recordkit.datasets.steps.index import IN_RECORD, is_in_steps
 from recordkit.datasets.steps.table import Table
 from recordkit.datasets.tfds_split import TFDSSplit
 from recordkit.images import masks
+from recordkit.images.pixels import Pixels
 from recordkit.typed.decode import decode_element, decode_stored, decode_value
 from recordkit.typed.description import BadValueError, TypedFeature
 from recordkit.typed.stored import filler, numpy_dtype, stored_of
+
+Place = tuple[int, ...]
+"""A row of the dtype `PLACE`."""
+Room = Callable[[tuple[int, ...]], Pixels]
 
 
 class FrameReader:
     def __init__(self, split: TFDSSplit, index: Table) -> None:
         self._features, self._index = list(split.description.features.values()), index
         self._readers = Readers(split.sources)
+        self._usual = list(map(_usual_picture, self._features))
 
-    def read(self, place: tuple[int, ...], size: Size | None) -> Any:
-        """The value at a place of the index, and an image at `size` if that is given. Raises UnusableError."""
+    def read_step(self, wanted: Place | list[Place], size: Size | None, room: Room | None = None) -> Any:
+        """One value, or several of one feature with time first. `room` may give the memory for them."""
+        is_window = isinstance(wanted, list)
+        each: Any = wanted if is_window else [wanted]
+        usual = self._usual[each[0][-1]] if each and size is None else None
+        if usual is None:
+            values = [self.read(place, size) for place in each]
+            return stacked(values) if is_window else values[0]
+        frames = (room or _new_frames)((len(each), *usual[0]) if is_window else usual[0])
+        for step, place in enumerate(each):
+            frame = frames[step] if is_window else frames
+            if (value := self.read(place, None, frame)) is not frame:
+                frame[...] = value
+        return frames
+
+    def read(self, place: Place, size: Size | None, output: Pixels | None = None) -> Any:
+        """One value, and an image at `size`. A JPEG is decoded into `output` if it can be. Raises UnusableError."""
         offset, length, crc, run, episode, step, number = place
-        feature = self._features[number]
+        feature, usual = self._features[number], self._usual[number]
+        if usual and output is None:
+            output = _new_frames(usual[0])
         try:
             if offset == IN_RECORD:
                 value = self._from_record(feature, run, episode, step)
             elif crc32c(data := self._readers[run].read(offset, length)) != crc:
                 raise BadValueError(f"{feature.key} fails its checksum", "corrupt-record")
+            elif usual and output is not None and decode_jpeg_into(output, data, usual[1], fast_dct=True):
+                value = output
             elif feature.is_encoded:
                 value = decode_value(feature, data)
             else:
@@ -76,8 +103,8 @@ class Frames:
     One step gives its value, and `np.asarray` decodes all.
     """
 
-    def __init__(self, places: NDArray[Any], reader: FrameReader, size: Size | None = None) -> None:
-        self.places, self._reader, self._size = places, reader, size
+    def __init__(self, places: NDArray[Any], reader: FrameReader) -> None:
+        self.places, self._reader = places, reader
 
     def __len__(self) -> int:
         return len(self.places)
@@ -90,26 +117,33 @@ class Frames:
             return np.asarray(self)[steps]
         chosen = self.places[steps]
         if chosen.ndim:
-            return Frames(chosen, self._reader, self._size)
-        return self._reader.read(chosen.item(), self._size)
+            return Frames(chosen, self._reader)
+        return self._reader.read(chosen.item(), None)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self.decoded(), dtype)
+        return np.asarray(self._reader.read_step(self.places.tolist(), None), dtype)
 
     def copy(self) -> Frames:
-        return Frames(self.places, self._reader, self._size)
-
-    def decoded(self) -> Any:
-        """A frame that padding repeats is read once."""
-        wanted = self.places.tolist()
-        values = {place: self._reader.read(place, self._size) for place in dict.fromkeys(wanted)}
-        return stacked([values[place] for place in wanted])
+        return Frames(self.places, self._reader)
 
 
 def stacked(values: list[Any]) -> Any:
     """One array, or the list itself if its values differ in shape."""
     shapes = {getattr(value, "shape", None) for value in values}
     return np.array(values) if len(shapes) == 1 and None not in shapes else values
+
+
+def _usual_picture(feature: TypedFeature) -> tuple[tuple[int, ...], bytes] | None:
+    """The shape of a camera whose frames are colour pictures of one size, and what a JPEG of them holds."""
+    shape = tuple(size or 0 for size in feature.shape)
+    is_single = len(feature.levels) == is_in_steps(feature)
+    if feature.is_picture and is_single and shape[2:] == (3,) and 0 < shape[0] * shape[1] <= limits.max_pixels():
+        return shape, frame_header(shape)
+    return None
+
+
+def _new_frames(shape: tuple[int, ...]) -> Pixels:
+    return np.empty(shape, np.uint8)
 
 
 def _at_size(feature: TypedFeature, value: Any, size: Size) -> Any:
