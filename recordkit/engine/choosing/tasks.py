@@ -8,6 +8,7 @@ from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.engine.choosing.options import CLASS_CHOICES, TASK
 from recordkit.options.option import Settings
 from recordkit.options.shared import NEAR_DUPLICATES
+from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.schemas.schema import CLASS_TASKS, Task
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MIN_BOX_SIZE
@@ -45,8 +46,9 @@ def task_of(inputs: Inputs, settings: Settings, is_lenient: bool = False) -> Tas
             )
         if asked not in (None, task, *_CAN_BECOME.get(task, ())):
             raise UsageError(f"{path} holds {_HOLDS[task]}, of which nothing can be made for --task {asked}")
-    if settings[MIN_BOX_SIZE] and "detection" not in (asked, *tasks.values()):
-        raise UsageError(f"--min-box-size needs boxes, and {first} holds {_HOLDS[tasks[first]]}")
+    for option in (MIN_BOX_SIZE, BOX_READING):
+        if settings[option] and "detection" not in (asked, *tasks.values()):
+            raise UsageError(f"{option.flag} needs boxes, and {first} holds {_HOLDS[tasks[first]]}")
     return asked or tasks[first]
 
 
