@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from recordkit import storage
 from recordkit.containers import compression as compressions
 from recordkit.containers import recordio, tfrecord
+from recordkit.containers.columns import Columns
 from recordkit.containers.compression import Compression
 from recordkit.containers.names import is_record_name
 from recordkit.containers.tfrecord import example
@@ -16,8 +17,9 @@ from recordkit.containers.window import Scanned, Window
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.images.content import describe
 
-Format = Literal["tfrecord", "recordio"]
+Format = Literal["tfrecord", "recordio", "parquet"]
 
+PARQUET_MAGIC = b"PAR1"
 PEEK_BLOCK = 1 << 18
 """For looking at a few records; a scan of remote data reads far larger blocks."""
 ARRAY_RECORD = "an ArrayRecord file, which recordkit does not read"
@@ -33,6 +35,8 @@ class RecordFile:
     compression: Compression | None = None
     defect: Defect | None = None
     """Why there is nothing to scan."""
+    columns: Columns | None = field(default=None, compare=False, repr=False)
+    """If it is a table, whose rows are read as Examples. Its offsets then count rows, and not bytes."""
 
     @property
     def path(self) -> str:
@@ -46,6 +50,20 @@ class RecordFile:
     def is_array_record(self) -> bool:
         return self.defect is not None and self.defect.message.endswith(ARRAY_RECORD)
 
+    @property
+    def extent(self) -> int:
+        """The offset of its end, unless it is compressed."""
+        return self.stored.size
+
+    @property
+    def step(self) -> int:
+        """About how many bytes of the file lie between one offset and the next."""
+        return max(1, self.stored.size // max(1, self.extent))
+
+    def cuts(self, count: int) -> list[int]:
+        """Where up to so many ranges of about one size start."""
+        return [self.extent * number // count for number in range(count)]
+
     def window(self, block: int | None = None) -> Window:
         return Window(storage.RangeReader(self.stored), self.compression, block)
 
@@ -55,6 +73,10 @@ class RecordFile:
         """The records that start in a range of the bytes after decompression. `start` is a record's."""
         window = window or self.window()
         return recordio.scan(window, start, stop) if self.is_recordio else tfrecord.scan(window, start, stop, crcs)
+
+    def scan_runs(self, window: Window, start: int, stop: int | None) -> Iterator[tfrecord.Run | Scanned]:
+        """Like `scan`, but small Examples may come many at a time."""
+        return tfrecord.scan_runs(window, start, stop)
 
     def find_start(self, window: Window, offset: int) -> int | None:
         return recordio.find_start(window, offset) if self.is_recordio else tfrecord.find_start(window, offset)
@@ -111,6 +133,15 @@ def _as_bare_example(data: bytes) -> str | None:
     name = "SequenceExample" if any(feature.kind == "sequence" for feature in features.values()) else "Example"
     advice = "write its bytes as a record, with tf.io.TFRecordWriter"
     return f"one bare tf.train.{name}, without the framing of a TFRecord file; {advice}" if any(features) else None
+
+
+def with_footer(file: RecordFile) -> RecordFile:
+    """A Parquet file can be scanned only after this. It is apart from `sniff`, since it needs the extra."""
+    if file.format != "parquet" or file.defect:
+        return file
+    from recordkit.containers.parquet.reading import opened
+
+    return opened(file)
 
 
 def _unusable(stored: StoredFile, by_name: Format, description: str) -> RecordFile:

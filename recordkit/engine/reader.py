@@ -52,12 +52,12 @@ class Reader:
             yield Batch(part.origin, records)
 
     def _fetch(self, part: FileRows) -> Iterator[Batch]:
-        batch, size = Batch(part.origin), 0
+        batch, size, step = Batch(part.origin), 0, part.file.step
         numbers = dict(zip(part.offsets.tolist(), part.numbers.tolist(), strict=True))
         for offset, end, payload in _around(part):
             if (found := numbers.get(offset)) is None:
                 continue
-            number, size = None if found == NO_NUMBER else found, size + end - offset
+            number, size = None if found == NO_NUMBER else found, size + (end - offset) * step
             if isinstance(payload, Defect):
                 batch.damage.append(Damage(Location(part.file.path, number, offset), end, payload))
             else:
@@ -76,16 +76,16 @@ class Reader:
         file, is_table = part.file, not part.origin.task and not part.file.is_recordio
         window = file.window(PEEK_BLOCK if is_a_peek or (is_table and not storage.is_remote(file.path)) else None)
         start = part.start if part.is_aligned else file.find_start(window, part.start)
-        self.start = self.end = file.stored.size if start is None else start
+        self.start = self.end = file.extent if start is None else start
         checksums = bytearray()
         scan: Iterator[tfrecord.Run | Scanned] = (
-            tfrecord.scan_runs(window, self.start, part.stop)
+            file.scan_runs(window, self.start, part.stop)
             if is_table
             else file.scan(window, self.start, part.stop, checksums)
         )
         while True:
             batch, first = Batch(part.origin), self.count
-            limit = self.end + (_TABLE_BATCH_BYTES if is_table else _BATCH_BYTES)
+            limit = self.end + max(1, (_TABLE_BATCH_BYTES if is_table else _BATCH_BYTES) // file.step)
             while self.end < limit and self.count - first < _BATCH_RECORDS and (found := next(scan, None)):
                 number = self.count
                 if isinstance(found, tfrecord.Run):
@@ -121,7 +121,7 @@ def _around(part: FileRows) -> Iterator[Scanned]:
     if file.compression:
         yield from file.scan(window, 0, int(offsets[-1]) + 1)
         return
-    breaks = np.flatnonzero(np.diff(offsets) > _SHORT_GAP)
+    breaks = np.flatnonzero(np.diff(offsets) > max(1, _SHORT_GAP // file.step))
     for first, last in zip(offsets[np.r_[0, breaks + 1]].tolist(), offsets[np.r_[breaks, -1]].tolist(), strict=True):
         yield from file.scan(window, first, last + 1)
 
@@ -161,7 +161,8 @@ def run_tasks(
         elif not (part.is_aligned or part.stands_alone) and start != reached:
             # The task guessed its first record wrongly: there is damage at the border, or a record inside a payload.
             start, end, count, result = _read((function, replace(part, start=reached, is_aligned=True)))
-        yield PartResult(replace(part, start=start, is_aligned=True), max(0, end - start), first_record), result
+        size = max(0, end - start) * part.file.step
+        yield PartResult(replace(part, start=start, is_aligned=True), size, first_record), result
         reached = end
         first_record += count if part.index is None else 0
 

@@ -73,6 +73,11 @@ class ByteRange:
     index: tuple[Int64s, Int64s] | None = None
     """The offsets and keys that a .rec's index has in this range."""
 
+    @property
+    def count(self) -> int | None:
+        """How many records it has, if that is known without reading them."""
+        return (self.stop or self.file.extent) - self.start if self.file.columns else None
+
     def cut(self) -> list[ByteRange]:
         return [self]
 
@@ -100,6 +105,10 @@ class FileRows:
     has_keys: bool = False
     """Whether those are the keys of a pack's index."""
     keys: Collection[ClassKey] | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self.offsets)
 
     def take(self, rows: Rows) -> FileRows:
         return replace(self, offsets=self.offsets[rows], numbers=self.numbers[rows])
@@ -130,7 +139,7 @@ def byte_ranges(origins: Sequence[Origin], whole_files: bool = False) -> list[By
         largest = _LARGEST_REMOTE_RANGE if storage.is_remote(file.path) else _LARGEST_RANGE
         step = min(max(total // _RANGES_WANTED, SMALLEST_RANGE), largest)
         count = 1 if file.compression or whole_files else max(1, round(file.stored.size / step))
-        starts, index = [file.stored.size * number // count for number in range(count)], _index_by_offset(file)
+        starts, index = file.cuts(count), _index_by_offset(file)
         for start, stop in zip(starts, [*starts[1:], None], strict=True):
             own = None
             if index is not None:
@@ -166,6 +175,9 @@ def rows_of_file(origin: Origin, file: RecordFile) -> FileRows:
     """All the records of a file, by its index. One that has none is scanned once, and what that finds is cached."""
     if (index := _index_by_offset(file)) is not None:
         return FileRows(origin, file, *index, has_keys=True)
+
+    if file.columns:
+        return FileRows(origin, file, np.arange(file.extent), np.arange(file.extent))
 
     def scan() -> Iterator[dict[str, Any]]:
         yield {"offsets": np.fromiter((offset for offset, _, _ in file.scan()), np.int64)}

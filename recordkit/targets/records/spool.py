@@ -50,7 +50,9 @@ class SpoolPlan:
     @classmethod
     def for_part(cls, part: Part, staging: str, number: int, seed: int | None) -> SpoolPlan:
         file = part.origin.file
-        source = file.stored if file and not (file.compression or storage.is_remote(file.path)) else None
+        source = (
+            file.stored if file and not (file.compression or file.columns or storage.is_remote(file.path)) else None
+        )
         return cls(storage.join(staging, f"spool-{number}"), source, None if seed is None else (seed, number))
 
 

@@ -1,0 +1,65 @@
+"""What the columns of a Parquet file hold, in the terms of Examples. It is plain data, and needs no pyarrow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from recordkit.core.sample import Kind
+
+PATH = "/path"
+"""What follows an image's key in the key of its file name."""
+OBJECTS = "objects/"
+
+
+class Field(Struct, frozen=True, omit_defaults=True):
+    """One feature of all the rows."""
+
+    kind: Kind | None
+    """None if no row has a value."""
+    depth: int = 0
+    """0 for one value in each row, 1 for a list, and 2 for a list of lists, which is a feature list."""
+    is_text: bool = False
+    is_image: bool = False
+    has_blanks: bool = False
+    """Whether a null stands for a feature without a kind, which is TFX's missing value, and not for an absent one."""
+    names: tuple[str, ...] = ()
+    """The name of each class id, if it is a ClassLabel."""
+    change: str = ""
+    """What reading does to values that an Example has no type for."""
+
+    def joined(self, other: Field) -> Field:
+        """The field that holds the values of both. Raises ValueError with what they disagree in."""
+        if self.kind is None or other.kind is None:
+            return replace(self if self.kind else other, has_blanks=self.has_blanks or other.has_blanks)
+        if self.kind != other.kind:
+            raise ValueError(f"holds {self.kind} values in some records and {other.kind} values in others")
+        if self.depth != other.depth and 2 in (self.depth, other.depth):
+            raise ValueError("is a feature list in only some records")
+        return Field(
+            self.kind,
+            max(self.depth, other.depth),
+            self.is_text and other.is_text,
+            self.is_image and other.is_image,
+            self.has_blanks or other.has_blanks,
+        )
+
+
+class Columns(Struct, frozen=True):
+    fields: Mapping[str, Field]
+    """By feature key. The members of a struct have keys such as `objects/bbox`."""
+    mask_classes: Mapping[int, str] = {}
+    keypoints: Mapping[int, tuple[str, ...]] = {}
+    """The names of each class's points."""
+    is_ours: bool = False
+
+
+def placeholder(label: int) -> str:
+    """A ClassLabel has a name for every id from 0, so an id that no class has gets this one."""
+    return f"(unused {label})"
+
+
+def named_classes(field: Field) -> dict[int, str]:
+    return {label: name for label, name in enumerate(field.names) if name != placeholder(label)}
