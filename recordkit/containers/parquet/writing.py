@@ -1,0 +1,116 @@
+"""From serialized Examples to a Parquet file that Hugging Face's `datasets` loads."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recordkit import storage
+from recordkit.containers.columns import OBJECTS, PATH, Columns, Field
+from recordkit.containers.parquet.arrays import Array, from_numbers, from_strings
+from recordkit.containers.parquet.metadata import feature_of, metadata_of
+from recordkit.containers.tfrecord.column import Column, Integers
+from recordkit.containers.tfrecord.table import parse_table
+
+_GROUP_BYTES = 8 << 20
+"""A row group is what a reader must fetch for one row, and all that the writer holds."""
+_DTYPES = {None: "null", "int64": "int64", "float": "float32", "bytes": "binary"}
+
+
+def write(path: str, payloads: Iterable[list[bytes]], columns: Columns, has_objects: bool, size: int = 0) -> None:
+    """With `has_objects`, the keys under `objects/` are the members of one struct."""
+    empty, features = _table([], columns, has_objects)
+    schema = empty.schema.with_metadata(metadata_of(columns, features))
+    # Images are compressed already, and seldom repeat.
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    options = plain if any(field.is_image for field in columns.fields.values()) else {}
+    with (
+        storage.open_output(path, size) as append,
+        pq.ParquetWriter(_Sink(append), schema, write_page_checksum=True, **options) as writer,
+    ):
+        for group in _groups(payloads):
+            writer.write_table(_table(group, columns, has_objects)[0], len(group))
+
+
+def _groups(payloads: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
+    group, size = list[bytes](), 0
+    for some in payloads:
+        group += some
+        size += sum(map(len, some))
+        if size >= _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _table(payloads: list[bytes], columns: Columns, has_objects: bool) -> tuple[Any, dict[str, Any]]:
+    """The rows, and their features in the terms of `datasets`."""
+    found = {column.key: column for column in parse_table(payloads).columns if column.kind}
+    arrays, features, members, fields = {}, dict[str, Any](), {}, columns.fields
+    names = {key + PATH for key, field in fields.items() if _has_name(field, fields.get(key + PATH))}
+    for key, field in fields.items():
+        if key in names:
+            continue
+        dtype = "string" if field.is_text else _DTYPES[field.kind]
+        array = _array(found.get(key), field.depth, dtype, field.is_image, len(payloads))
+        if key + PATH in names:
+            paths = _array(found.get(key + PATH), 0, "string", False, len(payloads))
+            array = pa.StructArray.from_arrays([array.field(0), paths], ["bytes", "path"], mask=array.is_null())
+        if has_objects and key.startswith(OBJECTS):
+            members[key.removeprefix(OBJECTS)] = array
+            features.setdefault("objects", {})[key.removeprefix(OBJECTS)] = feature_of(field, dtype)
+        else:
+            arrays[key], features[key] = array, feature_of(field, dtype)
+    if members:
+        arrays["objects"] = pa.StructArray.from_arrays(list(members.values()), list(members))
+    return pa.table(arrays), features
+
+
+def _has_name(image: Field, path: Field | None) -> bool:
+    return image.is_image and path is not None and path.is_text and path.depth == image.depth == 0
+
+
+def _array(column: Column | None, depth: int, dtype: str, is_image: bool, size: int) -> Array:
+    nothing = np.zeros(0, np.int64)
+    rows, lengths = (column.rows, column.lengths) if column else (nothing, nothing)
+    if depth == 2:
+        steps = next((own for own in column.steps if own.kind), None) if column else None
+        if steps:  # From the row of each step to its place among all steps.
+            places = (lengths.cumsum() - lengths)[rows.searchsorted(steps.rows)] + steps.step_numbers
+            steps = Column(steps.key, steps.kind, places, steps.lengths, steps.stored)
+        values = _array(steps, 1, dtype, is_image, int(lengths.sum()))
+    else:
+        values = pa.nulls(0, pa.type_for_alias(dtype))
+        if column:
+            values = from_strings(column.values.tolist()) if column.kind == "bytes" else from_numbers(column.values)
+            values = values.cast(pa.type_for_alias(dtype))
+        if is_image:
+            values = pa.StructArray.from_arrays([values, pa.nulls(len(values), pa.string())], ["bytes", "path"])
+    if depth:
+        values = pa.ListArray.from_arrays(from_numbers(np.r_[0, lengths.cumsum()].astype(np.int32)), values)
+    return values if len(rows) == size else _spread(values, rows, size)
+
+
+def _spread(values: Array, rows: Integers, size: int) -> Array:
+    """With a null in every other row."""
+    positions = np.full(size, -1)
+    positions[rows] = np.arange(len(rows))
+    return values.take(from_numbers(positions, positions >= 0))
+
+
+class _Sink(io.RawIOBase):
+    def __init__(self, append: Callable[[bytes], object]) -> None:
+        self._append = append
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._append(data)
+        return len(data)
