@@ -158,9 +158,10 @@ def classes_of_inputs(inputs: Inputs) -> dict[str, InputClasses]:
         origin, names = inputs.origin(file), inputs.class_names(file)
         path = file.path if file.is_recordio else storage.parent(file.path)
         key = path if file.is_recordio or names or origin.task == "segmentation" else origin.series, origin.task
-        if (key, origin.first_label) not in known:
+        listed = tuple(names.items()) if file.columns else ()  # Each Parquet file has its own list.
+        if (key, listed, origin.first_label) not in known:
             stated = origin.label_map or LabelMap(names)
-            known[key, origin.first_label] = InputClasses(
+            known[key, listed, origin.first_label] = InputClasses(
                 path,
                 origin.task,
                 0 if 0 in names else origin.first_label,
@@ -171,7 +172,7 @@ def classes_of_inputs(inputs: Inputs) -> dict[str, InputClasses]:
                 splits=frozenset([origin.split]),
                 dataset=dataset_of(origin),
             )
-        by_path[file.path] = known[key, origin.first_label]
+        by_path[file.path] = known[key, listed, origin.first_label]
     for dataset in inputs.datasets:
         by_path[dataset.path] = InputClasses(
             dataset.path,

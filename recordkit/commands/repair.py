@@ -152,6 +152,9 @@ def _policy(settings: Settings) -> Policy:
 
 def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
     """A folder may be read as a second dataset too, such as VOC's class masks. Those files are simply copied."""
+    if any(file.format == "parquet" for file in inputs.files):
+        advice = command_line("convert", inputs.paths, "-o", "OUT", "--to", "parquet")
+        raise UsageError(f"`repair` does not write Parquet. A conversion applies the same fixes: {advice}")
     if inputs.files and inputs.datasets:
         raise UsageError(f"{inputs.datasets[0].path} is a dataset and {inputs.files[0].path} is not; repair each alone")
     if inputs.files and settings.is_changed(TRAINER):

@@ -100,7 +100,7 @@ def describe_trainer(report: ReportFields, inputs: Inputs, policy: Policy) -> No
 
 def _can_read(trainer: Trainer, file: RecordFile, schema: Schema) -> bool:
     """A file that cannot be read at all has its finding, and a trainer of source datasets reads no record file."""
-    return bool(file.defect or trainer.source) or (not file.is_recordio and schema.task in trainer.tasks)
+    return bool(file.defect or trainer.source) or (file.format == "tfrecord" and schema.task in trainer.tasks)
 
 
 def _kinds(inputs: Inputs, policy: Policy) -> list[str]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from recordkit import storage
 
-_SHARD = re.compile(r"(?P<series>.*)-(?P<index>\d{3,9})-of-(?P<total>\d{3,9})(?P<suffix>(\.[^/]*)?)")
+_HUB_HASH = r"(?:-[0-9a-f]{16}(?=\.parquet$))?"  # Older versions of Hugging Face's `datasets` add one.
+_SHARD = re.compile(rf"(?P<series>.*)-(?P<index>\d{{3,9}})-of-(?P<total>\d{{3,9}}){_HUB_HASH}(?P<suffix>(\.[^/]*)?)")
 _PURPOSE = re.compile("train|val|test")
 _MANY_NAMES_OF_ONE_LENGTH, _MANY_NAMES = 16, 64
 

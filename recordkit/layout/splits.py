@@ -74,6 +74,7 @@ def splits_of_records(
         path: split_in(storage.name(path)) or split_in(name) or (name if TRAIN_AND_VAL in name.lower() else None)
         for path, name in series.items()
     }
+    stated = {path: name for path, name in series.items() if _is_hub_shard(path)} | dict(stated)
     told |= {path: _SPLIT_OF_WORD.get(split.lower(), split) for path, split in stated.items()}
     splits = splits_of_files(told, roots, split_in)
     names: dict[object, set[str]] = defaultdict(set)
@@ -87,6 +88,12 @@ def splits_of_records(
         if is_apt and (names[splits[path]] == {name} or is_one_of_several):
             splits[path] = name
     return splits
+
+
+def _is_hub_shard(path: str) -> bool:
+    """On the Hugging Face Hub, the series of such a file is its split, whatever it is called."""
+    is_in_data = storage.suffix(path) == ".parquet" and storage.name(storage.parent(path)) == "data"
+    return is_in_data and naming.parse_shard_name(path) is not None
 
 
 def _without_suffix(series: str) -> str:

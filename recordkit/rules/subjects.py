@@ -6,7 +6,7 @@ from recordkit.rules.rule import Need, Subject
 ALL_RECORDS = Subject(lambda batch: True)
 FILE_RECORDS = Subject(lambda batch: batch.origin.file)
 EXAMPLES = Subject(
-    lambda batch: batch.origin.format == "tfrecord" and batch.origin.schema and batch.origin.schema.is_parsed
+    lambda batch: batch.origin.format != "recordio" and batch.origin.schema and batch.origin.schema.is_parsed
 )
 IMAGE_RECORDS = Subject(lambda batch: batch.origin.task)
 """The records that should have an image."""

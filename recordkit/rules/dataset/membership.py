@@ -18,7 +18,7 @@ def dataset_of(origin: Origin) -> str:
     `pets/train/a.record` and `pets/valid/b.record` have the same, and so have `pets_train.rec` and `pets_val.rec`.
     The shards of one folder belong together whatever their names, since they share its label map.
     """
-    return _without_splits(origin.absolute_path, origin.format == "tfrecord")
+    return _without_splits(origin.absolute_path, origin.format in ("tfrecord", "parquet"))
 
 
 @functools.lru_cache(maxsize=64)  # Rules ask for each batch.
