@@ -155,7 +155,8 @@ def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, fixes: F
         message = f"{frame[0]}x{frame[1]} is scaled to {size[0]}x{size[1]}"
         defects.append(Defect(ImageOversized.name, message, action="changed"))
     is_odd = info.color not in ("rgb", "grey")
-    if upright or (is_odd and fixes.to_rgb) or size != frame or info.format != info.portable_format or fixes.quality:
+    is_foreign = info.format != info.portable_format and not (fixes.keeps_formats and info.orientation == 1)
+    if upright or (is_odd and fixes.to_rgb) or size != frame or is_foreign or fixes.quality:
         if is_odd:
             defects.append(Defect(ImageNotRgb.name, f"it is {info.color}, and is saved as RGB", action="changed"))
         return reencode(data, info, upright, size, fixes.quality)

@@ -84,6 +84,8 @@ class Fixes:
     change_images: bool = True
     to_rgb: bool = True
     """Whether CMYK and alpha are a reason to change an image."""
+    keeps_formats: bool = False
+    """Whether a format other than JPEG and PNG is no reason to."""
     max_side: int | None = None
     short_side: int | None = None
     quality: int | None = None

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
+from recordkit import storage
 from recordkit.core.errors import UsageError
+from recordkit.layout.splits import is_split_name, split_in
 from recordkit.options.option import Option, Settings
 
 
@@ -32,6 +34,20 @@ def series_names(splits: Collection[str], settings: Settings) -> dict[str, str]:
     if given is None:
         return safe
     return {split: f"{given}_{name}" if len(splits) > 1 else given for split, name in safe.items()}
+
+
+def file_names(output: str, splits: Collection[str], suffix: str) -> dict[str, str]:
+    """Each split's file. train.rec gets val.rec beside it; faces.rec becomes faces_train.rec and faces_val.rec."""
+    safe = {split: name + suffix for split, name in safe_names(splits).items()}
+    stem = storage.stem(output)
+    if storage.suffix(output) != suffix:
+        return safe
+    if len(splits) == 1:
+        return dict.fromkeys(splits, storage.name(output))
+    if not is_split_name(stem):
+        return {split: f"{stem}_{name}" for split, name in safe.items()}
+    alike = [split for split in splits if split_in(split) == split_in(stem)]
+    return safe | dict.fromkeys(alike if len(alike) == 1 else (), storage.name(output))
 
 
 def safe_names(splits: Iterable[str]) -> dict[str, str]:

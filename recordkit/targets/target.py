@@ -21,6 +21,7 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import KEEP_EMPTY
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
+from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.fixes import Fixed
 from recordkit.rules.inspection import Inspection
@@ -67,6 +68,10 @@ class Mended(NamedTuple):
     def was_changed(self) -> bool:
         """Whether a fix did anything to it."""
         return any(defect.action for defect in self.fixed.defects)
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.size != (self.inspection.picture.frame or self.size)
 
     @property
     def positions(self) -> Sequence[int]:
@@ -183,8 +188,13 @@ class Target:
 
     @classmethod
     def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
-        """Whether it can take these record files without being told their classes first."""
+        """Whether the records of these files can stay as they are."""
         return True
+
+    @classmethod
+    def needs_index(cls, inputs: Inputs, settings: Settings) -> bool:
+        """Whether the labels must be read beforehand even where a list tells the classes."""
+        return not cls.copies_records(inputs, settings)
 
     @classmethod
     def folder_of(cls, output: str) -> str:
@@ -222,6 +232,10 @@ class Target:
                 f"{self.job.folder} also holds {some_of(neighbours, len(neighbours), 3)} without a list of classes, so "
                 "the ids there may mean other classes than these. Convert all splits in one run."
             )
+
+    def report_empty_split(self, name: str) -> None:
+        defect = SplitMissing().defect(f"{name}: no image is left, so the split has no shard")
+        self.job.report.findings.append(catalog.finding(Location(self.job.inputs.read_paths[0]), defect))
 
     def report_classes_not_in_val(self, classes_by_split: Sequence[Collection[ClassKey]]) -> None:
         """If --val-fraction has drawn the second split from the first, name each class that it did not get."""

@@ -118,13 +118,13 @@ def _as_one_split(parts: Sequence[Part], paths: Sequence[str]) -> list[Part]:
 
 
 def _needs_index(plan: Plan, own_classes: Sequence[InputClasses], target: type[Target], settings: Settings) -> bool:
-    """Records that are only copied, and whose classes a list tells, need not be read twice."""
+    """Records whose classes a list tells need not be read twice."""
     if any(map(settings.is_changed, (*options.CHOOSING, LABEL_MAP))) or fractions(settings):
         return True
     if plan.task is None:
         return False
     first = own_classes[0]
-    if not target.copies_records(plan, settings) or plan.task == "segmentation" or plan.datasets:
+    if target.needs_index(plan, settings) or plan.task == "segmentation" or plan.datasets:
         return True
     if any(
         (own.task, own.categories, own.first_label) != (plan.task, first.categories, first.first_label)

@@ -18,19 +18,21 @@ _ATTRIBUTES = {"difficult": "difficult flags", "truncated": "truncated flags", "
 
 class CocoWriter(ImageWriter):
     def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
-        annotations = []
-        for index, original, thing in zip(
-            mended.fixed.kept, originals(mended), mended.sample.objects or (), strict=True
-        ):
-            try:
-                annotation = _annotation(thing, mended.size)
-            except ValueError as error:
-                stream.drop(MaskInvalid().defect(str(error), index))
-                continue
-            if not self.fixes.as_found:
-                annotation |= _beyond_export(original, thing, mended)
-            annotations.append(((thing.label, thing.name), annotation))
-        return annotations
+        return annotations_of(mended, stream, self.fixes.as_found)
+
+
+def annotations_of(mended: Mended, stream: Stream, as_found: bool = False) -> list[tuple[ClassKey, Any]]:
+    annotations = []
+    for index, original, thing in zip(mended.fixed.kept, originals(mended), mended.sample.objects or (), strict=True):
+        try:
+            annotation = _annotation(thing, mended.size)
+        except ValueError as error:
+            stream.drop(MaskInvalid().defect(str(error), index))
+            continue
+        if not as_found:
+            annotation |= _beyond_export(original, thing, mended)
+        annotations.append(((thing.label, thing.name), annotation))
+    return annotations
 
 
 def _annotation(thing: Object, size: Size) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from recordkit import storage
 from recordkit.classes.numbering import Numbering
@@ -15,7 +15,7 @@ from recordkit.core.text import plural, printable
 from recordkit.layout import inventory
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import class_names_path, packs_in, read_class_names
-from recordkit.layout.splits import is_split_name, split_in, splits_of_records
+from recordkit.layout.splits import split_in, splits_of_records
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import KEEP_EMPTY, SEED
 from recordkit.rules import catalog
@@ -27,7 +27,7 @@ from recordkit.targets.options import LABEL_MAP, SHUFFLE, VAL_BY
 from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
 from recordkit.targets.rec.pieces import PackPlanner
-from recordkit.targets.split_names import safe_names
+from recordkit.targets.split_names import file_names
 from recordkit.targets.target import Job, Piece, Publication, Target, Written
 
 LAYOUT = Option(
@@ -60,14 +60,14 @@ class Pack(Target):
             raise UsageError("a .rec holds images with their classes or boxes, and no known schema finds those here")
         seed = None if is_insightface or job.settings[SHUFFLE] is False else job.settings[SEED]
         by_split = self.inputs.splits
-        names = _file_names(job.output, by_split)
+        names = file_names(job.output, by_split, self.suffix)
         self.packs = [
             (Joiner(names[split], storage.join(job.staging, f"pack-{number}"), is_insightface, seed), parts)
             for number, (split, parts) in enumerate(by_split.items())
         ]
         self.file_names = list(names.values())
         self.inventory = inventory.read(job.folder)
-        pooled = set(_file_names(job.output, self.inputs.pooled).values()) - set(self.file_names)
+        pooled = set(file_names(job.output, self.inputs.pooled, self.suffix).values()) - set(self.file_names)
         self.outdated = sorted(pooled.union(self.inventory.cut_from(self.file_names)))
 
     @classmethod
@@ -202,17 +202,3 @@ def are_splits(one: str, other: str) -> bool:
 
 def _files_of_pack(name: str) -> list[str]:
     return [name, index_path(name, True), class_names_path(name)]
-
-
-def _file_names(output: str, splits: Collection[str]) -> dict[str, str]:
-    """Name each split's pack. train.rec gets val.rec beside it; faces.rec becomes faces_train.rec and faces_val.rec."""
-    safe = {split: f"{name}.rec" for split, name in safe_names(splits).items()}
-    stem = storage.stem(output)
-    if storage.suffix(output) != ".rec":
-        return safe
-    if len(splits) == 1:
-        return dict.fromkeys(splits, storage.name(output))
-    if not is_split_name(stem):
-        return {split: f"{stem}_{name}" for split, name in safe.items()}
-    alike = [split for split in splits if split_in(split) == split_in(stem)]
-    return safe | dict.fromkeys(alike if len(alike) == 1 else (), storage.name(output))

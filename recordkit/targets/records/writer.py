@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from recordkit import storage
+from recordkit.containers.columns import Field
 from recordkit.core import limits
 from recordkit.core.sample import Sample, Size
 from recordkit.core.version import VERSION
@@ -35,6 +36,7 @@ class Contents(msgspec.Struct):
     """Two are enough to know that they differ."""
     shortened: int = 0
     """The number of labels of which only the identity is kept."""
+    columns: dict[str, Field] = {}
     tags: bytearray = bytearray()
     """A few bytes for each record, in the order of the stream."""
 
@@ -84,6 +86,9 @@ class RecordWriter(Writer):
         """Like `frame`, for a record that can be copied from the input later. None if it cannot after all."""
         raise NotImplementedError
 
+    def note_batch(self, batch: Batch, seen: Contents) -> None:
+        """Look at sound records without images, which are copied and never pass through `encode`."""
+
     def copied(self, mended: Mended) -> bytes:
         return (mended.record.payload or b"") if is_unchanged(mended) else edited_payload(mended)
 
@@ -110,6 +115,7 @@ class RecordWriter(Writer):
                 spool.add(self.frame(payload, key, label, seen))
 
         def take_batch(batch: Batch) -> None:
+            self.note_batch(batch, seen)
             keys = batch.numbers if batch.has_keys else [None] * len(batch.payloads)
             list(map(take, batch.payloads, batch.offsets, keys))
 
