@@ -21,12 +21,18 @@ def value_places(data: bytes) -> None:
         if key not in lists or kind in (None, "sequence") or not values:
             continue
         try:
-            spans = places.string_spans(data, lists[key]) if kind == "bytes" else places.number_spans(data, lists[key], str(kind), 1)
+            spans = (
+                places.string_spans(data, lists[key])
+                if kind == "bytes"
+                else places.number_spans(data, lists[key], str(kind), 1)
+            )
         except ValueError:
             continue
         found = [data[start:end] for start, end in spans]
         if len(found) == len(values):
-            np.testing.assert_equal(found if kind == "bytes" else [places.numbers_in(one, str(kind))[0] for one in found], list(values))
+            np.testing.assert_equal(
+                found if kind == "bytes" else [places.numbers_in(one, str(kind))[0] for one in found], list(values)
+            )
 
 
 def split_slices(data: bytes) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordkit.containers.tfrecord.fields import FIELD_1, FIELD_2, Fields
+from recordkit.containers.tfrecord.fields import FIELD_1, FIELD_2, FIELD_3, Fields
 from recordkit.core.text import text_of
 
 Span = tuple[int, int]
@@ -22,7 +22,7 @@ def lists_of(payload: bytes) -> dict[str, Span]:
     for features in _fields(payload, (0, len(payload)), FIELD_1):
         for entry in _fields(payload, features, FIELD_1):
             (key,), (feature,) = _fields(payload, entry, FIELD_1), _fields(payload, entry, FIELD_2)
-            for values in _fields(payload, feature):
+            for values in _fields(payload, feature, FIELD_1, FIELD_2, FIELD_3):
                 lists[text_of(payload[slice(*key)])] = values
     return lists
 
@@ -53,8 +53,8 @@ class _Packed(Fields):
         return self._decode_integers(self._records)[1]
 
 
-def _fields(payload: bytes, message: Span, wanted: int | None = None) -> Iterator[Span]:
-    """The contents of a message's fields, or of those with one tag."""
+def _fields(payload: bytes, message: Span, *wanted: int) -> Iterator[Span]:
+    """The contents of those fields of a message that have one of these tags."""
     at, end = message
     while at < end:
         tag, size, shift = payload[at], 0, 0
@@ -65,6 +65,6 @@ def _fields(payload: bytes, message: Span, wanted: int | None = None) -> Iterato
             size, shift = size | (payload[at] & 0x7F) << shift, shift + 7
             if payload[at] < 0x80:
                 break
-        if wanted in (None, tag):
+        if tag in wanted:
             yield at + 1, at + 1 + size
         at += 1 + size

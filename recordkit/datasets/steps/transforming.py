@@ -106,9 +106,10 @@ def _fitted(result: Mapping[str, Any], layouts: dict[Name, Dense | None], episod
 def _with_layout(values: Any) -> tuple[Any, Dense | None]:
     if isinstance(values, Frames):
         return values.places, Dense(PLACE)
-    if isinstance(values, list | tuple) and len({np.shape(value) for value in values}) > 1:
+    try:
+        array = np.asarray(values)
+    except ValueError:  # The steps differ in shape.
         return values, None
-    array = np.asarray(values)
     if array.dtype.kind in "biufc" and array.size:
         return array, Dense(array.dtype, array.shape[1:])
     return values, None
