@@ -73,7 +73,7 @@ def inferred(
             expected = replace(expected, encoding="image")
         elif 2 * sum(map(wav.is_wav, filled)) > len(filled):
             # If decode_wav refuses most of them, they were meant for another reader.
-            is_for_tensorflow = 2 * sum(map(wav.is_16_bit_pcm, filled)) >= len(filled)
+            is_for_tensorflow = 2 * list(map(wav.refusal, filled)).count(None) >= len(filled)
             expected = replace(expected, encoding="wav", dtype="float32" if is_for_tensorflow else "int32")
         elif 2 * sum(map(_is_tensor, filled)) > len(filled):
             expected = replace(expected, encoding="tensor")

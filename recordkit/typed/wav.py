@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 _CHUNK, _FORMAT = struct.Struct("<4sI"), struct.Struct("<HHIIHH")
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+_OPEN_ENDED = 0x7FFF0000  # What writes to a pipe cannot know the size, and states about the largest.
+_BEFORE_THE_FORMAT = (b"JUNK", b"bext", b"iXML", b"qlty", b"mext", b"levl", b"link", b"axml")
 
 
 class Sound(NamedTuple):
@@ -20,6 +23,10 @@ class Sound(NamedTuple):
     bytes_per_frame: int
     bits: int
     samples: bytes
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.coding not in (_PCM, _FLOAT, _EXTENSIBLE)
 
     def __str__(self) -> str:
         layout = {1: "mono", 2: "stereo"}.get(self.channels, f"{self.channels} channels")
@@ -33,32 +40,51 @@ def is_wav(data: bytes) -> bool:
     return data[:4] == b"RIFF" and data[8:12] == b"WAVE"
 
 
-def is_16_bit_pcm(data: bytes) -> bool:
-    try:
-        sound = read(data)
-    except ValueError:
-        return False
-    return (sound.coding, sound.bits) == (_PCM, 16)
-
-
 def read(data: bytes) -> Sound:
-    """Raises ValueError."""
+    """As leniently as players do. Raises ValueError."""
     if not is_wav(data):
         raise ValueError("it is no WAV file")
-    at, header = 12, None
-    while at + _CHUNK.size <= len(data):
-        name, size = _CHUNK.unpack_from(data, at)
-        at += _CHUNK.size
-        if at + size > len(data):
+    header = None
+    for name, start, size in _chunks(data, is_padded=True):
+        if start + size > len(data) and not (name == b"data" and size >= _OPEN_ENDED):
             break
         if name == b"fmt " and size >= _FORMAT.size:
-            header = _FORMAT.unpack_from(data, at)
+            header = _FORMAT.unpack_from(data, start)
         elif name == b"data":
             if header is None or not all(header[1:]):
                 raise ValueError("the WAV file does not state its format")
-            return Sound._make((*header, data[at : at + size]))
-        at += size + size % 2
+            return Sound._make((*header, data[start : start + size]))
     raise ValueError("the WAV file is cut short, or its header states more than it holds")
+
+
+def refusal(data: bytes) -> str | None:
+    """Why `tf.audio.decode_wav` refuses a file, if it does."""
+    try:
+        sound = read(data)
+    except ValueError as error:
+        return str(error)
+    chunks = list(_chunks(data, is_padded=False))
+    names, end = [name for name, _, _ in chunks], sum(chunks[-1][1:])
+    _, _, format_size = first = next((chunk for chunk in chunks if chunk[0] not in _BEFORE_THE_FORMAT), chunks[0])
+    if (sound.coding, sound.bits) != (_PCM, 16):
+        coding = {_PCM: "PCM", _FLOAT: "floats", _EXTENSIBLE: "samples under an extensible header"}
+        cause = f"it holds {sound.bits}-bit {coding.get(sound.coding, 'compressed samples')}, not plain 16-bit PCM"
+    elif first[0] != b"fmt " or format_size not in (16, 18):
+        cause = "it does not start with a plain format chunk"
+    elif names.count(b"data") != 1 or end < len(data) or (names[-1] == b"data" and end > len(data)):
+        cause = "its chunks do not add up to its size, as when it was written to a pipe or has padding"
+    else:
+        return None
+    return f"tf.audio.decode_wav refuses the file, since {cause}"
+
+
+def _chunks(data: bytes, is_padded: bool) -> Iterator[tuple[bytes, int, int]]:
+    """The name, the start and the size of each. A chunk of an odd size is padded, which TensorFlow does not know."""
+    at = 12
+    while at + _CHUNK.size <= len(data):
+        name, size = _CHUNK.unpack_from(data, at)
+        yield name, at + _CHUNK.size, size
+        at += _CHUNK.size + size + size % 2 * is_padded
 
 
 def decode(data: bytes, dtype: str) -> NDArray[Any]:
@@ -67,10 +93,10 @@ def decode(data: bytes, dtype: str) -> NDArray[Any]:
     Integers are the samples as they are stored, which is what TensorFlow Datasets gives.
     """
     sound, as_floats = read(data), "float" in dtype
-    if as_floats and (sound.coding, sound.bits) != (_PCM, 16):
-        coding = {_PCM: "PCM", _FLOAT: "floats", _EXTENSIBLE: "samples under an extensible header"}
-        found = f"{sound.bits}-bit {coding.get(sound.coding, 'compressed samples')}"
-        raise ValueError(f"the WAV file holds {found}, and decode_wav reads only plain 16-bit PCM")
+    if as_floats and (cause := refusal(data)):
+        raise ValueError(cause)
+    if sound.is_compressed:
+        raise ValueError("the WAV file holds compressed samples, which recordkit does not decode")
     width = sound.bits // 8
     is_consistent = sound.bytes_per_frame == width * sound.channels == sound.bytes_per_second / sound.rate
     if not is_consistent or width not in ((4, 8) if sound.coding == _FLOAT else (1, 2, 3, 4)):

@@ -1,6 +1,7 @@
 """Typed values with no side file, or under a spec. Those of TensorFlow Datasets are judged in tests/tfds."""
 
 import io
+import itertools
 import json
 import string
 import struct
@@ -165,6 +166,25 @@ def test_sounds_that_decode_wav_refuses_are_errors_and_another_rate_is_a_warning
     report = audited(tmp_path, [{"audio": data} for data in sounds])
     assert len(refused) == 4 and named(report) == [("shape-mismatch", "warning", 7), *refused]
     assert "WAV 16 kHz mono" in cli("info", tmp_path / "a.tfrecord").stdout
+
+
+def chunk(name, data, size=None):
+    return name + struct.pack("<I", len(data) if size is None else size) + data + bytes(len(data) % 2)
+
+
+def test_a_sound_is_refused_exactly_where_decode_wav_refuses_it():
+    header = struct.pack("<HHIIHH", 1, 1, 8000, 16000, 2, 16)
+    samples = chunk(b"data", bytes(20))
+    extras = [b"", b"abc", samples, chunk(b"JUNK", b"ab"), chunk(b"LIST", b"ab"), chunk(b"LIST", b"abc")]
+    layouts = [[chunk(b"fmt ", header + bytes(more)), samples] for more in (0, 2, 4)]
+    layouts.append([layouts[0][0], chunk(b"data", bytes(20), 2**32 - 1)])
+    for layout, extra, place in itertools.product(layouts, extras, range(3)):
+        body = b"".join([b"WAVE", *layout[:place], extra, *layout[place:]])
+        try:
+            is_read = tf.audio.decode_wav(data := chunk(b"RIFF", body)[: 8 + len(body)]) is not None
+        except tf.errors.OpError:
+            is_read = False
+        assert (wav.refusal(data) is None) == is_read, data
 
 
 def test_sounds_that_are_all_for_another_reader_are_one_warning(tmp_path):

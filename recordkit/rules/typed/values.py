@@ -40,6 +40,9 @@ def decoded_defects(feature: TypedFeature, stored: Stored, may_be_empty: bool) -
         except BadValueError as error:
             is_said = feature.encoding == "image"  # By the rules about images, and by `frames.misshapen`.
             defects = [] if is_said else [Defect(error.rule, str(error))]
+            if feature.encoding == "wav" and "float" not in feature.dtype and _is_compressed(data):
+                message = f"{feature.key} holds compressed samples, which were not decoded"
+                defects = [SharedDefect(error.rule, message, severity="warning")]
         else:
             defects += _sound_defects(feature, data) if feature.encoding == "wav" else ()
         for defect in defects:
@@ -52,6 +55,13 @@ def one_for_all(defects: list[Defect]) -> Defect:
     if len(defects) == 1 or isinstance(first, SharedDefect):
         return first
     return replace(first, message=f"{first.message}; likewise {len(defects) - 1:,} more")
+
+
+def _is_compressed(sound: bytes) -> bool:
+    try:
+        return wav.read(sound).is_compressed
+    except ValueError:
+        return False
 
 
 def _has_range(feature: TypedFeature) -> bool:
@@ -78,9 +88,8 @@ def _defects_of(feature: TypedFeature, value: Any) -> Iterator[Defect]:
 
 
 def _sound_defects(feature: TypedFeature, data: bytes) -> Iterator[Defect]:
-    if feature.is_inferred and not wav.is_16_bit_pcm(data):
-        message = f"{feature.key} is no 16-bit PCM, so tf.audio.decode_wav refuses it"
-        yield SharedDefect("value-undecodable", message, severity="warning")
+    if feature.is_inferred and (cause := wav.refusal(data)):
+        yield SharedDefect("value-undecodable", f"{feature.key}: {cause}", severity="warning")
     if feature.sample_rate and (rate := wav.read(data).rate) != feature.sample_rate:
         message = f"{feature.key} has {rate:,} samples a second, not {feature.sample_rate:,}"
         yield SharedDefect("shape-mismatch", message, severity="warning")
