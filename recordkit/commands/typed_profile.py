@@ -61,7 +61,7 @@ def with_type(expected: spec.Expected, series: SeriesProfile, key: str) -> spec.
     """A length that a description lets vary is not stated, and what the records suggest of their values is."""
     feature = series.described[key]
     if not feature.is_inferred:
-        return replace(expected, length=series.stated(key).length, bytes=None)
+        return replace(expected, length=series.stated(key).length, required=series.stated(key).required, bytes=None)
     if feature.encoding == "tensor" and key in series.forms:
         dtype, shape = series.forms[key].usual
         expected = replace(expected, encoding="tensor", dtype=dtype or None, shape=shape, bytes=None)

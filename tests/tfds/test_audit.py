@@ -1,5 +1,6 @@
 """What TFDS writes from sound values has no finding, and what it cannot read is an error."""
 
+import io
 import json
 import math
 import shutil
@@ -187,3 +188,66 @@ def test_a_description_with_type_and_content_says_the_same(built, out, kind):
     (out / "features.json").write_text(json.dumps(F.FeatureConnector.from_config(str(out)).to_json()))
     typed = [recordkit.info(folder, jobs=1).details["series"][0]["typed"] for folder in (built(kind), out)]
     assert typed[0] == typed[1]
+
+
+def wav_file(number):
+    return io.BytesIO(tf.audio.encode_wav(np.full((20 + number, 1), 0.1, np.float32), 16000).numpy())
+
+
+def numbers(random, *shape, dtype=np.float32):
+    return (random.random(shape) * 99).astype(dtype)
+
+
+LABEL = F.ClassLabel(num_classes=2)
+UNUSUAL = {
+    "a depth called image": (
+        {"image": F.Image(shape=(8, 8, 1), dtype=np.float32), "label": LABEL},
+        lambda random, n: {"image": numbers(random, 8, 8, 1), "label": n % 2},
+    ),
+    "16 bits called image": (
+        {"image": F.Image(shape=(None, None, 1), dtype=np.uint16), "label": LABEL},
+        lambda random, n: {"image": picture(random, 9 if n == 5 else 8, 8, 1, np.uint16), "label": n % 2},
+    ),
+    "a tensor called image": (
+        {"image": F.Tensor(shape=(None, None, 3), dtype=np.uint8, encoding="zlib"), "label": LABEL},
+        lambda random, n: {"image": picture(random, 8 + n), "label": n % 2},
+    ),
+    "several images called image": (
+        {"image": F.Sequence(F.Image()), "label": F.Sequence(LABEL)},
+        lambda random, n: {"image": [picture(random)] * (2 if n == 5 else 1), "label": [0, 1][: n % 3]},
+    ),
+    "objects of other types": (
+        {"image": F.Image(), "objects": F.Sequence({"bbox": F.BBoxFeature(), "label": F.Text(), "area": np.float32})},
+        lambda random, n: {
+            "image": picture(random),
+            "objects": [{"bbox": F.BBox(0.1, 0.1, 0.5, 0.5), "label": "cat", "area": 0.5}],
+        },
+    ),
+    "a sound's file": (
+        {"audio": F.Audio(file_format="wav", lazy_decode=True, sample_rate=16000)},
+        lambda random, n: {"audio": wav_file(n)},
+    ),
+    "sequences in steps": (
+        {"steps": F.Dataset({"tokens": F.Sequence(np.int64), "views": F.Sequence(F.Image()), "reward": np.float32})},
+        lambda random, n: {
+            "steps": [{"tokens": [1] * k, "views": [picture(random)] * k, "reward": 0.0} for k in (1, 2)]
+        },
+    ),
+    "a recipe": ({"steps": F.Sequence(F.Text())}, lambda random, n: {"steps": ["stir"] * (n % 3)}),
+    "optional values": (
+        {"score": F.Scalar(np.float32, optional=True), "id": np.int64},
+        lambda random, n: {"score": None if n == 5 else 0.5, "id": n},
+    ),
+    "a root that is no dict": (F.Translation(["de", "en"]), lambda random, n: {"de": "", "en": f"{n}"}),
+}
+
+
+@pytest.mark.parametrize("case", UNUSUAL)
+def test_the_description_counts_for_more_than_the_names_of_keys(out, tmp_path, case):
+    (features, make), random = UNUSUAL[case], np.random.default_rng(0)
+    features = F.FeaturesDict(features) if isinstance(features, dict) else features
+    build(out, features, {"train": [make(random, number) for number in range(24)]})
+    assert named(audit(out, jobs=1)) == []
+    assert str(recordkit.info(out, jobs=1, save_spec=tmp_path / "spec.json"))
+    assert named(audit(out, jobs=1, spec=tmp_path / "spec.json")) == []
+    cli("show", out, "--limit", 6)
