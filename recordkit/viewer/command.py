@@ -15,7 +15,7 @@ from recordkit.commands.command import PATHS, with_options
 from recordkit.engine.audit import run_audit
 from recordkit.engine.choosing.options import MARKS
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import COLUMNS, FAST, IMAGES, JOBS, QUIET, RAY, READ_AS
+from recordkit.options.shared import FAST, JOBS, QUIET, RAY
 from recordkit.reports.report import Report
 
 MARKS_FILE: Option[Any] = replace(
@@ -39,7 +39,7 @@ ALLOW_HOST: Option[Any] = Option(
 VIEWED = PATHS._replace(metavar="[PATH...]", is_optional=True)
 OPTIONS: list[Option[Any]] = [
     *(MARKS_FILE, PORT, BROWSER, ALLOW_HOST, auditing.SELECT, auditing.IGNORE, *auditing.OPTIONS_OF_RULES),
-    *(auditing.BATCH, auditing.LOADER_WORKERS, IMAGES, COLUMNS, READ_AS, FAST, RAY, JOBS, QUIET),
+    *(auditing.BATCH, auditing.LOADER_WORKERS, *auditing.OPTIONS_OF_READING, FAST, RAY, JOBS, QUIET),
 ]
 
 
@@ -61,10 +61,8 @@ class Viewer:
                 return auditing.report_of(run_audit(inputs, plan, runner), inputs, settings)
 
             self._session = session.Session(inputs, settings[MARKS_FILE], runner, audit)
-            self._routes, token = (
-                routes.Routes(self._session, settings.words([IMAGES, COLUMNS, READ_AS])),
-                secrets.token_hex(16),
-            )
+            self._routes = routes.Routes(self._session, settings.words(auditing.OPTIONS_OF_READING))
+            token = secrets.token_hex(16)
             self._server = server.server_for(server.App(self._routes, token, settings[ALLOW_HOST]))
             self._cleanup = cleanup.pop_all()
         self.url = f"http://{server.LOOPBACK}:{listener.getsockname()[1]}/{token}/"

@@ -40,6 +40,8 @@ class Change(msgspec.Struct):
 class MarkBook:
     def __init__(self, path: str, inputs: Inputs) -> None:
         self.path, self._inputs, self.classes = path, inputs, classes_of_inputs(inputs)
+        for own in set(self.classes.values()):
+            own.learn(None, {})  # So that they know the names of their ids.
         self.marked: Mapping[Key, Marked] = {}
         """It is replaced and never changed, so that other threads may read it."""
         self._stored: StoredFile | None = None

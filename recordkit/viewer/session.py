@@ -17,7 +17,7 @@ from recordkit.containers.index_text import BadIndexError, read_pairs
 from recordkit.containers.recordio.index import index_file
 from recordkit.core.errors import RecordkitError
 from recordkit.core.findings import Finding, place_of
-from recordkit.engine.index import IndexBuilder, build_index
+from recordkit.engine.index import Index, IndexBuilder, build_index
 from recordkit.engine.index_scan import scan_parts
 from recordkit.parallel import Runner
 from recordkit.parallel.processes import ProcessPool
@@ -28,6 +28,7 @@ from recordkit.sources.parts import NO_NUMBER, ByteRange, FileRows, Part, byte_r
 from recordkit.viewer.listing import Listings
 from recordkit.viewer.marking import MarkBook
 from recordkit.viewer.records import Records
+from recordkit.viewer.saved import Classes, saved_index
 from recordkit.viewer.table import Table
 from recordkit.viewer.tags import Tags
 
@@ -116,7 +117,7 @@ class Session:
     def _work(self) -> None:
         try:
             self.runner.step_back()
-            self._index()
+            self.table = Table(saved_index(self.inputs, self._build_index))
             self.stage = "auditing"
             self.audited = Audited(self.table, self._audit())
             self.stage = "done"
@@ -126,18 +127,17 @@ class Session:
         finally:
             self.runner.close()
 
-    def _index(self) -> None:
+    def _build_index(self, classes: Classes) -> Index:
         # Parsing a huge .idx would hold up this process's answers. A worker leaves it in the cache.
         packs = [self.inputs.origin(file) for file in self.inputs.files if file.is_recordio and not file.defect]
         list(self.runner.map(_read_index, packs, "Reading the index"))
-        classes = classes_of_inputs(self.inputs)
         builder, due, rows = IndexBuilder(classes), time.monotonic() + 1, 0
         for part, columns in scan_parts(self.inputs.parts(), classes, self.runner, with_details=True):
             builder.add(part, columns)
             if (rows := rows + len(columns.states)) > len(self.table) and (start := time.monotonic()) > due:
                 self.table = Table(builder.index(is_draft=True))
                 due = time.monotonic() + max(1, (time.monotonic() - start) / _SHARE_FOR_DRAFTS)
-        self.table = Table(builder.index())
+        return builder.index()
 
 
 def _first_table(inputs: Inputs) -> Table:
@@ -160,7 +160,8 @@ def _first_table(inputs: Inputs) -> Table:
             if all(isinstance(part, FileRows) and NO_NUMBER not in part.numbers for part in table.index.parts):
                 return table
     first = byte_ranges([inputs.origin(file)])[0]
-    return table_of([replace(first, stop=min(first.stop or _FIRST_BYTES, _FIRST_BYTES))])
+    stop = min(file.extent, _FIRST_SAMPLES) if file.columns else _FIRST_BYTES  # Parquet is cut by rows.
+    return table_of([replace(first, stop=min(first.stop or stop, stop))])
 
 
 def _read_index(origin: Origin) -> None:
