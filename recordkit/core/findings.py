@@ -27,7 +27,8 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
 
     `action` is what a converter, `repair` or `pack` did about it: "refused", "dropped", "clipped" or "changed".
     `other` is the place of the record that this one repeats, for the rules about copies. `path` is the
-    file of the image, in a dataset that has one for each.
+    file of the image, in a dataset that has one for each. An audit's findings have a `fingerprint`, which is the same
+    for the same fault when the records are shuffled, resharded or moved.
     """
 
     rule: str
@@ -42,6 +43,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     action: str | None = None
     other: Location | None = None
     path: str | None = None
+    fingerprint: str | None = None
 
     @property
     def address(self) -> str | None:

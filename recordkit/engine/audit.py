@@ -23,6 +23,7 @@ from recordkit.rules.boxes.coordinates import COORDINATE_RULES, NoBoxes
 from recordkit.rules.boxes.misreading import AllBoxes, Mistake, find_mistake
 from recordkit.rules.checker import Checker, can_run, not_checked
 from recordkit.rules.fixes import decide
+from recordkit.rules.identity import fingerprinted, identified, needs_its_record
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import Fixes, Policy
@@ -87,7 +88,7 @@ class AuditResult:
         names, trainer = self.plan.names, self.plan.policy.trainer
         if trainer:
             defects = ((place, trainer.graded(defect)) for place, defect in defects)
-        self.findings.extend(catalog.finding(place, defect) for place, defect in defects if defect.rule in names)
+        self.findings.extend(fingerprinted(place, defect) for place, defect in defects if defect.rule in names)
 
     @functools.cached_property
     def box_mistake(self) -> Mistake | None:
@@ -148,7 +149,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
     total.report(total.shared.findings(total.records_by_file))
     _take_second_looks(total, done, runner)
     for rule in plan.running:
-        total.report(rule.finish(total.seen))
+        total.report(_with_records(rule.finish(total.seen), done))
     return total
 
 
@@ -169,11 +170,28 @@ def _check_part(plan: AuditPlan, reader: Reader) -> AuditResult:
             for record in inspected.records:
                 result.boxes += len(record.boxes)
                 if record.defects:
-                    found += [(record.record.place, defect) for defect in record.defects]
+                    found += identified(record.record, record.defects)
                     result.hints.update(diagnoses.hints_of(record))
                     result.count_losses(record)
         result.report(sorted(result.shared.take_from(found), key=lambda located: located[0].offset or 0))
     return result
+
+
+def _with_records(defects: Iterable[Located], done: Sequence[PartResult]) -> Iterator[Located]:
+    """A few rules name a record of which they have kept only the place. It is read again for the fingerprint."""
+    waiting: dict[str, dict[int | None, list[Located]]] = {}
+    for place, defect in defects:
+        if needs_its_record(place, defect):
+            waiting.setdefault(place.file, {}).setdefault(place.offset, []).append((place, defect))
+        else:
+            yield place, defect
+    parts = {where.part.origin.path: where.part for where in done} if waiting else {}
+    for path, by_offset in waiting.items():
+        for batch in Reader(fetched(parts[path], sorted(offset or 0 for offset in by_offset))):
+            for record in batch.records:
+                for place, defect in by_offset.pop(record.place.offset, ()):
+                    yield from ((place, known) for _, known in identified(record, [defect]))
+        yield from itertools.chain.from_iterable(by_offset.values())
 
 
 def _by_name(sample: Sample) -> Sample:
@@ -208,4 +226,4 @@ def _take_second_looks(total: AuditResult, done: list[PartResult], runner: Runne
 def _look_again(plan: AuditPlan, check: Callable[[Inspection], Iterable[Defect]], reader: Reader) -> Findings:
     policy = dataclasses.replace(plan.policy.for_origin(reader.part.origin), decode=False, near_duplicates=False)
     records = (record for batch in reader for record in InspectedBatch(batch, policy).records)
-    return Findings(catalog.finding(record.record.place, defect) for record in records for defect in check(record))
+    return Findings(fingerprinted(*found) for record in records for found in identified(record.record, check(record)))

@@ -142,7 +142,7 @@ def is_error(defect: Defect) -> bool:
     return severity_of(defect) == "error"
 
 
-def finding(location: Location, defect: Defect) -> Finding:
+def finding(location: Location, defect: Defect, fingerprint: str | None = None) -> Finding:
     file, record, offset, image, image_id, path = as_reported(location)
     return Finding(
         defect.rule,
@@ -157,6 +157,7 @@ def finding(location: Location, defect: Defect) -> Finding:
         defect.action,
         defect.other and as_reported(defect.other),
         path,
+        fingerprint,
     )
 
 

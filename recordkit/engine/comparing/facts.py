@@ -11,8 +11,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from google_crc32c import value as crc32c
-from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from recordkit.core.findings import Located, TemporaryBytes
@@ -22,6 +20,7 @@ from recordkit.engine.details import frame_of
 from recordkit.engine.index_scan import Row
 from recordkit.images.masks import is_blank
 from recordkit.rules.boxes.geometry import as_fractions
+from recordkit.rules.dataset.fingerprints import hash_of
 from recordkit.schemas.batch import Origin, Record
 from recordkit.schemas.roles import CHANNELS_KEY, SHA256_KEY
 from recordkit.schemas.schema import Schema
@@ -64,11 +63,6 @@ class Facts(msgspec.Struct, array_like=True, gc=False):
 
 unpack = msgspec.msgpack.Decoder(tuple[str | None, Facts]).decode
 NOTHING = _pack((None, Facts()))
-
-
-def hash_of(data: bytes) -> int:
-    """64 bits from two unrelated CRCs, which run at memory speed. Only empty data gives 0, but for chance."""
-    return int(crc32c(data)) << 32 | crc32(data)
 
 
 def hash_of_features(features: dict[int, bytes | int]) -> int:

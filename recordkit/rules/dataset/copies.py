@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Severity
@@ -29,7 +30,7 @@ class CopyRule(Rule):
     def finish(self, seen: Observations) -> Iterator[Located]:
         for twins in twins_of(seen[Fingerprints]):
             if defect := self.judge(twins):
-                yield twins.copy.place, defect
+                yield twins.copy.place, replace(defect, identity=str(twins.picture))
 
     def judge(self, twins: Twins) -> Defect | None:
         raise NotImplementedError
@@ -130,7 +131,8 @@ class SplitLeak(CopyRule):
             here, there = copy.group.split, other.group.split
             if here and there and here != there and copy.place not in named:
                 message = f"by its name, this {here} image was made of the same photo as one in {there}"
-                yield copy.place, self.defect(f"{message}: {describe_other(other.place)}", other=other.place)
+                defect = self.defect(f"{message}: {describe_other(other.place)}", other=other.place)
+                yield copy.place, replace(defect, identity=str(prints.photos[later]))
 
     def judge(self, twins: Twins) -> Defect | None:
         if (other := twins.across_splits) is None:
@@ -166,7 +168,7 @@ def equal_records(payloads: Payloads) -> Iterator[Located]:
         if copy.split and first.split and copy.split != first.split:
             rule = SplitLeak.name
             message = f"this {copy.split} record is also in {first.split}: {describe_other(first.place)}"
-        yield copy.place, Defect(rule, message, other=first.place)
+        yield copy.place, Defect(rule, message, other=first.place, identity=str(copy.content))
 
 
 class ConflictingDuplicate(CopyRule):
@@ -221,9 +223,5 @@ class DuplicateId(Rule):
             if (first, prints.images[entry]) not in images:  # A copy with the same id is only a copy.
                 images.add((first, prints.images[entry]))
                 place, original = prints.entry(entry).place, prints.entry(first).place
-                yield (
-                    place,
-                    self.defect(
-                        f"id {quoted(place.image_id)} is also that of {describe_other(original)}", other=original
-                    ),
-                )
+                message = f"id {quoted(place.image_id)} is also that of {describe_other(original)}"
+                yield place, Defect(self.name, message, other=original, identity=place.image_id)

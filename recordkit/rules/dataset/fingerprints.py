@@ -200,6 +200,11 @@ def fingerprints_of(values: Sequence[bytes], salt: int) -> bytes:
     return halves.tobytes()
 
 
+def hash_of(data: bytes) -> int:
+    """The same two CRCs for a single value."""
+    return int(crc32c(data)) << 32 | crc32(data)
+
+
 def photo_hash(name: str | None) -> int:
     """A hash of a photo's name, which Roboflow keeps in those of its augmentations: `x_jpg.rf.HASH.jpg` for `x.jpg`.
 

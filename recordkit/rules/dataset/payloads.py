@@ -26,6 +26,7 @@ _WORTH_SORTING = 8000
 class Copy(NamedTuple):
     place: Location
     split: str | None
+    content: int
 
 
 def compared_rows(batch: InspectedBatch) -> list[int]:
@@ -78,4 +79,6 @@ class Payloads(Evidence):
 
     def _copy(self, entry: int) -> Copy:
         _, path, split, first_record = self._runs[bisect.bisect_right(self._runs, entry, key=lambda run: run[0]) - 1]
-        return Copy(Location(path, first_record + self._numbers[entry], self._offsets[entry]), split)
+        return Copy(
+            Location(path, first_record + self._numbers[entry], self._offsets[entry]), split, self._hashes[entry]
+        )

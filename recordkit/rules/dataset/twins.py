@@ -36,6 +36,8 @@ class Twins(NamedTuple):
     across_splits: Member | None
     """One in another split, if the copy is not in the split that had the picture first."""
     in_other_class: Member | None
+    picture: int = 0
+    """A hash that all the copies share, whichever comes first."""
 
 
 def families(prints: Fingerprints) -> Iterator[list[int]]:
@@ -56,7 +58,8 @@ def twins_of(prints: Fingerprints, keeps_largest: bool = False) -> Iterator[Twin
     names = functools.cache(lambda group: read_class_names(group.path) if group.is_pack else {})
     for family in families(prints):
         ordered = sorted(family, key=lambda entry: -prints.entry(entry).pixels) if keeps_largest else family
-        yield from _twins_in(ordered, prints, names)
+        picture = min(prints.images[entry] for entry in family)
+        yield from (twins._replace(picture=picture) for twins in _twins_in(ordered, prints, names))
 
 
 def _twins_in(family: list[int], prints: Fingerprints, names: Callable[[Group], dict[int, str]]) -> Iterator[Twins]:

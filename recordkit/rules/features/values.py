@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from recordkit.core.findings import Located
-from recordkit.core.sample import Location
+from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural, some_of
 from recordkit.rules.features.own_keys import unexamined_features
 from recordkit.rules.features.profiles import Profiles, SeriesProfile
@@ -49,7 +49,8 @@ class ComparingRule(Rule):
         )
         for place, value in dict(others[:1] if more else others).items():
             message = f"{describe(value)}, while {agreeing:,} of {trait.total:,} {norm}{more}"
-            yield place, self.defect(message, severity="warning")
+            identity = f"{describe(usual)}, but for {odd}" if more else None  # Which comes first is chance.
+            yield place, Defect(self.name, message, severity="warning", identity=identity)
 
 
 class OddLength(ComparingRule):

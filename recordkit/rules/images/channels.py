@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from recordkit.core.findings import Located
+from recordkit.core.sample import Defect
 from recordkit.rules.dataset.fingerprints import COLORS, RAW, Fingerprints
 from recordkit.rules.rule import Observations, Rule
 from recordkit.rules.subjects import IMAGES
@@ -33,4 +34,4 @@ class ImageNotRgb(Rule):
         if is_mixed:
             for odd in np.flatnonzero((colors != 0) & (colors != RAW)).tolist():
                 message = f"it is {COLORS[colors[odd]]}, and the images' channel counts are mixed"
-                yield prints.entry(odd).place, self.defect(message)
+                yield prints.entry(odd).place, Defect(self.name, message, identity=str(prints.images[odd]))
