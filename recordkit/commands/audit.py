@@ -13,6 +13,7 @@ from recordkit.core.shell import command_line
 from recordkit.core.text import Aside
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
+from recordkit.engine.baseline import Baseline
 from recordkit.layout.given_labels import given_label_map
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option, Settings
@@ -56,6 +57,15 @@ FAIL_ON = Option(
     "error",
     "The severity that gives exit status 1.",
     choices=lambda: ("error", "warning"),
+    topic="checking",
+)
+BASELINE: Option[str | None] = Option(
+    "baseline",
+    str,
+    None,
+    "Accept the findings of this earlier JSON report, and report only new ones.",
+    "FILE",
+    parse=storage.as_path,
     topic="checking",
 )
 KNOWN_LABELS: Option[str | LabelMap | None] = Option(
@@ -117,6 +127,7 @@ OPTIONS_OF_READING: tuple[Option[Any], ...] = (IMAGES, COLUMNS, READ_AS)
         SELECT,
         IGNORE,
         FAIL_ON,
+        BASELINE,
         KNOWN_LABELS,
         NUM_CLASSES,
         SPEC,
@@ -141,13 +152,17 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     """
     page, plan = settings[HTML], plan_of(paths, settings)
     require_free(page, settings)
+    baseline = None if (path := settings[BASELINE]) is None else Baseline(path)
     with runner_for(settings) as runner:
         inputs = inputs_of(paths, plan, settings, runner)
         if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
             raise UsageError(f"--html {page} is one of the inputs")
         result = run_audit(inputs, plan, runner)
     inputs.require_unchanged()
+    accepted = baseline.accept(result) if baseline else None
     report = report_of(result, inputs, settings)
+    if accepted:
+        report.details["baseline"] = accepted
     if report.findings and report.records:
         flags = settings.words([*OPTIONS_OF_RULES, *OPTIONS_OF_READING])
         report.details["view_command"] = command_line("view", inputs.paths if paths else [], *flags)

@@ -8,7 +8,8 @@ from itertools import islice
 from recordkit.core.changes import KINDS, Change, Changes
 from recordkit.core.report import ReportFields
 from recordkit.core.text import plural, some_of
-from recordkit.reports.text import Line, _readings, describe_place, without_asides, wrapped
+from recordkit.reports import text
+from recordkit.reports.text import Line, describe_place, without_asides, wrapped
 
 _SHOWN = 3
 
@@ -44,7 +45,7 @@ def _section(title: Line, entries: Iterator[str], count: int, in_full: bool) -> 
 def readings(report: ReportFields) -> Iterator[Line]:
     for side in "AB":
         own = [reading for reading in report.details["read_as"] if reading["side"] == side]
-        yield from (Line(f"{side}: {line.text}") for line in _readings(own))
+        yield from (Line(f"{side}: {line.text}") for line in text.readings(own))
 
 
 def verdict(report: ReportFields) -> str:

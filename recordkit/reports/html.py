@@ -69,6 +69,7 @@ def render(
         report=report,
         title=", ".join(paths),
         verdict=text.verdict(report),
+        baseline="baseline" in report.details and text.describe_baseline(report.details["baseline"]),
         checked=text.what_was_checked(report),
         rules=[catalog.rule_named(rule) for rule in rules],
         offenders=offenders,

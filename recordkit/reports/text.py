@@ -38,11 +38,13 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
         yield from wrapped(f"Note: {note}")
     if notes:
         yield Line()
-    yield from _readings(report.details.get("read_as", []))
+    yield from readings(report.details.get("read_as", []))
     if "failure" in report.details:
         yield from wrapped(f"Nothing was published: {report.details['failure']}", style="error")
         return
     yield from _SUMMARIES.get(report.command, _conversion)(report)
+    if "baseline" in report.details:
+        yield Line(describe_baseline(report.details["baseline"]))
     if report.command == "audit" and (every_finding or not report.findings.total("error")):
         yield from _coverage(report, every_finding)
     if command := report.details.get("view_command"):
@@ -57,10 +59,10 @@ def without_asides(sentences: Sequence[str]) -> list[str]:
     return [sentence for sentence in sentences if not isinstance(sentence, Aside)]
 
 
-def _readings(readings: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
+def readings(inputs: Sequence[Mapping[str, Any]]) -> Iterator[Line]:
     """Inputs that were read alike share a line, since a shell may have named a thousand shards."""
     groups: dict[str, list[Mapping[str, Any]]] = {}
-    for reading in readings:
+    for reading in inputs:
         groups.setdefault(", ".join(filter(None, (reading["format"], reading["task"]))), []).append(reading)
     for kind, members in groups.items():
         splits = Counter[str]()
@@ -88,8 +90,16 @@ def describe_place(place: Finding | Location) -> str:
 
 def verdict(report: ReportFields) -> str:
     errors, warnings = (report.findings.total(severity) for severity in ("error", "warning"))
-    found = plural(errors, "error") if errors else "No errors"
-    return found + (f", {plural(warnings, 'warning')}" if warnings else "")
+    new = "new " if "baseline" in report.details else ""
+    found = plural(errors, f"{new}error") if errors else f"No {new}errors"
+    return found + (f", {plural(warnings, f'{new}warning')}" if warnings else "")
+
+
+def describe_baseline(baseline: Mapping[str, Any]) -> str:
+    gone = f" {baseline['gone']:,} that it lists {'is' if baseline['gone'] == 1 else 'are'} gone." * bool(
+        baseline["gone"]
+    )
+    return f"{baseline['file']} accepts {plural(baseline['accepted'], 'finding')}.{gone}"
 
 
 def what_was_checked(report: ReportFields) -> list[str]:
