@@ -56,7 +56,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         flags = [*itertools.chain(*cures.values()), *settings.words([SPEC]), *common]
         flags += ["--trainer", trainer.name] if trainer and inputs.datasets else []
         repair = command_line("repair", inputs.paths, "-o", _free(_repaired_folder(inputs)), *flags)
-    if not inputs.datasets or trainer or (repair and (cures or is_edited)):
+    if not (inputs.datasets or _has_parquet(inputs)) or trainer or (repair and (cures or is_edited)):
         report.next_command = repair
     elif (is_mended or cures) and not inputs.defects_of_files and LABELS_FROM_ZERO.name not in cures:
         reading = result.box_mistake and result.box_mistake.reading
@@ -71,10 +71,14 @@ def _are_about_index_files(report: ReportFields, inputs: Inputs) -> bool:
     return all(finding.file not in inputs.schemas for finding in errors)
 
 
+def _has_parquet(inputs: Inputs) -> bool:
+    return any(file.format == "parquet" for file in inputs.files)
+
+
 def _mended_in_files(inputs: Inputs) -> set[str] | None:
     """The rules that `repair` mends in the annotation files themselves. None if it does not take these inputs."""
     if not inputs.datasets:
-        return set()
+        return None if _has_parquet(inputs) else set()
     from recordkit.targets.copies.datasets import EDITORS  # An audit of shards need not import any target.
 
     if inputs.files or any(dataset.source not in EDITORS for dataset in inputs.datasets):
@@ -83,6 +87,9 @@ def _mended_in_files(inputs: Inputs) -> set[str] | None:
 
 
 def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str:
+    if not inputs.datasets:
+        output = _free(_repaired_folder(inputs))
+        return command_line("convert", inputs.paths, *flags, "-o", output, "--to", "parquet")
     dataset = inputs.datasets[0]
     source = source_of(dataset)
     command, paths = "convert", inputs.paths

@@ -44,6 +44,8 @@ def index(paths: storage.Paths, settings: Settings) -> Report:
     names_in = functools.cache(lambda parent: set(storage.list_folder(parent)))
     for file in found.files:
         beside = [] if folder or file.is_recordio else indexes_beside(file.path, names_in(storage.parent(file.path)))
+        if file.format == "parquet":
+            raise UsageError(f"{file.path} is a Parquet file, whose footer is its index")
         if file.compression:
             raise UsageError(f"{file.path} is compressed, so no offset leads into it; TFRecordStream reads it as it is")
         usual = index_path(file.path, file.is_recordio)

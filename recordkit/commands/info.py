@@ -116,7 +116,12 @@ def _describe_files(
     if is_sampled:
         chosen = _spread(group, _SAMPLE_PLACES)
         group = [
-            replace(s, stop=min(s.start + budget // len(chosen), s.stop or 1 << 62), stands_alone=True) for s in chosen
+            replace(
+                s,
+                stop=min(s.start + max(1, budget // len(chosen) // s.file.step), s.stop or 1 << 62),
+                stands_alone=True,
+            )
+            for s in chosen
         ]
     total = _look_at(group, inputs, runner)
     statistics, kinds = total.seen[Statistics], sum(total.seen[Kinds].by_series.values(), Counter[KeyKind]())
@@ -149,6 +154,8 @@ def _describe_files(
         listing and listing.size == file.stored.size for listing, file in zip(listings, files, strict=True)
     ):
         description["records"] = sum(listing.records for listing in listings if listing)
+    elif files[0].columns:
+        description["records"] = sum(file.extent for file in files)
     elif is_sampled and files[0].compression:
         description["records_are"] = "at least"
     elif is_sampled:

@@ -20,6 +20,7 @@ from recordkit.images.content import describe
 Format = Literal["tfrecord", "recordio", "parquet"]
 
 PARQUET_MAGIC = b"PAR1"
+_BY_SUFFIX: dict[str, Format] = {".rec": "recordio", ".parquet": "parquet"}
 PEEK_BLOCK = 1 << 18
 """For looking at a few records; a scan of remote data reads far larger blocks."""
 ARRAY_RECORD = "an ArrayRecord file, which recordkit does not read"
@@ -84,7 +85,7 @@ class RecordFile:
 
 def sniff(stored: StoredFile) -> RecordFile:
     """Tell a file's format and compression from its first bytes. One that holds no records gets a `defect`."""
-    by_name: Format = "recordio" if storage.suffix(stored.path) == ".rec" else "tfrecord"
+    by_name = _BY_SUFFIX.get(storage.suffix(stored.path), "tfrecord")
     if stored.stamp == storage.DANGLING:
         return RecordFile(stored, by_name, None, Defect("missing-shard", "it is a link that leads nowhere"))
     reader = storage.RangeReader(stored)
@@ -94,6 +95,8 @@ def sniff(stored: StoredFile) -> RecordFile:
         return RecordFile(stored, "tfrecord")
     if head.startswith(recordio.MAGIC):
         return RecordFile(stored, "recordio")
+    if head.startswith(PARQUET_MAGIC):
+        return RecordFile(stored, "parquet")
     compression = compressions.recognise(head)
     if compression:
         window = Window(reader, compression)

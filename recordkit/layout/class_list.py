@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 
+import msgspec
+
 from recordkit import storage
 from recordkit.core.errors import errors_about
 from recordkit.core.text import numbered_lines, printable
 from recordkit.layout.labelmap import LabelMap
 
 FILE_NAME = "labels.txt"
+ID2LABEL = "id2label.json"
 
 _LINE = re.compile(r"([0-9]{1,9}):(.+)")
 
@@ -27,6 +30,18 @@ def read(path: str) -> LabelMap | None:
     if not matches or len(matches) < len(lines):
         return None
     return LabelMap({int(match[1]): match[2].strip() for match in matches})
+
+
+def read_id2label(folder: str) -> LabelMap | None:
+    """The classes of the masks in a folder of Parquet files. The Hub has them in that folder or in the one above."""
+    for path in (storage.join(own, ID2LABEL) for own in (folder, storage.parent(storage.absolute(folder)))):
+        if storage.is_file(path):
+            with errors_about(path):
+                try:
+                    return LabelMap(msgspec.json.decode(storage.read_text(path), type=dict[int, str]))
+                except msgspec.DecodeError as error:
+                    raise ValueError(f"it does not give a name for each id: {error}") from None
+    return None
 
 
 def to_text(labels: LabelMap) -> bytes:

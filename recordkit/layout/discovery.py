@@ -6,23 +6,26 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from recordkit import storage
-from recordkit.containers.files import Format, RecordFile, sniff
+from recordkit.containers.files import Format, RecordFile, sniff, with_footer
 from recordkit.containers.names import is_record_name
 from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError, bad_record
 from recordkit.core.passed_over import HIDDEN, PassedOver
 from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.images.probe import IMAGE_SUFFIXES
 from recordkit.layout import labelmap, manifest, naming
+from recordkit.layout.unfinished import unfinished_above
 
-MapFiles = Callable[[Callable[[StoredFile], RecordFile], Sequence[StoredFile]], Iterable[RecordFile]]
+MapFiles = Callable[[Callable[[Any], RecordFile], Sequence[Any]], Iterable[RecordFile]]
 
 _SIDE_SUFFIXES = IMAGE_SUFFIXES | set(
     ".crc .csv .html .idx .index .json .lst .md .names .pbtxt .py .tfindex .txt .xml .yaml .yml".split()  # noqa: SIM905
 )
 _SIDE_NAME = re.compile(r"(?i)property|readme.*|licen[sc]e.*|_SUCCESS")
 _MOST_MISSING_NAMED = 100_000
+_MOST_PREVIEWS = 10
 ARRAY_RECORDS = "as ArrayRecord files, which recordkit does not read"
 
 
@@ -78,6 +81,15 @@ def discover(
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         sniffed = list(map_files(sniff, fresh))
         files = [file for file in sniffed if named or _belongs(file)]
+        if (
+            (tables := [file for file in files if file.format == "parquet"])
+            and not named
+            and _has_other_data(path, files)
+        ):
+            found.passed_over |= {file.path: "as Parquet beside other data (name it to read it)" for file in tables}
+            files = [file for file in files if file.format != "parquet"]
+        elif tables:
+            files = list(map_files(with_footer, files))
         if not named:
             for file in sniffed:
                 if file.is_array_record:
@@ -95,6 +107,10 @@ def discover(
         folders[storage.parent(file.path)].append(storage.name(file.path))
     for folder in [*folders, *sorted(whole_folders - set(folders))]:
         _read_side_files(folder, folders[folder], found, folder in whole_folders)
+    # The files of the Hub's layout lie one folder below the journal of the run that writes them.
+    below = {storage.parent(file.path) for file in found.files if file.format == "parquet"}
+    if not any(defect.message == manifest.INTERRUPTED for _, defect in found.defects):
+        found.defects += [defect for folder in sorted(below) for defect in unfinished_above(folder)]
     missing = found.left_out | {location.file for location, _ in found.defects}
     for path in _gaps(sharded):
         if storage.join(storage.parent(path), storage.name(path)) not in missing:
@@ -113,6 +129,8 @@ def usable_files(paths: storage.Paths, wanted: Format, allow_empty: bool = False
     for file in found.files:
         if file.defect and not (allow_empty and file.defect.rule == "empty-file"):
             raise bad_record(file.defect, file.path, None, 0)
+        if file.format == "parquet":
+            raise UsageError(f"{file.path} is a Parquet file; `recordkit convert` makes shards or a pack of it")
         if file.format != wanted:
             reader = "MXRecordDataset" if file.is_recordio else "TFRecordDataset"
             raise UsageError(f"{file.path} is a {file.format} file; {reader} reads it")
@@ -189,8 +207,18 @@ def _belongs(file: RecordFile) -> bool:
 
     A link that leads nowhere may have led to a folder of shards, so it is at fault whatever its name.
     """
-    is_named_so = is_record_name(file.path) and not file.is_array_record
+    is_named_so = (is_record_name(file.path) or file.format == "parquet") and not file.is_array_record
     return file.defect is None or file.stored.stamp == storage.DANGLING or is_named_so
+
+
+def _has_other_data(folder: str, files: Sequence[RecordFile]) -> bool:
+    """Whether Parquet only describes what is in a folder, as metadata.parquet does. A preview image is not the data."""
+    if any(file.format != "parquet" and not file.defect for file in files):
+        return True
+    listing = storage.walk(folder) if storage.is_folder(folder) else {}
+    images = [file.size for name, file in listing.items() if storage.suffix(name) in IMAGE_SUFFIXES]
+    is_sharded = any(naming.parse_shard_name(file.path) for file in files)
+    return not is_sharded and (len(images) > _MOST_PREVIEWS or sum(images) > sum(file.stored.size for file in files))
 
 
 def _read_side_files(folder: str, record_names: list[str], found: Found, whole: bool) -> None:

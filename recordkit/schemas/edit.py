@@ -26,7 +26,7 @@ def edit_features(features: Features, schema: Schema, change: Change) -> Feature
             if key.startswith(OBJECT_PREFIXES) and key.endswith(_COUNT_NAMES) and feature == ("int64", [count]):
                 edited[key] = Feature("int64", [len(kept)])
             elif key.startswith(OBJECT_PREFIXES):
-                edges = _edges(key, features, count)
+                edges = edges_of_objects(key, features, count)
                 values = [value for index in kept for value in feature.values[edges[index] : edges[index + 1]]]
                 edited[key] = Feature(feature.kind, values) if edges[-1] else feature
         points = [value for thing in after.objects for value in thing.keypoints or ()]
@@ -60,7 +60,7 @@ def edit_features(features: Features, schema: Schema, change: Change) -> Feature
     return edited
 
 
-def _edges(key: str, features: Features, count: int) -> list[int]:
+def edges_of_objects(key: str, features: Features, count: int) -> list[int]:
     """Where each object's values start in a list, known to us or not. All zeros if it is not one for each object."""
     total, group = len(features[key].values), key.rpartition("/")[0] + "/"
     if group + "ragged_row_lengths_0" in features:  # TFDS has a list of lengths for each level of nesting.

@@ -18,6 +18,7 @@ from recordkit.schemas.catalog import SCHEMAS
 from recordkit.schemas.example import EXAMPLE, AnyExample, contents_of
 from recordkit.schemas.fitting import fit
 from recordkit.schemas.foreign import FOREIGN
+from recordkit.schemas.hub import hub_schema
 from recordkit.schemas.images import IMAGES
 from recordkit.schemas.packs import RAW
 from recordkit.schemas.schema import Decoded, Schema
@@ -40,7 +41,7 @@ def decode(payload: bytes, schema: Schema) -> Decoded:
     """Decode by the file's schema, unless the record's boxes are another's: a file may hold two writers' records."""
     decoded = schema.decode(payload)
     features = decoded.features
-    if features and schema.has_images and schema.keys.get("labels") not in features:
+    if features and schema.has_images and schema.format != "parquet" and schema.keys.get("labels") not in features:
         own = recognise(features)
         if own.task == "detection" and own.keys.get("labels") in features and not contents_of(schema).description:
             return own.decode(payload)
@@ -54,6 +55,8 @@ def schema_of(file: RecordFile) -> Schema:
     if file.is_recordio:
         first = [recordio.unpack(payload) for payload in islice(_first_payloads(file), 32)]
         return next(schema for schema in SCHEMAS if schema.recognise_pack(first))
+    if file.columns and (stated := hub_schema(file.columns)):
+        return stated
     votes: Counter[Schema] = Counter()
     examples, strangers = [], 0
     for payload in _first_payloads(file):

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from recordkit.containers import recordio
 from recordkit.containers.files import Format
 from recordkit.core.sample import Features, Kind, Sample
+from recordkit.layout.labelmap import LabelMap
 
 Task = Literal["detection", "classification", "segmentation", "regression", "unlabelled"]
 """What the labels of a set of images are for."""
@@ -70,6 +71,12 @@ class Schema:
     """The lowest id whose absence is a gap, where that is not `first_label`."""
     keys: Mapping[str, str] = {}
     """The feature key of each role, such as "image" or "xmin"."""
+    further_keys: frozenset[str] = frozenset()
+    """Those that it reads under no role."""
+    object_keys: frozenset[str] = frozenset()
+    """The lists with a value for each object, where the usual prefixes do not tell them."""
+    classes: LabelMap | None = None
+    """If the file itself lists them."""
     is_parsed = True
     """False if nothing is known of the payloads, so that only their framing can be checked."""
     unexamined = ""

@@ -20,7 +20,6 @@ _BY_SUFFIX = {
     ".tgz": ("a tar archive", _UNPACK),
     ".rar": ("a RAR archive", _UNPACK),
     ".7z": ("a 7-Zip archive", _UNPACK),
-    ".parquet": ("a Parquet file", _SAVE_IMAGES),
     ".arrow": ("an Arrow file", _SAVE_IMAGES),
     ".h5": ("an HDF5 file", _SAVE_IMAGES),
     ".hdf5": ("an HDF5 file", _SAVE_IMAGES),

@@ -27,6 +27,7 @@ from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.example import contents_of
+from recordkit.schemas.hub import notes_on_columns
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
 from recordkit.sources import foreign
@@ -38,7 +39,7 @@ from recordkit.sources.tables.sources import detect_with
 from recordkit.sources.unused import unused_files
 from recordkit.sources.verification import VERIFICATION
 
-_CONTAINERS = {"tfrecord": "TFRecord", "recordio": "RecordIO"}
+_CONTAINERS = {"tfrecord": "TFRecord", "recordio": "RecordIO", "parquet": "Parquet"}
 
 
 @dataclass
@@ -169,12 +170,15 @@ class Inputs:
     def label_map(self, file: RecordFile) -> LabelMap | None:
         """The names beside a shard: a label map if its classes count from 1, and `labels.txt` if they count from 0."""
         schema, folder = self.schemas[file.path], storage.parent(file.path)
+        if schema.classes:
+            return schema.classes
         if schema.first_label == 1:
             return self.label_maps.get(folder)
         if file.is_recordio or schema.task is None:
             return None
         if folder not in self._class_lists:
-            self._class_lists[folder] = self._read_or_note(class_list.read_beside, folder)
+            read = class_list.read_id2label if schema.format == "parquet" else class_list.read_beside
+            self._class_lists[folder] = self._read_or_note(read, folder)
         return self._class_lists[folder]
 
     def _read_or_note(self, read: Callable[[str], LabelMap | None], path: str) -> LabelMap | None:
@@ -217,6 +221,7 @@ def gather(
     runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
+    inputs.notes += notes_on_columns((f.columns, inputs.schemas[f.path]) for f in found.files if f.columns)
     for path in sorted(set(found.with_images) - set(found.others)):
         if options and (detected := detect(path)):
             inputs.notes.append(

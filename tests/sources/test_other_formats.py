@@ -45,7 +45,6 @@ def test_a_zip_of_the_right_format_is_converted(tmp_path, out, command, make):
         ("via.json", {"a.jpg1": {"filename": "a.jpg", "regions": [{"shape_attributes": {}}]}}, "VGG Image Annotator"),
         ("tasks.json", [{"annotations": [{"result": [{"from_name": "label"}]}]}], "Label Studio"),
         ("a.json", [{"image": "a.jpg", "annotations": [{"coordinates": {"x": 1}}]}], "Create ML"),
-        ("a.parquet", "PAR1", "Parquet"),
         ("_classes.csv", "filename, cat, dog\na.jpg, 0, 1\n", "a column for each class"),
         ("a.tar", "", "tar archive"),
         ("a.xlsx", "PK", "Save it as CSV"),

@@ -1,0 +1,163 @@
+"""Images and their labels in the columns of a Parquet file, as datasets on the Hugging Face Hub have them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from recordkit.containers.columns import PATH, Columns, Field, named_classes
+from recordkit.containers.files import Format
+from recordkit.core.sample import Defect, Feature, Features, Outline, Sample
+from recordkit.core.text import plural, some_of, text_of
+from recordkit.layout.labelmap import LabelMap
+from recordkit.schemas.decode import from_features
+from recordkit.schemas.keyed import KeyedSchema
+from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS
+from recordkit.schemas.schema import Schema
+
+_MASKS = ("mask", "annotation", "label", "labels", "segmentation", "segmentation_mask", "seg_map", "label_map")
+_LABELS = ("label", "labels", "class", "target", "category")
+_BOXES = ("bbox", "bboxes", "boxes", "box")
+_CATEGORIES = ("category", "category_id", "categories", "label", "labels", "class", "class_id", "classes", "name")
+_OF_OBJECTS = {
+    "crowd": ("int64", ("iscrowd", "is_crowd")),
+    "area": ("float", ("area",)),
+    "whole_area": ("int64", ("area",)),
+    "difficult": ("int64", ("difficult",)),
+    "truncated": ("int64", ("truncated",)),
+    "view": ("bytes", ("view",)),
+    "mask": ("bytes", ("segmentation", "mask")),
+}
+_OF_DETECTION = {"number": "image_id", "width": "width", "height": "height"}
+_ABSENT = Feature(None, [])
+
+
+class HubSchema(KeyedSchema):
+    """The columns are known by their types and their usual names. Nothing states a box's form; COCO's is taken."""
+
+    format: Format = "parquet"
+
+    def __init__(self, columns: Columns, image: str) -> None:
+        self._fields = fields = columns.fields
+        self.keys = keys = {"image": image, "name": image + PATH}
+        self._mask, self._points, self._numbers, names = "", "", "", dict[int, str]()
+        if boxes := self._find_boxes():
+            self.task, (keys["yxyx"], category) = "detection", boxes
+            keys["labels" if fields[category].kind == "int64" else "names"] = category
+            self._find_details(boxes[0][: boxes[0].rfind("/") + 1])
+            names = named_classes(fields[category])
+            self.first_label = int(bool(names) and 0 not in names)
+        elif mask := self._find(_MASKS, lambda field: field.is_image and not field.depth, image):
+            self.task, self._mask, keys["mask"], names = "segmentation", mask, mask, dict(columns.mask_classes)
+        elif label := self._find_label():
+            self.task, keys["label_name" if fields[label].is_text else "label"] = "classification", label
+            names, self.lowest_expected_label = named_classes(fields[label]), 1
+        else:  # No other schema holds these, so they are copied as the Examples that they are read as.
+            self._numbers = self._find(_LABELS, lambda field: field.kind == "float" and field.depth < 2)
+            self.task, self.format = "regression" if self._numbers else "unlabelled", "tfrecord"
+        self.name = f"hub-{self.task}"
+        self.further_keys = frozenset(filter(None, [self._points, self._numbers]))
+        self.classes = LabelMap(names).with_keypoints(columns.keypoints) if names else None
+
+    def _find(self, keys: Iterable[str], fits: Callable[[Field], object], other_than: str = "") -> str:
+        return next((key for key in keys if key != other_than and key in self._fields and fits(self._fields[key])), "")
+
+    def _find_boxes(self) -> tuple[str, str] | None:
+        for key, field in self._fields.items():
+            prefix, name = key[: key.rfind("/") + 1], key.rpartition("/")[2]
+            if name in _BOXES and field.depth == 2 and field.kind in ("int64", "float"):
+                beside = [prefix + name for name in _CATEGORIES]
+                named = [other for other, own in self._fields.items() if own.names and other.startswith(prefix)]
+                ordered = [*(other for other in beside if other in named), *beside, *named]
+                if category := self._find(ordered, lambda own: own.depth == 1 and (own.kind == "int64" or own.is_text)):
+                    return key, category
+        return None
+
+    def _find_details(self, prefix: str) -> None:
+        fields, keys = self._fields, dict(self.keys)
+        self.object_keys = frozenset(key for key, field in fields.items() if field.depth and key.startswith(prefix))
+        for role, (kind, names) in _OF_OBJECTS.items():
+            found = [key for name in names if (key := prefix + name) in fields and fields[key].kind == kind]
+            if found and fields[found[0]].depth == 1:
+                keys[role] = found[0]
+        keys |= {role: key for role, key in _OF_DETECTION.items() if fields.get(key) == Field("int64")}
+        self.keys = keys
+        self._points = self._find([prefix + "keypoints"], lambda field: field.depth == 2 and field.kind != "bytes")
+
+    def _find_label(self) -> str:
+        named = [key for key, field in self._fields.items() if field.names and "/" not in key]
+        ordered = [*(key for key in _LABELS if key in named), *named, *_LABELS]
+        return self._find(
+            ordered, lambda own: (own.kind == "int64" and own.depth < 2) or (own.is_text and not own.depth)
+        )
+
+    def read_sample(self, features: Features) -> Sample:
+        keys, boxes = self.keys, features.get(self.keys.get("yxyx", ""), _ABSENT)
+        odd = next((len(box.values) for box in boxes.values if len(box.values) != 4), None)
+        if boxes.kind:
+            rows = [box.values for box in boxes.values] if odd is None else []
+            corners = [value for x, y, width, height in rows for value in (y, x, y + height, x + width)]
+            features = features | {keys["yxyx"]: Feature("float", corners)}
+        sample = from_features(features, self)
+        if sample.name is None:
+            sample.name = _first_text(features.get("file_name"))
+        if odd is not None:
+            message = f"a box in {keys['yxyx']} has {plural(odd, 'number')}, not 4"
+            sample.objects, sample.defects = None, (Defect("length-mismatch", message),)
+        elif self.task == "detection":
+            self._complete_objects(sample, features)
+        elif self._mask:
+            sample.class_mask = next(iter(features.get(self._mask, _ABSENT).values), None)
+            sample.defects += _missing(self._mask, sample.class_mask)
+        elif self._numbers:
+            sample.vector = features.get(self._numbers, _ABSENT).values
+        elif "label_name" in keys:
+            sample.label_name = _first_text(features.get(keys["label_name"]))
+            sample.defects += _missing(keys["label_name"], sample.label_name)
+        return sample
+
+    def _complete_objects(self, sample: Sample, features: Features) -> None:
+        sample.in_pixels, objects = True, sample.objects or ()
+        for thing in objects:
+            thing.notation = "corner and size"
+            if isinstance(thing.mask, bytes) and thing.mask[:1] in (b"", b"[", b"{"):
+                thing.mask = Outline(thing.mask) if thing.mask else None
+        points = features.get(self._points, _ABSENT).values
+        if len(points) == len(objects):
+            for thing, own in zip(objects, points, strict=True):
+                thing.keypoints = own.values or None
+        elif points:
+            message = f"{self._points} has {plural(len(points), 'list')} for {plural(len(objects), 'box')}"
+            sample.defects += (Defect("length-mismatch", message),)
+
+
+def _missing(key: str, value: object) -> tuple[Defect, ...]:
+    return (Defect("missing-feature", f"there is no {key}"),) if value is None else ()
+
+
+def _first_text(feature: Feature | None) -> str | None:
+    return text_of(feature.values[0]) or None if feature and feature.kind == "bytes" and feature.values else None
+
+
+def hub_schema(columns: Columns) -> Schema | None:
+    """None unless each row has an image. Of several images that are not its mask, one must have a usual name."""
+    images = [key for key, field in columns.fields.items() if field.is_image and not field.depth]
+    usual = [key for key in (*USUAL_IMAGE_KEYS, "pixel_values") if key in images]
+    others = [key for key in images if key not in _MASKS]
+    chosen = usual or (others if len(others) == 1 else [])
+    if not chosen:
+        return None
+    schema = HubSchema(columns, chosen[0])
+    further = (key for key, field in columns.fields.items() if field.is_image and key not in schema.keys.values())
+    return schema.knowing(images=tuple(further))
+
+
+def notes_on_columns(tables: Iterable[tuple[Columns, Schema]]) -> Iterator[str]:
+    """What reading changes of the columns that are not the image or its labels."""
+    changed: dict[str, dict[str, None]] = defaultdict(dict)
+    for columns, schema in tables:
+        for key, field in columns.fields.items():
+            if (field.change or field.names) and key not in {*schema.keys.values(), *schema.further_keys}:
+                changed[field.change or "read as ids, whose names only Parquet output keeps"][key] = None
+    for change, keys in changed.items():
+        yield f"An Example has no type for these columns, so they are {change}: {some_of(keys, len(keys), 12)}."
