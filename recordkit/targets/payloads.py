@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from recordkit.core.sample import Feature, Features, Object, Sample
 from recordkit.core.text import some_of
 from recordkit.images.encode import encode_png
-from recordkit.schemas.roles import KEYPOINT, SHA256_KEY
+from recordkit.schemas.edit import edges_of_objects
+from recordkit.schemas.roles import KEYPOINT, OBJECT_PREFIXES, SHA256_KEY
 from recordkit.schemas.schema import Change, Schema
 from recordkit.targets.target import Mended
 
@@ -82,8 +83,21 @@ def unknown_features(mended: Mended) -> list[str]:
     record = mended.record
     if not (record.features and record.schema):
         return []
-    known = DERIVED_KEYS | set(record.schema.keys.values())
+    known = DERIVED_KEYS.union(record.schema.keys.values(), record.schema.further_keys)
     return [key for key in record.features if key not in known and not key.endswith("/format")]
+
+
+def carried_features(mended: Mended) -> Features:
+    """The unknown features, for a record in another schema. Lists lose the values of the objects that are gone."""
+    record, carried = mended.record, {}
+    features, count = record.features or {}, len(record.sample.objects or ())
+    for key in unknown_features(mended):
+        kind, values = features[key]
+        if count and record.schema and (key.startswith(OBJECT_PREFIXES) or key in record.schema.object_keys):
+            edges = edges_of_objects(key, features, count)
+            values = [v for n in mended.positions for v in values[edges[n] : edges[n + 1]]] if edges[-1] else values
+        carried[key] = Feature(kind, values)
+    return carried
 
 
 def has_further_columns(sample: Sample) -> bool:
@@ -105,6 +119,14 @@ def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
     vector = sample.vector or ()
     if "vector" not in held and sample.objects is None and sample.label is not None and len(vector) > 1:
         yield "the labels after the first"
+
+
+def describe_unscaled(keys: Collection[str]) -> list[str]:
+    note = (
+        "These features are copied as they were, so any sizes, pixel positions or masks in them no longer fit "
+        f"the scaled images: {some_of(sorted(keys), len(keys), 12)}."
+    )
+    return [note] if keys else []
 
 
 def describe_unwritten(things: Collection[str], output: str) -> list[str]:

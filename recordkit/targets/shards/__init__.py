@@ -13,7 +13,6 @@ from recordkit.classes.numbering import Numbering
 from recordkit.containers.names import is_record_name
 from recordkit.core.errors import StorageError, UsageError
 from recordkit.core.numbers import FLOAT32_EXACT
-from recordkit.core.sample import Location
 from recordkit.core.text import plural, quoted, some_of, whole_number
 from recordkit.layout import class_list, labelmap, manifest, naming
 from recordkit.layout.given_labels import read_given
@@ -21,14 +20,12 @@ from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, OVERWRITE, RESUME, SEED
-from recordkit.rules import catalog
-from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.schemas.catalog import SCHEMAS, schema_named
 from recordkit.schemas.schema import KeypointNames, Schema, WrittenFacts
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.checks import EXIF, MAX_SIDE, MIN_BOX_SIZE, QUALITY, SHORT_SIDE, changes_images
 from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, TEST_FRACTION, VAL_BY, VAL_FRACTION
-from recordkit.targets.payloads import describe_unwritten
+from recordkit.targets.payloads import describe_unscaled, describe_unwritten
 from recordkit.targets.shards.framing import HAS_MASKS, HAS_OTHER_THAN_JPEG, HAS_RAW_PIXELS, LACKS_MASKS
 from recordkit.targets.shards.options import COMPRESSION, SCHEMA, SHARDS
 from recordkit.targets.shards.pieces import Series, SeriesPlanner
@@ -96,6 +93,11 @@ class Shards(Target):
             return False
         is_alike = len(schemas) == 1 or not any(schema.has_images for schema in schemas)
         return is_alike and all(settings[SCHEMA] in (None, schema.name) for schema in schemas)
+
+    @classmethod
+    def needs_index(cls, inputs: Inputs, settings: Settings) -> bool:
+        """New records need running numbers, and a table's footer tells how many."""
+        return super().needs_index(inputs, settings) and not all(file.columns for file in inputs.files)
 
     def replaced(self) -> Sequence[str]:
         return self.old_files
@@ -208,21 +210,20 @@ class Shards(Target):
     def _keypoint_names(self) -> KeypointNames:
         """Padded to one length, since trainers reshape the flat lists by a single count."""
         inputs = self.inputs
-        if not (self.job.settings[KEYPOINTS] and inputs.datasets):
+        if not (self.job.settings[KEYPOINTS] and (inputs.datasets or any(file.columns for file in inputs.files))):
             return {}
         named = {entry.name: entry.keypoints for entry in inputs.classes.kept if entry.keypoints}
         count = max(map(len, named.values()), default=0) or inputs.most_keypoints
         if not count:
-            raise UsageError(f"--keypoints: {inputs.datasets[0].path} has no keypoints")
+            raise UsageError(f"--keypoints: {inputs.read_paths[0]} has no keypoints")
         usual = next((names for names in named.values() if len(names) == count), tuple(map(str, range(count))))
         return {"": usual} | {name: names + ("",) * (count - len(names)) for name, names in named.items()}
 
     def _check_splits(self, by_series: dict[str, list[Written]]) -> None:
-        place, names = Location(self.inputs.read_paths[0]), self.inputs.classes.labels.names
+        names = self.inputs.classes.labels.names
         for name, pieces in by_series.items():
             if not any(piece.counts.written for piece in pieces):
-                defect = SplitMissing().defect(f"{name}: no image is left, so the split has no shard")
-                self.job.report.findings.append(catalog.finding(place, defect))
+                self.report_empty_split(name)
         labels = ({label for piece in pieces for label in piece.receipt.seen.labels} for pieces in by_series.values())
         self.report_classes_not_in_val([{(label, names.get(label)) for label in seen} for seen in labels])
 
@@ -253,11 +254,7 @@ class Shards(Target):
             )
         if {HAS_MASKS, LACKS_MASKS} <= traits:
             report.notes.append("Only some of the boxes have masks, so a trainer that loads masks will fail.")
-        if unscaled := sorted({key for piece in seen for key in piece.unscaled}):
-            report.notes.append(
-                "These features are copied as they were, so any sizes, pixel positions or masks in them no longer fit "
-                f"the scaled images: {some_of(unscaled, len(unscaled), 12)}."
-            )
+        report.notes += describe_unscaled({key for piece in seen for key in piece.unscaled})
         if changes_images(settings) and HAS_RAW_PIXELS in traits:
             report.notes.append("Raw pixels are copied at their size; to scale them, name a --schema to write them in.")
         if reused := sum(piece.receipt.is_reused for piece in self.written):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from recordkit import storage
 from recordkit.containers import tfrecord
 from recordkit.containers.compression import Compression, compressor
+from recordkit.containers.tfrecord import example
 from recordkit.core import limits
 from recordkit.core.sample import Defect
 from recordkit.core.text import valid_unicode, whole_number
@@ -17,7 +18,7 @@ from recordkit.rules.files.framing import RecordTooLarge
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.schemas.schema import KeypointNames, Schema
 from recordkit.schemas.tfds import TFDS_CLASSIFICATION
-from recordkit.targets.payloads import unknown_features, unwritten
+from recordkit.targets.payloads import carried_features, unknown_features, unwritten
 from recordkit.targets.pictures import Scaler
 from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents, RecordWriter
@@ -51,14 +52,21 @@ class ExampleWriter(RecordWriter):
             sample.image_id = str(self.source_ids[stream.counts.records] if own is None else own)
             sample.name = valid_unicode(sample.name or "")
             payload = self.schema.encode(sample, self.keypoint_names)
-            seen.unwritten.update(unwritten(mended, self._details_held(self.schema)))
+            lost = set(unwritten(mended, self._details_held(self.schema)))
+            if lost and self.schema.is_writable and mended.record.schema and mended.record.schema.format == "parquet":
+                # The other columns of a table come along, unless the schema needs their names.
+                made = example.parse(payload)
+                carried = {key: feature for key, feature in carried_features(mended).items() if key not in made}
+                payload, lost = example.serialize(made | carried), lost.difference(carried)
+                seen.unscaled.update(carried if mended.is_scaled else ())
+            seen.unwritten |= lost
         else:
             try:
                 payload = self.scaler.scaled(self.copied(mended)) if self.scaler else self.copied(mended)
             except ImageError as error:
                 stream.refuse(Defect(ImageUndecodable.name, str(error)))
                 return None
-            if mended.size != (mended.inspection.picture.frame or mended.size):
+            if mended.is_scaled:
                 seen.unscaled.update(set(unknown_features(mended)).difference(self.scaler.keys if self.scaler else ()))
         if limits.is_over_record_limit(len(payload)):
             stream.refuse(Defect(RecordTooLarge.name, limits.describe_record_limit(len(payload))))

@@ -15,7 +15,7 @@ from recordkit.layout import manifest
 from recordkit.options.shared import KEYPOINTS, MASKS, RESUME, SEED
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import KeypointNames, Schema
-from recordkit.sources.parts import FileRows, Part, SampleList
+from recordkit.sources.parts import Part, SampleList
 from recordkit.targets import pictures
 from recordkit.targets.checks import checks_for
 from recordkit.targets.options import SHUFFLE
@@ -63,8 +63,8 @@ class SeriesPlanner:
             own: Sequence[int] = ()
             if isinstance(part, SampleList):
                 own, ids = ids[: len(part.samples)].tolist(), ids[len(part.samples) :]
-            elif isinstance(part, FileRows) and not self._is_kept(part.origin):
-                own = range(self.highest_id + 1, self.highest_id + 1 + len(part.offsets))
+            elif part.count and not self._is_kept(part.origin):
+                own = range(self.highest_id + 1, self.highest_id + 1 + part.count)
                 self.highest_id += len(own)
             self._shuffled_pieces += 1
             spool = SpoolPlan.for_part(part, self.job.staging, self._shuffled_pieces, self._seed)
