@@ -66,12 +66,12 @@ TO: Option[str | None] = Option(
     "to",
     str,
     None,
-    "The format to write; by default rec if OUT ends in .rec, pairs if it ends in .bin, else tfrecord.",
+    "The format to write; by default rec, parquet or pairs if OUT ends in .rec, .parquet or .bin, else tfrecord.",
     choices=lambda: [target.name for target in TARGETS],
     topic="output",
 )
 _PACK_SHUFFLE = Option("shuffle", bool, False, "Shuffle the images, as DALI needs them.", topic="arranging")
-_SUFFIXES_OF_FILES = (".bin", ".json", ".rec", ".record", ".tfrecord", ".tfrecords", ".yaml", ".zip")
+_SUFFIXES_OF_FILES = (".bin", ".json", ".parquet", ".rec", ".record", ".tfrecord", ".tfrecords", ".yaml", ".zip")
 _CHOOSING_CLASSES = (CLASSES, EXCLUDE_CLASSES, MIN_PER_CLASS, MAX_CLASSES)
 _CHECKING = (FAST, STRICT, MAX_LOSS, OVERWRITE)
 _NEAR_DUPLICATES = dataclasses.replace(

@@ -5,6 +5,7 @@ from recordkit.targets.files.folders import Folders
 from recordkit.targets.files.pairs import VerificationPairsFile
 from recordkit.targets.files.voc import VocDataset
 from recordkit.targets.files.yolo import YoloDataset
+from recordkit.targets.parquet import Parquet
 from recordkit.targets.rec import Pack
 from recordkit.targets.shards import Shards
 from recordkit.targets.target import Target
@@ -14,6 +15,7 @@ TARGETS: list[type[Target]] = [
     Shards,
     TfdsFolder,
     Pack,
+    Parquet,
     CocoDataset,
     VocDataset,
     YoloDataset,

@@ -1,0 +1,218 @@
+"""Parquet files in the layout of the Hugging Face Hub, with the names of the classes in their metadata."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, ClassVar, cast
+
+import msgspec
+import numpy as np
+
+from recordkit import storage
+from recordkit.classes.numbering import Numbering
+from recordkit.containers.columns import Columns
+from recordkit.containers.files import RecordFile, sniff, with_footer
+from recordkit.core.errors import UsageError, bad_record, import_extra
+from recordkit.core.sample import Defect
+from recordkit.core.text import plural, some_of
+from recordkit.layout import class_list, inventory, naming
+from recordkit.layout.labelmap import LabelMap
+from recordkit.options.option import Option
+from recordkit.options.shared import KEYPOINTS, MASKS, OVERWRITE, SEED
+from recordkit.schemas.hub import hub_schema
+from recordkit.schemas.images import IMAGES
+from recordkit.sources.dataset import ReadOptions
+from recordkit.sources.parts import Part, SampleList
+from recordkit.targets.checks import checks_for
+from recordkit.targets.options import LABEL_MAP, SHUFFLE
+from recordkit.targets.parquet.columns import columns_for
+from recordkit.targets.parquet.rows import RowWriter, payloads_in
+from recordkit.targets.payloads import describe_unscaled, describe_unwritten
+from recordkit.targets.pictures import divide_work
+from recordkit.targets.records.spool import Places, SpoolPlan, merged_order
+from recordkit.targets.shards.options import SHARDS
+from recordkit.targets.shards.series import HUGE_ID, shard_count, source_ids
+from recordkit.targets.split_names import NAME, file_names, series_names
+from recordkit.targets.target import Job, Piece, Publication, Target
+
+_FOLDER = "data"
+
+
+class Parquet(Target):
+    name = "parquet"
+    suffix = ".parquet"
+    options: ClassVar[Sequence[Option[Any]]] = (NAME, SHARDS, LABEL_MAP, MASKS, KEYPOINTS)  # Both are written anyway.
+    doing = "Checking records"
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        inputs, settings = job.inputs, job.settings
+        for path in (path for path, schema in inputs.schemas.items() if not schema.is_parsed):
+            raise UsageError(f"the records of {path} are neither Examples nor images, so they have no columns")
+        self.is_one_file = job.folder != job.output
+        if self.is_one_file and (settings[NAME] or settings[SHARDS]):
+            raise UsageError(f"{job.output} names the file, so --name and --shards do not apply; name a folder")
+        self.seed = None if settings[SHUFFLE] is False else settings[SEED]
+        self.series = self._series_of(inputs.splits)
+        self.inventory = inventory.read(job.folder)
+        own = self.series.values()
+        self.outdated = {*own, *self.inventory.cut_from(own), *self._series_of(inputs.pooled).values()}
+        ours = [name for name in inventory.written_in(job.folder) if storage.suffix(name) == self.suffix]
+        self.old_files = list(filter(self._is_outdated, ours))
+        self.staying = {} if self.is_one_file else self._neighbours(ours)
+        """The files of other splits, by their names in the folder."""
+        self.pieces: dict[str, list[Piece]] = {}
+
+    @classmethod
+    def read_options(cls, asked: ReadOptions) -> ReadOptions:
+        import_extra("pyarrow", "parquet")
+        return dataclasses.replace(asked, masks=True, keypoints=True)
+
+    def replaced(self) -> Sequence[str]:
+        return self.existing(self.outdated) if self.is_one_file else self.old_files
+
+    def numbering(self) -> Numbering:
+        """The classes keep their ids."""
+        inputs = self.job.inputs
+        first, earlier = inputs.classes.first_label, LabelMap()
+        for file in self.staying.values():
+            schema = hub_schema(cast(Columns, file.columns))
+            if (schema.task if schema else None) != inputs.task and inputs.task not in (None, "unlabelled"):
+                raise UsageError(f"{file.path} holds no {inputs.task} data; choose another folder")
+            first, earlier = (schema.first_label, schema.classes or earlier) if schema else (first, earlier)
+        is_detection = inputs.task == "detection"
+        return Numbering(first, earlier, self.job.folder, needs_names=is_detection, holds_keypoints=True)
+
+    def plan(self) -> Sequence[Piece]:
+        numbers, highest = itertools.count(), self.job.inputs.highest_image_id
+        for split, wholes in self.job.inputs.splits.items():
+            ids = source_ids([whole for whole in wholes if isinstance(whole, SampleList)], highest)[0]
+            highest, self.pieces[split] = int(ids[ids < HUGE_ID].max(initial=highest)), []
+            for part in (some for whole in wholes for some in whole.cut()):
+                own: Sequence[int] = ()
+                if isinstance(part, SampleList):
+                    own, ids = ids[: len(part.samples)].tolist(), ids[len(part.samples) :]
+                elif part.count:
+                    own, highest = range(highest + 1, highest + 1 + part.count), highest + part.count
+                self.pieces[split].append(Piece(part, self._writer(part, next(numbers), own)))
+        return [piece for pieces in self.pieces.values() for piece in pieces]
+
+    def finish(self) -> Publication:
+        job, written = self.job, iter(self.written)
+        earlier = [cast(Columns, file.columns) for file in self.staying.values()]
+        columns = columns_for(job.inputs, [piece.receipt.seen for piece in self.written], earlier)
+        sources: dict[str, Places | RecordFile] = {}
+        job.report.details["series"], labels, names = [], [], job.inputs.classes.labels.names
+        for split, series in self.series.items():
+            pieces = list(itertools.islice(written, len(self.pieces[split])))
+            spools = [piece.receipt.spooled for piece in pieces]
+            labels.append({(label, names.get(label)) for piece in pieces for label in piece.receipt.seen.labels})
+            if not any(piece.counts.written for piece in pieces):
+                self.report_empty_split(series)
+                continue
+            every = Places.of([cast(RowWriter, piece.piece.writer).spool for piece in pieces], spools)
+            count = 1 if self.is_one_file else shard_count(every.size, len(every), job.settings)
+            shards = [naming.ShardName(f"{_FOLDER}/{series}", n, count, self.suffix) for n in range(count)]
+            for shard, rows in zip(shards, np.array_split(merged_order(spools, self.seed), count), strict=True):
+                sources[series if self.is_one_file else str(shard)] = every.at(rows)
+            pattern = storage.join(storage.escape(job.folder), series if self.is_one_file else shards[0].pattern)
+            summary = {"name": split if self.is_one_file else series, "records": len(every), "shards": count}
+            job.report.details["series"].append(summary | {"pattern": pattern})
+        self.report_classes_not_in_val(labels)
+        restated = {name: file for name, file in self.staying.items() if file.columns != columns}
+        tasks = [(storage.join(job.staging, f"rows-{n}"), own) for n, own in enumerate((sources | restated).values())]
+        list(job.runner.map(functools.partial(_write, columns, job.inputs.task == "detection"), tasks, "Writing rows"))
+        files: dict[str, str | bytes] = {name: f"rows-{n}" for n, name in enumerate(sources | restated)}
+        self._describe(columns, restated)
+        if self.is_one_file:
+            return Publication(files, self.replaced())
+        if columns.mask_classes:  # Where segmentation sets on the Hub keep them.
+            files[class_list.ID2LABEL] = msgspec.json.format(msgspec.json.encode(columns.mask_classes)) + b"\n"
+        facts = self.inventory.after(list(self.series.values()), job.inputs.set_aside)
+        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], self._is_outdated, facts)
+        renewed = {*restated, class_list.ID2LABEL} & self.inventory.sizes.keys()
+        return Publication(files, [name for name in replaced if name not in renewed or name not in files])
+
+    def summary(self) -> Iterator[tuple[str, str]]:
+        details = self.job.report.details
+        for series in details["series"]:
+            yield series["name"], f"{series['pattern']} ({plural(series['records'], 'row')})"
+        yield "columns", some_of(details["columns"], len(details["columns"]), 12)
+
+    def _series_of(self, splits: Collection[str]) -> dict[str, str]:
+        """The file of each split, or else the name of its series, which `datasets` takes for that of the split."""
+        if self.is_one_file:
+            return file_names(self.job.output, splits, self.suffix)
+        names: dict[str, str] = {}
+        for split, name in series_names(splits, self.job.settings).items():
+            name = re.sub(r"\W", "_", name)
+            while name in ("all", *names.values()):  # It keeps `all` for the union of the splits.
+                name += "_"
+            names[split] = name
+        return names
+
+    def _is_outdated(self, name: str) -> bool:
+        shard = naming.parse_shard_name(name)
+        return shard is not None and shard.series.removeprefix(f"{_FOLDER}/") in self.outdated
+
+    def _neighbours(self, ours: Collection[str]) -> dict[str, RecordFile]:
+        neighbours, folder = {}, storage.join(self.job.folder, _FOLDER)
+        for name in storage.list_folder(folder) if storage.is_folder(folder) else ():
+            name, path = f"{_FOLDER}/{name}", storage.join(folder, name)
+            if storage.suffix(name) != self.suffix or name in self.old_files or not (stored := storage.stat(path)):
+                continue
+            file = with_footer(sniff(stored))
+            if not (file.columns and file.columns.is_ours):
+                raise UsageError(
+                    f"{path} is damaged or was not written by recordkit, and would be loaded along with the new files. "
+                    "Move it away, or choose another folder."
+                )
+            if self._is_outdated(name):
+                self.old_files.append(name)
+            else:
+                neighbours[name] = file
+        return neighbours
+
+    def _writer(self, part: Part, number: int, ids: Sequence[int]) -> RowWriter:
+        inputs, (policy, fixes) = self.job.inputs, checks_for(self.job, part.origin)
+        points = inputs.most_keypoints if policy.is_source else 0
+        policy = dataclasses.replace(policy, for_tensorflow=False, masks="where present", keypoints=points or None)
+        fixes = dataclasses.replace(fixes, to_rgb=False, keeps_formats=True, draw_masks=False)
+        fixes, scaler = (fixes, None) if inputs.task else divide_work(fixes, part.origin.schema)
+        spool = SpoolPlan.for_part(part, self.job.staging, number, self.seed)
+        # The writer makes its own features of an image, so any schema will do to say that it does not copy records.
+        return RowWriter(policy, fixes, IMAGES if inputs.task else None, spool, None, inputs.task, ids, scaler)
+
+    def _describe(self, columns: Columns, restated: Collection[str]) -> None:
+        report, seen = self.job.report, [piece.receipt.seen for piece in self.written]
+        report.details |= {"output": self.job.output, "columns": list(columns.fields)}
+        report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "Parquet")
+        report.notes += describe_unscaled({key for piece in seen for key in piece.unscaled})
+        if restated:
+            report.notes.append(
+                f"All splits must have the same columns and classes, so these are written anew with the same rows: "
+                f"{some_of(restated, len(restated), 3)}."
+            )
+        patterns = [series["pattern"] for series in report.details["series"]]
+        report.next_command = self.audit_command(*(patterns if self.is_one_file else [self.job.output]))
+
+
+def _write(columns: Columns, has_objects: bool, task: tuple[str, Places | RecordFile]) -> None:
+    from recordkit.containers.parquet.writing import write
+
+    path, source = task
+    if isinstance(source, Places):
+        write(path, map(payloads_in, source.read()), columns, has_objects, source.size)
+    else:
+        write(path, _rows_of(source), columns, has_objects, source.stored.size)
+
+
+def _rows_of(file: RecordFile) -> Iterator[list[bytes]]:
+    for row, _, payload in file.scan():
+        if isinstance(payload, Defect):
+            raise bad_record(payload, file.path, row, row)
+        yield [payload]

@@ -1,0 +1,175 @@
+"""Records as the rows of Parquet files: the Example that each row is made of, and what its columns must hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from recordkit.containers import tfrecord
+from recordkit.containers.columns import OBJECTS, PATH, Field
+from recordkit.containers.tfrecord import example
+from recordkit.core.errors import UsageError
+from recordkit.core.sample import Defect, Feature, Features, Kind
+from recordkit.core.text import quoted, valid_unicode, whole_number
+from recordkit.images.probe import ImageError
+from recordkit.rules.images.content import ImageUndecodable
+from recordkit.schemas.batch import Batch
+from recordkit.schemas.roles import OBJECT_PREFIXES
+from recordkit.specs.profile import is_image
+from recordkit.targets.files.coco_annotations import annotations_of
+from recordkit.targets.payloads import carried_features, unknown_features, unwritten
+from recordkit.targets.pictures import Scaler
+from recordkit.targets.records.writer import Contents, RecordWriter
+from recordkit.targets.target import Mended, Stream
+
+IMAGE, LABEL, MASK, CATEGORY = "image", "label", "mask", OBJECTS + "category"
+OUR_COLUMNS = {
+    IMAGE: Field("bytes", is_image=True),
+    IMAGE + PATH: Field("bytes", is_text=True),
+    MASK: Field("bytes", is_image=True),
+    **dict.fromkeys(("image_id", "width", "height"), Field("int64")),
+    OBJECTS + "bbox": Field("float", 2),
+    CATEGORY: Field("int64", 1),
+    OBJECTS + "area": Field("float", 1),
+    **{OBJECTS + flag: Field("int64", 1) for flag in ("iscrowd", "difficult", "truncated")},
+    **{OBJECTS + text: Field("bytes", 1, is_text=True) for text in ("view", "segmentation")},
+    OBJECTS + "keypoints": Field("float", 2),
+}
+"""Those for an image and its labels, in their order. LABEL is not here, since its type follows the data."""
+_ATTRIBUTES = ("difficult", "truncated", "view")
+_HELD = (*_ATTRIBUTES, "crowd", "mask", "keypoints")
+_BEFORE, _AFTER = bytes(tfrecord.HEADER_SIZE), bytes(tfrecord.FRAME_SIZE - tfrecord.HEADER_SIZE)
+
+
+@dataclass(frozen=True)
+class RowWriter(RecordWriter):
+    """It spools Examples, which become columns once all of them are known and in order."""
+
+    task: str | None
+    image_ids: Sequence[int]
+    """For the records of the piece, in order, if they were known beforehand."""
+    scaler: Scaler | None
+
+    @property
+    def takes_batches(self) -> bool:
+        return self.scaler is None
+
+    def encode(self, mended: Mended, stream: Stream, seen: Contents) -> bytes | None:
+        if self.task is None:
+            _note_features(mended.record.features or {}, seen)
+            try:
+                return self.scaler.scaled(self.copied(mended)) if self.scaler else self.copied(mended)
+            except ImageError as error:
+                stream.refuse(Defect(ImageUndecodable.name, str(error)))
+                return None
+        features = self._features(mended, stream)
+        seen.columns |= {key: OUR_COLUMNS[key] for key in features if key not in seen.columns and key != LABEL}
+        others = {LABEL: features[LABEL]} if LABEL in features else {}
+        for key, feature in carried_features(mended).items():
+            # A name of ours must mean the same in every row.
+            is_taken = key in OUR_COLUMNS and (self.task == "detection" or key.startswith(IMAGE) or key in features)
+            others[key + "_" * (is_taken or key in others)] = feature
+        _note_features(others, seen)
+        seen.unwritten.update(set(unwritten(mended, _HELD)).difference(unknown_features(mended)))
+        if mended.is_scaled:
+            seen.unscaled.update(unknown_features(mended))
+        return example.serialize(features | others)
+
+    def _features(self, mended: Mended, stream: Stream) -> Features:
+        sample = mended.sample
+        features = {IMAGE: Feature("bytes", [sample.image])}
+        if sample.name:
+            features[IMAGE + PATH] = Feature("bytes", [valid_unicode(sample.name).encode()])
+        if self.task == "segmentation":
+            features[MASK] = Feature("bytes", [sample.class_mask])
+        elif self.task == "classification":
+            labels = [sample.label] if sample.label is not None else [int(label) for label in sample.vector or [-1]]
+            features[LABEL] = Feature("int64", labels)
+        elif self.task == "regression":
+            features[LABEL] = Feature("float", sample.vector or [])
+        elif self.task == "detection":
+            number = whole_number(sample.image_id) if mended.record.payload else None
+            # The stream has counted every record before this one, whether it was written or refused.
+            number = self.image_ids[stream.counts.records] if number is None and self.image_ids else number
+            numbers = {"image_id": number, "width": mended.size[0], "height": mended.size[1]}
+            features |= {key: Feature("int64", [value]) for key, value in numbers.items() if value is not None}
+            things = sample.objects or ()
+            flags = [name for name in _ATTRIBUTES if any(getattr(thing, name) is not None for thing in things)]
+            features |= _objects([{**own, "category": key[0]} for key, own in annotations_of(mended, stream)], flags)
+        return features
+
+    def note_batch(self, batch: Batch, seen: Contents) -> None:
+        for column in batch.table.columns:
+            for part in column.steps or [column]:
+                kind = None if part.kind == "sequence" else part.kind
+                depth = 2 if column.kind == "sequence" else int((part.lengths != 1).any())
+                _note(seen, column.key, kind, depth, part.values.tolist() if kind == "bytes" else ())
+
+    def frame(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> bytes:
+        """As long as TFRecord's frame, so that records in the spool and in input shards are cut out alike."""
+        return b"".join([_BEFORE, payload, _AFTER])
+
+    def size_as_stored(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> int:
+        return len(payload) + tfrecord.FRAME_SIZE
+
+
+def payloads_in(frames: Iterable[bytes]) -> list[bytes]:
+    start, stop = len(_BEFORE), -len(_AFTER)
+    return [frame[start:stop] for frame in frames]
+
+
+def _objects(annotations: Sequence[dict[str, Any]], attributes: Sequence[str]) -> Features:
+    """COCO's annotations as a struct of lists. A segmentation is JSON, since polygons and run lengths share no type."""
+    columns: dict[str, list[Any]] = {
+        name: [own[name] for own in annotations] for name in ("bbox", "category", "area", "iscrowd")
+    }
+    if any("segmentation" in own for own in annotations):
+        columns["segmentation"] = [msgspec.json.encode(own.get("segmentation", [])) for own in annotations]
+    if any("keypoints" in own for own in annotations):
+        columns["keypoints"] = [own.get("keypoints", []) for own in annotations]
+    for name in attributes:
+        values = [own.get("attributes", {}).get(name) for own in annotations]
+        columns[name] = [(value or "").encode() if name == "view" else int(bool(value)) for value in values]
+    features = {}
+    for name, values in columns.items():
+        kind, is_nested = OUR_COLUMNS[OBJECTS + name].kind, OUR_COLUMNS[OBJECTS + name].depth == 2
+        steps = [Feature(kind, own) for own in values] if is_nested else None
+        features[OBJECTS + name] = Feature(kind, values) if steps is None else Feature("sequence", steps)
+    return features
+
+
+def _note_features(features: Features, seen: Contents) -> None:
+    for key, feature in features.items():
+        for kind, values in (feature.values or [(None, ())]) if feature.kind == "sequence" else [feature]:
+            depth = 2 if feature.kind == "sequence" else int(len(values) != 1 or key.startswith(OBJECT_PREFIXES))
+            _note(seen, key, kind, depth, values)
+
+
+def _note(seen: Contents, key: str, kind: Kind | None, depth: int, values: Sequence[Any]) -> None:
+    known = seen.columns.get(key)
+    may_be = known if known and known.kind else Field(kind, is_text=True, is_image=True)
+    is_text = kind == "bytes" and may_be.is_text and _is_text(values)
+    are_images = kind == "bytes" and may_be.is_image and all(map(is_image, values))
+    field = Field(kind, depth if kind or depth == 2 else 0, is_text, are_images, kind is None and depth < 2)
+    if field != known:
+        join_field(seen.columns, key, field)
+
+
+def _is_text(values: Sequence[bytes]) -> bool:
+    try:
+        return "\0" not in b"\n".join(values).decode()
+    except UnicodeDecodeError:
+        return False
+
+
+def join_field(fields: dict[str, Field], key: str, field: Field) -> None:
+    try:
+        fields[key] = fields.get(key, field).joined(field)
+    except ValueError as error:
+        raise UsageError(
+            f"the feature {quoted(key)} {error}, and a column has one type. `recordkit audit` names the odd records, "
+            "and --exclude leaves out those in its JSON report"
+        ) from None
