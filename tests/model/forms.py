@@ -3,6 +3,9 @@
 import json
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from tests.model.truth import HEIGHT, WIDTH, mask_picture, picture
 from tests.support import packs, shards
 from tests.support.sources import put, voc_object, voc_xml
@@ -142,6 +145,30 @@ def rec(folder, truth):
     return folder
 
 
+def parquet(folder, truth):
+    """Of the features that `datasets` would state, only the names of the classes matter."""
+    classes = {"names": truth.classes, "_type": "ClassLabel"}
+    features = {"label": classes, "objects": [{"category": classes}]}
+    (folder / "data").mkdir(parents=True)
+
+    def row(example):
+        image = {"image": {"bytes": picture(example.number), "path": None}}
+        if truth.task == "classification":
+            return image | {"label": truth.classes.index(example.label)}
+        if truth.task == "segmentation":
+            return image | {"annotation": {"bytes": mask_picture(example.label, truth.classes), "path": None}}
+        boxes = ((name, [x, y, right - x, bottom - y]) for name, (x, y, right, bottom), _ in example.label)
+        return image | {"objects": [{"bbox": box, "category": truth.classes.index(name)} for name, box in boxes]}
+
+    for split, examples in truth.splits().items():
+        rows = pa.Table.from_pylist(list(map(row, examples)))
+        rows = rows.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+        pq.write_table(rows, folder / f"data/{split}-00000-of-00001.parquet", row_group_size=3)
+    if truth.task == "segmentation":
+        put(folder / "id2label.json", json.dumps(dict(enumerate(truth.classes))))
+    return folder
+
+
 def zipped(form):
     def write(folder, truth):
         form(folder, truth)
@@ -151,7 +178,7 @@ def zipped(form):
 
 
 FORMS = {
-    "detection": [coco, voc, yolo, labelme, cvat, table, tfrecord, rec],
-    "classification": [class_folders, table, tfrecord, rec],
-    "segmentation": [masks, tfrecord],
+    "detection": [coco, voc, yolo, labelme, cvat, table, tfrecord, rec, parquet],
+    "classification": [class_folders, table, tfrecord, rec, parquet],
+    "segmentation": [masks, tfrecord, parquet],
 }

@@ -8,6 +8,7 @@ import struct
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow.parquet as pq
 import yaml
 from PIL import Image
 from pycocotools.coco import COCO
@@ -96,6 +97,31 @@ def rec(folder, task):
             yield Example(number_of(data[start + 32 + 4 * count : start + 8 + length]), path.stem, label)
 
 
+def parquet(folder, task):
+    """`datasets` takes the features of one file for all. That it loads such files is tested in tests/parquet."""
+    tables = {path: pq.read_table(path) for path in folder.glob("data/*")}
+    (metadata,) = {tuple(sorted(table.schema.metadata.items())) for table in tables.values()}
+    (_, theirs), (_, ours) = metadata
+    features, points = json.loads(theirs)["info"]["features"], json.loads(ours)["keypoints"]
+    for path, table in tables.items():
+        for row in table.to_pylist():
+            if task == "detection":
+                label = _things(_objects_of_row(row["objects"], features["objects"]["category"]["feature"], points))
+            elif task == "segmentation":
+                names = json.loads((folder / "id2label.json").read_text())
+                label = _bands(row["mask"]["bytes"], {int(label): name for label, name in names.items()})
+            else:
+                label = features["label"]["names"][row["label"]]
+            yield Example(number_of(row["image"]["bytes"]), path.name.partition("-")[0], label)
+
+
+def _objects_of_row(objects, category, names_of_points):
+    for place, (label, (x, y, width, height)) in enumerate(zip(objects["category"], objects["bbox"], strict=True)):
+        values = [round(value) for value in objects["keypoints"][place]] if names_of_points else []
+        points = sorted(zip(names_of_points.get(str(label), ()), values[0::3], values[1::3], strict=False))
+        yield Thing(category["names"][label], tuple(map(round, (x, y, x + width, y + height))), tuple(points))
+
+
 def coco(folder, task):
     meanings = {}
     for path in folder.glob("*/*.json"):
@@ -157,7 +183,7 @@ def folders(folder, task):
 
 
 READERS = {
-    "detection": [tfrecord, tfds, rec, coco, voc, yolo],
-    "classification": [tfrecord, tfds, rec, folders],
-    "segmentation": [tfrecord, tfds, voc, folders],
+    "detection": [tfrecord, tfds, rec, parquet, coco, voc, yolo],
+    "classification": [tfrecord, tfds, rec, parquet, folders],
+    "segmentation": [tfrecord, tfds, parquet, voc, folders],
 }

@@ -16,6 +16,7 @@ from tests.model.truth import NAMES, invent
 from tests.support.running import snapshot
 
 CASES = int(os.environ.get("RECORDKIT_MODEL_CASES", 150))
+WITH_POINTS = ("coco", "tfrecord", "parquet")
 SPLITS = [["train"], ["train"], ["train", "val"], ["train", "holdout"], ["train", "val", "test"]]
 
 
@@ -39,7 +40,7 @@ def some_options(chance, task, classes, splits, target):
         real = list(dict.fromkeys(options["rename"].get(name, name) for name in real))
     if len(real) > 1 and (flag := chance.choice([None, None, "classes", "exclude_classes"])):
         options[flag] = chance.sample(real, chance.randint(1, len(real) - 1))
-    if target in ("tfrecord", "tfds", "rec", "coco", "yolo") and chance.random() < 0.25:
+    if target in ("tfrecord", "tfds", "rec", "parquet", "coco", "yolo") and chance.random() < 0.25:
         options["label_map"] = chance.sample([*real, "unused"], len(real) + 1)
     if chance.random() < 0.15:
         options["limit"] = 3
@@ -109,7 +110,7 @@ def test_case(seed, tmp_path):
     chance = random.Random(seed)
     task, splits = chance.choice(["detection", "detection", "classification", "segmentation"]), chance.choice(SPLITS)
     reader = chance.choice(READERS[task])
-    with_points = task == "detection" and reader.__name__ in ("coco", "tfrecord") and chance.random() < 0.3
+    with_points = task == "detection" and reader.__name__ in WITH_POINTS and chance.random() < 0.3
     always = {"keypoints": True} if with_points else {}
     truths, paths = some_inputs(chance, tmp_path / "first", task, 0, splits, with_points)
     classes = list(dict.fromkeys(name for truth in truths for name in truth.classes))
@@ -133,7 +134,7 @@ def test_case(seed, tmp_path):
         written = convert_and_compare(more, paths, tmp_path / "out", reader, always, written)
 
     if chance.random() < 0.6:  # Whatever recordkit writes, it reads back whole.
-        last = chance.choice([own for own in READERS[task] if not with_points or own.__name__ in ("coco", "tfrecord")])
+        last = chance.choice([own for own in READERS[task] if not with_points or own.__name__ in WITH_POINTS])
         print("on to", last.__name__)
         recordkit.convert(tmp_path / "out", tmp_path / "last", to=last.__name__, keep_empty=True, jobs=1, **always)
         last = reader if (reader.__name__, last.__name__) == ("tfds", "tfrecord") else last  # Shards keep their keys.

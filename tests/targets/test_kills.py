@@ -69,6 +69,7 @@ def shards(folder, size):
 JOBS = {
     "tfrecord": ("convert({0!r}, out, shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
     "tfds": ("convert({0!r}, out, to='tfds', shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 2),
+    "parquet": ("convert({0!r}, out, to='parquet', shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
     "rec": ("convert({!r}, out, to='rec'", labelled, 2),
     "pack": ("pack({!r}, out + '/train.rec'", labelled, 1),
     "coco": ("convert({!r}, out, to='coco'", coco, 3),
@@ -117,7 +118,7 @@ def is_clean(path):
 
 def ways_in(out):
     """The paths by which a user may name the output or a split of it."""
-    patterns = ["data.yaml", "train", "**/annotations.json", "*.rec", "*.bin", "*-00000-of-*"]
+    patterns = ["data.yaml", "train", "**/annotations.json", "*.rec", "*.bin", "*-00000-of-*", "data", "data/*"]
     return [out, *(path for pattern in patterns for path in out.glob(pattern) if ".recordkit" not in str(path))]
 
 
