@@ -23,6 +23,7 @@ from recordkit.reports.report import Report
 from recordkit.rules import catalog
 from recordkit.rules.features.profiles import WholeProfiles
 from recordkit.rules.images.content import ImageDamaged
+from recordkit.rules.labels.shares import Shares
 from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
 from recordkit.rules.subjects import FAST_NOTE
@@ -169,7 +170,7 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     if page:
         from recordkit.commands.page import write_page  # Drawing is slow to import.
 
-        write_page(page, report, inputs, result.seen[Statistics], result.seen[WholeProfiles])
+        write_page(page, report, inputs, result.seen)
     return report
 
 
@@ -194,7 +195,9 @@ def plan_of(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
         selected=selected,
     )
     policy = with_trainer(policy, paths, settings[TRAINER_NAME], settings[CONFIG], label_map)
-    return AuditPlan(policy, rules, (*explain.EVIDENCE, *([Statistics, WholeProfiles] if settings[HTML] else [])))
+    return AuditPlan(
+        policy, rules, (*explain.EVIDENCE, *([Statistics, WholeProfiles, Shares] if settings[HTML] else []))
+    )
 
 
 def report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:

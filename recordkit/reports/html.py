@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from recordkit.core.findings import Finding, place_of
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import plural, printable
-from recordkit.reports import diff_text, page_tables, pictures, text
+from recordkit.reports import diff_text, page_tables, pictures, split_table, text
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
 from recordkit.rules.statistics import Statistics
@@ -25,6 +25,7 @@ _PICTURE_BUDGET = 7_000_000  # With the longest texts, the page stays under 10 M
 _LONGEST_TEXT = 400
 _LONGEST_SENTENCE = 2000
 _CLASSES_PICTURED = 48
+_CLASSES_LISTED = 100
 _OFFENDER_SIDE = 360
 _SAMPLE_SIDE = 200
 
@@ -44,6 +45,7 @@ def render(
     statistics: Statistics,
     series: Sequence[page_tables.ProfiledSeries],
     names: Mapping[int, str],
+    splits: Mapping[str, Any] | None,
     fetch: Fetch,
 ) -> str:
     def class_name(pair: ClassKey) -> str:
@@ -76,8 +78,7 @@ def render(
         samples=[(class_name(pair), statistics.classes[pair], of_class) for pair, of_class in samples.items()],
         classes=len({class_name(pair) for pair in statistics.classes}),
         plots=page_tables.plots(statistics, class_name),
-        splits=page_tables.classes_by_split(statistics, class_name),
-        counted=page_tables.counted(statistics),
+        splits=splits and split_table.rows_of(splits, _CLASSES_LISTED),
         profiles=page_tables.profile_tables(series),
         series=len(series),
         pictures=_take(shots, fetch),

@@ -13,26 +13,13 @@ from recordkit.rules.statistics import Statistics, size_bin
 ClassName = Callable[[ClassKey], str]
 
 _CLASSES_PLOTTED = 20
-_CLASSES_LISTED = 100
-_SPLITS_LISTED = 8
 _SERIES_PROFILED = 6
 _KEYS_PROFILED = 100
-_SPLIT_ORDER = ("train", "val", "test")
 
 
 class Bar(NamedTuple):
     label: str
     value: int
-
-
-class SplitTable(NamedTuple):
-    splits: list[str]
-    records: list[int]
-    """The number of records in each split."""
-    rows: list[tuple[str, list[int]]]
-    """A class, and its count in each split."""
-    left_out: int
-    """How many more classes there are."""
 
 
 class ProfiledSeries(NamedTuple):
@@ -62,24 +49,6 @@ def profile_tables(series: Sequence[ProfiledSeries]) -> list[tuple[ProfiledSerie
 def _profile_row(key: str, seen: dict[str, Any]) -> ProfileRow:
     length, values = "; ".join(length_facts(seen)), "; ".join(value_facts(seen))
     return ProfileRow(key, seen["kind"] or "none", seen["records"], length, values)
-
-
-def classes_by_split(statistics: Statistics, class_name: ClassName) -> SplitTable | None:
-    """None unless there are several splits. Where not all classes fit, those that a split lacks come first."""
-    splits = [split for split, _ in statistics.records_by_split.most_common(_SPLITS_LISTED)]
-    splits.sort(key=lambda split: [not (split or "").startswith(usual) for usual in _SPLIT_ORDER])
-    if len(splits) < 2:
-        return None
-    counts = [_by_name(statistics.classes_by_split.get(split, Counter()), class_name) for split in splits]
-    names = [name for name, _ in _by_name(statistics.classes, class_name).most_common()]
-    if len(names) > _CLASSES_LISTED:
-        names.sort(key=lambda name: all(of_split[name] for of_split in counts if of_split))
-    return SplitTable(
-        [split or "no split" for split in splits],
-        [statistics.records_by_split[split] for split in splits],
-        [(name, [of_split[name] for of_split in counts]) for name in names[:_CLASSES_LISTED]],
-        max(0, len(names) - _CLASSES_LISTED),
-    )
 
 
 def counted(statistics: Statistics) -> str:

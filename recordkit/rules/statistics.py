@@ -26,9 +26,6 @@ def size_bin(side: float) -> int:
 class Statistics(Evidence):
     classes: Counter[ClassKey] = field(default_factory=Counter)
     """The number of boxes or images of each class. A class mask counts once for each class in it."""
-    classes_by_split: dict[str | None, Counter[ClassKey]] = field(default_factory=dict)
-    """The class counts of each split, by the name that it has in the input."""
-    records_by_split: Counter[str | None] = field(default_factory=Counter)
     boxes_per_image: Counter[int] = field(default_factory=Counter)
     box_sizes: Counter[int] = field(default_factory=Counter)
     """How many boxes fall into each `size_bin`, by the square root of their area."""
@@ -59,12 +56,11 @@ class Statistics(Evidence):
                 places.append(place)
 
     def observe(self, batch: InspectedBatch) -> None:
-        split, classes = batch.origin.split_name or batch.origin.split, Counter(batch.classes)
-        self.records_by_split[split] += len(batch)
+        self.classes.update(batch.classes)
         if batch.origin.task:
             for record in batch.records:
                 in_mask = [(label, None) for label in classes_in_mask(record.sample.class_mask, record.class_mask)]
-                classes.update(in_mask)
+                self.classes.update(in_mask)
                 if shape := record.sample.raw_shape:
                     self.add_image(f"raw pixels of {plural(shape[2], 'channel')}", (shape[1], shape[0]))
                 elif info := record.picture.info:
@@ -74,12 +70,9 @@ class Statistics(Evidence):
                 if record.picture.is_usable:
                     for key in dict.fromkeys([*record.sample.class_keys(), *in_mask]):
                         self.add_example(key, record.record.place)
-        self._add_classes(split, classes)
 
     def merge(self, other: Statistics, part: int, first_record: int) -> None:
-        for split, classes in other.classes_by_split.items():
-            self._add_classes(split, classes)
-        self.records_by_split.update(other.records_by_split)
+        self.classes.update(other.classes)
         self.boxes_per_image.update(other.boxes_per_image)
         self.box_sizes.update(other.box_sizes)
         self.image_sizes.update(other.image_sizes)
@@ -89,10 +82,6 @@ class Statistics(Evidence):
         for pair, places in other.examples.items():
             for place in places:
                 self.add_example(pair, place.renumbered(first_record))
-
-    def _add_classes(self, split: str | None, classes: Counter[ClassKey]) -> None:
-        self.classes.update(classes)
-        self.classes_by_split.setdefault(split, Counter()).update(classes)
 
     def _widen(self, size: tuple[int, int]) -> None:
         self.smallest = min(self.smallest or size, size, key=math.prod)

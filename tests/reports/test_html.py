@@ -57,7 +57,7 @@ def test_the_page_counts_classes_for_each_split_and_sets_copies_side_by_side(tmp
     audit(tmp_path / "data", html=tmp_path / "page.html", jobs=1)
     page = (tmp_path / "page.html").read_text("utf-8")
     rows = [re.findall(r"<t[hd][^>]*>([^<]+)", row) for row in re.findall(r"<tr.*?</tr>", page)]
-    assert rows[:4] == [["train", "val"], ["All records", "3", "1"], ["cat", "3", "0"], ["dog", "0", "1"]]
+    assert rows[:4] == [["train", "val"], ["All records", "3", "1"], ["cat", "100% ", "0% "], ["dog", "0% ", "100% "]]
     pair = re.search(r'(?s)<figure class="pair">.*?</figure>', page)[0]
     assert sorted(re.findall(r'<img alt="([^"]*)', pair)) == ["1.jpg", "9.jpg"]
 
