@@ -24,10 +24,12 @@ from recordkit.options.option import Option, Settings
 from recordkit.options.shared import COLUMNS, IMAGES, OVERWRITE, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
+from recordkit.reports.split_table import side_by_side
 from recordkit.rules import catalog
 from recordkit.rules.features.profiles import SeriesProfile, WholeProfiles
 from recordkit.rules.features.structure import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule
+from recordkit.rules.labels.shares import Shares
 from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
 from recordkit.schemas.example import contents_of
@@ -70,18 +72,20 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
         groups: dict[tuple[str, Schema | None], list[ByteRange]] = defaultdict(list)
         for part in inputs.byte_ranges():
             groups[part.file.path if part.file.is_recordio else part.origin.series, part.origin.schema].append(part)
-        records: dict[str, int] = {}
+        records, shares = dict[str, int](), Shares()
         for group in groups.values():
-            description, series = _describe_files(group, inputs, settings[FULL] or bool(spec_file), runner, report)
+            is_whole = settings[FULL] or bool(spec_file)
+            description, series = _describe_files(group, inputs, is_whole, runner, report, shares)
             report.details["series"].append(description)
             profiled += series
             records[group[0].file.path] = description["records"]
         for dataset in inputs.datasets:
-            report.details["series"] += _describe_dataset(dataset, inputs, runner)
+            report.details["series"] += _describe_dataset(dataset, inputs, runner, shares)
             if missing := sum(not (sample.image_file or sample.image) for sample in dataset.samples()):
                 report.notes.append(f"{dataset.path} names {plural(missing, 'image')} that cannot be found.")
     report.records = sum(series["records"] for series in report.details["series"])
     report.details["read_as"] = inputs.reading(records)
+    report.details["shares"] = side_by_side(shares, inputs.names_of)
     report.boxes = sum(series.get("boxes", 0) for series in report.details["series"])
     report.notes += dict.fromkeys(schema.note for _, schema in groups if schema and schema.note)
     if spec_file:
@@ -96,7 +100,7 @@ def _look_at(parts: Sequence[Part], inputs: Inputs, runner: Runner) -> AuditResu
     rules = [rule for rule in catalog.RULES if isinstance(rule, FileRule)]
     return run_audit(
         inputs,
-        AuditPlan(Policy(decode=False, masks="ignored"), rules, (Statistics, Kinds, WholeProfiles)),
+        AuditPlan(Policy(decode=False, masks="ignored"), rules, (Statistics, Kinds, WholeProfiles, Shares)),
         runner,
         parts,
     )
@@ -107,7 +111,7 @@ def _spread(items: Sequence[T], count: int) -> list[T]:
 
 
 def _describe_files(
-    group: list[ByteRange], inputs: Inputs, whole: bool, runner: Runner, report: Report
+    group: list[ByteRange], inputs: Inputs, whole: bool, runner: Runner, report: Report, shares: Shares
 ) -> tuple[dict[str, Any], list[SeriesProfile]]:
     files, schema = list(dict.fromkeys(part.file for part in group)), inputs.schemas[group[0].file.path]
     size = sum(file.stored.size for file in files)
@@ -124,6 +128,7 @@ def _describe_files(
             for s in chosen
         ]
     total = _look_at(group, inputs, runner)
+    shares.merge(total.seen[Shares], 0, 0)
     statistics, kinds = total.seen[Statistics], sum(total.seen[Kinds].by_series.values(), Counter[KeyKind]())
     if not is_sampled:
         report.findings.merge(total.findings)
@@ -186,11 +191,17 @@ def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) 
     return description
 
 
-def _describe_dataset(dataset: Dataset, inputs: Inputs, runner: Runner) -> Iterable[dict[str, Any]]:
+def _describe_dataset(dataset: Dataset, inputs: Inputs, runner: Runner, shares: Shares) -> Iterable[dict[str, Any]]:
     for name, samples in dataset.splits.items():
         looked_at = _spread(samples, _SAMPLE_IMAGES)
-        statistics = _look_at([SampleList(dataset.origin(name), looked_at)], inputs, runner).seen[Statistics]
-        if dataset.task != "segmentation":  # The classes of a mask are known only once it has been read.
+        seen = _look_at([SampleList(dataset.origin(name), looked_at)], inputs, runner).seen
+        statistics = seen[Statistics]
+        if dataset.task == "segmentation":  # The classes of a mask are known only once it has been read.
+            shares.merge(seen[Shares], 0, 0)
+        else:
+            tally = shares.tally_of(dataset.origin(name))
+            tally.records += len(samples)
+            tally.images.update(key for sample in samples for key in set(sample.class_keys()))
             keys = (key for sample in samples for key in sample.class_keys())
             statistics.classes = Counter(key for key in keys if key != (None, None))
         statistics.boxes_per_image = Counter(len(sample.objects or ()) for sample in samples)

@@ -9,6 +9,7 @@ from typing import Any
 from recordkit.core.report import ReportFields
 from recordkit.core.text import byte_size, plural, some_of
 from recordkit.reports.feature_facts import length_facts, value_facts
+from recordkit.reports.split_table import SplitTable, rows_of
 from recordkit.reports.text import Line
 
 _CLASSES_SHOWN = 20
@@ -31,6 +32,20 @@ def info_lines(report: ReportFields) -> Iterator[Line]:
                 yield Line("  the smallest classes:")
                 yield from map(_class_line, heapq.nsmallest(_SMALLEST_SHOWN, classes, key=lambda entry: entry["count"]))
         yield Line()
+    if (shares := report.details.get("shares")) and shares["classes"]:
+        yield from _share_lines(rows_of(shares, _CLASSES_SHOWN))
+
+
+def _share_lines(table: SplitTable) -> Iterator[Line]:
+    rows = [("", list(table.records)), ("images counted", [f"{count:,}" for count in table.records.values()])]
+    rows += [(name[:40], [share for share, _ in cells]) for name, cells in table.rows]
+    first, width = max(len(name) for name, _ in rows), max(len(cell) for _, cells in rows for cell in cells)
+    yield Line("The share of each split's images that has the class", "strong")
+    for name, cells in rows:
+        yield Line(f"  {name:<{first}}" + "".join(f"  {cell:>{width}}" for cell in cells))
+    if table.left_out:
+        yield Line(f"  and {table.left_out:,} more, whose shares differ less; --format json lists every one", "faint")
+    yield Line()
 
 
 def _class_line(entry: dict[str, Any]) -> Line:

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from recordkit import audit
+from recordkit import audit, info
 from recordkit.rules.labels.shares import _skewed, _tail
 from tests.support import packs
 from tests.support.images import jpeg
@@ -54,3 +54,12 @@ def test_random_splits_of_any_size_are_left_alone(images):
 
 def test_the_chance_is_that_of_fishers_exact_test():
     assert _tail(8, 4, 4, 4) == pytest.approx(1 / 70) and _tail(8, 4, 4, 3) == pytest.approx(17 / 70)
+
+
+def test_info_sets_the_splits_side_by_side(tmp_path):
+    voc(tmp_path / "train", 3, herd=voc_object("sheep") * 9)
+    voc(tmp_path / "val", 2)
+    report = info(tmp_path, jobs=1)
+    assert report.details["shares"]["classes"][1] == {"class": "sheep", "images": {"train": 1, "val": 0}}
+    rows = [line.split() for line in str(report).splitlines()]
+    assert ["train", "val"] in rows and ["dog", "75%", "100%"] in rows and ["sheep", "25%", "0%"] in rows
