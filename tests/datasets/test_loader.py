@@ -203,3 +203,15 @@ def test_a_forked_child_cannot_go_on_with_its_parents_pass(tmp_path):
     """
     printed = python(code, numbered_pack(tmp_path, 40))
     assert "before a fork" in printed and printed.endswith("19\n")
+
+
+def test_without_antialiasing_the_pixels_are_tensorflows(tmp_path):
+    import tensorflow as tf
+
+    data = save(noise(size=(60, 50)))
+    expected = tf.image.resize(tf.io.decode_jpeg(data), (32, 32)).numpy()
+    plain, smooth = (
+        next(iter(BatchLoader(one_pack(tmp_path, data), 1, size=32, antialias=on)))[0] for on in (False, True)
+    )
+    assert np.abs(plain[0].permute(1, 2, 0).numpy() - expected).max() < 1.5
+    assert np.abs(smooth[0].permute(1, 2, 0).numpy() - expected).max() > 10
