@@ -15,8 +15,8 @@ _INTRODUCTION = """\
 <!-- Made by `make docs` from the docstrings. -->
 # Python reference
 
-These are all the public names. `TFRecordStream` and `BatchLoader` need the extra `torch`, and `recordkit.tensorflow` the
-extra `tensorflow`.
+These are all the public names. `TFRecordStream` and `BatchLoader` need the extra `torch`, and `recordkit.tensorflow`
+the extra `tensorflow`.
 """
 _MEMBERS = (property, functools.cached_property)
 

@@ -130,6 +130,19 @@ def test_an_episode_transform_runs_once_and_may_cut_rename_add_and_drop(folder, 
     assert_same(StepDataset(folder)[13]["action"], own["action"][1])
 
 
+def test_frames_can_be_joined_undecoded_or_changed(folder, episodes):
+    def padded(episode):
+        frames = np.concatenate([episode[CAMERA][:1], episode[CAMERA]])
+        assert not isinstance(frames, np.ndarray) and frames.shape == (5, 48, 64, 3)
+        return {"joined": frames, "turned": np.flip(frames, axis=1)}
+
+    item = StepDataset(folder, split="train[:1]", episode_transform=padded)[2]
+    frame = episodes[0]["steps"]["observation"]["image"][1]
+    assert_same([item["joined"], item["turned"]], [frame, frame[::-1]])
+    small = StepDataset(folder, split="train[:1]", episode_transform=padded, size=8, windows={"turned": [0, 1]})[0]
+    assert (small["joined"].shape, small["turned"].shape) == ((8, 8, 3), (2, 8, 8, 3))
+
+
 @pytest.mark.parametrize("method", ["mean_std", "min_max", "quantiles"])
 def test_normalising_follows_the_trainers_formulas(folder, episodes, method):
     def with_a_constant(episode):

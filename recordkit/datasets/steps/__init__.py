@@ -16,12 +16,13 @@ from recordkit.containers.cache import Int64s
 from recordkit.core.errors import BadRecordError, UsageError
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural, quoted
-from recordkit.datasets.decoding import width_and_height
+from recordkit.datasets.decoding import resized, width_and_height
 from recordkit.datasets.errors import Substitutions, UnusableError
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.random_access import RandomAccess
 from recordkit.datasets.steps.episodes import Episodes, EpisodeTransform
 from recordkit.datasets.steps.frames import Frames
+from recordkit.datasets.steps.index import MOST_KEPT_BYTES
 from recordkit.datasets.steps.statistics import Normalizer, require_method, statistics_of
 from recordkit.datasets.tfds_split import TFDSSplit
 
@@ -151,6 +152,9 @@ class StepDataset(RandomAccess):
                 item[key] = self._episodes.reader.read_step(
                     item[key], self._size, room and functools.partial(room, key)
                 )
+            elif self._size and _holds_decoded_frames(column) and key not in self._normalizers:
+                frames = [resized(frame, self._size) for frame in item[key].reshape(-1, *column.shape[1:])]
+                item[key] = np.array(frames) if key in self._windows else frames[0]
         return item
 
     def _episode_of(self, position: int) -> int:
@@ -198,6 +202,12 @@ class StepDataset(RandomAccess):
         if key in self._masks:
             self._statistics[key]["mask"] = np.array(self._masks[key], bool).tolist()
         return Normalizer(key, self._methods[key], self._statistics[key], values.shape[1:])
+
+
+def _holds_decoded_frames(column: Any) -> bool:
+    """Only an episode_transform can have put such large values into a column."""
+    is_picture = isinstance(column, np.ndarray) and column.dtype == np.uint8 and column.shape[3:] == (3,)
+    return is_picture and column[0].nbytes > MOST_KEPT_BYTES
 
 
 def _by_key(argument: str, given: Any) -> dict[str, Any]:

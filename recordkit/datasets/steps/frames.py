@@ -123,8 +123,25 @@ class Frames:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self._reader.read_step(self.places.tolist(), None), dtype)
 
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        """Joining Frames, as padding does, leaves them undecoded. NumPy's other functions get their values."""
+        is_joined = function is np.concatenate and (*arguments[1:], keywords.get("axis", 0))[0] == 0
+        if is_joined and all(isinstance(part, Frames) for part in arguments[0]):
+            return Frames(np.concatenate([part.places for part in arguments[0]]), self._reader)
+        return function(*_decoded(arguments), **dict(zip(keywords, _decoded(list(keywords.values())), strict=True)))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), *(np.shape(self[0]) if len(self) else ())
+
     def copy(self) -> Frames:
         return Frames(self.places, self._reader)
+
+
+def _decoded(given: Any) -> Any:
+    if isinstance(given, list | tuple):
+        return type(given)(map(_decoded, given))
+    return np.asarray(given) if isinstance(given, Frames) else given
 
 
 def stacked(values: list[Any]) -> Any:

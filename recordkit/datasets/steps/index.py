@@ -32,7 +32,7 @@ IN_RECORD = -1
 """The offset of a value that is not one stretch of bytes, so that its whole record has to be read."""
 
 _VERSION = 1
-_MOST_KEPT_BYTES = 4096  # A sentence's embedding is kept, and a depth map is not.
+MOST_KEPT_BYTES = 4096  # A sentence's embedding is kept, and a depth map is not.
 
 
 def build_index(split: TFDSSplit, strict: bool) -> Table:
@@ -84,7 +84,7 @@ def _layout(feature: TypedFeature) -> Dense | None:
     size = math.prod(shape) * ITEM_SIZES[feature.dtype]
     if not size or not _is_one_element(feature) or feature.dtype == "string":
         return Dense(PLACE) if feature.is_encoded else None
-    is_large = size > _MOST_KEPT_BYTES or feature.encoding == "image"
+    is_large = size > MOST_KEPT_BYTES or feature.encoding == "image"
     return Dense(PLACE) if is_large else Dense(numpy_dtype(feature.dtype), shape)
 
 
