@@ -210,6 +210,11 @@ def report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Report
     report.diagnoses = explain.diagnose(result, inputs)
     schemas = [inputs.schemas[file.path] for file in inputs.files if not file.defect]
     report.not_checked += dict.fromkeys(schema.unexamined for schema in schemas if schema.unexamined)
+    if any(file.columns and not file.columns.is_ours for file in inputs.files):
+        report.not_checked.append(
+            "Whether each byte of the Parquet files is as it was written, unless their writer stored page checksums. "
+            "Hugging Face's `datasets` stores none."
+        )
     report.details = {
         "read_as": inputs.reading(result.records_by_file),
         "files": len(inputs.files),

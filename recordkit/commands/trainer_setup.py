@@ -107,6 +107,7 @@ def _kinds(inputs: Inputs, policy: Policy) -> list[str]:
     """What is true of all the inputs, the most specific first."""
     schemas = [(inputs.schemas[file.path], file.format) for file in inputs.files if not file.defect]
     each: list[tuple[str | None, ...]] = [(schema.name, form, schema.task) for schema, form in schemas]
+    each = each or [(file.format,) for file in inputs.files if file.format == "parquet"]
     each += [(dataset.source, "source", dataset.task) for dataset in inputs.datasets]
     shared = [kind for kind in each[0] if kind and all(kind in other for other in each)] if each else []
     return list(dict.fromkeys([*([policy.trainer.name] if policy.trainer else []), *shared]))

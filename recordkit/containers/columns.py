@@ -12,6 +12,7 @@ from recordkit.core.sample import Kind
 PATH = "/path"
 """What follows an image's key in the key of its file name."""
 OBJECTS = "objects/"
+_UNUSED = "unused"
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -56,10 +57,14 @@ class Columns(Struct, frozen=True):
     is_ours: bool = False
 
 
-def placeholder(label: int) -> str:
-    """A ClassLabel has a name for every id from 0, so an id that no class has gets this one."""
-    return f"(unused {label})"
+def listed_names(classes: Mapping[int, str], highest: int) -> tuple[str, ...]:
+    """A ClassLabel has a name for every id from 0, and none twice. An id's own number makes up for either."""
+    first = {name: label for label, name in sorted(classes.items(), reverse=True)}
+    names = ((label, classes.get(label) or "") for label in range(highest + 1))
+    return tuple(name if name and first[name] == label else f"{name or _UNUSED} (id {label})" for label, name in names)
 
 
 def named_classes(field: Field) -> dict[int, str]:
-    return {label: name for label, name in enumerate(field.names) if name != placeholder(label)}
+    """The reverse of `listed_names`."""
+    names = ((label, name.removesuffix(f" (id {label})")) for label, name in enumerate(field.names))
+    return {label: name for label, name in names if name != _UNUSED or field.names[label] == _UNUSED}

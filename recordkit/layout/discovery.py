@@ -81,11 +81,8 @@ def discover(
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         sniffed = list(map_files(sniff, fresh))
         files = [file for file in sniffed if named or _belongs(file)]
-        if (
-            (tables := [file for file in files if file.format == "parquet"])
-            and not named
-            and _has_other_data(path, files)
-        ):
+        tables = [file for file in files if file.format == "parquet"]
+        if tables and not named and _has_other_data(path, files):
             found.passed_over |= {file.path: "as Parquet beside other data (name it to read it)" for file in tables}
             files = [file for file in files if file.format != "parquet"]
         elif tables:

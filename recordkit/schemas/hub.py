@@ -40,7 +40,7 @@ class HubSchema(KeyedSchema):
     def __init__(self, columns: Columns, image: str) -> None:
         self._fields = fields = columns.fields
         self.keys = keys = {"image": image, "name": image + PATH}
-        self._mask, self._points, self._numbers, names = "", "", "", dict[int, str]()
+        names: dict[int, str] = {}
         if boxes := self._find_boxes():
             self.task, (keys["yxyx"], category) = "detection", boxes
             keys["labels" if fields[category].kind == "int64" else "names"] = category
@@ -48,15 +48,15 @@ class HubSchema(KeyedSchema):
             names = named_classes(fields[category])
             self.first_label = int(bool(names) and 0 not in names)
         elif mask := self._find(_MASKS, lambda field: field.is_image and not field.depth, image):
-            self.task, self._mask, keys["mask"], names = "segmentation", mask, mask, dict(columns.mask_classes)
+            self.task, keys["mask"], names = "segmentation", mask, dict(columns.mask_classes)
         elif label := self._find_label():
             self.task, keys["label_name" if fields[label].is_text else "label"] = "classification", label
             names, self.lowest_expected_label = named_classes(fields[label]), 1
         else:  # No other schema holds these, so they are copied as the Examples that they are read as.
-            self._numbers = self._find(_LABELS, lambda field: field.kind == "float" and field.depth < 2)
-            self.task, self.format = "regression" if self._numbers else "unlabelled", "tfrecord"
+            self.task, self.format = "unlabelled", "tfrecord"
+            if numbers := self._find(_LABELS, lambda field: field.kind == "float" and field.depth < 2):
+                self.task, keys["numbers"] = "regression", numbers
         self.name = f"hub-{self.task}"
-        self.further_keys = frozenset(filter(None, [self._points, self._numbers]))
         self.classes = LabelMap(names).with_keypoints(columns.keypoints) if names else None
 
     def _find(self, keys: Iterable[str], fits: Callable[[Field], object], other_than: str = "") -> str:
@@ -81,8 +81,9 @@ class HubSchema(KeyedSchema):
             if found and fields[found[0]].depth == 1:
                 keys[role] = found[0]
         keys |= {role: key for role, key in _OF_DETECTION.items() if fields.get(key) == Field("int64")}
+        if points := self._find([prefix + "keypoints"], lambda field: field.depth == 2 and field.kind != "bytes"):
+            keys["points"] = points
         self.keys = keys
-        self._points = self._find([prefix + "keypoints"], lambda field: field.depth == 2 and field.kind != "bytes")
 
     def _find_label(self) -> str:
         named = [key for key, field in self._fields.items() if field.names and "/" not in key]
@@ -106,11 +107,11 @@ class HubSchema(KeyedSchema):
             sample.objects, sample.defects = None, (Defect("length-mismatch", message),)
         elif self.task == "detection":
             self._complete_objects(sample, features)
-        elif self._mask:
-            sample.class_mask = next(iter(features.get(self._mask, _ABSENT).values), None)
-            sample.defects += _missing(self._mask, sample.class_mask)
-        elif self._numbers:
-            sample.vector = features.get(self._numbers, _ABSENT).values
+        elif self.task == "segmentation":
+            sample.class_mask = next(iter(features.get(keys["mask"], _ABSENT).values), None)
+            sample.defects += _missing(keys["mask"], sample.class_mask)
+        elif self.task == "regression":
+            sample.vector = features.get(keys["numbers"], _ABSENT).values
         elif "label_name" in keys:
             sample.label_name = _first_text(features.get(keys["label_name"]))
             sample.defects += _missing(keys["label_name"], sample.label_name)
@@ -122,12 +123,12 @@ class HubSchema(KeyedSchema):
             thing.notation = "corner and size"
             if isinstance(thing.mask, bytes) and thing.mask[:1] in (b"", b"[", b"{"):
                 thing.mask = Outline(thing.mask) if thing.mask else None
-        points = features.get(self._points, _ABSENT).values
+        points = features.get(self.keys.get("points", ""), _ABSENT).values
         if len(points) == len(objects):
             for thing, own in zip(objects, points, strict=True):
                 thing.keypoints = own.values or None
         elif points:
-            message = f"{self._points} has {plural(len(points), 'list')} for {plural(len(objects), 'box')}"
+            message = f"{self.keys['points']} has {plural(len(points), 'list')} for {plural(len(objects), 'box')}"
             sample.defects += (Defect("length-mismatch", message),)
 
 
@@ -157,7 +158,7 @@ def notes_on_columns(tables: Iterable[tuple[Columns, Schema]]) -> Iterator[str]:
     changed: dict[str, dict[str, None]] = defaultdict(dict)
     for columns, schema in tables:
         for key, field in columns.fields.items():
-            if (field.change or field.names) and key not in {*schema.keys.values(), *schema.further_keys}:
+            if (field.change or field.names) and key not in schema.keys.values():
                 changed[field.change or "read as ids, whose names only Parquet output keeps"][key] = None
     for change, keys in changed.items():
         yield f"An Example has no type for these columns, so they are {change}: {some_of(keys, len(keys), 12)}."

@@ -14,6 +14,8 @@ KINDS: dict[str, Kind] = {
     "whole_area": "int64",
     "visibility": "int64",
     "mask": "bytes",
+    "points": "sequence",
+    "numbers": "float",
 }
 """The kind of each role that a key can have."""
 SHA256_KEY = "image/key/sha256"

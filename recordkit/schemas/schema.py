@@ -71,8 +71,6 @@ class Schema:
     """The lowest id whose absence is a gap, where that is not `first_label`."""
     keys: Mapping[str, str] = {}
     """The feature key of each role, such as "image" or "xmin"."""
-    further_keys: frozenset[str] = frozenset()
-    """Those that it reads under no role."""
     object_keys: frozenset[str] = frozenset()
     """The lists with a value for each object, where the usual prefixes do not tell them."""
     classes: LabelMap | None = None

@@ -83,7 +83,7 @@ def unknown_features(mended: Mended) -> list[str]:
     record = mended.record
     if not (record.features and record.schema):
         return []
-    known = DERIVED_KEYS.union(record.schema.keys.values(), record.schema.further_keys)
+    known = DERIVED_KEYS | set(record.schema.keys.values())
     return [key for key in record.features if key not in known and not key.endswith("/format")]
 
 

@@ -49,6 +49,16 @@ def test_images_keep_their_bytes_in_any_format(tmp_path, out):
     assert stored == {(int(path.parent.name == "dog"), path.read_bytes()) for path in tmp_path.glob("a/*/*")}
 
 
+def test_repeated_names_and_unused_ids_load_and_come_back(tmp_path, out):
+    records = [{"image/encoded": jpeg(label), "image/class/label": label} for label in (0, 1, 3)]
+    shards.write(tmp_path / "a/train.tfrecord", records)
+    put(tmp_path / "a/labels.txt", listed := "0:crane\n1:crane\n3:unused\n")
+    convert(tmp_path / "a", out)
+    assert hub.load(out)["train"].features["label"].names == ["crane", "crane (id 1)", "unused (id 2)", "unused"]
+    recordkit.convert(out, tmp_path / "back", jobs=1)
+    assert (tmp_path / "back/labels.txt").read_text() == listed
+
+
 def test_class_masks(tmp_path, out):
     truth = Truth("segmentation", ["background", "road"], [], [Example(0, "train", ("road",) + ("background",) * 3)])
     convert(forms.masks(tmp_path / "a", truth), out)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from recordkit.core.sample import Defect
 from recordkit.layout import naming
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Fixes, Policy
-from recordkit.rules.rule import Rule, Subject
+from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import ALL_RECORDS, FILE_RECORDS
+
+_PARQUET_SYMPTOM = "Loading the dataset fails, or gives other values than were written."
 
 
 class FileRule(Rule):
@@ -26,6 +30,7 @@ class TruncatedFile(FileRule):
         "loses data with no error at all."
     )
     fix = "Copy or download the file again. `recordkit repair` keeps the records before the cut."
+    wordings: ClassVar = {"parquet": Wording(_PARQUET_SYMPTOM, "Copy or download the file again.")}
     errors = ("DataLossError: truncated record at",)
 
 
@@ -38,6 +43,11 @@ class CorruptRecord(FileRule):
     )
     symptom = "A DataLossError that names no file. Under `ignore_errors()` the rest of the shard is lost silently."
     fix = "Copy the file again, or let `recordkit repair` keep the sound records."
+    wordings: ClassVar = {
+        "parquet": Wording(
+            _PARQUET_SYMPTOM, "Copy the file again, or let `recordkit convert --max-loss 100` keep the sound rows."
+        )
+    }
     errors = ("DataLossError: corrupted record at", "Invalid RecordIO File")
 
 

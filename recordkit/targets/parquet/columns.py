@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from recordkit.containers.columns import Columns, Field, placeholder
+from recordkit.containers.columns import Columns, Field, listed_names
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
 from recordkit.schemas.hub import hub_schema
@@ -31,7 +31,7 @@ def columns_for(inputs: Plan, seen: Sequence[Contents], earlier: Sequence[Column
         highest = max([*classes, *(label for piece in seen for label in piece.labels)])
         if highest - len(classes) > _MOST_UNUSED_IDS:
             raise UsageError(f"class ids reach {highest:,}, and a ClassLabel names every id; add --renumber")
-        names[_CLASS_COLUMNS[inputs.task]] = tuple(classes.get(n) or placeholder(n) for n in range(highest + 1))
+        names[_CLASS_COLUMNS[inputs.task]] = listed_names(classes, highest)
     for key in [key for key in (*OUR_COLUMNS, LABEL) if key in found and inputs.task] + sorted(found):
         field = found[key]  # If it has only empty lists, it is both text and images.
         listed = names.get(key, ()) if field.kind == "int64" else ()
