@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from recordkit.core.sample import Sample
+from recordkit.core.text import Aside
 from recordkit.schemas.schema import Decoded, Schema
 
 
 class Foreign(Schema):
     name = "foreign"
     is_parsed = False
-    unexamined = "What is inside the records that are no Examples."
+    unexamined = Aside("What is inside the records that are no Examples.")
     note = (
         "The records are not tf.train.Examples but data of another type, so only their framing and checksums were "
         "checked. `recordkit.tfrecord.read_records` gives their bytes."

@@ -13,7 +13,7 @@ from recordkit.classes.table import ClassTable
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.core.report import ReportFields
-from recordkit.core.text import some_of, valid_unicode
+from recordkit.core.text import Aside, some_of, valid_unicode
 from recordkit.engine.choosing.options import MARKS
 from recordkit.engine.choosing.splits import set_aside, split_to_divide
 from recordkit.engine.copies import first_copies
@@ -60,7 +60,7 @@ class Selection:
                 addresses[address if named.box is None else f"{address}:{named.box}"] = None
         if addresses:
             report.details["excluded"] = list(addresses)
-            report.notes.append(f"--exclude names {some_of(addresses, len(addresses))}.")
+            report.notes.append(Aside(f"--exclude names {some_of(addresses, len(addresses))}."))
         return corrections
 
     def count_images(self) -> None:

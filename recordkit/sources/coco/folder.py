@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from recordkit.core.errors import UsageError
-from recordkit.core.text import quoted
+from recordkit.core.text import Aside, quoted
 from recordkit.layout.splits import split_in, splits_of_files
 from recordkit.sources.coco import reader
 from recordkit.sources.coco.layout import split_in_name
@@ -49,7 +49,7 @@ def _adopt_classes(part: Dataset, whole: Dataset) -> None:
             ids[category.name] = next(free) if category.id in taken else category.id
             whole.categories.append(Category(ids[category.name], category.name, category.keypoints))
     if any(ids[category.name] != category.id for category in part.categories):
-        whole.notes.append(f"{part.path} numbers its classes in another way, so they are matched by name.")
+        whole.notes.append(Aside(f"{part.path} numbers its classes in another way, so they are matched by name."))
         for sample in part.samples():
             if sample.objects:
                 sample.objects = [replace(thing, label=ids.get(thing.name or "")) for thing in sample.objects]

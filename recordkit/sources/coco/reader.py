@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from recordkit import storage
 from recordkit.core.errors import errors_about
 from recordkit.core.sample import Box, Defect, Location, Object, Outline, Sample
-from recordkit.core.text import quoted
+from recordkit.core.text import Aside, quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
 from recordkit.sources.coco import coco_json, packed, strict
@@ -209,7 +209,9 @@ def _settle_categories(
         own_parent = next(entry.supercategory for entry in entries if id_key(entry.id) == 0)
         is_parent = own_parent != zero.name and any(entry.supercategory == zero.name for entry in entries)
         if not used[0] and (is_background(zero.name) or is_parent):
-            dataset.notes.append(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes, and not a class.")
+            dataset.notes.append(
+                Aside(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes, and not a class.")
+            )
             del categories[0]
         else:
             dataset.shift = 1

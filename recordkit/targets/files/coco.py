@@ -8,7 +8,7 @@ from typing import Any
 
 from recordkit.classes.numbering import Numbering
 from recordkit.core.sample import ClassKey
-from recordkit.core.text import plural, whole_number
+from recordkit.core.text import Aside, plural, whole_number
 from recordkit.layout.splits import is_split_name
 from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.sources.coco import COCO
@@ -89,7 +89,9 @@ class CocoDataset(LooseFiles):
                 fields["segmentation"] = [shapes.corners_of((x, y, round(x + width, 4), round(y + height, 4)))]
             notes.append(f"The box stands in for the mask of {plural(len(bare), 'object')}, since the others have one.")
         if any("attributes" in fields for _, fields in annotations):
-            notes.append("Difficult and truncated flags and poses are under `attributes`, which pycocotools ignores.")
+            notes.append(
+                Aside("Difficult and truncated flags and poses are under `attributes`, which pycocotools ignores.")
+            )
 
     def _image_ids(self, entries: Sequence[Entry]) -> Sequence[int]:
         """The source ids, if they can serve as COCO's."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from recordkit.core.text import some_of
+from recordkit.core.text import Aside, some_of
 from recordkit.layout import class_list
 from recordkit.layout.labelmap import LabelMap
 from recordkit.sources.image_list import LABEL_LIST
@@ -63,7 +63,7 @@ class Folders(LooseFiles):
             folder, number = folders[entry.label[0]], position if entry.record is None else entry.record
             files[f"{folder}/{taken[folder].take_for_image(entry.name, f'{number:08}', entry.suffixes)}"] = entry.staged
         if any(entry.vector and (len(entry.vector) > 1 or entry.label[0] is None) for entry in entries):
-            self.job.report.notes.append(f"Labels that are more than a class are in {LABEL_LIST}.")
+            self.job.report.notes.append(Aside(f"Labels that are more than a class are in {LABEL_LIST}."))
             rows = ([*map(repr, entry.vector or [0]), name] for entry, name in zip(entries, files, strict=True))
             files[LABEL_LIST] = "".join("\t".join([str(index), *row]) + "\n" for index, row in enumerate(rows)).encode()
         return files

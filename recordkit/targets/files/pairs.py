@@ -13,7 +13,7 @@ from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import ClassKey, Defect, Size, StoredFile
 from recordkit.core.shell import command_line
-from recordkit.core.text import plural
+from recordkit.core.text import Aside, plural
 from recordkit.layout import inventory
 from recordkit.options.option import Option
 from recordkit.options.shared import OVERWRITE, SEED
@@ -133,7 +133,7 @@ class VerificationPairsFile(Target):
         images = {index: _read(faces[index]) for index in used}
         self._counts[split] = len(pairs)
         report.written = report.records = report.records + len(used)
-        report.notes.append(f"The pairs of {split} use {len(used):,} of its {plural(len(faces), 'image')}.")
+        report.notes.append(Aside(f"The pairs of {split} use {len(used):,} of its {plural(len(faces), 'image')}."))
         if copies := len(faces) - sum(map(len, identities)):
             report.notes.append(f"{plural(copies, 'image')} of {split} could not serve, being copies of one another.")
         if len(pairs) < wanted:

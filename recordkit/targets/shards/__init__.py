@@ -13,7 +13,7 @@ from recordkit.classes.numbering import Numbering
 from recordkit.containers.names import is_record_name
 from recordkit.core.errors import StorageError, UsageError
 from recordkit.core.numbers import FLOAT32_EXACT
-from recordkit.core.text import plural, quoted, some_of, whole_number
+from recordkit.core.text import Aside, plural, quoted, some_of, whole_number
 from recordkit.layout import class_list, labelmap, manifest, naming
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
@@ -250,7 +250,9 @@ class Shards(Target):
         report.notes += describe_unwritten(unwritten, "these shards")
         if self.is_copied and self.schema.is_parsed and not self.schema.is_writable:
             report.notes.append(
-                "Features of your own were not compared between records; `recordkit audit` finds NaN and odd lengths."
+                Aside(
+                    "Features of your own were not compared between records; `recordkit audit` finds NaN and odd lengths."
+                )
             )
         if {HAS_MASKS, LACKS_MASKS} <= traits:
             report.notes.append("Only some of the boxes have masks, so a trainer that loads masks will fail.")

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from recordkit import storage
+from recordkit.core.text import Aside
 from recordkit.sources.yolo import description, layout
 from recordkit.sources.yolo.description import Config
 from recordkit.targets.copies.datasets.editor import Copy, Splice, edit_lines, spliced
@@ -31,7 +32,7 @@ def point_at_the_copy(path: str, config: Config, places: Mapping[str, str | None
     elif storage.suffix(path) == ".data":
         copy.edit_text(path, lambda text: edit_lines(text, lambda line: _edited_setting(line, copy)))
     if storage.full_path(path) in copy.contents:
-        copy.notes.append(f"The paths in {storage.name(path)} are changed, so that they lead to the copy.")
+        copy.notes.append(Aside(f"The paths in {storage.name(path)} are changed, so that they lead to the copy."))
 
 
 def _edited_setting(line: str, copy: Copy) -> str:
