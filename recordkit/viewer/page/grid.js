@@ -108,7 +108,7 @@ export class Grid {
   /** Scrolls no further than it takes to show a tile. @param {number} position */
   reveal(position) {
     const top = Math.floor(position / this.columns) * this.#cell.height;
-    this.#scrollTo(clamp(this.#top, top + this.#cell.height + GAP - this.#viewHeight, top));
+    this.#scrollTo(Math.min(top, Math.max(this.#top, top + this.#cell.height + GAP - this.#viewHeight)));
   }
 
   /** @param {number} position */

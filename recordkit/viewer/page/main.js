@@ -6,7 +6,8 @@ import { button, byId, clamp, complain, dialogById, fill, inputById, messageOf, 
 import { showFilters } from "./filters.js";
 import { Grid } from "./grid.js";
 import { showHeader, showMarks, showReport, showTotal } from "./header.js";
-import { inTurn, undo, whenSaved } from "./marks.js";
+import { inTurn, listenToKeys } from "./keys.js";
+import { undo, whenSaved } from "./marks.js";
 import { RecordView } from "./record.js";
 import { Selection } from "./selection.js";
 import { change, clearFilters, FILTERS, filter, isShown, note, query, read } from "./state.js";
@@ -110,73 +111,6 @@ const zoom = (factor) =>
   view.record ? view.zoomBy(factor ** 2) : change({ side: String(Math.round(grid.side * factor)) }, false);
 const closeRecord = () => change({ open: "", object: "" });
 
-/** What a key does. @param {KeyboardEvent} event @returns {(() => unknown) | undefined} */
-function actionOf({ key, shiftKey, ctrlKey, metaKey }) {
-  const name = key.length === 1 ? key.toLowerCase() : key;
-  /** @param {() => Promise<unknown>} task */
-  const queued = (task) => () => inTurn(task);
-  /** @param {() => number} step */
-  const move = (step) => queued(() => selection.move(step(), shiftKey));
-  if (ctrlKey || metaKey) return { z: queued(undo), a: view.record ? undefined : queued(() => selection.all()) }[name];
-  /** @type {Record<string, () => unknown>} */
-  const actions = {
-    x: queued(() => mark("leave")),
-    Delete: queued(() => mark("leave")),
-    c: queued(() => mark("relabel")),
-    u: queued(() => mark("unmark")),
-    z: queued(undo),
-    b: () => toggle("boxes"),
-    m: () => toggle("masks"),
-    "+": () => zoom(1.25),
-    "=": () => zoom(1.25),
-    "-": () => zoom(0.8),
-    "?": () => dialogById("keys").showModal(),
-  };
-  const inRecord = {
-    ArrowLeft: shiftKey ? () => view.pan(-80, 0) : queued(() => openNext(-1)),
-    ArrowRight: shiftKey ? () => view.pan(80, 0) : queued(() => openNext(1)),
-    ArrowUp: shiftKey ? () => view.pan(0, -80) : queued(async () => view.chooseNext(-1)),
-    ArrowDown: shiftKey ? () => view.pan(0, 80) : queued(async () => view.chooseNext(1)),
-    " ": () => view.player?.toggle(),
-    ",": () => view.player?.goTo(view.player.step - 1),
-    ".": () => view.player?.goTo(view.player.step + 1),
-    0: () => view.zoomBy(0),
-  };
-  const inGrid = {
-    ArrowLeft: move(() => -1),
-    ArrowRight: move(() => 1),
-    ArrowUp: move(() => -grid.columns),
-    ArrowDown: move(() => grid.columns),
-    PageUp: move(() => -grid.perScreen),
-    PageDown: move(() => grid.perScreen),
-    Home: move(() => -Infinity),
-    End: move(() => Infinity),
-    Enter: queued(() => openAt(selection.cursor ?? grid.first)),
-    " ": queued(() => selection.toggle(selection.cursor ?? grid.first)),
-    Escape: () => selection.clear(),
-    g: () => inputById("go").select(),
-    f: () => document.querySelector("aside")?.querySelector("button")?.focus(),
-    "/": () => inputById("name").select(),
-    o: () => state.objects && showUnit(read("unit") ? "" : "objects"),
-  };
-  return Object.assign(actions, view.record ? inRecord : inGrid)[name];
-}
-
-addEventListener("keydown", (event) => {
-  const { target, key } = event;
-  if (event.altKey || !(target instanceof Element) || document.querySelector("dialog.small[open]")) return;
-  if (target.matches("input, select")) {
-    if (key === "Escape" && !view.record) event.preventDefault();
-    if (key === "Escape") byId("grid").focus();
-    return;
-  }
-  const action = target.matches("button") && (key === "Enter" || key === " ") ? undefined : actionOf(event);
-  if (!action) return;
-  event.preventDefault();
-  if (key.startsWith("Arrow")) byId(view.record ? "stage-area" : "grid").focus();
-  action();
-});
-
 grid.onlayout = () => {
   selection.draw();
   clearTimeout(scrolling);
@@ -198,6 +132,63 @@ grid.onaction = (position, action, { shiftKey, ctrlKey, metaKey }) => {
   else if (action === "select" || ctrlKey || metaKey || selection.size) inTurn(() => selection.toggle(position));
   else inTurn(() => openAt(position));
 };
+
+listenToKeys({
+  /** These move the focus, so that the next key goes elsewhere. */
+  atOnce: () => ({
+    "?": () => dialogById("keys").showModal(),
+    ...(view.record ? {} : { g: () => inputById("go").select(), "/": () => inputById("name").select() }),
+    ...(view.record ? {} : { f: () => document.querySelector("aside")?.querySelector("button")?.focus() }),
+  }),
+  inTurn: (shift) => ({
+    x: () => mark("leave"),
+    Delete: () => mark("leave"),
+    c: () => mark("relabel"),
+    u: () => mark("unmark"),
+    z: undo,
+    "Control+z": undo,
+    b: () => toggle("boxes"),
+    m: () => toggle("masks"),
+    "+": () => zoom(1.25),
+    "=": () => zoom(1.25),
+    "-": () => zoom(0.8),
+    ...(view.record ? keysInRecord(shift) : keysInGrid(shift)),
+  }),
+});
+
+/** @param {boolean} shift */
+function keysInRecord(shift) {
+  return {
+    ArrowLeft: () => (shift ? view.pan(-80, 0) : openNext(-1)),
+    ArrowRight: () => (shift ? view.pan(80, 0) : openNext(1)),
+    ArrowUp: () => (shift ? view.pan(0, -80) : view.chooseNext(-1)),
+    ArrowDown: () => (shift ? view.pan(0, 80) : view.chooseNext(1)),
+    " ": () => view.player?.toggle(),
+    ",": () => view.player?.goTo(view.player.step - 1),
+    ".": () => view.player?.goTo(view.player.step + 1),
+    0: () => view.zoomBy(0),
+    Escape: closeRecord,
+  };
+}
+
+/** @param {boolean} shift */
+function keysInGrid(shift) {
+  return {
+    ArrowLeft: () => selection.move(-1, shift),
+    ArrowRight: () => selection.move(1, shift),
+    ArrowUp: () => selection.move(-grid.columns, shift),
+    ArrowDown: () => selection.move(grid.columns, shift),
+    PageUp: () => selection.move(-grid.perScreen, shift),
+    PageDown: () => selection.move(grid.perScreen, shift),
+    Home: () => selection.move(-Infinity, shift),
+    End: () => selection.move(Infinity, shift),
+    Enter: () => openAt(selection.cursor ?? grid.first),
+    " ": () => selection.toggle(selection.cursor ?? grid.first),
+    "Control+a": () => selection.all(),
+    Escape: () => selection.clear(),
+    o: () => state.objects && showUnit(read("unit") ? "" : "objects"),
+  };
+}
 
 const clicks = {
   "show-records": () => showUnit(""),

@@ -3,28 +3,16 @@
 /** @import {Id} from "./api.js" */
 import { get, latestOnly, postMarks } from "./api.js";
 import { button, byId, clamp, complain, dialogById, fill, inputById, make, messageOf, plural, toast } from "./dom.js";
+import { inTurn, takeTyped } from "./keys.js";
 
 /** @typedef {{ids: Id[], areGone: boolean, haveClasses: boolean}} Targets What an action applies to. */
 
 const UNDO_KEY = `undo ${location.pathname}`;
-let queue = Promise.resolve();
-let waiting = 0;
 let onsaved = async () => {};
-
-addEventListener("beforeunload", (event) => waiting > 0 && event.preventDefault());
 
 /** @param {() => Promise<void>} listener */
 export function whenSaved(listener) {
   onsaved = listener;
-}
-
-/** Runs the tasks in the order of the keys that were pressed, however fast. @param {() => Promise<unknown>} task */
-export function inTurn(task) {
-  waiting++;
-  queue = queue
-    .then(task)
-    .catch(complain)
-    .then(() => void waiting--);
 }
 
 /** @param {string} action One of "leave", "relabel" and "unmark". @param {Targets} targets */
@@ -113,10 +101,12 @@ function pickClass(row, what) {
       return draw();
     });
   };
-  [input.value, dialog.returnValue, byId("picker-title").textContent] = ["", "", `New class for ${what}`];
+  const { text, isEntered } = takeTyped();
+  [input.value, dialog.returnValue, byId("picker-title").textContent] = [text, "", `New class for ${what}`];
   fill(list);
   dialog.showModal();
   search();
+  if (isEntered) input.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
   return new Promise((resolve) => {
     dialog.onclose = () => resolve(dialog.returnValue || null);
   });

@@ -5,7 +5,8 @@ import { get, latestOnly } from "./api.js";
 import { button, byId, clamp, dialogById, fill, make, number, plural, refill, styled, titled } from "./dom.js";
 import { Player } from "./episode.js";
 import { describeMark, Figure, sidesOf } from "./figure.js";
-import { act, inTurn } from "./marks.js";
+import { inTurn } from "./keys.js";
+import { act } from "./marks.js";
 import { change } from "./state.js";
 
 const MOST_ZOOM = 32;

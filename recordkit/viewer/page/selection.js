@@ -31,6 +31,7 @@ export class Selection {
 
   /** The first move only shows the cursor. @param {number} step @param {boolean} stretches */
   async move(step, stretches) {
+    await this.itemAt(this.#grid.first); // A listing that is on its way has no length yet.
     if (this.cursor === null || !this.#grid.tiles.has(this.cursor)) {
       this.put(this.#grid.first);
       if (Math.abs(step) <= this.#grid.columns && !stretches) return;
@@ -59,6 +60,7 @@ export class Selection {
   }
 
   async all() {
+    await this.itemAt(this.#grid.first);
     this.clear();
     this.put(Math.max(0, this.#grid.total - 1));
     await this.stretch(0);
