@@ -57,6 +57,12 @@ def labelled(folder, size):
     return packs.write(folder, packs.plain([0, 1] * (size + 2)))
 
 
+def tfds(folder, size):
+    """A dataset that has a name already, since a new one would be called after the folder of each run."""
+    recordkit.convert(coco(folder, size + 2), folder / "pets", to="tfds", jobs=1)
+    return folder / "pets"
+
+
 def shards(folder, size):
     """The larger input has fewer shards, so that its copy must remove an old one."""
     if size > 2:
@@ -68,7 +74,7 @@ def shards(folder, size):
 # The start of each call, how to make its input, and how many steps lie between two kills.
 JOBS = {
     "tfrecord": ("convert({0!r}, out, shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
-    "tfds": ("convert({0!r}, out, to='tfds', shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 2),
+    "tfds": ("convert({0!r}, out, to='tfds', shards=5 - {1}", tfds, 2),
     "parquet": ("convert({0!r}, out, to='parquet', shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
     "rec": ("convert({!r}, out, to='rec'", labelled, 2),
     "pack": ("pack({!r}, out + '/train.rec'", labelled, 1),
