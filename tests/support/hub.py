@@ -1,9 +1,6 @@
-"""Hugging Face's `datasets`, offline and with a cache of its own, as the judge of Parquet."""
+"""Hugging Face's `datasets`, with a cache of its own, as the judge of Parquet. conftest.py keeps it offline."""
 
-import os
 import tempfile
-
-os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
 
 import datasets
 
