@@ -95,6 +95,11 @@ class Data:
 
         return self._once(f"table-{count}", make)
 
+    def parquet(self, source: Path) -> Path:
+        return self._once(
+            f"{source.name}-parquet", lambda out: recordkit.convert(source, out, to="parquet", fast=True, quiet=True)
+        )
+
     def faces(self, count: int) -> Path:
         """An InsightFace pack of 112 px crops."""
 

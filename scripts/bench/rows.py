@@ -139,6 +139,16 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         released = ["env", "-C", data.release(version), *command]  # Python imports from its working folder first.
         return Group(f"recordkit {version}", [released], [Row(title, command)])
 
+    def parquet(title: str, source: Path) -> Group:
+        def fast(path: Path, to: str) -> Command:
+            return recordkit("convert", path, "-o", output, "--to", to, "--fast")
+
+        rows = [
+            Row(f"`convert --fast`, {title} to Parquet", fast(source, "parquet")),
+            Row(f"`convert --fast`, {title} from Parquet", fast(data.parquet(source), "tfrecord")),
+        ]
+        return Group("Resharding", [fast(source, "tfrecord")], rows)
+
     def driver() -> Group:
         annotations = data.coco(images) / "instances_train.json"
         converting = program("ray_driver", "coco2tfrecord", annotations, output)
@@ -203,6 +213,13 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
             "`cp -r`",
             [loader("copy", data.shards(images), output)],
             [Row("`convert --fast`, shuffling and resharding", loader("reshard", data.shards(images), output))],
+        ),
+        "parquet": lambda: parquet("photos", data.shards(images)),
+        "parquet-table": lambda: parquet("tabular records", data.table(10 * faces)),
+        "growth-parquet": lambda: growth(
+            "`convert --to parquet`",
+            lambda count: recordkit("convert", data.shards(count), "-o", output, "--to", "parquet", "--fast"),
+            images // 10,
         ),
         "release-table": lambda: since_release("`audit`, tabular records", recordkit("audit", data.table(10 * faces))),
         "release-faces": lambda: since_release("`audit`, faces", recordkit("audit", data.faces(faces))),
