@@ -12,6 +12,7 @@ from recordkit.reports import text
 from recordkit.reports.text import Line, describe_place, without_asides, wrapped
 
 _SHOWN = 3
+_BEFORE_SPLITS = {"added": " to", "removed": " from"}
 
 
 def diff_lines(report: ReportFields, in_full: bool) -> Iterator[Line]:
@@ -70,7 +71,7 @@ def summary(changes: Changes, in_full: bool = False) -> Iterator[str]:
     for kind in listed_kinds(changes):
         topics = changes.topics[kind]
         shown = (topic if len(topics) == 1 else f"{topic} ({count:,})" for topic, count in topics.most_common(4))
-        yield f"{headline(kind, changes)}: {some_of(shown, len(topics), 4)}"
+        yield f"{headline(kind, changes)}{_BEFORE_SPLITS.get(kind, ':')} {some_of(shown, len(topics), 4)}"
 
 
 def listed_kinds(changes: Changes) -> list[str]:
@@ -84,11 +85,11 @@ def headline(kind: str, changes: Changes) -> str:
 
 def describe(change: Change) -> str:
     values = " -> ".join(str(value) for value in (change.before, change.after) if value is not None)
-    return " ".join(filter(None, (change.what, values)))
+    return " ".join(filter(None, (_BEFORE_SPLITS.get(change.kind, "").strip(), change.what, values)))
 
 
 def _places(change: Change) -> str:
-    """The address in B, or else that in A. The JSON has both."""
+    """The address in B, or in A for what is gone. The JSON has both."""
     entry = change.to_dict()
-    address, name = entry["b"] or entry["a"], entry["name"]
+    address, name = entry["a" if change.kind == "object-removed" or not change.b else "b"], entry["name"]
     return address if not name or name.rpartition("/")[2] in address else f"{address} ({name[:200]})"

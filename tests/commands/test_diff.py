@@ -100,10 +100,10 @@ def test_what_only_one_side_has_is_said_and_is_no_difference(tmp_path, tmp_path_
     for name, masks in (("bare", False), ("masked", True)):
         convert(source, tmp_path / name, masks=masks, jobs=1)
         report = compared(source, tmp_path / name)
-        assert report.ok and report.not_checked == ([] if masks else ["What only A has: masks (6)."])
+        assert report.ok and report.not_checked == ([] if masks else ["masks (6), which only A has."])
     elsewhere = (tmp_path / "a/images").rename(tmp_path_factory.mktemp("far") / "away")
-    assert "What only B has: pictures (6)." in compared(source, tmp_path / "masked").not_checked
-    assert "pictures of 6 records" in compared(source, source).not_checked[0]
+    assert "pictures (6), which only B has." in compared(source, tmp_path / "masked").not_checked
+    assert "both lack, of 6 records" in compared(source, source).not_checked[0]
     assert not compared(source, tmp_path / "masked", images=elsewhere).not_checked
 
 

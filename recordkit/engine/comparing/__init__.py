@@ -55,9 +55,9 @@ def compare(a: Side, b: Side, runner: Runner, report: ReportFields) -> None:
     report.records, report.ok = int(b.index.is_readable.sum()), not (changes or report.findings)
     report.not_checked += _one_sided(a, b, comparison.scope)
     if comparison.without_pictures:
-        report.not_checked.append(f"The pictures of {plural(comparison.without_pictures, 'record')}: none was found.")
+        report.not_checked.append(f"the pictures that both lack, of {plural(comparison.without_pictures, 'record')}.")
     if not has_splits and set(a.split_names) != set(b.split_names):
-        report.not_checked.append("The splits, since the names on one side do not tell any.")
+        report.not_checked.append("the splits, since the names on one side do not tell any.")
     report.notes += _notes_on_ids(a, b)
 
 
@@ -185,7 +185,7 @@ def _one_sided(a: Side, b: Side, scope: Scope) -> Iterator[str]:
         keys = sorted(scope.keys[what] for what in lone if isinstance(what, int))
         names += [key if key == VECTOR else f"`{valid_unicode(key)}`" for key in keys]
         if names:
-            yield f"What only {side.title} has: {some_of(names, len(names), 12)}."
+            yield f"{some_of(names, len(names), 12)}, which only {side.title} has."
 
 
 def _notes_on_ids(a: Side, b: Side) -> Iterator[str]:

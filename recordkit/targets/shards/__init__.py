@@ -251,7 +251,7 @@ class Shards(Target):
         if self.is_copied and self.schema.is_parsed and not self.schema.is_writable:
             report.notes.append(
                 Aside(
-                    "Features of your own were not compared between records; `recordkit audit` finds NaN and odd lengths."
+                    "Your own features were not compared between records; `recordkit audit` finds NaN and odd lengths."
                 )
             )
         if {HAS_MASKS, LACKS_MASKS} <= traits:
