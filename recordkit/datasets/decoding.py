@@ -71,7 +71,7 @@ def resized(pixels: Pixels, size: Size, antialias: bool = True) -> Pixels:
     if pixels.shape[:2] == size[::-1]:
         return pixels
     if HAS_TORCH:
-        planes = torch.from_numpy(np.ascontiguousarray(pixels))[None].permute(0, 3, 1, 2)
+        planes = torch.from_numpy(np.ascontiguousarray(pixels).reshape(1, *pixels.shape).transpose(0, 3, 1, 2))
         scaled = torch.nn.functional.interpolate(planes, size[::-1], mode="bilinear", antialias=antialias)
         return np.ascontiguousarray(scaled.numpy()[0].transpose(1, 2, 0))
     from PIL import Image

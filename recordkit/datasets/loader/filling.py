@@ -23,7 +23,7 @@ from recordkit.datasets.loader.views import View
 from recordkit.datasets.pytorch import torch
 from recordkit.datasets.random_access import MOST_SUBSTITUTES
 from recordkit.images.pixels import Pixels, decode_rgb, turn
-from recordkit.images.probe import ImageError, probe
+from recordkit.images.probe import ImageError, ImageInfo, probe
 
 _JFIF = b"\xff\xd8\xff\xe0"  # MXNet turns no JPEG that starts so.
 
@@ -101,11 +101,13 @@ class Filler:
     def _fill_any(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
         # All records are read first. Taking turns at reading and decoding would mean more waits for the GIL.
         samples = [self._read(batch.positions[row], window_of(row) if window_of else None) for row in rows]
-        for row, sample in zip(rows, samples, strict=True):
+        # So are their headers: right after a decoder has had the processor's caches, Python is several times slower.
+        infos = [_probed(sample) if self._geometry.size and not batch.is_unscaled else None for sample in samples]
+        for row, sample, info in zip(rows, samples, infos, strict=True):
             if self.is_stopped:
                 return
             try:
-                self._put(batch, row, sample, batch.positions[row])
+                self._put(batch, row, sample, batch.positions[row], info)
             except UnusableError as unusable:
                 self._substitute(batch, row, unusable)
 
@@ -139,11 +141,15 @@ class Filler:
                 unusable = again
         raise BadRecordError(f"no sound record was found to substitute. The last one tried: {error}")
 
-    def _put(self, batch: Batch, row: int, sample: Sample | UnusableError, position: int) -> None:
+    def _put(
+        self, batch: Batch, row: int, sample: Sample | UnusableError, position: int, info: ImageInfo | None = None
+    ) -> None:
         if isinstance(sample, UnusableError):
             raise sample
         try:
-            frame, view = self._put_in_place(batch, row, sample) or self._put_view(batch, row, sample, position)
+            is_scaled = info is not None and info.size != self._geometry.size
+            placed = None if is_scaled else self._put_in_place(batch, row, sample)
+            frame, view = placed or self._put_view(batch, row, sample, position, info)
         except ImageError as error:
             raise UnusableError(Defect("image-undecodable", f"the image cannot be decoded: {error}")) from None
         target = self._dataset._target(sample, frame, position)
@@ -178,9 +184,11 @@ class Filler:
             return None
         return (width, height), None
 
-    def _put_view(self, batch: Batch, row: int, sample: Sample, position: int) -> tuple[Size, View]:
+    def _put_view(
+        self, batch: Batch, row: int, sample: Sample, position: int, info: ImageInfo | None
+    ) -> tuple[Size, View]:
         data, (size, crop, _, antialias) = sample.image or b"", self._geometry
-        info = None if sample.raw_shape else probe(data)
+        info = None if sample.raw_shape else info or probe(data)
         is_turned = info is not None and info.orientation != 1 and self._may_be_turned(data)
         if info is None:
             pixels = raw_rgb(data, sample.raw_shape or (0, 0, 0))
@@ -207,3 +215,11 @@ class Filler:
 
     def _may_be_turned(self, data: bytes) -> bool:
         return self._applies_exif and mxnet_reads_exif(data)
+
+
+def _probed(sample: Sample | UnusableError) -> ImageInfo | None:
+    """None for a bad image too, which is reported when its turn comes."""
+    try:
+        return None if isinstance(sample, UnusableError) or sample.raw_shape else probe(sample.image or b"")
+    except ImageError:
+        return None

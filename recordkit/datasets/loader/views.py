@@ -24,6 +24,7 @@ RANDOM_NUMBERS = 23
 # As torchvision's RandomResizedCrop has them.
 _LEAST_AREA = 0.08
 _WIDEST_RATIO = 4 / 3
+_LEAST_COARSE_SCALE = 0.9
 _WHOLE_PIXEL = np.dtype("V3")
 
 
@@ -58,20 +59,20 @@ def choose_view(frame: Size, size: Size, crop: str | None, flip: bool, numbers: 
     return View((width - wide) // 2, (height - high) // 2, wide, high, size, flip)
 
 
-def decode_reduced(data: bytes, info: ImageInfo, view: View, fast_dct: bool = False) -> tuple[Pixels, int] | None:
+def decode_reduced(data: bytes, info: ImageInfo, view: View, is_coarse: bool = False) -> tuple[Pixels, int] | None:
     """A JPEG's pixels at the smallest scale that is no coarser than the view, and the factor of that scale.
 
     None if the image must take the general way. libjpeg-turbo is quick only at a half, a quarter and an eighth.
-    `fast_dct` takes the slightly coarser transform that is TensorFlow's default.
+    `is_coarse` takes the fast transform that is TensorFlow's default, and lets the scale fall a little short.
     """
     if info.format != "jpeg" or info.is_lossless_jpeg or info.color == "cmyk":
         return None
-    room = min(view.width / view.size[0], view.height / view.size[1])
+    room = min(view.width / view.size[0], view.height / view.size[1]) / (_LEAST_COARSE_SCALE if is_coarse else 1)
     factor = next((factor for factor in (8, 4, 2) if factor <= room), 1)
     width, height = -(-info.width // factor), -(-info.height // factor)
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(
-            data, fastdct=fast_dct, min_height=height, min_width=width, min_factor=factor
+            data, fastdct=is_coarse, min_height=height, min_width=width, min_factor=factor
         )
     except ValueError:
         return None
