@@ -19,6 +19,7 @@ from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.checker import Checker, can_run
 from recordkit.rules.diagnoses import LABELS_FROM_ZERO
+from recordkit.rules.files.framing import TruncatedFile
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.fixes import decide
 from recordkit.rules.images.channels import ImageNotRgb
@@ -64,7 +65,7 @@ class RepairPlanner:
                 quick, self.edits, self._fixes, {*map(_key, unwanted), *map(_key, self.marked_to_go)}
             )
             unwanted += unwanted_copies(self.inputs, self.runner, would_keep, self.policy.near_duplicates)
-        with_bad_ranges = {finding.file for finding in before if finding.rule == BadIndex.name}
+        with_bad_ranges = {finding.file for finding in before if finding.rule in (BadIndex.name, TruncatedFile.name)}
         with_bad_ranges.update(valid_unicode(place.file) for place in self.marked_to_go)
         return RepairPlan(self.policy, self._fixes, self.edits, unwanted, with_bad_ranges, set(before.counts))
 

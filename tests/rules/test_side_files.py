@@ -2,7 +2,7 @@
 
 import pytest
 
-from recordkit import audit
+from recordkit import audit, pack
 from recordkit.commands.index import index
 from recordkit.tfrecord import RecordWriter, serialize_example
 from tests.support import packs
@@ -73,6 +73,8 @@ def test_identity_records_of_an_unsorted_list(tmp_path):
     packs.write(tmp_path, [*images, (0, [25, 49], b""), *((24 + n, [n, n + 1], b"") for n in range(1, 25))])
     (finding,) = audit(tmp_path, jobs=1).findings
     assert finding.severity == "warning" and "24 identity records for 4 identities" in finding.message
+    pack(tmp_path / "train.rec", tmp_path / "sorted/train.rec", layout="insightface", jobs=1)
+    assert audit(tmp_path / "sorted", jobs=1).counts == {}
 
 
 def test_identity_records_that_leave_images_out(tmp_path):

@@ -52,7 +52,7 @@ class BadIndex(Rule):
             if defects := _index_defects(scan):
                 yield from defects
             elif scan.header and not scan.damage:
-                yield from _check_ranges(scan.file, scan, scan.header)
+                yield from list(_check_ranges(scan.file, scan, scan.header)) or _check_identities(scan)
 
     def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
         return None if defect.severity == "warning" else "changed"
@@ -147,10 +147,6 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
         return
     keys, labels = keys[np.isfinite(labels)], labels[np.isfinite(labels)]  # The others have had their finding.
     changes = np.concatenate([[0], np.cumsum(labels[1:] != labels[:-1])])
-    identities = [entry for entry in scan.ranges if entry.key > last]
-    if problem := identities and not header_slack(last) and _identities_problem(identities, labels, last):
-        message = f"{problem}. `recordkit pack --layout insightface` sorts the images and writes the ranges anew"
-        yield Location(file.path), Defect(BadIndex.name, message, severity="warning")
     for key, offset, start, stop in scan.ranges:
         if key <= last:
             continue
@@ -168,13 +164,20 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
         )
 
 
-def _identities_problem(identities: list[Range], labels: NDArray[np.float32], images: int) -> str | None:
+def _check_identities(scan: PackScan) -> Iterator[Located]:
     """Loaders that sample by identity take each of these records for one person."""
-    if len(identities) > (people := len(np.unique(labels))) and np.count_nonzero(np.diff(labels)) >= people:
-        return f"it has {len(identities):,} identity records for {people:,} identities, as its list was not sorted"
-    if 0 <= (covered := sum(entry.stop - entry.start for entry in identities)) < images:
-        return f"its identity records cover only {covered:,.0f} of {plural(images, 'image')}"
-    return None
+    images, labels = len(scan.keys), np.frombuffer(scan.labels, np.float32)[np.argsort(scan.keys)]
+    identities, people = [entry for entry in scan.ranges if entry.key > images], len(np.unique(labels))
+    if not identities or header_slack(images) or not np.isfinite(labels).all():
+        return
+    if len(identities) > people and np.count_nonzero(np.diff(labels)) >= people:
+        problem = f"it has {len(identities):,} identity records for {people:,} identities, as its list was not sorted"
+    elif (covered := sum(entry.stop - entry.start for entry in identities)) < images:
+        problem = f"its identity records cover only {covered:,.0f} of {plural(images, 'image')}"
+    else:
+        return
+    message = f"{problem}. `recordkit pack --layout insightface` sorts the images and writes the ranges anew"
+    yield Location(scan.file.path), Defect(BadIndex.name, message, severity="warning")
 
 
 def _is_in(values: Int64s, ordered: Int64s) -> NDArray[np.bool_]:
