@@ -22,7 +22,6 @@ from recordkit.rules import catalog, diagnoses
 from recordkit.rules.boxes.coordinates import COORDINATE_RULES, NoBoxes
 from recordkit.rules.boxes.misreading import AllBoxes, Mistake, find_mistake
 from recordkit.rules.checker import Checker, can_run, not_checked
-from recordkit.rules.fixes import decide
 from recordkit.rules.identity import fingerprinted, identified, needs_its_record
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
@@ -101,6 +100,8 @@ class AuditResult:
         return Losses(self.records, self.records - refused, lost, self.boxes + self.strays, dropped + self.strays)
 
     def count_losses(self, record: Inspection) -> None:
+        from recordkit.rules.fixes import decide  # An audit of sound data need not import the encoders.
+
         for are_cured, fixes in zip((False, True), self.plan.fixes, strict=True):
             fixed = decide(record, fixes)
             self.would_lose[are_cured, "dropped"] += fixed.dropped

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import struct
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +28,7 @@ _BY_THEMSELVES = (NAMED["pixels-for-fractions"], NAMED["fractions-for-pixels"])
 _SLOPPY = 0.02  # Hand-drawn boxes overshoot the border by about this much, with no mistake behind it.
 _FULLER = 1.5  # How much more of the images one reading must cover than another, for that to decide.
 _SIZES = struct.Struct("2q")
-_CHUNK_BOXES = 1 << 16
+_CHUNK_BOXES = 1 << 14
 _IN_PIXELS = len(NOTATIONS)
 
 
@@ -153,13 +154,15 @@ def _are_outlines(boxes: Boxes) -> bool:
     return bool((boxes.notation == NOTATIONS.index("outline")).all())
 
 
-def _try(readings: Iterable[Reading], every: AllBoxes) -> list[_Trial]:
+def _try(readings: Iterable[Reading], every: AllBoxes, most_bad: float = math.inf) -> list[_Trial]:
+    """A reading of several changes is given up once it leaves more than `most_bad` boxes bad."""
     trials = list(map(_Trial, readings))
     with np.errstate(all="ignore"):
         for boxes in every.chunks():
             was_bad = _are_bad(boxes.corners, boxes, _SLOPPY)
             for trial in trials:
                 trial.add(boxes, was_bad)
+            trials = [trial for trial in trials if trial.changes < 2 or trial.bad <= most_bad]
     return trials
 
 
@@ -171,11 +174,12 @@ def find_mistake(every: AllBoxes) -> Mistake | None:
     first = next(every.chunks())
     are_some = bad >= max(min(2, total), 0.05 * total)
     are_many = are_some and (5 * bad >= total or as_read.bad_images >= 5)
-    trials = _try(_candidates(first) if are_many else [*_BY_THEMSELVES, NAMED[EXCHANGED]], every)
+    most_bad = min(0.2 * bad, 0.1 * total)
+    trials = _try(_candidates(first) if are_many else [*_BY_THEMSELVES, NAMED[EXCHANGED]], every, most_bad)
     fitting = [
         trial
         for trial in trials
-        if trial.bad <= min(0.2 * bad, 0.1 * total) and max(trial.right, trial.bottom) > 0.25
+        if trial.bad <= most_bad and max(trial.right, trial.bottom) > 0.25
         # Exchanged sides may push few boxes over one border, but they also leave a strip along the other empty.
         if are_many or (trial.reading.unit == EXCHANGED and (are_some or trial.fill > max(0.8, 1.15 * as_read.fill)))
         # One box fits some reading by chance, unless it is in quite another unit.
