@@ -47,7 +47,7 @@ def task_of(inputs: Inputs, settings: Settings, is_lenient: bool = False) -> Tas
         if asked not in (None, task, *_CAN_BECOME.get(task, ())):
             raise UsageError(f"{path} holds {_HOLDS[task]}, of which nothing can be made for --task {asked}")
     for option in (MIN_BOX_SIZE, BOX_READING):
-        if settings[option] and "detection" not in (asked, *tasks.values()):
+        if settings.is_changed(option) and "detection" not in (asked, *tasks.values()):
             raise UsageError(f"{option.flag} needs boxes, and {first} holds {_HOLDS[tasks[first]]}")
     return asked or tasks[first]
 
