@@ -37,10 +37,9 @@ ALLOW_HOST: Option[Any] = Option(
     topic="viewing",
 )
 VIEWED = PATHS._replace(metavar="[PATH...]", is_optional=True)
-OPTIONS: list[Option[Any]] = [
-    *(MARKS_FILE, PORT, BROWSER, ALLOW_HOST, auditing.SELECT, auditing.IGNORE, *auditing.OPTIONS_OF_RULES),
-    *(auditing.BATCH, auditing.LOADER_WORKERS, *auditing.OPTIONS_OF_READING, FAST, RAY, JOBS, QUIET),
-]
+OPTIONS: list[Option[Any]] = [MARKS_FILE, PORT, BROWSER, ALLOW_HOST, auditing.SELECT, auditing.IGNORE]
+OPTIONS += [*auditing.OPTIONS_OF_RULES, auditing.BATCH, auditing.LOADER_WORKERS, *auditing.OPTIONS_OF_READING]
+OPTIONS += [FAST, RAY, JOBS, QUIET]
 
 
 class Viewer:

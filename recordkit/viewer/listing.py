@@ -14,6 +14,7 @@ from recordkit.viewer.tags import ANY, NONE, Tags
 
 _FILTERS = ("split", "cls", "name", "rule", "mark", "box", "count", "image")
 _CLASSES_LISTED = 100
+_BLOCK = 1 << 14  # It stays in the processor's cache.
 
 
 class Query(msgspec.Struct, frozen=True):
@@ -129,6 +130,8 @@ class Listings:
             else:
                 is_of_boxes = name == "box" or (name == "cls" and (of_boxes or bool(query.box)))
                 flags = self._passing(name, value, is_of_boxes)
+            if not is_of_boxes and flags.all():
+                continue
             records, boxes = (records, _both(flags, boxes)) if is_of_boxes else (_both(flags, records), boxes)
         if of_boxes:
             return boxes if records is None else _both(records[table.box_rows], boxes)
@@ -155,10 +158,11 @@ class Listings:
         table, of_boxes, name = self.table, query.unit == "objects", query.sort.removeprefix("-")
         flags = self._matching(query, of_boxes)
         total = len(table.box_rows) if of_boxes else len(table)
+        if name == "random":  # The order is that of all, so marking one does not shuffle those that have no mark.
+            numbers = _shuffled(total, abs(query.seed))
+            return numbers if flags is None else numbers[flags[numbers]]
         numbers = np.arange(total, dtype=np.int32) if flags is None else np.flatnonzero(flags).astype(np.int32)
-        if name == "random":  # Each keeps its key under any filter, so marking one does not shuffle the others.
-            keys = np.random.default_rng(abs(query.seed)).integers(0, LARGEST + 1, total, np.uint16)
-        elif name in table.measures:
+        if name in table.measures:
             keys = table.measures[name].values
             keys = keys if name == query.sort else ~keys
             if name == "box" and not of_boxes:  # A record comes where the first of its matching boxes would.
@@ -171,6 +175,19 @@ class Listings:
         else:
             return numbers
         return numbers[np.argsort(keys if flags is None else keys[numbers], kind="stable")]
+
+
+def _shuffled(total: int, seed: int) -> Numbers:
+    """A real shuffle of millions waits on memory. Here each step permutes all the numbers that have so many bits."""
+    bits, blocks = max(total - 1, 1).bit_length(), []
+    steps, mask = np.random.default_rng(seed).integers(0, 1 << 32, (3, 2), np.uint32), np.uint32((1 << bits) - 1)
+    for start in range(0, 1 << bits, _BLOCK):
+        block = np.arange(start, min(start + _BLOCK, 1 << bits), dtype=np.uint32)
+        for factor, term in steps:
+            block = (block * (factor | np.uint32(1)) + term) & mask
+            block ^= block >> np.uint32((bits + 1) // 2)
+        blocks.append(block.compress(block < total))
+    return np.concatenate(blocks).view(np.int32)
 
 
 def _both(flags: Flags, others: Flags | None) -> Flags:

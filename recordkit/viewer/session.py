@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import threading
 import time
@@ -119,8 +120,11 @@ class Session:
             self.runner.step_back()
             self.table = Table(saved_index(self.inputs, self._build_index))
             self.stage = "auditing"
+            self.current()  # It lets go of the last draft.
+            _give_back_memory()
             self.audited = Audited(self.table, self._audit())
             self.stage = "done"
+            _give_back_memory()
         except Exception as error:  # The page says it, and what is indexed can still be viewed.
             cause = str(error) if isinstance(error, RecordkitError) else f"{type(error).__name__}: {error}"
             self.stage, self.failure = "failed", f"{self.stage.capitalize()} stopped: {cause}"
@@ -166,3 +170,9 @@ def _first_table(inputs: Inputs) -> Table:
 
 def _read_index(origin: Origin) -> None:
     byte_ranges([origin])
+
+
+def _give_back_memory() -> None:
+    """glibc keeps what a stage has freed, which is 260 MB after indexing five million records."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
