@@ -8,7 +8,7 @@ export RECORDKIT_MXNET_PYTHON ?= $(CURDIR)/.venv/mxnet/bin/python
 
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-model test-scale test-tfds test-vision lint bench fuzz docs testdata check-install clean
+.PHONY: demo test test-model test-scale test-tfds test-view test-vision lint bench fuzz docs testdata check-install clean
 
 demo: .venv/run/ready
 	rm -rf demo-output
@@ -18,7 +18,7 @@ demo: .venv/run/ready
 	@echo "The last audit found the faults planted in testdata/faulty. Open demo-output/report.html to see them."
 
 test: .venv/test/ready .venv/judges
-	$(TEST)/python -m pytest -n 2 --dist loadfile $(addprefix --ignore ,$(SCALE_TESTS)) $(ARGS)
+	$(TEST)/python -m pytest -n 2 --dist loadfile $(addprefix --ignore ,$(SCALE_TESTS) tests/viewer/slow) $(ARGS)
 
 test-scale: .venv/test/ready .venv/judges
 	$(TEST)/python -m pytest -n 2 --dist loadfile $(SCALE_TESTS) $(ARGS)
@@ -28,6 +28,9 @@ test-model: .venv/test/ready
 
 test-tfds: .venv/test/ready
 	$(TEST)/python -m pytest tests/tfds $(ARGS)
+
+test-view: .venv/test/ready .venv/judges
+	$(TEST)/python -m pytest -n 2 --dist loadfile tests/viewer/slow $(ARGS)
 
 test-vision: .venv/vision/ready
 	.venv/vision/bin/python -m pytest tests/vision $(ARGS)

@@ -26,10 +26,19 @@ def get(url, route, **parameters):
     return body if route == "picture" else json.loads(body)
 
 
+def ids(url, **query):
+    return [tuple(one) for one in get(url, "ids", length=20000, **query)]
+
+
 def mark(url, items, action="leave out", new_class="", status=200):
     answer = request(url, "marks", "POST", json.dumps({"items": items, "action": action, "class": new_class}))
     assert answer[0] == status, answer[1]
     return answer[1].decode()
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
 
 
 def finished(url):

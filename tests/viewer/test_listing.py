@@ -13,13 +13,8 @@ from PIL import Image
 from recordkit.tfds import DatasetWriter
 from tests.support import packs, shards
 from tests.support.images import jpeg, pixels, save
-from tests.support.running import TESTDATA
 from tests.support.sources import Coco, put
-from tests.support.viewing import get, mark, request
-
-
-def ids(url, **query):
-    return [tuple(one) for one in get(url, "ids", length=20000, **query)]
+from tests.support.viewing import get, ids, mark, request
 
 
 @pytest.mark.parametrize("form", ["coco", "shards", "shards in the cache"])
@@ -135,23 +130,3 @@ def test_an_episode_has_frames_and_plots(is_described, view, tmp_path):
     assert episode["cameras"] == {"steps/image": 4} and episode["plots"]["steps/action"] == actions.T.tolist()
     frame = Image.open(io.BytesIO(get(url, "picture", camera="steps/image", step=2)))
     assert np.allclose(frame, 120, atol=2)
-
-
-def test_a_bucket_is_viewed_where_it_lies(view, monkeypatch):
-    import fsspec
-
-    from tests.support.servers import S3Server
-
-    server = S3Server()
-    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": server.url, "skip_instance_cache": True})
-    try:
-        bucket = fsspec.filesystem("s3")
-        bucket.mkdir("viewed")
-        bucket.put(f"{TESTDATA}/faulty/", "viewed/faulty", recursive=True)
-        local, remote = view(TESTDATA / "faulty").url, view("s3://viewed/faulty", jobs=2).url
-        assert ids(remote, rule="any") == ids(local, rule="any") != []
-        assert get(remote, "items", start=20, length=4)["items"][0]["address"].startswith("s3://viewed/faulty/train")
-        assert get(remote, "picture", row=19) == get(local, "picture", row=19)
-        mark(remote, [[0, None]])
-    finally:
-        server.stop()
