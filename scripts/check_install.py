@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.request import urlopen
 
 ROOT = Path(__file__).resolve().parents[1]
 JOBS = (
@@ -37,7 +38,22 @@ def check(python: str, requirements: list[str]) -> None:
             subprocess.run(
                 [f"{folder}/env/bin/recordkit", *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL
             )
+        check_viewer(folder)
     print(f"passed: {python} {' '.join(requirements)}", flush=True)
+
+
+def check_viewer(folder: str) -> None:
+    """The installed package must serve every file of the page, and a picture."""
+    command = [f"{folder}/env/bin/recordkit", "view", str(ROOT / "testdata/faulty"), "--no-browser"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as viewer:
+        try:
+            url = viewer.stdout.readline().strip() if viewer.stdout else ""
+            for file in (ROOT / "recordkit/viewer/page").iterdir():
+                if urlopen(url + file.name).read() != file.read_bytes():
+                    raise SystemExit(f"the installed {file.name} differs from the checkout's")
+            urlopen(url + "picture?row=0").read()
+        finally:
+            viewer.terminate()
 
 
 def lowest_versions() -> list[str]:
