@@ -8,6 +8,7 @@ import pytest
 
 from scripts import reference
 from tests.support.running import ROOT, TESTDATA, cli, python
+from tests.support.viewing import finished, served
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -22,7 +23,10 @@ def blocks(page, language):
 def test_page(page, tmp_path):
     shutil.copytree(TESTDATA, tmp_path / "testdata")
     for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("recordkit ") and "://" not in line:
+        if line.startswith("recordkit view "):
+            with served(*shlex.split(line)[2:], cwd=tmp_path) as (_, url):
+                assert finished(url)["records"]
+        elif line.startswith("recordkit ") and "://" not in line:
             cli(*shlex.split(line, comments=True)[1:], status=int("# exit status 1" in line), cwd=tmp_path)
     for session in blocks(page, "console"):
         command, _, shown = session.partition("\n")
