@@ -23,6 +23,7 @@ from recordkit.sources.coco import reader as coco
 from recordkit.sources.dataset import ReadOptions
 from recordkit.tfrecord import RecordWriter, serialize_example
 from scripts.bench.steps import write_episodes
+from scripts.bench.viewing import write_small_faces
 
 RELEASES = {"0.1": "935a033", "0.2": "d522acb"}
 FACES_PER_IDENTITY = 50
@@ -115,6 +116,10 @@ class Data:
                     )
 
         return self._once(f"faces-{count}", make)
+
+    def small_faces(self, count: int) -> Path:
+        """The same, shrunk so that millions fit on any disk."""
+        return self._once(f"small-faces-{count}", lambda folder: write_small_faces(folder, [*self._faces(500)], count))
 
     def shuffled_faces(self, count: int) -> Path:
         """The same crops as a pack of images alone, which DALI needs."""
