@@ -34,7 +34,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         report.next_command = command_line("index", inputs.paths, "--overwrite")
         return
     if names_as_labels.DIAGNOSIS in diagnosed:
-        command = command_line("convert", inputs.paths, "-o", _free("shards"))
+        command = command_line("convert", inputs.paths, "-o", free_name("shards"))
         report.diagnoses = [
             d._replace(command=command) if d.name == names_as_labels.DIAGNOSIS else d for d in report.diagnoses
         ]
@@ -55,7 +55,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
     if mended_in_files is not None and (cures or is_edited or is_mended):
         flags = [*itertools.chain(*cures.values()), *settings.words([SPEC]), *common]
         flags += ["--trainer", trainer.name] if trainer and inputs.datasets else []
-        repair = command_line("repair", inputs.paths, "-o", _free(_repaired_folder(inputs)), *flags)
+        repair = command_line("repair", inputs.paths, "-o", free_name(_repaired_folder(inputs)), *flags)
     if not (inputs.datasets or _has_parquet(inputs)) or trainer or (repair and (cures or is_edited)):
         report.next_command = repair
     elif (is_mended or cures) and not inputs.defects_of_files and LABELS_FROM_ZERO.name not in cures:
@@ -88,7 +88,7 @@ def _mended_in_files(inputs: Inputs) -> set[str] | None:
 
 def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str:
     if not inputs.datasets:
-        output = _free(_repaired_folder(inputs))
+        output = free_name(_repaired_folder(inputs))
         return command_line("convert", inputs.paths, *flags, "-o", output, "--to", "parquet")
     dataset = inputs.datasets[0]
     source = source_of(dataset)
@@ -99,7 +99,7 @@ def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str
     # Without the task, a folder with several kinds of annotations is read as another.
     task = settings.words([READ_AS]) if command == "convert" else []
     fits_shards = dataset.task in ("detection", "segmentation") and not source.is_made_for_packs
-    output = _free("shards") if fits_shards else f"{_free('pack')}/train.rec"
+    output = free_name("shards") if fits_shards else f"{_free('pack')}/train.rec"
     return command_line(command, paths, *task, *flags, "-o", output)
 
 
@@ -115,7 +115,7 @@ def _repaired_folder(inputs: Inputs) -> str:
     return f"{folder}-repaired" if is_plain else "repaired"
 
 
-def _free(folder: str) -> str:
+def free_name(folder: str) -> str:
     """A job refuses to replace what an earlier one wrote. A bucket or server is not asked, as it may not answer."""
     names = itertools.chain([folder], (f"{folder}-{number}" for number in itertools.count(2)))
     return next(

@@ -13,6 +13,7 @@ from recordkit import storage
 from recordkit.commands import audit as auditing
 from recordkit.commands.command import PATHS, with_options
 from recordkit.engine.audit import run_audit
+from recordkit.engine.baseline import Baseline
 from recordkit.engine.choosing.options import MARKS
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, JOBS, QUIET, RAY
@@ -39,7 +40,7 @@ ALLOW_HOST: Option[Any] = Option(
 VIEWED = PATHS._replace(metavar="[PATH...]", is_optional=True)
 OPTIONS: list[Option[Any]] = [MARKS_FILE, PORT, BROWSER, ALLOW_HOST, auditing.SELECT, auditing.IGNORE]
 OPTIONS += [*auditing.OPTIONS_OF_RULES, auditing.BATCH, auditing.LOADER_WORKERS, *auditing.OPTIONS_OF_READING]
-OPTIONS += [FAST, RAY, JOBS, QUIET]
+OPTIONS += [auditing.BASELINE, FAST, RAY, JOBS, QUIET]
 
 
 class Viewer:
@@ -49,6 +50,7 @@ class Viewer:
         from recordkit.viewer import routes, server, session  # `recordkit --help` need not import a web server.
 
         plan = auditing.plan_of(paths, settings)
+        baseline = None if (path := settings[auditing.BASELINE]) is None else Baseline(path)
         with contextlib.ExitStack() as cleanup:
             runner = session.WatchedRunner(settings[JOBS], settings[RAY], not settings[QUIET])
             cleanup.enter_context(runner)
@@ -57,7 +59,11 @@ class Viewer:
             inputs = auditing.inputs_of(paths, plan, settings, runner)
 
             def audit() -> Report:
-                return auditing.report_of(run_audit(inputs, plan, runner), inputs, settings)
+                result = run_audit(inputs, plan, runner)
+                accepted = {"baseline": baseline.accept(result)} if baseline else {}
+                report = auditing.report_of(result, inputs, settings)
+                report.details |= accepted
+                return report
 
             self._session = session.Session(inputs, settings[MARKS_FILE], runner, audit)
             self._routes = routes.Routes(self._session, settings.words(auditing.OPTIONS_OF_READING))

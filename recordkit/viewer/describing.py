@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from recordkit import storage
+from recordkit.commands.advice import free_name
 from recordkit.containers import verification
 from recordkit.core.sample import Size
 from recordkit.core.shell import command_line, for_terminal
@@ -105,7 +106,9 @@ def marks_command(session: Session, reading_flags: list[str]) -> str:
         command = "repair"
     flags += ["--keep-empty"] * ("detection" in tasks)  # An image whose only box was a stray one is a background.
     flags += reading_flags
-    return for_terminal(command_line(command, inputs.paths, "-o", "reviewed", "--marks", session.book.path, *flags))
+    return for_terminal(
+        command_line(command, inputs.paths, "-o", free_name("reviewed"), "--marks", session.book.path, *flags)
+    )
 
 
 def items(session: Session, listings: Listings, wanted: list[tuple[int, int | None]], as_table: bool) -> list[Json]:

@@ -1,16 +1,22 @@
 """Filters, sorts and counts, held against plain Python over the planted truth."""
 
+import http.client
 import io
+import json
 import math
 import pickle
 import random
+import threading
 from collections import Counter
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from PIL import Image
 
+import recordkit
 from recordkit.tfds import DatasetWriter
+from recordkit.viewer import tiles
 from tests.support import packs, shards
 from tests.support.images import jpeg, pixels, save
 from tests.support.sources import Coco, put
@@ -130,3 +136,25 @@ def test_an_episode_has_frames_and_plots(is_described, view, tmp_path):
     assert episode["cameras"] == {"steps/image": 4} and episode["plots"]["steps/action"] == actions.T.tolist()
     frame = Image.open(io.BytesIO(get(url, "picture", camera="steps/image", step=2)))
     assert np.allclose(frame, 120, atol=2)
+
+
+def test_a_baseline_leaves_only_new_findings(view, tmp_path):
+    put(tmp_path / "old.json", json.dumps(recordkit.audit(TESTDATA / "faulty", ignore="no-boxes", jobs=1).to_dict()))
+    counts = get(view(TESTDATA / "faulty", baseline="old.json").url, "counts")
+    assert dict(counts["rule"]) == {"any": 1, "no-boxes": 1, "none": 23}
+
+
+def test_pictures_that_nobody_waits_for_any_more_are_not_drawn(view, monkeypatch):
+    url, drawn, may_end = view(TESTDATA / "faulty").url, [], threading.Event()
+    monkeypatch.setattr(
+        tiles, "picture", lambda shown, *_: (drawn.append(shown.place.record), may_end.wait(60), b"")[2]
+    )
+    connections = [http.client.HTTPConnection(urlsplit(url).netloc) for _ in range(9)]
+    for row, connection in enumerate(connections):
+        connection.request("GET", f"{urlsplit(url).path}picture?row={row}")
+        get(url, "state")  # So the server has seen the request before it.
+    for connection in connections[:-1]:
+        connection.close()
+    get(url, "state")
+    may_end.set()
+    assert connections[-1].getresponse().status == 200 and sorted(drawn) == [0, 1, 2, 8]

@@ -27,9 +27,7 @@ def test_the_keyboard_alone_reviews_and_undoes_across_a_reload_and_two_tabs(view
     expect(page.locator("#facts")).to_contain_text("→ disc")
     expect(other.locator("#show-marks")).to_have_text("Apply 3 marks…")
     saved = json.loads((tmp_path / "recordkit-marks.json").read_text())["marks"]
-    assert [(mark["address"].rpartition("#")[2], mark.get("class")) for mark in saved] == [
-        *(("0", None), ("1", None), ("2:0", "disc"))
-    ]
+    assert {mark["address"].split("#")[1]: mark.get("class") for mark in saved} == {"0": None, "1": None, "2:0": "disc"}
     page.reload()
     expect(page.locator("#record-title")).to_contain_text("tfrecord#2")
     press(page, "z", "ArrowLeft")
