@@ -99,7 +99,7 @@ def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str
     # Without the task, a folder with several kinds of annotations is read as another.
     task = settings.words([READ_AS]) if command == "convert" else []
     fits_shards = dataset.task in ("detection", "segmentation") and not source.is_made_for_packs
-    output = free_name("shards") if fits_shards else f"{_free('pack')}/train.rec"
+    output = free_name("shards") if fits_shards else f"{free_name('pack')}/train.rec"
     return command_line(command, paths, *task, *flags, "-o", output)
 
 

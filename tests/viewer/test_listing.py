@@ -19,6 +19,7 @@ from recordkit.tfds import DatasetWriter
 from recordkit.viewer import tiles
 from tests.support import packs, shards
 from tests.support.images import jpeg, pixels, save
+from tests.support.running import TESTDATA
 from tests.support.sources import Coco, put
 from tests.support.viewing import get, ids, mark, request
 
