@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -74,12 +75,18 @@ def defects_of(folder: str, is_whole: bool) -> Iterator[Located]:
     description = read_description(folder)
     for path, cause in description.malformed.items() if description.shards or description.typed else ():
         yield Location(path), Defect("manifest-mismatch", f"it cannot be read: {cause}")
-    present = set(storage.list_folder(folder))
+    present, splits = set(storage.list_folder(folder)), defaultdict[str, dict[str, int]](dict)
     for name, shard in description.shards.items() if is_whole else ():
-        if shard.records and name not in present and "/" not in name:
-            message = (
-                f"{INFO_FILE} lists it for the split {quoted(shard.split)}, with {plural(shard.records, 'record')}"
-            )
+        if shard.records and "/" not in name:
+            splits[shard.split][name] = shard.records
+    for split, shards in splits.items():
+        if present.isdisjoint(shards):  # People often download only the splits that they need.
+            records = plural(sum(shards.values()), "record")
+            message = f"{INFO_FILE} lists the split {quoted(split)}, with {records}, and none of its shards is there"
+            yield Location(storage.join(folder, min(shards))), Defect("missing-shard", message, severity="warning")
+            continue
+        for name in sorted(shards.keys() - present):
+            message = f"{INFO_FILE} lists it, with {plural(shards[name], 'record')}"
             yield Location(storage.join(folder, name)), Defect("missing-shard", message)
 
 

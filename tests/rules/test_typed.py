@@ -226,6 +226,13 @@ def test_array_record_files_are_named_and_passed_over(out):
         audit(out, jobs=1)
 
 
+def test_a_listed_shard_is_missed_whatever_its_name(out):
+    described(out, {"flag": BOOL}, [{"flag": 2}], "train.00000")
+    splits = [{"name": "train", "shardLengths": [1, 1], "filepathTemplate": "{SPLIT}.{SHARD_INDEX}"}]
+    (out / "dataset_info.json").write_text(json.dumps({"name": "a", "splits": splits}))
+    assert named(audit(out, jobs=1)) == [("missing-shard", "error", None), ("shape-mismatch", "error", 0)]
+
+
 def test_equal_records_are_found_whatever_the_order_of_their_keys(tmp_path, out):
     first, second, other = (example({key: "word " * 2000}) for key in "abc")
 

@@ -243,6 +243,7 @@ def test_the_side_files_of_tfds_are_a_spec_and_a_manifest(tmp_path):
         ("missing-feature", 3),
         ("wrong-type", 4),
         ("manifest-mismatch", None),
+        ("missing-shard", None),
     }
     (tmp_path / "features.json").write_text("[]")
     assert any("features.json states, since it cannot" in s for s in audit(tmp_path, jobs=1).not_checked)

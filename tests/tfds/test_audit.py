@@ -176,9 +176,9 @@ def test_boxes_under_any_key_are_checked_and_need_no_class(tmp_path, out):
         assert repair(faulty, out / rule, jobs=1).written == 13
 
 
-def test_the_older_form_is_read_and_a_listed_split_must_be_there(corpus, out):
+def test_the_older_form_is_read_and_a_listed_split_is_missed(corpus, out):
     report = audit(corpus / "tfds/mnist_older", jobs=1, fast=True)
-    assert dict(report.findings.errors) == {"missing-shard": 1} and "value-out-of-range" in report.checked
+    assert ("missing-shard", "warning", None) in named(report) and report.ok and "value-out-of-range" in report.checked
     assert convert(corpus / "tfds/mnist_older", out, limit=5, jobs=1).written == 5
 
 

@@ -29,10 +29,12 @@ class Copy(NamedTuple):
     content: int
 
 
-def compared_rows(batch: InspectedBatch) -> list[int]:
+def compared_rows(batch: InspectedBatch) -> Sequence[int]:
     payloads = batch.batch.payloads
     if batch.origin.task or not EXAMPLES.applies(batch) or max(map(len, payloads), default=0) < SMALLEST:
         return []
+    if min(map(len, payloads)) >= SMALLEST:
+        return range(len(payloads))
     return [row for row, payload in enumerate(payloads) if len(payload) >= SMALLEST]
 
 

@@ -84,8 +84,8 @@ class MissingShard(Rule):
     name = "missing-shard"
     family = "files"
     finds = (
-        "A shard that the manifest or TFDS's `dataset_info.json` lists, or that the "
-        "`-of-` in its neighbours' names calls for, is absent."
+        "A shard that the manifest or TFDS's `dataset_info.json` lists, or that the `-of-` in its neighbours' names "
+        "calls for, is absent. A whole TFDS split that is absent is one warning."
     )
     symptom = "The model trains on part of the data and nothing says so."
     fix = "Copy the missing shard."

@@ -69,7 +69,7 @@ class ManifestMismatch(Rule):
         "A shard whose size, count or digest differs from `recordkit.json`, a shard with another count than TFDS's "
         "`dataset_info.json` gives, a run that did not finish, or a `property` file with too few or too many classes. "
         "Also a pack without the boxes that its .lst has. A `property` that cannot be read is a warning, and so is a "
-        ".lst with other images or labels than its pack."
+        ".lst with other images or labels than its pack. A TFDS description that cannot be read is an error."
     )
     symptom = "Records are lost or exchanged silently. A cut between two records shows in no other way."
     fix = (
