@@ -188,6 +188,9 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
             [program("tf_loop", data.shards(images))],
             [Row("`audit --fast`", recordkit("audit", data.shards(images), "--fast"))],
         ),
+        "audit-episodes": lambda: Group(
+            "", [], [Row("`audit`, 300 episodes", recordkit("audit", data.episodes(300, "jpeg")))]
+        ),
         "audit-table": lambda: Group(
             "`tf_record_iterator` loop",
             [program("tf_loop", data.table(10 * faces))],
