@@ -22,7 +22,7 @@ _IN_MEMORY_BYTES = 4 << 20
 Located = tuple[Location, Defect]
 
 
-class Finding(msgspec.Struct, frozen=True, gc=False):
+class Finding(msgspec.Struct, frozen=True, gc=False, eq=False):
     """One broken rule at one place. `record` and `box` count from 0; what does not apply is None.
 
     `action` is what a converter, `repair` or `pack` did about it: "refused", "dropped", "clipped" or "changed".
@@ -44,6 +44,13 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     other: Location | None = None
     path: str | None = None
     fingerprint: str | None = None
+
+    def __eq__(self, other: object) -> bool:
+        """The fingerprint does not count, so that a finding equals one that a program makes of its other fields."""
+        return isinstance(other, Finding) and msgspec.structs.astuple(self)[:-1] == msgspec.structs.astuple(other)[:-1]
+
+    def __hash__(self) -> int:
+        return hash(msgspec.structs.astuple(self)[:-1])
 
     @property
     def address(self) -> str | None:
