@@ -127,7 +127,9 @@ def test_plain_examples_are_matched_by_content_and_then_by_their_id(tmp_path):
     assert kinds(compared(shards.write(tmp_path / "c.tfrecord", nameless), wider)) == {("feature", "`weight` added"): 9}
 
 
-@pytest.mark.parametrize("harm", [lambda data: data[:-9], lambda data: data[:-50] + b"x" + data[-49:]])
+@pytest.mark.parametrize(
+    "harm", [lambda data: data[:-9], lambda data: data[:-50] + bytes([data[-50] ^ 1]) + data[-49:]]
+)
 def test_damaged_records_are_named_and_never_taken_for_removed_or_added(tmp_path, harm):
     whole = shards.write(tmp_path / "a/train.tfrecord", shards.sound())
     damaged = put(tmp_path / "b/train.tfrecord", harm(whole.read_bytes()))
