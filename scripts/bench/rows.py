@@ -1,6 +1,7 @@
 """What is compared with what."""
 
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -149,6 +150,12 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         ]
         return Group("Resharding", [fast(source, "tfrecord")], rows)
 
+    def comparison() -> Group:
+        packs = data.faces(faces), data.shuffled_faces(faces)
+        audits = (shlex.join(map(str, recordkit("audit", pack, "--fast"))) for pack in packs)
+        row = Row("`diff`, a pack of faces and its shuffled copy", recordkit("diff", *packs))
+        return Group("`audit --fast` of both", [["sh", "-c", " > /dev/null && ".join(audits)]], [row])
+
     def driver() -> Group:
         annotations = data.coco(images) / "instances_train.json"
         converting = program("ray_driver", "coco2tfrecord", annotations, output)
@@ -239,6 +246,7 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         "release-tiny": lambda: since_release(
             "`convert`, tiny images", recordkit("convert", data.tiny_coco(2 * faces), "-o", output), "0.2"
         ),
+        "diff": comparison,
         "index": index,
         "features": lambda: shards("features", images),
         "decoded": lambda: shards("decoded", images // 5),

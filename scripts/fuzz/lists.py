@@ -6,8 +6,11 @@ import zipfile
 from io import BytesIO
 
 from recordkit import storage
+from recordkit.cli.project import read_tables, values_in
+from recordkit.commands.audit import FAIL_ON, IGNORE, NUM_CLASSES
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Location
+from recordkit.engine.baseline import Baseline
 from recordkit.engine.choosing.exclusions import read_exclusions
 from recordkit.engine.marks.file import read_marks, write_marks
 from recordkit.engine.marks.finding import find_marked
@@ -33,6 +36,18 @@ def marks(data: bytes) -> None:
         if read_marks(path) != read:
             raise AssertionError("the marks changed on their way through a file")
         find_marked(path, read, Inputs(["a.tfrecord"]))
+
+
+def baseline(data: bytes) -> None:
+    with contextlib.suppress(RecordkitError):
+        Baseline(str(file_with("baseline.json", data)))
+
+
+def project_settings(data: bytes) -> None:
+    path = str(file_with("pyproject.toml", data))
+    with contextlib.suppress(RecordkitError):
+        table = (read_tables(path, ["audit"]) or {}).get("audit", {})
+        values_in(path, "audit", table, [FAIL_ON, IGNORE, NUM_CLASSES], ())
 
 
 def label_map(data: bytes) -> None:
@@ -101,6 +116,8 @@ def targets() -> list[Target]:
     return [
         Target(exclusions, [b"cats/a.jpg\r\n7\n", report], in_json),
         Target(marks, [b'{"version": 1, "marks": [%b]}' % mark], in_json),
+        Target(baseline, [b'{"command": "audit", "findings": [{"rule": "no-boxes", "fingerprint": "0a"}]}'], in_json),
+        Target(project_settings, [b'[tool.recordkit.audit]\nignore = ["boxes"]\nnum-classes = 3\n'], in_text),
         Target(label_map, label_maps, in_text),
         Target(labels_txt, [b"0:cat\n1:a:b\n"], in_text),
         Target(mask_classes, class_lists, in_text),
