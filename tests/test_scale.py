@@ -79,6 +79,14 @@ def report(*arguments, status=0, places=()):
     return json.loads(text) | {"next_command": None}
 
 
+def test_parquet_goes_into_a_bucket_and_back_on_a_cluster(cluster, bucket, tmp_path):
+    source, options = bucket.upload(TESTDATA / "shapes", "in"), ("--to", "parquet", "--shards", 2)
+    cli("convert", TESTDATA / "shapes", "-o", tmp_path / "local", *options)
+    cli("convert", source, "-o", f"{bucket.url}/hub", *options, "--ray", cluster.address)
+    assert bucket.snapshot("hub", tmp_path) == snapshot(tmp_path / "local")
+    assert report("audit", f"{bucket.url}/hub", "--ray", cluster.address)["records"] == 23
+
+
 def test_shards_and_reports_are_the_same_everywhere(cluster, bucket, tmp_path):
     local, remote = TESTDATA, f"{bucket.url}/in"
     for name in ("shapes", "faulty"):

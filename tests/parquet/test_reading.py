@@ -14,10 +14,11 @@ import recordkit
 from recordkit.core.errors import RecordkitError, UsageError
 from tests.support import hub, shards
 from tests.support.hub import datasets
-from tests.support.images import jpeg
+from tests.support.images import jpeg, pixels
 from tests.support.running import SHAPES, cli, found, python
 from tests.support.servers import WebServer
 from tests.support.sources import put
+from tests.support.viewing import finished, get, mark
 
 PETS = datasets.ClassLabel(names=["dog", "unseen", "cat"])
 
@@ -148,6 +149,25 @@ def test_looking_and_reading_from_a_url(tmp_path):
         server.stop()
     assert [(entry["name"], entry["count"]) for entry in series["classes"]] == [("dog", 3), ("cat", 3)]
     assert (first["image/path"], first["label"]) == (["0.jpg"], [0])
+
+
+def test_rows_are_viewed_where_they_lie_and_their_marks_applied(tmp_path, out):
+    path, marks = pets(tmp_path / "train.parquet"), tmp_path / "marks.json"
+    with recordkit.view(path, marks=marks, jobs=1) as viewer:
+        finished(viewer.url)
+        assert get(viewer.url, "ids", length=10) == [[row, None] for row in range(6)]
+        assert pixels(get(viewer.url, "picture", row=4, side=64)).shape == (48, 64, 3)
+        mark(viewer.url, [[1, None]])
+        mark(viewer.url, [[2, None]], "change class", "cat")
+    recordkit.convert(path, out, to="parquet", marks=marks, shuffle=False, jobs=1)
+    rows = hub.load(out)["train"]
+    assert list(zip(rows["note"], rows["label"], strict=True)) == [
+        ("n0", 0),
+        ("n2", 2),
+        ("n3", 2),
+        ("n4", 0),
+        ("n5", 2),
+    ]
 
 
 @pytest.mark.parametrize(

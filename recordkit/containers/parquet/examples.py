@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recordkit.containers.columns import PATH, Field
+from recordkit.containers.columns import Field
 from recordkit.containers.parquet.arrays import (
     BYTES,
     Array,
@@ -89,11 +89,10 @@ def _leaves(key: str, array: Array, lengths: Sequence[Array], is_image: bool = F
         yield from _leaves(key, array.dictionary_decode(), lengths)
     elif pa.types.is_struct(kind):
         members = dict(zip((member.name for member in kind), array.flatten(), strict=True))
-        if set(members) == {"bytes", "path"}:  # The metadata tells an image from a sound, if there is any.
-            yield from _leaves(key, members["bytes"], lengths, is_image=True)
-            yield from _leaves(key + PATH, members["path"], lengths)
-        else:
-            yield from (leaf for name, member in members.items() for leaf in _leaves(f"{key}/{name}", member, lengths))
+        if {"bytes", "path"} <= set(members):  # The metadata tells an image from a sound, if there is any.
+            yield from _leaves(key, members.pop("bytes"), lengths, is_image=True)
+        for name, member in members.items():
+            yield from _leaves(f"{key}/{name}", member, lengths)
     elif _nesting(kind) and (not depth or depth + _nesting(kind) <= 2):
         yield from _leaves(key, array.flatten(), [*lengths, pc.list_value_length(array)])
     else:
