@@ -140,6 +140,17 @@ def test_damaged_records_are_named_and_never_taken_for_removed_or_added(tmp_path
         assert [change["kind"] for change in report.details["changes"]] == ["unmatched"] * (whole in paths)
 
 
+def test_a_file_that_was_cut_between_two_records_is_damaged_too(tmp_path):
+    whole, cut = (packs.write(tmp_path / name, packs.plain(range(4))) for name in "ab")
+    cut.write_bytes(whole.read_bytes()[: int(cut.with_suffix(".idx").read_text().split()[-1])])
+    convert(whole, tmp_path / "shards", to="tfrecord", jobs=1)
+    shard = next((tmp_path / "shards").glob("*.tfrecord"))
+    shards.write(shard, shards.payloads(shard)[:3])
+    for path, rule in ((cut, "bad-index"), (shard.parent, "manifest-mismatch")):
+        report = compared(whole, path)
+        assert report.counts == {rule: 1} and kinds(report) == {("unmatched", "only in A"): 1}
+
+
 def test_an_unreadable_label_file_does_not_remove_its_objects(tmp_path):
     truth = truth_of("detection", examples_of("detection"))
     first, second = (forms.voc(tmp_path / name, truth) for name in "ab")

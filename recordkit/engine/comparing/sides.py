@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from recordkit.classes.own import InputClasses, classes_of_inputs
 from recordkit.core.findings import Located
-from recordkit.core.sample import ClassKey, Location
+from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import valid_unicode, whole_number
 from recordkit.engine.choosing.splits import common_names, parts_with_splits
 from recordkit.engine.comparing.facts import FactColumns, is_unreadable, unpack
@@ -19,6 +20,7 @@ from recordkit.images.index_table import IndexTable
 from recordkit.parallel import Runner
 from recordkit.rules.catalog import as_reported, is_error
 from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import ByteRange, Part, rows_of_file
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Side:
     classes: dict[str, InputClasses]
     index: Index
     facts: FactColumns
+    cut_files: list[Located]
     split_names: list[str] = field(default_factory=list)
     """The split of each part."""
     split: Numbers = field(default_factory=lambda: np.zeros(0))
@@ -38,14 +41,17 @@ class Side:
     def of(cls, title: str, inputs: Inputs, image_set: str | None, runner: Runner) -> Side:
         parts = [some for part in parts_with_splits(inputs, image_set, None, True) for some in part.cut()]
         classes, facts = classes_of_inputs(inputs), FactColumns()
-        return cls(title, inputs, classes, build_index(parts, classes, runner, more=facts), facts)
+        index = build_index(parts, classes, runner, more=facts)
+        damaged = {place.file for _, (place, defect) in facts.damage if defect.rule == "truncated-file"}
+        cut = [found for part in parts if part.origin.path not in damaged for found in _cut_short(part)]
+        return cls(title, inputs, classes, index, facts, cut)
 
     @property
     def lost_files(self) -> list[Located]:
         """What cannot be read, and belongs to no record."""
         of_datasets = (found for dataset in self.inputs.datasets for found in dataset.defects)
         of_files = (found for found in self.inputs.defects_of_files if is_error(found[1]))
-        return [*of_files, *(found for found in of_datasets if is_unreadable(found[1]))]
+        return [*of_files, *self.cut_files, *(found for found in of_datasets if is_unreadable(found[1]))]
 
     @functools.cached_property
     def is_damaged(self) -> Flags:
@@ -90,6 +96,16 @@ class Side:
         for part, is_readable in self.index.by_part(self.index.is_readable):
             counts[part.origin.path] += int(is_readable.sum())
         return counts
+
+
+def _cut_short(part: Part) -> Iterator[Located]:
+    """A file that was cut between two records looks whole, and only its manifest or its index tells."""
+    if isinstance(part, ByteRange) and part.stop is None:
+        size, listed, place = part.file.stored.size, part.origin.listed, Location(part.file.path)
+        if listed and size < listed.size:
+            yield place, Defect("manifest-mismatch", f"it has {size:,} bytes, and its manifest says {listed.size:,}")
+        elif part.index is not None and rows_of_file(part.origin, part.file).offsets.max(initial=-1) >= size:
+            yield place, Defect("bad-index", "its index points past its end")
 
 
 def align_splits(a: Side, b: Side) -> bool:
