@@ -16,7 +16,7 @@ from tests.support.sources import put
 MANUAL = "".join(re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / "docs/architecture.md").read_text("utf-8")))
 OTHERS = """
 from recordkit import storage
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.catalog import SCHEMAS
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.targets.catalog import TARGETS
@@ -37,7 +37,8 @@ class Names(Target):
     name = "names"
 
     def plan(self):
-        return [Piece(part, NameWriter(Policy().for_origin(part.origin), Fixes())) for part in self.job.inputs.parts()]
+        parts = self.job.inputs.parts()
+        return [Piece(part, NameWriter(Policy().for_origin(part.origin), FixOptions())) for part in parts]
 
     def finish(self):
         return Publication({"names.txt": "".join(line for piece in self.written for line in piece.receipt).encode()})

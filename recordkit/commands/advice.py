@@ -79,7 +79,7 @@ def _mended_in_files(inputs: Inputs) -> set[str] | None:
     """The rules that `repair` mends in the annotation files themselves. None if it does not take these inputs."""
     if not inputs.datasets:
         return None if _has_parquet(inputs) else set()
-    from recordkit.targets.copies.datasets import EDITORS  # An audit of shards need not import any target.
+    from recordkit.targets.repaired.datasets import EDITORS  # An audit of shards need not import any target.
 
     if inputs.files or any(dataset.source not in EDITORS for dataset in inputs.datasets):
         return None

@@ -46,10 +46,10 @@ from recordkit.rules.trainers.catalog import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 from recordkit.specs.option import SPEC
-from recordkit.targets.copies import Copies
-from recordkit.targets.copies.datasets import EDITORS, DatasetCopies
-from recordkit.targets.copies.plan import Edits
 from recordkit.targets.plan import Plan
+from recordkit.targets.repaired import RepairedRecords
+from recordkit.targets.repaired.datasets import EDITORS, RepairedDataset
+from recordkit.targets.repaired.plan import RequestedEdits
 from recordkit.targets.target import Job, Target
 
 DRY_RUN = Option("dry_run", bool, False, "Report what would be done, and keep nothing.", topic="output")
@@ -97,7 +97,7 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
         raise UsageError("--near-duplicates tells --drop-duplicates what counts as a copy; give both")
     folder, policy = storage.as_path(output), _policy(settings)
     report = Report("repair", details={"before": {}, "after": {}, "dry_run": settings[DRY_RUN]})
-    edits = Edits(settings[SHIFT_LABELS], settings[NORMALIZE_BOXES], _reading(settings))
+    edits = RequestedEdits(settings[SHIFT_LABELS], settings[NORMALIZE_BOXES], _reading(settings))
     with runner_for(settings) as runner, _real_or_scratch(folder, settings[DRY_RUN]) as destination:
         inputs = gather(paths, runner, ReadOptions(images=settings[IMAGES], masks=True, keypoints=True))
         _keep_what_can_be_repaired(inputs, settings)
@@ -112,7 +112,7 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
         plan, marked = Plan.of(inputs), marks_to_apply(settings[MARKS], inputs, report)
         plan.corrections = _corrections(marked, inputs, folder, settings)
         planner.marked_to_go = [one.place for one in marked if one.box is None and not one.new_class]
-        run_conversion(report, plan, destination, Copies, settings, runner, _target_maker(planner, folder))
+        run_conversion(report, plan, destination, RepairedRecords, settings, runner, _target_maker(planner, folder))
         copied, reading = report.details.pop("copies"), ReadOptions(masks=True, keypoints=True)
         copies = gather(copied, runner, reading, as_whole_series=inputs.found.has_whole_series)
         after = run_audit(copies, AuditPlan(policy, catalog.RULES), runner)
@@ -205,7 +205,9 @@ def _idle_flags(inputs: Inputs, settings: Settings) -> Iterator[str]:
 
 
 def _target_maker(planner: RepairPlanner, folder: str) -> Callable[[Job], Target]:
-    return lambda job: DatasetCopies(job, planner.plan, folder) if job.inputs.datasets else Copies(job, planner.plan)
+    return lambda job: (
+        RepairedDataset(job, planner.plan, folder) if job.inputs.datasets else RepairedRecords(job, planner.plan)
+    )
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ from recordkit.rules.checker import Checker, can_run, not_checked
 from recordkit.rules.identity import fingerprinted, identified, needs_its_record
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule
 from recordkit.rules.shared_faults import SharedFaults
 from recordkit.sources.inputs import Inputs
@@ -49,12 +49,12 @@ class AuditPlan:
         return frozenset(rule.name for rule in self.running)
 
     @functools.cached_property
-    def fixes(self) -> tuple[Fixes, Fixes]:
+    def fixes(self) -> tuple[FixOptions, FixOptions]:
         """What a job would do after this audit: by default, and with the flags that a diagnosis calls for."""
         leave = frozenset(rule.name for rule in catalog.RULES if not rule.is_mended_by_repair(self.policy))
         cured = {rule.name for rule in COORDINATE_RULES} | {LabelZero.name, LabelUnknown.name}
         keep_empty = NoBoxes.name not in self.names
-        return Fixes(keep_empty, leave=leave), Fixes(keep_empty, leave=leave | cured)
+        return FixOptions(keep_empty, leave=leave), FixOptions(keep_empty, leave=leave | cured)
 
     def new_evidence(self) -> dict[type[Evidence], Evidence]:
         kinds = dict.fromkeys([*(kind for rule in self.running for kind in rule.evidence), *self.more_evidence])

@@ -30,7 +30,7 @@ from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
 from recordkit.rules.labels.names import ClassNamesAlike
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.subjects import FAST_NOTE
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
@@ -125,7 +125,9 @@ def _report_strays(target: Target, total: Counts, report: ReportFields) -> None:
     inputs = target.job.inputs
     copied = inputs.defects_of_files if target.copies_unread_files else []
     for place, defect in inputs.defects:
-        action = None if (place, defect) in copied else catalog.rule_named(defect.rule).action(defect, None, Fixes())
+        action = (
+            None if (place, defect) in copied else catalog.rule_named(defect.rule).action(defect, None, FixOptions())
+        )
         defect = msgspec.structs.replace(defect, action="dropped" if action == "refused" else action)
         report.findings.append(catalog.finding(place, defect))
     total.boxes = total.dropped = sum(catalog.is_error(d) for dataset in inputs.datasets for _, d in dataset.defects)

@@ -25,11 +25,11 @@ from recordkit.rules.fixes import decide
 from recordkit.rules.images.channels import ImageNotRgb
 from recordkit.rules.inspection import InspectedBatch, as_meant
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Rule
 from recordkit.schemas.batch import Batch
 from recordkit.sources.inputs import Inputs
-from recordkit.targets.copies.plan import Edits, RepairPlan, repair_policy
+from recordkit.targets.repaired.plan import RepairPlan, RequestedEdits, repair_policy
 
 _RecordKey = tuple[str, int | str | None]
 
@@ -40,7 +40,7 @@ class RepairPlanner:
     runner: Runner
     report: ReportFields
     policy: Policy
-    edits: Edits
+    edits: RequestedEdits
     keep_empty: bool
     drop_duplicates: bool
     diagnose: Callable[[AuditResult], list[Diagnosis]]
@@ -58,7 +58,7 @@ class RepairPlanner:
         if any(found.name == LABELS_FROM_ZERO.name for found in self.report.diagnoses):
             leave |= {LabelZero.name, LabelUnknown.name}  # Dropping a whole class would be no repair.
         to_rgb = ImageNotRgb.name in before.counts
-        self._fixes = Fixes(self.keep_empty, to_rgb=to_rgb, leave=frozenset(leave), reading=self.edits.reading)
+        self._fixes = FixOptions(self.keep_empty, to_rgb=to_rgb, leave=frozenset(leave), reading=self.edits.reading)
         unwanted = [finding for finding in before if finding.rule not in leave and _is_unwanted(finding)]
         if self.drop_duplicates:
             would_keep = _WouldKeep(
@@ -108,8 +108,8 @@ def _is_unwanted(finding: Finding) -> bool:
 @dataclass(frozen=True)
 class _WouldKeep:
     policy: Policy
-    edits: Edits
-    fixes: Fixes
+    edits: RequestedEdits
+    fixes: FixOptions
     unwanted: set[_RecordKey]
 
     def __call__(self, batch: Batch) -> list[bool]:

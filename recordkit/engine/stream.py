@@ -23,7 +23,7 @@ from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.parts import SampleList
 from recordkit.targets.counts import Counts
-from recordkit.targets.target import Mended, Writer
+from recordkit.targets.target import MendedRecord, Writer
 
 
 class MendedStream:
@@ -43,7 +43,7 @@ class MendedStream:
         self._refusal: Defect | None = None
         self._drops: list[Defect] = []
 
-    def __iter__(self) -> Iterator[Mended]:
+    def __iter__(self) -> Iterator[MendedRecord]:
         writer = self._writer
         # A rule that only compares records has nothing to say while they stream past.
         rules = [rule for rule in writer.rules() if has_check(rule) or not rule.evidence]
@@ -116,7 +116,7 @@ class MendedStream:
         self.counts.small += sum(objects[index].name != LEFT_OUT for index in small)
         return corrected(sample, dict.fromkeys(small, GONE))
 
-    def _mend(self, inspection: Inspection) -> Mended | None:
+    def _mend(self, inspection: Inspection) -> MendedRecord | None:
         record, counts = inspection.record, self.counts
         if self._corrections and self._classes[id(record.sample)].get(None) == GONE:
             return None  # A repair meets such a record, since it copies whole files.
@@ -138,9 +138,9 @@ class MendedStream:
         if fixed.sample is None:
             self._count_refusal(record.place, _as_in_input(fixed.defects, chosen))
             return None
-        return Mended(record, fixed.sample, fixed.frame, inspection, fixed, chosen)
+        return MendedRecord(record, fixed.sample, fixed.frame, inspection, fixed, chosen)
 
-    def _count(self, mended: Mended) -> None:
+    def _count(self, mended: MendedRecord) -> None:
         counts, place, defects = self.counts, mended.record.place, mended.fixed.defects + self._drops
         defects = _as_in_input(defects, mended.chosen)
         if self._refusal:

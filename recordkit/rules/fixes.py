@@ -22,13 +22,13 @@ from recordkit.rules.images.content import ImageUndecodable
 from recordkit.rules.images.picture import look_at
 from recordkit.rules.images.size import ImageOversized
 from recordkit.rules.inspection import Inspection
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 
 _ROUNDING = 0.01
 """Of a side in pixels, after it has been a float32 fraction."""
 
 
-class Fixed(NamedTuple):
+class FixResult(NamedTuple):
     sample: Sample | None
     """The sample to write, with boxes and keypoints as fractions. It is None if the record is refused."""
     defects: list[Defect]
@@ -39,7 +39,7 @@ class Fixed(NamedTuple):
     frame: Size = (0, 0)
 
 
-def decide(inspection: Inspection, fixes: Fixes) -> Fixed:
+def decide(inspection: Inspection, fixes: FixOptions) -> FixResult:
     """What would be done about each defect, and which objects would stay. The sample is still the unchanged one."""
     defects = [
         defect
@@ -50,7 +50,7 @@ def decide(inspection: Inspection, fixes: Fixes) -> Fixed:
     frame = inspection.picture.frame or (1, 1)
     size = scaled_size(frame, fixes) if inspection.picture.info else frame
     if not defects and size == frame:
-        return Fixed(inspection.sample, defects, list(range(len(inspection.boxes))), 0, size)
+        return FixResult(inspection.sample, defects, list(range(len(inspection.boxes))), 0, size)
     if size != frame or any(defect.action == "clipped" for defect in defects):
         defects += _lost_to_fixes(inspection, defects, size)
     dropped = {defect.box for defect in defects if defect.action == "dropped"}
@@ -58,11 +58,11 @@ def decide(inspection: Inspection, fixes: Fixes) -> Fixed:
     if dropped and not kept and not _refuses(defects) and not fixes.as_found:
         defects.append(Defect(NoBoxes.name, "no box is left after the drops", action="refused"))
     if _refuses(defects):
-        return Fixed(None, defects, [], len(dropped))
-    return Fixed(inspection.sample, defects, kept, len(dropped), size)
+        return FixResult(None, defects, [], len(dropped))
+    return FixResult(inspection.sample, defects, kept, len(dropped), size)
 
 
-def fix(inspection: Inspection, fixes: Fixes) -> Fixed:
+def fix(inspection: Inspection, fixes: FixOptions) -> FixResult:
     sample, defects, kept, dropped, size = decided = decide(inspection, fixes)
     if sample is None:
         return decided
@@ -87,10 +87,10 @@ def fix(inspection: Inspection, fixes: Fixes) -> Fixed:
         fixed.objects = [
             _fix_object(sample.objects[index], inspection.boxes[index], units, frame, size, fixes) for index in kept
         ]
-    return Fixed(fixed, defects, kept, dropped, size)
+    return FixResult(fixed, defects, kept, dropped, size)
 
 
-def small_objects(sample: Sample, policy: Policy, fixes: Fixes) -> set[int]:
+def small_objects(sample: Sample, policy: Policy, fixes: FixOptions) -> set[int]:
     """The positions of those under `min_box_size` once clipped and scaled. Broken boxes are left to the rules."""
     if not (fixes.min_box_size and sample.objects):
         return set()
@@ -134,12 +134,12 @@ def _refuses(defects: list[Defect]) -> bool:
     return any(defect.action == "refused" for defect in defects)
 
 
-def _refused(inspection: Inspection, cause: Defect) -> Fixed:
+def _refused(inspection: Inspection, cause: Defect) -> FixResult:
     others = [defect for defect in inspection.defects if defect.rule != cause.rule]
-    return Fixed(None, [*others, replace(cause, action="refused")], [])
+    return FixResult(None, [*others, replace(cause, action="refused")], [])
 
 
-def scaled_size(frame: Size, fixes: Fixes) -> Size:
+def scaled_size(frame: Size, fixes: FixOptions) -> Size:
     if not (fixes.max_side or fixes.short_side):
         return frame
     scale = min((fixes.max_side or math.inf) / max(frame), (fixes.short_side or math.inf) / min(frame))
@@ -148,7 +148,9 @@ def scaled_size(frame: Size, fixes: Fixes) -> Size:
     return max(1, round(frame[0] * scale)), max(1, round(frame[1] * scale))
 
 
-def _fix_image(data: bytes, info: ImageInfo, upright: bool, size: Size, fixes: Fixes, defects: list[Defect]) -> bytes:
+def _fix_image(
+    data: bytes, info: ImageInfo, upright: bool, size: Size, fixes: FixOptions, defects: list[Defect]
+) -> bytes:
     frame = info.upright_size if upright else info.size
     if size != frame:
         defects[:] = [defect for defect in defects if defect.rule != ImageOversized.name]
@@ -167,7 +169,7 @@ def _resized_png(mask: bytes, size: Size) -> bytes:
     return encode_png(masks.resize(masks.read_png(mask).astype("uint8"), size))
 
 
-def _fix_object(thing: Object, box: Box, units: Size, frame: Size, size: Size, fixes: Fixes) -> Object:
+def _fix_object(thing: Object, box: Box, units: Size, frame: Size, size: Size, fixes: FixOptions) -> Object:
     fixed = replace(thing, box=clip(box))
     if thing.area is None:
         xmin, ymin, xmax, ymax = fixed.box

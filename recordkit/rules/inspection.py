@@ -15,7 +15,7 @@ from recordkit.rules.boxes.geometry import as_fractions, one_pixel
 from recordkit.rules.boxes.readings import reread
 from recordkit.rules.images.mask_view import MaskView, look_at_mask
 from recordkit.rules.images.picture import Picture, look_at
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Batch, Record
 
 
@@ -58,7 +58,7 @@ def inspection_of(
     return Inspection(record, sample, policy, picture, boxes, odd, list(sample.defects), mask)
 
 
-def as_meant(sample: Sample, policy: Policy, fixes: Fixes) -> Sample:
+def as_meant(sample: Sample, policy: Policy, fixes: FixOptions) -> Sample:
     """The sample with its boxes read as the user has asked."""
     if not (fixes.reading and sample.objects):
         return sample

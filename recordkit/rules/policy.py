@@ -77,7 +77,7 @@ class Policy:
 
 
 @dataclass(frozen=True)
-class Fixes:
+class FixOptions:
     """What a job that writes may do about defects."""
 
     keep_empty: bool = False

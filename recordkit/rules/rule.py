@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Sample, Severity
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 
 EvidenceType = TypeVar("EvidenceType", bound="Evidence")
 Reread = Callable[[Mapping[int, Sequence[int]], Callable[[Sample], Any]], Iterable[Any]]
@@ -154,7 +154,7 @@ class Rule:
         """Sentences about what the rule met in the data and could not judge."""
         return ()
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         """What a job that writes does about a defect: "refused", "dropped", "clipped", "changed" or nothing.
 
         `record` is None for a defect that `finish` or a second look found.
@@ -163,7 +163,7 @@ class Rule:
             return None
         return "refused" if defect.box is None else "dropped"
 
-    def mend(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> Defect:
+    def mend(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> Defect:
         """The defect as a job that writes reports it."""
         return replace(defect, action=self.action(defect, record, fixes))
 

@@ -8,7 +8,7 @@ from recordkit.core.errors import UsageError
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, MASKS
 from recordkit.rules.boxes.readings import BOX_READING
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.targets.target import Job
 
@@ -59,7 +59,7 @@ def changes_images(settings: Settings) -> bool:
     return any(settings.is_changed(option) for option in IMAGE_OPTIONS)
 
 
-def checks_for(job: Job, origin: Origin) -> tuple[Policy, Fixes]:
+def checks_for(job: Job, origin: Origin) -> tuple[Policy, FixOptions]:
     """What the options say about the records of one origin. A target adjusts these to its format."""
     settings, classes = job.settings, job.inputs.classes
     policy = Policy(decode=not settings[FAST], exif=settings[EXIF], masks="required" if settings[MASKS] else "ignored")
@@ -67,6 +67,6 @@ def checks_for(job: Job, origin: Origin) -> tuple[Policy, Fixes]:
     own = job.inputs.own_classes.get(origin.path)
     labels = classes.labels if own and own.keys is None and classes.labels.names else None
     policy = replace(policy.for_origin(origin), first_label=classes.numbering.first_id, label_map=labels)
-    fixes = Fixes(keep_empty=settings[KEEP_EMPTY], max_side=settings[MAX_SIDE], draw_masks=settings[MASKS])
+    fixes = FixOptions(keep_empty=settings[KEEP_EMPTY], max_side=settings[MAX_SIDE], draw_masks=settings[MASKS])
     fixes = replace(fixes, short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
     return policy, replace(fixes, min_box_size=settings[MIN_BOX_SIZE], reading=settings[BOX_READING])

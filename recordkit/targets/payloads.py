@@ -14,7 +14,7 @@ from recordkit.images.encode import encode_png
 from recordkit.schemas.edit import edges_of_objects
 from recordkit.schemas.roles import KEYPOINT, OBJECT_PREFIXES, SHA256_KEY
 from recordkit.schemas.schema import Change, Schema
-from recordkit.targets.target import Mended
+from recordkit.targets.target import MendedRecord
 
 # These say nothing that the image or the labels do not.
 DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
@@ -29,12 +29,12 @@ _DETAILS = {
 }
 
 
-def is_unchanged(mended: Mended) -> bool:
+def is_unchanged(mended: MendedRecord) -> bool:
     before, prepared = mended.record.sample, mended.inspection.sample
     return (prepared is before or prepared == before) and mended.sample.image is before.image and not mended.was_changed
 
 
-def edited_payload(mended: Mended) -> bytes:
+def edited_payload(mended: MendedRecord) -> bytes:
     """The record with the changes made, and all that a sample does not show left as it is."""
     record = mended.record
     assert record.schema is not None
@@ -43,7 +43,7 @@ def edited_payload(mended: Mended) -> bytes:
     return record.schema.edit(record.payload or b"", features, change)
 
 
-def _features_beyond_edit(mended: Mended, schema: Schema, features: Features) -> Features:
+def _features_beyond_edit(mended: MendedRecord, schema: Schema, features: Features) -> Features:
     """Class names, and what scaling does to masks and areas. The lists keep their length until the schema edits."""
     sample, changed = mended.sample, {}
 
@@ -78,7 +78,7 @@ def has_pose(thing: Object) -> bool:
     return (thing.view or "Unspecified").capitalize() != "Unspecified"
 
 
-def unknown_features(mended: Mended) -> list[str]:
+def unknown_features(mended: MendedRecord) -> list[str]:
     """The keys of a record that its schema does not read."""
     record = mended.record
     if not (record.features and record.schema):
@@ -87,7 +87,7 @@ def unknown_features(mended: Mended) -> list[str]:
     return [key for key in record.features if key not in known and not key.endswith("/format")]
 
 
-def carried_features(mended: Mended) -> Features:
+def carried_features(mended: MendedRecord) -> Features:
     """The unknown features, for a record in another schema. Lists lose the values of the objects that are gone."""
     record, carried = mended.record, {}
     features, count = record.features or {}, len(record.sample.objects or ())
@@ -105,7 +105,7 @@ def has_further_columns(sample: Sample) -> bool:
     return sample.objects is not None and tuple(sample.vector or (2, 5))[:2] != (2, 5)
 
 
-def unwritten(mended: Mended, held: Collection[str]) -> Iterator[str]:
+def unwritten(mended: MendedRecord, held: Collection[str]) -> Iterator[str]:
     """What a record has and a new one lacks, if that holds only these details of an object."""
     sample = mended.inspection.sample
     yield from unknown_features(mended)

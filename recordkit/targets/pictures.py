@@ -15,7 +15,7 @@ from recordkit.images import masks
 from recordkit.images.encode import encode_png, reencode, resize
 from recordkit.images.probe import ImageError, probe
 from recordkit.rules.fixes import scaled_size
-from recordkit.rules.policy import Fixes
+from recordkit.rules.policy import FixOptions
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS
 from recordkit.schemas.schema import Schema
@@ -46,7 +46,7 @@ def stated_images(schema: Schema | None) -> list[TypedFeature]:
     return [own for own in description.features.values() if own.encoding == "image"] if description else []
 
 
-def divide_work(fixes: Fixes, schema: Schema | None) -> tuple[Fixes, Scaler | None]:
+def divide_work(fixes: FixOptions, schema: Schema | None) -> tuple[FixOptions, Scaler | None]:
     """What changes the images of records that are copied.
 
     The fixes reach only the main image and its masks, and take that image for a photo. They must keep off one that is
@@ -69,7 +69,7 @@ class Scaler(NamedTuple):
     """Does what --max-side, --short-side and --quality ask, for the features that the fixes do not reach."""
 
     features: tuple[TypedFeature, ...]
-    fixes: Fixes
+    fixes: FixOptions
 
     @property
     def keys(self) -> list[str]:
@@ -101,7 +101,7 @@ class Scaler(NamedTuple):
         return encode_png(np.dstack([(masks.resize if is_mask(feature) else resize)(plane, size) for plane in planes]))
 
 
-def restated(feature: TypedFeature, fixes: Fixes) -> TypedFeature:
+def restated(feature: TypedFeature, fixes: FixOptions) -> TypedFeature:
     """What is true of a feature once its images have been through a `Scaler`, or through the fixes."""
     if not is_scaled(feature):
         return feature

@@ -23,10 +23,10 @@ from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.boxes.coordinates import NoBoxes
-from recordkit.rules.fixes import Fixed
+from recordkit.rules.fixes import FixResult
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.labels.absent import ClassNotInVal
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Rule
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.dataset import ReadOptions
@@ -50,7 +50,7 @@ class Job:
     report: ReportFields
 
 
-class Mended(NamedTuple):
+class MendedRecord(NamedTuple):
     """A record that has passed the rules, as it is to be written."""
 
     record: Record
@@ -60,7 +60,7 @@ class Mended(NamedTuple):
     size: Size
     """The width and height of the image that is written."""
     inspection: Inspection
-    fixed: Fixed
+    fixed: FixResult
     chosen: Sequence[int] | None = None
     """The positions in the record of the objects that the rules saw, if the user left some out."""
 
@@ -88,7 +88,7 @@ class Stream(Protocol):
     take_batch: Callable[[Batch], None] | None
     """A writer may set it, to be given whole batches of sound records without images, which are then not decoded."""
 
-    def __iter__(self) -> Iterator[Mended]: ...
+    def __iter__(self) -> Iterator[MendedRecord]: ...
 
     def describe_input(self) -> bytes:
         """Equal for two streams only if they yield the same."""
@@ -108,7 +108,7 @@ class Writer:
     """Writes one piece. It is sent to a worker, so it holds plain data only."""
 
     policy: Policy
-    fixes: Fixes
+    fixes: FixOptions
 
     @property
     def copies_payloads(self) -> bool:

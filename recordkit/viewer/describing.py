@@ -93,7 +93,7 @@ def state(session: Session) -> Json:
 def marks_command(session: Session, reading_flags: list[str]) -> str:
     """The command that writes a copy with the marks applied, in the inputs' own format where there is a way."""
     from recordkit.commands.repair import moves_faces  # The first screen need not wait for all that can write.
-    from recordkit.targets.copies.datasets import EDITORS
+    from recordkit.targets.repaired.datasets import EDITORS
 
     inputs, marked = session.inputs, session.book.marked.values()
     tasks = [*(dataset.task for dataset in inputs.datasets), *(schema.task for schema in inputs.schemas.values())]

@@ -17,7 +17,7 @@ from recordkit.rules.checker import Checker, can_run
 from recordkit.rules.fixes import fix
 from recordkit.rules.images.mask_view import look_at_mask
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Batch, Origin, Record
 from scripts.fuzz import scratch
 from scripts.fuzz.mutations import in_json
@@ -29,7 +29,7 @@ _WITHOUT_A_FIX = ("image-oversized", "image-blank")  # Warnings about images tha
 
 def image(data: bytes) -> None:
     """Whatever the fixes let through must pass the checks."""
-    fixed = fix(_inspect(Sample(image=data), Policy(is_source=True)), Fixes()).sample
+    fixed = fix(_inspect(Sample(image=data), Policy(is_source=True)), FixOptions()).sample
     if fixed and (left := [d for d in _inspect(fixed, Policy()).defects if d.rule not in _WITHOUT_A_FIX]):
         raise AssertionError(left)
 

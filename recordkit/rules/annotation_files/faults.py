@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from recordkit.core.sample import Defect
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Fixes
+from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Rule, Wording
 
 
@@ -62,7 +62,7 @@ class AnnotationMissing(AnnotationRule):
         "segmentation": Wording("The loader raises when it looks for the mask.", "Add its mask, or remove the image."),
     }
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return None if is_accepted(self.name, record) else super().action(defect, record, fixes)
 
 

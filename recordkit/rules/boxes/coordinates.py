@@ -13,7 +13,7 @@ from recordkit.rules.annotation_files.faults import is_accepted
 from recordkit.rules.boxes.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
 from recordkit.rules.images.picture import Picture
 from recordkit.rules.inspection import InspectedBatch, Inspection, inspection_of
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import ANNOTATED, BOXES
 from recordkit.schemas.batch import Record
@@ -57,7 +57,7 @@ class NoBoxes(Rule):
     def check(self, record: Inspection) -> Iterable[Defect]:
         return () if record.boxes else [self.defect("the image has no boxes")]
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return None if fixes.keep_empty or is_accepted(self.name, record) else "refused"
 
 
@@ -75,10 +75,10 @@ class CoordinateRule(Rule):
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         return batch.having(_has_odd_boxes)
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return "dropped"  # Also where a trainer's leniency has made it a warning.
 
-    def mend(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> Defect:
+    def mend(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> Defect:
         if record and defect.box is None:  # The box is no part of the sample, so it cannot be dropped or clipped.
             return replace(defect, action=Rule.action(self, defect, record, fixes))
         return super().mend(defect, record, fixes)
@@ -191,7 +191,7 @@ class BoxOutOfBounds(CoordinateRule):
         # Float32 must not turn exactly one pixel into a little less.
         return f"reaches past the border{size}" if overshoot > (0 if is_strict else 0.999) else None
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return "dropped" if record is None or is_wholly_outside(record.boxes[defect.box or 0]) else "clipped"
 
 

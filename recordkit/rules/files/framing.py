@@ -7,7 +7,7 @@ from typing import ClassVar
 from recordkit.core.sample import Defect
 from recordkit.layout import naming
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import ALL_RECORDS, FILE_RECORDS
 
@@ -93,7 +93,7 @@ class MissingShard(Rule):
         lambda batch: batch.origin.listed or (batch.origin.file and naming.parse_shard_name(batch.origin.path))
     )
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return None
 
     def is_mended_by_repair(self, policy: Policy) -> bool:

@@ -17,7 +17,7 @@ from recordkit.layout.tfds import INFO_FILE
 from recordkit.rules.files.pack_scan import PackScans
 from recordkit.rules.files.side_files import list_defects
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule, Subject
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.example import contents_of
@@ -103,7 +103,7 @@ class ManifestMismatch(Rule):
             if scan.origin.image_list and scan.has_other_list:
                 yield f"{scan.origin.image_list}, whose indexes and labels are not those of the pack beside it."
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return "changed"
 
     def is_mended_by_repair(self, policy: Policy) -> bool:

@@ -22,7 +22,7 @@ from recordkit.rules.files.framing import TruncatedFile
 from recordkit.rules.files.pack_scan import PackScan, PackScans, Range
 from recordkit.rules.files.side_files import IndexedShards
 from recordkit.rules.inspection import Inspection
-from recordkit.rules.policy import Fixes
+from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject
 
 
@@ -54,7 +54,7 @@ class BadIndex(Rule):
             elif scan.header and not scan.damage:
                 yield from list(_check_ranges(scan.file, scan, scan.header)) or _check_identities(scan)
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return None if defect.severity == "warning" else "changed"
 
 

@@ -13,7 +13,7 @@ from recordkit.images.verdict import ALL_DECODERS
 from recordkit.rules.files.pack_scan import PackScans
 from recordkit.rules.files.packs import ranges_in_place_of_images
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Fixes
+from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject, Wording
 from recordkit.rules.subjects import IMAGE_RECORDS, IMAGES, PIXELS
 
@@ -39,7 +39,7 @@ class ImageRule(Rule):
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         return batch.having(_is_unusual)
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         """A picture that is whole is saved anew, where the job may do that."""
         if record is not None and record.picture.is_usable and fixes.change_images:
             return "changed"
@@ -68,7 +68,7 @@ class ImageMissing(Rule):
         is_inferred = record.record.schema and record.record.schema.is_guessed and not record.policy.spec
         return [self.defect("the image is empty: 0 bytes", severity="warning" if is_inferred else None)]
 
-    def action(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> str | None:
+    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return "refused"
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -108,7 +108,7 @@ class ImageUndecodable(ImageRule):
         refusal = _refusal_of(record)
         return [self.defect(refusal)] if refusal else ()
 
-    def mend(self, defect: Defect, record: Inspection | None, fixes: Fixes) -> Defect:
+    def mend(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> Defect:
         mended = super().mend(defect, record, fixes)
         # A sound picture in a format that not all decoders know is no error once it is saved in another.
         return (

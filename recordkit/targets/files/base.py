@@ -19,7 +19,7 @@ from recordkit.layout import inventory
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Settings
 from recordkit.options.shared import OVERWRITE
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import CLASS_TASKS
 from recordkit.sources.dataset import Dataset, ReadOptions
@@ -133,7 +133,7 @@ class LooseFiles(Target):
     def replaced(self) -> Sequence[str]:
         return list(filter(self.belongs_to_these_splits, self.earlier_files))
 
-    def checks(self, origin: Origin) -> tuple[Policy, Fixes]:
+    def checks(self, origin: Origin) -> tuple[Policy, FixOptions]:
         policy, fixes = checks_for(self.job, origin)
         # Keypoints that are written must be sound, which the rule demands of a source once it is given their number.
         points = self.job.inputs.most_keypoints if "keypoints" in self.holds and policy.is_source else 0

@@ -11,17 +11,17 @@ from recordkit.images import masks
 from recordkit.rules.boxes.masks import MaskInvalid
 from recordkit.targets.files import shapes
 from recordkit.targets.files.writer import PROPERTIES, ImageWriter, Staged, originals
-from recordkit.targets.target import Mended, Stream
+from recordkit.targets.target import MendedRecord, Stream
 
 _ATTRIBUTES = {"difficult": "difficult flags", "truncated": "truncated flags", "view": "poses"}
 
 
 class CocoWriter(ImageWriter):
-    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
         return annotations_of(mended, stream, self.fixes.as_found)
 
 
-def annotations_of(mended: Mended, stream: Stream, as_found: bool = False) -> list[tuple[ClassKey, Any]]:
+def annotations_of(mended: MendedRecord, stream: Stream, as_found: bool = False) -> list[tuple[ClassKey, Any]]:
     annotations = []
     for index, original, thing in zip(mended.fixed.kept, originals(mended), mended.sample.objects or (), strict=True):
         try:
@@ -55,7 +55,7 @@ def _annotation(thing: Object, size: Size) -> dict[str, Any]:
     return annotation
 
 
-def _beyond_export(original: Object, thing: Object, mended: Mended) -> dict[str, Any]:
+def _beyond_export(original: Object, thing: Object, mended: MendedRecord) -> dict[str, Any]:
     """Polygons, an area that can be trusted, and VOC's flags under `attributes`, where CVAT puts them too."""
     fields: dict[str, Any] = {}
     frame, size = mended.inspection.picture.frame or mended.size, mended.size

@@ -9,7 +9,7 @@ from recordkit.classes.numbering import Numbering
 from recordkit.core.errors import UsageError
 from recordkit.core.text import some_of
 from recordkit.layout import inventory
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.files.base import Files, LooseFiles
@@ -35,8 +35,8 @@ class Export(LooseFiles):
     def outdates(self, files: Files) -> inventory.NameTest:
         return inventory.in_folders_of(files)
 
-    def checks(self, origin: Origin) -> tuple[Policy, Fixes]:
-        return Policy(decode=False, masks="ignored").for_origin(origin), Fixes(change_images=False, as_found=True)
+    def checks(self, origin: Origin) -> tuple[Policy, FixOptions]:
+        return Policy(decode=False, masks="ignored").for_origin(origin), FixOptions(change_images=False, as_found=True)
 
     def add_notes(self, files: Files) -> None:
         folder, tops = self.job.folder, {name.partition("/")[0] for name in files}

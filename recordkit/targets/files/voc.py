@@ -26,7 +26,7 @@ from recordkit.targets.files.base import Files, LooseFiles
 from recordkit.targets.files.names import UniqueNames, line_names
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
 from recordkit.targets.split_names import NAME
-from recordkit.targets.target import Mended, Stream
+from recordkit.targets.target import MendedRecord, Stream
 
 _LIST_HEADER = "# label:color_rgb:parts:actions\n"
 _PALETTE = b"".join(voc_colour(index).to_bytes(3, "big") for index in range(256))
@@ -35,11 +35,11 @@ _COVERED = "covered masks"
 
 
 class VocWriter(ImageWriter):
-    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
         things = mended.sample.objects or ()
         return [((t.label, t.name), Object(t.box, None, None, t.crowd, None, *_flags(t))) for t in things]
 
-    def mask(self, mended: Mended, staged: Staged) -> bytes | None:
+    def mask(self, mended: MendedRecord, staged: Staged) -> bytes | None:
         from PIL import Image
 
         mask = mended.sample.class_mask
@@ -56,7 +56,7 @@ def _flags(thing: Object) -> tuple[bool | None, bool | None, str | None]:
     return thing.difficult, thing.truncated, thing.view
 
 
-def _instance_map(mended: Mended, staged: Staged) -> masks.Mask | None:
+def _instance_map(mended: MendedRecord, staged: Staged) -> masks.Mask | None:
     """Value n marks the nth object. A pixel has one value, so the smaller of two objects lies on top."""
     frame, size = mended.inspection.picture.frame or mended.size, mended.size
     pairs = enumerate(zip(originals(mended), mended.sample.objects or (), strict=True), 1)

@@ -15,7 +15,7 @@ from recordkit.rules.images.content import ImageMissing, ImageUndecodable
 from recordkit.rules.rule import Rule
 from recordkit.targets.files.shapes import has_mask
 from recordkit.targets.payloads import FURTHER_COLUMNS, has_further_columns, has_pose, with_image_file
-from recordkit.targets.target import Mended, Stream, Writer
+from recordkit.targets.target import MendedRecord, Stream, Writer
 
 PROPERTIES: dict[str, Callable[[Object], object]] = {
     "masks": has_mask,
@@ -67,10 +67,10 @@ class ImageWriter(Writer):
         """As found, an image is written whether it is damaged or not. These two leave nothing to write."""
         return (ImageMissing(), BoxNotFinite()) if self.fixes.as_found else super().rules()
 
-    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
         return []
 
-    def mask(self, mended: Mended, staged: Staged) -> bytes | None:
+    def mask(self, mended: MendedRecord, staged: Staged) -> bytes | None:
         """The image to write beside the photo."""
         return mended.sample.class_mask
 
@@ -109,7 +109,7 @@ class ImageWriter(Writer):
         return staged
 
 
-def image_file_of(mended: Mended, as_found: bool = False) -> tuple[bytes, str | None]:
+def image_file_of(mended: MendedRecord, as_found: bool = False) -> tuple[bytes, str | None]:
     """The bytes to write, and their format if they have one."""
     image, info = mended.sample.image or b"", mended.inspection.picture.info
     if info:
@@ -119,6 +119,6 @@ def image_file_of(mended: Mended, as_found: bool = False) -> tuple[bytes, str | 
     return image, None
 
 
-def originals(mended: Mended) -> list[Object]:
+def originals(mended: MendedRecord) -> list[Object]:
     """The objects that stay, as they were before the fixes, which draw or discard their polygons."""
     return [(mended.inspection.sample.objects or [])[index] for index in mended.fixed.kept]

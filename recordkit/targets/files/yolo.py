@@ -26,7 +26,7 @@ from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.split_names import NAME
-from recordkit.targets.target import Job, Mended, Stream
+from recordkit.targets.target import Job, MendedRecord, Stream
 
 _DESCRIPTION = "data.yaml"
 _BOXES_AS_POLYGONS = "boxes as polygons"
@@ -43,7 +43,7 @@ class Row(NamedTuple):
 class YoloWriter(ImageWriter):
     writes_polygons: bool = False
 
-    def annotations(self, mended: Mended, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
         rows = []
         for original, thing in zip(originals(mended), mended.sample.objects or (), strict=True):
             polygon = _polygon(original, thing, mended) if self.writes_polygons else []
@@ -54,7 +54,7 @@ class YoloWriter(ImageWriter):
         return rows
 
 
-def _polygon(original: Object, thing: Object, mended: Mended) -> list[float] | None:
+def _polygon(original: Object, thing: Object, mended: MendedRecord) -> list[float] | None:
     """The object's polygon, in fractions. A row holds only one, so the parts of an object are joined."""
     frame, size = mended.inspection.picture.frame or mended.size, mended.size
     rings = shapes.polygons_of(original, frame, size)

@@ -23,7 +23,7 @@ from recordkit.targets.files.coco_annotations import annotations_of
 from recordkit.targets.payloads import carried_features, unknown_features, unwritten
 from recordkit.targets.pictures import Scaler
 from recordkit.targets.records.writer import Contents, RecordWriter
-from recordkit.targets.target import Mended, Stream
+from recordkit.targets.target import MendedRecord, Stream
 
 IMAGE, LABEL, MASK, CATEGORY = "image", "label", "mask", OBJECTS + "category"
 OUR_COLUMNS = {
@@ -57,7 +57,7 @@ class RowWriter(RecordWriter):
     def takes_batches(self) -> bool:
         return self.scaler is None
 
-    def encode(self, mended: Mended, stream: Stream, seen: Contents) -> bytes | None:
+    def encode(self, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes | None:
         if self.task is None:
             _note_features(mended.record.features or {}, seen)
             try:
@@ -78,7 +78,7 @@ class RowWriter(RecordWriter):
             seen.unscaled.update(unknown_features(mended))
         return example.serialize(features | others)
 
-    def _features(self, mended: Mended, stream: Stream) -> Features:
+    def _features(self, mended: MendedRecord, stream: Stream) -> Features:
         sample = mended.sample
         features = {IMAGE: Feature("bytes", [sample.image])}
         if sample.name:

@@ -13,7 +13,7 @@ from recordkit.schemas.batch import Record
 from recordkit.schemas.packs import ClassPack, check_float32
 from recordkit.targets.payloads import unwritten, with_image_file
 from recordkit.targets.records.writer import Contents, RecordWriter
-from recordkit.targets.target import Mended, Stream
+from recordkit.targets.target import MendedRecord, Stream
 
 NO_KEY = NO_LABEL = -1
 _TAG = struct.Struct("<qq")
@@ -34,7 +34,7 @@ class PackedWriter(RecordWriter):
         sample = record.sample
         return check_float32(sample.vector) if sample.vector and not sample.defects else None
 
-    def encode(self, mended: Mended, stream: Stream, seen: Contents) -> bytes:
+    def encode(self, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes:
         sample = mended.sample
         if len(seen.sizes) < 2:
             seen.sizes.add(mended.size)

@@ -20,7 +20,7 @@ from recordkit.schemas.schema import Schema
 from recordkit.targets.counts import Counts
 from recordkit.targets.payloads import edited_payload, is_unchanged, with_image_file
 from recordkit.targets.records.spool import Spool, Spooled, SpoolPlan
-from recordkit.targets.target import Mended, Stream, Writer
+from recordkit.targets.target import MendedRecord, Stream, Writer
 
 
 class Contents(msgspec.Struct):
@@ -75,7 +75,7 @@ class RecordWriter(Writer):
     def prepare(self, sample: Sample) -> Sample:
         return with_image_file(sample) if self.schema else sample
 
-    def encode(self, mended: Mended, stream: Stream, seen: Contents) -> bytes | None:
+    def encode(self, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes | None:
         """The payload, or None if the record was refused after all."""
         raise NotImplementedError
 
@@ -89,7 +89,7 @@ class RecordWriter(Writer):
     def note_batch(self, batch: Batch, seen: Contents) -> None:
         """Look at sound records without images, which are copied and never pass through `encode`."""
 
-    def copied(self, mended: Mended) -> bytes:
+    def copied(self, mended: MendedRecord) -> bytes:
         return (mended.record.payload or b"") if is_unchanged(mended) else edited_payload(mended)
 
     def write(self, stream: Stream) -> Receipt:

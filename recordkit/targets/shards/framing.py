@@ -23,7 +23,7 @@ from recordkit.targets.pictures import Scaler
 from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents, RecordWriter
 from recordkit.targets.shards.series import HUGE_ID
-from recordkit.targets.target import Mended, Stream
+from recordkit.targets.target import MendedRecord, Stream
 
 HAS_MASKS, LACKS_MASKS, HAS_RAW_PIXELS, HAS_OTHER_THAN_JPEG = "masks", "no masks", "raw pixels", "no JPEG"
 _CRC_SIZE = tfrecord.FRAME_SIZE - tfrecord.HEADER_SIZE
@@ -41,7 +41,7 @@ class ExampleWriter(RecordWriter):
     def takes_batches(self) -> bool:
         return self.scaler is None
 
-    def encode(self, mended: Mended, stream: Stream, seen: Contents) -> bytes | None:
+    def encode(self, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes | None:
         sample = mended.sample
         if self.schema == TFDS_CLASSIFICATION and (count := len(sample.class_keys())) > 1:
             stream.refuse(Defect("length-mismatch", f"it has {count} classes, and the label of TFDS holds one"))

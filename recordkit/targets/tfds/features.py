@@ -12,7 +12,7 @@ from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.text import some_of
 from recordkit.layout.tfds import INFO_FILE
 from recordkit.layout.tfds_files import SideFiles, with_classes
-from recordkit.rules.policy import Fixes
+from recordkit.rules.policy import FixOptions
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Schema, Task
 from recordkit.sources.inputs import Inputs
@@ -40,7 +40,7 @@ def describe_output(job: Job, schema: Schema, is_copied: bool, earlier: SideFile
     """`earlier` is the dataset in the output folder, if some of its splits stay."""
     settings, classes, notes = job.settings, job.inputs.classes, job.report.notes
     if is_copied:
-        fixes = Fixes(max_side=settings[MAX_SIDE], short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
+        fixes = FixOptions(max_side=settings[MAX_SIDE], short_side=settings[SHORT_SIDE], quality=settings[QUALITY])
         described = _side_files_by_folder(job.inputs)
         # The boxes of the schema move with its image, if that is the fixes' work.
         moved = schema.keys.get("yxyx") if pictures.divide_work(fixes, schema)[0].change_images else None
@@ -100,7 +100,7 @@ def _merged(described: Mapping[str, SideFiles], schema: Schema) -> SideFiles:
     return merged
 
 
-def _notes_on_pictures(features: Iterable[TypedFeature], fixes: Fixes) -> Iterator[str]:
+def _notes_on_pictures(features: Iterable[TypedFeature], fixes: FixOptions) -> Iterator[str]:
     scaled, left = dict[str, None](), dict[str, None]()
     for feature in features:
         if pictures.is_scaled(feature):
@@ -111,7 +111,7 @@ def _notes_on_pictures(features: Iterable[TypedFeature], fixes: Fixes) -> Iterat
             left[feature.key] = None
     if scaled:
         yield f"Scaled {some_of(scaled, len(scaled), 12)}."
-    if left and fixes != Fixes():
+    if left and fixes != FixOptions():
         yield f"These are no pictures, so they keep their values and their size: {some_of(left, len(left), 12)}."
 
 

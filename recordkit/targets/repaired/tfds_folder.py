@@ -10,10 +10,12 @@ from recordkit.layout.manifest import Shard
 from recordkit.layout.tfds import INFO_FILE, listed_shards
 from recordkit.layout.tfds_files import SideFiles, split_entry, with_classes
 from recordkit.schemas.batch import Origin
-from recordkit.targets.copies.plan import Edits, moves_along
+from recordkit.targets.repaired.plan import RequestedEdits, moves_along
 
 
-def side_files_for(origin: Origin, shards: Mapping[str, Shard], edits: Edits, notes: list[str]) -> dict[str, bytes]:
+def side_files_for(
+    origin: Origin, shards: Mapping[str, Shard], edits: RequestedEdits, notes: list[str]
+) -> dict[str, bytes]:
     """`origin` is one of the folder's shards, and `shards` are those in the output."""
     original, splits = SideFiles.read(storage.parent(origin.path)), []
     for split in original.info["splits"]:

@@ -13,7 +13,7 @@ from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.boxes.geometry import clip
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.schemas.batch import Record
-from recordkit.targets.target import Mended, Stream, Writer
+from recordkit.targets.target import MendedRecord, Stream, Writer
 
 
 class Decision(NamedTuple):
@@ -87,7 +87,7 @@ class DecisionWriter(Writer):
         return decisions
 
 
-def _image_of(mended: Mended) -> bytes:
+def _image_of(mended: MendedRecord) -> bytes:
     """An image keeps its bytes unless a rule has it changed."""
     data, picture = mended.record.sample.image or b"", mended.inspection.picture
     changes = {defect.rule for defect in mended.fixed.defects if defect.action == "changed" and defect.box is None}
@@ -98,7 +98,7 @@ def _image_of(mended: Mended) -> bytes:
     return data if picture.info.orientation == 1 else without_orientation(data, picture.info)
 
 
-def _moved(mended: Mended) -> dict[int, Box]:
+def _moved(mended: MendedRecord) -> dict[int, Box]:
     read, prepared, moved = mended.record.sample, mended.inspection.sample, {}
     clipped = {defect.box for defect in mended.fixed.defects if defect.action == "clipped"}
     width, height = mended.size if prepared.in_pixels else (1, 1)

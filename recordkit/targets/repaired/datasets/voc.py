@@ -18,8 +18,8 @@ from recordkit.core.sample import Sample
 from recordkit.images.probe import open_with_pillow
 from recordkit.sources.finder import fold
 from recordkit.sources.xml_tree import declared_encoding
-from recordkit.targets.copies.datasets.decisions import Decision
-from recordkit.targets.copies.datasets.editor import (
+from recordkit.targets.repaired.datasets.decisions import Decision
+from recordkit.targets.repaired.datasets.editor import (
     Copy,
     Editor,
     Judged,
@@ -29,8 +29,8 @@ from recordkit.targets.copies.datasets.editor import (
     require_same_objects,
     spliced,
 )
-from recordkit.targets.copies.datasets.lists import ListedImages
-from recordkit.targets.copies.plan import Edits
+from recordkit.targets.repaired.datasets.lists import ListedImages
+from recordkit.targets.repaired.plan import RequestedEdits
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _FLAG = re.compile(r"\s+(-1|\d)$")  # What follows the name in the lists of one class, and of the layout task.
@@ -40,7 +40,7 @@ _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 class VocEditor(Editor):
     folder_for_strays = "JPEGImages"
 
-    def refuse_unfit(self, edits: Edits) -> None:
+    def refuse_unfit(self, edits: RequestedEdits) -> None:
         if edits.normalize_boxes:
             raise UsageError("--normalize-boxes does not apply to VOC, whose boxes are pixels")
         if edits.label_shift:

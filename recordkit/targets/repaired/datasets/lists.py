@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from recordkit import storage
 from recordkit.core.sample import StoredFile
 from recordkit.sources.finder import ImageFinder, parts_of
-from recordkit.targets.copies.datasets.editor import Copy, Judged
+from recordkit.targets.repaired.datasets.editor import Copy, Judged
 
 
 class ListedImages:

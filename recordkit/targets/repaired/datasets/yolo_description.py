@@ -12,7 +12,7 @@ from recordkit import storage
 from recordkit.core.text import Aside
 from recordkit.sources.yolo import description, layout
 from recordkit.sources.yolo.description import Config
-from recordkit.targets.copies.datasets.editor import Copy, Splice, edit_lines, spliced
+from recordkit.targets.repaired.datasets.editor import Copy, Splice, edit_lines, spliced
 
 _NAMES_ENTRY = re.compile(r"""(?m)^\s*names\s*[=:][ \t]*["']?([^\s\[{#"'][^\r\n"'#]*)""")
 

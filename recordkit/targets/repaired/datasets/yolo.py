@@ -13,11 +13,11 @@ from recordkit.core.sample import Outline, Sample
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.yolo import description
 from recordkit.sources.yolo.rows import fields_of
-from recordkit.targets.copies.datasets.decisions import Decision
-from recordkit.targets.copies.datasets.editor import Copy, Editor, Judged, edit_lines, require_same_objects
-from recordkit.targets.copies.datasets.lists import ListedImages
-from recordkit.targets.copies.datasets.yolo_description import describing_files, point_at_the_copy
-from recordkit.targets.copies.plan import Edits
+from recordkit.targets.repaired.datasets.decisions import Decision
+from recordkit.targets.repaired.datasets.editor import Copy, Editor, Judged, edit_lines, require_same_objects
+from recordkit.targets.repaired.datasets.lists import ListedImages
+from recordkit.targets.repaired.datasets.yolo_description import describing_files, point_at_the_copy
+from recordkit.targets.repaired.plan import RequestedEdits
 
 
 class YoloEditor(Editor):
@@ -34,7 +34,7 @@ class YoloEditor(Editor):
             if place and not storage.is_folder(place)
         }
 
-    def refuse_unfit(self, edits: Edits) -> None:
+    def refuse_unfit(self, edits: RequestedEdits) -> None:
         if edits.label_shift:
             raise UsageError("--shift-labels does not apply to YOLO, whose classes always count from 0")
 

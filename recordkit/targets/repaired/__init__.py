@@ -21,14 +21,14 @@ from recordkit.layout import class_list, manifest, naming, tfds
 from recordkit.layout.packs import class_names_path, property_path, read_class_names, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
 from recordkit.schemas.example import contents_of
-from recordkit.targets.copies.plan import RepairPlan, moves_along, repair_policy
-from recordkit.targets.copies.tfds_folder import side_files_for
-from recordkit.targets.copies.writer import Copied, CopyWriter
 from recordkit.targets.pictures import divide_work
+from recordkit.targets.repaired.plan import RepairPlan, moves_along, repair_policy
+from recordkit.targets.repaired.tfds_folder import side_files_for
+from recordkit.targets.repaired.writer import RepairReceipt, RepairWriter
 from recordkit.targets.target import Job, Piece, Publication, Target
 
 
-class Copies(Target):
+class RepairedRecords(Target):
     """A mended copy of each shard or pack, with the side files and manifests that go with it."""
 
     name = "copies"
@@ -62,7 +62,7 @@ class Copies(Target):
             fixes, _ = divide_work(fixes, part.origin.schema)
             path, unwanted = storage.join(self.job.staging, str(number)), by_file[name]
             pieces.append(
-                Piece(part, CopyWriter(policy, fixes, part, path, plan.edits, unwanted, name in plan.with_bad_ranges))
+                Piece(part, RepairWriter(policy, fixes, part, path, plan.edits, unwanted, name in plan.with_bad_ranges))
             )
         return pieces
 
@@ -70,7 +70,7 @@ class Copies(Target):
         files: dict[str, str | bytes] = {}
         copies, emptied = [], []
         for written in self.written:
-            writer, result = cast(CopyWriter, written.piece.writer), cast(Copied, written.receipt)
+            writer, result = cast(RepairWriter, written.piece.writer), cast(RepairReceipt, written.receipt)
             file, staged = writer.part.file, storage.name(writer.path)
             if not written.counts.written:
                 emptied.append(file.path)
@@ -136,7 +136,7 @@ class Copies(Target):
                 left_out=sorted({*earlier.left_out, *original.left_out, *(storage.name(f.path) for f in members)}),
             )
 
-    def _add_label_map(self, writer: CopyWriter) -> None:
+    def _add_label_map(self, writer: RepairWriter) -> None:
         """The label map or the labels.txt beside a shard goes with it, and its ids move with --shift-labels."""
         file, origin, labels = writer.part.file, writer.part.origin, writer.policy.label_map
         folder, is_list = storage.parent(file.path), origin.label_map is not None and origin.first_label != 1
@@ -151,7 +151,7 @@ class Copies(Target):
     def _files_of_tfds(self) -> dict[str, bytes]:
         """Those that describe the output's shards, for each folder whose own files describe the input's."""
         files: dict[str, bytes] = {}
-        writers = [cast(CopyWriter, own.piece.writer) for own in self.written if own.counts.written]
+        writers = [cast(RepairWriter, own.piece.writer) for own in self.written if own.counts.written]
         listed = {self._folders[w.part.file]: w for w in writers if contents_of(w.part.origin.schema).stated_split}
         for below, writer in listed.items():
             if contents_of(writer.part.origin.schema).description:
@@ -171,7 +171,7 @@ class Copies(Target):
             )
         return files
 
-    def _add_pack_side_files(self, writer: CopyWriter, result: Copied) -> None:
+    def _add_pack_side_files(self, writer: RepairWriter, result: RepairReceipt) -> None:
         file = writer.part.file
         if stated := read_property(file):
             count = result.highest_label + 1 or stated.classes
@@ -183,7 +183,7 @@ class Copies(Target):
             self._side_files[self._name_of(file, path)] = _class_names_of_copy(writer, path)
 
 
-def _class_names_of_copy(writer: CopyWriter, path: str) -> bytes:
+def _class_names_of_copy(writer: RepairWriter, path: str) -> bytes:
     """A name's line is its label, so a shift adds or takes away blank lines at the start."""
     names, shift = read_class_names(writer.part.file.path), writer.edits.label_shift
     if not (shift and moves_along(names, writer.part.origin, writer.edits)):

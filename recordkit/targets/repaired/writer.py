@@ -20,13 +20,13 @@ from recordkit.layout import manifest
 from recordkit.rules.images.content import NO_IMAGE
 from recordkit.schemas.batch import Record
 from recordkit.sources.parts import ByteRange
-from recordkit.targets.copies.plan import Edits
 from recordkit.targets.payloads import edited_payload
-from recordkit.targets.target import Mended, Stream, Writer
+from recordkit.targets.repaired.plan import RequestedEdits
+from recordkit.targets.target import MendedRecord, Stream, Writer
 
 
 @dataclass
-class Copied:
+class RepairReceipt:
     edited: int = 0
     highest_label: int = -1
     shard: manifest.Shard | None = None
@@ -34,10 +34,10 @@ class Copied:
 
 
 @dataclass(frozen=True)
-class CopyWriter(Writer):
+class RepairWriter(Writer):
     part: ByteRange
     path: str
-    edits: Edits
+    edits: RequestedEdits
     unwanted: dict[int, Defect]
     """By offset: records that only the whole dataset shows to be at fault."""
     has_bad_ranges: bool
@@ -48,8 +48,8 @@ class CopyWriter(Writer):
     def refusal(self, record: Record) -> Defect | None:
         return self.unwanted.get(record.place.offset or 0)
 
-    def write(self, stream: Stream) -> Copied:
-        file, result = self.part.file, Copied()
+    def write(self, stream: Stream) -> RepairReceipt:
+        file, result = self.part.file, RepairReceipt()
         with storage.open_output(self.path, file.stored.size) as write:
             if file.is_recordio:
                 packer = PackWriter(write)
@@ -65,7 +65,7 @@ class CopyWriter(Writer):
                 )
         return result
 
-    def _write_pack(self, stream: Stream, result: Copied, packer: PackWriter) -> None:
+    def _write_pack(self, stream: Stream, result: RepairReceipt, packer: PackWriter) -> None:
         keyed = _with_sound_keys(self.part)
         is_insightface, labels, is_renumbered = _has_header(keyed), array("d"), False
 
@@ -89,7 +89,7 @@ class CopyWriter(Writer):
                 packer.write(key_of(record), record.payload or b"")
 
 
-def _payload_of(mended: Mended, result: Copied) -> bytes:
+def _payload_of(mended: MendedRecord, result: RepairReceipt) -> bytes:
     record, prepared, after = mended.record, mended.inspection.sample, mended.sample
     result.highest_label = max(result.highest_label, -1 if after.label is None else after.label)
     if record.schema is None or not (

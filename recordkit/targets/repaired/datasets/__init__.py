@@ -23,13 +23,13 @@ from recordkit.sources.dataset import files_of, location
 from recordkit.sources.parts import SAMPLES_PER_PART, SampleList, batches
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
-from recordkit.targets.copies.datasets.coco import CocoEditor
-from recordkit.targets.copies.datasets.decisions import Decision, DecisionWriter
-from recordkit.targets.copies.datasets.editor import Copy, Editor, Judged
-from recordkit.targets.copies.datasets.tree import Tree
-from recordkit.targets.copies.datasets.voc import VocEditor
-from recordkit.targets.copies.datasets.yolo import YoloEditor
-from recordkit.targets.copies.plan import RepairPlan, repair_policy
+from recordkit.targets.repaired.datasets.coco import CocoEditor
+from recordkit.targets.repaired.datasets.decisions import Decision, DecisionWriter
+from recordkit.targets.repaired.datasets.editor import Copy, Editor, Judged
+from recordkit.targets.repaired.datasets.tree import Tree
+from recordkit.targets.repaired.datasets.voc import VocEditor
+from recordkit.targets.repaired.datasets.yolo import YoloEditor
+from recordkit.targets.repaired.plan import RepairPlan, repair_policy
 from recordkit.targets.target import Job, Piece, Publication, Target
 
 EDITORS: dict[str, type[Editor]] = {COCO.name: CocoEditor, VOC.name: VocEditor, YOLO.name: YoloEditor}
@@ -38,7 +38,7 @@ EDITORS: dict[str, type[Editor]] = {COCO.name: CocoEditor, VOC.name: VocEditor, 
 _COPY_BLOCK = 8 << 20
 
 
-class DatasetCopies(Target):
+class RepairedDataset(Target):
     name = "dataset copies"
     salvages = True
     copies_unread_files = True

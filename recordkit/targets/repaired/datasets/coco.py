@@ -18,10 +18,10 @@ from recordkit.images import masks
 from recordkit.sources.coco import coco_json
 from recordkit.sources.coco.coco_json import id_key
 from recordkit.sources.coco.reader import category_name
-from recordkit.targets.copies.datasets.decisions import Decision
-from recordkit.targets.copies.datasets.editor import Copy, Editor, Judged, plain_number, require_same_objects
-from recordkit.targets.copies.datasets.json_spans import REMOVE, edit_lists
-from recordkit.targets.copies.plan import Edits
+from recordkit.targets.repaired.datasets.decisions import Decision
+from recordkit.targets.repaired.datasets.editor import Copy, Editor, Judged, plain_number, require_same_objects
+from recordkit.targets.repaired.datasets.json_spans import REMOVE, edit_lists
+from recordkit.targets.repaired.plan import RequestedEdits
 
 _ID_TYPE = "annotation-id-type"
 
@@ -29,7 +29,7 @@ _ID_TYPE = "annotation-id-type"
 class CocoEditor(Editor):
     mends = frozenset({"annotation-id-repeated", _ID_TYPE, "annotation-incomplete", "annotation-nonstandard"})
 
-    def refuse_unfit(self, edits: Edits) -> None:
+    def refuse_unfit(self, edits: RequestedEdits) -> None:
         if edits.normalize_boxes:
             raise UsageError("--normalize-boxes does not apply to COCO, whose boxes are pixels")
         lowest = min((category.id for category in self.dataset.categories if category.id is not None), default=0)

@@ -11,12 +11,12 @@ from recordkit.core.findings import Finding
 from recordkit.core.sample import Sample
 from recordkit.rules.boxes.readings import Reading
 from recordkit.rules.fixes import shift_labels
-from recordkit.rules.policy import Fixes, Policy
+from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Origin
 
 
 @dataclass(frozen=True)
-class Edits:
+class RequestedEdits:
     """The changes of meaning that the user has asked for."""
 
     label_shift: int = 0
@@ -33,15 +33,15 @@ class RepairPlan(NamedTuple):
     """What an audit of the inputs has shown that the copies need."""
 
     policy: Policy
-    fixes: Fixes
-    edits: Edits
+    fixes: FixOptions
+    edits: RequestedEdits
     unwanted: Sequence[Finding]
     """One for each record that only the whole dataset shows to be at fault."""
     with_bad_ranges: Collection[str]
     rules_broken: Collection[str]
 
 
-def repair_policy(policy: Policy, origin: Origin, edits: Edits) -> Policy:
+def repair_policy(policy: Policy, origin: Origin, edits: RequestedEdits) -> Policy:
     """The policy for the copy of a file, with the list of classes as the copy will have it."""
     policy = policy.for_origin(origin)
     if policy.label_map and origin.task != "segmentation" and moves_along(policy.label_map.names, origin, edits):
@@ -49,7 +49,7 @@ def repair_policy(policy: Policy, origin: Origin, edits: Edits) -> Policy:
     return policy
 
 
-def moves_along(listed_ids: Collection[int], origin: Origin, edits: Edits) -> bool:
+def moves_along(listed_ids: Collection[int], origin: Origin, edits: RequestedEdits) -> bool:
     """Whether a list of classes is shifted with the records. If it starts where they move to, it stays."""
     if edits.label_shift >= 0:
         return 0 in listed_ids

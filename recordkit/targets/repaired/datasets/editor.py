@@ -13,9 +13,9 @@ from recordkit.core.errors import StorageError
 from recordkit.core.sample import Sample
 from recordkit.core.text import decode_text
 from recordkit.sources.dataset import Dataset
-from recordkit.targets.copies.datasets.decisions import Decision
-from recordkit.targets.copies.datasets.tree import Tree
-from recordkit.targets.copies.plan import Edits, RepairPlan
+from recordkit.targets.repaired.datasets.decisions import Decision
+from recordkit.targets.repaired.datasets.tree import Tree
+from recordkit.targets.repaired.plan import RepairPlan, RequestedEdits
 
 Splice = tuple[int, int, str]
 """The start and end of a stretch of text, and what takes its place."""
@@ -73,7 +73,7 @@ class Editor:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
 
-    def refuse_unfit(self, edits: Edits) -> None:
+    def refuse_unfit(self, edits: RequestedEdits) -> None:
         """Raise UsageError for a change that has no meaning in this format."""
 
     def companions(self) -> Iterable[str]:
