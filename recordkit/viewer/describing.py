@@ -15,6 +15,7 @@ from recordkit.core.shell import command_line, for_terminal
 from recordkit.core.text import byte_size, some_of, valid_unicode
 from recordkit.engine.marks.file import describe_counts
 from recordkit.engine.marks.finding import count_marks
+from recordkit.options.shared import READ_AS
 from recordkit.reports import pictures
 from recordkit.reports.record_text import record_fields
 from recordkit.reports.shown import ShownRecord
@@ -96,19 +97,21 @@ def marks_command(session: Session, reading_flags: list[str]) -> str:
     from recordkit.targets.repaired.datasets import EDITORS
 
     inputs, marked = session.inputs, session.book.marked.values()
-    tasks = [*(dataset.task for dataset in inputs.datasets), *(schema.task for schema in inputs.schemas.values())]
-    command, flags = "convert", list[str]()
+    tests = {dataset.path for dataset in inputs.datasets if dataset.repeats_images}  # They take no marks.
+    paths, datasets = [p for p in inputs.paths if p not in tests], [d for d in inputs.datasets if d.path not in tests]
+    tasks = [*(dataset.task for dataset in datasets), *(schema.task for schema in inputs.schemas.values())]
+    command, flags, has_task = "convert", list[str](), READ_AS.flag in reading_flags  # `repair` has no --task.
     if moves_faces(marked):
         flags = ["--to", "rec", "--layout", "insightface"]
-    elif any(dataset.source not in EDITORS for dataset in inputs.datasets) or (inputs.files and inputs.datasets):
+    elif any(file.columns for file in inputs.files):
+        flags = ["--to", "parquet"]
+    elif any(dataset.source not in EDITORS for dataset in datasets) or (datasets and (inputs.files or has_task)):
         flags = ["--to", _FORMATS[tasks[0]]] if tasks[0] in _FORMATS else []
-    elif "--task" not in reading_flags:
+    else:
         command = "repair"
     flags += ["--keep-empty"] * ("detection" in tasks)  # An image whose only box was a stray one is a background.
-    flags += reading_flags
-    return for_terminal(
-        command_line(command, inputs.paths, "-o", free_name("reviewed"), "--marks", session.book.path, *flags)
-    )
+    flags += reading_flags if datasets else []
+    return for_terminal(command_line(command, paths, "-o", free_name("reviewed"), "--marks", session.book.path, *flags))
 
 
 def items(session: Session, listings: Listings, wanted: list[tuple[int, int | None]], as_table: bool) -> list[Json]:

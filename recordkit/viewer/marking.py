@@ -86,6 +86,8 @@ class MarkBook:
             boxes.setdefault(row, []).append(box)
         spellings = {own.path: key for own, key in table.keys_of_class(change.new_class)}
         for part, rows in by_part(table, boxes):
+            if part.origin.repeats_images:
+                raise UsageError("verification pairs are a fixed test, which no command rewrites; they take no marks")
             if part.origin.file:
                 storage.require_unchanged([part.origin.file.stored])
             own = self.classes[part.origin.path]

@@ -70,7 +70,9 @@ class Routes:
         """The classes that something in this row can be given, whose titles hold the text."""
         table, folded = self._session.table, asked.text.casefold()
         own = self._session.book.classes[table.locate(asked.row)[0].origin.path]
-        titles = dict.fromkeys([c.name or str(c.id) for c in own.categories] or table.titles)
+        numbers = zip(table.index.keys, table.class_of_key.tolist(), strict=False)
+        found = (table.titles[number] for (other, _), number in numbers if other.path == own.path)
+        titles = dict.fromkeys([c.name or str(c.id) for c in own.categories] or found)
         fitting = (title for title in titles if title and folded in title.casefold())
         return sorted(fitting, key=lambda title: (title != asked.text, not title.casefold().startswith(folded)))[:100]
 

@@ -116,6 +116,7 @@ def test_pairs_stay_pairs(view, tmp_path):
     path = put(tmp_path / "lfw.bin", pickle.dumps(([jpeg(seed) for seed in range(8)], [True, False, False, True])))
     url = view(path).url
     assert ids(url, name="pair 2, second") == [(4, None), (5, None)]
+    assert "take no marks" in mark(url, [[0, None]], status=400)
     page = get(url, "items", sort="random", length=8)
     assert page["are_pairs"] and [item["row"] % 2 for item in page["items"]] == [0, 1] * 4
     assert [get(url, "record", row=row)["others"][0]["pair"] for row in (0, 2, 3)] == [
