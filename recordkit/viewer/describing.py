@@ -58,6 +58,7 @@ def overview(session: Session) -> Json:
         "columns": None
         if has_pictures
         else list(dict.fromkeys(k for _, keys, _ in first for k in keys))[:_MOST_COLUMNS],
+        "page_size": session.records.page_size,
         "are_episodes": any(caption for _, _, caption in first),
         "size": np.median(sizes, axis=0).tolist() if sizes else [400, 300],
         "notes": list(map(valid_unicode, notes)),

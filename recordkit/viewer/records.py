@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 
 _KEPT_BYTES = 64 << 20
 _BYTES_OF_A_VALUE = 40
+_LARGEST_PAGE = 60
 _THREADS = 16  # For buckets, where each read mostly waits.
 
 
@@ -38,6 +39,11 @@ class Records:
         self._inputs, self._lock = inputs, threading.Lock()
         self._kept: OrderedDict[int, tuple[ShownRecord, int]] = OrderedDict()
         self._size = 0
+
+    @property
+    def page_size(self) -> int:
+        """How many the page should ask for at a time, so that a few pages of records like these can be kept."""
+        return min(max(_KEPT_BYTES // 4 * len(self._kept) // max(self._size, 1), 2), _LARGEST_PAGE)
 
     def one(self, table: Table, row: int) -> ShownRecord:
         return self.each(table, [row], lambda row, shown: shown)[row]

@@ -153,7 +153,9 @@ def _first_table(inputs: Inputs) -> Table:
     file = next((file for file in inputs.files if not file.defect), None)
     if file is None:
         lists = [part for part in inputs.sample_lists() if part.samples][:1]
-        return table_of([part.take(range(min(len(part.samples), _FIRST_SAMPLES))) for part in lists])
+        sizes = [s.image_file.size if s.image_file else 0 for part in lists for s in part.samples[:_FIRST_SAMPLES]]
+        count = max(1, int(np.count_nonzero(np.cumsum(sizes) < 8 * _FIRST_BYTES)))
+        return table_of([part.take(range(count)) for part in lists])
     if file.is_recordio and (index := index_file(file)):
         with contextlib.suppress(BadIndexError, StopIteration):
             keys, offsets = next(read_pairs(index)).T  # The first lines mostly list the first records.

@@ -73,6 +73,7 @@
  * @property {string[]} paths
  * @property {string[] | null} columns Those of the table, for records without pictures.
  * @property {[number, number]} size That of a typical picture.
+ * @property {number} page_size How many items to ask for at a time. Large records come in small pages.
  * @property {boolean} are_episodes
  * @property {string[]} notes
  * @property {"indexing" | "auditing" | "done" | "failed"} stage

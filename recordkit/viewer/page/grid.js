@@ -5,7 +5,6 @@ import { get, isAborted } from "./api.js";
 import { byId, clamp, fill, make, messageOf, styled, titled } from "./dom.js";
 import { Tile } from "./tile.js";
 
-const PAGE = 60;
 const GAP = 8;
 const CAPTION = 20;
 const TABLE_ROW = 28;
@@ -33,6 +32,7 @@ export class Grid {
   /** @type {Parameters} */
   #query = {};
   #state;
+  #pageSize;
   #arePairs = false;
   #cell = { width: 1, height: 1 };
   /** How far it is scrolled, in the pixels of a grid of any height. The scroll bar only approximates that. */
@@ -44,7 +44,7 @@ export class Grid {
 
   /** @param {State} state */
   constructor(state) {
-    this.#state = state;
+    [this.#state, this.#pageSize] = [state, state.page_size];
     const scroller = this.#scroller;
     if (state.columns) {
       const widths = [260, ...state.columns.map((key) => clamp(16 + 8 * key.length, 120, 320))];
@@ -78,13 +78,13 @@ export class Grid {
     [this.#query, this.#start, this.total, this.#top] = [query, start, 0, 0];
     this.#forget();
     this.#layOut();
-    this.#load(Math.floor(start / PAGE));
+    this.#load(Math.floor(start / this.#pageSize));
   }
 
   /** Asks for the same listing again. The tiles stay until it has come. */
   refresh() {
     this.#forget();
-    this.#load(Math.floor((this.#start ?? this.first) / PAGE));
+    this.#load(Math.floor((this.#start ?? this.first) / this.#pageSize));
     this.#loadVisible();
   }
 
@@ -113,9 +113,9 @@ export class Grid {
 
   /** @param {number} position */
   async itemAt(position) {
-    const page = this.#load(Math.floor(position / PAGE));
+    const page = this.#load(Math.floor(position / this.#pageSize));
     await page.loaded;
-    return /** @type {Item | undefined} */ (page.items[position % PAGE]);
+    return /** @type {Item | undefined} */ (page.items[position % this.#pageSize]);
   }
 
   get #viewHeight() {
@@ -173,7 +173,7 @@ export class Grid {
     }
     for (let position = start; position < end; position++) {
       const tile = this.tiles.get(position);
-      const item = this.#pages.get(Math.floor(position / PAGE))?.items[position % PAGE];
+      const item = this.#pages.get(Math.floor(position / this.#pageSize))?.items[position % this.#pageSize];
       if (tile && item && tile.item !== item) tile.show(item, this.#cell.width, this.#state.columns);
     }
     // While the scroll bar is being dragged, nothing is asked for.
@@ -195,7 +195,7 @@ export class Grid {
   #loadVisible() {
     const [start, end] = this.#visible;
     if (start >= end) return;
-    const [first, last] = [Math.floor(start / PAGE), Math.floor((end - 1) / PAGE)];
+    const [first, last] = [Math.floor(start / this.#pageSize), Math.floor((end - 1) / this.#pageSize)];
     this.#forget((number) => number < first - 1 || number > last + 1);
     for (let number = first; number <= last; number++) this.#load(number);
   }
@@ -215,7 +215,11 @@ export class Grid {
     if (known) return known;
     const page = { items: /** @type {Item[]} */ ([]), request: new AbortController(), loaded: Promise.resolve() };
     this.#pages.set(number, page);
-    page.loaded = get("items", { ...this.#query, start: number * PAGE, length: PAGE }, page.request.signal).then(
+    page.loaded = get(
+      "items",
+      { ...this.#query, start: number * this.#pageSize, length: this.#pageSize },
+      page.request.signal,
+    ).then(
       ({ total, are_pairs, items }) => {
         const [start, isAlike] = [this.#start, total === this.total && are_pairs === this.#arePairs];
         [page.items, this.total, this.#arePairs, this.#start] = [items, total, are_pairs, null];
