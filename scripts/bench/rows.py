@@ -156,6 +156,11 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         row = Row("`diff`, a pack of faces and its shuffled copy", recordkit("diff", *packs))
         return Group("`audit --fast` of both", [["sh", "-c", " > /dev/null && ".join(audits)]], [row])
 
+    def viewing(name: str, title: str) -> Group:
+        pack = data.small_faces(50 * faces)
+        command: Command = [sys.executable, "-m", "scripts.bench.viewing", name, pack, output]
+        return Group("", [], [Row(f"`view` of {50 * faces:,} faces: {title}", command)])
+
     def driver() -> Group:
         annotations = data.coco(images) / "instances_train.json"
         converting = program("ray_driver", "coco2tfrecord", annotations, output)
@@ -260,6 +265,8 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
                 Row("`import mxnet` alone", mxnet_program("import_only", "mxnet")),
             ],
         ),
+        "view-first": lambda: viewing("first_screen", "the first screen, with Chromium's memory"),
+        "view-steps": lambda: viewing("slowest_step", "the slowest filter, sort or jump"),
         "driver": driver,
         "growth-convert": lambda: growth(
             "`coco2tfrecord`", lambda n: [*convert(n), "--shards", max(2, 16 * n // images)], images
