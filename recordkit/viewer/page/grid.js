@@ -44,7 +44,8 @@ export class Grid {
 
   /** @param {State} state */
   constructor(state) {
-    [this.#state, this.#pageSize] = [state, state.page_size];
+    this.#state = state;
+    this.#pageSize = state.page_size;
     const scroller = this.#scroller;
     if (state.columns) {
       const widths = [260, ...state.columns.map((key) => clamp(16 + 8 * key.length, 120, 320))];
