@@ -156,9 +156,14 @@ def hub_schema(columns: Columns) -> Schema | None:
 def notes_on_columns(tables: Iterable[tuple[Columns, Schema]]) -> Iterator[str]:
     """What reading changes of the columns that are not the image or its labels."""
     changed: dict[str, dict[str, None]] = defaultdict(dict)
+    unread_boxes: dict[str, None] = {}
     for columns, schema in tables:
         for key, field in columns.fields.items():
+            if schema.task not in (None, "detection") and key.rpartition("/")[2] in _BOXES and field.depth:
+                unread_boxes[key] = None
             if (field.change or field.names) and key not in schema.keys.values():
                 changed[field.change or "read as ids, whose names only Parquet output keeps"][key] = None
+    for key in unread_boxes:
+        yield f"The column {key} is not read as boxes, for want of a list for each box and a list of classes beside it."
     for change, keys in changed.items():
         yield f"An Example has no type for these columns, so they are {change}: {some_of(keys, len(keys), 12)}."

@@ -74,6 +74,18 @@ def test_boxes_in_both_arrangements(tmp_path, out, as_list_of_structs):
     assert (record[shards.TEXT], record[shards.LABEL], record["objects/id"]) == ([b"cat", b"dog"], [3, 1], [7, 9])
 
 
+def test_boxes_that_are_corners_are_diagnosed_and_those_without_classes_noted(tmp_path, out):
+    objects = [{"bbox": [[20 + row, 16, 60, 44]], "category": [0]} for row in range(12)]
+    pq.write_table(pa.table({"image": images(range(12)), "objects": objects}), path := tmp_path / "train.parquet")
+    assert "--boxes xyxy" in recordkit.audit(path, jobs=1).next_command
+    with pytest.raises(RecordkitError, match="Nothing was published"):
+        recordkit.convert(path, out, to="parquet", jobs=1)
+    recordkit.convert(path, out, to="parquet", boxes="xyxy", shuffle=False, jobs=1)
+    assert hub.load(out)["train"][0]["objects"]["bbox"] == [[20, 16, 40, 28]]
+    pq.write_table(pa.table({"image": images([0]), "faces": [{"bbox": [[1, 2, 3, 4]]}]}), path)
+    assert "faces/bbox is not read as boxes" in " ".join(recordkit.audit(path, jobs=1).notes)
+
+
 def test_every_type_of_column_becomes_a_feature_and_what_changes_is_named(tmp_path, out):
     table = {
         "flag": [True, None],

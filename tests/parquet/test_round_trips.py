@@ -3,6 +3,7 @@
 import pytest
 
 import recordkit
+from tests.support import hub
 
 
 @pytest.mark.parametrize(
@@ -25,3 +26,10 @@ def test_nothing_differs(corpus, tmp_path, name, back):
         report = recordkit.diff(source, tmp_path / copy, jobs=1)
         assert report.ok and report.to_dict()["summary"]["same"] == written
         assert not [text for text in report.not_checked + report.notes if "What only" in text]
+
+
+def test_episodes_keep_the_splits_of_tfds_and_their_frames_decode(corpus, out):
+    recordkit.convert(corpus / "tfds/bridge", out, to="parquet", limit=1, max_side=64, jobs=1)
+    loaded = hub.load(out)
+    assert set(loaded) == {"train", "val"}
+    assert [frame.size for frame in loaded["val"][0]["steps/observation/image_0"]] == [(64, 64)] * 10

@@ -137,6 +137,13 @@ def test_a_later_split_may_bring_new_classes_and_columns(tmp_path, out):
     assert used == {category["name"] for category in COCO(SHAPES).cats.values()}
 
 
+def test_a_file_that_was_set_aside_goes_when_train_is_written_whole(out):
+    convert(SHAPES, out / "train.parquet", val_fraction=0.2)
+    assert set(snapshot(out)) == {"train.parquet", "val.parquet"}
+    convert(SHAPES, out / "train.parquet", overwrite=True)
+    assert set(snapshot(out)) == {"train.parquet"}
+
+
 def test_the_files_of_others_are_never_replaced_or_joined(tmp_path, out):
     hub.save(out / "data/train-00000-of-00001.parquet", {"x": [1]})
     with pytest.raises(UsageError, match="not written by recordkit"):

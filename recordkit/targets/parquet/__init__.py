@@ -23,6 +23,7 @@ from recordkit.layout import class_list, inventory, naming
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option
 from recordkit.options.shared import KEYPOINTS, MASKS, OVERWRITE, SEED
+from recordkit.schemas.example import contents_of
 from recordkit.schemas.hub import hub_schema
 from recordkit.schemas.images import IMAGES
 from recordkit.sources.dataset import ReadOptions
@@ -63,7 +64,7 @@ class Parquet(Target):
         self.outdated = {*own, *self.inventory.cut_from(own), *self._series_of(inputs.pooled).values()}
         ours = [name for name in inventory.written_in(job.folder) if storage.suffix(name) == self.suffix]
         self.old_files = list(filter(self._is_outdated, ours))
-        self.staying = {} if self.is_one_file else self._neighbours(ours)
+        self.staying = {} if self.is_one_file else self._neighbours()
         """The files of other splits, by their names in the folder."""
         self.pieces: dict[str, list[Piece]] = {}
 
@@ -81,8 +82,9 @@ class Parquet(Target):
         first, earlier = inputs.classes.first_label, LabelMap()
         for file in self.staying.values():
             schema = hub_schema(cast(Columns, file.columns))
-            if (schema.task if schema else None) != inputs.task and inputs.task not in (None, "unlabelled"):
-                raise UsageError(f"{file.path} holds no {inputs.task} data; choose another folder")
+            tasks = {schema.task if schema else None, inputs.task}
+            if len(tasks) > 1 and tasks != {None, "unlabelled"}:
+                raise UsageError(f"{file.path} is for another task than this data; choose another folder")
             first, earlier = (schema.first_label, schema.classes or earlier) if schema else (first, earlier)
         is_detection = inputs.task == "detection"
         return Numbering(first, earlier, self.job.folder, needs_names=is_detection, holds_keypoints=True)
@@ -128,11 +130,12 @@ class Parquet(Target):
         list(job.runner.map(functools.partial(_write, columns, job.inputs.task == "detection"), tasks, "Writing rows"))
         files: dict[str, str | bytes] = {name: f"rows-{n}" for n, name in enumerate(sources | restated)}
         self._describe(columns, restated)
+        facts = self.inventory.after(list(self.series.values()), job.inputs.set_aside)
         if self.is_one_file:
+            files |= {inventory.FILE_NAME: facts.to_json()} if facts != self.inventory else {}
             return Publication(files, self.replaced())
         if columns.mask_classes:  # Where segmentation sets on the Hub keep them.
             files[class_list.ID2LABEL] = msgspec.json.format(msgspec.json.encode(columns.mask_classes)) + b"\n"
-        facts = self.inventory.after(list(self.series.values()), job.inputs.set_aside)
         replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], self._is_outdated, facts)
         renewed = {*restated, class_list.ID2LABEL} & self.inventory.sizes.keys()
         return Publication(files, [name for name in replaced if name not in renewed or name not in files])
@@ -148,8 +151,10 @@ class Parquet(Target):
         if self.is_one_file:
             return file_names(self.job.output, splits, self.suffix)
         names: dict[str, str] = {}
+        stated = {contents_of(schema).stated_split for schema in self.job.inputs.schemas.values()}
         for split, name in series_names(splits, self.job.settings).items():
-            name = re.sub(r"\W", "_", name)
+            is_of_tfds = name == split and (end := name.rpartition("-")[2]) in stated  # As in mnist-test.
+            name = re.sub(r"\W", "_", end if is_of_tfds else name)
             while name in ("all", *names.values()):  # It keeps `all` for the union of the splits.
                 name += "_"
             names[split] = name
@@ -159,7 +164,7 @@ class Parquet(Target):
         shard = naming.parse_shard_name(name)
         return shard is not None and shard.series.removeprefix(f"{_FOLDER}/") in self.outdated
 
-    def _neighbours(self, ours: Collection[str]) -> dict[str, RecordFile]:
+    def _neighbours(self) -> dict[str, RecordFile]:
         neighbours, folder = {}, storage.join(self.job.folder, _FOLDER)
         for name in storage.list_folder(folder) if storage.is_folder(folder) else ():
             name, path = f"{_FOLDER}/{name}", storage.join(folder, name)

@@ -65,6 +65,9 @@ class RowWriter(RecordWriter):
             except ImageError as error:
                 stream.refuse(Defect(ImageUndecodable.name, str(error)))
                 return None
+        if mended.sample.image is None:  # Under keys that were only guessed, that is no error so far.
+            stream.refuse(Defect("missing-feature", "it has no image, unlike the other records"))
+            return None
         features = self._features(mended, stream)
         seen.columns |= {key: OUR_COLUMNS[key] for key in features if key not in seen.columns and key != LABEL}
         others = {LABEL: features[LABEL]} if LABEL in features else {}
