@@ -17,6 +17,7 @@ from recordkit.reports.record_text import describe_bytes
 from recordkit.reports.shown import ShownRecord
 from recordkit.reports.typed_text import typed_of
 from recordkit.specs.profile import shortest_number
+from recordkit.typed.description import TypedFeature
 
 SHAPES_KEY = "@shapes"
 _CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
@@ -60,8 +61,9 @@ class JsonLines:
         Programs rely on a list under each key, with an item for each stored value, so shapes are given beside them.
         """
         lists: dict[str, Any] = {key: self._values(key, feature) for key, feature in row.items()}
-        typed = {} if self._as_base64 else typed_of(shown)
-        typed = {key: one for key, one in typed.items() if one.feature.values_key in row}
+        typed = (
+            {} if self._as_base64 else typed_of(shown, lambda one: _is_more_than_a_list(one) and one.values_key in row)
+        )
         for one in typed.values():
             if (arrays := one.decoded()) is not None:
                 lists[one.feature.values_key] = list(map(_as_json_numbers, arrays))
@@ -92,6 +94,10 @@ def _as_json_number(value: float) -> float | str | None:
         return str(value)
     is_float32 = abs(value) < 3.5e38 and float(np.float32(value)) == value
     return shortest_number(value) if is_float32 else value
+
+
+def _is_more_than_a_list(feature: TypedFeature) -> bool:
+    return feature.is_encoded or len(feature.levels) + len(feature.shape) > 1
 
 
 def _as_json_numbers(nested: Any) -> Any:

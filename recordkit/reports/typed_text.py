@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from recordkit.typed.measure import Measured, measure
 from recordkit.typed.stored import Stored, stored_of
 
 _FORMATS_SHOWN, _ELEMENTS_SHOWN, _NUMBERS_SHOWN = 2, 12, 14
+_MOST_NUMBERS_PRINTED = 1_000_000
 _NUMBERS = ("raw", "zlib", "tensor")
 
 
@@ -110,14 +112,16 @@ class Typed(NamedTuple):
         """The numbers inside each encoded value, as nested lists."""
         if self.feature.encoding not in _NUMBERS or self.dtype == "string" or "complex" in self.dtype:
             return None
+        if sum(math.prod(size or 1 for size in one.shape) for one in self.measured) > _MOST_NUMBERS_PRINTED:
+            return None
         return [np.asarray(one.values).tolist() for one in self.measured]
 
 
-def typed_of(shown: ShownRecord) -> dict[str, Typed]:
+def typed_of(shown: ShownRecord, is_wanted: Callable[[TypedFeature], object] = bool) -> dict[str, Typed]:
     """The typed features of a record. Those that do not fit their description are left to be shown as they lie."""
     description, found = contents_of(shown.origin.schema).typed, {}
     for key, feature in description.features.items() if description and shown.features else ():
-        if feature.is_inferred and not feature.is_encoded:
+        if (feature.is_inferred and not feature.is_encoded) or not is_wanted(feature):
             continue
         try:
             stored = stored_of(feature, shown.features or {})

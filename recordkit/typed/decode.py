@@ -58,12 +58,10 @@ def decode_stored(feature: TypedFeature, stored: Stored) -> Any:
         return decode_element(feature, stored, 0) if len(stored.values) else filler(feature)[()]
     values = stored.values
     if feature.is_encoded or not len(values):
-        values, size, limit = [], 0, DECODED_PER_RECORD_LIMIT * limits.max_record_bytes()
+        values, size = [], 0
         for index in range(len(stored.values)):
             values.append(decode_element(feature, stored, index))
-            if (size := size + np.asarray(values[-1]).nbytes) > limit:
-                message = f"{feature.key} decodes to more than the limit of {limit >> 20:,} MB"
-                raise BadValueError(f"{message}; raise {limits.MAX_RECORD_MB_VARIABLE}", "record-too-large")
+            require_total(feature, size := size + np.asarray(values[-1]).nbytes)
         if not values:
             values = filler(feature)[None][:0]
         elif len({np.shape(value) for value in values}) == 1:
@@ -71,6 +69,14 @@ def decode_stored(feature: TypedFeature, stored: Stored) -> Any:
     for rows in reversed(stored.lengths[1:]):
         values = [values[start:end] for start, end in itertools.pairwise([0, *itertools.accumulate(rows)])]
     return values
+
+
+def require_total(feature: TypedFeature, size: int) -> None:
+    """`size` is that of the elements which have been decoded so far."""
+    if limits.is_over_record_limit(size // DECODED_PER_RECORD_LIMIT):
+        limit = DECODED_PER_RECORD_LIMIT * limits.max_record_bytes() >> 20
+        message = f"{feature.key} decodes to more than the limit of {limit:,} MB"
+        raise BadValueError(f"{message}; raise {limits.MAX_RECORD_MB_VARIABLE}", "record-too-large")
 
 
 def decode_element(feature: TypedFeature, stored: Stored, index: int) -> Any:

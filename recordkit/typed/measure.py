@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 
 from recordkit.images.probe import probe
 from recordkit.typed import tensors, wav
-from recordkit.typed.decode import decode_element
-from recordkit.typed.description import TypedFeature
+from recordkit.typed.decode import decode_element, require_total
+from recordkit.typed.description import BadValueError, TypedFeature
 from recordkit.typed.pixels import CHANNELS
 from recordkit.typed.stored import Stored
 
@@ -32,9 +31,16 @@ def measure(feature: TypedFeature, stored: Stored) -> Iterator[Measured]:
         if len(stored.values):
             yield Measured(feature.dtype, stored.values.shape[1:], values=stored.values)
         return
+    size = 0
     for index in range(len(stored.values)):
-        with contextlib.suppress(ValueError):
-            yield _measured(feature, stored, index)
+        try:
+            one = _measured(feature, stored, index)
+            require_total(feature, size := size + (0 if one.values is None else one.values.nbytes))
+        except ValueError as error:
+            if isinstance(error, BadValueError) and error.rule == "record-too-large":
+                return
+        else:
+            yield one
 
 
 def _measured(feature: TypedFeature, stored: Stored, index: int) -> Measured:

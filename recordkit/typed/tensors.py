@@ -15,6 +15,8 @@ from recordkit.core.protos import message_classes
 from recordkit.core.text import plural
 from recordkit.typed.description import ITEM_SIZES, MAX_RANK, shape_text
 
+MAX_REPEATS = 1 << 16
+
 _DTYPES = {
     1: ("float32", "floats"),
     2: ("float64", "doubles"),
@@ -74,6 +76,8 @@ def decode(data: bytes) -> tuple[str, NDArray[Any]]:
     elif dtype != "string":
         values = (values.view(complex) if "pairs" in field else values).astype(dtype)
     if len(values) == 1 and count:  # One value stands for all.
+        if count > MAX_REPEATS:
+            raise ValueError(f"its one value stands for {count:,}, which is over the limit of {MAX_REPEATS:,}")
         return dtype, np.broadcast_to(values[0, ...], shape)
     if len(values) != count:
         raise ValueError(f"it has {plural(len(values), 'value')} for the shape {shape_text(shape)}")

@@ -327,6 +327,15 @@ def test_a_zlib_bomb_is_not_inflated_past_its_shape_or_the_limit(out, monkeypatc
     assert named(report) == [(rule, "error", 0)]
 
 
+def test_many_zlib_values_together_have_a_limit_too(out, monkeypatch):
+    monkeypatch.setenv("RECORDKIT_MAX_RECORD_MB", "2")
+    node = {"tensor": {"dtype": "uint8", "shape": {"dimensions": [-1]}, "encoding": "zlib"}}
+    described(out, {"x": {"sequence": {"feature": node}}}, [{"x": [zlib.compress(bytes(2 << 20))] * 500}])
+    [finding] = audit(out, jobs=1).findings
+    assert finding.rule == "record-too-large" and "limit of 32 MB" in finding.message
+    assert len(cli("cat", out).stdout) < 100_000
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_description_is_read_as_editors_save_it(out, encoding):
     path = described(out, {"flag": BOOL}, [{"flag": 2}]) / "features.json"

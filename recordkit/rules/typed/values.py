@@ -15,7 +15,7 @@ from recordkit.rules.boxes.geometry import one_pixel
 from recordkit.rules.shared_faults import SharedDefect
 from recordkit.schemas.box_formats import as_corners
 from recordkit.typed import wav
-from recordkit.typed.decode import decode_element
+from recordkit.typed.decode import decode_element, require_total
 from recordkit.typed.description import BadValueError, TypedFeature
 from recordkit.typed.stored import Stored
 
@@ -32,11 +32,16 @@ def is_worth_decoding(feature: TypedFeature, decodes_images: bool) -> bool:
 def decoded_defects(feature: TypedFeature, stored: Stored, may_be_empty: bool) -> Iterator[Defect]:
     """Elements are decoded one at a time, and those that break one rule get one finding."""
     by_rule: dict[str, list[Defect]] = defaultdict(list)
+    size = 0
     for index, data in enumerate(stored.values):
+        if "record-too-large" in by_rule:
+            break
         if not data and may_be_empty:
             continue
         try:
-            defects = list(_defects_of(feature, np.asarray(decode_element(feature, stored, index))))
+            value = np.asarray(decode_element(feature, stored, index))
+            require_total(feature, size := size + value.nbytes * (feature.encoding == "zlib"))
+            defects = list(_defects_of(feature, value))
         except BadValueError as error:
             is_said = feature.encoding == "image"  # By the rules about images, and by `frames.misshapen`.
             defects = [] if is_said else [Defect(error.rule, str(error))]
