@@ -40,7 +40,8 @@ def compared_rows(batch: InspectedBatch) -> Sequence[int]:
 
 def as_compared(payloads: Sequence[bytes], origin: Origin) -> list[bytes]:
     """Protobuf writes the keys in any order. Sorting them would slow down a table of small records."""
-    smallest = SMALLEST if contents_of(origin.schema).spec else _WORTH_SORTING
+    description = contents_of(origin.schema).description
+    smallest = SMALLEST if description and description.has_episodes else _WORTH_SORTING
     return [example.in_order(payload) if len(payload) >= smallest else payload for payload in payloads]
 
 
