@@ -79,7 +79,8 @@ def _typed_facts(typed: dict[str, Any], series: dict[str, Any], records: int) ->
     if typed["encoding"] in ("plain", "text"):
         is_number = profile.get("kind") != "bytes" and (typed["dimensions"] or typed["dtype"] != "int64")
         said = ("min", "most_common") if is_number else ("min",)
-        yield from value_facts({name: value for name, value in profile.items() if name not in said})
+        facts = value_facts({name: value for name, value in profile.items() if name not in said})
+        yield from (fact.removeprefix("text of ") for fact in facts)
 
 
 def _feature_facts(profile: dict[str, Any], records: int) -> Iterator[str]:

@@ -134,6 +134,11 @@ def test_info_show_and_cat_speak_in_shapes_and_steps(built):
     np.testing.assert_allclose(line["steps/observation/state"], theirs["steps"]["observation"]["state"], 1e-7)
 
 
+def test_info_gives_the_range_of_large_integers_exactly(built):
+    huge = recordkit.info(built("tensors"), jobs=1).details["series"][0]["typed"]["huge"]
+    assert (huge["min"], huge["max"]) == ([2**64 - 24], [2**64 - 1])
+
+
 def test_show_draws_the_frames_of_each_camera_in_order(built):
     sheet, [theirs] = np.asarray(recordkit.show(built("episodes"), limit=1)), load(built("episodes"), "train[:1]")
     side, top = 158, 8 + 2 * (16 + 118 + 2) + 16  # The strip of the third camera.

@@ -107,8 +107,8 @@ class Form:
         if values.size and values.dtype.kind in "biuf":
             shape = self.feature.shape
             columns = shape[0] if len(shape) == 1 and shape[0] and shape[0] <= _MOST_COLUMNS else 1
-            rows = values.reshape(-1, columns).astype(float)
-            rows[np.isinf(rows)] = np.nan
+            rows = values.reshape(-1, columns)
+            rows = np.where(np.isinf(rows), np.nan, rows) if rows.dtype.kind == "f" else rows
             rows = rows if self.extremes is None else np.concatenate([rows, self.extremes])
             self.extremes = np.stack([np.fmin.reduce(rows), np.fmax.reduce(rows)])
 
