@@ -9,13 +9,11 @@ import numpy as np
 from PIL import Image
 
 from recordkit.core.errors import RecordkitError, UsageError
-from recordkit.core.sample import Feature, Sample
+from recordkit.core.sample import Sample
 from recordkit.core.text import plural, quoted, valid_unicode
-from recordkit.images.probe import recognise
 from recordkit.reports import pictures
 from recordkit.reports.shown import ShownRecord
 from recordkit.schemas.example import contents_of
-from recordkit.schemas.fitting import byte_values
 from recordkit.typed.decode import decode_element, decode_feature
 from recordkit.typed.description import BadValueError, Level, TypedFeature
 from recordkit.typed.stored import stored_of
@@ -47,7 +45,8 @@ def caption(shown: ShownRecord) -> str | None:
     """The instruction if there is one, and the number of steps."""
     with contextlib.suppress(BadValueError):
         if members := _members(shown):
-            count, texts = len(stored_of(members[0], shown.features or {}).values), (f for f in members if _is_text(f))
+            count = len(stored_of(members[0], shown.features or {}).values)
+            texts = sorted(filter(_is_text, members), key=lambda feature: "instruction" not in feature.key)
             first = (text for f in texts for text in stored_of(f, shown.features or {}).values[:1] if text)
             return ", ".join([*(text[:200] for text in list(first)[:1]), plural(count, "step")])
     return None
@@ -78,31 +77,13 @@ def frame(shown: ShownRecord, camera: str, step: int, side: int) -> bytes:
 
 def _members(shown: ShownRecord) -> list[TypedFeature]:
     """The features that have a value for each step."""
-    if shown.origin.task or not shown.features:
+    description = contents_of(shown.origin.schema).typed
+    if shown.origin.task or not (shown.features and description):
         return []
-    description = contents_of(shown.origin.schema).description
-    typed = (
-        [feature for _, feature in sorted(description.features.items())] if description else _guessed(shown.features)
-    )
+    typed = [feature for _, feature in sorted(description.features.items())]
     levels = (feature.levels[0] for feature in typed if feature.levels and _is_camera(feature))
-    level = (description and description.steps) or next(levels, None)
+    level = description.steps or next(levels, None)
     return [feature for feature in typed if level and len(feature.levels) == 1 and _goes_with(feature.levels[0], level)]
-
-
-def _guessed(features: dict[str, Feature]) -> list[TypedFeature]:
-    """Several images under one key are frames, and a list with as many values for each frame goes with them."""
-    frames = {key: len(v) for key, f in features.items() if len(v := list(byte_values(f))) > 1 and recognise(v[0])}
-    typed, steps = [], max(frames.values(), default=0)
-    for key, feature in sorted(features.items()) if steps else ():
-        is_list = feature.kind == "sequence" and bool(feature.values)
-        levels = (Level("steps", None, "feature_list" if is_list else "sequence"),)
-        first, count = (feature.values[0], 1) if is_list else (feature, steps)
-        if key in frames:
-            typed.append(TypedFeature(key, "uint8", (None, None, None), "image", levels))
-        elif first.kind in ("float", "int64") and first.values and len(first.values) % count == 0:
-            dtype = "float32" if first.kind == "float" else "int64"
-            typed.append(TypedFeature(key, dtype, (len(first.values) // count,), "plain", levels))
-    return typed
 
 
 def _goes_with(level: Level, other: Level) -> bool:

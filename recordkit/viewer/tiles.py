@@ -8,10 +8,11 @@ from io import BytesIO
 from PIL import Image
 
 from recordkit.core.errors import RecordkitError
-from recordkit.core.sample import Box, Size
+from recordkit.core.sample import Box, Sample, Size
 from recordkit.engine.details import frame_of
 from recordkit.reports import overlays, pictures
 from recordkit.reports.shown import ShownRecord
+from recordkit.reports.strips import cameras_of
 from recordkit.rules.boxes.geometry import as_fractions
 
 WHOLE: Box = (0, 0, 1, 1)
@@ -21,8 +22,14 @@ _CROP_MARGIN = 1.25
 
 
 def size_of(shown: ShownRecord) -> Size | None:
-    sample = pictures.with_any_image(shown)[0]
+    sample = pictures.with_any_image(_still(shown))[0]
     return sample.raw_shape[1::-1] if sample.raw_shape else frame_of(sample, shown.origin.file is None)
+
+
+def _still(shown: ShownRecord) -> ShownRecord:
+    """An episode is shown by the first frame of a camera, rather than by its depths."""
+    first = next((frames[0] for feature, frames in cameras_of(shown) if feature.is_picture), None)
+    return ShownRecord(shown.place, Sample(image=first), shown.origin) if first else shown
 
 
 def crop_of(box: Box, frame: Size) -> Box:
@@ -43,7 +50,7 @@ def picture(shown: ShownRecord, side: int, box: int | None, with_masks: bool) ->
     if box is not None and 0 <= box < len(objects) and (size := size_of(shown)):
         crop, objects = crop_of(as_fractions(sample, size)[box], size), [objects[box]]
         needed = math.ceil(side * max(size) / max((crop[2] - crop[0]) * size[0], (crop[3] - crop[1]) * size[1]))
-    (image, omitted), frame = pictures.undrawn(shown, needed)
+    (image, omitted), frame = pictures.undrawn(_still(shown), needed)
     if image is None:
         raise RecordkitError(omitted[0])
     if crop == WHOLE and (max(image.size) > side or sample.class_mask):  # A mask's legend needs room.

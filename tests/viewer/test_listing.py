@@ -135,7 +135,8 @@ def test_an_episode_has_frames_and_plots(is_described, view, tmp_path):
         (tmp_path / "robot/features.json").unlink()
     url = view("robot").url
     episode = get(url, "record", row=0)["episode"]
-    assert episode["cameras"] == {"steps/image": 4} and episode["plots"]["steps/action"] == actions.T.tolist()
+    assert episode["cameras"] == {"steps/image": 4}
+    assert episode["plots"] == ({"steps/action": actions.T.tolist()} if is_described else {})
     frame = Image.open(io.BytesIO(get(url, "picture", camera="steps/image", step=2)))
     assert np.allclose(frame, 120, atol=2)
 
