@@ -9,6 +9,10 @@ from msgspec.structs import replace
 
 from recordkit.core.sample import Kind
 
+Row = tuple[bytes, bytes]
+"""A serialized Example, and the value of its feature IMAGE if that is kept apart to spare copying it."""
+
+IMAGE = "image"
 PATH = "/path"
 """What follows an image's key in the key of its file name."""
 OBJECTS = "objects/"

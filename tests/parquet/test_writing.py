@@ -49,6 +49,20 @@ def test_images_keep_their_bytes_in_any_format(tmp_path, out):
     assert stored == {(int(path.parent.name == "dog"), path.read_bytes()) for path in tmp_path.glob("a/*/*")}
 
 
+def test_images_come_from_their_shards_or_from_the_spool(tmp_path, out):
+    """Large ones that stay as they are, are fetched from the input again."""
+    pictures = [save(Image.effect_noise((side, side), 50 + side), "PNG") for side in (8, 90, 91, 92, 200)]
+    records = [{"image/encoded": data, "image/class/label": label} for label, data in enumerate(pictures)]
+    for number in range(2):
+        shards.write(tmp_path / f"a/train-0000{number}-of-00002.tfrecord", records[number::2])
+    convert(tmp_path / "a", out, max_side=100)
+    rows = hub.load(out)["train"].sort("label")
+    assert [image["bytes"] for image in rows.cast_column("image", datasets.Image(decode=False))["image"]][
+        :4
+    ] == pictures[:4]
+    assert rows[4]["image"].size == (100, 100)
+
+
 def test_repeated_names_and_unused_ids_load_and_come_back(tmp_path, out):
     records = [{"image/encoded": jpeg(label), "image/class/label": label} for label in (0, 1, 3)]
     shards.write(tmp_path / "a/train.tfrecord", records)

@@ -25,7 +25,7 @@ from recordkit.core.errors import StorageError
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.core.text import printable
 
-_BATCH_BYTES = 4 << 20
+_BATCH_BYTES = 5 << 20
 _BATCH_ROWS = 4096
 _BATCH_IMAGES = 256  # An image that repeats is stored once, so the size of a row group may promise too little.
 _MOST_ROWS_IN_A_BYTE = 10_000
@@ -131,7 +131,8 @@ class _Rows(Window):
         try:
             size = _footer(stored).row_group(group).total_byte_size
             count = max(1, min(most, _BATCH_BYTES * (end - row) // max(size, 1)))
-            for batch in _open(stored, _footer(stored), self.block).iter_batches(count, [group], use_threads=False):
+            block = self.block if size > 2 * _BATCH_BYTES else 0  # 0 fetches each column with one read.
+            for batch in _open(stored, _footer(stored), block).iter_batches(count, [group], use_threads=False):
                 yield row, (row := row + batch.num_rows), batch
         except StorageError:
             raise

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recordkit import storage
-from recordkit.containers.columns import OBJECTS, PATH, Columns, Field
+from recordkit.containers.columns import IMAGE, OBJECTS, PATH, Columns, Field, Row
 from recordkit.containers.parquet.arrays import Array, from_numbers, from_strings
 from recordkit.containers.parquet.metadata import feature_of, metadata_of
 from recordkit.containers.tfrecord.column import Column, Integers
@@ -22,7 +22,7 @@ _GROUP_BYTES = 8 << 20
 _DTYPES = {None: "null", "int64": "int64", "float": "float32", "bytes": "binary"}
 
 
-def write(path: str, payloads: Iterable[list[bytes]], columns: Columns, has_objects: bool, size: int = 0) -> None:
+def write(path: str, rows: Iterable[list[Row]], columns: Columns, has_objects: bool, size: int = 0) -> None:
     """With `has_objects`, the keys under `objects/` are the members of one struct."""
     empty, features = _table([], columns, has_objects)
     schema = empty.schema.with_metadata(metadata_of(columns, features))
@@ -33,15 +33,15 @@ def write(path: str, payloads: Iterable[list[bytes]], columns: Columns, has_obje
         storage.open_output(path, size) as append,
         pq.ParquetWriter(_Sink(append), schema, write_page_checksum=True, **options) as writer,
     ):
-        for group in _groups(payloads):
+        for group in _groups(rows):
             writer.write_table(_table(group, columns, has_objects)[0], len(group))
 
 
-def _groups(payloads: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
-    group, size = list[bytes](), 0
-    for some in payloads:
+def _groups(rows: Iterable[list[Row]]) -> Iterator[list[Row]]:
+    group, size = list[Row](), 0
+    for some in rows:
         group += some
-        size += sum(map(len, some))
+        size += sum([len(payload) + len(image) for payload, image in some])
         if size >= _GROUP_BYTES:
             yield group
             group, size = [], 0
@@ -49,9 +49,13 @@ def _groups(payloads: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
         yield group
 
 
-def _table(payloads: list[bytes], columns: Columns, has_objects: bool) -> tuple[Any, dict[str, Any]]:
+def _table(rows: list[Row], columns: Columns, has_objects: bool) -> tuple[Any, dict[str, Any]]:
     """The rows, and their features in the terms of `datasets`."""
+    payloads, images = [payload for payload, _ in rows], [image for _, image in rows]
     found = {column.key: column for column in parse_table(payloads).columns if column.kind}
+    if any(images):
+        stored = np.fromiter(images, object, len(rows))
+        found[IMAGE] = Column(IMAGE, "bytes", np.arange(len(rows)), np.ones(len(rows), np.int64), stored)
     arrays, features, members, fields = {}, dict[str, Any](), {}, columns.fields
     names = {key + PATH for key, field in fields.items() if _has_name(field, fields.get(key + PATH))}
     for key, field in fields.items():

@@ -97,4 +97,4 @@ def _nearest_corners(first: Points, second: Points) -> tuple[int, int]:
 def keypoints_of(thing: Object) -> list[float]:
     """None are written unless they are triples. `keypoints-invalid` has named the object then."""
     points = thing.keypoints or []
-    return points if len(points) % 3 == 0 and np.isfinite(points[2::3]).all() else []
+    return points if points and len(points) % 3 == 0 and np.isfinite(points[2::3]).all() else []

@@ -14,10 +14,10 @@ import numpy as np
 
 from recordkit import storage
 from recordkit.classes.numbering import Numbering
-from recordkit.containers.columns import Columns
+from recordkit.containers.columns import Columns, Row
 from recordkit.containers.files import RecordFile, sniff, with_footer
 from recordkit.core.errors import UsageError, bad_record, import_extra
-from recordkit.core.sample import Defect
+from recordkit.core.sample import Defect, StoredFile
 from recordkit.core.text import plural, some_of
 from recordkit.layout import class_list, inventory, naming
 from recordkit.layout.labelmap import LabelMap
@@ -31,7 +31,7 @@ from recordkit.sources.parts import Part, SampleList
 from recordkit.targets.checks import checks_for
 from recordkit.targets.options import LABEL_MAP, SHUFFLE
 from recordkit.targets.parquet.columns import columns_for
-from recordkit.targets.parquet.rows import RowWriter, payloads_in
+from recordkit.targets.parquet.rows import RowWriter, rows_at
 from recordkit.targets.payloads import describe_unscaled, describe_unwritten
 from recordkit.targets.pictures import divide_work
 from recordkit.targets.records.spool import Places, SpoolPlan, merged_order
@@ -66,6 +66,7 @@ class Parquet(Target):
         self.old_files = list(filter(self._is_outdated, ours))
         self.staying = {} if self.is_one_file else self._neighbours()
         """The files of other splits, by their names in the folder."""
+        self.numbers = {file.path: number for number, file in enumerate(inputs.files)}
         self.pieces: dict[str, list[Piece]] = {}
 
     @classmethod
@@ -117,7 +118,8 @@ class Parquet(Target):
                 self.report_empty_split(series)
                 continue
             every = Places.of([cast(RowWriter, piece.piece.writer).spool for piece in pieces], spools)
-            count = 1 if self.is_one_file else shard_count(every.size, len(every), job.settings)
+            size = every.size + sum(piece.receipt.seen.unspooled for piece in pieces)
+            count = 1 if self.is_one_file else shard_count(size, len(every), job.settings)
             shards = [naming.ShardName(f"{_FOLDER}/{series}", n, count, self.suffix) for n in range(count)]
             for shard, rows in zip(shards, np.array_split(merged_order(spools, self.seed), count), strict=True):
                 sources[series if self.is_one_file else str(shard)] = every.at(rows)
@@ -127,7 +129,8 @@ class Parquet(Target):
         self.report_classes_not_in_val(labels)
         restated = {name: file for name, file in self.staying.items() if file.columns != columns}
         tasks = [(storage.join(job.staging, f"rows-{n}"), own) for n, own in enumerate((sources | restated).values())]
-        list(job.runner.map(functools.partial(_write, columns, job.inputs.task == "detection"), tasks, "Writing rows"))
+        write = functools.partial(_write, columns, job.inputs.task, [file.stored for file in job.inputs.files])
+        list(job.runner.map(write, tasks, "Writing rows"))
         files: dict[str, str | bytes] = {name: f"rows-{n}" for n, name in enumerate(sources | restated)}
         self._describe(columns, restated)
         facts = self.inventory.after(list(self.series.values()), job.inputs.set_aside)
@@ -189,8 +192,9 @@ class Parquet(Target):
         fixes = dataclasses.replace(fixes, to_rgb=False, keeps_formats=True, draw_masks=False)
         fixes, scaler = (fixes, None) if inputs.task else divide_work(fixes, part.origin.schema)
         spool = SpoolPlan.for_part(part, self.job.staging, number, self.seed)
+        source = self.numbers[part.origin.path] if spool.source and part.origin.format == "tfrecord" else None
         # The writer makes its own features of an image, so any schema will do to say that it does not copy records.
-        return RowWriter(policy, fixes, IMAGES if inputs.task else None, spool, None, inputs.task, ids, scaler)
+        return RowWriter(policy, fixes, IMAGES if inputs.task else None, spool, None, inputs.task, ids, scaler, source)
 
     def _describe(self, columns: Columns, restated: Collection[str]) -> None:
         report, seen = self.job.report, [piece.receipt.seen for piece in self.written]
@@ -206,18 +210,20 @@ class Parquet(Target):
         report.next_command = self.audit_command(*(patterns if self.is_one_file else [self.job.output]))
 
 
-def _write(columns: Columns, has_objects: bool, task: tuple[str, Places | RecordFile]) -> None:
+def _write(
+    columns: Columns, task: str | None, inputs: Sequence[StoredFile], file: tuple[str, Places | RecordFile]
+) -> None:
     from recordkit.containers.parquet.writing import write
 
-    path, source = task
+    path, source = file
     if isinstance(source, Places):
-        write(path, map(payloads_in, source.read()), columns, has_objects, source.size)
+        write(path, rows_at(source, inputs, bool(task)), columns, task == "detection", source.size)
     else:
-        write(path, _rows_of(source), columns, has_objects, source.stored.size)
+        write(path, _rows_of(source), columns, task == "detection", source.stored.size)
 
 
-def _rows_of(file: RecordFile) -> Iterator[list[bytes]]:
+def _rows_of(file: RecordFile) -> Iterator[list[Row]]:
     for row, _, payload in file.scan():
         if isinstance(payload, Defect):
             raise bad_record(payload, file.path, row, row)
-        yield [payload]
+        yield [(payload, b"")]

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import functools
+import struct
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
+from recordkit import storage
 from recordkit.containers import tfrecord
-from recordkit.containers.columns import OBJECTS, PATH, Field
+from recordkit.containers.columns import IMAGE, OBJECTS, PATH, Field, Row
 from recordkit.containers.tfrecord import example
 from recordkit.core.errors import UsageError
-from recordkit.core.sample import Defect, Feature, Features, Kind
+from recordkit.core.sample import Defect, Feature, Features, Kind, StoredFile
 from recordkit.core.text import quoted, valid_unicode, whole_number
 from recordkit.images.probe import ImageError
 from recordkit.rules.images.content import ImageUndecodable
@@ -22,10 +25,11 @@ from recordkit.specs.profile import is_image
 from recordkit.targets.files.coco_annotations import annotations_of
 from recordkit.targets.payloads import carried_features, unknown_features, unwritten
 from recordkit.targets.pictures import Scaler
+from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents, RecordWriter
 from recordkit.targets.target import MendedRecord, Stream
 
-IMAGE, LABEL, MASK, CATEGORY = "image", "label", "mask", OBJECTS + "category"
+LABEL, MASK, CATEGORY = "label", "mask", OBJECTS + "category"
 OUR_COLUMNS = {
     IMAGE: Field("bytes", is_image=True),
     IMAGE + PATH: Field("bytes", is_text=True),
@@ -42,6 +46,10 @@ OUR_COLUMNS = {
 _ATTRIBUTES = ("difficult", "truncated", "view")
 _HELD = (*_ATTRIBUTES, "crowd", "mask", "keypoints")
 _BEFORE, _AFTER = bytes(tfrecord.HEADER_SIZE), bytes(tfrecord.FRAME_SIZE - tfrecord.HEADER_SIZE)
+_HEAD = struct.Struct("<IIIq")
+"""Of a spooled row: the sizes of its Example and its image, and where the image lies unless it follows."""
+_SMALLEST_FETCHED_IMAGE = 4096
+_MOST_OPEN_FILES = 128
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,8 @@ class RowWriter(RecordWriter):
     image_ids: Sequence[int]
     """For the records of the piece, in order, if they were known beforehand."""
     scaler: Scaler | None
+    input_number: int | None
+    """Set if the input is a shard from which the images can be fetched again, so that they need no spooling."""
 
     @property
     def takes_batches(self) -> bool:
@@ -79,7 +89,16 @@ class RowWriter(RecordWriter):
         seen.unwritten.update(set(unwritten(mended, _HELD)).difference(unknown_features(mended)))
         if mended.is_scaled:
             seen.unscaled.update(unknown_features(mended))
-        return example.serialize(features | others)
+        del features[IMAGE]
+        labels, image, payload = example.serialize(features | others), mended.sample.image, mended.record.payload or b""
+        start = (
+            payload.find(image[:32]) if self.input_number is not None and len(image) >= _SMALLEST_FETCHED_IMAGE else -1
+        )
+        if start < 0 or not payload.startswith(image, start):
+            return b"".join([_HEAD.pack(len(labels), len(image), 0, -1), labels, image])
+        seen.unspooled += len(image)
+        offset = (mended.record.place.offset or 0) + tfrecord.HEADER_SIZE + start
+        return _HEAD.pack(len(labels), len(image), self.input_number, offset) + labels
 
     def _features(self, mended: MendedRecord, stream: Stream) -> Features:
         sample = mended.sample
@@ -112,16 +131,24 @@ class RowWriter(RecordWriter):
                 _note(seen, column.key, kind, depth, part.values.tolist() if kind == "bytes" else ())
 
     def frame(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> bytes:
-        """As long as TFRecord's frame, so that records in the spool and in input shards are cut out alike."""
-        return b"".join([_BEFORE, payload, _AFTER])
+        """Examples without images get a frame as long as TFRecord's, so as to be cut out like those in a shard."""
+        return payload if self.task else b"".join([_BEFORE, payload, _AFTER])
 
     def size_as_stored(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> int:
         return len(payload) + tfrecord.FRAME_SIZE
 
 
-def payloads_in(frames: Iterable[bytes]) -> list[bytes]:
+def rows_at(places: Places, inputs: Sequence[StoredFile], has_images: bool) -> Iterator[list[Row]]:
+    """What `RowWriter` has spooled, some rows at a time."""
+    reader = functools.lru_cache(_MOST_OPEN_FILES)(lambda number: storage.RangeReader(inputs[number]))
     start, stop = len(_BEFORE), -len(_AFTER)
-    return [frame[start:stop] for frame in frames]
+    for frames in places.read():
+        if not has_images:
+            yield [(frame[start:stop], b"") for frame in frames]
+        for frame in frames if has_images else ():
+            size, image_size, number, offset = _HEAD.unpack_from(frame)
+            end = _HEAD.size + size
+            yield [(frame[_HEAD.size : end], frame[end:] if offset < 0 else reader(number).read(offset, image_size))]
 
 
 def _objects(annotations: Sequence[dict[str, Any]], attributes: Sequence[str]) -> Features:

@@ -37,6 +37,8 @@ class Contents(msgspec.Struct):
     shortened: int = 0
     """The number of labels of which only the identity is kept."""
     columns: dict[str, Field] = {}
+    unspooled: int = 0
+    """The bytes of the images that were left in the input, to be fetched from there."""
     tags: bytearray = bytearray()
     """A few bytes for each record, in the order of the stream."""
 
