@@ -15,7 +15,7 @@ from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.containers.recordio.insightface import header_slack
 from recordkit.core.findings import Located
-from recordkit.core.numbers import repeated
+from recordkit.core.numbers import ascends, repeated
 from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.core.text import plural, some_of
 from recordkit.rules.files.framing import TruncatedFile
@@ -24,6 +24,8 @@ from recordkit.rules.files.side_files import IndexedShards
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject
+
+_BLOCK = 1 << 18
 
 
 class BadIndex(Rule):
@@ -111,9 +113,9 @@ def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterato
         yield bad(
             f"more than one line has the key {some_of(twice, len(twice))}; MXNet keeps only the last", int(twice[0])
         )
-    starts = np.sort(
-        np.concatenate([np.frombuffer(scan.offsets, np.int64), [entry.offset for entry in scan.ranges]])
-    ).astype(np.int64)
+    of_ranges = np.array([entry.offset for entry in scan.ranges], np.int64)
+    starts = np.concatenate([np.frombuffer(scan.offsets, np.int64), of_ranges])
+    starts.sort()
     size = file.stored.size
     is_stray = ~_is_in(offsets, starts)
     if scan.damage:  # What points into damage has had its finding.
@@ -136,8 +138,9 @@ def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterato
 
 def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[Located]:
     keys, labels = np.frombuffer(scan.keys, np.int64), np.frombuffer(scan.labels, np.float32)
-    order = np.argsort(keys, kind="stable")
-    keys, labels = keys[order], labels[order]
+    if not ascends(keys):
+        order = np.argsort(keys, kind="stable")
+        keys, labels = keys[order], labels[order]
     stated, last = int(header.start) - 1, int(keys[-1]) if len(keys) else 0
     is_rounded = abs(stated - last) <= header_slack(header.start)
     empty = ranges_in_place_of_images(scan)
@@ -146,7 +149,7 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
         yield Location(file.path, 0, header.offset), Defect(BadIndex.name, message)
         return
     keys, labels = keys[np.isfinite(labels)], labels[np.isfinite(labels)]  # The others have had their finding.
-    changes = np.concatenate([[0], np.cumsum(labels[1:] != labels[:-1])])
+    changes = np.flatnonzero(labels[1:] != labels[:-1])
     for key, offset, start, stop in scan.ranges:
         if key <= last:
             continue
@@ -155,7 +158,7 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
             problem = f"lie outside the images, 1 to {last}"
         else:
             low, high = np.searchsorted(keys, [int(start) + slack, int(stop) - slack])
-            if high <= low or changes[high - 1] == changes[low]:
+            if high <= low or changes.searchsorted(high - 1) == changes.searchsorted(low):
                 continue
             problem = "hold images with different labels"
         yield (
@@ -183,5 +186,8 @@ def _check_identities(scan: PackScan) -> Iterator[Located]:
 def _is_in(values: Int64s, ordered: Int64s) -> NDArray[np.bool_]:
     if not len(ordered):
         return np.zeros(len(values), bool)
-    found: NDArray[np.bool_] = ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values
+    found = np.empty(len(values), bool)
+    for start in range(0, len(values), _BLOCK):  # All at once would take 24 bytes for each of millions.
+        some = values[start : start + _BLOCK]
+        found[start : start + _BLOCK] = ordered[np.searchsorted(ordered, some).clip(max=len(ordered) - 1)] == some
     return found
