@@ -35,6 +35,8 @@ from recordkit.viewer.tags import Tags
 
 _FIRST_SAMPLES = 60
 _FIRST_BYTES = 1 << 20
+_LARGE_BYTES = 1 << 30
+_FIRST_SCREEN_SECONDS = 1.5
 _SHARE_FOR_DRAFTS = 0.05  # Of the time that indexing takes.
 
 
@@ -59,6 +61,7 @@ class WatchedRunner(Runner):
                 raise RecordkitError("the viewer was closed")
             yield next(results)
         next(results, None)  # This ends a progress bar.
+        _give_back_memory()
 
     def step_back(self) -> None:
         """From now on the page shows the progress, and its requests get the processor before the workers do."""
@@ -132,6 +135,8 @@ class Session:
             self.runner.close()
 
     def _build_index(self, classes: Classes) -> Index:
+        if sum(file.stored.size for file in self.inputs.files) > _LARGE_BYTES:
+            time.sleep(_FIRST_SCREEN_SECONDS)  # It is little beside what follows, and leaves the browser the cores.
         # Parsing a huge .idx would hold up this process's answers. A worker leaves it in the cache.
         packs = [self.inputs.origin(file) for file in self.inputs.files if file.is_recordio and not file.defect]
         list(self.runner.map(_read_index, packs, "Reading the index"))
