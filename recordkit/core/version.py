@@ -1,3 +1,3 @@
 """The version of the package. Stored formats have versions of their own."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
