@@ -11,20 +11,3 @@ from recordkit.containers.recordio.framing import (
     scan,
 )
 from recordkit.containers.recordio.header import HEADER, NO_HEADER, Packed, pack, unpack, with_id
-
-__all__ = [
-    "HEADER",
-    "ID_OFFSET",
-    "MAGIC",
-    "NO_HEADER",
-    "Packed",
-    "find_start",
-    "frame",
-    "label_and_body",
-    "pack",
-    "read_packed",
-    "read_record",
-    "scan",
-    "unpack",
-    "with_id",
-]

@@ -15,19 +15,3 @@ from recordkit.containers.tfrecord.framing import (
     scan,
     scan_runs,
 )
-
-__all__ = [
-    "FRAME_SIZE",
-    "HEADER_SIZE",
-    "Run",
-    "Writer",
-    "digest",
-    "find_start",
-    "frame",
-    "hop",
-    "masked_crc",
-    "payload_size",
-    "read_record",
-    "scan",
-    "scan_runs",
-]
