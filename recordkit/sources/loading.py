@@ -60,10 +60,10 @@ def read_image(path: str, known_size: int = 0) -> bytes | Defect:
         return Defect("image-missing", str(error))
     except UsageError:
         raise
-    except ValueError as error:
-        return Defect("image-missing", f"{path}: {error}")
     except storage.OverLimitError as error:
         known_size = error.size
+    except ValueError as error:
+        return Defect("image-missing", f"{path}: {error}")
     return Defect("record-too-large", limits.describe_record_limit(known_size))
 
 

@@ -4,6 +4,8 @@ from recordkit.storage.listing import (
     DANGLING,
     Listing,
     escape,
+    exists,
+    find_file,
     glob,
     is_file,
     is_folder,
@@ -39,10 +41,11 @@ from recordkit.storage.paths import (
 from recordkit.storage.reading import (
     OverLimitError,
     RangeReader,
+    ReaderFile,
     read_bytes,
+    read_lines,
     read_listing,
     read_text,
-    read_undecoded_text,
 )
 from recordkit.storage.remote import is_web
 from recordkit.storage.writing import (

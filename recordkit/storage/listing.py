@@ -12,7 +12,7 @@ from recordkit.core.errors import MissingFileError, StorageError
 from recordkit.core.sample import StoredFile
 from recordkit.storage import remote, web
 from recordkit.storage.failures import NO_SUCH_FILE, blaming, changed, failure
-from recordkit.storage.paths import contains, is_remote, join, name, split_url
+from recordkit.storage.paths import contains, is_remote, join, name, split_url, suffix
 
 DANGLING = "dangling"
 """The stamp of a link that leads nowhere. Such a link is listed, so that whoever wants the file reports it missing."""
@@ -35,6 +35,9 @@ class Listing(dict[str, StoredFile]):
         """The relative paths of the hidden files that recordkit keeps."""
         self.outputs: list[str] = []
         """The folders whose files were taken out of the listing, since recordkit wrote them."""
+
+    def ending_in(self, *suffixes: str) -> dict[str, StoredFile]:
+        return {path: file for path, file in self.items() if suffix(path) in suffixes}
 
 
 def _is_hidden(entry: str) -> bool:
@@ -71,15 +74,23 @@ def stat_or_dangling(path: str) -> StoredFile | None:
     return StoredFile(path, 0, DANGLING) if is_dangling else stat(path)
 
 
-def is_file(path: str) -> bool:
-    if not is_remote(path):
-        return os.path.isfile(path)
+def find_file(path: str) -> StoredFile | None:
+    """As `stat`, for a file that nobody has named, so that a web server's answer for it may mean nothing."""
     try:
-        return stat(path) is not None and not (remote.is_web(path) and web.is_stand_in(path))
+        file = stat(path)
+        return None if file and remote.is_web(path) and web.is_stand_in(path) else file
     except remote.ForbiddenError:
         if remote.is_web(path):
-            return False  # A signed URL opens one file only, so this is the answer for every file beside it.
+            return None  # A signed URL opens one file only, so this is the answer for every file beside it.
         raise
+
+
+def is_file(path: str) -> bool:
+    return find_file(path) is not None if is_remote(path) else os.path.isfile(path)
+
+
+def exists(path: str) -> bool:
+    return is_folder(path) or is_file(path)
 
 
 def is_folder(path: str) -> bool:

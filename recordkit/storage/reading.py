@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import io
 import os
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from recordkit.core import limits
-from recordkit.core.errors import MissingFileError
+from recordkit.core.errors import MissingFileError, errors_about
 from recordkit.core.sample import StoredFile
-from recordkit.core.text import decode_text
+from recordkit.core.text import decode_text, numbered_lines
 from recordkit.storage import remote, web
 from recordkit.storage.failures import NO_SUCH_FILE, changed, failure
 from recordkit.storage.paths import is_remote, is_slow, is_zip_member
@@ -17,17 +19,17 @@ from recordkit.storage.paths import is_remote, is_slow, is_zip_member
 _READ_ONLY = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
-class OverLimitError(Exception):
-    """A file has `size` bytes, which is more than its reader allows."""
-
-    def __init__(self, size: int) -> None:
+class OverLimitError(ValueError):
+    def __init__(self, size: int, limit: int) -> None:
+        shown = f"{limit >> 30} GB" if limit >> 30 else f"{limit >> 20} MB"
+        super().__init__(f"the file is over the limit of {shown} for its kind")
         self.size = size
 
 
 def read_bytes(path: str, limit: int | None = None) -> bytes:
     """Raises OverLimitError, before it gives memory to a file of more than `limit` bytes."""
     if limit is not None and is_zip_member(path) and (size := remote.details_of(path)["size"]) > limit:
-        raise OverLimitError(size)
+        raise OverLimitError(size, limit)
     if is_remote(path):
         data = bytes(remote.call(path, lambda client, key: client.cat_file(key)))
         size = len(data)
@@ -52,30 +54,25 @@ def read_bytes(path: str, limit: int | None = None) -> bytes:
         except UnicodeEncodeError:
             raise MissingFileError(f"{path}: this locale cannot spell the name; set PYTHONUTF8=1") from None
     if limit is not None and size > limit:
-        raise OverLimitError(size)
+        raise OverLimitError(size, limit)
     return data
 
 
 def read_text(path: str, encoding_of: Callable[[bytes], str | None] = lambda data: None) -> str:
     """The content of a text file. Raises ValueError if it is too large or cannot be decoded."""
-    data = read_undecoded_text(path)
+    data = read_bytes(path, limits.MAX_TEXT_BYTES)
     return decode_text(data, encoding_of(data))
 
 
-def read_undecoded_text(path: str) -> bytes:
-    """The bytes of a text file. Raises ValueError if it is too large."""
-    try:
-        return read_bytes(path, limits.MAX_TEXT_BYTES)
-    except OverLimitError:
-        raise ValueError(f"the file is over the limit of {limits.MAX_TEXT_BYTES >> 20} MB for its kind") from None
+def read_lines(path: str) -> list[tuple[int, str]]:
+    """The lines that are not blank, with their numbers. Raises a RecordkitError that names the file."""
+    with errors_about(path):
+        return numbered_lines(read_text(path))
 
 
 def read_listing(path: str) -> bytes:
     """The bytes of a file that lists a whole dataset. Raises ValueError if it is too large."""
-    try:
-        return read_bytes(path, limits.MAX_LISTING_BYTES)
-    except OverLimitError:
-        raise ValueError(f"the file is over the limit of {limits.MAX_LISTING_BYTES >> 30} GB for its kind") from None
+    return read_bytes(path, limits.MAX_LISTING_BYTES)
 
 
 class RangeReader:
@@ -119,3 +116,29 @@ class RangeReader:
 
     def __reduce__(self) -> tuple[type[RangeReader], tuple[StoredFile]]:
         return RangeReader, (self._file,)
+
+
+class ReaderFile(io.RawIOBase):
+    """A stored file as the file object that libraries want. Each has a position of its own."""
+
+    def __init__(self, reader: RangeReader, position: int = 0) -> None:
+        self._reader, self._position = reader, position
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._reader.size)[whence])
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._reader.read(self._position, self._reader.size if size < 0 else size)
+        self._position += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

@@ -16,8 +16,6 @@ T = TypeVar("T")
 _EXTRAS = {"s3": ("s3fs", "s3"), "s3a": ("s3fs", "s3"), "gs": ("gcsfs", "gcs"), "gcs": ("gcsfs", "gcs")}
 _PAUSES_SECONDS = (0.2, 1.0)  # On top of the retries that s3fs and gcsfs make for the faults they know.
 
-OWN_CLIENTS: dict[str, Callable[[str], Any]] = {}
-"""What makes the client for a URL, for a protocol that we serve in place of fsspec. `zips` enters itself here."""
 _processes_with_threads: set[int] = set()
 
 
@@ -44,7 +42,9 @@ def locate(url: str) -> tuple[Any, str]:
     if is_web(url):
         return _client(parts.root, os.getpid()), url[url.index(f"{scheme_of(url)}://") :]
     if is_zip_member(url):
-        return OWN_CLIENTS["zip"](url), parts.path
+        from recordkit.storage.zips import client_for  # It reads the archive through this module.
+
+        return client_for(url), parts.path
     archive = parts.tail.removeprefix("::")
     stamp = os.stat(archive).st_mtime_ns if os.path.isfile(archive) else 0  # A client remembers an archive's listing.
     client = _client(parts.root + parts.tail, os.getpid(), stamp)

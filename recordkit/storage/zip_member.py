@@ -18,11 +18,10 @@ from dataclasses import dataclass, field
 from typing import IO, cast
 
 from recordkit.core.errors import StorageError
-from recordkit.storage.reading import RangeReader
+from recordkit.storage.reading import RangeReader, ReaderFile
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ROOM_FOR_HEADER = 1024
-_FIRST_FETCH = 1 << 16
 _LARGEST_FETCH = 8 << 20
 _STEP = 1 << 20
 _MOST_CURSORS = 16
@@ -30,26 +29,11 @@ _MOST_PASSES = 3
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 
 
-class ArchiveFile(io.RawIOBase):
-    """A zip as the file that `zipfile` wants. It reads ahead, and further each time, since requests are slow."""
-
-    def __init__(self, reader: RangeReader, position: int = 0, fetch: int = _FIRST_FETCH) -> None:
-        self._reader, self._position, self._fetch = reader, position, fetch
-        self._start, self._data = 0, b""
-        self.longest_read = reader.size
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._reader.size)[whence])
-        return self._position
+class _InSips(io.BufferedReader):
+    """`zipfile` inflates all that it is given of bzip2 and LZMA, however large that becomes."""
 
     def read(self, size: int | None = -1) -> bytes:
-        size = self.longest_read if size is None or size < 0 else min(size, self.longest_read)
-        if not self._start <= self._position <= self._start + len(self._data) - size:
-            self._start, self._data = self._position, self._reader.read(self._position, max(size, self._fetch))
-            self._fetch = min(2 * self._fetch, _LARGEST_FETCH)
-        data = self._data[self._position - self._start : self._position - self._start + size]
-        self._position += len(data)
-        return data
+        return super().read(min(size or 0, 64))
 
 
 @dataclass(eq=False)
@@ -60,7 +44,7 @@ class Member:
     def read(self) -> bytes:
         """Read the whole member with one request, and check its checksum."""
         with self._blaming_damage():
-            stream = self._open(self.info.compress_size + _ROOM_FOR_HEADER)
+            stream = self.open(fetch=self.archive.size)
             return b"".join(iter(lambda: stream.read(_LARGEST_FETCH), b""))
 
     def read_range(self, start: int, stop: int) -> bytes:
@@ -69,26 +53,23 @@ class Member:
                 return self.archive.read(self._data_offset + start, max(0, min(stop, self.info.file_size) - start))
             return _inflated(os.getpid()).read(self, start, stop)
 
-    def open(self) -> IO[bytes]:
-        return self._open(_FIRST_FETCH)
-
-    def _open(self, fetch: int) -> IO[bytes]:
-        file = self._after_header(fetch)
-        if self.info.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
-            file.longest_read = 64  # `zipfile` inflates all that it is given of these, however large that becomes.
+    def open(self, fetch: int = _STEP) -> IO[bytes]:
+        """Its content. Each request to the archive is for up to `fetch` bytes, unless more are wanted at once."""
+        file = self._after_header(min(fetch, self.info.compress_size + _ROOM_FOR_HEADER))
         return cast(IO[bytes], zipfile.ZipExtFile(file, "r", self.info))
 
     @functools.cached_property
     def _data_offset(self) -> int:
         return self._after_header(_LOCAL_HEADER.size).tell()
 
-    def _after_header(self, fetch: int) -> ArchiveFile:
+    def _after_header(self, fetch: int) -> io.BufferedReader:
         if self.info.flag_bits & 1:
             raise StorageError(f"{self.archive.path} is protected by a password; unpack it first")
         if self.info.compress_type not in _METHODS:
             method = zipfile.compressor_names.get(self.info.compress_type, "an unknown method")  # type: ignore[attr-defined]
             raise StorageError(f"{self.archive.path} is compressed with {method}, which is not read; unpack it first")
-        file = ArchiveFile(self.archive, max(0, self.info.header_offset), fetch)
+        buffered = _InSips if self.info.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA) else io.BufferedReader
+        file = buffered(ReaderFile(self.archive, max(0, self.info.header_offset)), fetch)
         signature, name_size, extra_size = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
         if signature != b"PK\x03\x04":
             raise zipfile.BadZipFile("it is not where the zip's directory says")
@@ -146,7 +127,7 @@ class _Inflated:
 
     def _advance(self, member: Member, cursor: _Cursor, start: int, stop: int) -> None:
         while (reached := cursor.start + len(cursor.data)) < stop:
-            piece = cursor.stream.read(min(stop - reached, _STEP))
+            piece = cursor.stream.read(min(stop - reached, _LARGEST_FETCH))
             if not piece:
                 raise EOFError
             self._work[member] += len(piece)

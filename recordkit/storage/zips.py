@@ -16,10 +16,10 @@ from typing import Any, NoReturn
 from recordkit.core.errors import MissingFileError, StorageError, UsageError
 from recordkit.core.sample import StoredFile
 from recordkit.core.text import byte_size, quoted
-from recordkit.storage import listing, remote
+from recordkit.storage import listing
 from recordkit.storage.paths import as_path, is_remote, is_zip_member, join, split_url, suffix, without_chain
-from recordkit.storage.reading import RangeReader
-from recordkit.storage.zip_member import ArchiveFile, Member
+from recordkit.storage.reading import RangeReader, ReaderFile
+from recordkit.storage.zip_member import Member
 
 MAX_RATIO = 100
 MAX_DEPTH = 100
@@ -50,9 +50,6 @@ def client_for(url: str) -> ZipClient:
     if file is None:
         raise MissingFileError(f"{archive}: no such file")
     return _client(file, "" if is_remote(archive) else os.getcwd())
-
-
-remote.OWN_CLIENTS["zip"] = client_for
 
 
 @functools.lru_cache(maxsize=64)
@@ -119,7 +116,7 @@ class ZipClient:
 
 def _directory(archive: RangeReader) -> list[zipfile.ZipInfo]:
     try:
-        entries = zipfile.ZipFile(ArchiveFile(archive)).infolist()
+        entries = zipfile.ZipFile(ReaderFile(archive)).infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         is_cut = archive.read(0, 2) == b"PK"
         cause = "it is cut short or damaged" if is_cut else f"it starts with {quoted(archive.read(0, 24))}"

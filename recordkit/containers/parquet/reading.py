@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import functools
-import io
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -154,29 +153,9 @@ def _footer(stored: StoredFile) -> Any:
 
 
 def _open(stored: StoredFile, footer: Any = None, block: int = 0) -> Any:
-    return pq.ParquetFile(
-        _Stream(stored), metadata=footer, buffer_size=block, pre_buffer=False, page_checksum_verification=True
-    )
+    file = storage.ReaderFile(storage.RangeReader(stored))
+    return pq.ParquetFile(file, metadata=footer, buffer_size=block, pre_buffer=False, page_checksum_verification=True)
 
 
 def _cause(error: Exception) -> str:
     return printable(" ".join(str(error).split()))[:200]
-
-
-class _Stream(io.RawIOBase):
-    """Any stored file, as pyarrow wants one."""
-
-    def __init__(self, stored: StoredFile) -> None:
-        self._reader, self._position = storage.RangeReader(stored), 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._reader.size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._reader.read(self._position, self._reader.size if size < 0 else size)
-        self._position += len(data)
-        return data

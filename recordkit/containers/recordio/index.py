@@ -20,8 +20,7 @@ from recordkit.core.sample import Defect, StoredFile
 
 
 def index_file(file: RecordFile) -> StoredFile | None:
-    path = index_path(file.path, True)
-    return storage.stat(path) if storage.is_file(path) else None
+    return storage.find_file(index_path(file.path, True))
 
 
 def read_index(file: RecordFile, index: StoredFile) -> Columns:

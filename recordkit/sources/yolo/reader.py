@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from recordkit import storage
+from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, errors_about
 from recordkit.core.sample import Defect, Location, Sample, StoredFile
 from recordkit.core.text import decode_text, numbered_lines, plural, quoted
@@ -151,7 +152,7 @@ def _read_labels(config: Config, reading: ReadOptions, samples: Sequence[Sample]
         found = rows.Rows()
         if sample.image_file and sample.annotation_file != sample.image_file.path:
             try:
-                data = storage.read_undecoded_text(sample.annotation_file or "")
+                data = storage.read_bytes(sample.annotation_file or "", limits.MAX_TEXT_BYTES)
                 found = rows.parse_rows(decode_text(data), sample, config, reading)
                 if b"\0" in data or data.endswith(b"\x1a"):
                     found.oddity = "the file is not plain UTF-8"
