@@ -21,7 +21,7 @@ from recordkit.options.shared import COLUMNS, FAST, IMAGES, NEAR_DUPLICATES, OVE
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
-from recordkit.rules.features.profiles import WholeProfiles
+from recordkit.rules.features.profiles import WholeProfile
 from recordkit.rules.images.content import ImageDamaged
 from recordkit.rules.labels.shares import Shares
 from recordkit.rules.policy import Policy
@@ -196,7 +196,7 @@ def plan_of(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
     )
     policy = with_trainer(policy, paths, settings[TRAINER_NAME], settings[CONFIG], label_map)
     return AuditPlan(
-        policy, rules, (*explain.EVIDENCE, *([Statistics, WholeProfiles, Shares] if settings[HTML] else []))
+        policy, rules, (*explain.EVIDENCE, *([Statistics, WholeProfile, Shares] if settings[HTML] else []))
     )
 
 

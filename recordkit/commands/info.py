@@ -26,7 +26,7 @@ from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.reports.split_table import side_by_side
 from recordkit.rules import catalog
-from recordkit.rules.features.profiles import SeriesProfile, WholeProfiles
+from recordkit.rules.features.profiles import SeriesProfile, WholeProfile
 from recordkit.rules.features.structure import KeyKind, Kinds
 from recordkit.rules.files.framing import FileRule
 from recordkit.rules.labels.shares import Shares
@@ -72,7 +72,7 @@ def info(paths: storage.Paths, settings: Settings) -> Report:
         groups: dict[tuple[str, Schema | None], list[ByteRange]] = defaultdict(list)
         for part in inputs.byte_ranges():
             groups[part.file.path if part.file.is_recordio else part.origin.series, part.origin.schema].append(part)
-        records, shares = dict[str, int](), Shares()
+        records, shares = dict[str, int](), list[Shares]()
         for group in groups.values():
             is_whole = settings[FULL] or bool(spec_file)
             description, series = _describe_files(group, inputs, is_whole, runner, report, shares)
@@ -100,7 +100,7 @@ def _look_at(parts: Sequence[Part], inputs: Inputs, runner: Runner) -> AuditResu
     rules = [rule for rule in catalog.RULES if isinstance(rule, FileRule)]
     return run_audit(
         inputs,
-        AuditPlan(Policy(decode=False, masks="ignored"), rules, (Statistics, Kinds, WholeProfiles, Shares)),
+        AuditPlan(Policy(decode=False, masks="ignored"), rules, (Statistics, Kinds, WholeProfile, Shares)),
         runner,
         parts,
     )
@@ -111,8 +111,8 @@ def _spread(items: Sequence[T], count: int) -> list[T]:
 
 
 def _describe_files(
-    group: list[ByteRange], inputs: Inputs, whole: bool, runner: Runner, report: Report, shares: Shares
-) -> tuple[dict[str, Any], list[SeriesProfile]]:
+    group: list[ByteRange], inputs: Inputs, whole: bool, runner: Runner, report: Report, shares: list[Shares]
+) -> tuple[dict[str, Any], list[WholeProfile]]:
     files, schema = list(dict.fromkeys(part.file for part in group)), inputs.schemas[group[0].file.path]
     size = sum(file.stored.size for file in files)
     budget = SAMPLE_BYTES // (1 if schema.has_images and not files[0].compression else _SMALL_RECORDS_SHARE)
@@ -128,8 +128,8 @@ def _describe_files(
             for s in chosen
         ]
     total = _look_at(group, inputs, runner)
-    shares.merge(total.seen[Shares], 0, 0)
-    statistics, kinds = total.seen[Statistics], sum(total.seen[Kinds].by_series.values(), Counter[KeyKind]())
+    shares += total.seen.each(Shares)
+    statistics, kinds = total.seen[Statistics], sum((one.counts for one in total.seen.each(Kinds)), Counter[KeyKind]())
     if not is_sampled:
         report.findings.merge(total.findings)
     elif total.findings:  # Their record numbers are unknown, since the records before them were not counted.
@@ -150,7 +150,7 @@ def _describe_files(
             for (key, kind), _ in sorted(kinds.items(), key=lambda item: (item[0][0], item[0][1] is not None, item[1]))
         },
     }
-    profiled = list(total.seen[WholeProfiles].by_series.values())
+    profiled = total.seen.each(WholeProfile)
     description["profile"] = describe_features(profiled[0].profile) if profiled else {}
     if profiled:
         description |= describe_typed(profiled[0], contents_of(schema))
@@ -191,17 +191,18 @@ def _describe_pack(file: RecordFile, is_sampled: bool, num_classes: int | None) 
     return description
 
 
-def _describe_dataset(dataset: Dataset, inputs: Inputs, runner: Runner, shares: Shares) -> Iterable[dict[str, Any]]:
+def _describe_dataset(
+    dataset: Dataset, inputs: Inputs, runner: Runner, shares: list[Shares]
+) -> Iterable[dict[str, Any]]:
     for name, samples in dataset.splits.items():
         looked_at = _spread(samples, _SAMPLE_IMAGES)
         seen = _look_at([SampleList(dataset.origin(name), looked_at)], inputs, runner).seen
         statistics = seen[Statistics]
         if dataset.task == "segmentation":  # The classes of a mask are known only once it has been read.
-            shares.merge(seen[Shares], 0, 0)
+            shares += seen.each(Shares)
         else:
-            tally = shares.tally_of(dataset.origin(name))
-            tally.records += len(samples)
-            tally.images.update(key for sample in samples for key in set(sample.class_keys()))
+            images = Counter(key for sample in samples for key in set(sample.class_keys()))
+            shares.append(Shares(dataset.origin(name), seen.policy, len(samples), images))
             keys = (key for sample in samples for key in sample.class_keys())
             statistics.classes = Counter(key for key in keys if key != (None, None))
         statistics.boxes_per_image = Counter(len(sample.objects or ()) for sample in samples)

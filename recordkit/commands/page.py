@@ -11,7 +11,7 @@ from recordkit.core.report import ReportFields
 from recordkit.reports import html
 from recordkit.reports.page_tables import ProfiledSeries
 from recordkit.reports.split_table import side_by_side
-from recordkit.rules.features.profiles import WholeProfiles
+from recordkit.rules.features.profiles import WholeProfile
 from recordkit.rules.labels.shares import Shares
 from recordkit.rules.rule import Observations
 from recordkit.rules.statistics import Statistics
@@ -19,14 +19,14 @@ from recordkit.sources.inputs import Inputs
 
 
 def write_page(path: str, report: ReportFields, inputs: Inputs, seen: Observations) -> None:
-    statistics, profiles = seen[Statistics], seen[WholeProfiles]
-    splits = side_by_side(seen[Shares], inputs.names_of)
+    statistics = seen[Statistics]
+    splits = side_by_side(seen.each(Shares), inputs.names_of)
     origins = [inputs.origin(file) for file in inputs.files if not file.defect]
     origins += [dataset.origin(split) for dataset in inputs.datasets for split in dataset.splits]
     names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}
     series = [
-        ProfiledSeries(name, one.profile.everyone.total, describe_features(one.profile))
-        for name, one in profiles.by_series.items()
+        ProfiledSeries(one.origin.series, one.profile.everyone.total, describe_features(one.profile))
+        for one in seen.each(WholeProfile)
     ]
     fetch = functools.partial(lookup.at_places, inputs)
     _write(path, html.render(report, inputs.paths, statistics, series, names, splits, fetch))

@@ -56,9 +56,9 @@ class AuditPlan:
         keep_empty = NoBoxes.name not in self.names
         return FixOptions(keep_empty, leave=leave), FixOptions(keep_empty, leave=leave | cured)
 
-    def new_evidence(self) -> dict[type[Evidence], Evidence]:
-        kinds = dict.fromkeys([*(kind for rule in self.running for kind in rule.evidence), *self.more_evidence])
-        return {kind: kind() for kind in kinds}
+    def new_observations(self, first_path: str = "") -> Observations:
+        kinds = [*(kind for rule in self.running for kind in rule.evidence), *self.more_evidence]
+        return Observations(self.policy, dict.fromkeys(kinds), first_path)
 
 
 @dataclass
@@ -125,7 +125,7 @@ class AuditResult:
 
 def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[Part] | None = None) -> AuditResult:
     """Audit the inputs, or only some `parts` of them."""
-    total = AuditResult(plan, Observations(plan.policy, inputs.paths[0], plan.new_evidence()))
+    total = AuditResult(plan, plan.new_observations(inputs.paths[0]))
     total.report([*inputs.defects, *inputs.defects_for_an_audit()] if parts is None else ())
     total.report(defects_for_trainers(inputs, plan.policy, plan.running) if parts is None else ())
     total.strays = sum(catalog.is_error(defect) for dataset in inputs.datasets for _, defect in dataset.defects)
@@ -142,11 +142,9 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
         total.would_lose.update(result.would_lose)
         total.records_by_file[where.part.origin.path] += result.records
         total.errors_by_file[where.part.origin.path] += result.findings.total("error")
-        for kind, evidence in total.seen.evidence.items():
-            evidence.merge(result.seen[kind], len(done), where.first_record)
+        total.seen.merge(result.seen, len(done), where.first_record)
         done.append(where)
-    for evidence in total.seen.evidence.values():
-        evidence.settle(functools.partial(_reread, done, runner))
+    total.seen.settle(functools.partial(_reread, done, runner))
     total.report(total.shared.findings(total.records_by_file))
     _take_second_looks(total, done, runner)
     for rule in plan.running:
@@ -157,12 +155,11 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
 def _check_part(plan: AuditPlan, reader: Reader) -> AuditResult:
     origin = reader.part.origin
     policy, checker = plan.policy.for_origin(origin), Checker(plan.running, catalog.RULES)
-    result = AuditResult(plan, Observations(plan.policy, evidence=plan.new_evidence()), examined=checker.examined)
+    result = AuditResult(plan, plan.new_observations(), examined=checker.examined)
     for batch in reader:
         inspected = InspectedBatch(batch, policy, _by_name if policy.is_source and policy.label_map else None)
         checker.check(inspected)
-        for evidence in result.seen.evidence.values():
-            evidence.observe(inspected)
+        result.seen.observe(inspected)
         result.records += len(batch)
         found = [(damage.place, damage.defect) for damage in batch.damage]
         for _ in batch.damage:

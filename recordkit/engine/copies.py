@@ -50,5 +50,5 @@ def unwanted_copies(
         for each in judged:
             defect = next(defect for rule in rules if (defect := rule.judge(each)))
             unwanted.setdefault(each.copy.entry, catalog.finding(each.copy.place, defect))
-    equal = itertools.starmap(catalog.finding, equal_records(seen[Payloads]))
+    equal = itertools.starmap(catalog.finding, equal_records(seen))
     return [*(unwanted[entry] for entry in sorted(unwanted)), *equal]

@@ -35,20 +35,20 @@ def cures(result: AuditResult) -> dict[str, list[str]]:
 
 def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
     found: list[Diagnosis] = []
-    counts, num_classes = result.findings.counts, result.plan.policy.num_classes
+    counts = result.findings.counts
     mistakes = dict.fromkeys(contents_of(schema).mistake for schema in inputs.schemas.values())
     found += [Diagnosis(one.name, one.message) for one in mistakes if one and one.defect.rule in counts]
     if result.box_mistake:
         found.append(result.box_mistake.diagnosis)
-    scopes = result.seen[ClassCounts].scopes.values()
-    if LabelZero.name in counts and any(scope.counts_from_zero(num_classes) for scope in scopes):
+    scopes = result.seen.each(ClassCounts)
+    if LabelZero.name in counts and any(scope.counts_from_zero() for scope in scopes):
         found.append(diagnoses.LABELS_FROM_ZERO)
     found += diagnoses.image_diagnoses(result.hints, counts)
     if result.hints[class_masks.WRONG_FORM] and MaskInvalid.name in counts:
         found.append(class_masks.wrong_form_diagnosis(result.hints[class_masks.WRONG_FORM], inputs.paths))
     misses: dict[str, str] = {}
-    for kinds in result.seen[Kinds].by_series.values():
-        misses |= diagnoses.near_misses(Counter({key: count for (key, kind), count in kinds.items() if kind}))
+    for kinds in result.seen.each(Kinds):
+        misses |= diagnoses.near_misses(Counter({key: count for (key, kind), count in kinds.counts.items() if kind}))
     is_detection = any(schema.is_detection for schema in inputs.schemas.values())
     if sum("bbox" in meant for meant in misses.values()) >= 2 or (misses and is_detection and result.findings.errors):
         found.append(diagnoses.near_miss_diagnosis(misses))

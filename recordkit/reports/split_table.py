@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from recordkit.rules.labels.shares import NamesOf, Shares, Tally, images_by_class
+from recordkit.rules.labels.shares import NamesOf, Shares, images_by_class
 
 _SPLITS_LISTED = 8
 _SPLIT_ORDER = ("train", "val", "test")
@@ -21,10 +21,10 @@ class SplitTable(NamedTuple):
     """How many more classes there are."""
 
 
-def side_by_side(shares: Shares, names_of: NamesOf) -> dict[str, Any] | None:
+def side_by_side(shares: Iterable[Shares], names_of: NamesOf) -> dict[str, Any] | None:
     """The `shares` of `info`'s JSON. None unless there are several splits."""
-    splits: dict[str, list[Tally]] = defaultdict(list)
-    for tally in sorted(shares.tallies.values(), key=lambda t: [t.origin.split != usual for usual in _SPLIT_ORDER]):
+    splits: dict[str, list[Shares]] = defaultdict(list)
+    for tally in sorted(shares, key=lambda t: [t.origin.split != usual for usual in _SPLIT_ORDER]):
         if tally.records:
             splits[tally.origin.split_name or "no split"].append(tally)
     if len(splits) < 2:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
@@ -12,8 +12,10 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Sample, Severity
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import FixOptions, Policy
+from recordkit.schemas.batch import Origin
 
 EvidenceType = TypeVar("EvidenceType", bound="Evidence")
+TallyType = TypeVar("TallyType", bound="Tally")
 Reread = Callable[[Mapping[int, Sequence[int]], Callable[[Sample], Any]], Iterable[Any]]
 """Gives a function's result for some records of each part, named by their offsets in a file or their positions."""
 
@@ -63,17 +65,58 @@ class Evidence:
         """Work out what needs some records once more. It is called after the last `merge`, and before any `finish`."""
 
 
-@dataclass
-class Observations:
-    """All the evidence of an audit, by its class."""
+@dataclass(eq=False)
+class Tally(Evidence):
+    """Evidence that is kept apart for each group of records, such as a file, a series or a split."""
 
+    origin: Origin
+    """That of the group's first part."""
     policy: Policy
-    first_path: str = ""
-    """The place for a finding about the input as a whole."""
-    evidence: dict[type[Evidence], Evidence] = field(default_factory=dict)
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> Hashable | None:
+        """What the group of the batch's origin is known by. None means that there is nothing to keep."""
+        raise NotImplementedError
+
+
+class Observations:
+    """All the evidence of one task, or of a whole audit, by its class."""
+
+    def __init__(self, policy: Policy, kinds: Collection[type[Evidence]], first_path: str = "") -> None:
+        self.policy = policy
+        self.first_path = first_path
+        """The place for a finding about the input as a whole."""
+        self._whole = {kind: kind() for kind in kinds if not issubclass(kind, Tally)}
+        self._tallies = {kind: dict[Hashable, Tally]() for kind in kinds if issubclass(kind, Tally)}
 
     def __getitem__(self, kind: type[EvidenceType]) -> EvidenceType:
-        return cast(EvidenceType, self.evidence[kind])
+        return cast(EvidenceType, self._whole[kind])
+
+    def each(self, kind: type[TallyType]) -> list[TallyType]:
+        """The tally of each group, in the order of the input."""
+        return cast(list[TallyType], list(self._tallies[kind].values()))
+
+    def observe(self, batch: InspectedBatch) -> None:
+        for evidence in self._whole.values():
+            evidence.observe(batch)
+        for kind, tallies in self._tallies.items():
+            if not tallies and (group := kind.group_of(batch)) is not None:  # A task reads one part, and so one group.
+                tallies[group] = kind(batch.origin, batch.policy)
+            for tally in tallies.values():
+                tally.observe(batch)
+
+    def merge(self, other: Observations, part: int, first_record: int) -> None:
+        for kind, evidence in self._whole.items():
+            evidence.merge(other[kind], part, first_record)
+        for kind, tallies in self._tallies.items():
+            for group, later in other._tallies[kind].items():
+                if group not in tallies:
+                    tallies[group] = kind(later.origin, self.policy.for_origin(later.origin))
+                tallies[group].merge(later, part, first_record)
+
+    def settle(self, reread: Reread) -> None:
+        for evidence in self._whole.values():
+            evidence.settle(reread)
 
 
 class SecondLook(NamedTuple):

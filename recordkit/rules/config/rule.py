@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.findings import Located
 from recordkit.core.sample import Location
+from recordkit.layout import labelmap, naming
 from recordkit.rules.config import garden, odapi
 from recordkit.rules.config.base import Feed, TrainerConfig
 from recordkit.rules.config.facts import Facts, total_of
-from recordkit.rules.config.shard_facts import ShardFacts
+from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.policy import Policy
-from recordkit.rules.rule import Need, Observations, Rule, Subject
+from recordkit.rules.rule import Need, Observations, Rule, Subject, Tally
 
 
 def read_config(path: str, may_go_online: bool) -> TrainerConfig:
@@ -25,6 +27,34 @@ def read_config(path: str, may_go_online: bool) -> TrainerConfig:
     config.may_go_online = may_go_online
     config.find_inputs()
     return config
+
+
+@dataclass(eq=False)
+class ShardFacts(Tally):
+    facts: Facts = field(default_factory=Facts)
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.absolute_path if batch.origin.format == "tfrecord" else None
+
+    def observe(self, batch: InspectedBatch) -> None:
+        origin, facts, folder = self.origin, self.facts, storage.parent(self.origin.path)
+        shard = naming.parse_shard_name(storage.name(origin.path))
+        facts.patterns.add(storage.join(folder, shard.pattern) if shard else origin.path)
+        beside = storage.join(folder, labelmap.FILE_NAME)
+        if origin.label_map and not facts.records and storage.is_file(beside):
+            facts.label_maps.add(beside)
+        facts.records += len(batch)
+        facts.splits.add(origin.split)
+        facts.tasks.add(origin.task)
+        facts.compressions.add(origin.file.compression if origin.file else None)
+        facts.classes.update(batch.classes)
+        for record in batch.records:
+            if record.record.features is not None:
+                facts.observe(record.record.place, len(record.boxes), record.record.features)
+
+    def merge(self, other: ShardFacts, part: int, first_record: int) -> None:
+        self.facts.add(other.facts, first_record)
 
 
 def facts_by_feed(config: TrainerConfig, by_file: Mapping[str, Facts]) -> list[tuple[Feed, Facts]]:
@@ -66,7 +96,7 @@ class ConfigMismatch(Rule):
     def finish(self, seen: Observations) -> Iterator[Located]:
         if (config := seen.policy.config) is None:
             return
-        by_file = seen[ShardFacts].by_file
+        by_file = {shard.origin.absolute_path: shard.facts for shard in seen.each(ShardFacts)}
         mismatches = list(config.model_mismatches(total_of(by_file.values())))
         mismatches += config.overlap_mismatches()
         for feed, facts in facts_by_feed(config, by_file):
@@ -80,7 +110,7 @@ class ConfigMismatch(Rule):
     def not_checked(self, seen: Observations) -> Iterator[str]:
         if (config := seen.policy.config) is None:
             return
-        by_file = seen[ShardFacts].by_file
+        by_file = {shard.origin.absolute_path: shard.facts for shard in seen.each(ShardFacts)}
         for feed, facts in facts_by_feed(config, by_file):
             if not facts.records:
                 yield f"The data of {feed.name}, since none of the audited shards belongs to it."

@@ -12,7 +12,7 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import quoted
 from recordkit.rules.dataset.fingerprints import Fingerprints, describe_other, repeats
-from recordkit.rules.dataset.payloads import Payloads, compared_rows
+from recordkit.rules.dataset.payloads import Payloads, compared_rows, copies_in
 from recordkit.rules.dataset.twins import Member, Twins, twins_of
 from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
@@ -118,10 +118,11 @@ class SplitLeak(CopyRule):
         """It takes two splits. Beside a benchmark, data whose name tells no split is the training split."""
         groups = seen[Fingerprints].groups()
         unnamed = "train" if any(group.is_benchmark for group in groups) else None
-        return len(({group.split or unnamed for group in groups} | seen[Payloads].splits) - {None}) > 1
+        splits = {group.split or unnamed for group in groups} | {file.origin.split for file in seen.each(Payloads)}
+        return len(splits - {None}) > 1
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        yield from (located for located in equal_records(seen[Payloads]) if located[1].rule == self.name)
+        yield from (located for located in equal_records(seen) if located[1].rule == self.name)
         prints, named = seen[Fingerprints], set[Location]()
         for place, defect in super().finish(seen):
             named.add(place)
@@ -159,11 +160,11 @@ class DuplicateRecord(Rule):
         return len(compared_rows(batch))
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        return (located for located in equal_records(seen[Payloads]) if located[1].rule == self.name)
+        return (located for located in equal_records(seen) if located[1].rule == self.name)
 
 
-def equal_records(payloads: Payloads) -> Iterator[Located]:
-    for copy, first in payloads.copies():
+def equal_records(seen: Observations) -> Iterator[Located]:
+    for copy, first in copies_in(seen.each(Payloads)):
         rule, message = DuplicateRecord.name, f"the same as {describe_other(first.place)}"
         if copy.split and first.split and copy.split != first.split:
             rule = SplitLeak.name

@@ -5,11 +5,17 @@ from __future__ import annotations
 import functools
 import re
 
+from recordkit import storage
 from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
 
 _WORD = re.compile(r"[A-Za-z]+")
 _NUMBERED_WORD = re.compile(r"([A-Za-z]+)[-_]?\d*")
+
+
+def place_of(origin: Origin) -> str:
+    """The folder of a shard. Any other file, and a source dataset, stands for itself."""
+    return storage.parent(origin.path) if origin.format == "tfrecord" else origin.path
 
 
 def dataset_of(origin: Origin) -> str:

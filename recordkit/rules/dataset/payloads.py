@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 from array import array
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Location
 from recordkit.rules.dataset.fingerprints import fingerprints_of, repeats
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence
+from recordkit.rules.rule import Tally
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.example import contents_of
@@ -21,12 +23,6 @@ from recordkit.schemas.example import contents_of
 SMALLEST = 1000
 """Smaller records are often equal by chance."""
 _WORTH_SORTING = 8000
-
-
-class Copy(NamedTuple):
-    place: Location
-    split: str | None
-    content: int
 
 
 def compared_rows(batch: InspectedBatch) -> Sequence[int]:
@@ -45,43 +41,48 @@ def as_compared(payloads: Sequence[bytes], origin: Origin) -> list[bytes]:
     return [example.in_order(payload) if len(payload) >= smallest else payload for payload in payloads]
 
 
-class Payloads(Evidence):
-    """A hash and a place for each record, in 24 bytes."""
+@dataclass(eq=False)
+class Payloads(Tally):
+    """A hash and a place for each record of a file, in 24 bytes."""
 
-    def __init__(self) -> None:
-        self._hashes, self._numbers, self._offsets = array("Q"), array("q"), array("q")
-        self._runs: list[tuple[int, str, str | None, int]] = []
-        """For consecutive entries of a file: the first one, the path, the split, and what to add to their numbers."""
+    def __post_init__(self) -> None:
+        self.hashes, self.numbers, self.offsets = array("Q"), array("q"), array("q")
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.path if compared_rows(batch) else None
 
     def observe(self, batch: InspectedBatch) -> None:
         rows, own = compared_rows(batch), batch.batch
         if rows and batch.policy.would_keep:
             is_kept = batch.policy.would_keep(own)
             rows = [row for row in rows if is_kept[row]]
-        if not rows:
-            return
-        self._runs.append((len(self._hashes), batch.origin.path, batch.origin.split, 0))
-        self._hashes.frombytes(fingerprints_of(as_compared([own.payloads[row] for row in rows], own.origin), 0))
-        self._numbers.extend([own.numbers[row] or 0 for row in rows])
-        self._offsets.extend([own.offsets[row] for row in rows])
+        self.hashes.frombytes(fingerprints_of(as_compared([own.payloads[row] for row in rows], own.origin), 0))
+        self.numbers.extend([own.numbers[row] or 0 for row in rows])
+        self.offsets.extend([own.offsets[row] for row in rows])
 
     def merge(self, other: Payloads, part: int, first_record: int) -> None:
-        self._runs += [(len(self._hashes), path, split, first_record) for _, path, split, _ in other._runs[:1]]
-        self._hashes += other._hashes
-        self._numbers += other._numbers
-        self._offsets += other._offsets
+        self.hashes += other.hashes
+        self.numbers.frombytes((np.frombuffer(other.numbers, np.int64) + first_record).tobytes())
+        self.offsets += other.offsets
 
-    @property
-    def splits(self) -> set[str | None]:
-        return {split for _, _, split, _ in self._runs}
 
-    def copies(self) -> Iterator[tuple[Copy, Copy]]:
-        """Each record that repeats an earlier one, and the first of those."""
-        for later, first in repeats(np.frombuffer(self._hashes, np.uint64)):
-            yield self._copy(later), self._copy(first)
+class Copy(NamedTuple):
+    place: Location
+    split: str | None
+    content: int
 
-    def _copy(self, entry: int) -> Copy:
-        _, path, split, first_record = self._runs[bisect.bisect_right(self._runs, entry, key=lambda run: run[0]) - 1]
+
+def copies_in(files: Sequence[Payloads]) -> Iterator[tuple[Copy, Copy]]:
+    """Each record that repeats an earlier one, and the first of those."""
+    starts = [0, *itertools.accumulate(len(file.hashes) for file in files)]
+
+    def copy_at(entry: int) -> Copy:
+        number = bisect.bisect_right(starts, entry) - 1
+        file, row = files[number], entry - starts[number]
         return Copy(
-            Location(path, first_record + self._numbers[entry], self._offsets[entry]), split, self._hashes[entry]
+            Location(file.origin.path, file.numbers[row], file.offsets[row]), file.origin.split, file.hashes[row]
         )
+
+    for later, first in repeats(np.frombuffer(b"".join(file.hashes for file in files), np.uint64)):
+        yield copy_at(later), copy_at(first)

@@ -175,7 +175,7 @@ def unexamined_features(everything: Sequence[SeriesProfile], policy: Policy) -> 
         yield "The spec, since the input holds no Examples."
     yield from dict.fromkeys(sentence for series in everything for sentence in series.unread)
     keys = [(series, key, seen) for series in everything for key, seen in series.profile.keys.items() if seen.kind]
-    if any(not series.spec and not series.has_schema for series, _, _ in keys):
+    if any(not series.spec and not series.origin.task for series, _, _ in keys):
         yield (
             "Whether lengths and values are those that the model expects, since records were only compared with each "
             "other. Write a spec with `recordkit info --save-spec`, and give it with --spec."

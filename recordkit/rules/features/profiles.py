@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from recordkit.containers.tfrecord.table import Table
-from recordkit.rules.features.stated import description_for, spec_for
+from recordkit.rules.features.stated import description_for
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence
+from recordkit.rules.rule import Tally
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.example import contents_of
 from recordkit.specs.agreement import FEWEST_TO_COMPARE
@@ -17,18 +17,13 @@ from recordkit.specs.spec import Expected, Spec
 
 if TYPE_CHECKING:
     from recordkit.rules.typed.forms import Form
-    from recordkit.typed.description import Description, TypedFeature
+    from recordkit.typed.description import TypedFeature
 
 
-@dataclass
-class SeriesProfile:
-    """What is known about one series of shards."""
+@dataclass(eq=False)
+class SeriesProfile(Tally):
+    """What is known about one series of shards, with a profile of the keys that no schema judges."""
 
-    path: str
-    """The path of its first file."""
-    spec: Spec | None
-    has_schema: bool
-    """Whether its records are samples, whose own keys other rules judge."""
     profile: Profile = field(default_factory=Profile)
     sized: set[str] = field(default_factory=set)
     """The keys of raw pixels whose size each record states."""
@@ -44,20 +39,52 @@ class SeriesProfile:
     """The keys, each with "presence" or "lengths", in which the records of some single file differ."""
     _of_last_file: dict[tuple[str, str], int | None] = field(default_factory=dict)
 
-    def add(self, later: SeriesProfile, first_record: int) -> None:
-        """Add what was seen in the next part, which lies in one file."""
-        self.profile.add(later.profile, first_record)
-        self.sized |= later.sized
-        self.images |= later.images
-        self.unread |= later.unread
-        self.described |= later.described
-        for key, form in later.forms.items():
+    counts_values = False
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.series if EXAMPLES.applies(batch) else None
+
+    @functools.cached_property
+    def spec(self) -> Spec | None:
+        return self.policy.spec or contents_of(self.origin.schema).spec
+
+    def observe(self, batch: InspectedBatch) -> None:
+        if not self.files:
+            self._start(batch)
+        for form in self.forms.values():
+            form.observe(batch.batch.records, self.counts_values)
+        place_of = (lambda row: batch.batch.records[row].place) if batch.origin.task else batch.batch.place
+        table = batch.batch.table if self.counts_values else batch.batch.other_features
+        self.profile.observe(table, place_of, self.counts_values)
+
+    def _start(self, batch: InspectedBatch) -> None:
+        contents = contents_of(batch.origin.schema)
+        self.files.add(batch.origin.path)
+        self.sized = {layout.key for layout in contents.raw}
+        self.images, self.unread = set(contents.images), dict.fromkeys(contents.unread)
+        if description := description_for(batch):
+            from recordkit.rules.typed.forms import Form
+
+            for feature in description.features.values():
+                self.described |= dict.fromkeys(feature.stored_keys, feature)
+                is_compared = feature.is_inferred and feature.encoding in ("tensor", "wav")
+                if is_compared or (self.counts_values and (feature.is_encoded or not feature.is_inferred)):
+                    self.forms[feature.key] = Form(feature)
+
+    def merge(self, other: SeriesProfile, part: int, first_record: int) -> None:
+        self.profile.add(other.profile, first_record)
+        self.sized |= other.sized
+        self.images |= other.images
+        self.unread |= other.unread
+        self.described |= other.described
+        for key, form in other.forms.items():
             self.forms.setdefault(key, type(form)(form.feature)).add(form, first_record)
-        if later.path not in self.files:
-            self.files.add(later.path)
+        if other.origin.path not in self.files:
+            self.files.add(other.origin.path)
             self._of_last_file = {}
         for key in self.profile.keys:
-            seen = later.profile.keys.get(key) or KeyProfile(later.profile.everyone)
+            seen = other.profile.keys.get(key) or KeyProfile(other.profile.everyone)
             for name, trait in (("presence", seen.presence), ("lengths", seen.lengths)):
                 value = trait.only
                 if trait.total and (value is None or self._of_last_file.setdefault((key, name), value) != value):
@@ -83,52 +110,7 @@ class SeriesProfile:
         return (self.spec.features.get(key) if self.spec else None) or Expected("bytes")
 
 
-class Profiles(Evidence):
-    """For each series, a profile of the keys that no schema judges."""
-
-    counts_values = False
-
-    def __init__(self) -> None:
-        self.by_series: dict[str, SeriesProfile] = {}
-
-    def table(self, batch: InspectedBatch) -> Table:
-        return batch.batch.other_features
-
-    def observe(self, batch: InspectedBatch) -> None:
-        if not EXAMPLES.applies(batch):
-            return
-        origin, contents = batch.origin, contents_of(batch.origin.schema)
-        if (series := self.by_series.get(origin.series)) is None:
-            series = self.by_series[origin.series] = SeriesProfile(origin.path, spec_for(batch), bool(origin.task))
-            series.sized = {layout.key for layout in contents.raw}
-            series.images = set(contents.images)
-            series.unread = dict.fromkeys(contents.unread)
-            if description := description_for(batch):
-                self._describe(series, description)
-        for form in series.forms.values():
-            form.observe(batch.batch.records, self.counts_values)
-        place_of = (lambda row: batch.batch.records[row].place) if origin.task else batch.batch.place
-        series.profile.observe(self.table(batch), place_of, self.counts_values)
-
-    def _describe(self, series: SeriesProfile, description: Description) -> None:
-        from recordkit.rules.typed.forms import Form
-
-        for feature in description.features.values():
-            series.described |= dict.fromkeys(feature.stored_keys, feature)
-            is_compared = feature.is_inferred and feature.encoding in ("tensor", "wav")
-            if is_compared or (self.counts_values and (feature.is_encoded or not feature.is_inferred)):
-                series.forms[feature.key] = Form(feature)
-
-    def merge(self, other: Profiles, part: int, first_record: int) -> None:
-        for name, later in other.by_series.items():
-            series = self.by_series.setdefault(name, SeriesProfile(later.path, later.spec, later.has_schema))
-            series.add(later, first_record)
-
-
-class WholeProfiles(Profiles):
+class WholeProfile(SeriesProfile):
     """For `info`: every key, and its commonest values too."""
 
     counts_values = True
-
-    def table(self, batch: InspectedBatch) -> Table:
-        return batch.batch.table

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Kind
 from recordkit.rules.features.stated import record_violations, spec_for
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject, Wording
+from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Tally, Wording
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.specs import violations
 
@@ -98,40 +99,39 @@ class LengthMismatch(Rule):
         return ()
 
 
-class Kinds(Evidence):
-    """How often each key holds each kind of value, in each series."""
+@dataclass(eq=False)
+class Kinds(Tally):
+    """How often each key of a series holds each kind of value."""
 
-    def __init__(self) -> None:
-        self.by_series: dict[str, Counter[KeyKind]] = defaultdict(Counter)
-        self.of_steps: dict[str, Counter[KeyKind]] = defaultdict(Counter)
-        """The same for the steps of feature lists."""
-        self.schema_keys: dict[str, set[str]] = defaultdict(set)
-        """The keys whose kind is stated, by the schema or a spec, and so is judged record by record."""
-        self.parts: dict[tuple[str, KeyKind], list[int]] = defaultdict(list)
-        """Which parts hold each."""
+    counts: Counter[KeyKind] = field(default_factory=Counter)
+    of_steps: Counter[KeyKind] = field(default_factory=Counter)
+    """The same for the steps of feature lists."""
+    stated: set[str] = field(default_factory=set)
+    """The keys whose kind is stated, by the schema or a spec, and so is judged record by record."""
+    parts: dict[KeyKind, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """Which parts hold each."""
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.series if EXAMPLES.applies(batch) else None
 
     def observe(self, batch: InspectedBatch) -> None:
-        if not EXAMPLES.applies(batch) or batch.origin.schema is None:
-            return
-        kinds = self.by_series[batch.origin.series]
-        self.schema_keys[batch.origin.series].update(batch.origin.schema.keys.values())
-        if spec := spec_for(batch):
-            self.schema_keys[batch.origin.series].update(spec.features)
+        schema, spec = batch.origin.schema, spec_for(batch)
+        self.stated.update(schema.keys.values() if schema else (), spec.features if spec else ())
         for key_kind, count in _count_kinds(batch).items():
-            if key_kind in kinds or len(kinds) < _MOST_KEYS:
-                kinds[key_kind] += count
+            if key_kind in self.counts or len(self.counts) < _MOST_KEYS:
+                self.counts[key_kind] += count
         for column in batch.batch.other_features.columns:
-            if (column.key, column.kind) in kinds:
+            if (column.key, column.kind) in self.counts:
                 for step in column.steps:
-                    self.of_steps[batch.origin.series][column.key, step.kind] += len(step.rows)
+                    self.of_steps[column.key, step.kind] += len(step.rows)
 
     def merge(self, other: Kinds, part: int, first_record: int) -> None:
-        for series, kinds in other.by_series.items():
-            self.by_series[series].update(kinds)
-            self.of_steps[series].update(other.of_steps[series])
-            self.schema_keys[series] |= other.schema_keys[series]
-            for key_kind in kinds | other.of_steps[series]:
-                self.parts[series, key_kind].append(part)
+        self.counts.update(other.counts)
+        self.of_steps.update(other.of_steps)
+        self.stated |= other.stated
+        for key_kind in other.counts | other.of_steps:
+            self.parts[key_kind].append(part)
 
 
 def _count_kinds(batch: InspectedBatch) -> Counter[KeyKind]:
@@ -162,13 +162,11 @@ class WrongType(Rule):
         return ()
 
     def second_look(self, seen: Observations) -> Iterator[SecondLook]:
-        evidence = seen[Kinds]
-        for series, kinds in evidence.by_series.items():
-            judged = evidence.schema_keys[series]
-            odd = self._odd_kinds(kinds, judged, "records")
-            odd_steps = self._odd_kinds(evidence.of_steps[series], judged, "steps")
+        for kinds in seen.each(Kinds):
+            odd = self._odd_kinds(kinds.counts, kinds.stated, "records")
+            odd_steps = self._odd_kinds(kinds.of_steps, kinds.stated, "steps")
             if odd or odd_steps:
-                parts = {part for key_kind in odd | odd_steps for part in evidence.parts[series, key_kind]}
+                parts = {part for key_kind in odd | odd_steps for part in kinds.parts[key_kind]}
                 yield SecondLook(parts, functools.partial(_odd_kinds_of, odd, odd_steps))
 
     def _odd_kinds(self, kinds: Counter[KeyKind], judged: set[str], unit: str) -> dict[KeyKind, Defect]:

@@ -8,7 +8,7 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural, some_of
 from recordkit.rules.features.own_keys import unexamined_features
-from recordkit.rules.features.profiles import Profiles, SeriesProfile
+from recordkit.rules.features.profiles import SeriesProfile
 from recordkit.rules.features.stated import record_violations, spec_for
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Observations, Rule, Subject
@@ -29,10 +29,10 @@ class ComparingRule(Rule):
 
     family = "features"
     subject = Subject(lambda batch: EXAMPLES.applies(batch) and batch.batch.other_features.columns)
-    evidence = (Profiles,)
+    evidence = (SeriesProfile,)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for series in seen[Profiles].by_series.values():
+        for series in seen.each(SeriesProfile):
             yield from self.judge(series)
 
     def judge(self, series: SeriesProfile) -> Iterator[Located]:
@@ -72,9 +72,9 @@ class OddLength(ComparingRule):
         return self.dissenters(seen.lengths, usual, lambda length: f"{subject} has {plural(length, 'value')}", norm)
 
     def not_checked(self, seen: Observations) -> Iterator[str]:
-        everything = seen[Profiles].by_series.values()
-        few = [s.path for s in everything if s.profile.keys and s.profile.everyone.total < FEWEST_TO_COMPARE]
-        if few and not all(series.spec or series.has_schema for series in everything):
+        everything = seen.each(SeriesProfile)
+        few = [s.origin.path for s in everything if s.profile.keys and s.profile.everyone.total < FEWEST_TO_COMPARE]
+        if few and not all(series.spec or series.origin.task for series in everything):
             yield (
                 f"Odd lengths and absent features in {some_of(few, len(few), 3)}: it takes {FEWEST_TO_COMPARE} "
                 "records to tell what is usual. State it with --spec."
@@ -194,11 +194,11 @@ class ValueOutOfRange(Rule):
     fix = "Correct the value, or widen the range if it is meant. `recordkit repair --spec` leaves the record out."
     errors = ("indices[...] = ... is not in [0, ...)", "Received a label value of ... which is outside the valid range")
     subject = Subject(lambda batch: (spec := spec_for(batch)) and any(e.has_range for e in spec.features.values()))
-    evidence = (Profiles,)
+    evidence = (SeriesProfile,)
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         record_violations(self, batch, violations.values_out_of_range)
         return ()
 
     def not_checked(self, seen: Observations) -> Iterable[str]:
-        return unexamined_features(list(seen[Profiles].by_series.values()), seen.policy)
+        return unexamined_features(seen.each(SeriesProfile), seen.policy)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -14,52 +11,12 @@ from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural
 from recordkit.layout.packs import property_path
 from recordkit.layout.tfds import INFO_FILE
-from recordkit.rules.files.pack_scan import PackScans
-from recordkit.rules.files.side_files import list_defects
-from recordkit.rules.inspection import InspectedBatch, Inspection
+from recordkit.rules.files.pack_scan import PackScan
+from recordkit.rules.files.side_files import ShardScan, is_listed, list_defects
+from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import FixOptions, Policy
-from recordkit.rules.rule import Evidence, Observations, Rule, Subject
-from recordkit.schemas.batch import Origin
+from recordkit.rules.rule import Observations, Rule, Subject
 from recordkit.schemas.example import contents_of
-
-
-@dataclass
-class _Scanned:
-    origin: Origin
-    records: int = 0
-    is_damaged: bool = False
-    checksums: bytearray = field(default_factory=bytearray)
-    digest: Any = None
-    """The driver hashes the checksums as they come, so that it need not keep them."""
-
-
-def _is_listed(origin: Origin) -> bool:
-    return origin.listed is not None or contents_of(origin.schema).stated_records is not None
-
-
-class ShardDigests(Evidence):
-    """The count and the payload checksums of each shard that a manifest or TFDS lists."""
-
-    def __init__(self) -> None:
-        self.shards: dict[str, _Scanned] = {}
-
-    def observe(self, batch: InspectedBatch) -> None:
-        if _is_listed(batch.origin):
-            self._add(_Scanned(batch.origin, len(batch), bool(batch.batch.damage), batch.batch.checksums))
-
-    def merge(self, other: ShardDigests, part: int, first_record: int) -> None:
-        for scanned in other.shards.values():
-            total = self._add(scanned)
-            total.digest = total.digest or hashlib.sha256()
-            total.digest.update(total.checksums)
-            total.checksums.clear()
-
-    def _add(self, scanned: _Scanned) -> _Scanned:
-        total = self.shards.setdefault(scanned.origin.path, _Scanned(scanned.origin))
-        total.records += scanned.records
-        total.is_damaged |= scanned.is_damaged
-        total.checksums += scanned.checksums
-        return total
 
 
 class ManifestMismatch(Rule):
@@ -77,15 +34,15 @@ class ManifestMismatch(Rule):
         "message."
     )
     subject = Subject(
-        lambda batch: _is_listed(batch.origin) or batch.origin.stated_classes is not None or batch.origin.image_list
+        lambda batch: is_listed(batch.origin) or batch.origin.stated_classes is not None or batch.origin.image_list
     )
-    evidence = (ShardDigests, PackScans)
+    evidence = (ShardScan, PackScan)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for shard, scanned in seen[ShardDigests].shards.items():
+        for scanned in seen.each(ShardScan):
             if not scanned.is_damaged and (difference := _difference(scanned)):  # Damage has had its finding.
-                yield Location(shard), self.defect(difference)
-        for scan in seen[PackScans].packs.values():
+                yield Location(scanned.origin.path), self.defect(difference)
+        for scan in seen.each(PackScan):
             yield from list_defects(scan)
             if (path := property_path(scan.file)) is None:
                 continue
@@ -99,7 +56,7 @@ class ManifestMismatch(Rule):
                 yield Location(path), self.defect(message)
 
     def not_checked(self, seen: Observations) -> Iterator[str]:
-        for scan in seen[PackScans].packs.values():
+        for scan in seen.each(PackScan):
             if scan.origin.image_list and scan.has_other_list:
                 yield f"{scan.origin.image_list}, whose indexes and labels are not those of the pack beside it."
 
@@ -111,7 +68,7 @@ class ManifestMismatch(Rule):
         return False
 
 
-def _difference(scanned: _Scanned) -> str | None:
+def _difference(scanned: ShardScan) -> str | None:
     listed, file = scanned.origin.listed, scanned.origin.file
     stated = contents_of(scanned.origin.schema).stated_records
     if stated is not None and stated != scanned.records:

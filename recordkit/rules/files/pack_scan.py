@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from array import array
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 from recordkit.containers import recordio
 from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio import insightface
 from recordkit.containers.recordio.index import header_id
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence
-from recordkit.schemas.batch import Origin, Record
+from recordkit.rules.rule import Tally
+from recordkit.schemas.batch import Record
 
 
 class Range(NamedTuple):
@@ -24,11 +25,12 @@ class Range(NamedTuple):
     stop: float
 
 
-class PackScan:
+@dataclass(eq=False)
+class PackScan(Tally):
     """One pack's records, in file order."""
 
-    def __init__(self, origin: Origin, file: RecordFile) -> None:
-        self.origin, self.file = origin, file
+    def __post_init__(self) -> None:
+        self.file = cast(RecordFile, self.origin.file)
         self.offsets, self.keys, self.labels = array("q"), array("q"), array("f")
         """The offset, key and label of each image. The label is NaN where it is no class."""
         self.ranges: list[Range] = []
@@ -43,44 +45,34 @@ class PackScan:
         """InsightFace's record 0, if there is one."""
         return next((entry for entry in self.ranges if entry.key == 0 and insightface.is_header(entry[2:])), None)
 
-
-class PackScans(Evidence):
-    def __init__(self) -> None:
-        self.packs: dict[str, PackScan] = {}
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.path if batch.origin.format == "recordio" else None
 
     def observe(self, batch: InspectedBatch) -> None:
-        origin, records = batch.origin, batch.batch
-        if origin.file is None or not origin.file.is_recordio:
-            return
-        scan = self.packs.get(origin.path) or self.packs.setdefault(origin.path, PackScan(origin, origin.file))
+        records = batch.batch
 
         def key_of(record: Record) -> int:
             key = record.place.record if records.has_keys else None
             return header_id(recordio.unpack(record.payload or b"")) if key is None else key
 
         keys, samples = list(map(key_of, records.records)), [record.sample for record in records.records]
-        scan.keys.extend(keys)
-        scan.offsets.extend([record.place.offset or 0 for record in records.records])
-        scan.labels.extend([s.vector[0] if s.vector and s.objects is None else math.nan for s in samples])
-        scan.damage += [(damage.place.offset or 0, damage.end) for damage in records.damage]
+        self.keys.extend(keys)
+        self.offsets.extend([record.place.offset or 0 for record in records.records])
+        self.labels.extend([s.vector[0] if s.vector and s.objects is None else math.nan for s in samples])
+        self.damage += [(damage.place.offset or 0, damage.end) for damage in records.damage]
         for record in records.bookkeeping:
             if packed := recordio.unpack(record.payload or b""):
-                scan.ranges.append(Range(key_of(record), record.place.offset or 0, packed.labels[0], packed.labels[1]))
-        if 0 in keys:
+                self.ranges.append(Range(key_of(record), record.place.offset or 0, packed.labels[0], packed.labels[1]))
+        if 0 in keys and self.origin.task == "classification":
             first = records.records[keys.index(0)]
-            if (
-                (packed := recordio.unpack(first.payload or b""))
-                and packed.is_vector
-                and origin.task == "classification"
-            ):
-                scan.first_labels = first.place.offset or 0, packed.labels
+            if (packed := recordio.unpack(first.payload or b"")) and packed.is_vector:
+                self.first_labels = first.place.offset or 0, packed.labels
 
-    def merge(self, other: PackScans, part: int, first_record: int) -> None:
-        for path, more in other.packs.items():
-            if (scan := self.packs.setdefault(path, more)) is not more:
-                scan.offsets += more.offsets
-                scan.keys += more.keys
-                scan.labels += more.labels
-                scan.ranges += more.ranges
-                scan.damage += more.damage
-                scan.first_labels = scan.first_labels or more.first_labels
+    def merge(self, other: PackScan, part: int, first_record: int) -> None:
+        self.offsets += other.offsets
+        self.keys += other.keys
+        self.labels += other.labels
+        self.ranges += other.ranges
+        self.damage += other.damage
+        self.first_labels = self.first_labels or other.first_labels

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from recordkit import storage
 from recordkit.containers.cache import Int64s
-from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.containers.recordio.insightface import header_slack
@@ -19,8 +18,8 @@ from recordkit.core.numbers import ascends, repeated
 from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.core.text import plural, some_of
 from recordkit.rules.files.framing import TruncatedFile
-from recordkit.rules.files.pack_scan import PackScan, PackScans, Range
-from recordkit.rules.files.side_files import IndexedShards
+from recordkit.rules.files.pack_scan import PackScan, Range
+from recordkit.rules.files.side_files import ShardScan, index_defects
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject
@@ -46,15 +45,15 @@ class BadIndex(Rule):
             or (batch.origin.format == "recordio" and batch.batch.bookkeeping)
         )
     )
-    evidence = (PackScans, IndexedShards)
+    evidence = (PackScan, ShardScan)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        yield from seen[IndexedShards].defects()
-        for scan in seen[PackScans].packs.values():
+        yield from (located for shard in seen.each(ShardScan) for located in index_defects(shard))
+        for scan in seen.each(PackScan):
             if defects := _index_defects(scan):
                 yield from defects
             elif scan.header and not scan.damage:
-                yield from list(_check_ranges(scan.file, scan, scan.header)) or _check_identities(scan)
+                yield from list(_check_ranges(scan, scan.header)) or _check_identities(scan)
 
     def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return None if defect.severity == "warning" else "changed"
@@ -73,15 +72,19 @@ class HeaderLookalike(Rule):
     subject = Subject(
         lambda batch: batch.origin.task == "classification" and storage.name(batch.origin.path) == "train.rec"
     )
-    evidence = (PackScans,)
+    evidence = (PackScan,)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         """arcface_torch opens only train.rec. Its images have an identity as their label, and perhaps a flag."""
-        for path, scan in seen[PackScans].packs.items():
+        for scan in seen.each(PackScan):
             offset, labels = scan.first_labels or (0, (math.nan,))
-            if storage.name(path) == "train.rec" and labels[0].is_integer() and labels[1:] in ((), (0,), (1,)):
+            if (
+                storage.name(scan.file.path) == "train.rec"
+                and labels[0].is_integer()
+                and labels[1:] in ((), (0,), (1,))
+            ):
                 message = "key 0 is an image, but its list of labels would make MXFaceDataset take it for the header"
-                yield Location(path, 0, offset), self.defect(message)
+                yield Location(scan.file.path, 0, offset), self.defect(message)
 
 
 def ranges_in_place_of_images(scan: PackScan) -> list[Range]:
@@ -96,15 +99,15 @@ def ranges_in_place_of_images(scan: PackScan) -> list[Range]:
 
 def _index_defects(scan: PackScan) -> list[Located]:
     index = index_file(scan.file)
-    return list(_check_index(scan.file, index, scan)) if index else []
+    return list(_check_index(index, scan)) if index else []
 
 
-def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterator[Located]:
+def _check_index(index: StoredFile, scan: PackScan) -> Iterator[Located]:
     def bad(message: str, key: int | None = None, offset: int | None = None) -> Located:
         return Location(index.path, key, offset), Defect(BadIndex.name, message)
 
     try:
-        lines = read_index(file, index)
+        lines = read_index(scan.file, index)
     except BadIndexError as error:
         yield bad(str(error).removeprefix(f"{index.path}: "))
         return
@@ -116,7 +119,7 @@ def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterato
     of_ranges = np.array([entry.offset for entry in scan.ranges], np.int64)
     starts = np.concatenate([np.frombuffer(scan.offsets, np.int64), of_ranges])
     starts.sort()
-    size = file.stored.size
+    size = scan.file.stored.size
     is_stray = ~_is_in(offsets, starts)
     if scan.damage:  # What points into damage has had its finding.
         edges = [edge for start, end in scan.damage for edge in (start, end if end < size else 1 << 62)]
@@ -129,14 +132,14 @@ def _check_index(file: RecordFile, index: StoredFile, scan: PackScan) -> Iterato
         )
     elif len(beyond := np.flatnonzero(is_stray)):
         message = f"the file ends before {plural(len(beyond), 'record')} that its index lists"
-        yield Location(file.path, int(keys[beyond[0]]), size), Defect(TruncatedFile.name, message)
+        yield Location(scan.file.path, int(keys[beyond[0]]), size), Defect(TruncatedFile.name, message)
     elif len(unlisted := starts[~_is_in(starts, np.sort(offsets))]) and not scan.damage:
         yield bad(f"it leaves out {plural(len(unlisted), 'record')} of the .rec", None, int(unlisted[0]))
     elif len(shared := repeated(offsets)):
         yield bad(f"several keys lead to the same record, at {plural(len(shared), 'offset')}", None, int(shared[0]))
 
 
-def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[Located]:
+def _check_ranges(scan: PackScan, header: Range) -> Iterator[Located]:
     keys, labels = np.frombuffer(scan.keys, np.int64), np.frombuffer(scan.labels, np.float32)
     if not ascends(keys):
         order = np.argsort(keys, kind="stable")
@@ -146,7 +149,7 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
     empty = ranges_in_place_of_images(scan)
     if not is_rounded or len(keys) + len(empty) != last:
         message = f"the header gives the images keys 1 to {stated}, but there are {len(keys):,}, up to key {last}"
-        yield Location(file.path, 0, header.offset), Defect(BadIndex.name, message)
+        yield Location(scan.file.path, 0, header.offset), Defect(BadIndex.name, message)
         return
     keys, labels = keys[np.isfinite(labels)], labels[np.isfinite(labels)]  # The others have had their finding.
     changes = np.flatnonzero(labels[1:] != labels[:-1])
@@ -162,7 +165,7 @@ def _check_ranges(file: RecordFile, scan: PackScan, header: Range) -> Iterator[L
                 continue
             problem = "hold images with different labels"
         yield (
-            Location(file.path, key, offset),
+            Location(scan.file.path, key, offset),
             Defect(BadIndex.name, f"an identity's keys, {start:.0f} up to {stop:.0f}, {problem}"),
         )
 

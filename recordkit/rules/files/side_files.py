@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,48 +17,55 @@ from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural, some_of, whole_number
 from recordkit.rules.files.pack_scan import PackScan
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence
+from recordkit.rules.rule import Tally
 from recordkit.schemas.batch import Origin
+from recordkit.schemas.example import contents_of
 from recordkit.schemas.packs import DETECTION_PACK
 
 _LINES_THAT_TELL = 20
 
 
-@dataclass
-class _Shard:
-    origin: Origin
+def is_listed(origin: Origin) -> bool:
+    return origin.listed is not None or contents_of(origin.schema).stated_records is not None
+
+
+@dataclass(eq=False)
+class ShardScan(Tally):
+    """The sums of a file that has an index, or that a manifest or TFDS lists."""
+
     records: int = 0
     offset_sum: int = 0
     """It stands for all the offsets, which then need not be kept."""
     is_damaged: bool = False
+    checksums: bytearray = field(default_factory=bytearray)
+    digest: Any = None
+    """The driver hashes the checksums as they come, so that it need not keep them."""
 
-
-class IndexedShards(Evidence):
-    def __init__(self) -> None:
-        self.shards: dict[str, _Shard] = {}
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.path if batch.origin.indexes or is_listed(batch.origin) else None
 
     def observe(self, batch: InspectedBatch) -> None:
-        if batch.origin.indexes:
-            self._add(_Shard(batch.origin, len(batch), sum(batch.batch.offsets), bool(batch.batch.damage)))
+        self.records += len(batch)
+        self.offset_sum += sum(batch.batch.offsets)
+        self.is_damaged |= bool(batch.batch.damage)
+        self.checksums += batch.batch.checksums
 
-    def merge(self, other: IndexedShards, part: int, first_record: int) -> None:
-        for shard in other.shards.values():
-            self._add(shard)
-
-    def _add(self, shard: _Shard) -> None:
-        total = self.shards.setdefault(shard.origin.path, _Shard(shard.origin))
-        total.records += shard.records
-        total.offset_sum += shard.offset_sum
-        total.is_damaged |= shard.is_damaged
-
-    def defects(self) -> Iterator[Located]:
-        for shard in self.shards.values():
-            for path in () if shard.is_damaged else shard.origin.indexes:  # Damage has had its finding.
-                if problem := _index_problem(path, shard):
-                    yield Location(path), Defect("bad-index", problem)
+    def merge(self, other: ShardScan, part: int, first_record: int) -> None:
+        self.records += other.records
+        self.offset_sum += other.offset_sum
+        self.is_damaged |= other.is_damaged
+        self.digest = self.digest or hashlib.sha256()
+        self.digest.update(other.checksums)
 
 
-def _index_problem(path: str, shard: _Shard) -> str | None:
+def index_defects(shard: ShardScan) -> Iterator[Located]:
+    for path in () if shard.is_damaged else shard.origin.indexes:  # Damage has had its finding.
+        if problem := _index_problem(path, shard):
+            yield Location(path), Defect("bad-index", problem)
+
+
+def _index_problem(path: str, shard: ShardScan) -> str | None:
     index, file, name = storage.stat(path), shard.origin.file, storage.name(shard.origin.path)
     try:
         offsets, sizes = np.concatenate([np.empty((0, 2), np.int64), *(read_pairs(index) if index else ())]).T

@@ -10,7 +10,7 @@ from recordkit.core.sample import Defect, Location, Sample
 from recordkit.images.content import describe
 from recordkit.images.probe import FORMAT_OF_SUFFIX, ImageError, ImageInfo, TooManyPixelsError, recognise
 from recordkit.images.verdict import ALL_DECODERS
-from recordkit.rules.files.pack_scan import PackScans
+from recordkit.rules.files.pack_scan import PackScan
 from recordkit.rules.files.packs import ranges_in_place_of_images
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import FixOptions
@@ -57,7 +57,7 @@ class ImageMissing(Rule):
     fix = "Export again with the images, or point `--images` at them."
     errors = ("Input is empty", "!buf.empty() in function 'imdecode_'")
     subject = IMAGE_RECORDS
-    evidence = (PackScans,)
+    evidence = (PackScan,)
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         return [record for record in batch.records if not record.sample.image]
@@ -72,9 +72,9 @@ class ImageMissing(Rule):
         return "refused"
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for path, scan in seen[PackScans].packs.items():
+        for scan in seen.each(PackScan):
             for entry in ranges_in_place_of_images(scan):
-                yield Location(path, entry.key, entry.offset), NO_IMAGE
+                yield Location(scan.file.path, entry.key, entry.offset), NO_IMAGE
 
 
 NO_IMAGE = ImageMissing().defect("the record has two labels and no image")

@@ -11,20 +11,18 @@ from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Severity, Size
 from recordkit.layout.packs import read_property
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject
+from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Tally
 from recordkit.rules.subjects import IMAGES
-from recordkit.schemas.batch import Origin
 from recordkit.schemas.example import contents_of
 
 _FEWEST_IMAGES = 10
 _ODD_SHARE = 0.05
 
 
-@dataclass
-class _Sizes:
+@dataclass(eq=False)
+class SizeCounts(Tally):
     """The sizes in one pack, series or split."""
 
-    origin: Origin
     counts: Counter[Size] = field(default_factory=Counter)
     only_size_of_part: dict[int, Size | None] = field(default_factory=dict)
 
@@ -34,26 +32,20 @@ class _Sizes:
         found = read_property(self.origin.file) if self.origin.file else None
         return (found.path, found.size) if found and found.size else None
 
-
-class SizeCounts(Evidence):
-    def __init__(self) -> None:
-        self.by_series: dict[str, _Sizes] = {}
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        if not _should_be_uniform(batch):
+            return None
+        return batch.origin.path if batch.origin.format == "recordio" else batch.origin.series
 
     def observe(self, batch: InspectedBatch) -> None:
-        origin = batch.origin
-        if _should_be_uniform(batch):
-            sizes = self.by_series.setdefault(
-                origin.path if origin.format == "recordio" else origin.series, _Sizes(origin)
-            )
-            for info, count in Counter([record.picture.info for record in batch.records]).items():
-                if info:
-                    sizes.counts[info.size] += count
+        for info, count in Counter([record.picture.info for record in batch.records]).items():
+            if info:
+                self.counts[info.size] += count
 
     def merge(self, other: SizeCounts, part: int, first_record: int) -> None:
-        for series, more in other.by_series.items():
-            sizes = self.by_series.setdefault(series, _Sizes(more.origin))
-            sizes.counts.update(more.counts)
-            sizes.only_size_of_part[part] = next(iter(more.counts)) if len(more.counts) == 1 else None
+        self.counts.update(other.counts)
+        self.only_size_of_part[part] = next(iter(other.counts)) if len(other.counts) == 1 else None
 
 
 def _should_be_uniform(batch: InspectedBatch) -> bool:
@@ -77,7 +69,7 @@ class ImageSizeOdd(Rule):
     evidence = (SizeCounts,)
 
     def second_look(self, seen: Observations) -> Iterator[SecondLook]:
-        for sizes in seen[SizeCounts].by_series.values():
+        for sizes in seen.each(SizeCounts):
             if len(sizes.counts) < 2:
                 continue
             (usual, count), total = sizes.counts.most_common(1)[0], sizes.counts.total()
@@ -92,7 +84,7 @@ class ImageSizeOdd(Rule):
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         """Images that all have one size can be stacked, so if `property` has another, it is the one at fault."""
-        for sizes in seen[SizeCounts].by_series.values():
+        for sizes in seen.each(SizeCounts):
             if len(sizes.counts) == 1 and sizes.stated and sizes.stated[1] not in sizes.counts:
                 path, stated = sizes.stated
                 ((width, height),) = sizes.counts

@@ -28,12 +28,12 @@ class LabelGap(Rule):
 
     def could_find_anything(self, seen: Observations) -> bool:
         """Names alone leave no gaps."""
-        scopes = seen[ClassCounts].scopes.values()
+        scopes = seen.each(ClassCounts)
         return any(label is not None or (s.label_map and s.label_map.names) for s in scopes for label, _ in s.classes)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for scope in seen[ClassCounts].scopes.values():
-            if scope.counts_from_zero(seen.policy.num_classes):
+        for scope in seen.each(ClassCounts):
+            if scope.counts_from_zero():
                 continue  # Ids that are all off by one leave gaps that are none.
             if gap := _gap(scope.classes, scope.first_label, scope.label_map):
                 # Without it, im2rec keeps only the first number of a detection label: the size of its header.
@@ -64,10 +64,10 @@ class ClassNotInVal(Rule):
     evidence = (ClassCounts,)
 
     def could_find_anything(self, seen: Observations) -> bool:
-        return any(scope.by_split["train"] and "val" in scope.by_split for scope in seen[ClassCounts].scopes.values())
+        return any(scope.by_split["train"] and "val" in scope.by_split for scope in seen.each(ClassCounts))
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for scope in seen[ClassCounts].scopes.values():
+        for scope in seen.each(ClassCounts):
             if "val" in scope.by_split:
                 yield from self.compare(Location(scope.path), scope.by_split["train"], scope.by_split["val"])
 

@@ -15,7 +15,7 @@ from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.images.mask_view import look_at_mask
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Policy
-from recordkit.rules.rule import Evidence, Observations, Rule, SecondLook, Subject
+from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Tally
 from recordkit.rules.subjects import PIXELS
 
 WRONG_FORM = "masks-not-grey"
@@ -104,40 +104,39 @@ def why_unknown(record: Inspection) -> list[str]:
     return [f"the mask has the value{'s' * (len(unknown) > 1)} {some_of(unknown, len(unknown))}, {cause}"]
 
 
-@dataclass
-class MaskValues(Evidence):
-    """What the class masks hold, taken together."""
+@dataclass(eq=False)
+class MaskValues(Tally):
+    """What the class masks of one file or source dataset hold, taken together."""
 
-    highest_unjudged: int | None = None
-    """The highest class id in the masks that no list or count of classes was there to judge."""
-    has_classes: set[str] = field(default_factory=set)
-    """The source datasets in which some mask has a value other than 0 and 255."""
-    black_and_white: dict[str, list[int]] = field(default_factory=dict)
-    """For each source dataset, the parts in which some mask has 255 and no class."""
+    unjudged: set[int] = field(default_factory=set)
+    """The class ids that no list or count of classes was there to judge."""
+    has_classes: bool = False
+    """Whether some mask of a source dataset has a value other than 0 and 255."""
+    black_and_white: set[int] = field(default_factory=set)
+    """The parts of a source dataset in which some mask has 255 and no class. A task calls its own part 0."""
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.path if _is_segmentation(batch) else None
 
     def observe(self, batch: InspectedBatch) -> None:
-        if _is_segmentation(batch):
-            for record in MASKS.records(batch):
-                if not (contents := record.class_mask and record.class_mask.contents):
-                    continue
-                if not _knows_classes(batch.policy):
-                    self._raise_highest(max(set(_class_ids(record)) - {IGNORED}, default=0))
-                if not batch.policy.is_source or contents.kind == "1-bit":  # One bit says nothing of what 255 means.
-                    continue
-                if not (contents.is_black_and_white or contents.is_smoothed):
-                    self.has_classes.add(batch.origin.path)
-                elif contents.values[-1]:
-                    self.black_and_white.setdefault(batch.origin.path, [])
+        for record in MASKS.records(batch):
+            if not (contents := record.class_mask and record.class_mask.contents):
+                continue
+            if not _knows_classes(batch.policy):
+                self.unjudged.update(_class_ids(record), [0])
+            if not batch.policy.is_source or contents.kind == "1-bit":  # One bit says nothing of what 255 means.
+                continue
+            if not (contents.is_black_and_white or contents.is_smoothed):
+                self.has_classes = True
+            elif contents.values[-1]:
+                self.black_and_white.add(0)
 
     def merge(self, other: MaskValues, part: int, first_record: int) -> None:
-        if other.highest_unjudged is not None:
-            self._raise_highest(other.highest_unjudged)
+        self.unjudged |= other.unjudged
         self.has_classes |= other.has_classes
-        for path in other.black_and_white:
-            self.black_and_white.setdefault(path, []).append(part)
-
-    def _raise_highest(self, value: int) -> None:
-        self.highest_unjudged = max(self.highest_unjudged or 0, value)
+        if other.black_and_white:
+            self.black_and_white.add(part)
 
 
 class MaskAllIgnored(Rule):
@@ -160,18 +159,19 @@ class MaskAllIgnored(Rule):
         return [] if record.policy.is_source else self._check_alone(record)
 
     def second_look(self, seen: Observations) -> Iterator[SecondLook]:
-        values = seen[MaskValues]
-        for path in sorted(values.has_classes & values.black_and_white.keys()):
-            yield SecondLook(values.black_and_white[path], self._check_alone)
+        for values in seen.each(MaskValues):
+            if values.black_and_white and values.has_classes:
+                yield SecondLook(values.black_and_white, self._check_alone)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        values = seen[MaskValues]
-        for path in sorted(values.black_and_white.keys() - values.has_classes):
-            message = "all masks are black and white; `recordkit convert` saves those as the classes 0 and 1"
-            yield Location(path), self.defect(message)
+        for values in seen.each(MaskValues):
+            if values.black_and_white and not values.has_classes:
+                message = "all masks are black and white; `recordkit convert` saves those as the classes 0 and 1"
+                yield Location(values.origin.path), self.defect(message)
 
     def not_checked(self, seen: Observations) -> Iterator[str]:
-        if (highest := seen[MaskValues].highest_unjudged) is not None:
+        if unjudged := [value for values in seen.each(MaskValues) for value in values.unjudged - {IGNORED}]:
+            highest = max(unjudged)
             ids = f", of which the highest is {highest}," if highest else ""
             yield f"Whether the class ids in the masks{ids} fit the model (label-unknown); give --num-classes."
 

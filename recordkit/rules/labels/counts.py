@@ -4,27 +4,51 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field
 
 from recordkit import storage
 from recordkit.core.sample import ClassKey
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence
+from recordkit.rules.policy import Policy
+from recordkit.rules.rule import Tally
+from recordkit.schemas.batch import Origin
 
 
-@dataclass
-class Scope:
-    """Files whose class ids should mean the same."""
+def label_map_of(origin: Origin, policy: Policy) -> LabelMap | None:
+    """The one that says what the stored ids mean. A source dataset's are those of its own list."""
+    return policy.label_map if origin.file else origin.label_map
 
-    path: str
-    first_label: int
-    label_map: LabelMap | None
-    is_detection: bool
-    """If not, two classes may share a name, as ImageNet's two cranes do."""
-    pack: str | None = None
-    """A pack among them, beside which their names may lie."""
+
+def _folder_of(origin: Origin) -> str:
+    return storage.parent(origin.path) if origin.file else origin.path
+
+
+@dataclass(eq=False)
+class ClassCounts(Tally):
+    """The classes of files whose class ids should mean the same."""
+
     by_split: dict[str | None, Counter[ClassKey]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def __post_init__(self) -> None:
+        origin, schema = self.origin, self.origin.schema
+        self.path, self.label_map = _folder_of(origin), label_map_of(origin, self.policy)
+        self.first_label = origin.first_label if schema is None else schema.lowest_expected_label or schema.first_label
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> Hashable | None:
+        if not (origin := batch.origin).task:
+            return None
+        labels, folder = label_map_of(origin, batch.policy), origin.format == "recordio" and _folder_of(origin)
+        return origin.schema or origin.source, labels and labels.to_pbtxt(), folder
+
+    def observe(self, batch: InspectedBatch) -> None:
+        self.by_split[batch.origin.split].update(batch.classes)
+
+    def merge(self, other: ClassCounts, part: int, first_record: int) -> None:
+        for split, classes in other.by_split.items():
+            self.by_split[split].update(classes)
 
     @functools.cached_property
     def classes(self) -> Counter[ClassKey]:
@@ -34,33 +58,9 @@ class Scope:
             total.update(classes)
         return total
 
-    def counts_from_zero(self, num_classes: int | None) -> bool:
-        is_from_one = self.is_detection and self.first_label == 1
-        return is_from_one and counts_from_zero(self.classes, self.label_map, num_classes)
-
-
-class ClassCounts(Evidence):
-    def __init__(self) -> None:
-        self.scopes: dict[object, Scope] = {}
-
-    def observe(self, batch: InspectedBatch) -> None:
-        origin, schema = batch.origin, batch.origin.schema
-        if not origin.task:
-            return
-        if not self.scopes:  # A task reads one part, which lies in one scope.
-            label_map = batch.policy.label_map if origin.file else origin.label_map
-            path = storage.parent(origin.path) if origin.file else origin.path
-            key = (schema or origin.source, label_map and label_map.to_pbtxt(), origin.format == "recordio" and path)
-            lowest = origin.first_label if schema is None else schema.lowest_expected_label or schema.first_label
-            pack = origin.path if origin.format == "recordio" else None
-            self.scopes[key] = Scope(path, lowest, label_map, origin.task == "detection", pack)
-        next(iter(self.scopes.values())).by_split[origin.split].update(batch.classes)
-
-    def merge(self, other: ClassCounts, part: int, first_record: int) -> None:
-        for key, more in other.scopes.items():
-            scope = self.scopes.setdefault(key, replace(more, by_split=defaultdict(Counter)))
-            for split, classes in more.by_split.items():
-                scope.by_split[split].update(classes)
+    def counts_from_zero(self) -> bool:
+        is_from_one = self.origin.task == "detection" and self.first_label == 1
+        return is_from_one and counts_from_zero(self.classes, self.label_map, self.policy.num_classes)
 
 
 def counts_from_zero(pairs: Counter[ClassKey], label_map: LabelMap | None, num_classes: int | None) -> bool:

@@ -18,12 +18,7 @@ from recordkit.rules.boxes.geometry import describe_origin
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.counts import ClassCounts
-from recordkit.rules.labels.meaning import (
-    Meanings,
-    disagreements,
-    parts_with,
-    splits_to_compare,
-)
+from recordkit.rules.labels.meaning import Meaning, datasets_of, disagreements, parts_with, splits_to_compare
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Wording
 from recordkit.rules.subjects import CLASSES
@@ -155,7 +150,7 @@ class LabelUnknown(ClassRule):
         """Classes that have only names get their ids from the trainer, so all that can be wrong is their number."""
         if not (allowed := seen.policy.num_classes) or seen.policy.label_map:
             return
-        for scope in seen[ClassCounts].scopes.values():
+        for scope in seen.each(ClassCounts):
             names = sorted(name for label, name in scope.classes if label is None and name)
             if len(names) > allowed:
                 message = f"it has {len(names):,} classes, but --num-classes is {allowed:,}: "
@@ -179,7 +174,7 @@ class LabelConflict(ClassRule):
         lambda batch: any(None not in key for key in batch.classes),
         lambda record: any(None not in key for key in record.sample.class_keys()),
     )
-    evidence = (Meanings,)
+    evidence = (Meaning,)
 
     def examined(self, batch: InspectedBatch) -> int:
         """A list of classes names the records that have only an id."""
@@ -205,20 +200,20 @@ class LabelConflict(ClassRule):
 
     def could_find_anything(self, seen: Observations) -> bool:
         """A dataset's reader takes ids and names from one list, so it takes a second list to contradict that."""
-        datasets = seen[Meanings].datasets
+        datasets = datasets_of(seen)
         has_records = any(meaning.origin.format == "tfrecord" for dataset in datasets for meaning in dataset)
         has_two_lists = any(len({meaning.origin.path for meaning in dataset}) > 1 for dataset in datasets)
         return has_records or has_two_lists
 
     def second_look(self, seen: Observations) -> Iterator[SecondLook]:
-        for dataset in seen[Meanings].datasets:
+        for dataset in datasets_of(seen):
             if unlisted := [meaning for meaning in dataset if not meaning.listed]:
                 classes, origin = sum((meaning.classes for meaning in unlisted), Counter()), unlisted[0].origin
                 if problems := _conflicts(classes, origin.first_label, origin.task != "detection"):
                     yield SecondLook(parts_with(unlisted, problems), functools.partial(self.defects_of, problems))
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for dataset in seen[Meanings].datasets:
+        for dataset in datasets_of(seen):
             for trained, other in splits_to_compare(dataset):
                 if phrases := disagreements(trained, other):
                     # Faces are tested on other people than those trained on, and the ids of those are never compared.

@@ -5,36 +5,48 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from recordkit import storage
 from recordkit.core.sample import ClassKey
 from recordkit.core.text import quoted
-from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names
-from recordkit.rules.dataset.membership import dataset_of
+from recordkit.rules.dataset.membership import dataset_of, place_of
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence
+from recordkit.rules.labels.counts import label_map_of
+from recordkit.rules.rule import Observations, Tally
 from recordkit.schemas.batch import Origin
 
 
 @dataclass(eq=False)
-class Meaning:
+class Meaning(Tally):
     """The classes of one split in one folder, pack or annotation file."""
 
-    origin: Origin
-    dataset: str
-    label_map: LabelMap | None
     classes: Counter[ClassKey] = field(default_factory=Counter)
     parts: dict[ClassKey, list[int]] = field(default_factory=lambda: defaultdict(list))
     """Which parts hold each named class, if there is no label map to judge it by."""
 
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> Hashable | None:
+        origin = batch.origin
+        return (
+            (place_of(origin), origin.split, _kind_of(origin)) if origin.task and not origin.has_made_up_ids else None
+        )
+
+    def observe(self, batch: InspectedBatch) -> None:
+        self.classes.update(batch.classes)
+
+    def merge(self, other: Meaning, part: int, first_record: int) -> None:
+        self.classes.update(other.classes)
+        for key in () if label_map_of(self.origin, self.policy) else other.classes:
+            if key[1] is not None:
+                self.parts[key].append(part)
+
     @functools.cached_property
     def listed(self) -> dict[int, str]:
         """The names by id that a label map or a class list gives. Ask only once every part has been merged."""
-        if self.label_map:
-            return self.label_map.names
+        if label_map := label_map_of(self.origin, self.policy):
+            return label_map.names
         return read_class_names(self.origin.path) if self.origin.format == "recordio" else {}
 
     @functools.cached_property
@@ -47,49 +59,25 @@ class Meaning:
     def known(self) -> frozenset[str]:
         return frozenset(self.names.values())
 
-    @property
-    def kind(self) -> object:
-        """Ids can be compared only within one. Shards count from 1, say, where their YOLO source counts from 0."""
-        origin = self.origin
-        return origin.source, origin.format, origin.task, origin.first_label if origin.file else None
+
+def _kind_of(origin: Origin) -> Hashable:
+    """Ids can be compared only within one. Shards count from 1, say, where their YOLO source counts from 0."""
+    return origin.source, origin.format, origin.task, origin.first_label if origin.file else None
 
 
-class Meanings(Evidence):
-    def __init__(self) -> None:
-        self.by_place: dict[object, Meaning] = {}
-
-    def observe(self, batch: InspectedBatch) -> None:
-        origin = batch.origin
-        if not origin.task or origin.has_made_up_ids:
-            return
-        if not self.by_place:  # A task reads one part.
-            meaning = Meaning(origin, dataset_of(origin), batch.policy.label_map if origin.file else origin.label_map)
-            place = storage.parent(origin.path) if origin.format == "tfrecord" else origin.path
-            self.by_place[place, origin.split, meaning.kind] = meaning
-        next(iter(self.by_place.values())).classes.update(batch.classes)
-
-    def merge(self, other: Meanings, part: int, first_record: int) -> None:
-        for key, more in other.by_place.items():
-            meaning = self.by_place.setdefault(key, Meaning(more.origin, more.dataset, more.label_map))
-            meaning.classes.update(more.classes)
-            for class_key in () if meaning.label_map else more.classes:
-                if class_key[1] is not None:
-                    meaning.parts[class_key].append(part)
-
-    @functools.cached_property
-    def datasets(self) -> list[list[Meaning]]:
-        """The splits that have class names, by the dataset that they belong to."""
-        by_path: dict[object, list[Meaning]] = defaultdict(list)
-        for meaning in self.by_place.values():
-            if meaning.names:
-                by_path[meaning.dataset, meaning.kind].append(meaning)
-        datasets: list[list[Meaning]] = []
-        for splits in by_path.values():
-            if whole := next((dataset for dataset in datasets if _complete_each_other(dataset, splits)), None):
-                whole += splits
-            else:
-                datasets.append(splits)
-        return datasets
+def datasets_of(seen: Observations) -> list[list[Meaning]]:
+    """The splits that have class names, by the dataset that they belong to."""
+    by_path: dict[object, list[Meaning]] = defaultdict(list)
+    for meaning in seen.each(Meaning):
+        if meaning.names:
+            by_path[dataset_of(meaning.origin), _kind_of(meaning.origin)].append(meaning)
+    datasets: list[list[Meaning]] = []
+    for splits in by_path.values():
+        if whole := next((dataset for dataset in datasets if _complete_each_other(dataset, splits)), None):
+            whole += splits
+        else:
+            datasets.append(splits)
+    return datasets
 
 
 def _complete_each_other(some: list[Meaning], others: list[Meaning]) -> bool:
@@ -97,8 +85,10 @@ def _complete_each_other(some: list[Meaning], others: list[Meaning]) -> bool:
     one, other = some[0], others[0]
     splits = [{meaning.origin.split for meaning in side} for side in (some, others)]
     are_loose_shards = splits == [{None}, {None}] and not (one.listed or other.listed)
-    is_alike = one.kind == other.kind and 2 * len(one.known & other.known) > min(len(one.known), len(other.known))
-    return is_alike and (are_loose_shards or not splits[0] & splits[1])
+    is_alike = 2 * len(one.known & other.known) > min(len(one.known), len(other.known))
+    return (
+        _kind_of(one.origin) == _kind_of(other.origin) and is_alike and (are_loose_shards or not splits[0] & splits[1])
+    )
 
 
 def splits_to_compare(dataset: list[Meaning]) -> Iterator[tuple[Meaning, Meaning]]:

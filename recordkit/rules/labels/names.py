@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location
 from recordkit.layout.packs import read_class_names
-from recordkit.rules.labels.counts import ClassCounts, Scope
+from recordkit.rules.labels.counts import ClassCounts
 from recordkit.rules.rule import Observations, Rule
 from recordkit.rules.subjects import CLASSES
 
@@ -28,10 +28,10 @@ class ClassNamesAlike(Rule):
     evidence = (ClassCounts,)
 
     def could_find_anything(self, seen: Observations) -> bool:
-        return any(any(_names_in(scope)) for scope in seen[ClassCounts].scopes.values())
+        return any(any(_names_in(scope)) for scope in seen.each(ClassCounts))
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        paths = {name.strip(): scope.path for scope in seen[ClassCounts].scopes.values() for name in _names_in(scope)}
+        paths = {name.strip(): scope.path for scope in seen.each(ClassCounts) for name in _names_in(scope)}
         for first, other in _pairs(paths):
             yield Location(paths[other]), self._about(first, other)
 
@@ -44,11 +44,11 @@ class ClassNamesAlike(Rule):
         return self.defect(f"{spell(first)} and {spell(other)} are two classes; --rename {option} makes them one")
 
 
-def _names_in(scope: Scope) -> Iterator[str]:
+def _names_in(scope: ClassCounts) -> Iterator[str]:
     """The commonest come first, so that the advice renames the rarer."""
     yield from (name for (_, name), _ in scope.classes.most_common() if name)
     yield from scope.label_map.names.values() if scope.label_map else ()
-    yield from read_class_names(scope.pack).values() if scope.pack else ()
+    yield from read_class_names(scope.origin.path).values() if scope.origin.format == "recordio" else ()
 
 
 def _pairs(names: Iterable[str]) -> Iterator[tuple[str, str]]:

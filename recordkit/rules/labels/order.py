@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from recordkit.core.findings import Located
@@ -13,48 +13,42 @@ from recordkit.core.sample import Location
 from recordkit.core.text import plural
 from recordkit.layout.naming import parse_shard_name
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence, Observations, Rule, Subject
+from recordkit.rules.rule import Observations, Rule, Subject, Tally
 
 _FEWEST_CHANGES = 8  # Where a shuffle would give fewer, a sorted order may be chance.
 _SHARE_OF_CHANGES = 0.25
 
 
-@dataclass
-class _Order:
-    """The classes of consecutive records."""
+@dataclass(eq=False)
+class ClassOrder(Tally):
+    """How often the class changes from one record of a series to the next."""
 
-    paths: dict[str, None]
-    first: int
-    last: int
-    changes: int
-    counts: Counter[int]
+    paths: dict[str, None] = field(default_factory=dict)
+    ends: tuple[int, ...] = ()
+    """The first class and the last."""
+    changes: int = 0
+    counts: Counter[int] = field(default_factory=Counter)
 
-    def extend(self, more: _Order) -> None:
-        self.paths |= more.paths
-        self.changes += more.changes + (self.last != more.first)
-        self.last = more.last
-        self.counts.update(more.counts)
-
-
-@dataclass
-class ClassOrder(Evidence):
-    by_series: dict[str, _Order] = field(default_factory=dict)
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.series if _is_streamed_for_training(batch) else None
 
     def observe(self, batch: InspectedBatch) -> None:
-        records = batch.records if _is_streamed_for_training(batch) else ()
-        if labels := [record.sample.label for record in records if record.sample.label is not None]:
-            changes = sum(one != other for one, other in itertools.pairwise(labels))
-            self._add(
-                batch.origin.series, _Order({batch.origin.path: None}, labels[0], labels[-1], changes, Counter(labels))
-            )
+        labels = [record.sample.label for record in batch.records if record.sample.label is not None]
+        self.changes += sum(one != other for one, other in itertools.pairwise(labels))
+        self.counts.update(labels)
+        self._go_on_with(labels, batch.origin.path)
 
     def merge(self, other: ClassOrder, part: int, first_record: int) -> None:
-        for series, order in other.by_series.items():
-            self._add(series, order)
+        self.changes += other.changes
+        self.counts.update(other.counts)
+        self._go_on_with(other.ends, other.origin.path)
 
-    def _add(self, series: str, order: _Order) -> None:
-        if self.by_series.setdefault(series, order) is not order:
-            self.by_series[series].extend(order)
+    def _go_on_with(self, labels: Sequence[int], path: str) -> None:
+        if labels:
+            first, last = self.ends or (labels[0], labels[0])
+            self.changes += last != labels[0]
+            self.ends, self.paths[path] = (first, labels[-1]), None
 
 
 def _is_streamed_for_training(batch: InspectedBatch) -> bool:
@@ -77,9 +71,9 @@ class SortedByClass(Rule):
     evidence = (ClassOrder,)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for order in seen[ClassOrder].by_series.values():
+        for order in seen.each(ClassOrder):
             total = order.counts.total()
-            if_shuffled = total - sum(count * count for count in order.counts.values()) / total
+            if_shuffled = total - sum(count * count for count in order.counts.values()) / max(total, 1)
             if if_shuffled >= _FEWEST_CHANGES and order.changes <= _SHARE_OF_CHANGES * if_shuffled:
                 paths = list(order.paths)
                 message = (

@@ -5,18 +5,17 @@ from __future__ import annotations
 import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from recordkit import storage
 from recordkit.core.findings import Located
 from recordkit.core.sample import NO_CLASS, ClassKey, Defect, Location
 from recordkit.core.text import plural, quoted
 from recordkit.layout.packs import read_class_names
-from recordkit.rules.dataset.membership import dataset_of
+from recordkit.rules.dataset.membership import dataset_of, place_of
 from recordkit.rules.images.mask_view import classes_in_mask
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.rule import Evidence, Observations, Rule, Subject
+from recordkit.rules.rule import Observations, Rule, Subject, Tally
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import CLASS_TASKS
 
@@ -27,43 +26,34 @@ _CHANCE = 0.001
 """How often, at most, a random split gets a finding of each of the two kinds, however many classes it has."""
 
 
-@dataclass
-class Tally:
+@dataclass(eq=False)
+class Shares(Tally):
     """The records of one split in one place."""
 
-    origin: Origin
     records: int = 0
     images: Counter[ClassKey] = field(default_factory=Counter)
     """How many of them have each class."""
 
-
-class Shares(Evidence):
-    def __init__(self) -> None:
-        self.tallies: dict[tuple[str, str], Tally] = {}
-
-    def tally_of(self, origin: Origin) -> Tally:
-        place = storage.parent(origin.path) if origin.format == "tfrecord" else origin.path
-        return self.tallies.setdefault((place, origin.split_name or ""), Tally(origin))
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> Hashable:
+        return place_of(batch.origin), batch.origin.split_name or ""
 
     def observe(self, batch: InspectedBatch) -> None:
-        tally, task = next(iter(self.tallies.values()), None) or self.tally_of(batch.origin), batch.origin.task
-        tally.records += len(batch)
-        if task == "classification":
-            tally.images.update(batch.classes)
-        elif task == "detection":
-            tally.images.update([key for record in batch.records for key in set(record.sample.class_keys())])
-        elif task == "segmentation":
+        self.records += len(batch)
+        if batch.origin.task == "classification":
+            self.images.update(batch.classes)
+        elif batch.origin.task == "detection":
+            self.images.update([key for record in batch.records for key in dict.fromkeys(record.sample.class_keys())])
+        elif batch.origin.task == "segmentation":
             masks = (classes_in_mask(record.sample.class_mask, record.class_mask) for record in batch.records)
-            tally.images.update((label, None) for labels in masks for label in labels)
+            self.images.update((label, None) for labels in masks for label in labels)
 
     def merge(self, other: Shares, part: int, first_record: int) -> None:
-        for more in other.tallies.values():
-            tally = self.tally_of(more.origin)
-            tally.records += more.records
-            tally.images.update(more.images)
+        self.records += other.records
+        self.images.update(other.images)
 
 
-def images_by_class(tallies: Iterable[Tally], names_of: NamesOf) -> Counter[str | int]:
+def images_by_class(tallies: Iterable[Shares], names_of: NamesOf) -> Counter[str | int]:
     """By the name of each class, or else by its id."""
     images = Counter[str | int]()
     for tally in tallies:
@@ -89,10 +79,10 @@ class SplitSkew(Rule):
     evidence = (Shares,)
 
     def could_find_anything(self, seen: Observations) -> bool:
-        return any(_comparisons(seen[Shares]))
+        return any(_comparisons(seen))
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        for place, sizes, train, val in _comparisons(seen[Shares]):
+        for place, sizes, train, val in _comparisons(seen):
             for name in _skewed(sizes, train, val):
                 here, there = (_share(own[name], size) for own, size in zip((train, val), sizes, strict=True))
                 message = f"class {quoted(name)} is in {here} of train, and in {there} of val"
@@ -104,10 +94,12 @@ def _share(count: int, size: int) -> str:
     return f"{plural(count, 'image')} ({100 * count / size:.3g}%)" if count else "no image"
 
 
-def _comparisons(shares: Shares) -> Iterator[tuple[Location, tuple[int, int], Counter[str | int], Counter[str | int]]]:
+def _comparisons(
+    seen: Observations,
+) -> Iterator[tuple[Location, tuple[int, int], Counter[str | int], Counter[str | int]]]:
     """For each dataset: the place of val, the sizes of train and val, and the images of each class in the two."""
-    datasets: dict[object, dict[str | None, list[Tally]]] = defaultdict(lambda: defaultdict(list))
-    for tally in (tally for tally in shares.tallies.values() if tally.images):
+    datasets: dict[object, dict[str | None, list[Shares]]] = defaultdict(lambda: defaultdict(list))
+    for tally in (tally for tally in seen.each(Shares) if tally.images):
         datasets[dataset_of(tally.origin), tally.origin.task][tally.origin.split].append(tally)
     for splits in (splits for splits in datasets.values() if splits["train"] and splits["val"]):
         origin, both = splits["val"][0].origin, (splits["train"], splits["val"])
@@ -118,7 +110,7 @@ def _comparisons(shares: Shares) -> Iterator[tuple[Location, tuple[int, int], Co
         # Faces are validated on other people, who have other names or are numbered from 0 again.
         are_renumbered = origin.format == "recordio" and all(ids) and max(ids[0]) > 2 * max(ids[1]) + 100
         if origin.task != "classification" or (train.keys() & val.keys() and not are_renumbered):
-            place = Location(storage.parent(origin.path) if origin.format == "tfrecord" else origin.path)
+            place = Location(place_of(origin))
             yield place, (sum(one.records for one in both[0]), sum(one.records for one in both[1])), train, val
 
 
