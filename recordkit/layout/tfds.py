@@ -92,7 +92,7 @@ def defects_of(folder: str, is_whole: bool) -> Iterator[Located]:
 
 def class_names(folder: str, key: str | None) -> dict[int, str]:
     """TFDS lists the classes in a file that is named after their feature, with `-` or `.` for each `/`."""
-    if key is None:
+    if not key:
         return {}
     for separator in "-.":
         path = storage.join(folder, f"{key}.labels.txt".replace("/", separator))

@@ -106,6 +106,11 @@ class Schema:
         """The feature that holds the class ids of the objects, or else that of the image."""
         return self.keys.get("labels") or self.keys.get("label")
 
+    @property
+    def key_of_classes(self) -> str:
+        """The feature for which TFDS lists the names of the classes. That may be a mask."""
+        return self.class_key or self.keys.get("mask", "")
+
     def recognise(self, features: Features) -> Schema | None:
         """This schema, perhaps fitted to the record's own keys, if one Example shows it."""
         return None

@@ -205,7 +205,7 @@ class Inputs:
         if owner not in self._class_names and file.is_recordio:
             self._class_names[owner] = read_class_names(owner)
         elif owner not in self._class_names and schema.first_label == 0:
-            self._class_names[owner] = tfds.class_names(owner, schema.class_key)
+            self._class_names[owner] = tfds.class_names(owner, schema.key_of_classes)
         return self._class_names.get(owner, {})
 
 

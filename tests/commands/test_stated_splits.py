@@ -1,10 +1,13 @@
 """A TFDS folder states its splits, and that counts for more than what the names of its shards suggest."""
 
 import json
+import random
 
 import pytest
 
 import recordkit
+from tests.model import forms
+from tests.model.truth import invent
 from tests.support.shards import write
 
 
@@ -30,3 +33,10 @@ def test_each_stated_split_stays_one_of_its_own(tmp_path, name, splits, series):
     report = recordkit.convert(folder, tmp_path / "out", jobs=1)
     assert {entry["name"] for entry in report.details["series"]} == series
     assert recordkit.convert(folder, tmp_path / "one", image_set=splits[-1], jobs=1).written == 1
+
+
+def test_a_stated_split_joins_the_folder_of_its_name(tmp_path):
+    truth = invent(random.Random(0), "classification", 0, ["train", "extra"])
+    paths = [forms.tfds(tmp_path / "a", truth), forms.class_folders(tmp_path / "b", truth)]
+    report = recordkit.convert(paths, tmp_path / "out", jobs=1)
+    assert {entry["name"] for entry in report.details["series"]} == {"train", "extra"}

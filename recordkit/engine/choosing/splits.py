@@ -24,12 +24,15 @@ def parts_with_splits(inputs: Inputs, image_set: str | None, task: Task | None, 
     """The parts in the image set, with the split and the task that each has in the output."""
     parts = inputs.wholes() + [SampleList(d.origin("train"), []) for d in inputs.datasets if not d.splits]
     in_files = dict.fromkeys(part.origin.split_name or "train" for part in parts if part.origin.file)
+    stated = {part.origin.split_name or "": contents_of(part.origin.schema).stated_split for part in parts}
     if image_set and in_files:  # Datasets were read with it.
-        wanted = {name for name in in_files if image_set in (name, split_in(name))}
-        wanted |= {p.origin.split_name or "" for p in parts if contents_of(p.origin.schema).stated_split == image_set}
+        wanted = {name for name in in_files if image_set in (name, split_in(name), stated.get(name))}
         in_files = dict.fromkeys(wanted or choose_split(in_files, image_set, inputs.paths[0]))
         parts = [part for part in parts if not part.origin.file or (part.origin.split_name or "train") in in_files]
     common = common_names([in_files, *(dataset.splits for dataset in inputs.datasets)])
+    for name, split in stated.items():  # The shards mnist-extra of TFDS join a dataset's folder `extra`.
+        if split and not split_in(split) and any(split in dataset.splits for dataset in inputs.datasets):
+            common[name] = split
 
     def as_in_output(origin: Origin) -> Origin:
         name = common.get(origin.split_name or "train", origin.split_name)

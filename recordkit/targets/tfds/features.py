@@ -75,12 +75,8 @@ def _features_of(described: Iterable[SideFiles]) -> list[TypedFeature]:
     return [feature for own in described for feature in own.description.features.values()]
 
 
-def _key_of_classes(schema: Schema) -> str:
-    return schema.class_key or schema.keys.get("mask", "")
-
-
 def _relabelled(own: SideFiles, schema: Schema, classes: ClassTable, is_renumbered: bool) -> SideFiles:
-    feature = own.description.features.get(_key_of_classes(schema))
+    feature = own.description.features.get(schema.key_of_classes)
     if feature is None or feature.classes is None:
         return own
     names, count = classes.stored.names, max((entry.id or 0 for entry in classes.kept), default=0) + 1
@@ -94,7 +90,7 @@ def _merged(described: Mapping[str, SideFiles], schema: Schema) -> SideFiles:
     (first, merged), *others = described.items()
     for name, other in others:
         try:
-            merged = merged.joined(other, _key_of_classes(schema))
+            merged = merged.joined(other, schema.key_of_classes)
         except RecordkitError as error:
             raise RecordkitError(f"{first} and {name} differ in {error}") from None
     return merged
