@@ -6,7 +6,7 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tests.model.truth import HEIGHT, WIDTH, mask_picture, picture
+from tests.model.truth import HEIGHT, WIDTH, Thing, mask_picture, picture
 from tests.support import packs, shards
 from tests.support.sources import put, voc_object, voc_xml
 
@@ -22,6 +22,32 @@ def _photos(folder, examples):
 
 def _fractions(box):
     return [value / side for value, side in zip(box, SIDES, strict=True)]
+
+
+def _numbers(box, order):
+    x, y, right, bottom = box
+    return {
+        "xyxy": (x, y, right, bottom),
+        "xywh": (x, y, right - x, bottom - y),
+        "cxcywh": ((x + right) / 2, (y + bottom) / 2, right - x, bottom - y),
+        "yxyx": (y, x, bottom, right),
+        "xxyy": (x, right, y, bottom),
+        "trbl": (y, right, bottom, x),
+    }[order]
+
+
+def miswritten(truth, form, order):
+    """What to give a form, so that the four numbers of each box that it writes are in this order."""
+    sides = SIDES if form in (yolo, tfrecord, tfds, rec) else (1,) * 4
+
+    def box(true):
+        a, b, c, d = _numbers([value / side for value, side in zip(true, sides, strict=True)], order)
+        corners = (a, b, a + c, b + d) if form in (coco, parquet) else (a, b, c, d)
+        corners = (a - c / 2, b - d / 2, a + c / 2, b + d / 2) if form is yolo else corners
+        return tuple(value * side for value, side in zip(corners, sides, strict=True))
+
+    examples = [e._replace(label=[thing._replace(box=box(thing.box)) for thing in e.label]) for e in truth.examples]
+    return truth._replace(examples=examples)
 
 
 def coco(folder, truth):
@@ -84,13 +110,17 @@ def cvat(folder, truth):
 
 
 def table(folder, truth):
+    usual = "filename,class" + ",xmin,ymin,xmax,ymax" * (truth.task == "detection")
     for split, examples in truth.splits().items():
-        rows = ["filename,class" + ",xmin,ymin,xmax,ymax" * (truth.task == "detection")]
+        rows = [] if truth.columns else [usual]
         for stem, example in _photos(folder / split, examples):
-            if truth.task == "detection":
-                rows += [",".join(map(str, [f"{stem}.jpg", thing.name, *thing.box])) for thing in example.label]
-            else:
-                rows.append(f"{stem}.jpg,{example.label}")
+            things = example.label if truth.task == "detection" else [Thing(example.label, (0, 0, 0, 0))]
+            for name, box, _ in things:
+                cells = {"filename": f"{stem}.jpg", "class": name, "-": "?"}
+                cells |= zip(shards.CORNERS, box, strict=True)
+                cells |= zip(("x", "y", "w", "h"), _numbers(box, "xywh"), strict=True)
+                cells |= zip(("cx", "cy"), _numbers(box, "cxcywh"), strict=False)
+                rows.append(",".join(str(cells[column]) for column in (truth.columns or usual).split(",")))
         put(folder / split / "labels.csv", "\n".join(rows))
     return folder
 
@@ -130,6 +160,58 @@ def tfrecord(folder, truth):
         put(folder / "label_map.pbtxt", "".join(items))
     else:
         put(folder / "labels.txt", "".join(f"{label}:{name}\n" for label, name in enumerate(truth.classes)))
+    return folder
+
+
+def tfds(folder, truth):
+    """With the features of TFDS's own datasets, in the files that it would write."""
+
+    def node(kind, key, **content):
+        return {"pythonClassName": f"tensorflow_datasets.core.features.{kind}", key: content}
+
+    def members(features):
+        return node("features_dict.FeaturesDict", "featuresDict", features=features)
+
+    def tensor(dtype):
+        return node("tensor_feature.Tensor", "tensor", shape={}, dtype=dtype, encoding="none")
+
+    def pixels(channels):
+        return {"shape": {"dimensions": ["-1", "-1", str(channels)]}, "dtype": "uint8"}
+
+    def record(example):
+        values = {"image": picture(example.number), "image/filename": f"{example.number}.jpg"}
+        if truth.task == "classification":
+            return values | {"label": truth.classes.index(example.label)}
+        if truth.task == "segmentation":
+            return values | {"segmentation_mask": mask_picture(example.label, truth.classes)}
+        return values | {
+            "image/id": example.number,
+            "objects/bbox": [value for t in example.label for value in _numbers(_fractions(t.box), "yxyx")],
+            "objects/label": [truth.classes.index(thing.name) for thing in example.label],
+            "objects/area": [100] * len(example.label),
+            "objects/is_crowd": [0] * len(example.label),
+        }
+
+    classes = {"numClasses": str(len(truth.classes))}
+    label = node("class_label_feature.ClassLabel", "classLabel", **classes)
+    box = node("bounding_boxes.BBoxFeature", "tensor", shape={"dimensions": ["4"]}, dtype="float32", encoding="none")
+    of_objects = members({"bbox": box, "label": label, "area": tensor("int64"), "is_crowd": tensor("bool")})
+    objects = node("sequence_feature.Sequence", "sequence", feature=of_objects, length="-1")
+    mask = node("labeled_image.LabeledImage", "image", **pixels(1), useColormap=True, label=classes)
+    key, features = {
+        "detection": ("objects-label", {"image/id": tensor("int64"), "objects": objects}),
+        "classification": ("label", {"label": label}),
+        "segmentation": ("segmentation_mask", {"segmentation_mask": mask}),
+    }[truth.task]
+    features["image"] = node("image_feature.Image", "image", **pixels(3))
+    features["image/filename"] = node("text_feature.Text", "text")
+    put(folder / "features.json", json.dumps(members(features)))
+    put(folder / f"{key}.labels.txt", "".join(f"{name}\n" for name in truth.classes))
+    splits = []
+    for split, examples in truth.splits().items():
+        shards.write(folder / f"made-{split}.tfrecord-00000-of-00001", map(record, examples))
+        splits.append({"name": split, "shardLengths": [str(len(examples))]})
+    put(folder / "dataset_info.json", json.dumps({"name": "made", "version": "1.0.0", "splits": splits}))
     return folder
 
 
@@ -178,7 +260,7 @@ def zipped(form):
 
 
 FORMS = {
-    "detection": [coco, voc, yolo, labelme, cvat, table, tfrecord, rec, parquet],
-    "classification": [class_folders, table, tfrecord, rec, parquet],
-    "segmentation": [masks, tfrecord, parquet],
+    "detection": [coco, voc, yolo, labelme, cvat, table, tfrecord, tfds, rec, parquet],
+    "classification": [class_folders, table, tfrecord, tfds, rec, parquet],
+    "segmentation": [masks, tfrecord, tfds, parquet],
 }

@@ -49,7 +49,7 @@ def tfrecord(folder, task):
                 label = _things(_objects_of_example(record, names))
             else:
                 label = _bands(record[MASK][0], names) if MASK in record else names[record["image/class/label"][0]]
-            yield Example(number_of(record["image/encoded"][0]), path.name.partition("-")[0], label)
+            yield Example(number_of(record["image/encoded"][0]), path.name.rsplit("-", 3)[0], label)
 
 
 def _objects_of_example(record, names):

@@ -35,6 +35,8 @@ class Truth(NamedTuple):
     """In the order of their ids."""
     points: list
     examples: list
+    columns: str | None = None
+    """What a CSV has, if it is to have no header."""
 
     def splits(self):
         names = dict.fromkeys(example.split for example in self.examples)

@@ -9,7 +9,8 @@ import pytest
 
 import recordkit
 from tests.support import packs
-from tests.support.running import SHAPES, TESTDATA, python, snapshot
+from tests.support.episodes import write_episodes
+from tests.support.running import ROOT, SHAPES, TESTDATA, python, snapshot
 from tests.support.sources import Coco, voc, yolo
 
 EVERYWHERE = bool(os.environ.get("RECORDKIT_KILL_EVERYWHERE"))
@@ -19,6 +20,7 @@ KILL = """
     import itertools, os, shutil, signal, sys
     import filelock, recordkit
     from recordkit import convert, pack, repair
+    from tests.support.episodes import write_episodes
 
     recordkit.storage.sync = lambda paths: None  # Only a power cut would show the difference.
     everywhere, jobs = eval(sys.argv[1])
@@ -63,6 +65,11 @@ def tfds(folder, size):
     return folder / "pets"
 
 
+def episodes(folder, size):
+    write_episodes(folder, 5 - size)
+    return folder
+
+
 def shards(folder, size):
     """The larger input has fewer shards, so that its copy must remove an old one."""
     if size > 2:
@@ -76,6 +83,9 @@ JOBS = {
     "tfrecord": ("convert({0!r}, out, shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
     "tfds": ("convert({0!r}, out, to='tfds', shards=5 - {1}", tfds, 2),
     "parquet": ("convert({0!r}, out, to='parquet', shards=5 - {1}", lambda folder, size: coco(folder, size + 2), 1),
+    "parquet-file": ("convert({!r}, out + '/all.parquet', val_fraction=0.4", lambda f, size: coco(f, size + 2), 1),
+    "episodes": ("convert({!r}, out, max_side=4", episodes, 1),
+    "writer": ("write_episodes(out, 5 - {1}", lambda folder, size: folder, 1),
     "rec": ("convert({!r}, out, to='rec'", labelled, 2),
     "pack": ("pack({!r}, out + '/train.rec'", labelled, 1),
     "coco": ("convert({!r}, out, to='coco'", coco, 3),
@@ -84,17 +94,22 @@ JOBS = {
     "folders": ("convert({!r}, out, to='folders'", labelled, 5),
     "pairs": ("convert({!r}, out, to='pairs'", labelled, 3),
     "repair-shards": ("repair({!r}, out", shards, 1),
+    "repair-tfds": ("repair({!r}, out", episodes, 1),
     "repair-pack": ("repair({!r}, out", labelled, 2),
     "repair-coco": ("repair({!r}, out", coco, 3),
     "repair-voc": ("repair({!r}, out", voc, 3),
     "repair-yolo": ("repair({!r}, out", yolo, 3),
 }
 CASES = [(job, "over-earlier-output") for job in JOBS]
-CASES += [(job, "into-a-new-folder") for job in (JOBS if EVERYWHERE else ("tfrecord", "pack", "voc"))]
+CASES += [
+    (job, "into-a-new-folder")
+    for job in (JOBS if EVERYWHERE else ("tfrecord", "tfds", "parquet", "writer", "pack", "voc"))
+]
 
 
 def run(call, out):
-    eval(call, {"out": str(out), "convert": recordkit.convert, "pack": recordkit.pack, "repair": recordkit.repair})
+    jobs = {name: getattr(recordkit, name) for name in ("convert", "pack", "repair")}
+    eval(call, jobs | {"write_episodes": write_episodes, "out": str(out)})
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +126,7 @@ def killed(tmp_path_factory):
             run(old, folder / "old")
         cases[job, start] = folder, new, snapshot(folder / "inputs")
     jobs = [(str(folder), call, JOBS[job][2]) for (job, _), (folder, call, _) in cases.items()]
-    python(KILL, (EVERYWHERE, jobs))
+    python(KILL, (EVERYWHERE, jobs), cwd=ROOT)
     return cases
 
 
@@ -124,7 +139,17 @@ def is_clean(path):
 
 def ways_in(out):
     """The paths by which a user may name the output or a split of it."""
-    patterns = ["data.yaml", "train", "**/annotations.json", "*.rec", "*.bin", "*-00000-of-*", "data", "data/*"]
+    patterns = [
+        "data.yaml",
+        "train",
+        "**/annotations.json",
+        "*.rec",
+        "*.bin",
+        "*.parquet",
+        "*-00000-of-*",
+        "data",
+        "data/*",
+    ]
     return [out, *(path for pattern in patterns for path in out.glob(pattern) if ".recordkit" not in str(path))]
 
 
