@@ -1,13 +1,20 @@
 """The command line, made from the commands' own descriptions."""
 
+from __future__ import annotations
+
+import functools
 import importlib
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from recordkit.cli.output import run, write
+from recordkit.cli.messages import complain
+from recordkit.cli.output import print_report, raise_limits
 from recordkit.core.version import VERSION
+
+if TYPE_CHECKING:
+    from recordkit.cli.options import LineCommand
 
 COMMAND_MODULES = {
     "coco2tfrecord": "commands.convert",
@@ -28,58 +35,64 @@ COMMAND_MODULES = {
 }
 """Where each command's function is, in the order of `--help`."""
 
+_INTERRUPTED = 130
+_HELP = """Write, audit, repair and inspect TFRecord and MXNet RecordIO datasets.
 
-def build_app(arguments: Sequence[str]) -> typer.Typer:
+Exit status: 0 done; 1 the data has errors, or nothing could be written; 2 wrong usage, no input, or failed I/O.
+"""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # In our order, where click would sort them.
+
+
+def build_app(arguments: Sequence[str]) -> click.Group:
     """Only the command that the arguments name is imported, so that it starts quickly."""
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    )
-    app.callback()(_root)
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    app = _Commands("recordkit", help=_HELP, context_settings=settings)
+    click.version_option(VERSION, message="recordkit %(version)s", help="Print the version.")(app)
     first = arguments[0] if arguments else None
     for name in COMMAND_MODULES:
         if first == name or first not in (*COMMAND_MODULES, "--version"):
             from recordkit.cli.options import CommandWithTopics
 
-            function = command_line_function(name)
-            summary = (function.__doc__ or "").partition("\n")[0]  # The list of commands would cut it short.
-            app.command(name, cls=CommandWithTopics, short_help=summary)(function)
+            command = described(name)
+            app.add_command(CommandWithTopics(name, command, functools.partial(_call, name, command)))
     return app
 
 
-def command_line_function(name: str) -> Callable[..., Any]:
-    """A command that makes a report gets the options for printing it. Any other is typer's already."""
-    from recordkit.cli.options import EVERY_FINDING, READING, with_parameters
-    from recordkit.cli.project import with_project_settings
+def described(name: str) -> LineCommand:
+    """A command that makes a report gets the options for printing it."""
+    from recordkit.cli.options import EVERY_FINDING, READING, LineCommand
+    from recordkit.cli.project import ISOLATED
     from recordkit.commands.command import COMMANDS
 
-    function: Callable[..., Any] = getattr(importlib.import_module(f"recordkit.{COMMAND_MODULES[name]}"), name)
-    if (command := COMMANDS.get(name)) is None:
-        return with_project_settings(function, name, COMMAND_MODULES)
-
-    def call(**keywords: Any) -> None:
-        run(function, **keywords)
-
-    call.__doc__ = command.summary
-    with_parameters(call, [*command.arguments, *command.options, EVERY_FINDING, *READING])
-    return with_project_settings(call, name, COMMAND_MODULES, makes_report=True)
+    found = getattr(importlib.import_module(f"recordkit.{COMMAND_MODULES[name]}"), name)
+    if job := COMMANDS.get(name):
+        run = functools.partial(print_report, found)
+        found = LineCommand(run, job.summary, [*job.arguments, *job.options, EVERY_FINDING, *READING])
+    return LineCommand(found.run, found.summary, [*found.entries, ISOLATED])
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        write([f"recordkit {VERSION}\n"])
-        raise typer.Exit
+def _call(name: str, command: LineCommand, /, isolated: bool, **keywords: Any) -> None:
+    """Run a command, with the project's values for the options that its flags do not set."""
+    from recordkit.cli.project import project_defaults
+    from recordkit.commands.command import COMMANDS
 
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Write, audit, repair and inspect TFRecord and MXNet RecordIO datasets.
-
-    Exit status: 0 done; 1 the data has errors, or nothing could be written; 2 wrong usage, no input, or failed I/O.
-    """
+    context = click.get_current_context()
+    given = {key for key in keywords if context.get_parameter_source(key) is click.core.ParameterSource.COMMANDLINE}
+    project = None if isolated else project_defaults(name, COMMAND_MODULES, command.entries, given)
+    if project and project.values:
+        keywords |= {option.name: value for option, value in project.values.items()}
+        if name in COMMANDS:
+            keywords["project"] = project
+        else:  # What such a command prints is data.
+            click.echo(project.describe(), err=True)
+    raise_limits(keywords.pop("max_pixels", None), keywords.pop("max_record_mb", None))
+    try:
+        status = command.run(**keywords)
+    except KeyboardInterrupt:  # Click would end with the status of faulty data.
+        complain("interrupted")
+        status = _INTERRUPTED
+    context.exit(status or 0)

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import typer
-
 from recordkit.cli.messages import complain
-from recordkit.cli.options import FORMAT, MAX_RECORD_MB, READING, with_parameters
-from recordkit.cli.output import interruptible, print_lines, raise_limits, write
+from recordkit.cli.options import FORMAT, MAX_RECORD_MB, READING, line_command
+from recordkit.cli.output import print_lines, write
 from recordkit.commands import cat as printing
 from recordkit.commands import selection
 from recordkit.commands import show as showing
@@ -17,13 +15,12 @@ from recordkit.reports.text import Line
 from recordkit.rules import catalog
 
 
+@line_command(PATHS, *showing.OPTIONS, *READING)
 def show(paths: list[str], **options: Any) -> None:
     """Print records' features, or draw records with their boxes and masks."""
-    raise_limits(options["max_pixels"], options["max_record_mb"])
     settings = Settings(showing.OPTIONS, options)
     output = settings[showing.SHEET]
-    with interruptible():
-        records, notes, sheet = showing.look_up(paths, settings, is_drawn=bool(output))
+    records, notes, sheet = showing.look_up(paths, settings, is_drawn=bool(output))
     if options["output_format"] == "json":
         write([record_text.records_as_json(records, sheet)])
         for note in notes:
@@ -38,9 +35,9 @@ def show(paths: list[str], **options: Any) -> None:
     print_lines(map(Line, notes))
 
 
-def cat(paths: list[str], **options: Any) -> None:
+@line_command(PATHS, *printing.OPTIONS, MAX_RECORD_MB)
+def cat(paths: list[str], **options: Any) -> int:
     """Print records as JSON, one on each line."""
-    raise_limits(None, options["max_record_mb"])
     status = 0
 
     def on_damage(message: str) -> None:
@@ -48,11 +45,11 @@ def cat(paths: list[str], **options: Any) -> None:
         status = 1
         complain(message)
 
-    with interruptible():
-        write(printing.cat(paths, Settings(printing.OPTIONS, options), on_damage))
-    raise typer.Exit(status)
+    write(printing.cat(paths, Settings(printing.OPTIONS, options), on_damage))
+    return status
 
 
+@line_command(Argument("name", "[NAME]", "A rule or a family.", is_optional=True), FORMAT)
 def rules(name: str | None, output_format: str) -> None:
     """List the rules, or explain one: what it does in training, and its fix."""
     wanted = catalog.expand(name) if name else None
@@ -61,8 +58,3 @@ def rules(name: str | None, output_format: str) -> None:
         write([rule_text.rules_as_json(chosen)])
     else:
         print_lines(rule_text.rule_lines(chosen) if name else rule_text.rule_table(chosen))
-
-
-with_parameters(show, [PATHS, *showing.OPTIONS, *READING])
-with_parameters(cat, [PATHS, *printing.OPTIONS, MAX_RECORD_MB])
-with_parameters(rules, [Argument("name", "[NAME]", "A rule or a family.", is_optional=True), FORMAT])

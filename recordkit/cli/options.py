@@ -1,12 +1,9 @@
-"""Turning a command's description into the parameters that typer reads."""
+"""A command as the command line has it, and the click parameters that its description gives."""
 
-import functools
-import inspect
-from collections.abc import Callable, Iterable
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import typer
-from typer.core import TyperCommand
+import click
 
 from recordkit.commands.command import Argument
 from recordkit.options.option import Option
@@ -35,55 +32,65 @@ READING = (FORMAT, MAX_PIXELS, MAX_RECORD_MB)
 """The options of every command that reads data."""
 
 
-def with_parameters(function: Callable[..., None], entries: Iterable[Argument | Option[Any]]) -> Callable[..., None]:
-    """Give a function that takes `**keywords` the signature that typer makes a command line of."""
-    function.entries = entries = list(entries)  # type: ignore[attr-defined]  # The manual's reference lists them.
-    parameters = [_of_argument(entry) if isinstance(entry, Argument) else _of_option(entry) for entry in entries]
-    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return function
+class LineCommand(NamedTuple):
+    run: Callable[..., int | None]
+    """Takes each entry by its name, prints the result, and gives the exit status."""
+    summary: str
+    entries: Sequence[Argument | Option[Any]]
 
 
-def _of_argument(argument: Argument) -> inspect.Parameter:
-    describe = functools.partial(typer.Option, *argument.flags) if argument.flags else typer.Argument
-    kind: Any = list[str] if argument.is_repeated else str
-    kind = kind | None if argument.is_optional else kind
-    annotation = Annotated[kind, describe(metavar=argument.metavar, help=argument.help)]
-    return inspect.Parameter(
-        argument.name, inspect.Parameter.KEYWORD_ONLY, default=argument.default, annotation=annotation
-    )
+def line_command(*entries: Argument | Option[Any]) -> Callable[[Callable[..., int | None]], LineCommand]:
+    """Describe a command that makes no report."""
+    return lambda run: LineCommand(run, run.__doc__ or "", entries)
 
 
-def _of_option(option: Option[Any]) -> inspect.Parameter:
-    kind: Any = Literal[tuple(option.choices())] if option.choices else option.type
-    default = None if option.is_repeated else option.default
-    kind = list[kind] if option.is_repeated else kind
-    described = typer.Option(
-        *option.flags or [option.flag], metavar=option.metavar, help=option.help, rich_help_panel=option.topic
-    )
-    kind = kind | None if default is None else kind
-    annotation = Annotated[kind, described]
-    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+def parameter_of(entry: Argument | Option[Any]) -> click.Parameter:
+    if isinstance(entry, Option):
+        kind = click.Choice(list(entry.choices())) if entry.choices else entry.type
+        return click.Option(
+            [entry.name, *(entry.flags or [entry.flag])],
+            type=kind,
+            is_flag=entry.type is bool or None,
+            multiple=entry.is_repeated,
+            default=None if entry.is_repeated else entry.default,
+            show_default=True,
+            metavar=entry.metavar,
+            help=entry.help,
+            callback=_as_list,
+        )
+    shared: dict[str, Any] = {"metavar": entry.metavar, "required": not entry.is_optional, "callback": _as_list}
+    if entry.flags:
+        return click.Option([entry.name, *entry.flags], help=entry.help, **shared)
+    return click.Argument([entry.name], nargs=-1 if entry.is_repeated else 1, **shared)
 
 
-class CommandWithTopics(TyperCommand):
-    """Its help lists a long run of options under their topics. Typer does that only in its boxed style."""
+def _as_list(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
+    """What is repeated comes as a list, or as None if it was not given."""
+    return (list(value) or None) if isinstance(value, tuple) else value
 
-    def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        """Each argument as its own metavar spells it, to which typer would add more brackets and dots."""
-        return ["[OPTIONS]", *(str(p.metavar) for p in self.get_params(ctx) if p.param_type_name == "argument")]
 
-    def format_options(self, ctx: Any, formatter: Any) -> None:
+class CommandWithTopics(click.Command):
+    """Its help explains the arguments, and lists a long run of options under their topics."""
+
+    def __init__(self, name: str, described: LineCommand, callback: Callable[..., None]) -> None:
+        parameters, summary = list(map(parameter_of, described.entries)), described.summary
+        super().__init__(name, None, callback, parameters, summary, short_help=summary)
+        self._entries = {entry.name: entry for entry in described.entries}
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[OPTIONS]", *(str(p.metavar) for p in self.params if isinstance(p, click.Argument))]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         parameters = self.get_params(ctx)
-        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        sections: dict[str, list[tuple[str, str]]] = {"arguments": [], "options": []}
         for parameter in parameters:
-            topic = getattr(parameter, "rich_help_panel", None) if len(parameters) > _FEW_OPTIONS else None
-            title = "arguments" if parameter.param_type_name == "argument" else topic or "options"
-            if row := parameter.get_help_record(ctx):
-                sections.setdefault(title.capitalize(), []).append(
-                    (str(parameter.metavar), row[1]) if title == "arguments" else row
-                )
+            entry = self._entries.get(parameter.name or "")
+            if isinstance(entry, Argument) and not entry.flags:
+                sections["arguments"].append((entry.metavar, entry.help))
+            elif row := parameter.get_help_record(ctx):
+                topic = entry.topic if isinstance(entry, Option) and len(parameters) > _FEW_OPTIONS else "options"
+                sections.setdefault(topic, []).append(row)
         for title, rows in sections.items():
             if rows:
-                with formatter.section(title):
+                with formatter.section(title.capitalize()):
                     formatter.write_dl(rows)

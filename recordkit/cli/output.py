@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from recordkit.cli.messages import complain
 from recordkit.core import limits
@@ -16,10 +15,9 @@ from recordkit.core.errors import RecordkitError, StorageError, require_at_least
 from recordkit.core.text import printable
 
 if TYPE_CHECKING:
+    from recordkit.cli.project import Project
     from recordkit.core.report import ReportFields
     from recordkit.reports.text import Line
-
-INTERRUPTED = 130
 
 _STYLES: dict[str, dict[str, Any]] = {
     "error": {"fg": "red", "bold": True},
@@ -30,17 +28,15 @@ _STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def run(job: Callable[..., ReportFields], project: dict[str, Any] | None = None, **options: Any) -> None:
-    """Call a job with a command's options, print its report, and exit with its status."""
+def print_report(job: Callable[..., ReportFields], /, project: Project | None = None, **options: Any) -> int:
+    """Call a job with a command's options, print its report, and give its exit status."""
     from recordkit.reports import json
     from recordkit.reports.report import lines_of
     from recordkit.reports.text import Line
 
-    as_json, every_finding = options.pop("output_format") == "json", options.pop("every_finding", False)
-    raise_limits(options.pop("max_pixels"), options.pop("max_record_mb"))
+    as_json, every_finding = options.pop("output_format") == "json", options.pop("every_finding")
     try:
-        with interruptible():
-            report = job(**options)
+        report = job(**options)
     except RecordkitError as error:
         if error.report is None:
             raise
@@ -48,27 +44,13 @@ def run(job: Callable[..., ReportFields], project: dict[str, Any] | None = None,
         if as_json:
             complain(str(error))
     if project:
-        report.details["project_settings"] = project
+        report.details["project_settings"] = {"file": project.file, "keys": project.keys}
     if as_json:
         write(json.render(report))
     else:
-        print_lines([Line(describe_project(project), "faint")] if project else [])
+        print_lines([Line(project.describe(), "faint")] if project else [])
         print_lines(lines_of(report, every_finding))
-    raise typer.Exit(0 if report.ok else 1)
-
-
-def describe_project(project: dict[str, Any]) -> str:
-    return f"Settings from {project['file']}: {', '.join(project['keys'])}."
-
-
-@contextlib.contextmanager
-def interruptible() -> Iterator[None]:
-    """Typer would end on Ctrl-C without a word."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        complain("interrupted")
-        raise typer.Exit(INTERRUPTED) from None
+    return 0 if report.ok else 1
 
 
 def raise_limits(max_pixels: int | None, max_record_mb: int | None) -> None:
@@ -86,7 +68,7 @@ def print_lines(lines: Iterable[Line]) -> None:
         sys.stdout.isatty() and not os.environ.get("NO_COLOR") and (os.name != "nt" or "WT_SESSION" in os.environ)
     )
     write(
-        (typer.style(printable(text), **_STYLES[style]) if style and in_color else printable(text)) + "\n"
+        (click.style(printable(text), **_STYLES[style]) if style and in_color else printable(text)) + "\n"
         for text, style in lines
     )
 

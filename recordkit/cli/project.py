@@ -1,18 +1,13 @@
 """Defaults for the command line, from a project's `recordkit.toml` or `[tool.recordkit]` in its `pyproject.toml`."""
 
 import difflib
-import inspect
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
-
-import typer
+from typing import Any, NamedTuple
 
 from recordkit import storage
-from recordkit.cli.options import with_parameters
-from recordkit.cli.output import describe_project
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.text import printable, quoted
 from recordkit.options.option import Option
@@ -23,43 +18,31 @@ _METAVARS_OF_PATHS = ("FILE", "DIR")
 ISOLATED = Option("isolated", bool, False, "Ignore recordkit.toml and pyproject.toml.", topic="running")
 
 
-def with_project_settings(
-    function: Any, command: str, commands: Collection[str], makes_report: bool = False
-) -> Callable[..., None]:
-    """The command with --isolated, and with the project's values for the options that its flags do not set."""
-    options = [entry for entry in function.entries if isinstance(entry, Option)]
+class Project(NamedTuple):
+    file: str
+    values: dict[Option[Any], Any]
 
-    def call(context: Any, isolated: bool, **keywords: Any) -> None:
-        given = {name for name in keywords if context.get_parameter_source(name).name == "COMMANDLINE"}
-        path, values = ("", {}) if isolated else project_defaults(command, commands, options, given)
-        keywords |= {option.name: value for option, value in values.items()}
-        project = {"file": path, "keys": list(map(key_of, values))}
-        if values and makes_report:
-            keywords["project"] = project
-        elif values:  # What such a command prints is data.
-            print(printable(describe_project(project)), file=sys.stderr)
-        function(**keywords)
+    @property
+    def keys(self) -> list[str]:
+        return list(map(key_of, self.values))
 
-    call.__doc__ = function.__doc__
-    signature = inspect.signature(with_parameters(call, [*function.entries, ISOLATED]))
-    context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
-    call.__signature__ = signature.replace(parameters=[context, *signature.parameters.values()])  # type: ignore[attr-defined]
-    call.__annotations__["context"] = typer.Context
-    return call
+    def describe(self) -> str:
+        return printable(f"Settings from {self.file}: {', '.join(self.keys)}.")
 
 
 def project_defaults(
-    command: str, commands: Collection[str], options: Sequence[Option[Any]], given: Collection[str]
-) -> tuple[str, dict[Option[Any], Any]]:
+    command: str, commands: Collection[str], entries: Iterable[object], given: Collection[str]
+) -> Project | None:
     """The nearest file with settings, and its values for those options of a command that were not `given`."""
     try:
         folder = Path.cwd()
     except OSError:  # It has been deleted.
-        return "", {}
+        return None
+    options = [entry for entry in entries if isinstance(entry, Option)]
     for file in (own / name for own in (folder, *folder.parents) for name in ("recordkit.toml", "pyproject.toml")):
         if os.path.isfile(file) and (tables := read_tables(path := os.path.relpath(file), commands)) is not None:
-            return path, values_in(path, command, tables.get(command, {}), options, given)
-    return "", {}
+            return Project(path, values_in(path, command, tables.get(command, {}), options, given))
+    return None
 
 
 def read_tables(path: str, commands: Collection[str]) -> dict[str, dict[str, Any]] | None:

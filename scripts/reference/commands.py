@@ -1,11 +1,11 @@
 """The page of the commands and their options."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import recordkit
-from recordkit.cli.commands import COMMAND_MODULES, command_line_function
+from recordkit.cli.commands import COMMAND_MODULES, described
 from recordkit.commands.command import Argument
 from recordkit.options.option import Option
 
@@ -31,18 +31,17 @@ _LIKE = {"voc2tfrecord": "coco2tfrecord", "yolo2tfrecord": "coco2tfrecord"}
 def render() -> str:
     lines = [_INTRODUCTION, " · ".join(f"[{name}](#{name})" for name in COMMAND_MODULES) + "\n"]
     for name in COMMAND_MODULES:
-        lines += _section(name, command_line_function(name))
+        lines += _section(name)
     return "\n".join(lines)
 
 
-def _section(name: str, function: Any) -> Iterator[str]:
+def _section(name: str) -> Iterator[str]:
     public = getattr(recordkit, name, None)
     keywords = inspect.signature(public).parameters if callable(public) else None
-    yield f"## {name}\n\n{inspect.getdoc(function)}\n"
-    entries = function.entries
+    _, summary, entries = described(name)
+    yield f"## {name}\n\n{summary}\n"
     if like := _LIKE.get(name):
-        other: Any = command_line_function(like)
-        shared = [entry for entry in other.entries if isinstance(entry, Option)]
+        shared = [entry for entry in described(like).entries if isinstance(entry, Option)]
         assert all(option in entries for option in shared), f"{name} lacks an option of {like}"
         entries = [entry for entry in entries if entry not in shared]
         yield f"It has all the options of [{like}](#{like}), and these:\n"
@@ -56,7 +55,7 @@ def _section(name: str, function: Any) -> Iterator[str]:
     yield ""
 
 
-def _by_topic(entries: list[Argument | Option[Any]]) -> list[Argument | Option[Any]]:
+def _by_topic(entries: Sequence[Argument | Option[Any]]) -> list[Argument | Option[Any]]:
     """The arguments first, and then related options next to each other, as in `--help`."""
     groups: dict[str, list[Argument | Option[Any]]] = {"arguments": []}
     for entry in entries:

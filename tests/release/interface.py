@@ -7,8 +7,6 @@ import inspect
 import json
 import sys
 
-import typer
-
 import recordkit
 from recordkit.cli.commands import build_app
 
@@ -23,9 +21,11 @@ def interface():
                 owner = next(kind for kind in value.__mro__ if member in vars(kind))
                 if not member.startswith("_") and owner.__module__.startswith("recordkit"):
                     described[f"{title}.{member}"] = _parameters(getattr(value, member))
-    for name, command in typer.main.get_command(build_app([])).commands.items():
+    for name, command in build_app([]).commands.items():
         flags = ((flag, option) for option in command.params for flag in (*option.opts, *option.secondary_opts))
-        described[f"recordkit {name}"] = {flag: repr(option.default) for flag, option in flags if flag[0] == "-"}
+        described[f"recordkit {name}"] = {
+            flag: repr(option.to_info_dict()["default"]) for flag, option in flags if flag[0] == "-"
+        }
     return described
 
 

@@ -2,8 +2,6 @@
 
 import shlex
 
-import typer
-
 from recordkit.cli.commands import build_app
 
 
@@ -11,6 +9,4 @@ def follow(command, *more):
     """The exit status."""
     program, *words = shlex.split(command)
     assert program == "recordkit"
-    return typer.main.get_command(build_app(words)).main(
-        [*words, *map(str, more), "--jobs", "1"], standalone_mode=False
-    )
+    return build_app(words).main([*words, *map(str, more), "--jobs", "1"], standalone_mode=False)
