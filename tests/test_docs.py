@@ -8,7 +8,7 @@ import pytest
 
 from scripts import reference
 from tests.support.running import ROOT, TESTDATA, cli, python
-from tests.support.viewing import finished, served
+from tests.support.viewing import finished, mark, served
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -26,6 +26,7 @@ def test_page(page, tmp_path):
         if line.startswith("recordkit view "):
             with served(*shlex.split(line)[2:], cwd=tmp_path) as (_, url):
                 assert finished(url)["records"]
+                mark(url, [[0, None]])  # As the reader does, for the command that applies the marks.
         elif line.startswith("recordkit ") and "://" not in line:
             cli(*shlex.split(line, comments=True)[1:], status=int("# exit status 1" in line), cwd=tmp_path)
     for session in blocks(page, "console"):
