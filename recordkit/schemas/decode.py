@@ -94,7 +94,7 @@ def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], misty
     if not count and mistyped:
         return None
     uneven = [role for role in _PER_OBJECT if (values := found.get(role)) and len(values) != count]
-    if count and not found.get("labels") and not found.get("names"):
+    if count and not (found.get("labels") or found.get("names")) and schema.keys.keys() & {"labels", "names"}:
         uneven.append("labels")
     if uneven:
         mismatch(uneven[0], count)

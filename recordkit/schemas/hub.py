@@ -13,6 +13,7 @@ from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.decode import from_features
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS
+from recordkit.schemas.roles import ONLY_CLASS
 from recordkit.schemas.schema import Schema
 
 _MASKS = ("mask", "annotation", "label", "labels", "segmentation", "segmentation_mask", "seg_map", "label_map")
@@ -41,15 +42,18 @@ class HubSchema(KeyedSchema):
         self._fields = fields = columns.fields
         self.keys = keys = {"image": image, "name": image + PATH}
         names: dict[int, str] = {}
-        if boxes := self._find_boxes():
-            self.task, (keys["yxyx"], category) = "detection", boxes
-            keys["labels" if fields[category].kind == "int64" else "names"] = category
-            self._find_details(boxes[0][: boxes[0].rfind("/") + 1])
-            names = named_classes(fields[category])
+        mask, label = self._find(_MASKS, lambda field: field.is_image and not field.depth, image), self._find_label()
+        boxes, category = self._find_boxes()
+        if category or (boxes and not mask and not label):
+            self.task, keys["yxyx"] = "detection", boxes
+            if category:
+                keys["labels" if fields[category].kind == "int64" else "names"] = category
+                names = named_classes(fields[category])
+            self._find_details(_prefix(boxes))
             self.first_label = int(bool(names) and 0 not in names)
-        elif mask := self._find(_MASKS, lambda field: field.is_image and not field.depth, image):
+        elif mask:
             self.task, keys["mask"], names = "segmentation", mask, dict(columns.mask_classes)
-        elif label := self._find_label():
+        elif label:
             self.task, keys["label_name" if fields[label].is_text else "label"] = "classification", label
             names, self.lowest_expected_label = named_classes(fields[label]), 1
         else:  # No other schema holds these, so they are copied as the Examples that they are read as.
@@ -62,16 +66,21 @@ class HubSchema(KeyedSchema):
     def _find(self, keys: Iterable[str], fits: Callable[[Field], object], other_than: str = "") -> str:
         return next((key for key in keys if key != other_than and key in self._fields and fits(self._fields[key])), "")
 
-    def _find_boxes(self) -> tuple[str, str] | None:
-        for key, field in self._fields.items():
-            prefix, name = key[: key.rfind("/") + 1], key.rpartition("/")[2]
-            if name in _BOXES and field.depth == 2 and field.kind in ("int64", "float"):
-                beside = [prefix + name for name in _CATEGORIES]
-                named = [other for other, own in self._fields.items() if own.names and other.startswith(prefix)]
-                ordered = [*(other for other in beside if other in named), *beside, *named]
-                if category := self._find(ordered, lambda own: own.depth == 1 and (own.kind == "int64" or own.is_text)):
-                    return key, category
-        return None
+    def _find_boxes(self) -> tuple[str, str]:
+        """The column of the boxes and that of their classes. Either is empty if there is none."""
+        found = [
+            (key, self._find_category(_prefix(key)))
+            for key, field in self._fields.items()
+            if key.rpartition("/")[2] in _BOXES and field.depth == 2 and field.kind in ("int64", "float")
+        ]
+        return max(found, key=lambda keys: bool(keys[1]), default=("", ""))
+
+    def _find_category(self, prefix: str) -> str:
+        """Several ClassLabels without a usual name are attributes, as the blur and the pose of a face are."""
+        usual = [prefix + name for name in _CATEGORIES]
+        named = [key for key, field in self._fields.items() if field.names and field.depth and key.startswith(prefix)]
+        ordered = [*(key for key in usual if key in named), *usual, *(named if len(named) == 1 else ())]
+        return self._find(ordered, lambda field: field.depth == 1 and (field.kind == "int64" or field.is_text))
 
     def _find_details(self, prefix: str) -> None:
         fields, keys = self._fields, dict(self.keys)
@@ -91,6 +100,10 @@ class HubSchema(KeyedSchema):
         return self._find(
             ordered, lambda own: (own.kind == "int64" and own.depth < 2) or (own.is_text and not own.depth)
         )
+
+    @property
+    def has_only_one_class(self) -> bool:
+        return self.is_detection and not self.keys.keys() & {"labels", "names"}
 
     def read_sample(self, features: Features) -> Sample:
         keys, boxes = self.keys, features.get(self.keys.get("yxyx", ""), _ABSENT)
@@ -119,8 +132,9 @@ class HubSchema(KeyedSchema):
 
     def _complete_objects(self, sample: Sample, features: Features) -> None:
         sample.in_pixels, objects = True, sample.objects or ()
+        only_class = ONLY_CLASS if self.has_only_one_class else None
         for thing in objects:
-            thing.notation = "corner and size"
+            thing.name, thing.notation = only_class or thing.name, "corner and size"
             if isinstance(thing.mask, bytes) and thing.mask[:1] in (b"", b"[", b"{"):
                 thing.mask = Outline(thing.mask) if thing.mask else None
         points = features.get(self.keys.get("points", ""), _ABSENT).values
@@ -130,6 +144,10 @@ class HubSchema(KeyedSchema):
         elif points:
             message = f"{self.keys['points']} has {plural(len(points), 'list')} for {plural(len(objects), 'box')}"
             sample.defects += (Defect("length-mismatch", message),)
+
+
+def _prefix(key: str) -> str:
+    return key[: key.rfind("/") + 1]
 
 
 def _missing(key: str, value: object) -> tuple[Defect, ...]:
@@ -154,16 +172,17 @@ def hub_schema(columns: Columns) -> Schema | None:
 
 
 def notes_on_columns(tables: Iterable[tuple[Columns, Schema]]) -> Iterator[str]:
-    """What reading changes of the columns that are not the image or its labels."""
+    """What reading makes of boxes without classes, and of the columns that are not the image or its labels."""
     changed: dict[str, dict[str, None]] = defaultdict(dict)
-    unread_boxes: dict[str, None] = {}
+    about_boxes: dict[str, str] = {}
     for columns, schema in tables:
+        if isinstance(schema, HubSchema) and schema.has_only_one_class:
+            about_boxes[schema.keys["yxyx"]] = f"has no classes beside it, so every box is of the class {ONLY_CLASS!r}"
         for key, field in columns.fields.items():
             if schema.task not in (None, "detection") and key.rpartition("/")[2] in _BOXES and field.depth:
-                unread_boxes[key] = None
+                about_boxes[key] = "is not read as boxes, for want of a list for each box and a list of classes"
             if (field.change or field.names) and key not in schema.keys.values():
                 changed[field.change or "read as ids, whose names only Parquet output keeps"][key] = None
-    for key in unread_boxes:
-        yield f"The column {key} is not read as boxes, for want of a list for each box and a list of classes beside it."
+    yield from (f"The column {key} {remark}." for key, remark in about_boxes.items())
     for change, keys in changed.items():
         yield f"An Example has no type for these columns, so they are {change}: {some_of(keys, len(keys), 12)}."

@@ -6,6 +6,8 @@ from recordkit.core.sample import Feature, Features, Kind
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 OBJECT_PREFIXES = ("image/object/", "objects/")
+ONLY_CLASS = "object"
+"""The class of the boxes in a table that has no column of classes."""
 KEYPOINT = "image/object/keypoint/"
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("image", "name", "image_id", "image_format", "label_name", "names", "view"), "bytes"),

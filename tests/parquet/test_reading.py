@@ -11,7 +11,8 @@ import pytest
 import tensorflow as tf
 
 import recordkit
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.containers.parquet import reading
+from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from tests.support import hub, shards
 from tests.support.hub import datasets
 from tests.support.images import jpeg, pixels
@@ -74,7 +75,7 @@ def test_boxes_in_both_arrangements(tmp_path, out, as_list_of_structs):
     assert (record[shards.TEXT], record[shards.LABEL], record["objects/id"]) == ([b"cat", b"dog"], [3, 1], [7, 9])
 
 
-def test_boxes_that_are_corners_are_diagnosed_and_those_without_classes_noted(tmp_path, out):
+def test_boxes_that_are_corners_are_diagnosed(tmp_path, out):
     objects = [{"bbox": [[20 + row, 16, 60, 44]], "category": [0]} for row in range(12)]
     pq.write_table(pa.table({"image": images(range(12)), "objects": objects}), path := tmp_path / "train.parquet")
     assert "--boxes xyxy" in recordkit.audit(path, jobs=1).next_command
@@ -82,8 +83,53 @@ def test_boxes_that_are_corners_are_diagnosed_and_those_without_classes_noted(tm
         recordkit.convert(path, out, to="parquet", jobs=1)
     recordkit.convert(path, out, to="parquet", boxes="xyxy", shuffle=False, jobs=1)
     assert hub.load(out)["train"][0]["objects"]["bbox"] == [[20, 16, 40, 28]]
-    pq.write_table(pa.table({"image": images([0]), "faces": [{"bbox": [[1, 2, 3, 4]]}]}), path)
-    assert "faces/bbox is not read as boxes" in " ".join(recordkit.audit(path, jobs=1).notes)
+
+
+@pytest.mark.parametrize("attributes", [(), ("blur", "pose")])
+def test_boxes_without_classes_are_all_of_one_class(tmp_path, out, attributes):
+    kind = {"bbox": datasets.List(datasets.List(datasets.Value("float32")))}
+    kind |= dict.fromkeys(attributes, datasets.List(datasets.ClassLabel(names=["no", "yes"])))
+    faces = {"bbox": [[16, 12, 32, 24], [0, 0, 64, 48]]} | {name: [0, 1] for name in attributes}
+    columns = {"image": images([0]), "faces": [faces]}
+    path = hub.save(tmp_path / "a.parquet", columns, {"image": datasets.Image(), "faces": kind})
+    report = recordkit.audit(path, jobs=1)
+    assert report.ok and "every box is of the class 'object'" in " ".join(report.notes)
+    recordkit.convert(path, out, jobs=1)
+    record = shards.by_name(out)["0.jpg"]
+    assert shards.boxes_of(record) == [[0.25, 0.25, 0.75, 0.75], [0, 0, 1, 1]]
+    assert (record[shards.TEXT], record[shards.LABEL]) == ([b"object"] * 2, [1, 1])
+    assert all(record[f"faces/{name}"] == [0, 1] for name in attributes)
+    recordkit.convert(path, tmp_path / "again", to="parquet", jobs=1)
+    assert recordkit.diff(path, tmp_path / "again", jobs=1).ok
+
+
+def test_boxes_without_classes_give_way_to_the_class_of_the_image(tmp_path):
+    table = pa.table({"image": images([0]), "label": [3], "faces": [{"bbox": [[1, 2, 3, 4]]}]})
+    pq.write_table(table, path := tmp_path / "a.parquet")
+    report = recordkit.audit(path, jobs=1)
+    assert report.details["read_as"][0]["task"] == "classification"
+    assert "faces/bbox is not read as boxes" in " ".join(report.notes)
+
+
+def test_rows_of_padding_are_decoded_a_few_at_a_time(tmp_path, monkeypatch):
+    pq.write_table(pa.table({"mask": [[0] * 10_000] * 300}), path := tmp_path / "a.parquet")
+    sizes, examples_of = [], reading.examples_of
+    monkeypatch.setattr(
+        reading, "examples_of", lambda batch, fields: sizes.append(batch.nbytes) or examples_of(batch, fields)
+    )
+    assert recordkit.audit(path, jobs=1).records == 300
+    assert max(sizes) < 6 << 20
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_rows(tmp_path, monkeypatch):
+    def fail(*arguments, **options):
+        raise pa.ArrowMemoryError("malloc of size 419430400 failed")
+
+    pq.write_table(pa.table({"a": [1]}), path := tmp_path / "a.parquet")
+    for owner, name in ((reading, "examples_of"), (pq.ParquetFile, "iter_batches")):
+        monkeypatch.setattr(owner, name, fail)
+        with pytest.raises(StorageError, match=r"a\.parquet: the rows from 0 on do not fit in memory"):
+            recordkit.audit(path, jobs=1)
 
 
 def test_every_type_of_column_becomes_a_feature_and_what_changes_is_named(tmp_path, out):

@@ -28,6 +28,7 @@ _BATCH_BYTES = 5 << 20
 _BATCH_ROWS = 4096
 _BATCH_IMAGES = 256  # An image that repeats is stored once, so the size of a row group may promise too little.
 _MOST_ROWS_IN_A_BYTE = 10_000
+_BYTES_FOR_A_VALUE = 8
 _FAULTS = (pa.ArrowException, OSError, ValueError, OverflowError, RecursionError)
 
 
@@ -104,7 +105,13 @@ class _Rows(Window):
         stop = self._file.extent if stop is None else min(stop, self._file.extent)
         while start < stop:
             if not self._first <= start < self._past:
-                self._move_to(start)
+                try:
+                    self._move_to(start)
+                except MemoryError:
+                    raise StorageError(
+                        f"{self._file.path}: the rows from {start:,} on do not fit in memory. A row may be far over "
+                        "the limit for a record. If none is, use fewer --jobs or a larger machine."
+                    ) from None
             yield start, self._rows[start - self._first : stop - self._first]
             start = self._past
 
@@ -116,6 +123,8 @@ class _Rows(Window):
         rows: list[bytes | Defect]
         try:
             rows = [batch] if isinstance(batch, Defect) else examples_of(batch, self._columns.fields)
+        except MemoryError:  # Arrow's is an ArrowException too, but it says nothing about the data.
+            raise
         except _FAULTS as error:
             rows = [Defect("unparsable-record", f"the rows cannot be made records: {_cause(error)}")]
         self._rows = rows if len(rows) > 1 else rows * (self._past - self._first)
@@ -128,17 +137,25 @@ class _Rows(Window):
         most = _BATCH_IMAGES if any(own.is_image for own in self._columns.fields.values()) else _BATCH_ROWS
         cause = "it has fewer rows than the footer says"
         try:
-            size = _footer(stored).row_group(group).total_byte_size
-            count = max(1, min(most, _BATCH_BYTES * (end - row) // max(size, 1)))
-            block = self.block if size > 2 * _BATCH_BYTES else 0  # 0 fetches each column with one read.
+            stated = _footer(stored).row_group(group)
+            count = max(1, min(most, _BATCH_BYTES * (end - row) // max(_decoded_size(stated), 1)))
+            block = (
+                self.block if stated.total_byte_size > 2 * _BATCH_BYTES else 0
+            )  # 0 fetches each column with one read.
             for batch in _open(stored, _footer(stored), block).iter_batches(count, [group], use_threads=False):
                 yield row, (row := row + batch.num_rows), batch
-        except StorageError:
+        except (StorageError, MemoryError):
             raise
         except _FAULTS as error:
             cause = _cause(error)
         defect = Defect("corrupt-record", f"row group {group} cannot be read from row {row:,} to {end - 1:,}: {cause}")
         yield from ((first, min(first + most, end), defect) for first in range(row, end, most))
+
+
+def _decoded_size(group: Any) -> int:
+    """Numbers that repeat, such as padding, take next to no room in the file."""
+    columns = map(group.column, range(group.num_columns))
+    return sum(max(column.total_uncompressed_size, _BYTES_FOR_A_VALUE * column.num_values) for column in columns)
 
 
 def _within_limit(row: bytes | Defect) -> bytes | Defect:

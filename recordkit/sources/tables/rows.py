@@ -10,6 +10,7 @@ from typing import NamedTuple
 from recordkit.core.sample import Defect, Location, Object, Sample
 from recordkit.core.text import plural, quoted
 from recordkit.layout.splits import as_split_name
+from recordkit.schemas.roles import ONLY_CLASS
 from recordkit.sources.dataset import Dataset, add_unreadable
 from recordkit.sources.finder import parts_of
 from recordkit.sources.named_images import NamedImages
@@ -19,7 +20,6 @@ from recordkit.sources.tables.table import Table
 from recordkit.sources.values import flag, number, side
 
 _LARGEST_FRACTION = 1.5  # A box may reach past the border.
-_ONLY_CLASS = "object"
 _NO_CLASS = re.compile(r"(?i)|none|null|nan|n/?a|_*background_*|bg|negative|empty|no[ _-]?(finding|object|label|box)s?")
 _NO_NUMBER = re.compile(r"(?i)|(0+|-1)([.,]0*)?|none|null|nan|n/?a|\[\]")
 
@@ -32,7 +32,7 @@ class Row(NamedTuple):
     @property
     def class_name(self) -> str:
         """Spreadsheets and pandas write the class 3 as 3.0."""
-        return re.sub(r"^(\d+)[.,]0+$", r"\1", self.cells.get("class", _ONLY_CLASS))
+        return re.sub(r"^(\d+)[.,]0+$", r"\1", self.cells.get("class", ONLY_CLASS))
 
     def is_background(self, box: Sequence[str]) -> bool:
         """Whether it only lists its image, with nothing or with a placeholder for the class and the box."""
@@ -71,7 +71,7 @@ def add_samples(path: str, table: Table, split: str, finder: NamedImages, datase
 def add_boxes(path: str, table: Table, images: Images, dataset: Dataset) -> None:
     box = box_columns(table.positions)
     if "class" not in table.positions:
-        dataset.notes.append(f"{path} has no column of classes, so every box is of the class {quoted(_ONLY_CLASS)}.")
+        dataset.notes.append(f"{path} has no column of classes, so every box is of the class {quoted(ONLY_CLASS)}.")
     corners = (row.cells[column] for _, rows in images for row in rows if not row.fault for column in box)
     numbers = Numbers((cell for cell in corners if not cell.isdecimal()), table.separator)
     for sample, rows in images:
