@@ -69,6 +69,13 @@ def test_classes(tmp_path, header):
     assert {entry["name"]: entry["count"] for entry in series["classes"]} == {"cat": 2, "dog": 1}
 
 
+@pytest.mark.parametrize("title", ["sep=,", "Boxes of March,,,,,", "# Exported: 2024-03-01\r\n# By: a tool"])
+def test_titles_above_an_unknown_header_are_passed_over(tmp_path, title):
+    path = table(tmp_path, "{name},{label},{x0},{y0},{w},{h}", f"{title}\r\nBild,Art,links,oben,breit,hoch")
+    report = audit(path, columns="filename,class,x,y,w,h", jobs=1)
+    assert report.ok and report.records == len(BOXES)
+
+
 def test_the_names_stand_in_for_a_header_that_is_wrong(tmp_path, out):
     path = table(tmp_path / "data", "{name},{label},{x0},{y0},{x1},{y1}", "filename,class,xmin,xmax,ymin,ymax")
     assert boxes_in(path, out, "filename,class,xmin,ymin,xmax,ymax") == [box[2:] for box in BOXES]

@@ -25,6 +25,8 @@ _NAMES = {word: column for column, words in SPELLINGS.items() for word in words}
     **{word.replace("_", axis): f"c{axis}" for word in ("c_", "_center", "_centre", "center_") for axis in "xy"},
 }
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[.,]?([eE][-+]?\d+)?")
+_LETTER = re.compile(r"[^\W\d_]")
+_FILE_HEADINGS = (*SPELLINGS["filename"], "id", "name")
 
 
 def positions_of(columns: str) -> dict[str, int]:
@@ -50,26 +52,27 @@ def positions_of(columns: str) -> dict[str, int]:
 
 
 def given_table(text: str, columns: str) -> Table | None:
-    """None if the rows have another number of cells. A first row that holds no data is a header, and is passed over."""
+    """None if the rows have another number of cells. A header is passed over, and so are the titles above it."""
     positions, count = positions_of(columns), columns.count(",") + 1
     for separator in (*SEPARATORS, " "):
         rows = first_rows(text, separator)
-        if 2 * sum(max(positions.values()) < len(cells) and not any(cells[count:]) for _, cells in rows) < max(
-            1, len(rows)
-        ):
-            continue
-        table = Table(text, separator, 0, [""] * count, positions)
-        first, *others = (table.by_column(cells) for _, cells in rows)
-        numbers = [first[column] for column in box_columns(positions)]
-        is_header = (
-            all(re.search(r"[^\W\d_]", cell) and not _NUMBER.fullmatch(cell) and cell[0] != "[" for cell in numbers)
-            if numbers
-            else plain_heading(first["filename"]) in (*SPELLINGS["filename"], "id", "name")
-            or any(is_image_name(row["filename"]) for row in others)
-        )
-        if is_header and not is_image_name(first["filename"]):
-            table.header_line, table.headings = rows[0][0], [*rows[0][1], *table.headings][:count]
-        return table
+        fitting = sum(max(positions.values()) < len(cells) and not any(cells[count:]) for _, cells in rows)
+        if fitting and 2 * fitting >= len(rows):
+            table = Table(text, separator, 0, [""] * count, positions)
+            if (place := _place_of_header([table.by_column(cells) for _, cells in rows])) is not None:
+                table.header_line, table.headings = rows[place][0], [*rows[place][1], *table.headings][:count]
+            return table
+    return None
+
+
+def _place_of_header(rows: Sequence[dict[str, str]]) -> int | None:
+    """A header has words where the box should be, or names the column of the files. No data lies above it."""
+    for place, row in enumerate(rows):
+        box = [row[column] for column in box_columns(row)]
+        if is_image_name(row["filename"]) or any(_NUMBER.fullmatch(cell) or cell.startswith("[") for cell in box):
+            return 0 if place == 1 and not box else None  # Among the names of images, one other word is a heading.
+        if all(map(_LETTER.search, box)) if box else plain_heading(row["filename"]) in _FILE_HEADINGS:
+            return place
     return None
 
 
