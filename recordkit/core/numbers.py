@@ -1,10 +1,13 @@
 """Small facts and tools about numbers that several layers need."""
 
 import random
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from recordkit.core.errors import UsageError
 
 Integer = TypeVar("Integer", np.int64, np.uint64)
 
@@ -34,3 +37,11 @@ def repeated(values: NDArray[Integer]) -> NDArray[Integer]:
         return values[:0]
     ordered = np.sort(values)
     return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+
+
+def width_and_height(size: Any) -> tuple[int, int]:
+    """Of the `size=` of a loader, which is (height, width) or one number for both."""
+    sides = list(size) if isinstance(size, Iterable) else [size, size]
+    if len(sides) != 2 or not all(hasattr(side, "__index__") and side > 0 for side in sides):
+        raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
+    return int(sides[1]), int(sides[0])

@@ -4,30 +4,22 @@ from __future__ import annotations
 
 import functools
 import itertools
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from recordkit.containers.cache import Columns, Int64s, cached
-from recordkit.core.errors import BadRecordError, UsageError
+from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample, StoredFile
-from recordkit.datasets.errors import Substitutions, UnusableError
+from recordkit.datasets.errors import Substituting, Substitutions, UnusableError
 from recordkit.datasets.items import Items
-from recordkit.layout.labelmap import LabelMap
 
 BACKGROUND = "__background__"
 MOST_CLASSES = 50_000_000
 """`classes` has an entry for every id up to the highest, so ids that are hashes would fill the memory."""
 _LABEL_BATCH = 1 << 16
-
-
-class Labelled(NamedTuple):
-    position: int
-    sample: Sample
-    """A record that cannot be read gives a sample with that defect."""
-    label_map: LabelMap | None = None
 
 
 class _TransformAttribute:
@@ -40,7 +32,7 @@ class _TransformAttribute:
         if dataset is None:
             return self
         own = vars(dataset)
-        return own[self._name] if self._name in own else getattr(dataset._items.options, self._name)
+        return own[self._name] if self._name in own else getattr(dataset._items.transforms, self._name)
 
     def __set__(self, dataset: RecordDataset, transform: Any) -> None:
         if not hasattr(dataset, "_items") or dataset._belongs_to_subclass(self._name):
@@ -50,7 +42,7 @@ class _TransformAttribute:
             vars(dataset).pop(self._name, None)
 
 
-class RecordDataset(ABC):
+class RecordDataset(Substituting):
     transform = _TransformAttribute()
     target_transform = _TransformAttribute()
     transforms = _TransformAttribute()
@@ -59,11 +51,6 @@ class RecordDataset(ABC):
         self._items, self._sources = items, sources
         self._substitutions = Substitutions(items.options.on_error)
         self._labels: Columns | None = None
-
-    @property
-    def substituted(self) -> int:
-        """How often a bad record was met, in this process and its loader workers."""
-        return int(self._substitutions)
 
     # These are cached properties, which unlike plain ones leave a subclass free to set attributes of the same names.
 
@@ -84,7 +71,7 @@ class RecordDataset(ABC):
     def targets(self) -> list[Any]:
         """One entry for each item: its class, or the list of the classes of its boxes or in its mask."""
         labels: list[Any] = self._label_columns()["labels"].tolist()
-        if self._items.has_one_label_each:
+        if not self._items.has_regions:
             return labels
         ends = itertools.accumulate(self._label_columns()["counts"].tolist(), initial=0)
         return [labels[start:stop] for start, stop in itertools.pairwise(ends)]
@@ -102,11 +89,8 @@ class RecordDataset(ABC):
         return [names.get(label) or str(label - offset) for label in range(count)]
 
     @abstractmethod
-    def _all_samples(self) -> Iterator[Labelled]:
-        """Every record, in the order in which the files can be read fastest."""
-
-    @abstractmethod
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError: ...
+    def _all_samples(self) -> Iterator[tuple[int, Sample]]:
+        """Every record with its position, in the order in which the files can be read fastest."""
 
     @abstractmethod
     def _stated_names(self) -> dict[int, str]:
@@ -123,7 +107,7 @@ class RecordDataset(ABC):
     def _names_in_records(self) -> dict[int, str]:
         names: dict[int, str] = {}
         self._label_columns()  # Raises for a dataset that has no labels.
-        for _, sample, _ in self._all_samples():
+        for _, sample in self._all_samples():
             for label, name in [(sample.label, sample.label_name), *((o.label, o.name) for o in sample.objects or ())]:
                 if label is not None and name:
                     names.setdefault(label, name)
@@ -131,9 +115,10 @@ class RecordDataset(ABC):
 
     def _label_columns(self) -> Columns:
         if self._labels is None:
+            target, options = self._items.target, self._items.options
             if self._items.gives_dicts:
-                raise UsageError(f"with target={self._items.target!r} there are no labels")
-            purpose = f"labels and counts {self._items.signature} {self._items.options.on_error}"
+                raise UsageError(f"with target={target!r} there are no labels")
+            purpose = f"labels and counts {target} {options.label_offset} {options.keep_crowd} {options.on_error}"
             self._labels = cached(purpose, self._sources, self._read_labels)
         return self._labels
 
@@ -146,7 +131,7 @@ class RecordDataset(ABC):
 
     def _label_batches(self) -> Iterator[tuple[Int64s, Int64s, Int64s]]:
         """The positions of some records, their labels end to end, and how many each has."""
-        rows = ((labelled.position, self._labels_of(labelled)) for labelled in self._all_samples())
+        rows = ((position, self._labels_of(position, sample)) for position, sample in self._all_samples())
         while batch := list(itertools.islice(rows, _LABEL_BATCH)):
             yield (
                 np.array([position for position, _ in batch], np.int64),
@@ -154,10 +139,10 @@ class RecordDataset(ABC):
                 np.array([len(labels) for _, labels in batch], np.int64),
             )
 
-    def _labels_of(self, labelled: Labelled) -> list[int]:
+    def _labels_of(self, position: int, sample: Sample) -> list[int]:
         try:
-            return self._items.labels(labelled.sample, labelled.label_map)
+            return self._items.labels(sample)
         except UnusableError as unusable:
-            if self._items.options.on_error == "raise":
-                raise self._error(labelled.position, unusable) from None
-            return [-1] if self._items.has_one_label_each else []
+            if self._items.options.is_strict:
+                raise self._error(position, unusable.defect) from None
+            return [] if self._items.has_regions else [-1]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import operator
 import struct
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import simplejpeg
 
-from recordkit.core.errors import UsageError, import_extra, require_choice
+from recordkit.core.errors import import_extra, require_choice
 from recordkit.core.sample import Size
 from recordkit.datasets.pytorch import HAS_TORCH, torch
 from recordkit.images.pixels import Pixels, decode_rgb, turn
@@ -42,13 +40,6 @@ def decode_image(
 
         return Image.fromarray(pixels), size
     return torch.from_numpy(pixels).permute(2, 0, 1) if decoding == "tensor" else pixels, size
-
-
-def width_and_height(size: int | Sequence[int]) -> Size:
-    sides = list(map(operator.index, size if isinstance(size, Iterable) else [size, size]))
-    if len(sides) != 2 or min(sides) < 1:
-        raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
-    return sides[1], sides[0]
 
 
 def frame_header(shape: tuple[int, ...]) -> bytes:

@@ -2,13 +2,15 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.errors import BadRecordError, require_choice
-from recordkit.core.sample import Defect, Features
+from recordkit.core.sample import Defect
 from recordkit.datasets.pytorch import get_worker_info, shared_integers
 from recordkit.typed.description import BadValueError
 
@@ -24,12 +26,12 @@ class UnusableError(Exception):
         self.defect = defect
 
 
-def features_of(payload: bytes | Defect) -> Features:
-    """Raises UnusableError."""
+def parsed(payload: bytes | Defect, parse: Callable[[bytes], dict[str, Any]] = example.parse) -> dict[str, Any]:
+    """The features of a record. Raises UnusableError."""
     if isinstance(payload, Defect):
         raise UnusableError(payload)
     try:
-        return example.parse(payload)
+        return parse(payload)
     except ValueError as error:
         raise UnusableError(Defect("unparsable-record", str(error))) from None
 
@@ -61,3 +63,17 @@ class Substitutions:
 
     def __int__(self) -> int:
         return 0 if self._slots is None else int(self._slots.sum())
+
+
+class Substituting(ABC):
+    """A dataset that takes `on_error`."""
+
+    _substitutions: Substitutions
+
+    @property
+    def substituted(self) -> int:
+        """How often a bad record was met, in this process and its loader workers."""
+        return int(self._substitutions)
+
+    @abstractmethod
+    def _error(self, position: int, defect: Defect) -> BadRecordError: ...

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from recordkit.containers.window import Window
-from recordkit.core.sample import Sample, Size, StoredFile
+from recordkit.core.sample import Sample, StoredFile
 from recordkit.datasets.base import RecordDataset
 from recordkit.datasets.items import Items
 from recordkit.datasets.random_access import RandomAccess
@@ -29,27 +29,17 @@ class IndexedDataset(RecordDataset, RandomAccess):
     def _belongs_to_subclass(self, name: str) -> bool:
         return name != "transform" and type(self).__getitem__ is not IndexedDataset.__getitem__
 
-    def _sample_at(self, position: int, window: Window | None = None) -> Sample:
-        """A sample that has an image and no defect, with its checksums verified. Raises UnusableError.
-
-        `window` is one over the file that `_locate` names. Without it, the record is read by itself.
-        """
-        sample = self._read_sample(position, window)
-        self._items.usable_image(sample)
-        return sample
-
     def _images_and_classes(self, positions: Sequence[int]) -> list[tuple[bytes, int] | None]:
-        """A short cut past `_sample_at` and `_target` for small images. None for a record that must take those."""
+        """A short cut past `_sample_at` and `Items` for small images. None for a record that must take those."""
         return [None] * len(positions)
-
-    def _target(self, sample: Sample, size: Size, position: int) -> Any:
-        """The target, before transforms, for an image of this width and height. Raises UnusableError."""
-        return self._items.target_of(sample, size, position)
 
     @abstractmethod
     def _locate(self, position: int) -> tuple[StoredFile, int]:
         """The record's file, and its offset there."""
 
     @abstractmethod
-    def _read_sample(self, position: int, window: Window | None = None) -> Sample:
-        """The sample, sound or not. Raises UnusableError if the record cannot be read."""
+    def _sample_at(self, position: int, window: Window | None = None) -> Sample:
+        """The sample, with its checksums verified. A record that cannot be read gives one with that defect.
+
+        `window` is one over the file that `_locate` names. Without it, the record is read by itself.
+        """

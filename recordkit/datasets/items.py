@@ -6,7 +6,7 @@ import contextlib
 import copy
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,47 +23,51 @@ from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.pytorch import as_tensor
 from recordkit.images.class_masks import IGNORED
 from recordkit.images.probe import ImageError
-from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.schema import Schema
 
-_DICT_TARGETS = ("features", "arrays")
+DICT_TARGETS = ("features", "arrays")
+
+
+@dataclass
+class Transforms:
+    transform: Transform | None
+    target_transform: Transform | None
+    transforms: Transform | None
+
+    def __post_init__(self) -> None:
+        if self.transforms is not None and (self.transform is not None or self.target_transform is not None):
+            raise UsageError("give either transforms, or transform and target_transform, but not both")
+        if not all(given is None or callable(given) for given in vars(self).values()):
+            raise UsageError("a transform must be callable")
 
 
 @dataclass
 class ItemOptions:
-    transform: Transform | None
-    target_transform: Transform | None
-    transforms: Transform | None
     decode: str
     target: str
     label_offset: int | str
     keep_crowd: bool
+    keep_area: bool
+    keep_keypoints: bool
     on_error: str
-    keep_area: bool = False
-    keep_keypoints: bool = False
 
     def __post_init__(self) -> None:
         require_decoding(self.decode)
-        require_choice("target", self.target, ("auto", "class", "vector", "boxes", "mask", *_DICT_TARGETS))
+        require_choice("target", self.target, ("auto", "class", "vector", "boxes", "mask", *DICT_TARGETS))
         require_choice("on_error", self.on_error, ON_ERROR)
         if self.label_offset != "auto" and not isinstance(self.label_offset, int):
             raise UsageError(f"label_offset must be 'auto' or an int, not {self.label_offset!r}")
-        if self.transforms is not None and (self.transform is not None or self.target_transform is not None):
-            raise UsageError("give either transforms, or transform and target_transform, but not both")
-        if not all(
-            given is None or callable(given) for given in (self.transform, self.target_transform, self.transforms)
-        ):
-            raise UsageError("a transform must be callable")
+
+    @property
+    def is_strict(self) -> bool:
+        return self.on_error == "raise"
 
 
 class Items:
     """The options, settled for one schema."""
 
-    def __init__(
-        self, options: ItemOptions, schema: Schema, where: str, usual_objects: Callable[[], Sequence[Object]] = tuple
-    ) -> None:
-        """`usual_objects` gives those of some record, so that an image without any gets a target of the same form."""
-        self._usual_objects = usual_objects
+    def __init__(self, options: ItemOptions, transforms: Transforms, schema: Schema, where: str) -> None:
+        self.options = options
         is_recordio = schema.format == "recordio"
         has_class = is_recordio or "label" in schema.keys
         possible = {
@@ -71,12 +75,12 @@ class Items:
             "mask": schema.task == "segmentation",
             "class": has_class and schema.task != "detection",
             "vector": has_class,
-            **dict.fromkeys(_DICT_TARGETS, not is_recordio),
+            **dict.fromkeys(DICT_TARGETS, not is_recordio),
         }
         targets = [target for target, is_possible in possible.items() if is_possible]
         usual = "features" if schema.is_loaded_as_features else targets[0]
         self.target = usual if options.target == "auto" else options.target
-        self.gives_dicts = self.target in _DICT_TARGETS
+        self.gives_dicts = self.target in DICT_TARGETS
         self.keeps_features = options.target == "auto" and (self.target == "mask" or schema.is_guessed)
         """Whether items answer to feature keys too, as `keyed_pair` explains."""
         if self.target not in targets:
@@ -86,25 +90,25 @@ class Items:
             raise UsageError(f"keep_area and keep_keypoints are for boxes, but the target is {self.target!r}")
         self.applies_exif = is_recordio
         self._lists_classes = not is_recordio  # In a pack, the values after the class are other facts.
-        self._has_regions = self.target in ("boxes", "mask")
+        self.has_regions = self.target in ("boxes", "mask")
         automatic = 1 - schema.first_label if self.target == "boxes" else 0
         self.label_offset = options.label_offset if isinstance(options.label_offset, int) else automatic
-        self._take(options)
+        self._take(transforms)
 
     def with_transforms(self, **transforms: Any) -> Items:
         """A copy, so that a shallow copy of a dataset can have transforms of its own."""
         changed = copy.copy(self)
-        changed._take(replace(self.options, **transforms))
+        changed._take(replace(self.transforms, **transforms))
         return changed
 
-    def make(self, sample: Sample, position: int, label_map: LabelMap | None = None) -> tuple[Any, Any]:
+    def make(self, sample: Sample, position: int) -> tuple[Any, Any]:
         """The image and the target, before transforms. Raises UnusableError."""
         data = self.usable_image(sample)
         try:
-            image, size = decode_image(data, self.decode, self.applies_exif, self._has_regions, sample.raw_shape)
+            image, size = decode_image(data, self.decode, self.applies_exif, self.has_regions, sample.raw_shape)
         except ImageError as error:
             raise UnusableError(Defect("image-undecodable", f"the image cannot be decoded: {error}")) from None
-        target = self.target_of(sample, size, position, label_map)
+        target = self.target_of(sample, size, position)
         if self.target == "mask" and self.decode == "numpy":
             target = np.asarray(target).astype(np.int32)  # OpenCV, and so Albumentations, takes no int64.
         return image, target
@@ -117,7 +121,7 @@ class Items:
             raise UnusableError(Defect("image-missing", "the record has no image"))
         return sample.image
 
-    def target_of(self, sample: Sample, size: Size, position: int, label_map: LabelMap | None = None) -> Any:
+    def target_of(self, sample: Sample, size: Size, position: int) -> Any:
         """The target for an image of this width and height. Raises UnusableError."""
         if self.target == "class":
             return self._class(sample)
@@ -126,31 +130,31 @@ class Items:
             return as_tensor(vector.astype(np.float32) if vector.dtype.kind == "f" else vector)
         if self.target == "mask":
             return regions.class_mask(sample, size, self.label_offset)
-        return self._detection_target(sample, size, position, label_map)
+        return self._detection_target(sample, size, position)
 
     def transform(self, item: Any) -> Any:
-        options = self.options
+        given = self.transforms
         if self.gives_dicts:
-            return item if options.transform is None else options.transform(item)
+            return item if given.transform is None else given.transform(item)
         image, target = item
-        if options.transforms is not None:
-            return options.transforms(image, target)
+        if given.transforms is not None:
+            return given.transforms(image, target)
         try:
-            changed = image if options.transform is None else options.transform(image)
+            changed = image if given.transform is None else given.transform(image)
         except (AttributeError, LookupError, TypeError):
             # A function for version 0.1 looks a key up in what it is given, which fails for an image.
-            if isinstance(item, KeyedPair) and options.transform and not pipelines.has_known_step(options.transform):
+            if isinstance(item, KeyedPair) and given.transform and not pipelines.has_known_step(given.transform):
                 with contextlib.suppress(Exception):
-                    return options.transform(item.features)
+                    return given.transform(item.features)
             raise
         if self._watches_size:
             before, after = pipelines.size_of(image), pipelines.size_of(changed)
             if before and after and before != after:
                 self._warn_of_geometry("changes the image's size")
-        pair = changed, target if options.target_transform is None else options.target_transform(target)
+        pair = changed, target if given.target_transform is None else given.target_transform(target)
         return with_features(pair, item.features) if isinstance(item, KeyedPair) else pair
 
-    def labels(self, sample: Sample, label_map: LabelMap | None = None) -> list[int]:
+    def labels(self, sample: Sample) -> list[int]:
         """The image's class, those of its boxes, or those that occur in its mask. Raises UnusableError."""
         if sample.defects:
             raise UnusableError(sample.defects[0])
@@ -159,31 +163,26 @@ class Items:
             return [label + self.label_offset for label in present.tolist() if label != IGNORED]
         if sample.objects is None:
             return [self._class(sample)]
-        return [self._box_label(thing, label_map) for thing in self._wanted(sample)]
+        return [self._box_label(thing) for thing in self._wanted(sample)]
 
-    @property
-    def has_one_label_each(self) -> bool:
-        return not self._has_regions
+    def _usual_objects(self) -> Sequence[Object]:
+        """Those of some record, so that an image without any gets a target of the same form."""
+        return ()
 
-    @property
-    def signature(self) -> str:
-        """What `labels` depends on."""
-        return f"{self.target} {self.options.label_offset} {self.options.keep_crowd}"
-
-    def _take(self, options: ItemOptions) -> None:
-        if self.gives_dicts and (options.transforms or options.target_transform):
+    def _take(self, given: Transforms) -> None:
+        if self.gives_dicts and (given.transforms or given.target_transform):
             raise UsageError(f"with target={self.target!r} an item is one dict, so only transform applies")
-        self.options = options
-        form_for = pipelines.form_for_regions if self._has_regions else pipelines.form_for_classes
-        first = options.transform if options.transforms is None else options.transforms
-        self.decode = form_for(first) if options.decode == "auto" else options.decode
+        self.transforms = given
+        form_for = pipelines.form_for_regions if self.has_regions else pipelines.form_for_classes
+        first = given.transform if given.transforms is None else given.transforms
+        self.decode = form_for(first) if self.options.decode == "auto" else self.options.decode
         # A target_transform can follow a fixed resize or crop, but it cannot know what a random step did.
-        is_followed = options.target_transform is not None
-        self._watches_size = self._has_regions and options.transform is not None and not is_followed
-        steps = pipelines.geometric_steps(options.transform) if self._has_regions else []
+        is_followed = given.target_transform is not None
+        self._watches_size = self.has_regions and given.transform is not None and not is_followed
+        steps = pipelines.geometric_steps(given.transform) if self.has_regions else []
         if steps := [step for step in steps if not is_followed or "Rand" in step]:
             self._warn_of_geometry(f"moves the pixels with {steps[0]}")
-        if options.keep_keypoints and (steps := pipelines.geometric_steps(options.transforms)):
+        if self.options.keep_keypoints and (steps := pipelines.geometric_steps(given.transforms)):
             message = f"{steps[0]} moves the image and the boxes, but not the keypoints, which are a plain tensor"
             warnings.warn(f"{message}. Move them in a function of your own, or use BatchLoader.", stacklevel=2)
 
@@ -210,9 +209,8 @@ class Items:
     def _wanted(self, sample: Sample) -> list[Object]:
         return [thing for thing in sample.objects or () if self.options.keep_crowd or not thing.crowd]
 
-    def _box_label(self, thing: Object, label_map: LabelMap | None) -> int:
-        label = thing.label if thing.label is not None else label_map.ids.get(thing.name or "") if label_map else None
-        if label is None:
+    def _box_label(self, thing: Object) -> int:
+        if (label := thing.label) is None:
             raise UnusableError(
                 Defect("label-unknown", f"class {thing.name!r} has no id in the record or in a label map beside it")
             )
@@ -221,13 +219,11 @@ class Items:
             raise UnusableError(Defect("label-zero", message))
         return label + self.label_offset
 
-    def _detection_target(
-        self, sample: Sample, size: Size, position: int, label_map: LabelMap | None
-    ) -> dict[str, Any]:
+    def _detection_target(self, sample: Sample, size: Size, position: int) -> dict[str, Any]:
         objects, image_id = self._wanted(sample), whole_number(sample.image_id)
         target: dict[str, Any] = {
             "boxes": regions.boxes(objects, size),
-            "labels": as_tensor(np.array([self._box_label(thing, label_map) for thing in objects], np.int64)),
+            "labels": as_tensor(np.array([self._box_label(thing) for thing in objects], np.int64)),
             "image_id": position if image_id is None else image_id,
         }
         if self.options.keep_crowd:

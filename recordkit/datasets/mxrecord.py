@@ -17,10 +17,8 @@ from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, RecordkitError, UsageError, bad_record
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import plural
-from recordkit.datasets.base import Labelled
-from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
-from recordkit.datasets.items import ItemOptions, Items
+from recordkit.datasets.items import ItemOptions, Items, Transforms
 from recordkit.datasets.pipelines import Transform
 from recordkit.layout.chosen_split import paths_of_split
 from recordkit.layout.packs import find_pack, packs_in, read_class_names, read_property
@@ -66,18 +64,8 @@ class MXRecordDataset(IndexedDataset):
         keep_keypoints: bool = False,
         on_error: str = "raise",
     ) -> None:
-        options = ItemOptions(
-            transform,
-            target_transform,
-            transforms,
-            decode,
-            target,
-            label_offset,
-            keep_crowd,
-            on_error,
-            keep_area,
-            keep_keypoints,
-        )
+        options = ItemOptions(decode, target, label_offset, keep_crowd, keep_area, keep_keypoints, on_error)
+        given = Transforms(transform, target_transform, transforms)
         file = find_pack(_path_of_split(storage.as_folder(storage.as_path(root)), split))
         schema = schema_of(file)
         if not isinstance(schema, ClassPack):
@@ -87,14 +75,14 @@ class MXRecordDataset(IndexedDataset):
             )
         self._path, self._schema = file.path, schema
         try:
-            self._pack = PackImages(file, strict=on_error == "raise")
+            self._pack = PackImages(file, strict=options.is_strict)
         except BadIndexError as error:
             raise RecordkitError(
                 f"{error} (bad-index). `recordkit index --overwrite {file.path}` rebuilds it."
             ) from None
         self._reader = storage.RangeReader(file.stored)
         self._check_pack()
-        super().__init__(Items(options, self._schema, file.path), len(self._pack.keys), self._pack.sources)
+        super().__init__(Items(options, given, schema, file.path), len(self._pack.keys), self._pack.sources)
 
     def __repr__(self) -> str:
         layout = "InsightFace" if self._pack.is_insightface else "plain"
@@ -138,10 +126,10 @@ class MXRecordDataset(IndexedDataset):
     def _locate(self, position: int) -> tuple[StoredFile, int]:
         return self._pack.file.stored, int(self._pack.offsets[position])
 
-    def _read_sample(self, position: int, window: Window | None = None) -> Sample:
+    def _sample_at(self, position: int, window: Window | None = None) -> Sample:
         packed = recordio.read_packed(window or Window.for_one_record(self._reader), int(self._pack.offsets[position]))
         if isinstance(packed, Defect):
-            raise UnusableError(packed)
+            return Sample(defects=(packed,))
         return self._schema.sample_of(packed.labels, packed.body)
 
     def _images_and_classes(self, positions: Sequence[int]) -> list[tuple[bytes, int] | None]:
@@ -158,22 +146,17 @@ class MXRecordDataset(IndexedDataset):
         ]
 
     def _load(self, position: int) -> Any:
-        return self._items.make(self._read_sample(position), position)
+        return self._items.make(self._sample_at(position), position)
 
     def _is_stored_in_order(self) -> bool:
         offsets = self._pack.offsets
         return bool((offsets[:-1] <= offsets[1:]).all())
 
-    def _all_samples(self) -> Iterator[Labelled]:
+    def _all_samples(self) -> Iterator[tuple[int, Sample]]:
         """One window moves through the file, so that a pack in a bucket takes a few large requests."""
         window = Window(self._reader)
         positions = range(len(self)) if self._is_stored_in_order() else np.argsort(self._pack.offsets)
-        for position in map(int, positions):
-            try:
-                sample = self._read_sample(position, window)
-            except UnusableError as unusable:
-                sample = Sample(defects=(unusable.defect,))
-            yield Labelled(position, sample)
+        return ((position, self._sample_at(position, window)) for position in map(int, positions))
 
     def _stated_names(self) -> dict[int, str]:
         return read_class_names(self._path)
@@ -181,10 +164,9 @@ class MXRecordDataset(IndexedDataset):
     def _names_in_records(self) -> dict[int, str]:
         return {}
 
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
-        return bad_record(
-            unusable.defect, self._path, int(self._pack.keys[position]), int(self._pack.offsets[position]), keyed=True
-        )
+    def _error(self, position: int, defect: Defect) -> BadRecordError:
+        key, offset = int(self._pack.keys[position]), int(self._pack.offsets[position])
+        return bad_record(defect, self._path, key, offset, keyed=True)
 
 
 def _path_of_split(root: str, split: str | None) -> str:

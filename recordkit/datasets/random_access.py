@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import operator
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from recordkit import storage
 from recordkit.core.errors import BadRecordError
 from recordkit.core.sample import StoredFile
-from recordkit.datasets.errors import Substitutions, UnusableError
+from recordkit.datasets.errors import Substituting, UnusableError
 from recordkit.datasets.pytorch import Dataset
 
 MOST_SUBSTITUTES = 1000
 MOST_OPEN_FILES = 32
 
 
-class RandomAccess(Dataset[Any], ABC):
+class RandomAccess(Dataset[Any], Substituting):
     # There is no `__getitems__`: a loader would prefer it, and so bypass a subclass's `__getitem__`.
 
+    transform: Any
     _length: int
     _sources: Sequence[StoredFile]
-    _substitutions: Substitutions
 
     def __len__(self) -> int:
         return self._length
@@ -31,35 +31,26 @@ class RandomAccess(Dataset[Any], ABC):
         position = operator.index(index)
         if not -self._length <= position < self._length:
             raise IndexError(f"index {position} is out of range for {self._length} records")
+        return self._transformed(self._use_or_substitute(self._load, position))
+
+    def _use_or_substitute(self, use: Callable[[int], Any], position: int) -> Any:
+        """What `use` makes of this record, or else of the one in its place. It raises UnusableError for a bad one."""
         for attempt in range(min(self._length, MOST_SUBSTITUTES)):
-            candidate = self._candidate(position, attempt)
+            # Bad records come in runs, so each further try lands further away.
+            candidate = (position + (attempt if self._length <= MOST_SUBSTITUTES else attempt**3)) % self._length
             try:
-                item = self._load(candidate)
+                return use(candidate)
             except UnusableError as unusable:
-                error = self._error(candidate, unusable)
+                error = self._error(candidate, unusable.defect)
                 self._substitutions.note(error)
-            else:
-                return self._transformed(item)
         raise BadRecordError(f"no sound record was found to substitute. The last one tried: {error}")
 
-    @property
-    def substituted(self) -> int:
-        """How often a bad record was met, in this process and its loader workers."""
-        return int(self._substitutions)
-
-    def _candidate(self, position: int, attempt: int) -> int:
-        """The record to try for this one. Bad records come in runs, so each further try lands further away."""
-        return (position + (attempt if self._length <= MOST_SUBSTITUTES else attempt**3)) % self._length
+    def _transformed(self, item: Any) -> Any:
+        return item if self.transform is None else self.transform(item)
 
     @abstractmethod
     def _load(self, position: int) -> Any:
         """The item before transforms. Raises UnusableError."""
-
-    @abstractmethod
-    def _transformed(self, item: Any) -> Any: ...
-
-    @abstractmethod
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError: ...
 
 
 class Readers:

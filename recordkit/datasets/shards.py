@@ -13,15 +13,14 @@ from recordkit.containers.cache import cached
 from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
-from recordkit.core.sample import Defect, Sample, Size, StoredFile
+from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import plural
-from recordkit.datasets.base import Labelled
-from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.indexed import IndexedDataset
-from recordkit.datasets.items import ItemOptions, Items
+from recordkit.datasets.items import ItemOptions, Transforms
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.random_access import Readers
-from recordkit.datasets.shard_set import GivenSpec, ShardSet
+from recordkit.datasets.shard_items import GivenSpec, ShardItems
+from recordkit.datasets.shard_set import ShardSet
 from recordkit.layout.chosen_split import Split
 
 
@@ -34,6 +33,8 @@ class TFRecordDataset(IndexedDataset):
     `paths` are files, folders, globs, `name@16` or URLs. `split` chooses among them by name, such as "train" or
     ["train", "val"]. The other arguments are those of MXRecordDataset.
     """
+
+    _items: ShardItems
 
     def __init__(
         self,
@@ -52,21 +53,10 @@ class TFRecordDataset(IndexedDataset):
         on_error: str = "raise",
         spec: GivenSpec = None,
     ) -> None:
-        options = ItemOptions(
-            transform,
-            target_transform,
-            transforms,
-            decode,
-            target,
-            label_offset,
-            keep_crowd,
-            on_error,
-            keep_area,
-            keep_keypoints,
-        )
-        self._shards = ShardSet(paths, split, options, spec)
-        items = Items(options, self._shards.schema, self._shards.where, self._shards.usual_objects)
-        files, strict = self._shards.files, on_error == "raise"
+        options = ItemOptions(decode, target, label_offset, keep_crowd, keep_area, keep_keypoints, on_error)
+        given = Transforms(transform, target_transform, transforms)
+        self._shards = ShardSet(paths, split, checks_sizes=options.is_strict)
+        items, files = ShardItems(self._shards, options, given, spec), self._shards.files
         for file in files:
             if file.compression:
                 raise UsageError(f"{file.path} is compressed, which rules out random access; use TFRecordStream")
@@ -74,10 +64,10 @@ class TFRecordDataset(IndexedDataset):
         # One entry for all shards, so that a worker maps one file however many there are.
         def build() -> Iterator[dict[str, Any]]:
             for file in files:
-                offsets = record_offsets(file, strict)["offsets"]
+                offsets = record_offsets(file, options.is_strict)["offsets"]
                 yield {"offsets": offsets, "counts": [len(offsets)]}
 
-        self._index = cached(f"dataset {strict}", [file.stored for file in files], build)
+        self._index = cached(f"dataset {options.is_strict}", [file.stored for file in files], build)
         self._starts = [0, *itertools.accumulate(self._index["counts"].tolist())]
         self._readers = Readers([file.stored for file in files])
         super().__init__(items, self._starts[-1], self._shards.sources)
@@ -96,25 +86,20 @@ class TFRecordDataset(IndexedDataset):
         window = window or Window.for_one_record(self._readers[shard])
         return shard, tfrecord.read_record(window, int(self._index["offsets"][position]))
 
-    def _read_sample(self, position: int, window: Window | None = None) -> Sample:
-        return self._shards.sample(*self._read(position, window))
-
-    def _target(self, sample: Sample, size: Size, position: int) -> Any:
-        return self._items.target_of(sample, size, position, self._shards.label_map(self._shard_of(position), sample))
+    def _sample_at(self, position: int, window: Window | None = None) -> Sample:
+        return self._items.sample(*self._read(position, window))
 
     def _load(self, position: int) -> Any:
-        return self._shards.item(self._items, *self._read(position), position)
+        return self._items.of_payload(*self._read(position), position)
 
-    def _all_samples(self) -> Iterator[Labelled]:
-        for shard, file in enumerate(self._shards.files):
+    def _all_samples(self) -> Iterator[tuple[int, Sample]]:
+        for file, (start, stop) in zip(self._shards.files, itertools.pairwise(self._starts), strict=True):
             window = file.window()
-            for position in range(self._starts[shard], self._starts[shard + 1]):
-                yield self._shards.labelled(*self._read(position, window), position)
+            yield from ((position, self._sample_at(position, window)) for position in range(start, stop))
 
     def _stated_names(self) -> dict[int, str]:
         return self._shards.stated_names()
 
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
-        shard = self._shard_of(position)
-        offset = int(self._index["offsets"][position])
-        return bad_record(unusable.defect, self._shards.files[shard].path, position - self._starts[shard], offset)
+    def _error(self, position: int, defect: Defect) -> BadRecordError:
+        file, offset = self._locate(position)
+        return bad_record(defect, file.path, position - self._starts[self._shard_of(position)], offset)

@@ -7,23 +7,25 @@ import hashlib
 import itertools
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from recordkit import storage
 from recordkit.containers.tfrecord.index import record_offsets
-from recordkit.core.errors import BadRecordError, UsageError, bad_record, require_at_least
+from recordkit.core.errors import BadRecordError, bad_record, require_at_least
 from recordkit.core.numbers import permutation
-from recordkit.core.sample import Defect
+from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import plural
 from recordkit.datasets import callers, order
-from recordkit.datasets.base import Labelled, RecordDataset
+from recordkit.datasets.base import RecordDataset
 from recordkit.datasets.epoch import Epoch
 from recordkit.datasets.errors import UnusableError
-from recordkit.datasets.items import ItemOptions, Items
+from recordkit.datasets.items import ItemOptions, Transforms
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.pytorch import DataLoader, IterableDataset, get_worker_info
 from recordkit.datasets.ranks import Ranks
-from recordkit.datasets.shard_set import GivenSpec, ShardSet
+from recordkit.datasets.shard_items import GivenSpec, ShardItems
+from recordkit.datasets.shard_set import ShardSet
 from recordkit.layout.chosen_split import Split
 
 STATE_VERSION = 1
@@ -52,6 +54,8 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
     The other arguments are those of MXRecordDataset.
     """
 
+    _items: ShardItems
+
     def __init__(
         self,
         paths: storage.Paths,
@@ -76,31 +80,15 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         on_error: str = "raise",
         spec: GivenSpec = None,
     ) -> None:
-        options = ItemOptions(
-            transform,
-            target_transform,
-            transforms,
-            decode,
-            target,
-            label_offset,
-            keep_crowd,
-            on_error,
-            keep_area,
-            keep_keypoints,
-        )
+        options = ItemOptions(decode, target, label_offset, keep_crowd, keep_area, keep_keypoints, on_error)
+        given = Transforms(transform, target_transform, transforms)
         require_at_least("buffer_size", buffer_size, 1)
-        if batch_size is not None:
-            require_at_least("batch_size", batch_size, 1)
+        require_at_least("batch_size", batch_size, 1)
         self._ranks, self._batch_size = Ranks(rank, num_replicas), batch_size
         self._shuffle, self._seed, self._even, self._buffer_size = shuffle, seed, even, buffer_size
-        self._shards, self._strict = ShardSet(paths, split, options, spec), on_error == "raise"
-        super().__init__(
-            Items(options, self._shards.schema, self._shards.where, self._shards.usual_objects), self._shards.sources
-        )
-        self._counts = [
-            len(record_offsets(file, self._strict)["offsets"]) if listed is None else listed
-            for file, listed in zip(self._shards.files, self._shards.listed_counts, strict=True)
-        ]
+        self._shards = ShardSet(paths, split, checks_sizes=options.is_strict)
+        super().__init__(ShardItems(self._shards, options, given, spec), self._shards.sources)
+        self._counts = self._shards.counts(options.is_strict)
         self._starts = [0, *itertools.accumulate(self._counts)]
         described = [(storage.name(file.path), file.stored.size) for file in self._shards.files]
         self._fingerprint = hashlib.sha256(ascii([described, self._counts]).encode()).hexdigest()[:16]
@@ -142,9 +130,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Make the next pass go on from `state`. Shards, options, ranks and workers must be the same."""
-        for name, ours in self._settings().items():
-            if state.get(name) != ours:
-                raise UsageError(f"the state was saved with {name} = {state.get(name)!r}, but now it is {ours!r}")
+        order.require_resumable(state, self._settings())
         self._progress = [state["epoch"], state["position"]]
         self._is_resuming = self._is_under_way = True
 
@@ -200,9 +186,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
             try:
                 item = self._item(record)
             except UnusableError as unusable:
-                self._substitutions.note(
-                    bad_record(unusable.defect, self._shards.files[record.shard].path, record.number, record.offset)
-                )
+                self._substitutions.note(self._error_of(record, unusable.defect))
                 if not self._even:
                     continue  # Nothing has to stay in step, and a substitute would be seen twice.
                 spare = spare or self._first_sound(shards, places.start)
@@ -213,16 +197,17 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         self._is_under_way = False
 
     def _item(self, record: _Record) -> Any:
-        return self._shards.item(self._items, record.shard, record.payload, self._starts[record.shard] + record.number)
+        return self._items.of_payload(record.shard, record.payload, self._starts[record.shard] + record.number)
 
-    def _all_samples(self) -> Iterator[Labelled]:
+    def _all_samples(self) -> Iterator[tuple[int, Sample]]:
         records = self._read(range(self._starts[-1]), range(len(self._counts)))
-        for position, record in enumerate(records):
-            yield self._shards.labelled(record.shard, record.payload, position)
+        return enumerate(self._items.sample(record.shard, record.payload) for record in records)
 
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
-        record = next(self._read(range(position, position + 1), range(len(self._counts))))
-        return bad_record(unusable.defect, self._shards.files[record.shard].path, record.number, record.offset)
+    def _error(self, position: int, defect: Defect) -> BadRecordError:
+        return self._error_of(next(self._read(range(position, position + 1), range(len(self._counts)))), defect)
+
+    def _error_of(self, record: _Record, defect: Defect) -> BadRecordError:
+        return bad_record(defect, self._shards.files[record.shard].path, record.number, record.offset)
 
     def _stated_names(self) -> dict[int, str]:
         return self._shards.stated_names()
@@ -245,28 +230,20 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
         # The lanes differ by one record at most, so only the last block that has any is short.
         readers = [self._read(lane[first_block * step :], shards) for lane in lanes]
         for block in itertools.count(first_block):
-            records = [record for reader in readers for record in itertools.islice(reader, step)]
+            records = [record for reader in readers for record in islice(reader, step)]
             if not records:
                 return
-            yield from (
-                records[index] for index in permutation(len(records), self._seed, epoch, places.start, block)[skip:]
-            )
+            mixed = permutation(len(records), self._seed, epoch, places.start, block)
+            yield from (records[index] for index in mixed[skip:])
             skip = 0
 
     def _read(self, places: range, shards: Sequence[int]) -> Iterator[_Record]:
         for shard, start, stop in order.runs(places, shards, self._counts):
             file = self._shards.files[shard]
-            can_seek = (
-                start > 0
-                and not file.compression
-                and not (storage.is_remote(file.path) and self._shards.listed_counts[shard])
-            )
-            offsets = record_offsets(file, False)["offsets"] if can_seek else ()
-            scan = (
-                file.scan(start=int(offsets[start]))
-                if start < len(offsets)
-                else itertools.islice(file.scan(), start, None)
-            )
+            # To find the offsets in a bucket would mean to read the whole shard, which a manifest has spared us.
+            is_unscanned = storage.is_remote(file.path) and self._shards.listed_counts[shard]
+            offsets = record_offsets(file, False)["offsets"] if start and not (file.compression or is_unscanned) else ()
+            scan = file.scan(start=int(offsets[start])) if start < len(offsets) else islice(file.scan(), start, None)
             lost = (file.stored.size, 0, Defect("manifest-mismatch", "the shard ends before this record"))
             for number in range(start, stop):
                 offset, _, payload = next(scan, lost)

@@ -16,8 +16,9 @@ from recordkit.containers.cache import cached
 from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, bad_record, require_choice
+from recordkit.core.sample import Defect
 from recordkit.core.text import plural
-from recordkit.datasets.errors import Substitutions, UnusableError, features_of, values_checked
+from recordkit.datasets.errors import Substitutions, UnusableError, parsed, values_checked
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.random_access import RandomAccess, Readers
 from recordkit.datasets.tfds_split import ENDS_EARLY, TFDSSplit
@@ -76,15 +77,12 @@ class TFDSDataset(RandomAccess):
         run, offset = bisect.bisect_right(self._starts, position) - 1, int(self._index["offsets"][position])
         if offset == _ABSENT:
             raise UnusableError(ENDS_EARLY)
-        features = features_of(tfrecord.read_record(Window.for_one_record(self._readers[run]), offset))
+        features = parsed(tfrecord.read_record(Window.for_one_record(self._readers[run]), offset))
         with values_checked():
             return decode_example(self._split.description, features)
 
-    def _transformed(self, item: Any) -> Any:
-        return item if self.transform is None else self.transform(item)
-
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
+    def _error(self, position: int, defect: Defect) -> BadRecordError:
         number, offset = bisect.bisect_right(self._starts, position) - 1, int(self._index["offsets"][position])
         file, records, _ = self._split.runs[number]
         record = records[position - self._starts[number]]
-        return bad_record(unusable.defect, file.path, record, file.stored.size if offset == _ABSENT else offset)
+        return bad_record(defect, file.path, record, file.stored.size if offset == _ABSENT else offset)

@@ -7,9 +7,11 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.core.errors import UsageError, import_extra, require_at_least, require_choice
+from recordkit.core.numbers import width_and_height
+from recordkit.datasets.shard_set import ShardSet
 from recordkit.layout.chosen_split import Split
-from recordkit.tensorflow import decoding, parsing
-from recordkit.tensorflow.shards import Shards
+from recordkit.tensorflow import decoding, parsing, shards
+from recordkit.tensorflow.library import tf
 
 __all__ = ["feature_spec", "load"]
 
@@ -21,7 +23,7 @@ def feature_spec(schema: str = "odapi") -> dict[str, Any]:
     """
     known = parsing.specified_schemas()
     require_choice("schema", schema, tuple(known))
-    return parsing.Parser(import_extra("tensorflow", "tensorflow"), known[schema].feature_spec()).context()
+    return parsing.Parser(known[schema].feature_spec()).context()
 
 
 def load(
@@ -54,23 +56,15 @@ def load(
         spec: A file or dict as `recordkit info --save-spec` writes it. Without one, the features are those of the
             schema, or else those that the records hold: the first ones, in a large dataset.
     """
-    tf = import_extra("tensorflow", "tensorflow")
-    if batch_size is not None:
-        require_at_least("batch_size", batch_size, 1)
+    import_extra("tensorflow", "tensorflow")
+    require_at_least("batch_size", batch_size, 1)
     if size is not None and decode is False:
         raise UsageError("size resizes decoded images, so it cannot go with decode=False")
-    height_and_width = None if size is None else _height_and_width(size)
-    shards = Shards(paths, split)
-    records = shards.records(tf, shuffle, seed)
+    height_and_width = None if size is None else width_and_height(size)[::-1]
+    found = ShardSet(paths, split, checks_sizes=False)
+    records = shards.records(found, shuffle, seed)
     if decode or size is not None:
-        dataset = decoding.decoded(tf, records, shards, spec, height_and_width, batch_size)
+        dataset = decoding.decoded(records, found, spec, height_and_width, batch_size)
     else:
-        dataset = parsing.parser_for(tf, shards, spec).parsed(records, batch_size)
+        dataset = parsing.parser_for(found, spec).parsed(records, batch_size)
     return dataset if batch_size is None else dataset.prefetch(tf.data.AUTOTUNE)
-
-
-def _height_and_width(size: Any) -> tuple[int, int]:
-    sides = list(size) if isinstance(size, Sequence) else [size, size]
-    if len(sides) != 2 or not all(hasattr(side, "__index__") and side > 0 for side in sides):
-        raise UsageError(f"size must be a positive (height, width) or one number, not {size!r}")
-    return int(sides[0]), int(sides[1])

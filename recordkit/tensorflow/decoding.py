@@ -7,38 +7,39 @@ from typing import Any
 
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
+from recordkit.datasets.shard_set import ShardSet
 from recordkit.images.probe import ImageError, probe
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.roles import CORNERS, KINDS, SHA256_KEY
 from recordkit.schemas.schema import FeatureSpec, Schema
+from recordkit.tensorflow.library import tf
 from recordkit.tensorflow.parsing import Parser, parser_for
-from recordkit.tensorflow.shards import Shards
+from recordkit.tensorflow.shards import schema_of_all
 
 HeightAndWidth = tuple[int, int]
 Tensors = dict[str, Any]
 
+_FILES_PEEKED_AT, _RECORDS_PEEKED_AT = 4, 8
 _PADDING = -1
 _UNKNOWN = -1 << 62
 _GREY_PNG_HEADERS = [b"\x08\x00", b"\x08\x04"]  # The bit depth and the colour type, without and with alpha.
 
 
-def decoded(
-    tf: Any, records: Any, shards: Shards, spec: Any, size: HeightAndWidth | None, batch_size: int | None
-) -> Any:
-    if shards.schema.task is None:
-        return _with_images_decoded(parser_for(tf, shards, spec), records, shards, size, batch_size)
-    if shards.schema.task == "unlabelled":
-        parser = parser_for(tf, shards, spec)
-        if parser.image_keys and set(parser.features) - {*shards.schema.keys.values(), SHA256_KEY}:
-            return _with_images_decoded(parser, records, shards, size, batch_size)  # The rest may be its labels.
-    samples = shards.first_samples()
-    pairs = _Pairs(tf, shards, samples, size)
-    parser = Parser(tf, {}) if spec is None else parser_for(tf, shards, spec)
+def decoded(records: Any, shards: ShardSet, spec: Any, size: HeightAndWidth | None, batch_size: int | None) -> Any:
+    schema = schema_of_all(shards)
+    if schema.task in (None, "unlabelled"):
+        parser = parser_for(shards, spec)
+        may_have_labels = set(parser.features) - {*schema.keys.values(), SHA256_KEY}
+        if schema.task is None or (parser.image_keys and may_have_labels):
+            return _with_images_decoded(parser, records, shards.where, size, batch_size)
+    samples = _first_samples(shards, schema)
+    pairs = _Pairs(shards, schema, samples, size)
+    parser = Parser({}) if spec is None else parser_for(shards, spec)
     parser.features |= pairs.features()
     dataset = records.map(lambda payload: pairs.make(parser.parse_one(payload)), tf.data.AUTOTUNE)
     if batch_size is None:
         return dataset
-    if shards.schema.is_detection:  # Images of several sizes are padded at the right and bottom, so no box moves.
+    if schema.is_detection:  # Images of several sizes are padded at the right and bottom, so no box moves.
         padding = 0.0, {"boxes": float(_PADDING), "labels": tf.constant(_PADDING, tf.int64)}
         return dataset.padded_batch(batch_size, padding_values=padding)
     if size is None and batch_size > 1 and len(set(filter(None, map(_size_of, samples)))) > 1:
@@ -47,18 +48,17 @@ def decoded(
 
 
 def _with_images_decoded(
-    parser: Parser, records: Any, shards: Shards, size: HeightAndWidth | None, batch_size: int | None
+    parser: Parser, records: Any, where: str, size: HeightAndWidth | None, batch_size: int | None
 ) -> Any:
     if not parser.image_keys:
         raise UsageError(
-            f"no feature of {shards.where} holds one image in each record, as a file or as raw pixels of a stated "
+            f"no feature of {where} holds one image in each record, as a file or as raw pixels of a stated "
             "size. Leave out decode and size, and you get the features as they are."
         )
-    tf = parser.tf
 
     def decode(payload: Any) -> Tensors:
         features = parser.parse_one(payload)
-        return features | {key: _resized(tf, _decoded_image(tf, features[key]), size) for key in parser.image_keys}
+        return features | {key: _resized(_decoded_image(features[key]), size) for key in parser.image_keys}
 
     dataset = records.map(decode, tf.data.AUTOTUNE)
     return dataset if batch_size is None else dataset.ragged_batch(batch_size)
@@ -67,18 +67,18 @@ def _with_images_decoded(
 class _Pairs:
     """Makes `(image, target)` of a record's features, by the roles that its schema gives them."""
 
-    def __init__(self, tf: Any, shards: Shards, samples: Sequence[Sample], size: HeightAndWidth | None) -> None:
-        self._tf, self._keys, self._size = tf, shards.schema.keys, size
-        self._box_format = contents_of(shards.schema).box_format
-        self._size_keys = _raw_size_keys(shards.schema, samples)
+    def __init__(
+        self, shards: ShardSet, schema: Schema, samples: Sequence[Sample], size: HeightAndWidth | None
+    ) -> None:
+        self._keys, self._size = schema.keys, size
+        self._box_format = contents_of(schema).box_format
+        self._size_keys = _raw_size_keys(schema, samples)
         corners = ("yxyx",) if "yxyx" in self._keys else CORNERS
-        self._ids_of_names = _ids_of_names(tf, shards, samples)
+        self._ids_of_names = _ids_of_names(shards, samples)
         of_boxes = (*corners, "names" if self._ids_of_names else "labels", *({"crowd"} & set(self._keys)))
         roles = {"classification": ("label",), "segmentation": ("mask",), "detection": of_boxes}
-        makers = {"classification": self._label, "segmentation": self._mask, "detection": self._objects}
-        self._target_roles: tuple[str, ...] = roles.get(str(shards.schema.task), ())
-        self._target = makers.get(str(shards.schema.task))
-        self._has_lists = shards.schema.is_detection
+        self._target_roles: tuple[str, ...] = roles.get(str(schema.task), ())
+        self._task = schema.task
         if absent := [role for role in self._target_roles if role not in self._keys]:
             raise UsageError(f"nothing tells which feature of {shards.where} holds the {absent[0]}; leave out decode")
         if any(sample.label is None and len(sample.vector or ()) > 1 for sample in samples):
@@ -88,28 +88,28 @@ class _Pairs:
         """No feature has a default, since a missing label must not become a class."""
         features = {key: FeatureSpec("int64") for key in self._size_keys}
         features[self._keys["image"]] = FeatureSpec("bytes", ())
-        shape = None if self._has_lists else ()
+        shape = None if self._task == "detection" else ()
         return features | {self._keys[role]: FeatureSpec(KINDS[role], shape) for role in self._target_roles}
 
     def make(self, features: Tensors) -> Any:
         by_role = {role: features[key] for role, key in self._keys.items() if key in features}
-        image = _resized(self._tf, self._image(features), self._size)
-        return image if self._target is None else (image, self._target(by_role, image))
+        image = _resized(self._image(features), self._size)
+        if self._task == "detection":
+            return image, self._objects(by_role, image)
+        if self._task == "segmentation":
+            return image, self._mask(by_role["mask"])
+        return (image, by_role["label"]) if self._task == "classification" else image
 
     def _image(self, features: Tensors) -> Any:
-        tf, data = self._tf, features[self._keys["image"]]
+        data = features[self._keys["image"]]
         if not self._size_keys:
-            return _decoded_image(tf, data)
+            return _decoded_image(data)
         sides = tf.concat([features[key] for key in self._size_keys], 0)[:2]
         pixels = tf.reshape(tf.io.decode_raw(data, tf.uint8), [sides[0], sides[1], -1])
         channels = tf.where(tf.shape(pixels)[2] >= 3, [0, 1, 2], [0, 0, 0])
         return tf.ensure_shape(tf.gather(pixels, channels, axis=2), [None, None, 3])
 
-    def _label(self, by_role: Tensors, image: Any) -> Any:
-        return by_role["label"]
-
-    def _mask(self, by_role: Tensors, image: Any) -> Any:
-        tf, data = self._tf, by_role["mask"]
+    def _mask(self, data: Any) -> Any:
         header = tf.strings.substr(data + b" " * 26, 24, 2)
         problem = "A class mask is no 8-bit grey PNG, so its class ids would be wrong. `recordkit audit` names it."
         with tf.control_dependencies([tf.Assert(tf.reduce_any(tf.equal(header, _GREY_PNG_HEADERS)), [problem])]):
@@ -119,17 +119,15 @@ class _Pairs:
         return tf.cast(mask[..., 0], tf.int32)
 
     def _as_fractions(self, boxes: Any, data: Any) -> Any:
-        tf = self._tf
         if self._box_format.endswith("YXYX"):
             boxes = tf.gather(boxes, [1, 0, 3, 2], axis=1)
         elif self._box_format == "XYWH":
             boxes = tf.concat([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], 1)
         if self._box_format.startswith("REL_"):
             return boxes
-        return boxes / tf.cast(tf.gather(tf.shape(_decoded_image(tf, data)), [1, 0, 1, 0]), tf.float32)
+        return boxes / tf.cast(tf.gather(tf.shape(_decoded_image(data)), [1, 0, 1, 0]), tf.float32)
 
     def _objects(self, by_role: Tensors, image: Any) -> Tensors:
-        tf = self._tf
         if "yxyx" in by_role:
             boxes = self._as_fractions(tf.reshape(by_role["yxyx"], [-1, 4]), by_role["image"])
         else:
@@ -146,12 +144,21 @@ class _Pairs:
         return {key: tf.boolean_mask(values, ~is_crowd) for key, values in target.items()}
 
 
-def _ids_of_names(tf: Any, shards: Shards, samples: Sequence[Sample]) -> Any:
+def _first_samples(shards: ShardSet, schema: Schema) -> list[Sample]:
+    """A few records of a few files, to tell what the others will be like."""
+    some = range(0, len(shards.files), -(-len(shards.files) // _FILES_PEEKED_AT))
+    payloads = (payload for shard in some for payload in shards.first_payloads(shard, _RECORDS_PEEKED_AT))
+    return [sample for payload in payloads if (sample := schema.decode(payload).sample)]
+
+
+def _ids_of_names(shards: ShardSet, samples: Sequence[Sample]) -> Any:
     """A lookup table of the label map, if the boxes give their classes only by name. Else None."""
     objects = [thing for sample in samples for thing in sample.objects or ()]
     if not objects or any(thing.label is not None or not thing.name for thing in objects):
         return None
-    ids = shards.label_map().ids
+    if (label_map := shards.label_map(0)) is None:
+        raise UsageError(f"{shards.where} gives classes only by name; put a label_map.pbtxt beside it")
+    ids = label_map.ids
     pairs = tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()), tf.string, tf.int64)
     return tf.lookup.StaticHashTable(pairs, _UNKNOWN)
 
@@ -164,11 +171,11 @@ def _raw_size_keys(schema: Schema, samples: Sequence[Sample]) -> tuple[str, ...]
     return layouts[0].size_keys if layouts else (schema.keys["height"], schema.keys["width"])
 
 
-def _decoded_image(tf: Any, data: Any) -> Any:
+def _decoded_image(data: Any) -> Any:
     return tf.ensure_shape(tf.io.decode_image(data, channels=3, expand_animations=False), [None, None, 3])
 
 
-def _resized(tf: Any, pixels: Any, size: HeightAndWidth | None) -> Any:
+def _resized(pixels: Any, size: HeightAndWidth | None) -> Any:
     if size is None:
         return tf.cast(pixels, tf.float32)
     return tf.clip_by_value(tf.image.resize(pixels, size, antialias=True), 0.0, 255.0)

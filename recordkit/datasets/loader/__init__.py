@@ -15,13 +15,14 @@ import numpy as np
 from recordkit.containers.cache import Int64s
 from recordkit.containers.window import Window
 from recordkit.core.errors import UsageError, require_at_least, require_choice
-from recordkit.datasets.decoding import width_and_height
+from recordkit.core.numbers import width_and_height
 from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.loader import blocks, members, order, views
 from recordkit.datasets.loader.dicts import DictFiller
 from recordkit.datasets.loader.filling import Batch, Filler, Geometry
 from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.mixture import Mixture
+from recordkit.datasets.order import part, require_resumable
 from recordkit.datasets.pytorch import Subset
 from recordkit.datasets.random_access import RandomAccess
 from recordkit.datasets.ranks import Ranks
@@ -82,14 +83,13 @@ class BatchLoader:
         self.dataset, self.batch_size, self.drop_last = dataset, operator.index(batch_size), drop_last
         self._records, self._positions = members.unwrap(dataset)
         self._members = list(members.members_of(self._records))
-        if not members.gives_images(self._members) and (size is not None or flip or not antialias):
+        gives_images = members.gives_images(self._members)
+        if not gives_images and (size is not None or flip or not antialias):
             raise UsageError(
                 "size, crop, flip and antialias are for datasets of images and targets. Give StepDataset a size, "
                 "and augment the batch."
             )
-        if shuffle == "blocks" and not (
-            isinstance(self._records, IndexedDataset) and members.gives_images(self._members)
-        ):
+        if shuffle == "blocks" and not (gives_images and isinstance(self._records, IndexedDataset)):
             raise UsageError(
                 "shuffle='blocks' is for one dataset of images and targets. Use shuffle=True, and for a bucket more "
                 "threads."
@@ -110,7 +110,7 @@ class BatchLoader:
         return f"{type(self).__name__}({self._records!r}, batch_size={self.batch_size})"
 
     def __iter__(self) -> Iterator[Any]:
-        gives_images = members.gives_images(self._members)
+        gives_images = members.gives_images(self._members)  # A transform may have been set meanwhile.
         (epoch, first), count = self._next, len(self)
         self._next = epoch + 1, 0
         with contextlib.closing(self._batches(epoch, first, count, gives_images)) as batches:
@@ -134,9 +134,7 @@ class BatchLoader:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Make the next pass go on from `state`. Only the number of threads may differ."""
-        for name, ours in self._settings().items():
-            if state.get(name) != ours:
-                raise UsageError(f"the state was saved with {name} = {state.get(name)!r}, but now it is {ours!r}")
+        require_resumable(state, self._settings())
         self._next = self._reached = state["epoch"], state["batch"]
 
     def _settings(self) -> dict[str, Any]:
@@ -166,7 +164,7 @@ class BatchLoader:
             return positions[rank % total :][:1] if total else positions
         if self._shuffle == "blocks":
             return order.in_blocks(positions, self._run_length(), rank, ranks, self._seed, epoch)
-        return order.share_of(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
+        return part(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
 
     def _batches(self, epoch: int, first: int, count: int, gives_images: bool) -> Generator[Any, None, None]:
         fillers = {id(m): Filler(m, self._geometry) if gives_images else DictFiller(m) for m in self._members}
@@ -192,10 +190,10 @@ class BatchLoader:
             if cache:
                 cache.fetch_for(places.stop)
             tasks = [
-                pool.submit(fillers[member].fill, batch, part, window_of if cache else None)
+                pool.submit(fillers[member].fill, batch, own, window_of if cache else None)
                 for member, rows in rows_by_member.items()
                 for thread in range(threads)
-                if (part := rows[len(rows) * thread // threads : len(rows) * (thread + 1) // threads])
+                if (own := part(rows, thread, threads))
             ]
             pending.append((batch, tasks, places))
 

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from recordkit.containers.window import Window
 from recordkit.core import limits
-from recordkit.core.errors import BadRecordError, UsageError
+from recordkit.core.errors import UsageError
 from recordkit.core.sample import Defect, Sample, Size
 from recordkit.datasets.decoding import decode_jpeg_into, frame_header, mxnet_reads_exif, raw_rgb
 from recordkit.datasets.errors import UnusableError
@@ -21,7 +21,6 @@ from recordkit.datasets.loader import views
 from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.loader.views import View
 from recordkit.datasets.pytorch import torch
-from recordkit.datasets.random_access import MOST_SUBSTITUTES
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, ImageInfo, probe
 
@@ -67,9 +66,8 @@ class Filler:
     batches_ahead = 3
 
     def __init__(self, dataset: IndexedDataset, geometry: Geometry) -> None:
-        self._dataset, self._geometry = dataset, geometry
-        self._kind, self._applies_exif = dataset._items.target, dataset._items.applies_exif
-        self._most_pixels = limits.max_pixels()
+        self._dataset, self._items, self._geometry = dataset, dataset._items, geometry
+        self._kind, self._most_pixels = dataset._items.target, limits.max_pixels()
         self.is_stopped = False
 
     def fill(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
@@ -99,8 +97,9 @@ class Filler:
         return others
 
     def _fill_any(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
+        read = self._dataset._sample_at
         # All records are read first. Taking turns at reading and decoding would mean more waits for the GIL.
-        samples = [self._read(batch.positions[row], window_of(row) if window_of else None) for row in rows]
+        samples = [read(batch.positions[row], window_of(row) if window_of else None) for row in rows]
         # So are their headers: right after a decoder has had the processor's caches, Python is several times slower.
         infos = [_probed(sample) if self._geometry.size and not batch.is_unscaled else None for sample in samples]
         for row, sample, info in zip(rows, samples, infos, strict=True):
@@ -108,8 +107,8 @@ class Filler:
                 return
             try:
                 self._put(batch, row, sample, batch.positions[row], info)
-            except UnusableError as unusable:
-                self._substitute(batch, row, unusable)
+            except UnusableError:
+                self._substitute(batch, row)
 
     def finish(self, batch: Batch) -> tuple[torch.Tensor, Any]:
         images = torch.from_numpy(batch.arrays["images"]).permute(0, 3, 1, 2)
@@ -121,38 +120,24 @@ class Filler:
             raise UsageError("the label vectors of a batch differ in length, so they cannot be stacked")
         return images, torch.from_numpy(np.stack(batch.targets))
 
-    def _read(self, position: int, window: Window | None = None) -> Sample | UnusableError:
-        try:
-            return self._dataset._sample_at(position, window)
-        except UnusableError as unusable:
-            return unusable
-
-    def _substitute(self, batch: Batch, row: int, unusable: UnusableError) -> None:
+    def _substitute(self, batch: Batch, row: int) -> None:
         """Raise the record's error, or take the record in its place that the dataset itself would."""
-        first, length = batch.positions[row], len(self._dataset)
-        position = first
-        for attempt in range(1, min(length, MOST_SUBSTITUTES) + 1):
-            error = self._dataset._error(position, unusable)
-            self._dataset._substitutions.note(error)
-            position = self._dataset._candidate(first, attempt)
-            try:
-                return self._put(batch, row, self._read(position), position)
-            except UnusableError as again:
-                unusable = again
-        raise BadRecordError(f"no sound record was found to substitute. The last one tried: {error}")
 
-    def _put(
-        self, batch: Batch, row: int, sample: Sample | UnusableError, position: int, info: ImageInfo | None = None
-    ) -> None:
-        if isinstance(sample, UnusableError):
-            raise sample
+        def put(position: int) -> None:
+            self._put(batch, row, self._dataset._sample_at(position), position)
+
+        self._dataset._use_or_substitute(put, batch.positions[row])
+
+    def _put(self, batch: Batch, row: int, sample: Sample, position: int, info: ImageInfo | None = None) -> None:
+        """Raises UnusableError."""
+        self._items.usable_image(sample)
         try:
             is_scaled = info is not None and info.size != self._geometry.size
             placed = None if is_scaled else self._put_in_place(batch, row, sample)
             frame, view = placed or self._put_view(batch, row, sample, position, info)
         except ImageError as error:
             raise UnusableError(Defect("image-undecodable", f"the image cannot be decoded: {error}")) from None
-        target = self._dataset._target(sample, frame, position)
+        target = self._items.target_of(sample, frame, position)
         if view is not None and self._kind == "boxes":
             target = views.view_of_boxes(target, view)
         elif view is not None and self._kind == "mask":
@@ -214,12 +199,12 @@ class Filler:
         return self._geometry.flip and batch.numbers is not None and batch.numbers[row][0] < 0.5
 
     def _may_be_turned(self, data: bytes) -> bool:
-        return self._applies_exif and mxnet_reads_exif(data)
+        return self._items.applies_exif and mxnet_reads_exif(data)
 
 
-def _probed(sample: Sample | UnusableError) -> ImageInfo | None:
+def _probed(sample: Sample) -> ImageInfo | None:
     """None for a bad image too, which is reported when its turn comes."""
     try:
-        return None if isinstance(sample, UnusableError) or sample.raw_shape else probe(sample.image or b"")
+        return None if sample.raw_shape else probe(sample.image or b"")
     except ImageError:
         return None

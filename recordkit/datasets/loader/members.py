@@ -74,18 +74,12 @@ def _kind_of(dataset: Any) -> str:
     """For images the loader does not go through `dataset[i]`, so whatever would happen there is refused."""
     if not isinstance(dataset, IndexedDataset) or dataset._items.target == "arrays":
         return "dicts"
-    options = dataset._items.options
     if dataset._items.target == "features":
         raise UsageError(
             "this dataset gives features and not images. If its records have an image and a class, open it with "
             "target='class'; else with target='arrays', or take batches from recordkit.tfrecord.read_batches"
         )
-    if (
-        options.transform
-        or options.target_transform
-        or options.transforms
-        or type(dataset).__getitem__ is not IndexedDataset.__getitem__
-    ):
+    if any(vars(dataset._items.transforms).values()) or type(dataset).__getitem__ is not IndexedDataset.__getitem__:
         raise UsageError(
             "BatchLoader would not apply the dataset's transforms or its own __getitem__. "
             "Use size, crop and flip, and transform the batch that it gives; or use a DataLoader."

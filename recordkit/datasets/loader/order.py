@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordkit.containers.cache import Int64s
+from recordkit.datasets.order import part
 
 RUNS_PER_POOL = 32
 """With `shuffle="blocks"`, so many runs of consecutive records are mixed at a time."""
@@ -38,11 +39,6 @@ def shuffled(indexes: Int64s, *seeds: int) -> Int64s:
     return indexes[np.argsort(hashes(indexes, *seeds))]
 
 
-def share_of(order: Int64s, rank: int, ranks: int) -> Int64s:
-    """A rank's part of an epoch. The parts differ by one record at most, and none is repeated."""
-    return order[len(order) * rank // ranks : len(order) * (rank + 1) // ranks]
-
-
 def run_numbers(indexes: Int64s, run_length: int, seed: int, epoch: int) -> Int64s:
     """The run that each index lies in. The borders move with the epoch, so that neighbours do not always meet."""
     shift = int(hashes(np.zeros(1, np.int64), seed, epoch, 1)[0]) % run_length
@@ -52,7 +48,7 @@ def run_numbers(indexes: Int64s, run_length: int, seed: int, epoch: int) -> Int6
 def in_blocks(indexes: Int64s, run_length: int, rank: int, ranks: int, seed: int, epoch: int) -> Int64s:
     """A rank's order when the runs are shuffled, and then the records within each pool of runs."""
     by_run = np.argsort(hashes(run_numbers(indexes, run_length, seed, epoch), seed, epoch, 2), kind="stable")
-    share = share_of(indexes[by_run], rank, ranks)
+    share = part(indexes[by_run], rank, ranks)
     pools = np.array_split(share, -(-len(share) // (RUNS_PER_POOL * run_length)) or 1)
     return np.concatenate([shuffled(pool, seed, epoch) for pool in pools])
 

@@ -14,10 +14,11 @@ import numpy as np
 from recordkit import storage
 from recordkit.containers.cache import Int64s
 from recordkit.core.errors import BadRecordError, UsageError
+from recordkit.core.numbers import width_and_height
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural, quoted
-from recordkit.datasets.decoding import resized, width_and_height
-from recordkit.datasets.errors import Substitutions, UnusableError
+from recordkit.datasets.decoding import resized
+from recordkit.datasets.errors import Substitutions
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.random_access import RandomAccess
 from recordkit.datasets.steps.episodes import Episodes, EpisodeTransform
@@ -160,11 +161,8 @@ class StepDataset(RandomAccess):
     def _episode_of(self, position: int) -> int:
         return int(self._episodes.starts.searchsorted(position, "right")) - 1
 
-    def _transformed(self, item: Any) -> Any:
-        return item if self.transform is None else self.transform(item)
-
-    def _error(self, position: int, unusable: UnusableError) -> BadRecordError:
-        return self._episodes.error(int(self._episodes.numbers[self._episode_of(position)]), unusable.defect)
+    def _error(self, position: int, defect: Defect) -> BadRecordError:
+        return self._episodes.error(int(self._episodes.numbers[self._episode_of(position)]), defect)
 
     def _needed(self, inside: Collection[str]) -> list[str]:
         """Those of the steps' keys that the arguments call for. Raises UsageError if these name another."""
@@ -196,7 +194,7 @@ class StepDataset(RandomAccess):
                 message = (
                     f"step {step}: {key} is not finite, so it has no statistics; episode_transform can leave it out"
                 )
-                raise self._error(position, UnusableError(Defect("value-not-finite", message)))
+                raise self._error(position, Defect("value-not-finite", message))
         elif not isinstance(self._statistics.get(key), dict):
             raise UsageError(f"statistics has nothing for {key!r}, but only {', '.join(self._statistics) or 'no key'}")
         if key in self._masks:

@@ -16,9 +16,9 @@ from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.sample import Defect, Size
 from recordkit.datasets.decoding import decode_jpeg_into, frame_header, resized
-from recordkit.datasets.errors import UnusableError, features_of
+from recordkit.datasets.errors import UnusableError, parsed
 from recordkit.datasets.random_access import Readers
-from recordkit.datasets.steps.index import IN_RECORD, is_in_steps
+from recordkit.datasets.steps.index import IN_RECORD, is_in_steps, is_one_element
 from recordkit.datasets.steps.table import Table
 from recordkit.datasets.tfds_split import TFDSSplit
 from recordkit.images import masks
@@ -81,7 +81,7 @@ class FrameReader:
         payload = tfrecord.read_record(Window.for_one_record(self._readers[run]), offset)
         if isinstance(payload, Defect):
             raise BadValueError(f"{feature.key} cannot be read, since {payload.message}", payload.rule)
-        stored = stored_of(feature, features_of(payload))
+        stored = stored_of(feature, parsed(payload))
         if feature.optional and not len(stored.values):
             return filler(feature)
         if not is_in_steps(feature):
@@ -153,8 +153,8 @@ def stacked(values: list[Any]) -> Any:
 def _usual_picture(feature: TypedFeature) -> tuple[tuple[int, ...], bytes] | None:
     """The shape of a camera whose frames are colour pictures of one size, and what a JPEG of them holds."""
     shape = tuple(size or 0 for size in feature.shape)
-    is_single = len(feature.levels) == is_in_steps(feature)
-    if feature.is_picture and is_single and shape[2:] == (3,) and 0 < shape[0] * shape[1] <= limits.max_pixels():
+    is_camera = feature.is_picture and is_one_element(feature)
+    if is_camera and shape[2:] == (3,) and 0 < shape[0] * shape[1] <= limits.max_pixels():
         return shape, frame_header(shape)
     return None
 

@@ -19,7 +19,7 @@ from recordkit.containers.cache import cached
 from recordkit.containers.tfrecord import places
 from recordkit.core.errors import BadRecordError, bad_record
 from recordkit.core.sample import Defect
-from recordkit.datasets.errors import UnusableError, features_of, values_checked
+from recordkit.datasets.errors import UnusableError, parsed, values_checked
 from recordkit.datasets.steps.table import Dense, Name, Table, pieces_of
 from recordkit.datasets.tfds_split import ENDS_EARLY, TFDSSplit
 from recordkit.typed.decode import decode_stored
@@ -74,7 +74,7 @@ def is_in_steps(feature: TypedFeature) -> bool:
     return bool(feature.levels) and feature.levels[0].key == "steps"
 
 
-def _is_one_element(feature: TypedFeature) -> bool:
+def is_one_element(feature: TypedFeature) -> bool:
     """Whether a row of its column is one element, and no sequence."""
     return len(feature.levels) == is_in_steps(feature)
 
@@ -82,7 +82,7 @@ def _is_one_element(feature: TypedFeature) -> bool:
 def _layout(feature: TypedFeature) -> Dense | None:
     shape = tuple(size or 0 for size in feature.shape)
     size = math.prod(shape) * ITEM_SIZES[feature.dtype]
-    if not size or not _is_one_element(feature) or feature.dtype == "string":
+    if not size or not is_one_element(feature) or feature.dtype == "string":
         return Dense(PLACE) if feature.is_encoded else None
     is_large = size > MOST_KEPT_BYTES or feature.encoding == "image"
     return Dense(PLACE) if is_large else Dense(numpy_dtype(feature.dtype), shape)
@@ -105,8 +105,8 @@ def _records(split: TFDSSplit, strict: bool) -> Iterator[tuple[int, int, int, by
 
 def _rows(features: list[TypedFeature], payload: Any, origin: tuple[int, int, int]) -> tuple[int, dict[Name, Any]]:
     """An episode's number of steps, and its rows of each column. `origin` is the payload's offset, run and episode."""
-    parsed = features_of(payload)
-    found = [(feature, stored_of(feature, parsed)) for feature in features]
+    record = parsed(payload)
+    found = [(feature, stored_of(feature, record)) for feature in features]
     for error in misaligned(found):
         raise error
     steps = max(stored.lengths[0][0] for feature, stored in found if is_in_steps(feature))
@@ -129,7 +129,7 @@ def _rows(features: list[TypedFeature], payload: Any, origin: tuple[int, int, in
 
 def _spans(feature: TypedFeature, stored: Stored, payload: bytes, lists: dict[str, places.Span]) -> list[places.Span]:
     """Where each row's bytes lie in the payload, if that can be told."""
-    if _is_one_element(feature) and not feature.stores_shape and len(stored.values) and feature.key in lists:
+    if is_one_element(feature) and not feature.stores_shape and len(stored.values) and feature.key in lists:
         with contextlib.suppress(ValueError):
             if feature.is_encoded:
                 return places.string_spans(payload, lists[feature.key])

@@ -64,14 +64,10 @@ def length_of(result: Any, episode: int) -> int:
 def store(results: Iterable[tuple[int, Mapping[str, Any]]], sources: Sequence[StoredFile]) -> Table:
     """A table of each episode's arrays. The cache knows it by its content, since nothing tells what a function does."""
     layouts: dict[Name, Dense | None] = {}
+    batches = (_fitted(result, layouts, episode) for episode, result in results)
     digest, count = hashlib.sha256(), 0
-
-    def batches() -> Iterator[dict[Name, Any]]:
-        for episode, result in results:
-            yield _fitted(result, layouts, episode)
-
     with tempfile.TemporaryFile() as spool:
-        for piece in pieces_of(layouts, batches()):
+        for piece in pieces_of(layouts, batches):
             for name, words in piece.items():
                 digest.update(f"{name} {len(words)} ".encode() + words.tobytes())
             pickle.dump(piece, spool)

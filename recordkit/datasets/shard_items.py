@@ -1,0 +1,64 @@
+"""From the payloads of shards to items."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from recordkit import storage
+from recordkit.containers.tfrecord.arrays import parse_to_arrays
+from recordkit.core.errors import UsageError
+from recordkit.core.sample import Defect, Object, Sample
+from recordkit.datasets.arrays import Arrays
+from recordkit.datasets.errors import parsed
+from recordkit.datasets.items import DICT_TARGETS, ItemOptions, Items, Transforms
+from recordkit.datasets.keyed_pair import with_features
+from recordkit.datasets.shard_set import ShardSet
+from recordkit.schemas.recognition import decode
+from recordkit.specs.spec import read as read_spec
+
+GivenSpec = storage.PathLike | Mapping[str, Any] | None
+
+_RECORDS_PEEKED_AT = 200
+
+
+class ShardItems(Items):
+    def __init__(self, shards: ShardSet, options: ItemOptions, transforms: Transforms, spec: GivenSpec) -> None:
+        if spec is not None and options.target != "arrays":
+            raise UsageError("a spec tells how to decode values, so it needs target='arrays'")
+        kinds = {
+            (schema.is_detection, schema.task == "segmentation", schema.first_label, "label" in schema.keys): schema
+            for schema in shards.schemas
+        }
+        if len(kinds) > 1 and options.target not in DICT_TARGETS:
+            names = " and ".join(schema.name for schema in kinds.values())
+            raise UsageError(f"{shards.where} mix the schemas {names}; load them apart, or with target='features'")
+        self._shards, stated = shards, None if spec is None else read_spec(spec)
+        self._arrays = [Arrays(schema, stated) for schema in shards.schemas] if options.target == "arrays" else []
+        self._first_objects: Sequence[Object] | None = None
+        super().__init__(options, transforms, shards.schemas[0], shards.where)
+
+    def of_payload(self, shard: int, payload: bytes | Defect, position: int) -> Any:
+        """The item of one record, before any transform. Raises UnusableError."""
+        if self.target == "arrays":
+            return self._arrays[shard].of(parsed(payload))
+        if self.target == "features":
+            return parsed(payload, parse_to_arrays)
+        pair = self.make(self.sample(shard, payload), position)
+        return with_features(pair, parse_to_arrays(cast(bytes, payload))) if self.keeps_features else pair
+
+    def sample(self, shard: int, payload: bytes | Defect) -> Sample:
+        """Objects that give their classes by name alone get their ids from the label map beside the shard."""
+        if isinstance(payload, Defect):
+            return Sample(defects=(payload,))
+        sample = decode(payload, self._shards.schemas[shard])[0] or Sample()
+        if sample.objects and sample.objects[0].label is None and (label_map := self._shards.label_map(shard)):
+            for thing in sample.objects:
+                thing.label = label_map.ids.get(thing.name or "")
+        return sample
+
+    def _usual_objects(self) -> Sequence[Object]:
+        if self._first_objects is None:
+            samples = (self.sample(0, payload) for payload in self._shards.first_payloads(0, _RECORDS_PEEKED_AT))
+            self._first_objects = next((sample.objects for sample in samples if sample.objects), [])
+        return self._first_objects
