@@ -1,9 +1,11 @@
-"""The command to run after an audit has found errors. The audit's counts tell whether it would publish anything."""
+"""The command to run after an audit or a review. An audit's counts tell whether it would publish anything."""
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from recordkit import storage
 from recordkit.core.report import ReportFields
@@ -22,6 +24,14 @@ from recordkit.sources.catalog import source_of
 from recordkit.sources.inputs import Inputs
 from recordkit.specs.option import SPEC
 
+if TYPE_CHECKING:
+    from recordkit.engine.marks.finding import Marked
+
+FOR_FACES = ("--to", "rec", "--layout", "insightface")
+"""The flags of a conversion that keeps the faces of each identity together."""
+FORMAT_OF_TASK: dict[str | None, str] = {"detection": "coco", "segmentation": "voc", "classification": "folders"}
+"""What to convert a dataset to, if `repair` cannot write its own format."""
+
 
 def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: Settings) -> None:
     """Give the report its next command, and each diagnosis the command that cures it."""
@@ -34,7 +44,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         report.next_command = command_line("index", inputs.paths, "--overwrite")
         return
     if names_as_labels.DIAGNOSIS in diagnosed:
-        command = command_line("convert", inputs.paths, "-o", free_name("shards"))
+        command = command_line("convert", inputs.paths, "-o", _free_name("shards"))
         report.diagnoses = [
             d._replace(command=command) if d.name == names_as_labels.DIAGNOSIS else d for d in report.diagnoses
         ]
@@ -55,7 +65,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
     if mended_in_files is not None and (cures or is_edited or is_mended):
         flags = [*itertools.chain(*cures.values()), *settings.words([SPEC]), *common]
         flags += ["--trainer", trainer.name] if trainer and inputs.datasets else []
-        repair = command_line("repair", inputs.paths, "-o", free_name(_repaired_folder(inputs)), *flags)
+        repair = command_line("repair", inputs.paths, "-o", _free_name(_repaired_folder(inputs)), *flags)
     if not (inputs.datasets or _has_parquet(inputs)) or trainer or (repair and (cures or is_edited)):
         report.next_command = repair
     elif (is_mended or cures) and not inputs.defects_of_files and LABELS_FROM_ZERO.name not in cures:
@@ -64,6 +74,28 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         if repair:
             report.details["repair_command"] = repair
     report.diagnoses = [d._replace(command=report.next_command) if d.name in cures else d for d in report.diagnoses]
+
+
+def applying_marks(path: str, marked: Iterable[Marked], inputs: Inputs, reading_flags: Sequence[str]) -> str:
+    """The command that writes a copy with the marks applied, in the inputs' own format where there is a way."""
+    from recordkit.engine.marks.finding import moves_faces  # An audit need not import what reads marks.
+
+    tests = {dataset.path for dataset in inputs.datasets if dataset.repeats_images}  # They take no marks.
+    inputs = dataclasses.replace(inputs, datasets=[d for d in inputs.datasets if d.path not in tests])
+    tasks = [*(dataset.task for dataset in inputs.datasets), *(schema.task for schema in inputs.schemas.values())]
+    command, flags = "convert", list[str]()
+    if moves_faces(marked):
+        flags += FOR_FACES
+    elif _has_parquet(inputs):
+        flags += ["--to", "parquet"]
+    elif _mended_in_files(inputs) is None or (inputs.datasets and READ_AS.flag in reading_flags):
+        flags += ["--to", FORMAT_OF_TASK[tasks[0]]] if tasks[0] in FORMAT_OF_TASK else []
+    else:
+        command = "repair"  # It has no --task.
+    flags += [KEEP_EMPTY.flag] * ("detection" in tasks)  # An image whose only box was a stray one is a background.
+    flags += reading_flags if inputs.datasets else []
+    paths = [given for given in inputs.paths if given not in tests]
+    return command_line(command, paths, "-o", _free_name("reviewed"), "--marks", path, *flags)
 
 
 def _are_about_index_files(report: ReportFields, inputs: Inputs) -> bool:
@@ -88,7 +120,7 @@ def _mended_in_files(inputs: Inputs) -> set[str] | None:
 
 def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str:
     if not inputs.datasets:
-        output = free_name(_repaired_folder(inputs))
+        output = _free_name(_repaired_folder(inputs))
         return command_line("convert", inputs.paths, *flags, "-o", output, "--to", "parquet")
     dataset = inputs.datasets[0]
     source = source_of(dataset)
@@ -99,7 +131,7 @@ def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str
     # Without the task, a folder with several kinds of annotations is read as another.
     task = settings.words([READ_AS]) if command == "convert" else []
     fits_shards = dataset.task in ("detection", "segmentation") and not source.is_made_for_packs
-    output = free_name("shards") if fits_shards else f"{free_name('pack')}/train.rec"
+    output = _free_name("shards") if fits_shards else f"{_free_name('pack')}/train.rec"
     return command_line(command, paths, *task, *flags, "-o", output)
 
 
@@ -115,7 +147,7 @@ def _repaired_folder(inputs: Inputs) -> str:
     return f"{folder}-repaired" if is_plain else "repaired"
 
 
-def free_name(folder: str) -> str:
+def _free_name(folder: str) -> str:
     """A job refuses to replace what an earlier one wrote. A bucket or server is not asked, as it may not answer."""
     names = itertools.chain([folder], (f"{folder}-{number}" for number in itertools.count(2)))
     return next(

@@ -16,11 +16,11 @@ from recordkit.core.address import Address
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode, whole_number
-from recordkit.engine.choosing.exclusions import endings, same_file
 from recordkit.engine.reader import Reader
+from recordkit.engine.same_file import endings, same_file_among
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules.catalog import as_reported
-from recordkit.schemas.batch import Batch, Record
+from recordkit.schemas.batch import Origin, Record
 from recordkit.sources.dataset import location
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import FileRows, Listed, Part, SampleList, fetched, rows_of_file
@@ -55,7 +55,7 @@ def addressed(inputs: Inputs, text: str) -> ShownRecord:
     files = [file for file in inputs.files if not file.defect]
     if number is not None and len(files) == 1 and not inputs.datasets:
         address = Address(files[0].path, number)
-    path = same_file(address.path, inputs.schemas) if address.record is not None else None
+    path = same_file_among(inputs.schemas)(address.path) if address.record is not None else None
     found: Iterable[tuple[Listed, int]]
     if file := next((file for file in files if file.path == path), None):
         rows = rows_of_file(inputs.origin(file), file)
@@ -65,7 +65,7 @@ def addressed(inputs: Inputs, text: str) -> ShownRecord:
     else:
         spellings = {text, text.rpartition(":")[0] if address.box is not None else text}
         heads = ((whole, row, sample) for whole in inputs.sample_lists() for row, sample in enumerate(whole.samples))
-        found = ((whole, row) for whole, row, sample in heads if spellings & set(_spellings_of(sample)))
+        found = ((whole, row) for whole, row, sample in heads if spellings.intersection(_spellings_of(sample)))
     for part, row in found:
         return _row_of(part, row, inputs)
     raise UsageError(f"there is no record {text} in {', '.join(inputs.paths)}")
@@ -119,19 +119,15 @@ def _row_of(part: SampleList | FileRows, row: int, inputs: Inputs) -> ShownRecor
 
 def records_of(part: Part, inputs: Inputs) -> Iterator[Deferred]:
     for batch in Reader(part):
-        decoded = functools.cache(functools.partial(_shown, batch, inputs))
         count = len(batch.offsets) + len(batch.damage) if batch.origin.file else len(batch)
-        yield from (functools.partial(lambda all_of, row: all_of()[row], decoded, row) for row in range(count))
+        records, names = functools.cache(batch.in_file_order), inputs.names_of(batch.origin)
+        yield from (functools.partial(_shown, records, row, batch.origin, names) for row in range(count))
 
 
-def _shown(batch: Batch, inputs: Inputs) -> list[ShownRecord]:
-    origin, names = batch.origin, inputs.names_of(batch.origin)
-
-    def shown(record: Record) -> ShownRecord:
-        is_no_sample = record.features is None and record.sample == Sample(defects=record.sample.defects)
-        payload = record.payload if is_no_sample else None
-        return ShownRecord(record.place, record.sample, origin, record.features, names, payload)
-
-    damaged = (ShownRecord(d.place, Sample(defects=(d.defect,)), origin, is_damaged=True) for d in batch.damage)
-    records = [*map(shown, batch.records), *map(shown, batch.bookkeeping), *damaged]
-    return sorted(records, key=lambda record: record.place.offset or 0)
+def _shown(records: Callable[[], list[Record]], row: int, origin: Origin, names: dict[int, str]) -> ShownRecord:
+    record = records()[row]
+    is_no_sample = record.features is None and record.sample == Sample(defects=record.sample.defects)
+    shown = ShownRecord(record.place, record.sample, origin, record.features, names)
+    if origin.file and record.payload is None:
+        return shown._replace(is_damaged=True)
+    return shown._replace(payload=record.payload) if is_no_sample else shown

@@ -7,13 +7,13 @@ import functools
 import os
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recordkit import storage
 from recordkit.classes.relabel import GONE, Corrections
+from recordkit.commands.advice import FOR_FACES, FORMAT_OF_TASK
 from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
-from recordkit.containers.recordio.images import PackImages
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis
 from recordkit.core.shell import command_line
@@ -22,7 +22,7 @@ from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.engine.choosing.options import MARKS
 from recordkit.engine.convert import run_conversion
-from recordkit.engine.marks.finding import Marked, marks_to_apply
+from recordkit.engine.marks.finding import Marked, marks_to_apply, moves_faces
 from recordkit.engine.repair import RepairPlanner
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import (
@@ -112,7 +112,11 @@ def repair(paths: storage.Paths, output: storage.PathLike, settings: Settings) -
         plan, marked = Plan.of(inputs), marks_to_apply(settings[MARKS], inputs, report)
         plan.corrections = _corrections(marked, inputs, folder, settings)
         planner.marked_to_go = [one.place for one in marked if one.box is None and not one.new_class]
-        run_conversion(report, plan, destination, RepairedRecords, settings, runner, _target_maker(planner, folder))
+
+        def target_for(job: Job) -> Target:
+            return RepairedDataset(job, planner.plan, folder) if inputs.datasets else RepairedRecords(job, planner.plan)
+
+        run_conversion(report, plan, destination, RepairedRecords, settings, runner, target_for)
         copied, reading = report.details.pop("copies"), ReadOptions(masks=True, keypoints=True)
         copies = gather(copied, runner, reading, as_whole_series=inputs.found.has_whole_series)
         after = run_audit(copies, AuditPlan(policy, catalog.RULES), runner)
@@ -163,7 +167,7 @@ def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
     inputs.datasets = [dataset for dataset in inputs.datasets if dataset.source in EDITORS]
     for dataset in others:
         if not inputs.datasets:
-            target = "coco" if dataset.task == "detection" else "voc" if dataset.task == "segmentation" else "folders"
+            target = FORMAT_OF_TASK.get(dataset.task, "folders")
             advice = command_line("convert", inputs.paths, "-o", "OUT", "--to", target, *settings.words([BOX_READING]))
             raise UsageError(
                 f"`repair` writes shards, packs, COCO, VOC and YOLO, and {dataset.path} is none of them. "
@@ -172,15 +176,9 @@ def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
         inputs.notes.append(f"The {dataset.source} dataset in {dataset.path} is not mended.")
 
 
-def moves_faces(marked: Iterable[Marked]) -> bool:
-    """Whether a face gets another identity in an InsightFace pack, whose records must then be put in a new order."""
-    files = {one.origin.file for one in marked if one.new_class}
-    return any(PackImages(file, strict=False).is_insightface for file in files if file and file.is_recordio)
-
-
 def _corrections(marked: Sequence[Marked], inputs: Inputs, folder: str, settings: Settings) -> dict[str, Corrections]:
     if moves_faces(marked):
-        flags = ["-o", folder, "--to", "rec", "--layout", "insightface", *settings.words([MARKS])]
+        flags = ["-o", folder, *FOR_FACES, *settings.words([MARKS])]
         raise UsageError(
             "the marks give faces another identity, and `repair` keeps the order of a pack. "
             f"A conversion sorts it anew: {command_line('convert', inputs.paths, *flags)}"
@@ -202,12 +200,6 @@ def _idle_flags(inputs: Inputs, settings: Settings) -> Iterator[str]:
         paths = [file.path for file in inputs.files if not file.defect and inputs.schemas[file.path].task not in tasks]
         if settings.is_changed(option) and paths:
             yield f"{option.flag} changes nothing where there are no {what}: {some_of(paths, len(paths), 3)}."
-
-
-def _target_maker(planner: RepairPlanner, folder: str) -> Callable[[Job], Target]:
-    return lambda job: (
-        RepairedDataset(job, planner.plan, folder) if job.inputs.datasets else RepairedRecords(job, planner.plan)
-    )
 
 
 @contextlib.contextmanager

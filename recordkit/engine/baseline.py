@@ -58,13 +58,11 @@ def _read(path: str) -> Counter[tuple[str, str]]:
     remedy = "make one with `recordkit audit PATH --format json > FILE`"
     try:
         text = decode_text(storage.read_listing(path))
-        if not text.strip():
-            raise UsageError(f"--baseline {path} is empty. A shell empties the file after `>`, so name another there")
-        report = msgspec.json.decode(text, type=_Report)
-    except UsageError:
-        raise
+        report = msgspec.json.decode(text, type=_Report) if text.strip() else None
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"--baseline {path} is no JSON report ({error}); {remedy}") from None
+    if report is None:
+        raise UsageError(f"--baseline {path} is empty. A shell empties the file after `>`, so name another there")
     if report.command != "audit":
         raise UsageError(f"--baseline {path} is not the report of an audit; {remedy}")
     if not all(finding.fingerprint for finding in report.findings):

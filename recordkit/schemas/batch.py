@@ -119,6 +119,11 @@ class Batch:
         _ = self.records
         return self._bookkeeping
 
+    def in_file_order(self) -> list[Record]:
+        """A record for each place, even one that holds no example. Damage has no payload, and that defect."""
+        damaged = (Record(damage.place, Sample(defects=(damage.defect,))) for damage in self.damage)
+        return sorted([*self.records, *self.bookkeeping, *damaged], key=lambda record: record.place.offset or 0)
+
     @functools.cached_property
     def table(self) -> Table:
         """The Examples as columns, whose rows are the positions in `records`. Without images, nothing is decoded."""

@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 
 from recordkit import storage
-from recordkit.commands.advice import free_name
 from recordkit.containers import verification
 from recordkit.core.sample import Size
-from recordkit.core.shell import command_line, for_terminal
 from recordkit.core.text import byte_size, some_of, valid_unicode
 from recordkit.engine.marks.file import describe_counts
 from recordkit.engine.marks.finding import count_marks
-from recordkit.options.shared import READ_AS
 from recordkit.reports import pictures
 from recordkit.reports.record_text import record_fields
 from recordkit.reports.shown import ShownRecord
@@ -24,7 +21,7 @@ from recordkit.rules.boxes.geometry import as_fractions
 from recordkit.viewer import episodes, tiles
 from recordkit.viewer.listing import Listings
 from recordkit.viewer.session import Session
-from recordkit.viewer.table import class_title, css_color
+from recordkit.viewer.table import Id, boxes_by_row, class_title, css_color
 from recordkit.viewer.tags import WHOLE
 
 Json = dict[str, Any]
@@ -34,7 +31,6 @@ _MOST_BOXES = 3000
 _MOST_COLUMNS = 40
 _MOST_FINDINGS = 200
 _MOST_COPIES = 5
-_FORMATS = {"detection": "coco", "segmentation": "voc", "classification": "folders"}
 
 
 def overview(session: Session) -> Json:
@@ -47,6 +43,7 @@ def overview(session: Session) -> Json:
     first = session.records.each(table, range(min(len(table), 20)), glance).values()
     sizes = [size for size, _, _ in first if size]
     has_pictures = bool(sizes or inputs.datasets) or any(schema.task for schema in inputs.schemas.values())
+    columns = list(dict.fromkeys(key for _, keys, _ in first for key in keys))[:_MOST_COLUMNS]
     notes = [f"{place.file}: {defect.message}" for place, defect in inputs.defects_of_files[:3]]
     if compressed := [file.stored.size for file in inputs.files if file.compression]:
         notes.append(
@@ -55,9 +52,7 @@ def overview(session: Session) -> Json:
         )
     return {
         "paths": list(map(valid_unicode, inputs.paths)),
-        "columns": None
-        if has_pictures
-        else list(dict.fromkeys(k for _, keys, _ in first for k in keys))[:_MOST_COLUMNS],
+        "columns": None if has_pictures else columns,
         "page_size": session.records.page_size,
         "are_episodes": any(caption for _, _, caption in first),
         "size": np.median(sizes, axis=0).tolist() if sizes else [400, 300],
@@ -71,10 +66,10 @@ def state(session: Session) -> Json:
         session.book.refresh()
     except (OSError, ValueError) as error:
         warning = f"No mark can be saved. {error}"
-    (version, listings), errors = session.current(), report.findings.errors if report else {}
+    listings = session.listings()
     table, marked = listings.table, list(session.book.marked.values())
     return {
-        "version": version,
+        "version": listings.version,
         "stage": stage,
         "progress": session.runner.progress._asdict(),
         "failure": valid_unicode(" ".join(filter(None, [warning, session.failure]))),
@@ -83,7 +78,7 @@ def state(session: Session) -> Json:
         "has_names": table.has_names,
         "has_masks": table.index.details.has_masks,
         "has_classes": bool(table.titles),
-        "rules_with_errors": list(errors),
+        "rules_with_errors": list(report.findings.errors if report else ()),
         "errors": report.findings.total("error") if report else 0,
         "warnings": report.findings.total("warning") if report else 0,
         "marks": len(marked),
@@ -92,33 +87,8 @@ def state(session: Session) -> Json:
     }
 
 
-def marks_command(session: Session, reading_flags: list[str]) -> str:
-    """The command that writes a copy with the marks applied, in the inputs' own format where there is a way."""
-    from recordkit.commands.repair import moves_faces  # The first screen need not wait for all that can write.
-    from recordkit.targets.repaired.datasets import EDITORS
-
-    inputs, marked = session.inputs, session.book.marked.values()
-    tests = {dataset.path for dataset in inputs.datasets if dataset.repeats_images}  # They take no marks.
-    paths, datasets = [p for p in inputs.paths if p not in tests], [d for d in inputs.datasets if d.path not in tests]
-    tasks = [*(dataset.task for dataset in datasets), *(schema.task for schema in inputs.schemas.values())]
-    command, flags, has_task = "convert", list[str](), READ_AS.flag in reading_flags  # `repair` has no --task.
-    if moves_faces(marked):
-        flags = ["--to", "rec", "--layout", "insightface"]
-    elif any(file.columns for file in inputs.files):
-        flags = ["--to", "parquet"]
-    elif any(dataset.source not in EDITORS for dataset in datasets) or (datasets and (inputs.files or has_task)):
-        flags = ["--to", _FORMATS[tasks[0]]] if tasks[0] in _FORMATS else []
-    else:
-        command = "repair"
-    flags += ["--keep-empty"] * ("detection" in tasks)  # An image whose only box was a stray one is a background.
-    flags += reading_flags if datasets else []
-    return for_terminal(command_line(command, paths, "-o", free_name("reviewed"), "--marks", session.book.path, *flags))
-
-
-def items(session: Session, listings: Listings, wanted: list[tuple[int, int | None]], as_table: bool) -> list[Json]:
-    boxes: dict[int, list[int | None]] = {}
-    for row, box in wanted:
-        boxes.setdefault(row, []).append(box)
+def items(session: Session, listings: Listings, wanted: list[Id], as_table: bool) -> list[Json]:
+    boxes = boxes_by_row(wanted)
 
     def describe(row: int, shown: ShownRecord) -> dict[int | None, Json]:
         cells = {"fields": _fields(shown, 8, 80)} if as_table else {}

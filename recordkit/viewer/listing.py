@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from recordkit.engine.index import Flags, Numbers
-from recordkit.viewer.table import LARGEST, Table
+from recordkit.viewer.table import LARGEST, Id, Table
 from recordkit.viewer.tags import ANY, NONE, Tags
 
 _FILTERS = ("split", "cls", "name", "rule", "mark", "box", "count", "image")
@@ -38,13 +38,13 @@ class Query(msgspec.Struct, frozen=True):
 
 
 class Listings:
-    """For one state of the index, the findings and the marks."""
+    """For one state of the index, the findings and the marks. Each such state has a `version` of its own."""
 
-    def __init__(self, table: Table, findings: Tags, marks: Tags) -> None:
-        self.table, self.findings, self.marks = table, findings, marks
+    def __init__(self, table: Table, findings: Tags, marks: Tags, version: int) -> None:
+        self.table, self.findings, self.marks, self.version = table, findings, marks, version
         self._orders: dict[Query, Numbers] = {}
 
-    def items(self, query: Query, start: int, count: int) -> tuple[int, list[tuple[int, int | None]], bool]:
+    def items(self, query: Query, start: int, count: int) -> tuple[int, list[Id], bool]:
         """How many match; the row and the object of some; and whether they are pairs."""
         order, table = self.order(query), self.table
         some = order[start : start + count]
@@ -92,9 +92,8 @@ class Listings:
             flags, values = matching(query.without(name)), [ANY, *sorted(tags.names), NONE] if len(tags.rows) else []
             found = ((value, int(np.count_nonzero(_both(tags.flags(value, of_boxes), flags)))) for value in values)
             counts[name] = [(value, count) for value, count in found if count or value == getattr(query, name)]
-        return counts | self._class_counts(
-            query, matching(query.without("cls"), of_boxes or bool(query.box)), class_text
-        )
+        of_any_class = matching(query.without("cls"), of_boxes or bool(query.box))
+        return counts | self._class_counts(query, of_any_class, class_text)
 
     def _class_counts(self, query: Query, flags: Flags | None, text: str) -> dict[str, Any]:
         table, total = self.table, len(self.table.titles) + 1
@@ -162,18 +161,16 @@ class Listings:
             numbers = _shuffled(total, abs(query.seed))
             return numbers if flags is None else numbers[flags[numbers]]
         numbers = np.arange(total, dtype=np.int32) if flags is None else np.flatnonzero(flags).astype(np.int32)
-        if name in table.measures:
-            keys = table.measures[name].values
-            keys = keys if name == query.sort else ~keys
-            if name == "box" and not of_boxes:  # A record comes where the first of its matching boxes would.
-                boxes = self._sorted(Query("objects", cls=query.cls, box=query.box, sort=query.sort))[::-1]
-                of_records = np.full(total, LARGEST, np.uint16)
-                of_records[table.box_rows[boxes]] = keys[boxes]
-                keys = of_records
-            elif name != "box" and of_boxes:
-                keys = keys[table.box_rows]
-        else:
+        if name not in table.measures:
             return numbers
+        keys = table.measures[name].values if name == query.sort else ~table.measures[name].values
+        if name == "box" and not of_boxes:  # A record comes where the first of its matching boxes would.
+            boxes = self._sorted(Query("objects", cls=query.cls, box=query.box, sort=query.sort))[::-1]
+            of_records = np.full(total, LARGEST, np.uint16)
+            of_records[table.box_rows[boxes]] = keys[boxes]
+            keys = of_records
+        elif name != "box" and of_boxes:
+            keys = keys[table.box_rows]
         return numbers[np.argsort(keys if flags is None else keys[numbers], kind="stable")]
 
 

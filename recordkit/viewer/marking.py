@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
+from typing import Literal
 
 import msgspec
 from filelock import FileLock
@@ -16,12 +17,12 @@ from recordkit.classes.own import classes_of_inputs
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Location, StoredFile
 from recordkit.core.text import quoted, valid_unicode
-from recordkit.engine.marks.file import Mark, content_hash, read_marks, write_marks
-from recordkit.engine.marks.finding import Marked, find_marked, fitted, records_in
+from recordkit.engine.marks.file import Action, Mark, content_hash, read_marks, write_marks
+from recordkit.engine.marks.finding import Marked, find_marked, fitted, listed_classes, records_in
 from recordkit.schemas.batch import Origin, Record
 from recordkit.sources.inputs import Inputs
 from recordkit.viewer.records import by_part
-from recordkit.viewer.table import Table, class_title
+from recordkit.viewer.table import Id, Table, boxes_by_row, class_title
 
 MOST_AT_ONCE = 20_000
 Key = tuple[Location, int | None]
@@ -31,8 +32,8 @@ Key = tuple[Location, int | None]
 class Change(msgspec.Struct):
     """What the page asks for. Without `items`, it undoes the change with the number `undo`."""
 
-    items: list[tuple[int, int | None]] = []
-    action: str = "unmark"
+    items: list[Id] = []
+    action: Literal[Action, "unmark"] = "unmark"
     new_class: str = msgspec.field(default="", name="class")
     undo: int | None = None
 
@@ -79,27 +80,21 @@ class MarkBook:
             return len(self._history) - 1
 
     def _marks_for(self, change: Change, table: Table) -> Iterator[tuple[Key, Marked | None]]:
-        if change.action not in ("leave out", "change class", "unmark"):
-            raise UsageError(f"there is no action {quoted(change.action)}")
-        boxes: dict[int, list[int | None]] = {}
-        for row, box in change.items:
-            boxes.setdefault(row, []).append(box)
-        spellings = {own.path: key for own, key in table.keys_of_class(change.new_class)}
+        boxes = boxes_by_row(change.items)
+        ids = {own.path: label for own, (label, _) in table.keys_of_class(change.new_class)}
         for part, rows in by_part(table, boxes):
             if part.origin.repeats_images:
                 raise UsageError("verification pairs are a fixed test, which no command rewrites; they take no marks")
             if part.origin.file:
                 storage.require_unchanged([part.origin.file.stored])
             own = self.classes[part.origin.path]
-            if change.action == "change class" and own.path not in spellings:
-                listed = next((c for c in own.categories if (c.name or str(c.id)) == change.new_class), None)
-                if listed is None:
+            if change.action == "change class" and own.path not in ids:
+                if (listed := listed_classes(own).get(change.new_class)) is None:
                     raise UsageError(f"there is no class {quoted(change.new_class)} in {own.path}")
-                spellings[own.path] = listed.id, listed.name
-            class_id = spellings.get(own.path, (None, None))[0]
+                ids[own.path] = listed.id
             for row, record in zip(rows, records_in(part), strict=True):
                 for box in boxes[row]:
-                    yield (record.place.identity, box), self._mark(change, record, box, part.origin, class_id)
+                    yield (record.place.identity, box), self._mark(change, record, box, part.origin, ids.get(own.path))
 
     def _mark(
         self, change: Change, record: Record, box: int | None, origin: Origin, label: int | None
@@ -113,10 +108,7 @@ class MarkBook:
         mark = Mark(address, content_hash(record), "leave out")
         if change.action == "change class":
             mark = Mark(address, mark.hash, "change class", change.new_class, label)
-        try:
-            marked = fitted(mark, record, box, origin, own)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+        marked = fitted(mark, record, box, origin, own)
         is_as_it_was = marked.new_class and class_title(own, keys[box or 0]) == change.new_class
         return None if is_as_it_was else marked
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from recordkit.commands import lookup
+from recordkit.commands.advice import applying_marks
 from recordkit.core.address import Address
 from recordkit.core.errors import UsageError
+from recordkit.core.shell import for_terminal
 from recordkit.core.text import printable, quoted
+from recordkit.engine.marks.finding import listed_classes
 from recordkit.reports.report import lines_of
 from recordkit.viewer import describing, episodes, tiles
 from recordkit.viewer.listing import Query
@@ -41,27 +43,25 @@ class Asked(msgspec.Struct):
 class Routes:
     """Each gives JSON values, or the bytes of a JPEG."""
 
+    TO_GET = ("state", "items", "ids", "counts", "classes", "record", "picture", "find", "report", "command")
+
     def __init__(self, session: Session, reading_flags: list[str]) -> None:
         self._session, self._reading_flags = session, reading_flags
-        self.by_name: dict[str, Callable[[Asked, Query], Any]] = {
-            route.__name__: route
-            for route in (self.state, self.items, self.ids, self.counts, self.classes, self.record, self.picture)
-        } | {"find": self.find, "report": self.report, "command": lambda asked, query: self.command()}
 
     def state(self, asked: Asked, query: Query) -> Any:
         return self._overview | describing.state(self._session)
 
     def items(self, asked: Asked, query: Query) -> Any:
-        listings = self._session.current()[1]
+        listings = self._session.listings()
         total, wanted, are_pairs = listings.items(query, asked.start, min(asked.length, _MOST_ITEMS))
         items = describing.items(self._session, listings, wanted, self._overview["columns"] is not None)
         return {"total": total, "are_pairs": are_pairs, "items": items}
 
     def ids(self, asked: Asked, query: Query) -> Any:
-        return self._session.current()[1].items(query, asked.start, asked.length)[1]
+        return self._session.listings().items(query, asked.start, asked.length)[1]
 
     def counts(self, asked: Asked, query: Query) -> Any:
-        listings = self._session.current()[1]
+        listings = self._session.listings()
         counts = listings.counts(query, asked.text)
         colors = map(css_color, listings.table.first_keys([title for title, _ in counts["classes"]]))
         return counts | {"colors": list(colors)}
@@ -72,12 +72,12 @@ class Routes:
         own = self._session.book.classes[table.locate(asked.row)[0].origin.path]
         numbers = zip(table.index.keys, table.class_of_key.tolist(), strict=False)
         found = (table.titles[number] for (other, _), number in numbers if other.path == own.path)
-        titles = dict.fromkeys([c.name or str(c.id) for c in own.categories] or found)
+        titles = listed_classes(own) or dict.fromkeys(found)
         fitting = (title for title in titles if title and folded in title.casefold())
         return sorted(fitting, key=lambda title: (title != asked.text, not title.casefold().startswith(folded)))[:100]
 
     def record(self, asked: Asked, query: Query) -> Any:
-        return describing.record(self._session, self._session.current()[1], asked.row)
+        return describing.record(self._session, self._session.listings(), asked.row)
 
     def picture(self, asked: Asked, query: Query) -> bytes:
         shown = self._session.records.one(self._session.table, asked.row)
@@ -88,7 +88,7 @@ class Routes:
     def find(self, asked: Asked, query: Query) -> Any:
         """The record that has this name, or else this address, or else the first whose name holds the text."""
         session, text, box = self._session, asked.text, asked.object
-        listings = session.current()[1]
+        listings = session.listings()
         table = listings.table
         rows = table.named(text, is_whole=True).nonzero()[0] if text else np.array([asked.row])
         if not len(rows):
@@ -105,8 +105,9 @@ class Routes:
         audited = self._session.audited
         return [(printable(text), style) for text, style in lines_of(audited.report)] if audited else []
 
-    def command(self) -> str:
-        return describing.marks_command(self._session, self._reading_flags)
+    def command(self, *request: object) -> str:
+        book = self._session.book
+        return for_terminal(applying_marks(book.path, book.marked.values(), self._session.inputs, self._reading_flags))
 
     def mark(self, body: bytes) -> Any:
         return {"undo": self._session.book.apply(msgspec.json.decode(body, type=Change), self._session.table)}

@@ -89,23 +89,24 @@ class App:
             return _words(405, "This method is not allowed.")
         if (name := name or "index.html") in self._files:
             return Response(self._files[name], media_type=_TYPES[storage.suffix(name)])
-        if (route := self._routes.by_name.get(name)) is None:
+        if name not in Routes.TO_GET:
             return _words(404, "There is nothing of this name.")
 
-        def call(given: dict[str, str]) -> Any:
-            return route(msgspec.convert(given, Asked, strict=False), msgspec.convert(given, Query, strict=False))
+        def call() -> Any:
+            given = dict(request.query_params)
+            return getattr(self._routes, name)(*(msgspec.convert(given, kind, strict=False) for kind in (Asked, Query)))
 
         if name != "picture":
-            return await run_in_threadpool(_outcome, call, dict(request.query_params))
+            return await run_in_threadpool(_outcome, call)
         async with self._drawing:
             if await request.is_disconnected():  # Its tile has scrolled away while it waited.
                 return Response(status_code=204)
-            return await run_in_threadpool(_outcome, call, dict(request.query_params))
+            return await run_in_threadpool(_outcome, call)
 
 
-def _outcome(function: Callable[[Any], Any], given: Any) -> Response:
+def _outcome(route: Callable[..., Any], *arguments: Any) -> Response:
     try:
-        result = function(given)
+        result = route(*arguments)
     except (UsageError, msgspec.DecodeError) as error:
         return _words(400, str(error))
     except (RecordkitError, OSError) as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import itertools
 import os
 import threading
 import time
@@ -103,27 +104,27 @@ class Session:
         self.table = _first_table(inputs)
         self.stage, self.failure = "indexing", ""
         self.audited: Audited | None = None
-        self._lock, self._made_of, self._version = threading.Lock(), tuple[object, ...](), 0
+        self._lock, self._made_of, self._versions = threading.Lock(), tuple[object, ...](), itertools.count(1)
 
     def start(self) -> None:
         threading.Thread(target=self._work, daemon=True).start()
 
-    def current(self) -> tuple[int, Listings]:
-        """The listings, and a number that changes whenever they may have."""
+    def listings(self) -> Listings:
+        """They are made anew whenever the index, the findings or the marks have changed."""
         with self._lock:
             made_of = audited, table, marked = self.audited, self.table, self.book.marked
             if list(map(id, made_of)) != list(map(id, self._made_of)):
                 marks = Tags(table, ((one.place, one.box, one.mark.action) for one in marked.values()))
-                self._listings = Listings(table, audited.tags if audited else Tags(table), marks)
-                self._made_of, self._version = made_of, self._version + 1
-            return self._version, self._listings
+                self._listings = Listings(table, audited.tags if audited else Tags(table), marks, next(self._versions))
+                self._made_of = made_of
+            return self._listings
 
     def _work(self) -> None:
         try:
             self.runner.step_back()
             self.table = Table(saved_index(self.inputs, self._build_index))
             self.stage = "auditing"
-            self.current()  # It lets go of the last draft.
+            self.listings()  # It lets go of the last draft.
             _give_back_memory()
             self.audited = Audited(self.table, self._audit())
             self.stage = "done"

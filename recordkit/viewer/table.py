@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ from recordkit.sources.parts import FileRows, Listed
 LARGEST = (1 << 16) - 1
 _BOX_STEPS = 8  # Boxes are sorted to an eighth of a pixel.
 
+Id = tuple[int, int | None]
+"""The row of a record, and perhaps one of its objects."""
+
 
 class Measure(NamedTuple):
     """A number for each record or box, to sort and to plot by. NumPy sorts 16 bits in linear time."""
@@ -32,6 +35,13 @@ class Measure(NamedTuple):
     bins: Numbers
     """The bar of the plot that each value is in."""
     bin_titles: list[str]
+
+
+def boxes_by_row(ids: Iterable[Id]) -> dict[int, list[int | None]]:
+    boxes = defaultdict(list)
+    for row, box in ids:
+        boxes[row].append(box)
+    return boxes
 
 
 def class_title(own: InputClasses, key: ClassKey) -> str:

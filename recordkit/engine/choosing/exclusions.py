@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -19,6 +17,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.sample import Location
 from recordkit.core.text import decode_text, numbered_lines, quoted, some_of, valid_unicode
 from recordkit.engine.index_scan import Named
+from recordkit.engine.same_file import endings, may_be, same_file_among
 from recordkit.rules.dataset.copies import ConflictingDuplicate
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import rows_of_file
@@ -68,7 +67,7 @@ class Exclusions:
         name = valid_unicode(place.image or "")
         if place.offset is None:
             reported = self.images.get((name or None, place.image_id), ())
-            found = [Named(report) for report, path in reported if _may_be(path, place.file)]
+            found = [Named(report) for report, path in reported if may_be(path, place.file)]
         else:
             found = list(self.records.get((place.file, place.offset), ()))
         if self.marked:
@@ -99,7 +98,7 @@ class Exclusions:
             raise UsageError(f"--exclude {path}: {cause}")
 
     def add_list(self, path: str, text: str, inputs: Inputs) -> None:
-        count, input_for = len(self.demands), functools.cache(lambda reported: same_file(reported, inputs.schemas))
+        count, input_for = len(self.demands), same_file_among(inputs.schemas)
         numbered: dict[str, list[tuple[int, Named]]] = defaultdict(list)
         for number, line in numbered_lines(text):
             demand, entry = f"{path}:{number}", _COMMENT.sub("", line)
@@ -126,7 +125,7 @@ class Exclusions:
     def add_report(self, path: str, report: _Report, record_files: Collection[str]) -> None:
         placed = [f for f in report.findings if f.offset is not None or f.image or f.image_id]
         failures = [f for f in placed if f.severity in ("error", report.fail_on)]
-        input_for = functools.cache(lambda reported: same_file(reported, record_files))
+        input_for = same_file_among(record_files)
         for finding in failures:
             places: list[_Place] = [finding]
             if finding.other and finding.rule == ConflictingDuplicate.name:
@@ -172,30 +171,3 @@ def read_exclusions(paths: Sequence[str] | None, inputs: Inputs) -> Exclusions:
         else:
             exclusions.add_report(path, report, inputs.schemas)
     return exclusions
-
-
-def same_file(reported: str, paths: Collection[str]) -> str:
-    """The audit may have run in another folder, so a path that leads nowhere counts by how it ends."""
-    if _exists(reported):
-        return next((path for path in paths if storage.absolute(path) == storage.absolute(reported)), "")
-    for ending in endings(reported):
-        if len(fitting := [path for path in paths if f"/{storage.absolute(path)}".endswith(f"/{ending}")]) == 1:
-            return fitting[0]
-    return ""
-
-
-def _may_be(reported: str, path: str) -> bool:
-    if _exists(reported):
-        return storage.absolute(reported) == storage.absolute(path)
-    return storage.name(reported) == valid_unicode(storage.name(path))
-
-
-def _exists(reported: str) -> bool:
-    """A URL in a report is text from the data, and is never contacted."""
-    return storage.is_remote(reported) or os.path.exists(reported)
-
-
-def endings(path: str) -> list[str]:
-    """The path, and what is left of it as each folder is taken off its start."""
-    parts = path.replace("\\", "/").split("/")
-    return ["/".join(parts[start:]) for start in range(len(parts))]

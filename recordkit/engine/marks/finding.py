@@ -4,23 +4,24 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from recordkit import storage
 from recordkit.classes.own import InputClasses, classes_of_inputs
+from recordkit.containers.recordio.images import PackImages
 from recordkit.core.address import Address
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
-from recordkit.core.sample import ClassKey, Location, Sample
+from recordkit.core.sample import ClassKey, Location
 from recordkit.core.text import plural, quoted, some_of, valid_unicode, whole_number
-from recordkit.engine.choosing.exclusions import same_file
 from recordkit.engine.marks.file import Mark, content_hash, describe_counts, read_marks
 from recordkit.engine.reader import Reader
+from recordkit.engine.same_file import same_file_among
 from recordkit.schemas.batch import Origin, Record
-from recordkit.sources.dataset import location
+from recordkit.sources.dataset import Category, location
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Listed, rows_of_file
 
@@ -67,11 +68,11 @@ def find_marked(path: str, marks: Sequence[Mark], inputs: Inputs, is_a_part: boo
             digest = content_hash(record)
             for mark, box in wanted[row]:
                 named.add(mark)
-                try:
-                    if mark.hash == digest:
+                if mark.hash == digest:
+                    try:
                         marked.append(fitted(mark, record, box, part.origin, classes[part.origin.path]))
-                except ValueError as error:
-                    raise UsageError(f"{path}: {error}") from None
+                    except UsageError as error:
+                        raise UsageError(f"{path}: {error}") from None
     if not is_a_part and (unknown := [mark.address for mark in marks if mark not in named]):
         raise UsageError(
             f"{path} belongs to other data: {', '.join(inputs.paths)} has no {some_of(unknown, len(unknown), 3)}. "
@@ -86,38 +87,51 @@ def find_marked(path: str, marks: Sequence[Mark], inputs: Inputs, is_a_part: boo
 
 
 def fitted(mark: Mark, record: Record, box: int | None, origin: Origin, classes: InputClasses) -> Marked:
-    """Raises ValueError if the mark cannot be applied to the record."""
+    """Raises UsageError if the mark cannot be applied to the record."""
     sample = record.sample
     if box is not None and box >= len(sample.objects or ()):
-        raise ValueError(f"{mark.address}: the record has only {plural(len(sample.objects or ()), 'object')}")
+        raise UsageError(f"{mark.address}: the record has only {plural(len(sample.objects or ()), 'object')}")
     if mark.new_class is None:
         return Marked(mark, origin, record.place, box, None)
     if box is None and (sample.objects is not None or (sample.label is None and sample.label_name is None)):
-        raise ValueError(f"{mark.address} has no single class to change")
+        raise UsageError(f"{mark.address} has no single class to change")
     label = whole_number(mark.new_class) if mark.class_id is None else mark.class_id
     name = None if mark.new_class == str(label) else mark.new_class
     if classes.categories:
-        category = next((c for c in classes.categories if (c.name or str(c.id)) == mark.new_class), None)
+        category = listed_classes(classes).get(mark.new_class)
         if category is None and (name or classes.task != "classification"):
-            raise ValueError(f"{mark.address}: there is no class {quoted(mark.new_class)} in {classes.path}")
+            raise UsageError(f"{mark.address}: there is no class {quoted(mark.new_class)} in {classes.path}")
         label, name = (category.id, category.name or None) if category else (label, name)
     has_id, has_name = (value is not None for value in sample.class_keys()[box or 0])
     if (has_id and label is None and not classes.is_dataset) or (has_name and not has_id and name is None):
-        raise ValueError(f"{mark.address}: it is not known how this record would spell {quoted(mark.new_class)}")
+        raise UsageError(f"{mark.address}: it is not known how this record would spell {quoted(mark.new_class)}")
     key = label if has_id or not has_name else None, name if has_name or label is None else None
     return Marked(mark, origin, record.place, box, key)
 
 
+@functools.lru_cache(maxsize=64)
+def listed_classes(classes: InputClasses) -> dict[str, Category]:
+    """By the names that marks give them."""
+    listed: dict[str, Category] = {}
+    for category in classes.categories:
+        listed.setdefault(category.name or str(category.id), category)
+    return listed
+
+
+def moves_faces(marked: Iterable[Marked]) -> bool:
+    """Whether a face gets another identity in an InsightFace pack, whose records must then be put in a new order."""
+    files = {one.origin.file for one in marked if one.new_class}
+    return any(PackImages(file, strict=False).is_insightface for file in files if file and file.is_recordio)
+
+
 def records_in(part: Listed) -> Iterator[Record]:
     """One for each row, in order, even where the file holds no example."""
-    for batch in Reader(part):
-        damaged = [Record(damage.place, Sample()) for damage in batch.damage]
-        yield from sorted([*batch.records, *batch.bookkeeping, *damaged], key=lambda record: record.place.offset or 0)
+    return (record for batch in Reader(part) for record in batch.in_file_order())
 
 
 def _in_files(marks: Sequence[Mark], inputs: Inputs) -> Iterator[tuple[Listed, _Wanted]]:
     files = {valid_unicode(file.path): file for file in inputs.files if not file.defect}
-    meant = functools.cache(lambda path: path if path in files else same_file(path, files))
+    meant = same_file_among(files)
     by_file: dict[str, _Wanted] = defaultdict(lambda: defaultdict(list))
     for mark in marks:
         path, number, box = Address.parse(mark.address)
@@ -134,16 +148,15 @@ def _in_datasets(marks: Sequence[Mark], inputs: Inputs) -> Iterator[tuple[Listed
     spellings += [
         (m.address.rpartition(":")[0], m, k) for m in marks if (k := Address.parse(m.address).box) is not None
     ]
-    by_name: dict[str, dict[str, list[tuple[int, int]]]] = {storage.name(text): {} for text, _, _ in spellings}
-    parts = inputs.sample_lists() if marks else []
+    parts, names = inputs.sample_lists() if marks else [], {storage.name(text) for text, _, _ in spellings}
+    namesakes: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for number, part in enumerate(parts):
         for row, sample in enumerate(part.samples):
-            address = valid_unicode(location(sample).address or "")
-            if (namesakes := by_name.get(storage.name(address))) is not None:
-                namesakes.setdefault(address, []).append((number, row))
+            if storage.name(address := valid_unicode(location(sample).address or "")) in names:
+                namesakes[address].append((number, row))
     wanted: dict[int, _Wanted] = defaultdict(lambda: defaultdict(list))
+    meant, present = same_file_among(namesakes), set(map(storage.name, namesakes))
     for text, mark, box in spellings:
-        namesakes = by_name[storage.name(text)]
-        for number, row in namesakes.get(text if text in namesakes else same_file(text, namesakes), []):
+        for number, row in namesakes.get(meant(text), []) if storage.name(text) in present else ():
             wanted[number][row].append((mark, box))
     return ((parts[number], rows) for number, rows in wanted.items())
