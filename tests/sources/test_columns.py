@@ -76,6 +76,19 @@ def test_titles_above_an_unknown_header_are_passed_over(tmp_path, title):
     assert report.ok and report.records == len(BOXES)
 
 
+@pytest.mark.parametrize(
+    ("columns", "text"),
+    [
+        ("filename,class", "a,cat\nimage (2),dog"),
+        ("filename,class,x,y,w,h", "a,None,None,None,None,None\nimage (2),dog,1,1,9,9"),
+    ],
+)
+def test_data_is_not_taken_for_a_header(tmp_path, columns, text):
+    for seed, name in enumerate(["a.jpg", "image (2).jpg"]):
+        put(tmp_path / name, jpeg(seed))
+    assert audit(put(tmp_path / "labels.csv", text), columns=columns, jobs=1).records == 2
+
+
 def test_the_names_stand_in_for_a_header_that_is_wrong(tmp_path, out):
     path = table(tmp_path / "data", "{name},{label},{x0},{y0},{x1},{y1}", "filename,class,xmin,xmax,ymin,ymax")
     assert boxes_in(path, out, "filename,class,xmin,ymin,xmax,ymax") == [box[2:] for box in BOXES]

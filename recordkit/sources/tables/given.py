@@ -66,12 +66,16 @@ def given_table(text: str, columns: str) -> Table | None:
 
 
 def _place_of_header(rows: Sequence[dict[str, str]]) -> int | None:
-    """A header has words where the box should be, or names the column of the files. No data lies above it."""
+    """A header has a word of its own for each number of the box. In a table of classes, only its place tells it."""
+    if not (box := box_columns(rows[0])):
+        first, *others = (row["filename"] for row in rows)
+        is_heading = plain_heading(first) in _FILE_HEADINGS or any(map(is_image_name, others))
+        return 0 if is_heading and not is_image_name(first) else None
     for place, row in enumerate(rows):
-        box = [row[column] for column in box_columns(row)]
-        if is_image_name(row["filename"]) or any(_NUMBER.fullmatch(cell) or cell.startswith("[") for cell in box):
-            return 0 if place == 1 and not box else None  # Among the names of images, one other word is a heading.
-        if all(map(_LETTER.search, box)) if box else plain_heading(row["filename"]) in _FILE_HEADINGS:
+        cells = {row[column] for column in box}
+        if is_image_name(row["filename"]) or any(_NUMBER.fullmatch(cell) or cell.startswith("[") for cell in cells):
+            return None
+        if len(cells) == len(box) and all(map(_LETTER.search, cells)):
             return place
     return None
 
