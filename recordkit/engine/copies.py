@@ -49,6 +49,6 @@ def unwanted_copies(
             judged.append(Twins(first, twins.copy, None, twins.copy._replace(is_exact=first.is_exact)))
         for each in judged:
             defect = next(defect for rule in rules if (defect := rule.judge(each)))
-            unwanted.setdefault(each.copy.entry, catalog.finding(each.copy.place, defect))
+            unwanted.setdefault(each.copy.number, catalog.finding(each.copy.place, defect))
     equal = itertools.starmap(catalog.finding, equal_records(seen))
     return [*(unwanted[entry] for entry in sorted(unwanted)), *equal]

@@ -22,7 +22,7 @@ from recordkit.rules.diagnoses import LABELS_FROM_ZERO
 from recordkit.rules.files.framing import TruncatedFile
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.fixes import decide
-from recordkit.rules.images.channels import ImageNotRgb
+from recordkit.rules.images.colors import ImageNotRgb
 from recordkit.rules.inspection import InspectedBatch, as_meant
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import FixOptions, Policy

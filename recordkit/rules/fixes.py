@@ -17,7 +17,7 @@ from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import BoxZeroArea, NoBoxes
 from recordkit.rules.boxes.geometry import as_fractions, clip, is_speck, is_wholly_outside
 from recordkit.rules.boxes.masks import MaskInvalid
-from recordkit.rules.images.channels import ImageNotRgb
+from recordkit.rules.images.colors import ImageNotRgb
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.rules.images.picture import look_at
 from recordkit.rules.images.size import ImageOversized

@@ -134,6 +134,10 @@ class Wording(NamedTuple):
     fix: str = ""
 
 
+def without_boxes(symptom: str) -> dict[str, Wording]:
+    return dict.fromkeys(("classification", "segmentation"), Wording(symptom))
+
+
 class Rule:
     """One thing that can be wrong with data: its text, its check and its fix.
 
@@ -142,14 +146,15 @@ class Rule:
 
     name: str
     family: str
+    """The catalog sets it for the rules that it lists."""
     severity: Severity = "error"
     finds: str
     symptom: str
     """What it does to training."""
     fix: str
     wordings: ClassVar[Mapping[str, Wording]] = {}
-    """Other texts, by a kind of data: the name of a trainer, source or schema; "source", "tfrecord" or "recordio";
-    or a task."""
+    """Other texts, by a kind of data: the name of a trainer, source or schema; "source", or the format of a record
+    file; or a task."""
     errors: tuple[str, ...] = ()
     """Messages that trainers print for it, which a user may paste into a search."""
     subject: Subject
@@ -158,6 +163,8 @@ class Rule:
     """Whether it sees more if images are decoded. If no rule does, none is decoded."""
     is_a_loss = True
     """Whether a refusal for it counts against --max-loss. Some are expected of sound datasets."""
+    is_repairable = True
+    """Whether `recordkit repair` can get rid of its errors."""
     needs_an_audit = False
     """Whether only an audit checks it in full, so that a conversion must not claim to have done so."""
     is_counted_by_message = False
@@ -211,8 +218,8 @@ class Rule:
         return replace(defect, action=self.action(defect, record, fixes))
 
     def is_mended_by_repair(self, policy: Policy) -> bool:
-        """Whether `recordkit repair` gets rid of the errors that an audit under this policy finds."""
-        return True
+        """Whether `is_repairable` holds for the errors that an audit under this policy finds."""
+        return self.is_repairable
 
     def defect(
         self, message: str, box: int | None = None, severity: Severity | None = None, other: Location | None = None

@@ -47,10 +47,8 @@ class SharedFaults:
             named = self.named[folder, defect]
             if count > _MOST_NAMED or (count > 2 and 2 * count > records[folder]):
                 share = f"all {count:,}" if count == records[folder] else f"{count:,} of {records[folder]:,}"
-                yield (
-                    named[0][0],
-                    replace(defect, message=f"{defect.message}, in {share} records", identity=defect.message),
-                )
+                message = f"{defect.message}, in {share} records"
+                yield named[0][0], replace(defect, message=message, identity=defect.message)
             else:
                 yield from named
 

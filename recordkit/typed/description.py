@@ -85,6 +85,10 @@ class TypedFeature(Struct, frozen=True):
         return self.encoding == "image" and self.dtype == "uint8" and not self.is_mask
 
     @property
+    def has_range(self) -> bool:
+        return self.minimum is not None or self.maximum is not None
+
+    @property
     def is_ragged(self) -> bool:
         return len(self.levels) > 1
 
@@ -168,9 +172,6 @@ class Description(Struct, frozen=True, eq=False):
     def has_episodes(self) -> bool:
         """The steps of a recipe are no episode."""
         return bool(self.steps and (self.steps.kind == "dataset" or self.flags))
-
-    def members(self, level: Level) -> list[TypedFeature]:
-        return [feature for feature in self.features.values() if level in feature.levels]
 
 
 def shape_text(shape: Iterable[int | str | None]) -> str:

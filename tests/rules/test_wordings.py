@@ -10,7 +10,7 @@ from recordkit.sources.catalog import SOURCES
 
 def test_every_wording_is_for_a_kind_that_exists():
     kinds = {thing.name for thing in (*TRAINERS, *SCHEMAS, *SOURCES)} | {schema.task for schema in SCHEMAS}
-    assert {kind for rule in RULES for kind in rule.wordings} <= kinds | {"source", "tfrecord", "recordio"}
+    assert {kind for rule in RULES for kind in rule.wordings} <= kinds | {"source", "tfrecord", "recordio", "parquet"}
 
 
 @pytest.mark.parametrize("kinds", [("recordio", "classification"), ("tfrecord", "segmentation")])

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from recordkit.core.sample import Defect
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import FixOptions
@@ -22,7 +20,6 @@ class AnnotationRule(Rule):
 
 class AnnotationUnreadable(AnnotationRule):
     name = "annotation-unreadable"
-    family = "sources"
     finds = "An annotation file, or an entry or line in one, that cannot be parsed."
     symptom = "The loader raises, or skips the image silently."
     fix = "Correct it at the place in the message."
@@ -30,7 +27,6 @@ class AnnotationUnreadable(AnnotationRule):
 
 class AnnotationOrphan(AnnotationRule):
     name = "annotation-orphan"
-    family = "sources"
     finds = (
         "A COCO annotation whose `image_id` matches no image, or a YOLO label file or a mask image without its image."
     )
@@ -41,7 +37,6 @@ class AnnotationOrphan(AnnotationRule):
 class AnnotationMissing(AnnotationRule):
     name = "annotation-missing"
     is_a_loss = False
-    family = "sources"
     finds = (
         "An image without its VOC, YOLO or labelme file, without its mask image, or without a class where each image "
         "should have one."
@@ -51,7 +46,7 @@ class AnnotationMissing(AnnotationRule):
         "Label it. For a true background image, add an annotation file without objects, or convert with "
         "`--keep-unlabelled`."
     )
-    wordings: ClassVar = {
+    wordings = {
         "yolo": Wording(
             "Ultralytics learns the image as a background, along with any objects in it.",
             "Label it. If it is a true background, add an empty label file, or convert with `--keep-unlabelled`.",
@@ -68,7 +63,6 @@ class AnnotationMissing(AnnotationRule):
 
 class AnnotationMisnamed(AnnotationRule):
     name = "annotation-misnamed"
-    family = "sources"
     severity = "warning"
     finds = (
         "A VOC or labelme file whose `<filename>` or `imagePath` names another image than the one that shares its "
@@ -80,7 +74,6 @@ class AnnotationMisnamed(AnnotationRule):
 
 class AnnotationShared(AnnotationRule):
     name = "annotation-shared"
-    family = "sources"
     severity = "warning"
     finds = "A YOLO label file that serves several images, such as `a.jpg` and `a.png`."
     symptom = "Unless they are the same picture, one of them is trained on the other's boxes."
@@ -89,7 +82,6 @@ class AnnotationShared(AnnotationRule):
 
 class ClassUnnamed(AnnotationRule):
     name = "class-unnamed"
-    family = "sources"
     severity = "warning"
     finds = "A COCO category without a name. recordkit uses its id as its name."
     symptom = "Loaders that look classes up by name raise a KeyError, and datasets that are merged by name mix it up."
@@ -98,7 +90,6 @@ class ClassUnnamed(AnnotationRule):
 
 class SplitMissing(AnnotationRule):
     name = "split-missing"
-    family = "sources"
     severity = "warning"
     finds = "A split that the dataset names but that is absent, or has no usable image."
     symptom = "Training or evaluation on it finds no data."
@@ -107,7 +98,6 @@ class SplitMissing(AnnotationRule):
 
 class IdsFromZero(AnnotationRule):
     name = "ids-from-zero"
-    family = "sources"
     severity = "warning"
     finds = "A COCO file that uses category 0, or has an annotation with id 0."
     symptom = "Detectors take class 0 for the background. pycocotools counts a match with annotation 0 as a miss."
@@ -119,7 +109,6 @@ class IdsFromZero(AnnotationRule):
 
 class BoxRotated(AnnotationRule):
     name = "box-rotated"
-    family = "boxes"
     severity = "warning"
     finds = (
         "A COCO annotation with a `rotation` attribute, as CVAT writes for a turned box. Its `bbox` is the box "

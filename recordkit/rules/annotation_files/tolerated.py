@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from recordkit.rules.annotation_files.faults import AnnotationRule
-from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Wording
 
 
 class ToleratedRule(AnnotationRule):
     """Only an audit reports these. The converters read past them."""
 
-    family = "sources"
     needs_an_audit = True
-
-    def is_mended_by_repair(self, policy: Policy) -> bool:
-        """Nothing is dropped for them. The editor of each format says which ones it corrects."""
-        return False
+    is_repairable = False  # Nothing is dropped for them. The editor of each format says which ones it corrects.
 
 
 class AnnotationIdRepeated(ToleratedRule):
@@ -51,7 +44,7 @@ class AnnotationIncomplete(ToleratedRule):
     symptom = "Loading, drawing the masks or evaluating raises, often only after the first epoch."
     fix = "Correct what the message names. `recordkit repair` adds an annotation's `id`, `area` and `iscrowd`."
     errors = ("KeyError: 'iscrowd'", "KeyError: 'area'", "Box and segment counts should be equal")
-    wordings: ClassVar = {
+    wordings = {
         "yolo": Wording(
             "A segmentation model gets no masks at all, or training stops as it starts.",
             "Give every object a polygon, or every object a box.",

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
-
-from msgspec.structs import replace
 
 from recordkit.core.sample import Box, Defect, Location, Object, Sample, Severity, Size
 from recordkit.rules.annotation_files.faults import is_accepted
-from recordkit.rules.boxes.geometry import describe_box, is_speck, is_wholly_outside, one_pixel
+from recordkit.rules.boxes.geometry import A_PIXEL, describe_box, is_speck, is_wholly_outside, overshoot
 from recordkit.rules.images.picture import Picture
 from recordkit.rules.inspection import InspectedBatch, Inspection, inspection_of
 from recordkit.rules.policy import FixOptions, Policy
@@ -18,6 +16,7 @@ from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import ANNOTATED, BOXES
 from recordkit.schemas.batch import Record
 
+_ODD_BOXES = operator.attrgetter("odd_boxes")
 _KEEP_OR_LABEL = (
     "Label it. If it is a true background, audit with `--ignore no-boxes`, and convert with `--keep-empty`."
 )
@@ -25,7 +24,6 @@ _KEEP_OR_LABEL = (
 
 class NoBoxes(Rule):
     name = "no-boxes"
-    family = "boxes"
     finds = "An image without boxes in detection data."
     symptom = "SSD's random crop looks for ever for a crop that holds a box, or a reduction over no boxes fails."
     fix = (
@@ -33,7 +31,7 @@ class NoBoxes(Rule):
         "`--keep-empty` and `--ignore no-boxes`."
     )
     errors = ("Reduction axis 0 is empty in shape", "Training hangs in a random crop")
-    wordings: ClassVar = {
+    wordings = {
         "coco": Wording(
             "mmdetection and detectron2 leave the image out of training. A loader of your own may fail on the empty "
             "list of boxes.",
@@ -61,10 +59,6 @@ class NoBoxes(Rule):
         return None if fixes.keep_empty or is_accepted(self.name, record) else "refused"
 
 
-def _has_odd_boxes(record: Inspection) -> bool:
-    return bool(record.odd_boxes)
-
-
 class CoordinateRule(Rule):
     subject = BOXES
 
@@ -73,15 +67,12 @@ class CoordinateRule(Rule):
         raise NotImplementedError
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
-        return batch.having(_has_odd_boxes)
+        return batch.having(_ODD_BOXES)
 
     def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
-        return "dropped"  # Also where a trainer's leniency has made it a warning.
-
-    def mend(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> Defect:
         if record and defect.box is None:  # The box is no part of the sample, so it cannot be dropped or clipped.
-            return replace(defect, action=Rule.action(self, defect, record, fixes))
-        return super().mend(defect, record, fixes)
+            return super().action(defect, record, fixes)
+        return "dropped"  # Also where a trainer's leniency has made it a warning.
 
     def check(self, record: Inspection) -> Iterator[Defect]:
         for index, box in record.odd_boxes:
@@ -107,7 +98,6 @@ def _is_finite(box: Box) -> bool:
 
 class BoxNotFinite(CoordinateRule):
     name = "box-not-finite"
-    family = "boxes"
     finds = "A coordinate that is NaN, infinite or absent."
     symptom = "The loss turns NaN, often after many steps."
     fix = "Look for a division by a size of 0. The converters and `recordkit repair` drop the object."
@@ -119,12 +109,11 @@ class BoxNotFinite(CoordinateRule):
 
 class BoxInverted(CoordinateRule):
     name = "box-inverted"
-    family = "boxes"
     finds = "A box whose minimum is greater than its maximum."
     symptom = "The loss turns NaN, from the logarithm of a negative width."
     fix = "Correct the annotation. The converters and `recordkit repair` drop the object."
     errors = ("Model diverged with loss = NaN",)
-    wordings: ClassVar = {
+    wordings = {
         "yolo": Wording("Ultralytics leaves out the whole image for a negative value."),
         "coco": Wording("mmdetection and detectron2 drop the object, and torchvision's detectors raise."),
     }
@@ -140,7 +129,6 @@ class BoxInverted(CoordinateRule):
 
 class BoxZeroArea(CoordinateRule):
     name = "box-zero-area"
-    family = "boxes"
     finds = (
         "A box with no width or no height, or one that lies within the image's first pixel, as boxes do that were "
         "divided by the size once too often."
@@ -160,7 +148,6 @@ class BoxZeroArea(CoordinateRule):
 
 class BoxOutOfBounds(CoordinateRule):
     name = "box-out-of-bounds"
-    family = "boxes"
     finds = "A box that reaches one pixel or more past the border. With `--trainer slim`, any amount counts."
     symptom = "An assertion in the input pipeline, or targets that lie off the image."
     fix = (
@@ -168,7 +155,7 @@ class BoxOutOfBounds(CoordinateRule):
         "affected, read the diagnosis first."
     )
     errors = ("maximum box coordinate value is larger than 1.1", "All bounding box coordinates must be in [0.0, 1.0]")
-    wordings: ClassVar = {
+    wordings = {
         "yolo": Wording("Ultralytics cuts the box off, or leaves out the whole image if a value is over 1.01."),
         "voc": Wording(
             fix="The converters and `recordkit repair` clip it, and drop a box that is wholly outside. An export that "
@@ -185,19 +172,16 @@ class BoxOutOfBounds(CoordinateRule):
         size = f" of {frame[0]}x{frame[1]}" if frame else ""
         if is_wholly_outside(box):
             return f"lies wholly outside the image{size}"
-        pixel = one_pixel(frame)
-        overshoot = max(max(-xmin, xmax - 1) / pixel[0], max(-ymin, ymax - 1) / pixel[1])
         is_strict = policy.trainer and not policy.trainer.allows_rounding and not policy.is_source
-        # Float32 must not turn exactly one pixel into a little less.
-        return f"reaches past the border{size}" if overshoot > (0 if is_strict else 0.999) else None
+        return f"reaches past the border{size}" if overshoot(box, frame) > (0 if is_strict else A_PIXEL) else None
 
     def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
-        return "dropped" if record is None or is_wholly_outside(record.boxes[defect.box or 0]) else "clipped"
+        can_be_clipped = record and defect.box is not None and not is_wholly_outside(record.boxes[defect.box])
+        return "clipped" if can_be_clipped else super().action(defect, record, fixes)
 
 
 class BoxDuplicate(Rule):
     name = "box-duplicate"
-    family = "boxes"
     severity = "warning"
     finds = "Two boxes of one class with the same coordinates in one image."
     symptom = "The object counts twice, and evaluation misses one of the two whatever the model does."

@@ -11,6 +11,7 @@ _FLOAT32_BOX = struct.Struct("4f")  # Native mode rounds as a cast does, and giv
 
 
 _SMALLEST_SIDE_FOR_SPECKS = 16
+A_PIXEL = 0.999  # Float32 must not turn exactly one pixel into a little less.
 
 
 def as_fractions(sample: Sample, frame: Size | None) -> list[Box]:
@@ -40,6 +41,12 @@ def clip(box: Box) -> Box:
 
 def is_wholly_outside(box: Box) -> bool:
     return box[0] >= 1 or box[1] >= 1 or box[2] <= 0 or box[3] <= 0
+
+
+def overshoot(box: Box, frame: Size | None) -> float:
+    """By how many pixels a box reaches past the border."""
+    pixel = one_pixel(frame)
+    return max(max(-box[0], box[2] - 1) / pixel[0], max(-box[1], box[3] - 1) / pixel[1])
 
 
 def is_speck(box: Box, frame: Size | None) -> bool:

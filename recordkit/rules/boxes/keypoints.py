@@ -12,7 +12,6 @@ from recordkit.rules.rule import Rule, Subject
 
 class KeypointsInvalid(Rule):
     name = "keypoints-invalid"
-    family = "boxes"
     finds = (
         "Keypoints that are not finite x, y, visibility triples, as many as their class has. In a source dataset "
         "this is a warning unless they are converted with `--keypoints`."

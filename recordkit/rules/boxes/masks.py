@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
 
 from recordkit.core.sample import Defect, Outline, Size
 from recordkit.images import masks
@@ -24,7 +23,6 @@ def _has_masks(record: Inspection) -> bool:
 
 class MaskInvalid(Rule):
     name = "mask-invalid"
-    family = "boxes"
     finds = (
         "A mask that cannot be drawn or decoded, or whose size is not the image's. With `--trainer garden` or "
         "`efficientdet`, also values other than 0 and 1. In segmentation shards, also a class mask that is not an "
@@ -35,7 +33,7 @@ class MaskInvalid(Rule):
         "Correct the segmentation. With `--masks`, the converters drop the object. `recordkit convert` turns a "
         "palette or colour mask into 8-bit grey."
     )
-    wordings: ClassVar = {
+    wordings = {
         "segmentation": Wording(
             "The decoder or a reshape raises, or the model silently learns wrong class ids.",
             "Export the mask again, at the size of its image. `recordkit convert` turns a palette or colour mask into "

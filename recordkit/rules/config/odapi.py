@@ -10,6 +10,7 @@ from typing import Any
 
 from recordkit.core.errors import RecordkitError
 from recordkit.core.protos import message_classes
+from recordkit.core.sample import Severity
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.layout import labelmap
 from recordkit.layout.labelmap import LabelMap
@@ -110,13 +111,8 @@ class PipelineConfig(TrainerConfig):
             if (classes := model.get("num_classes", 0)) < highest:
                 where = "the records" if used == highest else "the label map"
                 cause = f"the highest class id in {where} is {highest}"
-                yield Mismatch(
-                    f"model.{architecture}.num_classes",
-                    model.get("num_classes"),
-                    cause,
-                    highest,
-                    None if classes < used or not facts.records else "warning",
-                )
+                severity: Severity | None = None if classes < used or not facts.records else "warning"
+                yield Mismatch(f"model.{architecture}.num_classes", model.get("num_classes"), cause, highest, severity)
 
     def feed_mismatches(self, feed: Feed, facts: Facts) -> Iterator[Mismatch]:
         checks = [*self._label_map_mismatches(feed, facts), *self._list_mismatches(feed)]
@@ -163,10 +159,8 @@ class PipelineConfig(TrainerConfig):
 
     def _mask_mismatches(self, feed: Feed, facts: Facts) -> Iterator[Mismatch]:
         is_wanted = any(lookup(self.settings, path, False) is not False for path in _PREDICTS_MASKS)
-        is_loaded, mask_type = (
-            feed.settings.get("load_instance_masks", False),
-            feed.settings.get("mask_type", "NUMERICAL_MASKS"),
-        )
+        is_loaded = feed.settings.get("load_instance_masks", False)
+        mask_type = feed.settings.get("mask_type", "NUMERICAL_MASKS")
         if is_wanted and not is_loaded and feed.is_training:
             yield Mismatch("load_instance_masks", False, "the model predicts masks", True)
         if is_loaded and facts.without_masks:
@@ -203,10 +197,8 @@ class PipelineConfig(TrainerConfig):
         if feed.settings.get("drop_remainder", True) and records % batch:
             cause = f"batches of {batch} then leave out {plural(records % batch, 'record')}"
             yield Mismatch(f"{feed.name}.drop_remainder", True, cause, False, "warning")
-        stated, is_the_only_set = (
-            lookup(self.settings, "eval_config.num_examples"),
-            len(self.settings["eval_input_reader"]) == 1,
-        )
+        stated = lookup(self.settings, "eval_config.num_examples")
+        is_the_only_set = len(self.settings["eval_input_reader"]) == 1
         if stated and stated != records and is_the_only_set:
             cause = f"the evaluation data has {plural(records, 'record')}"
             yield Mismatch("eval_config.num_examples", stated, cause, records, "warning")

@@ -14,7 +14,6 @@ from recordkit.rules.config import garden, odapi
 from recordkit.rules.config.base import Feed, TrainerConfig
 from recordkit.rules.config.facts import Facts, total_of
 from recordkit.rules.inspection import InspectedBatch
-from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Need, Observations, Rule, Subject, Tally
 
 
@@ -75,7 +74,6 @@ def facts_by_feed(config: TrainerConfig, by_file: Mapping[str, Facts]) -> list[t
 
 class ConfigMismatch(Rule):
     name = "config-mismatch"
-    family = "trainer"
     finds = (
         "With `--config`, a field of the Object Detection API's pipeline.config or of Model Garden's YAML that does "
         "not agree with the records. Training on shards that are also evaluated on is a warning."
@@ -91,6 +89,7 @@ class ConfigMismatch(Rule):
     subject = Subject(
         lambda batch: batch.origin.format == "tfrecord" and (batch.policy.config or batch.origin.task == "detection")
     )
+    is_repairable = False
     evidence = (ShardFacts,)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -103,9 +102,6 @@ class ConfigMismatch(Rule):
             mismatches += [*config.path_mismatches(feed, facts), *config.feed_mismatches(feed, facts)]
         for mismatch in mismatches:
             yield Location(config.path), self.defect(str(mismatch), severity=mismatch.severity)
-
-    def is_mended_by_repair(self, policy: Policy) -> bool:
-        return False
 
     def not_checked(self, seen: Observations) -> Iterator[str]:
         if (config := seen.policy.config) is None:

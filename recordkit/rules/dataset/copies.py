@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,17 +10,15 @@ from msgspec.structs import replace
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import quoted
-from recordkit.rules.dataset.fingerprints import Fingerprints, describe_other, repeats
+from recordkit.rules.dataset.fingerprints import Entry, Fingerprints, describe_other, repeats
 from recordkit.rules.dataset.payloads import Payloads, compared_rows, copies_in
-from recordkit.rules.dataset.twins import Member, Twins, twins_of
-from recordkit.rules.images.subjects import PICTURES, has_pixels
+from recordkit.rules.dataset.twins import Twins, twins_of
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Evidence, Need, Observations, Rule, Subject, Wording
-from recordkit.rules.subjects import EXAMPLES, IMAGES
+from recordkit.rules.rule import Evidence, Need, Observations, Rule, Subject, Wording, without_boxes
+from recordkit.rules.subjects import EXAMPLES, IMAGES, PICTURES, has_pixels
 
 
 class CopyRule(Rule):
-    family = "dataset"
     severity: Severity = "warning"
     is_a_loss = False
     subject = PICTURES
@@ -41,7 +38,7 @@ class DuplicateImage(CopyRule):
     finds = "An image with the same bytes as an earlier one."
     symptom = "The image weighs double."
     fix = "`recordkit repair --drop-duplicates` keeps the first copy."
-    wordings: ClassVar = {
+    wordings = {
         "detection": Wording(
             "The image weighs double. If each copy holds only some of the boxes, the others are learnt as background."
         ),
@@ -101,7 +98,7 @@ class SplitLeak(CopyRule):
         "If PATH is only the training pack or shards, they lose their copies. `--val-fraction` keeps copies of an "
         "image on one side."
     )
-    wordings: ClassVar = dict.fromkeys(
+    wordings = dict.fromkeys(
         ("example", "sequence"),
         Wording(
             fix="`recordkit repair --drop-duplicates` keeps the first copy. If that leaves too few records to "
@@ -147,7 +144,6 @@ class SplitLeak(CopyRule):
 
 class DuplicateRecord(Rule):
     name = "duplicate-record"
-    family = "dataset"
     severity = "warning"
     finds = "A record of 1 kB or more that equals an earlier one, in data without a single image to compare."
     symptom = "The example weighs double."
@@ -193,23 +189,19 @@ class ConflictingDuplicate(CopyRule):
         return self.defect(f"its class is {_class_of(twins.copy)}, but {there}", other=other.place)
 
 
-def _class_of(member: Member) -> str:
+def _class_of(member: Entry) -> str:
     return f"{member.label} ({quoted(member.name)})" if member.name else str(member.label)
 
 
 class DuplicateId(Rule):
     name = "duplicate-id"
-    family = "dataset"
     severity = "warning"
     finds = (
         "Two different images with one id in one series, or in two series of one split, such as `train` and `train2`."
     )
     symptom = "COCO evaluation merges their boxes or skips one of them."
     fix = "Give each image its own id."
-    wordings: ClassVar = {
-        "classification": Wording("Whatever matches results to images by id mixes the two up."),
-        "segmentation": Wording("Whatever matches results to images by id mixes the two up."),
-    }
+    wordings = without_boxes("Whatever matches results to images by id mixes the two up.")
     subject = Subject(IMAGES.applies, lambda record: record.sample.image_id and has_pixels(record))
     evidence = (Fingerprints,)
 

@@ -21,9 +21,9 @@ from recordkit.core.sample import Location, Sample
 from recordkit.core.text import valid_unicode
 from recordkit.rules.dataset.membership import dataset_of, scope_of_ids
 from recordkit.rules.dataset.thumbnails import Thumbnails
-from recordkit.rules.images.subjects import PICTURES, has_pixels
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Evidence, Reread
+from recordkit.rules.subjects import PICTURES, has_pixels
 from recordkit.schemas.batch import Origin
 
 COLORS = ("rgb", "grey", "grey+alpha", "rgb+alpha", "cmyk")
@@ -43,14 +43,24 @@ class Group(NamedTuple):
     is_benchmark: bool
     """Whether it is a list of trials, which repeats its images on purpose and tests models trained on anything."""
 
+    @classmethod
+    def of(cls, origin: Origin) -> Group:
+        is_pack = origin.format == "recordio"
+        return cls(origin.path, origin.split, dataset_of(origin), origin.source, is_pack, origin.repeats_images)
+
 
 class Entry(NamedTuple):
+    """One image."""
+
+    number: int
     place: Location
     group: Group
     label: int | None
     """The class of the whole image, like `name`."""
     name: str | None
     pixels: int
+    is_exact: bool = True
+    """Whether it has the very bytes of a copy that it is held against."""
 
 
 class _Run(NamedTuple):
@@ -99,15 +109,7 @@ class Fingerprints(Evidence):
             records = [batch.records[at] for at in positions]
             if not records:
                 return
-        group = Group(
-            origin.path,
-            origin.split,
-            dataset_of(origin),
-            origin.source,
-            origin.format == "recordio",
-            origin.repeats_images,
-        )
-        packed = _pack_rows(records, positions, origin)
+        group, packed = Group.of(origin), _pack_rows(records, positions, origin)
         self._runs.append(_Run(len(self.images), self._places.append(packed), len(packed), group, first_position))
         if batch.policy.near_duplicates:
             self.thumbnails.add(records, len(self.images))
@@ -157,7 +159,7 @@ class Fingerprints(Evidence):
     def entry(self, entry: int) -> Entry:
         run, (_, label, name, record, offset, image, image_id, file, path, pixels) = self._row(entry)
         place = Location(file or run.group.path, record, offset, image, image_id, path)
-        return Entry(place.renumbered(run.first_record), run.group, label, name, pixels)
+        return Entry(entry, place.renumbered(run.first_record), run.group, label, name, pixels)
 
     def position(self, entry: int) -> tuple[int, int]:
         """The number of an entry's part, and how many records come before it there."""

@@ -5,37 +5,24 @@ from __future__ import annotations
 import functools
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from recordkit.core.sample import Location
 from recordkit.layout.packs import read_class_names
-from recordkit.rules.dataset.fingerprints import Fingerprints, Group, repeats
+from recordkit.rules.dataset.fingerprints import Entry, Fingerprints, repeats
 from recordkit.rules.dataset.thumbnails import Links
-
-
-class Member(NamedTuple):
-    """A record in a family of copies."""
-
-    entry: int
-    place: Location
-    group: Group
-    label: int | None
-    name: str | None
-    is_exact: bool = True
-    """Whether it has the very bytes of the copy that it is held against."""
 
 
 class Twins(NamedTuple):
     """A later copy of a picture, and the records that it repeats."""
 
-    copy: Member
-    original: Member
-    across_splits: Member | None
+    copy: Entry
+    original: Entry
+    across_splits: Entry | None
     """One in another split, if the copy is not in the split that had the picture first."""
-    in_other_class: Member | None
+    in_other_class: Entry | None
     picture: int = 0
     """A hash that all the copies share, whichever comes first."""
 
@@ -57,53 +44,47 @@ def twins_of(prints: Fingerprints, keeps_largest: bool = False) -> Iterator[Twin
     """The original of a picture is its first copy, or with `keeps_largest` the first of those with most pixels."""
     names = functools.cache(lambda group: read_class_names(group.path) if group.is_pack else {})
     for family in families(prints):
-        ordered = sorted(family, key=lambda entry: -prints.entry(entry).pixels) if keeps_largest else family
-        picture = min(prints.images[entry] for entry in family)
-        yield from (twins._replace(picture=picture) for twins in _twins_in(ordered, prints, names))
+        entries = [
+            entry if entry.name or entry.label is None else entry._replace(name=names(entry.group).get(entry.label))
+            for entry in map(prints.entry, family)
+        ]
+        if keeps_largest:
+            entries.sort(key=lambda entry: -entry.pixels)
+        yield from _twins_in(entries, prints.images)
 
 
-def _twins_in(family: list[int], prints: Fingerprints, names: Callable[[Group], dict[int, str]]) -> Iterator[Twins]:
-    members: list[Member] = []
-    trials: dict[str, Member] = {}
-    for entry in family:
-        place, group, label, name, _ = prints.entry(entry)
-        member = Member(entry, place, group, label, name if name or label is None else names(group).get(label))
-        if group.is_benchmark:
-            trials.setdefault(group.path, member)
-        else:
-            members.append(member)
+def _twins_in(family: list[Entry], hashes: Sequence[int]) -> Iterator[Twins]:
+    picture = min(hashes[entry.number] for entry in family)
+    members = [entry for entry in family if not entry.group.is_benchmark]
 
-    def against(copy: Member, other: Member) -> Member:
-        return other._replace(is_exact=prints.images[copy.entry] == prints.images[other.entry])
+    def against(copy: Entry, other: Entry) -> Entry:
+        return other._replace(is_exact=hashes[copy.number] == hashes[other.number])
 
     # One set of photos is often kept in two forms, say as VOC and as shards. That makes no copies, but it may leak.
-    first_of_form: dict[str, Member] = {}
-    first_of_bytes: dict[tuple[str, int], Member] = {}
-    first_of_dataset: dict[tuple[str, str], Member] = {}
+    first_of_form: dict[str, Entry] = {}
+    first_of_bytes: dict[tuple[str, int], Entry] = {}
+    first_of_dataset: dict[tuple[str, str], Entry] = {}
     first_in_a_split = next((member for member in members if member.group.split), None)
     for member in members:
         form = member.group.source
         first = first_of_form.setdefault(form, member)
-        exact = first_of_bytes.setdefault((form, prints.images[member.entry]), member)
+        exact = first_of_bytes.setdefault((form, hashes[member.number]), member)
         classed = member if member.label is None else first_of_dataset.setdefault((form, member.group.dataset), member)
         leak = None
         if first_in_a_split and member.group.split not in (None, first_in_a_split.group.split):
             leak = against(member, first_in_a_split)
         if member is not first or leak:
-            yield Twins(
-                member,
-                against(member, first if exact is member else exact),
-                leak,
-                against(member, classed) if _differ_in_class(member, classed) else None,
-            )
+            conflict = against(member, classed) if _differ_in_class(member, classed) else None
+            yield Twins(member, against(member, first if exact is member else exact), leak, conflict, picture)
     # Data whose name tells no split, given together with a benchmark, is what the model is trained on.
     trained = next((member for member in members if member.group.split != "test"), None)
-    for trial in trials.values():
-        if trained:
-            yield Twins(trial, against(trial, trained), against(trial, trained), None)
+    benchmarks: dict[str, Entry] = {}
+    for trial in family:
+        if trained and trial.group.is_benchmark and benchmarks.setdefault(trial.group.path, trial) is trial:
+            yield Twins(trial, against(trial, trained), against(trial, trained), None, picture)
 
 
-def _differ_in_class(one: Member, other: Member) -> bool:
+def _differ_in_class(one: Entry, other: Entry) -> bool:
     """Between files, names decide where there are any: that ids differ there is a finding of its own."""
     if one.name and other.name and one.group != other.group:
         return one.name != other.name

@@ -6,7 +6,6 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Kind
@@ -23,7 +22,6 @@ _MOST_KEYS = 10_000
 
 class UnparsableRecord(Rule):
     name = "unparsable-record"
-    family = "features"
     finds = (
         "A record with sound framing that is no Example or SequenceExample, or that is too short for its RecordIO "
         "header."
@@ -42,12 +40,9 @@ class UnparsableRecord(Rule):
 
 class MissingFeature(Rule):
     name = "missing-feature"
-    family = "features"
     finds = "A record without a key that its schema, a spec, or the trainer named by `--trainer` needs."
     symptom = "Parsing fails, or a default stands in for the value with no error."
-    wordings: ClassVar = {
-        "detection": Wording("Parsing fails, or boxes get no labels and the loss is wrong with no error.")
-    }
+    wordings = {"detection": Wording("Parsing fails, or boxes get no labels and the loss is wrong with no error.")}
     fix = "Write the key, or convert again with the right `--schema`. `recordkit repair` leaves the record out."
     errors = ("Feature: ... is required but could not be found",)
     subject = Subject(
@@ -72,15 +67,12 @@ class MissingFeature(Rule):
 
 class LengthMismatch(Rule):
     name = "length-mismatch"
-    family = "features"
     finds = (
         "Lists that should have one value for each box and do not, a single-valued feature with none or several, or "
         "another number of values than a spec states."
     )
     symptom = "Parsing fails, or the input pipeline raises an indexing error."
-    wordings: ClassVar = {
-        "detection": Wording("An indexing error in the input pipeline, or labels on the wrong boxes.")
-    }
+    wordings = {"detection": Wording("An indexing error in the input pipeline, or labels on the wrong boxes.")}
     fix = (
         "Mend the script that wrote it. `recordkit repair` leaves the record out, since nothing tells which value "
         "is missing."
@@ -145,7 +137,6 @@ def _count_kinds(batch: InspectedBatch) -> Counter[KeyKind]:
 
 class WrongType(Rule):
     name = "wrong-type"
-    family = "features"
     finds = (
         "A feature whose kind (bytes, float, int64) differs from that in the schema or the spec, or from that of the "
         "same key in the other records."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location
@@ -16,7 +17,7 @@ from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.example import contents_of
 from recordkit.specs import violations
 from recordkit.specs.agreement import FEWEST_TO_COMPARE, MOST_NAMED, Agreement
-from recordkit.specs.profile import BLANK, MOST_KEYS, PER_OBJECT, PRESENT, KeyProfile, holds_arrays
+from recordkit.specs.profile import BLANK, MOST_KEYS, PER_OBJECT, PRESENT, holds_arrays
 
 _HOW_TO_LEAVE_OUT = (
     "To leave such records out, run `recordkit info PATH --save-spec spec.json`, look through that file, and run "
@@ -27,7 +28,6 @@ _HOW_TO_LEAVE_OUT = (
 class ComparingRule(Rule):
     """A rule that judges each series once its profile is whole."""
 
-    family = "features"
     subject = Subject(lambda batch: EXAMPLES.applies(batch) and batch.batch.other_features.columns)
     evidence = (SeriesProfile,)
 
@@ -42,15 +42,16 @@ class ComparingRule(Rule):
         """A warning for each record that differs from the usual value, or for the first one if they are many."""
         agreeing, others = trait.counts[usual], trait.others_than(usual)
         odd = trait.total - agreeing
-        more = (
-            f"; {odd - 1:,} more differ, which an audit names if --spec states what is right"
-            if odd > MOST_NAMED
-            else ""
-        )
+        is_many = odd > MOST_NAMED
+        more = f"; {odd - 1:,} more differ, which an audit names if --spec states what is right" if is_many else ""
         for place, value in dict(others[:1] if more else others).items():
             message = f"{describe(value)}, while {agreeing:,} of {trait.total:,} {norm}{more}"
             identity = f"{describe(usual)}, but for {odd}" if more else None  # Which comes first is chance.
             yield place, Defect(self.name, message, severity="warning", identity=identity)
+
+
+def _has(subject: str, noun: str, count: int) -> str:
+    return f"{subject} has {plural(count, noun)}"
 
 
 class OddLength(ComparingRule):
@@ -65,11 +66,10 @@ class OddLength(ComparingRule):
         for key, seen in series.profile.keys.items():
             usual = seen.lengths.commonest if series.differs_by_file(key, "lengths") else seen.lengths.usual
             if usual and series.stated(key).length is None and not (PER_OBJECT.search(key) or series.is_stated(key)):
-                yield from self._of_key(f"a step of {key}" if seen.sequences else key, seen, usual)
-
-    def _of_key(self, subject: str, seen: KeyProfile, usual: int) -> Iterator[Located]:
-        norm = f"{'steps' if seen.sequences else 'records'} have {usual:,}"
-        return self.dissenters(seen.lengths, usual, lambda length: f"{subject} has {plural(length, 'value')}", norm)
+                subject, unit = (f"a step of {key}", "steps") if seen.sequences else (key, "records")
+                yield from self.dissenters(
+                    seen.lengths, usual, partial(_has, subject, "value"), f"{unit} have {usual:,}"
+                )
 
     def not_checked(self, seen: Observations) -> Iterator[str]:
         everything = seen.each(SeriesProfile)
@@ -96,13 +96,11 @@ class FeatureAbsent(ComparingRule):
         for key, seen in series.profile.keys.items():
             is_lacked_by_a_file = series.differs_by_file(key, "presence") and 2 * seen.records >= seen.presence.total
             if (key in required or is_lacked_by_a_file) and series.stated(key).required is None:
-                yield from self._of_key(key, seen)
+                yield from self.dissenters(seen.presence, PRESENT, partial(_lacks, key), "records have it")
 
-    def _of_key(self, key: str, seen: KeyProfile) -> Iterator[Located]:
-        def describe(state: int) -> str:
-            return f"{key} has no kind and no values" if state == BLANK else f"there is no {key}"
 
-        return self.dissenters(seen.presence, PRESENT, describe, "records have it")
+def _lacks(key: str, state: int) -> str:
+    return f"{key} has no kind and no values" if state == BLANK else f"there is no {key}"
 
 
 class ValueNotFinite(ComparingRule):
@@ -175,11 +173,9 @@ class RawSizeMismatch(ComparingRule):
         for key, seen in series.profile.keys.items():
             is_judged = key in series.sized or series.stated(key).bytes is not None or series.is_decoded(key)
             if not (is_judged or series.is_stated(key)) and (usual := seen.array_size):
-                yield from self._of_key(key, seen, usual)
-
-    def _of_key(self, key: str, seen: KeyProfile, usual: int) -> Iterator[Located]:
-        norm = f"of its values have {usual:,}"
-        return self.dissenters(seen.sizes, usual, lambda size: f"{key} has {plural(size, 'byte')}", norm)
+                yield from self.dissenters(
+                    seen.sizes, usual, partial(_has, key, "byte"), f"of its values have {usual:,}"
+                )
 
 
 def _is_raw(record: Inspection) -> bool:
@@ -188,7 +184,6 @@ def _is_raw(record: Inspection) -> bool:
 
 class ValueOutOfRange(Rule):
     name = "value-out-of-range"
-    family = "features"
     finds = "A number outside the range that `--spec` or TFDS's `features.json` states. NaN is outside every range."
     symptom = "An embedding lookup or a loss fails at that record; on a GPU it may silently give zeros or NaN."
     fix = "Correct the value, or widen the range if it is meant. `recordkit repair --spec` leaves the record out."

@@ -14,14 +14,13 @@ from recordkit.layout.tfds import INFO_FILE
 from recordkit.rules.files.pack_scan import PackScan
 from recordkit.rules.files.side_files import ShardScan, is_listed, list_defects
 from recordkit.rules.inspection import Inspection
-from recordkit.rules.policy import FixOptions, Policy
+from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject
 from recordkit.schemas.example import contents_of
 
 
 class ManifestMismatch(Rule):
     name = "manifest-mismatch"
-    family = "files"
     finds = (
         "A shard whose size, count or digest differs from `recordkit.json`, a shard with another count than TFDS's "
         "`dataset_info.json` gives, a run that did not finish, or a `property` file with too few or too many classes. "
@@ -36,6 +35,7 @@ class ManifestMismatch(Rule):
     subject = Subject(
         lambda batch: is_listed(batch.origin) or batch.origin.stated_classes is not None or batch.origin.image_list
     )
+    is_repairable = False  # A repair writes a true manifest, but that would only hide the records that were lost.
     evidence = (ShardScan, PackScan)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -62,10 +62,6 @@ class ManifestMismatch(Rule):
 
     def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
         return "changed"
-
-    def is_mended_by_repair(self, policy: Policy) -> bool:
-        """A repair writes a true manifest, but that would only hide the records that were lost."""
-        return False
 
 
 def _difference(scanned: ShardScan) -> str | None:

@@ -29,7 +29,6 @@ _BLOCK = 1 << 18
 
 class BadIndex(Rule):
     name = "bad-index"
-    family = "files"
     finds = (
         "An .idx that cannot be parsed, repeats a key, points where no record starts or leaves records out; an "
         "InsightFace header or identity range that disagrees with the records; a shard's `.tfindex` or `.idx` that "
@@ -61,7 +60,6 @@ class BadIndex(Rule):
 
 class HeaderLookalike(Rule):
     name = "header-lookalike"
-    family = "files"
     severity = "warning"
     finds = "A pack of classes whose key 0 is an image with a list of labels, such as `[identity, 1]`."
     symptom = (
@@ -164,10 +162,8 @@ def _check_ranges(scan: PackScan, header: Range) -> Iterator[Located]:
             if high <= low or changes.searchsorted(high - 1) == changes.searchsorted(low):
                 continue
             problem = "hold images with different labels"
-        yield (
-            Location(scan.file.path, key, offset),
-            Defect(BadIndex.name, f"an identity's keys, {start:.0f} up to {stop:.0f}, {problem}"),
-        )
+        message = f"an identity's keys, {start:.0f} up to {stop:.0f}, {problem}"
+        yield Location(scan.file.path, key, offset), Defect(BadIndex.name, message)
 
 
 def _check_identities(scan: PackScan) -> Iterator[Located]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
 
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location, Sample
@@ -48,7 +47,6 @@ class ImageRule(Rule):
 
 class ImageMissing(Rule):
     name = "image-missing"
-    family = "images"
     finds = (
         "A record whose image is empty, or an annotation whose image file is not there. Under a key of your own, "
         "where the image may be optional, it is a warning."
@@ -82,7 +80,6 @@ NO_IMAGE = ImageMissing().defect("the record has two labels and no image")
 
 class ImageUndecodable(ImageRule):
     name = "image-undecodable"
-    family = "images"
     finds = "An image that TensorFlow, OpenCV or Pillow refuses; the message says which. Also one over the pixel limit."
     symptom = "Training or validation dies when it gets there, perhaps after a whole epoch."
     fix = (
@@ -111,14 +108,12 @@ class ImageUndecodable(ImageRule):
     def mend(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> Defect:
         mended = super().mend(defect, record, fixes)
         # A sound picture in a format that not all decoders know is no error once it is saved in another.
-        return (
-            Defect(ImageFormatMismatch.name, defect.message, action="changed") if mended.action == "changed" else mended
-        )
+        is_saved = mended.action == "changed"
+        return Defect(ImageFormatMismatch.name, defect.message, action="changed") if is_saved else mended
 
 
 class ImageDamaged(ImageRule):
     name = "image-damaged"
-    family = "images"
     finds = "An image that decodes although part of its pixels is lost."
     symptom = "Nothing fails. The model trains on a half-grey or shifted picture."
     fix = "Replace the file. The converters and `recordkit repair` leave it out."
@@ -133,7 +128,6 @@ class ImageDamaged(ImageRule):
 
 class ImageFormatMismatch(ImageRule):
     name = "image-format-mismatch"
-    family = "images"
     severity = "warning"
     finds = (
         "An image whose format is not the one that its name or `image/format` gives, or that is neither JPEG nor PNG."
@@ -143,7 +137,7 @@ class ImageFormatMismatch(ImageRule):
         "for GIF."
     )
     fix = "The converters and `recordkit repair` save other formats as PNG, and make `image/format` true."
-    wordings: ClassVar = {
+    wordings = {
         "source": Wording(fix="Save it as a JPEG or PNG under the right suffix. A conversion to shards does that."),
     }
     errors = ("Not a JPEG file: starts with", "'images' must have either 3 or 4 dimensions")

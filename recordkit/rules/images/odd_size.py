@@ -57,7 +57,6 @@ def _should_be_uniform(batch: InspectedBatch) -> bool:
 
 class ImageSizeOdd(Rule):
     name = "image-size-odd"
-    family = "images"
     finds = (
         "An image whose size is not the one that its pack's `property` states. Where nothing states one, it is a "
         "warning about the few classification images whose size differs from that of all the others."

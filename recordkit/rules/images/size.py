@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from recordkit.core.sample import Defect
 from recordkit.rules.images.content import ImageRule
 from recordkit.rules.images.picture import declared_size, frame_of_boxes
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Rule, Subject, Wording
+from recordkit.rules.rule import Rule, Subject, Wording, without_boxes
 from recordkit.rules.subjects import IMAGES
 
 OVERSIZED_PIXELS = 8_000_000
@@ -17,14 +16,10 @@ OVERSIZED_PIXELS = 8_000_000
 
 class ImageSizeMismatch(ImageRule):
     name = "image-size-mismatch"
-    family = "images"
     finds = "A declared width and height that are not the image's."
     symptom = "Boxes sit beside their objects, or a reshape fails."
     fix = "Find out whether the image was resized after labelling. The converters and `recordkit repair` leave it out."
-    wordings: ClassVar = {
-        "classification": Wording("A reshape to the declared size fails."),
-        "segmentation": Wording("A reshape to the declared size fails."),
-    }
+    wordings = without_boxes("A reshape to the declared size fails.")
     errors = ("Input to reshape is a tensor with ... values",)
     subject = Subject(
         IMAGES.applies,
@@ -48,7 +43,6 @@ class ImageSizeMismatch(ImageRule):
 
 class ImageRotated(ImageRule):
     name = "image-rotated"
-    family = "images"
     severity = "warning"
     finds = "An image with an EXIF orientation."
     symptom = "OpenCV turns it and TensorFlow and Pillow do not, so for one of them the boxes miss their objects."
@@ -56,7 +50,7 @@ class ImageRotated(ImageRule):
         "The converters and `recordkit repair` make every decoder see the same picture. `--exif` says which frame "
         "the boxes are in."
     )
-    wordings: ClassVar = {
+    wordings = {
         "classification": Wording(
             "OpenCV turns it and TensorFlow and Pillow do not, so some loaders see it on its side.",
             "Save it upright, as `recordkit convert` does when it writes shards.",
@@ -81,7 +75,6 @@ class ImageRotated(ImageRule):
 
 class ImageOversized(Rule):
     name = "image-oversized"
-    family = "images"
     severity = "warning"
     finds = "An image of over 8 megapixels."
     symptom = "Loading is slow, and loader workers run out of memory."
@@ -96,6 +89,5 @@ class ImageOversized(Rule):
         info = record.picture.info
         if info is None or info.width * info.height <= OVERSIZED_PIXELS:
             return ()
-        return [
-            self.defect(f"{info.width}x{info.height} takes {3 * info.width * info.height / 1e6:.0f} MB once decoded")
-        ]
+        megabytes = 3 * info.width * info.height / 1e6
+        return [self.defect(f"{info.width}x{info.height} takes {megabytes:.0f} MB once decoded")]

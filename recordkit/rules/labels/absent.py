@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import ClassVar
 
 from recordkit.core.findings import Located
 from recordkit.core.sample import ClassKey, Location
 from recordkit.core.text import plural, quoted, some_of
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.labels.counts import ClassCounts
-from recordkit.rules.rule import Need, Observations, Rule, Subject, Wording
+from recordkit.rules.rule import Need, Observations, Rule, Subject, without_boxes
 from recordkit.rules.subjects import CLASSES
 
 
 class LabelGap(Rule):
     name = "label-gap"
-    family = "labels"
     severity = "warning"
     finds = "Ids below the highest one in use that have no example. Ids that the label map leaves out do not count."
     symptom = (
@@ -44,7 +42,6 @@ class LabelGap(Rule):
 
 class ClassNotInVal(Rule):
     name = "class-not-in-val"
-    family = "dataset"
     severity = "warning"
     finds = (
         "A class that train has and val lacks. A conversion checks it with `--val-fraction`, unless it writes a .rec, "
@@ -52,10 +49,7 @@ class ClassNotInVal(Rule):
     )
     symptom = "Its average precision is undefined."
     fix = "Try a larger fraction or another `--seed`."
-    wordings: ClassVar = {
-        "classification": Wording("Validation says nothing about that class."),
-        "segmentation": Wording("Validation says nothing about that class."),
-    }
+    wordings = without_boxes("Validation says nothing about that class.")
     subject = Subject(lambda batch: batch.origin.task and batch.origin.split == "val", CLASSES.test)
     # A rare class is often absent from a small val set, so an audit that was not asked would cry wolf.
     needs = Need(

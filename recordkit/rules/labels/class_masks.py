@@ -141,7 +141,6 @@ class MaskValues(Tally):
 
 class MaskAllIgnored(Rule):
     name = "mask-all-ignored"
-    family = "labels"
     severity = "warning"
     finds = "A class mask that holds only 0 and 255, as a black and white picture of an object does."
     symptom = "Trainers leave pixels of 255 out of the loss, so the model learns that everything is background."

@@ -7,7 +7,6 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import ClassVar
 
 from recordkit import storage
 from recordkit.core.findings import Located
@@ -60,7 +59,6 @@ def _is_in_range(label: int, policy: Policy) -> bool:
 
 class LabelZero(ClassRule):
     name = "label-zero"
-    family = "labels"
     finds = "Class id 0 in a schema that counts from 1 and keeps 0 for the background."
     symptom = "The class is silently never learnt, or the trainer subtracts 1 and fails on the id -1."
     fix = (
@@ -80,14 +78,13 @@ class LabelZero(ClassRule):
 class LabelUnknown(ClassRule):
     name = "label-unknown"
     is_counted_by_message = True
-    family = "labels"
     finds = (
         "A class id or name that the label map or class list lacks, or an id beyond `--num-classes`. "
         "The pixel values of a class mask are ids too, except the ignored 255."
     )
     symptom = "The Object Detection API drops the box silently; PyTorch stops with a CUDA assertion."
     fix = "Correct the name with `--rename`, add the class to the label map, or raise the model's class count."
-    wordings: ClassVar = {
+    wordings = {
         "yolo": Wording(
             "Ultralytics leaves out the whole image.", "Correct the class id, or add the class to `names`."
         ),
@@ -137,12 +134,8 @@ class LabelUnknown(ClassRule):
         if policy.num_classes and label >= policy.first_label + policy.num_classes:
             last = policy.first_label + policy.num_classes - 1
             return f"{_describe(label, name)} is beyond --num-classes, which allows {policy.first_label} to {last}"
-        if (
-            labels
-            and label >= policy.first_label
-            and label not in labels.names
-            and (name or "").strip() not in labels.ids
-        ):
+        is_listed = not labels or label in labels.names or (name or "").strip() in labels.ids
+        if label >= policy.first_label and not is_listed:
             return f"{_describe(label, name)} is not in the label map"
         return None
 
@@ -163,7 +156,6 @@ class LabelUnknown(ClassRule):
 
 class LabelConflict(ClassRule):
     name = "label-conflict"
-    family = "labels"
     finds = (
         "One id under two names, one name under two ids, or a pair that contradicts the label map. Also splits of one "
         "dataset whose label maps or class lists disagree."
@@ -174,6 +166,7 @@ class LabelConflict(ClassRule):
         lambda batch: any(None not in key for key in batch.classes),
         lambda record: any(None not in key for key in record.sample.class_keys()),
     )
+    is_repairable = False  # Nothing tells whether the id or the name is right.
     evidence = (Meaning,)
 
     def examined(self, batch: InspectedBatch) -> int:
@@ -192,11 +185,9 @@ class LabelConflict(ClassRule):
         expected = labels.ids.get(name.strip(), labels.ids.get(printable(name.strip())))
         if expected is None and label in labels.names:
             return f"{_describe(label, name)}: the label map calls that id {quoted(labels.names[label])}"
-        return (
-            None
-            if expected in (None, label)
-            else f"{_describe(label, name)}: the label map gives that name id {expected}"
-        )
+        if expected in (None, label):
+            return None
+        return f"{_describe(label, name)}: the label map gives that name id {expected}"
 
     def could_find_anything(self, seen: Observations) -> bool:
         """A dataset's reader takes ids and names from one list, so it takes a second list to contradict that."""
@@ -220,14 +211,8 @@ class LabelConflict(ClassRule):
                     is_open_set = other.origin.task == "classification" and not trained.known & other.known
                     message = f"its classes are not those of {trained.origin.path}: {some_of(phrases, len(phrases), 3)}"
                     severity: Severity | None = "warning" if is_open_set else None
-                    yield (
-                        Location(other.origin.path),
-                        self.defect(message, None, severity, Location(trained.origin.path)),
-                    )
-
-    def is_mended_by_repair(self, policy: Policy) -> bool:
-        """Nothing tells whether the id or the name is right."""
-        return False
+                    defect = self.defect(message, None, severity, Location(trained.origin.path))
+                    yield Location(other.origin.path), defect
 
 
 def _has_class_list(origin: Origin) -> bool:

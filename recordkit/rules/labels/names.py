@@ -19,7 +19,6 @@ _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])")
 
 class ClassNamesAlike(Rule):
     name = "class-names-alike"
-    family = "labels"
     severity = "warning"
     finds = "Two classes whose names differ only in letter case, in what stands between words, or in Unicode form."
     symptom = "One class is learnt as two, and each is scored as a mistake for the other."

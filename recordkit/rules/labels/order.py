@@ -59,7 +59,6 @@ def _is_streamed_for_training(batch: InspectedBatch) -> bool:
 
 class SortedByClass(Rule):
     name = "sorted-by-class"
-    family = "labels"
     severity = "warning"
     finds = "Classification shards, other than those of val and test, whose records come class by class."
     symptom = (

@@ -66,7 +66,6 @@ def images_by_class(tallies: Iterable[Shares], names_of: NamesOf) -> Counter[str
 
 class SplitSkew(Rule):
     name = "split-skew"
-    family = "dataset"
     severity = "warning"
     finds = (
         "A class that is in three times as large a share of train's images as of val's, or the reverse, or that train "

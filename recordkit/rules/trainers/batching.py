@@ -30,9 +30,7 @@ class Volume(Evidence):
 
     def observe(self, batch: InspectedBatch) -> None:
         self.records[batch.origin.split] += len(batch)
-        sizes = (
-            [record.picture.info.size for record in batch.records if record.picture.info] if batch.origin.task else []
-        )
+        sizes = [info.size for record in batch.records if (info := record.picture.info)] if batch.origin.task else []
         self.images += len(sizes)
         self.pixels += sum(map(math.prod, sizes))
 
@@ -44,7 +42,6 @@ class Volume(Evidence):
 
 class LastBatchOfOne(Rule):
     name = "last-batch-of-one"
-    family = "batch"
     severity = "warning"
     finds = "With `--batch-size`, a record count that leaves one record for the last batch."
     symptom = "Batch normalisation raises at the end of the first epoch."
@@ -65,7 +62,6 @@ class LastBatchOfOne(Rule):
 
 class SharedMemory(Rule):
     name = "shared-memory"
-    family = "batch"
     severity = "warning"
     finds = (
         "With `--batch-size`, a DataLoader's waiting batches would not fit in this machine's /dev/shm, if they are "

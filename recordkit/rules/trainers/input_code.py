@@ -9,7 +9,6 @@ from recordkit.core.numbers import FLOAT32_EXACT
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural, quoted, text_of
 from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Rule, Subject
 from recordkit.rules.subjects import BOXES, EXAMPLES, TRAINER
 
@@ -18,9 +17,7 @@ _NUMBER = {"int64": rb"\s*[-+]?\d+\s*", "float32": rb"\s*[-+]?(\d+\.?\d*|\.\d+)(
 
 class TrainerRule(Rule):
     needs = TRAINER
-
-    def is_mended_by_repair(self, policy: Policy) -> bool:
-        return False
+    is_repairable = False
 
 
 def _source_id(record: Inspection) -> bytes:
@@ -40,7 +37,6 @@ def _wanted_type(record: Inspection) -> str:
 
 class SourceIdNotNumeric(TrainerRule):
     name = "source-id-not-numeric"
-    family = "trainer"
     finds = "With `--trainer garden` or `efficientdet`, an `image/source_id` that is not a number."
     symptom = "The input pipeline fails, in Model Garden only once evaluation starts."
     fix = "Convert again with recordkit, or set `regenerate_source_id` in the trainer."
@@ -55,7 +51,6 @@ class SourceIdNotNumeric(TrainerRule):
 
 class SourceIdTooLarge(TrainerRule):
     name = "source-id-too-large"
-    family = "trainer"
     finds = "With `--trainer efficientdet`, a source id past 2^24; with `garden`, one past int64."
     symptom = "Ids are rounded to float32, so evaluation scores detections against the wrong images."
     fix = "Number the images from 1."
@@ -73,7 +68,6 @@ class SourceIdTooLarge(TrainerRule):
 
 class TooManyBoxes(TrainerRule):
     name = "too-many-boxes"
-    family = "trainer"
     finds = (
         "With `--trainer efficientdet`, 100 boxes or more in one image; with `garden` or `slim`, more than 100. With "
         "`odapi`, more than 100 is a warning."
@@ -100,7 +94,6 @@ def _may_be_odapi(batch: InspectedBatch) -> bool:
 
 class LabelMapInvalid(TrainerRule):
     name = "label-map-invalid"
-    family = "labels"
     finds = (
         "With `--trainer odapi`, a label map that the Object Detection API cannot parse, that gives id 0 to anything "
         "but `background`, or that repeats an id or a name."
@@ -117,7 +110,6 @@ class LabelMapInvalid(TrainerRule):
 
 class ClassTextUnmatched(TrainerRule):
     name = "class-text-unmatched"
-    family = "trainer"
     finds = (
         "With `--trainer odapi`, class text that is empty, or that differs from the label map's name only in white "
         "space."
@@ -145,7 +137,6 @@ class ClassTextUnmatched(TrainerRule):
 
 class TrainerCannotRead(TrainerRule):
     name = "trainer-cannot-read"
-    family = "trainer"
     finds = (
         "Something that only the trainer named by `--trainer` cannot read. For `odapi`, an optional feature of the "
         "wrong kind or length. For `ultralytics`, files that are not where it looks, and images and values that it "

@@ -8,11 +8,12 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from recordkit.core.sample import Defect
+from recordkit.rules.boxes.coordinates import COORDINATE_RULES
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.shared_faults import SharedDefect
 from recordkit.rules.typed.frames import misshapen
 from recordkit.rules.typed.screen import suspect_rows
-from recordkit.rules.typed.values import BOX_RULES, box_defects, decoded_defects, is_worth_decoding
+from recordkit.rules.typed.values import box_defects, decoded_defects, is_worth_decoding
 from recordkit.schemas.example import contents_of
 from recordkit.typed.description import BadValueError, Description, TypedFeature
 from recordkit.typed.stored import Stored, misaligned, stored_of
@@ -34,9 +35,9 @@ def check_typed(batch: InspectedBatch, description: Description, running: Collec
     for role in ("image", "mask"):
         if (feature := description.features.get(roles.get(role, ""))) and "shape-mismatch" in running:
             _check_own_image(batch, feature, role)
-    names = list(BOX_RULES if boxes else ())
+    names = [rule.name for rule in COORDINATE_RULES if boxes]
     names += ["value-not-finite"] * any(f.encoding == "tensor" or "float" in f.dtype for f in decoded.values())
-    names += ["value-out-of-range"] * any(f.classes or (f.minimum, f.maximum) != (None, None) for f in decoded.values())
+    names += ["value-out-of-range"] * any(f.classes or f.has_range for f in decoded.values())
     return Counter({name: len(batch) for name in names if name in running})
 
 

@@ -9,7 +9,7 @@ from recordkit.core.sample import Defect
 from recordkit.images.probe import ImageError, probe
 from recordkit.rules.images.picture import Picture
 from recordkit.rules.shared_faults import SharedDefect
-from recordkit.rules.typed.values import one_for_all
+from recordkit.rules.typed.values import one_for_each_rule
 from recordkit.typed.decode import decode_value
 from recordkit.typed.description import BadValueError, TypedFeature, fits
 from recordkit.typed.pixels import why_not
@@ -40,7 +40,7 @@ def misshapen(feature: TypedFeature, images: Sequence[bytes]) -> list[Defect]:
         if 2 * counts[usual] > len(sizes):  # Else they are pictures of any size, and no clip.
             message = f"{feature.key}[{odd}] is {sizes[odd]}, but most of its frames are {usual}"
             defects.append(Defect("shape-mismatch", message, severity="warning"))
-    return [one_for_all(defects)] if defects else []
+    return list(one_for_each_rule(defects))
 
 
 def blank(feature: TypedFeature, images: Sequence[bytes], pictures: Sequence[Picture]) -> Iterator[Defect]:

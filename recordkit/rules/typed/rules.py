@@ -32,13 +32,12 @@ class ShapeMismatch(ComparingRule):
 
     def judge(self, series: SeriesProfile) -> Iterator[Located]:
         for form in series.forms.values():
-            for trait, usual, describe, norm in form.disagreements():
-                yield from self.dissenters(trait, usual, describe, norm)
+            for disagreement in form.disagreements():
+                yield from self.dissenters(*disagreement)
 
 
 class ValueUndecodable(Rule):
     name = "value-undecodable"
-    family = "features"
     finds = (
         "A serialized tensor, a zlib value or a WAV file that is cut short or is something else. Also a WAV file that "
         "`tf.audio.decode_wav` refuses, among others that it reads."
@@ -56,7 +55,6 @@ class ValueUndecodable(Rule):
 
 class StepsMisaligned(Rule):
     name = "steps-misaligned"
-    family = "features"
     finds = (
         "Members of one sequence or episode that differ in length, or ragged rows that do not add up. For feature "
         "lists that merely have one length in the other records, it is a warning."
@@ -73,7 +71,6 @@ class StepsMisaligned(Rule):
 
 class EpisodeEmpty(Rule):
     name = "episode-empty"
-    family = "features"
     finds = "An episode without steps."
     symptom = "Code that takes its first or last step fails."
     fix = "`recordkit repair` leaves it out."
@@ -82,7 +79,6 @@ class EpisodeEmpty(Rule):
 
 class EpisodeFlags(Rule):
     name = "episode-flags"
-    family = "features"
     severity = "warning"
     finds = "An episode whose `is_first` is not set on its first step alone, or whose `is_last` is not on its last."
     symptom = "Once the steps of many episodes are in one stream, windows and returns run from one into the next."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from recordkit.core.sample import Defect, Size
 from recordkit.images.class_masks import IGNORED
-from recordkit.rules.boxes.geometry import one_pixel
+from recordkit.rules.boxes.geometry import A_PIXEL, overshoot
 from recordkit.rules.shared_faults import SharedDefect
 from recordkit.schemas.box_formats import as_corners
 from recordkit.typed import wav
@@ -19,22 +19,20 @@ from recordkit.typed.decode import decode_element, require_total
 from recordkit.typed.description import BadValueError, TypedFeature
 from recordkit.typed.stored import Stored
 
-BOX_RULES = ("box-not-finite", "box-inverted", "box-zero-area", "box-out-of-bounds")
-
 
 def is_worth_decoding(feature: TypedFeature, decodes_images: bool) -> bool:
     """The rules about images have seen all that can be wrong with a picture, but not with depths or class ids."""
     if feature.encoding == "image":
-        return decodes_images and (feature.dtype == "float32" or bool(feature.classes) or _has_range(feature))
+        return decodes_images and (feature.dtype == "float32" or bool(feature.classes) or feature.has_range)
     return feature.is_encoded
 
 
 def decoded_defects(feature: TypedFeature, stored: Stored, may_be_empty: bool) -> Iterator[Defect]:
     """Elements are decoded one at a time, and those that break one rule get one finding."""
-    by_rule: dict[str, list[Defect]] = defaultdict(list)
+    found: list[Defect] = []
     size = 0
     for index, data in enumerate(stored.values):
-        if "record-too-large" in by_rule:
+        if found and found[-1].rule == "record-too-large":
             break
         if not data and may_be_empty:
             continue
@@ -50,16 +48,16 @@ def decoded_defects(feature: TypedFeature, stored: Stored, may_be_empty: bool) -
                 defects = [SharedDefect(error.rule, message, severity="warning")]
         else:
             defects += _sound_defects(feature, data) if feature.encoding == "wav" else ()
-        for defect in defects:
-            by_rule[defect.rule].append(defect)
-    return (one_for_all(defects) for defects in by_rule.values())
+        found += defects
+    return one_for_each_rule(found)
 
 
-def one_for_all(defects: list[Defect]) -> Defect:
-    first = next((defect for defect in defects if not isinstance(defect, SharedDefect)), defects[0])
-    if len(defects) == 1 or isinstance(first, SharedDefect):
-        return first
-    return replace(first, message=f"{first.message}; likewise {len(defects) - 1:,} more")
+def one_for_each_rule(found: list[Defect]) -> Iterator[Defect]:
+    """The first stands for the others. One that is shared among records must keep its message."""
+    for rule, count in Counter(defect.rule for defect in found).items():
+        first = min((one for one in found if one.rule == rule), key=lambda one: isinstance(one, SharedDefect))
+        is_counted = count > 1 and not isinstance(first, SharedDefect)
+        yield replace(first, message=f"{first.message}; likewise {count - 1:,} more") if is_counted else first
 
 
 def _is_compressed(sound: bytes) -> bool:
@@ -69,10 +67,6 @@ def _is_compressed(sound: bytes) -> bool:
         return False
 
 
-def _has_range(feature: TypedFeature) -> bool:
-    return feature.minimum is not None or feature.maximum is not None
-
-
 def _defects_of(feature: TypedFeature, value: Any) -> Iterator[Defect]:
     if not value.size or value.dtype.kind not in "iuf":
         return
@@ -80,7 +74,7 @@ def _defects_of(feature: TypedFeature, value: Any) -> Iterator[Defect]:
         if len(unknown := value[(value >= feature.classes) & (value != IGNORED)]):
             message = f"{feature.key} holds the class {unknown[0]}, but there are {feature.classes:,}"
             yield Defect("value-out-of-range", message)
-    elif _has_range(feature):
+    elif feature.has_range:
         low, high = (-np.inf if feature.minimum is None else feature.minimum), feature.maximum
         is_inside = np.isfinite(value) & (value >= low) & (value <= (np.inf if high is None else high))
         if not is_inside.all():
@@ -104,14 +98,13 @@ def box_defects(feature: TypedFeature, stored: Stored, frame: Size | None) -> It
     """Boxes that are no part of a sample. No job can clip or drop them, so an error here refuses the record."""
     box_format, flat = feature.box_format or "", np.ravel(stored.values).tolist()
     has_units = box_format.startswith("REL_") or frame is not None
-    by_rule: dict[str, list[Defect]] = defaultdict(list)
-    pixel = one_pixel(frame)
+    found: list[Defect] = []
     for index, (xmin, ymin, xmax, ymax) in enumerate(as_corners(flat, box_format, frame or (1, 1))):
         if not np.isfinite(xmin + ymin + xmax + ymax):
             defect = Defect("box-not-finite", "is not finite")
         elif xmin > xmax or ymin > ymax:
             defect = Defect("box-inverted", "has xmin > xmax" if xmin > xmax else "has ymin > ymax")
-        elif has_units and max(max(-xmin, xmax - 1) / pixel[0], max(-ymin, ymax - 1) / pixel[1]) > 0.999:
+        elif has_units and overshoot((xmin, ymin, xmax, ymax), frame) > A_PIXEL:
             defect = Defect("box-out-of-bounds", "reaches past the border")
         elif xmin == xmax or ymin == ymax:  # Where a record must have a box, this stands for none.
             defect = Defect("box-zero-area", "has no area", severity="warning")
@@ -119,5 +112,5 @@ def box_defects(feature: TypedFeature, stored: Stored, frame: Size | None) -> It
             continue
         numbers = ", ".join(f"{value:.6g}" for value in flat[4 * index : 4 * index + 4])
         message = f"box {index} of {feature.key} {defect.message}: [{numbers}] as {box_format}"
-        by_rule[defect.rule].append(replace(defect, message=message))
-    return (one_for_all(defects) for defects in by_rule.values())
+        found.append(replace(defect, message=message))
+    return one_for_each_rule(found)
