@@ -20,7 +20,7 @@ from recordkit.layout.naming import ShardName
 from recordkit.layout.replacing import refuse_to_delete_shards
 from recordkit.layout.tfds import INFO_FILE
 from recordkit.parallel import Runner
-from recordkit.targets.shards.series import SHARD_BYTES
+from recordkit.targets.records.series import SHARD_BYTES
 from recordkit.typed import features_json
 from recordkit.typed.encode import Encoder, describe_example
 
@@ -119,7 +119,7 @@ class DatasetWriter:
         names = storage.list_folder(self._folder)
         shards = list(filter(is_record_name, names))
         old = shards + [name for name in names if name in (INFO_FILE, features_json.FILE_NAME)]
-        refuse_to_delete_shards(self._folder, shards, manifest.read(self._folder) or manifest.Manifest())
+        refuse_to_delete_shards(self._folder, shards, manifest.read(self._folder))
         self._staging.refuse_to_replace(old, (), self._overwrite, "pass overwrite=True to replace it")
         return old
 

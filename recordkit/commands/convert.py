@@ -54,10 +54,20 @@ from recordkit.sources.yolo import YOLO
 from recordkit.targets.catalog import TARGETS
 from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE, MIN_BOX_SIZE
 from recordkit.targets.files.export import export_target
-from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, TEST_FRACTION, VAL_BY, VAL_FRACTION
+from recordkit.targets.options import (
+    COMPRESSION,
+    DETECTION_SCHEMA,
+    LABEL_MAP,
+    POOL,
+    RENAME,
+    SHARDS,
+    SHUFFLE,
+    TEST_FRACTION,
+    VAL_BY,
+    VAL_FRACTION,
+)
 from recordkit.targets.rec import LAYOUT, JoinedPack
 from recordkit.targets.shards import Shards
-from recordkit.targets.shards.options import COMPRESSION, DETECTION_SCHEMA, SHARDS
 from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Target
 from recordkit.targets.tfds import target_for_shards

@@ -70,8 +70,10 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def some_of(items: Iterable[object], total: int, shown: int = 5) -> str:
-    """The first few of `total` items, as in "a, b, c and 12 more"."""
+def some_of(items: Iterable[object], total: int | None = None, shown: int = 5) -> str:
+    """The first few of the items, as in "a, b, c and 12 more". `total` is their number, if not all are given."""
+    if total is None:
+        total = len(items := list(items))
     text = ", ".join(str(item) for item in islice(items, shown))
     return text if total <= shown else f"{text} and {total - shown:,} more"
 

@@ -11,7 +11,6 @@ import msgspec
 
 from recordkit.core.findings import Located, renumbered
 from recordkit.core.report import Diagnosis, ReportFields
-from recordkit.core.sample import Location
 from recordkit.core.shell import command_line
 from recordkit.core.text import plural
 from recordkit.engine.loss_limit import Losses, failure, why_not_to_publish
@@ -117,7 +116,7 @@ def _number_classes(target: Target) -> None:
     inputs, report, given = target.job.inputs, target.job.report, target.job.settings[LABEL_MAP]
     report.notes += inputs.classes.number(target.numbering(), None if given is None else read_given(given))
     for defect in ClassNamesAlike().among(inputs.classes.stored.ids):
-        report.findings.append(catalog.finding(Location(inputs.read_paths[0]), defect))
+        target.job.find(defect)
 
 
 def _report_strays(target: Target, total: Counts, report: ReportFields) -> None:

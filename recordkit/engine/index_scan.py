@@ -26,7 +26,7 @@ from recordkit.schemas.roles import KEYPOINT
 from recordkit.sources.dataset import location
 from recordkit.sources.loading import read_mask
 from recordkit.sources.parts import NO_NUMBER, ByteRange, FileRows, Listed, Part, SampleList, batches
-from recordkit.targets.shards.series import HUGE_ID
+from recordkit.targets.records.series import HUGE_ID
 
 
 class Named(NamedTuple):

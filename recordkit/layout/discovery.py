@@ -230,13 +230,11 @@ def _read_side_files(folder: str, record_names: list[str], found: Found, whole: 
         mismatch(manifest.FILE_NAME, manifest.INTERRUPTED)
         return
     try:
-        listed = manifest.read(folder) if manifest.FILE_NAME in names else None
+        listed = manifest.read(folder) if manifest.FILE_NAME in names else manifest.Manifest()
     except StorageError:
         raise
     except RecordkitError as error:
         mismatch(manifest.FILE_NAME, str(error))
-        return
-    if listed is None:
         return
     found.left_out |= {storage.join(folder, name) for series in listed.series.values() for name in series.left_out}
     shards, present = listed.shards(), set(names)

@@ -78,10 +78,11 @@ def is_interrupted(folder: str) -> bool:
     return journal is not None and (not storage.is_web(path) or storage.RangeReader(journal).read(0, 8) == b'{"moves"')
 
 
-def read(folder: str) -> Manifest | None:
+def read(folder: str) -> Manifest:
+    """It is empty if the folder has none."""
     path = storage.join(folder, FILE_NAME)
     if not storage.is_file(path):
-        return None
+        return Manifest()
     try:
         text = decode_text(storage.read_bytes(path))
         version = msgspec.json.decode(text, type=_Versioned).version

@@ -1,4 +1,4 @@
-"""The options that several targets, and the choosing before them, read."""
+"""The options that say how the output is arranged. The targets read them, and so does the choosing before those."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from recordkit.containers.compression import COMPRESSIONS, Compression
 from recordkit.core.errors import UsageError
 from recordkit.core.text import quoted
 from recordkit.layout.given_labels import given_label_map
 from recordkit.options.option import Option, Settings
+from recordkit.schemas.catalog import SCHEMAS
 
 
 def _renames(given: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
@@ -85,6 +87,34 @@ SHUFFLE: Option[bool | None] = Option(
     topic="arranging",
 )
 """None shuffles wherever the format allows it."""
+SHARDS: Option[int | None] = Option(
+    "shards", int, None, "Shards for each split; by default one for every 128 MB.", "N", minimum=1, topic="arranging"
+)
+SCHEMA: Option[str | None] = Option(
+    "schema",
+    str,
+    None,
+    "The feature keys; by default those of the input shards, or the usual ones for the task.",
+    choices=lambda: [schema.name for schema in SCHEMAS if schema.is_writable],
+    topic="output",
+)
+DETECTION_SCHEMA = Option(
+    "schema",
+    str,
+    "odapi",
+    "The feature keys: slim is for TF-Slim SSD and PocketFlow.",
+    choices=lambda: [schema.name for schema in SCHEMAS if schema.is_writable and schema.is_detection],
+    topic="output",
+)
+"""--schema as `coco2tfrecord`, `voc2tfrecord` and `yolo2tfrecord` offer it."""
+COMPRESSION: Option[Compression | None] = Option(
+    "compression",
+    str,
+    None,
+    "Compress the shards.",
+    choices=lambda: filter(None, COMPRESSIONS),
+    topic="output",
+)
 
 
 def fractions(settings: Settings) -> dict[str, float]:

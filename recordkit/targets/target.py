@@ -6,7 +6,6 @@ streams what is left to the piece's writer. The target then says which staged fi
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -17,11 +16,11 @@ from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location, Sample, Size
 from recordkit.core.shell import command_line
 from recordkit.core.text import some_of
+from recordkit.layout import inventory
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import KEEP_EMPTY
+from recordkit.options.shared import KEEP_EMPTY, OVERWRITE, SEED
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
-from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.fixes import FixResult
 from recordkit.rules.inspection import Inspection
@@ -33,8 +32,11 @@ from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 from recordkit.targets.counts import Counts
-from recordkit.targets.options import VAL_BY, VAL_FRACTION
+from recordkit.targets.options import SHUFFLE, VAL_BY, VAL_FRACTION
 from recordkit.targets.plan import Plan
+
+Files = dict[str, str | bytes]
+"""For each name in the output folder, the name of a staged file or else the content. The last appears last."""
 
 
 @dataclass
@@ -48,6 +50,20 @@ class Job:
     settings: Settings
     runner: Runner
     report: ReportFields
+
+    @property
+    def seed(self) -> int | None:
+        """That of the shuffle, or None if the records keep their order."""
+        return None if self.settings[SHUFFLE] is False else self.settings[SEED]
+
+    def note(self, sentence: str) -> None:
+        """Say something in the report, once."""
+        if sentence not in self.report.notes:
+            self.report.notes.append(sentence)
+
+    def find(self, defect: Defect) -> None:
+        """Report a defect of the input as a whole."""
+        self.report.findings.append(catalog.finding(Location(self.inputs.read_paths[0]), defect))
 
 
 class MendedRecord(NamedTuple):
@@ -147,11 +163,14 @@ class Written(NamedTuple):
     first_record: int
     """What to add to the record numbers that the writer saw."""
 
+    @property
+    def split(self) -> str:
+        return self.piece.part.origin.split_name or "train"
+
 
 @dataclass
 class Publication:
-    files: dict[str, str | bytes]
-    """For each name in the output folder, the name of a staged file or else the content. The last appears last."""
+    files: Files
     replaced: Sequence[str] = ()
     """The files in the output folder that give way to these, which only --overwrite allows."""
     is_allowed: bool = False
@@ -178,7 +197,7 @@ class Target:
 
     def __init__(self, job: Job) -> None:
         """Raises UsageError if the inputs cannot be written in this format."""
-        self.job = job
+        self.job, self.inputs, self.settings = job, job.inputs, job.settings
         self.written: list[Written] = []
 
     @classmethod
@@ -224,6 +243,24 @@ class Target:
         """What the text report says of the output, as names and values."""
         return [("output", self.job.output)]
 
+    def written_by_split(self) -> dict[str, list[Written]]:
+        by_split: dict[str, list[Written]] = {split: [] for split in self.inputs.splits}
+        for written in self.written:
+            by_split[written.split].append(written)
+        return by_split
+
+    def with_inventory(
+        self,
+        files: Files,
+        is_outdated: inventory.NameTest,
+        facts: inventory.Inventory | None = None,
+        renewed: Collection[str] = (),
+    ) -> Publication:
+        """The publication of files that no manifest lists. Those among `renewed` give way without --overwrite."""
+        job = self.job
+        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], is_outdated, facts)
+        return Publication(files, [name for name in replaced if name not in renewed or name not in files])
+
     def note_unlisted_neighbours(self, neighbours: Sequence[str]) -> None:
         """`neighbours` are record files that stay in the output folder."""
         classes = self.job.inputs.classes
@@ -233,16 +270,11 @@ class Target:
                 "the ids there may mean other classes than these. Convert all splits in one run."
             )
 
-    def report_empty_split(self, name: str) -> None:
-        defect = SplitMissing().defect(f"{name}: no image is left, so the split has no shard")
-        self.job.report.findings.append(catalog.finding(Location(self.job.inputs.read_paths[0]), defect))
-
     def report_classes_not_in_val(self, classes_by_split: Sequence[Collection[ClassKey]]) -> None:
         """If --val-fraction has drawn the second split from the first, name each class that it did not get."""
-        settings, place = self.job.settings, Location(self.job.inputs.read_paths[0])
-        if settings[VAL_FRACTION] and settings[VAL_BY] == "image" and len(classes_by_split) > 1:
-            found = ClassNotInVal().compare(place, *classes_by_split[:2])
-            self.job.report.findings.extend(itertools.starmap(catalog.finding, found))
+        if self.settings[VAL_FRACTION] and self.settings[VAL_BY] == "image" and len(classes_by_split) > 1:
+            for _, defect in ClassNotInVal().compare(Location(self.inputs.read_paths[0]), *classes_by_split[:2]):
+                self.job.find(defect)
 
     def audit_command(self, *paths: str) -> str:
         """The command that checks the output, and accepts the images without boxes that the user has kept."""

@@ -45,3 +45,9 @@ def test_features_that_do_not_follow_a_scaled_image_are_named(tmp_path, out):
 def test_the_further_columns_of_a_detection_pack_are_named(tmp_path, out, to):
     pack = packs.write(tmp_path / "in", [(0, [2, 6, 0, 0.1, 0.1, 0.5, 0.5, 1], jpeg())])
     assert "further values" in " ".join(convert(pack, out, to=to, jobs=1).notes)
+
+
+def test_image_ids_that_an_earlier_series_was_given_are_named(tmp_path, out):
+    convert(voc(tmp_path / "voc"), out, name="train", jobs=1)
+    report = convert(Coco(tmp_path / "coco").save(), out, name="val", jobs=1)
+    assert "Some of COCO's image ids are also running numbers of the series train." in report.notes

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar, cast
 
 import msgspec
-import numpy as np
 
 from recordkit import storage
 from recordkit.classes.numbering import Numbering
@@ -18,36 +16,36 @@ from recordkit.containers.columns import Columns, Row
 from recordkit.containers.files import RecordFile, sniff, with_footer
 from recordkit.core.errors import UsageError, bad_record, import_extra
 from recordkit.core.sample import Defect, StoredFile
-from recordkit.core.text import plural, some_of
+from recordkit.core.text import some_of
 from recordkit.layout import class_list, inventory, naming
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option
-from recordkit.options.shared import KEYPOINTS, MASKS, OVERWRITE, SEED
+from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.hub import hub_schema
 from recordkit.schemas.images import IMAGES
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.parts import Part, SampleList
+from recordkit.sources.parts import Part
 from recordkit.targets.checks import checks_for
-from recordkit.targets.options import LABEL_MAP, SHUFFLE
+from recordkit.targets.options import LABEL_MAP, SHARDS
 from recordkit.targets.parquet.columns import columns_for
 from recordkit.targets.parquet.rows import RowWriter, rows_at
 from recordkit.targets.payloads import describe_unscaled, describe_unwritten
 from recordkit.targets.pictures import divide_work
-from recordkit.targets.records.spool import Places, SpoolPlan, merged_order
-from recordkit.targets.shards.options import SHARDS
-from recordkit.targets.shards.series import HUGE_ID, shard_count, source_ids
+from recordkit.targets.records.series import SeriesPlanner, SeriesTarget, in_shards
+from recordkit.targets.records.spool import Places, SpoolPlan
 from recordkit.targets.split_names import NAME, file_names, series_names
-from recordkit.targets.target import Job, Piece, Publication, Target
+from recordkit.targets.target import Files, Job, Piece, Publication
 
 _FOLDER = "data"
 
 
-class Parquet(Target):
+class Parquet(SeriesTarget):
     name = "parquet"
     suffix = ".parquet"
     options: ClassVar[Sequence[Option[Any]]] = (NAME, SHARDS, LABEL_MAP, MASKS, KEYPOINTS)  # Both are written anyway.
     doing = "Checking records"
+    unit = "row"
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -57,17 +55,15 @@ class Parquet(Target):
         self.is_one_file = job.folder != job.output
         if self.is_one_file and (settings[NAME] or settings[SHARDS]):
             raise UsageError(f"{job.output} names the file, so --name and --shards do not apply; name a folder")
-        self.seed = None if settings[SHUFFLE] is False else settings[SEED]
-        self.series = self._series_of(inputs.splits)
+        self.names = self._series_of(inputs.splits)
         self.inventory = inventory.read(job.folder)
-        own = self.series.values()
+        own = self.names.values()
         self.outdated = {*own, *self.inventory.cut_from(own), *self._series_of(inputs.pooled).values()}
         ours = [name for name in inventory.written_in(job.folder) if storage.suffix(name) == self.suffix]
         self.old_files = list(filter(self._is_outdated, ours))
         self.staying = {} if self.is_one_file else self._neighbours()
         """The files of other splits, by their names in the folder."""
         self.numbers = {file.path: number for number, file in enumerate(inputs.files)}
-        self.pieces: dict[str, list[Piece]] = {}
 
     @classmethod
     def read_options(cls, asked: ReadOptions) -> ReadOptions:
@@ -91,63 +87,40 @@ class Parquet(Target):
         return Numbering(first, earlier, self.job.folder, needs_names=is_detection, holds_keypoints=True)
 
     def plan(self) -> Sequence[Piece]:
-        numbers, highest = itertools.count(), self.job.inputs.highest_image_id
-        for split, wholes in self.job.inputs.splits.items():
-            ids = source_ids([whole for whole in wholes if isinstance(whole, SampleList)], highest)[0]
-            highest, self.pieces[split] = int(ids[ids < HUGE_ID].max(initial=highest)), []
-            for part in (some for whole in wholes for some in whole.cut()):
-                own: Sequence[int] = ()
-                if isinstance(part, SampleList):
-                    own, ids = ids[: len(part.samples)].tolist(), ids[len(part.samples) :]
-                elif part.count:
-                    own, highest = range(highest + 1, highest + 1 + part.count), highest + part.count
-                self.pieces[split].append(Piece(part, self._writer(part, next(numbers), own)))
-        return [piece for pieces in self.pieces.values() for piece in pieces]
+        planner, series = SeriesPlanner(self.job, self.inputs.highest_image_id), self.inputs.splits.values()
+        return [self._piece(*own) for parts in series for own in planner.cut(parts, planner.source_ids(parts)[0])]
 
     def finish(self) -> Publication:
-        job, written = self.job, iter(self.written)
-        earlier = [cast(Columns, file.columns) for file in self.staying.values()]
-        columns = columns_for(job.inputs, [piece.receipt.seen for piece in self.written], earlier)
+        job = self.job
+        columns = columns_for(job.inputs, self.seen, [cast(Columns, file.columns) for file in self.staying.values()])
         sources: dict[str, Places | RecordFile] = {}
-        job.report.details["series"], labels, names = [], [], job.inputs.classes.labels.names
-        for split, series in self.series.items():
-            pieces = list(itertools.islice(written, len(self.pieces[split])))
-            spools = [piece.receipt.spooled for piece in pieces]
-            labels.append({(label, names.get(label)) for piece in pieces for label in piece.receipt.seen.labels})
-            if not any(piece.counts.written for piece in pieces):
-                self.report_empty_split(series)
-                continue
-            every = Places.of([cast(RowWriter, piece.piece.writer).spool for piece in pieces], spools)
-            size = every.size + sum(piece.receipt.seen.unspooled for piece in pieces)
-            count = 1 if self.is_one_file else shard_count(size, len(every), job.settings)
-            shards = [naming.ShardName(f"{_FOLDER}/{series}", n, count, self.suffix) for n in range(count)]
-            for shard, rows in zip(shards, np.array_split(merged_order(spools, self.seed), count), strict=True):
-                sources[series if self.is_one_file else str(shard)] = every.at(rows)
-            pattern = storage.join(storage.escape(job.folder), series if self.is_one_file else shards[0].pattern)
-            summary = {"name": split if self.is_one_file else series, "records": len(every), "shards": count}
-            job.report.details["series"].append(summary | {"pattern": pattern})
-        self.report_classes_not_in_val(labels)
+        for split, pieces in self.written_series().items():
+            name, shards = self.names[split], in_shards(pieces, job, 1 if self.is_one_file else None)
+            if self.is_one_file:
+                sources[name] = shards[0]
+                self.describe_series(split, len(shards[0]), 1, name)
+            else:
+                names = [naming.ShardName(f"{_FOLDER}/{name}", n, len(shards), self.suffix) for n in range(len(shards))]
+                sources |= zip(map(str, names), shards, strict=True)
+                self.describe_series(name, sum(map(len, shards)), len(shards), names[0].pattern)
         restated = {name: file for name, file in self.staying.items() if file.columns != columns}
         tasks = [(storage.join(job.staging, f"rows-{n}"), own) for n, own in enumerate((sources | restated).values())]
         write = functools.partial(_write, columns, job.inputs.task, [file.stored for file in job.inputs.files])
         list(job.runner.map(write, tasks, "Writing rows"))
-        files: dict[str, str | bytes] = {name: f"rows-{n}" for n, name in enumerate(sources | restated)}
+        files: Files = {name: f"rows-{n}" for n, name in enumerate(sources | restated)}
         self._describe(columns, restated)
-        facts = self.inventory.after(list(self.series.values()), job.inputs.set_aside)
+        facts = self.inventory.after(list(self.names.values()), job.inputs.set_aside)
         if self.is_one_file:
             files |= {inventory.FILE_NAME: facts.to_json()} if facts != self.inventory else {}
             return Publication(files, self.replaced())
         if columns.mask_classes:  # Where segmentation sets on the Hub keep them.
             files[class_list.ID2LABEL] = msgspec.json.format(msgspec.json.encode(columns.mask_classes)) + b"\n"
-        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], self._is_outdated, facts)
         renewed = {*restated, class_list.ID2LABEL} & self.inventory.sizes.keys()
-        return Publication(files, [name for name in replaced if name not in renewed or name not in files])
+        return self.with_inventory(files, self._is_outdated, facts, renewed)
 
     def summary(self) -> Iterator[tuple[str, str]]:
-        details = self.job.report.details
-        for series in details["series"]:
-            yield series["name"], f"{series['pattern']} ({plural(series['records'], 'row')})"
-        yield "columns", some_of(details["columns"], len(details["columns"]), 12)
+        yield from super().summary()
+        yield "columns", some_of(self.job.report.details["columns"], shown=12)
 
     def _series_of(self, splits: Collection[str]) -> dict[str, str]:
         """The file of each split, or else the name of its series, which `datasets` takes for that of the split."""
@@ -185,19 +158,19 @@ class Parquet(Target):
                 neighbours[name] = file
         return neighbours
 
-    def _writer(self, part: Part, number: int, ids: Sequence[int]) -> RowWriter:
+    def _piece(self, part: Part, ids: Sequence[int], spool: SpoolPlan) -> Piece:
         inputs, (policy, fixes) = self.job.inputs, checks_for(self.job, part.origin)
         points = inputs.most_keypoints if policy.is_source else 0
         policy = dataclasses.replace(policy, for_tensorflow=False, masks="where present", keypoints=points or None)
         fixes = dataclasses.replace(fixes, to_rgb=False, keeps_formats=True, draw_masks=False)
         fixes, scaler = (fixes, None) if inputs.task else divide_work(fixes, part.origin.schema)
-        spool = SpoolPlan.for_part(part, self.job.staging, number, self.seed)
         source = self.numbers[part.origin.path] if spool.source and part.origin.format == "tfrecord" else None
         # The writer makes its own features of an image, so any schema will do to say that it does not copy records.
-        return RowWriter(policy, fixes, IMAGES if inputs.task else None, spool, None, inputs.task, ids, scaler, source)
+        schema = IMAGES if inputs.task else None
+        return Piece(part, RowWriter(policy, fixes, schema, spool, None, ids, scaler, {}, inputs.task, source))
 
     def _describe(self, columns: Columns, restated: Collection[str]) -> None:
-        report, seen = self.job.report, [piece.receipt.seen for piece in self.written]
+        report, seen = self.job.report, self.seen
         report.details |= {"output": self.job.output, "columns": list(columns.fields)}
         report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "Parquet")
         report.notes += describe_unscaled({key for piece in seen for key in piece.unscaled})

@@ -16,17 +16,15 @@ from recordkit.containers.columns import IMAGE, OBJECTS, PATH, Field, Row
 from recordkit.containers.tfrecord import example
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Defect, Feature, Features, Kind, StoredFile
-from recordkit.core.text import quoted, valid_unicode, whole_number
-from recordkit.images.probe import ImageError
-from recordkit.rules.images.content import ImageUndecodable
+from recordkit.core.text import quoted, valid_unicode
 from recordkit.schemas.batch import Batch
 from recordkit.schemas.roles import OBJECT_PREFIXES
 from recordkit.specs.profile import is_image
 from recordkit.targets.files.coco_annotations import annotations_of
 from recordkit.targets.payloads import carried_features, unknown_features, unwritten
-from recordkit.targets.pictures import Scaler
 from recordkit.targets.records.spool import Places
-from recordkit.targets.records.writer import Contents, RecordWriter
+from recordkit.targets.records.writer import Contents
+from recordkit.targets.shards.framing import ExampleWriter
 from recordkit.targets.target import MendedRecord, Stream
 
 LABEL, MASK, CATEGORY = "label", "mask", OBJECTS + "category"
@@ -53,28 +51,17 @@ _MOST_OPEN_FILES = 128
 
 
 @dataclass(frozen=True)
-class RowWriter(RecordWriter):
+class RowWriter(ExampleWriter):
     """It spools Examples, which become columns once all of them are known and in order."""
 
     task: str | None
-    image_ids: Sequence[int]
-    """For the records of the piece, in order, if they were known beforehand."""
-    scaler: Scaler | None
     input_number: int | None
     """Set if the input is a shard from which the images can be fetched again, so that they need no spooling."""
-
-    @property
-    def takes_batches(self) -> bool:
-        return self.scaler is None
 
     def encode(self, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes | None:
         if self.task is None:
             _note_features(mended.record.features or {}, seen)
-            try:
-                return self.scaler.scaled(self.copied(mended)) if self.scaler else self.copied(mended)
-            except ImageError as error:
-                stream.refuse(Defect(ImageUndecodable.name, str(error)))
-                return None
+            return self.kept(mended, stream, seen)
         if mended.sample.image is None:  # Under keys that were only guessed, that is no error so far.
             stream.refuse(Defect("missing-feature", "it has no image, unlike the other records"))
             return None
@@ -113,10 +100,7 @@ class RowWriter(RecordWriter):
         elif self.task == "regression":
             features[LABEL] = Feature("float", sample.vector or [])
         elif self.task == "detection":
-            number = whole_number(sample.image_id) if mended.record.payload else None
-            # The stream has counted every record before this one, whether it was written or refused.
-            number = self.image_ids[stream.counts.records] if number is None and self.image_ids else number
-            numbers = {"image_id": number, "width": mended.size[0], "height": mended.size[1]}
+            numbers = {"image_id": self.source_id(mended, stream), "width": mended.size[0], "height": mended.size[1]}
             features |= {key: Feature("int64", [value]) for key, value in numbers.items() if value is not None}
             things = sample.objects or ()
             flags = [name for name in _ATTRIBUTES if any(getattr(thing, name) is not None for thing in things)]
@@ -133,9 +117,6 @@ class RowWriter(RecordWriter):
     def frame(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> bytes:
         """Examples without images get a frame as long as TFRecord's, so as to be cut out like those in a shard."""
         return payload if self.task else b"".join([_BEFORE, payload, _AFTER])
-
-    def size_as_stored(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> int:
-        return len(payload) + tfrecord.FRAME_SIZE
 
 
 def rows_at(places: Places, inputs: Sequence[StoredFile], has_images: bool) -> Iterator[list[Row]]:

@@ -10,15 +10,13 @@ from recordkit.classes.numbering import Numbering
 from recordkit.containers.files import sniff
 from recordkit.containers.names import index_path
 from recordkit.core.errors import RecordkitError, UsageError
-from recordkit.core.sample import Location
 from recordkit.core.text import plural, printable
 from recordkit.layout import inventory
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import class_names_path, packs_in, read_class_names
 from recordkit.layout.splits import split_in, splits_of_records
 from recordkit.options.option import Option, Settings
-from recordkit.options.shared import KEEP_EMPTY, SEED
-from recordkit.rules import catalog
+from recordkit.options.shared import KEEP_EMPTY
 from recordkit.rules.annotation_files.faults import SplitMissing
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.schemas.recognition import schema_of
@@ -28,7 +26,7 @@ from recordkit.targets.payloads import describe_unwritten
 from recordkit.targets.rec.joining import Joiner
 from recordkit.targets.rec.pieces import PackPlanner
 from recordkit.targets.split_names import file_names
-from recordkit.targets.target import Job, Piece, Publication, Target, Written
+from recordkit.targets.target import Files, Job, Piece, Publication, Target, Written
 
 LAYOUT = Option(
     "layout",
@@ -49,7 +47,7 @@ class Pack(Target):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.inputs, is_insightface = job.inputs, job.settings[LAYOUT] == "insightface"
+        is_insightface = job.settings[LAYOUT] == "insightface"
         if job.settings[SHUFFLE] and is_insightface:
             raise UsageError(
                 "--shuffle makes a plain pack of images alone; the insightface layout keeps identities together"
@@ -58,13 +56,11 @@ class Pack(Target):
             raise UsageError("a .rec has no place for class masks; --task detection makes a box of each region")
         if self.inputs.task in (None, "unlabelled") and not self.copies_records(self.inputs, job.settings):
             raise UsageError("a .rec holds images with their classes or boxes, and no known schema finds those here")
-        seed = None if is_insightface or job.settings[SHUFFLE] is False else job.settings[SEED]
-        by_split = self.inputs.splits
-        names = file_names(job.output, by_split, self.suffix)
-        self.packs = [
-            (Joiner(names[split], storage.join(job.staging, f"pack-{number}"), is_insightface, seed), parts)
-            for number, (split, parts) in enumerate(by_split.items())
-        ]
+        names, seed = file_names(job.output, self.inputs.splits, self.suffix), None if is_insightface else job.seed
+        self.packs = {
+            split: Joiner(name, storage.join(job.staging, f"pack-{number}"), is_insightface, seed)
+            for number, (split, name) in enumerate(names.items())
+        }
         self.file_names = list(names.values())
         self.inventory = inventory.read(job.folder)
         pooled = set(file_names(job.output, self.inputs.pooled, self.suffix).values()) - set(self.file_names)
@@ -84,24 +80,23 @@ class Pack(Target):
         if split_in(self.file_names[0]):
             self.note_unlisted_neighbours([name for name in self._other_packs() if split_in(name)])
         planner = PackPlanner(self.job, self.keeps_records)
-        return [piece for pack, parts in self.packs for piece in planner.plan(parts, pack)]
+        return [
+            piece for split, parts in self.inputs.splits.items() for piece in planner.plan(parts, self.packs[split])
+        ]
 
     def collect(self, results: Iterable[Written]) -> None:
-        receipts = (written.receipt for written in results)
-        for pack, _ in self.packs:
-            pack.join(itertools.islice(receipts, len(pack.spools)))
-        list(receipts)  # The last of the workers' results has been taken, and now their map ends.
+        for split, pieces in itertools.groupby(results, lambda written: written.split):
+            self.packs[split].join(pieces)
 
     def finish(self) -> Publication:
-        job, names, packs = self.job, self.inputs.classes.stored.names, [pack for pack, _ in self.packs if pack.labels]
+        job, names, packs = self.job, self.inputs.classes.stored.names, [p for p in self.packs.values() if p.labels]
         for pack in packs:
             self._require_readable(pack)
         seen, highest = [piece for pack in packs for piece in pack.seen], max(pack.highest_label for pack in packs)
         labelled = [pack for pack in packs if max(pack.labels) >= 0]  # TFDS gives -1 to a whole test split.
         has_classes = highest >= 0 and (self.inputs.task == "detection" or all(min(p.labels) >= 0 for p in labelled))
         count = max([highest, *names]) + 1 if has_classes else None
-        files: dict[str, str | bytes] = {}
-        replaced = list(self.replaced())
+        files, replaced = Files(), list(self.replaced())
         if count and names:
             for pack in packs:
                 lines = (f"{printable(names.get(label, str(label)))}\n" for label in range(count or 0))
@@ -147,9 +142,8 @@ class Pack(Target):
 
     def _describe(self, packs: Sequence[Joiner], num_classes: int | None) -> None:
         job, report = self.job, self.job.report
-        for pack in (pack for pack, _ in self.packs if not pack.labels):
-            defect = SplitMissing().defect(f"no image is left for {pack.name}, so it is not written")
-            report.findings.append(catalog.finding(Location(self.inputs.read_paths[0]), defect))
+        for name in (pack.name for pack in self.packs.values() if not pack.labels):
+            job.find(SplitMissing().defect(f"no image is left for {name}, so it is not written"))
         if shortened := sum(piece.shortened for pack in packs for piece in pack.seen):
             report.notes.append(f"{plural(shortened, 'label')} had more than the identity, which alone is kept.")
         if job.settings[KEEP_EMPTY] and NoBoxes.name in report.findings.counts:
@@ -173,8 +167,8 @@ class Pack(Target):
         known: dict[int, str] = {}
         for other in self._other_packs():
             theirs = read_class_names(storage.join(self.job.folder, other))
-            is_related = are_splits(other, self.file_names[0]) or own & set(theirs.values())
-            known = max(known, theirs, key=len) if is_related else known
+            if None not in splits_of_records([other, self.file_names[0]]).values() or own & set(theirs.values()):
+                known = max(known, theirs, key=len)
         return known
 
     def _owner_of_property(self, packs: Sequence[Joiner]) -> Joiner | None:
@@ -193,11 +187,6 @@ class JoinedPack(Pack):
     """What `pack` writes: every record is made anew, and is numbered from 0."""
 
     keeps_records = False
-
-
-def are_splits(one: str, other: str) -> bool:
-    """Whether two packs of one folder are splits of one dataset, by their names."""
-    return None not in splits_of_records([one, other]).values()
 
 
 def _files_of_pack(name: str) -> list[str]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,19 +26,12 @@ _PART_ITEMS = 2000
 _SIZE_IF_UNKNOWN = 30_000
 
 
-@dataclass
 class PackPlanner:
     """A pack from one dataset is put in order before it is read. Any other is put in order after."""
 
-    job: Job
-    keeps_records: bool
-    """Whether the records of a pack keep their headers, ids and keys where they can."""
-    _pieces: int = 0
-
-    def __post_init__(self) -> None:
-        packs = [
-            PackImages(file, strict=False) for file in self.job.inputs.files if file.is_recordio and not file.defect
-        ]
+    def __init__(self, job: Job, keeps_records: bool) -> None:
+        self.job, self.keeps_records, self._spools = job, keeps_records, itertools.count(1)
+        packs = (PackImages(file, strict=False) for file in job.inputs.files if file.is_recordio and not file.defect)
         self._faces = {pack.file.path for pack in packs if pack.is_insightface}
 
     def plan(self, parts: Sequence[Part], pack: Joiner) -> list[Piece]:
@@ -81,10 +74,8 @@ class PackPlanner:
         )
         is_source = policy.is_source and fixes.change_images
         policy = dataclasses.replace(policy, is_source=is_source, for_tensorflow=False, label_map=None)
-        self._pieces += 1
         schema = None if self._is_kept(part) else DETECTION_PACK if has_boxes else CLASS_PACK
-        spool = SpoolPlan.for_part(part, job.staging, self._pieces, seed)
-        pack.spools.append(spool)
+        spool = SpoolPlan.for_part(part, job.staging, next(self._spools), seed)
         is_face = part.origin.path in self._faces and not pack.is_insightface
         return Piece(part, PackedWriter(policy, fixes, schema, spool, None, is_face))
 

@@ -116,7 +116,7 @@ class RepairedRecords(Target):
     def _make_room(self, below: str, files: list[RecordFile]) -> None:
         """An earlier series of the same name goes, but for the shards that are siblings of these."""
         folder, names = storage.join(self.job.folder, below), {storage.name(file.path) for file in files}
-        listed = self._manifests[below] = manifest.read(folder) or manifest.Manifest()
+        listed = self._manifests[below] = manifest.read(folder)
         siblings = set(map(_pattern, names))
         stale = [
             name
@@ -127,7 +127,7 @@ class RepairedRecords(Target):
         self._replaced += [storage.join(below, name) for name in stale]
         gone = {*stale, *names}
         is_listed = any(self.job.inputs.found.listing(file.path) for file in files)
-        originals = (is_listed and manifest.read(storage.parent(files[0].path))) or manifest.Manifest()
+        originals = manifest.read(storage.parent(files[0].path)) if is_listed else manifest.Manifest()
         for name, members in itertools.groupby(sorted(files, key=_series), _series):
             earlier, original = (of.series.get(name, manifest.Series([])) for of in (listed, originals))
             listed.series[name] = replace(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
@@ -23,32 +22,32 @@ from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, OVERWRI
 from recordkit.schemas.catalog import SCHEMAS, schema_named
 from recordkit.schemas.schema import KeypointNames, Schema, WrittenFacts
 from recordkit.sources.inputs import Inputs
+from recordkit.sources.parts import SampleList
 from recordkit.targets.checks import EXIF, MAX_SIDE, MIN_BOX_SIZE, QUALITY, SHORT_SIDE, changes_images
-from recordkit.targets.options import LABEL_MAP, POOL, RENAME, SHUFFLE, TEST_FRACTION, VAL_BY, VAL_FRACTION
-from recordkit.targets.payloads import describe_unscaled, describe_unwritten
-from recordkit.targets.shards.framing import HAS_MASKS, HAS_OTHER_THAN_JPEG, HAS_RAW_PIXELS, LACKS_MASKS
-from recordkit.targets.shards.options import COMPRESSION, SCHEMA, SHARDS
-from recordkit.targets.shards.pieces import Series, SeriesPlanner
-from recordkit.targets.split_names import NAME, series_names
-from recordkit.targets.target import Job, Piece, Publication, Target, Written
-
-_IN_EVERY_MANIFEST = (
-    SCHEMA,
-    MASKS,
-    KEYPOINTS,
-    KEEP_EMPTY,
-    MAX_SIDE,
-    EXIF,
-    VAL_FRACTION,
+from recordkit.targets.options import (
     COMPRESSION,
-    SEED,
-    FAST,
+    LABEL_MAP,
+    POOL,
     RENAME,
+    SCHEMA,
+    SHARDS,
+    SHUFFLE,
+    TEST_FRACTION,
+    VAL_BY,
+    VAL_FRACTION,
 )
+from recordkit.targets.payloads import describe_unscaled, describe_unwritten
+from recordkit.targets.records.series import SeriesTarget
+from recordkit.targets.shards.framing import HAS_MASKS, HAS_OTHER_THAN_JPEG, HAS_RAW_PIXELS, LACKS_MASKS
+from recordkit.targets.shards.pieces import ShardPlanner
+from recordkit.targets.split_names import NAME, series_names
+from recordkit.targets.target import Files, Job, Piece, Publication
+
+_IN_EVERY_MANIFEST = SCHEMA, MASKS, KEYPOINTS, KEEP_EMPTY, MAX_SIDE, EXIF, VAL_FRACTION, COMPRESSION, SEED, FAST, RENAME
 _IN_MANIFEST_IF_GIVEN: Sequence[Option[Any]] = (SHORT_SIDE, QUALITY, VAL_BY, SHUFFLE, TEST_FRACTION, POOL, MIN_BOX_SIZE)
 
 
-class Shards(Target):
+class Shards(SeriesTarget):
     name = "tfrecord"
     options: ClassVar[Sequence[Option[Any]]] = (NAME, SHARDS, SCHEMA, LABEL_MAP, MASKS, KEYPOINTS, COMPRESSION, RESUME)
     doing = "Writing shards"
@@ -57,7 +56,7 @@ class Shards(Target):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        settings, self.inputs = job.settings, job.inputs
+        settings = job.settings
         self.is_copied = self.copies_records(self.inputs, settings) and all(
             part.origin.schema and part.origin.schema.task == self.inputs.task for part in self.inputs.parts()
         )
@@ -70,16 +69,14 @@ class Shards(Target):
         ):
             advice = "; use --schema odapi" if self.schema.is_detection else ""
             raise UsageError(f"the {self.schema.name} schema has no place for instance masks or keypoints{advice}")
-        by_split = self.inputs.splits
-        self.parts = {name: by_split[split] for split, name in series_names(by_split, settings).items()}
-        self.earlier = manifest.read(job.folder) or manifest.Manifest()
+        self.names = series_names(self.inputs.splits, settings)
+        self.earlier = manifest.read(job.folder)
         replaced = self._replaced_series()
         self.others = {name: entry for name, entry in self.earlier.series.items() if name not in replaced}
         self.old_files = files_of_series(job.folder, replaced, self.earlier)
         self.neighbours = [
             n for n in filter(is_record_name, storage.list_folder(job.folder)) if n not in self.old_files
         ]
-        self.series: dict[str, Series] = {}
         self.listed = manifest.Manifest(series=dict(self.others))
         """The new manifest, which `finish` completes."""
         # A label map counts from 1. Where ids count from 0, the list of classes is labels.txt.
@@ -121,36 +118,31 @@ class Shards(Target):
         )
 
     def plan(self) -> Sequence[Piece]:
-        job, settings = self.job, self.job.settings
+        settings, pieces = self.settings, list[Piece]()
         self.note_unlisted_neighbours(self.neighbours)
         taken = max([self.inputs.highest_image_id, *(entry.highest_source_id for entry in self.others.values())])
-        self.planner = SeriesPlanner(job, self.schema, self.is_copied, self._keypoint_names(), taken)
+        self.planner = ShardPlanner(self.job, taken, self.schema, self.is_copied, self._keypoint_names())
         recorded: Sequence[Option[Any]] = (*_IN_EVERY_MANIFEST, *filter(settings.is_changed, _IN_MANIFEST_IF_GIVEN))
         options = {option.name: settings[option] for option in recorded} | {SCHEMA.name: self.schema.name}
-        for name, parts in self.parts.items():
-            self.series[name] = Series(manifest.Series([], options))
-            self.planner.plan(parts, self.series[name])
+        self._entries = {split: manifest.Series([], options) for split in self.names}
+        for split, parts in self.inputs.splits.items():
+            pieces += self.planner.plan(self.names[split], parts, self._entries[split])
         self._note_shared_ids()
-        return [piece for series in self.series.values() for piece in series.pieces]
+        return pieces
 
     def finish(self) -> Publication:
-        folder, report, written = self.job.folder, self.job.report, iter(self.written)
-        by_series = {name: list(itertools.islice(written, len(own.pieces))) for name, own in self.series.items()}
-        self._check_splits(by_series)
-        listed, files, summaries = self.listed, dict[str, str | bytes](), []
-        for name, pieces in by_series.items():
-            if not (staged := self.planner.staged_shards(name, self.series[name], pieces)):
-                continue
+        folder, listed, files = self.job.folder, self.listed, Files()
+        for split, pieces in self.written_series().items():
+            name, entry = self.names[split], self._entries[split]
+            staged = self.planner.staged_shards(name, pieces)
             names = [naming.ShardName(name, n, len(staged), self.schema.shard_suffix) for n in range(len(staged))]
             files |= {str(file): shard.file for shard, file in zip(staged, names, strict=True)}
             shards = [replace(shard, file=str(file)) for shard, file in zip(staged, names, strict=True)]
             refused = [manifest.Refusal(f.image, f.image_id, f.rule) for piece in pieces for f in piece.counts.findings]
-            entry = self.series[name].entry
             highest = max(entry.highest_source_id, *(piece.receipt.seen.highest_id for piece in pieces))
             listed.series[name] = replace(entry, shards=shards, refused=refused, highest_source_id=highest)
-            pattern, records = storage.join(storage.escape(folder), names[0].pattern), sum(s.records for s in shards)
-            summaries.append({"name": name, "records": records, "shards": len(shards), "pattern": pattern})
-        if (manifest.read(folder) or manifest.Manifest()) != self.earlier:
+            self.describe_series(name, sum(shard.records for shard in shards), len(shards), names[0].pattern)
+        if manifest.read(folder) != self.earlier:
             raise StorageError(f"another run wrote into {folder} meanwhile; run this one again with --resume")
         refuse_to_delete_shards(folder, set(self.old_files) - set(files), self.earlier)
         replaced, classes = list(self.old_files), self.inputs.classes
@@ -159,15 +151,13 @@ class Shards(Target):
             files[self.class_file] = stored.to_pbtxt() if self.schema.first_label == 1 else class_list.to_text(stored)
             replaced += [] if classes.numbering.earlier.names else self.existing([self.class_file])
         files[manifest.FILE_NAME] = listed.to_json()
-        report.details["series"] = summaries
         self._describe()
         # --resume after a run that did finish finds its own shards there, and no others.
         return Publication(files, replaced, is_allowed=listed.shards() == self.earlier.shards())
 
     def summary(self) -> Iterator[tuple[str, str]]:
+        yield from super().summary()
         details = self.job.report.details
-        for series in details["series"]:
-            yield series["name"], f"{series['pattern']} ({plural(series['records'], 'record')})"
         if details["label_map"]:
             yield "label map", details["label_map"]
         if details["num_classes"]:
@@ -181,8 +171,8 @@ class Shards(Target):
             yield "compression", f'TensorFlow must be told compression_type="{details["compression"].upper()}"'
 
     def _replaced_series(self) -> set[str]:
-        pooled = series_names(self.inputs.pooled, self.job.settings).values()
-        return {*self.parts, *self.earlier.cut_from(self.parts), *pooled}
+        own, pooled = self.names.values(), series_names(self.inputs.pooled, self.settings).values()
+        return {*own, *self.earlier.cut_from(own), *pooled}
 
     def _schema(self) -> Schema:
         task, given = self.inputs.task, self.job.settings[SCHEMA]
@@ -197,15 +187,11 @@ class Shards(Target):
         return schema_named(given) if given else usual
 
     def _note_shared_ids(self) -> None:
+        lists = [part for parts in self.inputs.splits.values() for part in parts if isinstance(part, SampleList)]
         for other, entry in self.others.items():
-            if entry.numbered:
-                for parts in self.parts.values():
-                    low, high = entry.numbered or (0, 0)
-                    ids = (sample.image_id or "" for part in parts for sample in getattr(part, "heads", ()))
-                    if any(low <= (whole_number(own) or 0) <= high for own in ids):
-                        self.job.report.notes.append(
-                            f"Some of COCO's image ids are also running numbers of the series {other}."
-                        )
+            ids = (whole_number(sample.image_id) or 0 for part in lists for sample in part.samples)
+            if entry.numbered and any(entry.numbered[0] <= own <= entry.numbered[1] for own in ids):
+                self.job.note(f"Some of COCO's image ids are also running numbers of the series {other}.")
 
     def _keypoint_names(self) -> KeypointNames:
         """Padded to one length, since trainers reshape the flat lists by a single count."""
@@ -219,17 +205,8 @@ class Shards(Target):
         usual = next((names for names in named.values() if len(names) == count), tuple(map(str, range(count))))
         return {"": usual} | {name: names + ("",) * (count - len(names)) for name, names in named.items()}
 
-    def _check_splits(self, by_series: dict[str, list[Written]]) -> None:
-        names = self.inputs.classes.labels.names
-        for name, pieces in by_series.items():
-            if not any(piece.counts.written for piece in pieces):
-                self.report_empty_split(name)
-        labels = ({label for piece in pieces for label in piece.receipt.seen.labels} for pieces in by_series.values())
-        self.report_classes_not_in_val([{(label, names.get(label)) for label in seen} for seen in labels])
-
     def _describe(self) -> None:
-        report, settings, stored = self.job.report, self.job.settings, self.inputs.classes.stored
-        seen = [piece.receipt.seen for piece in self.written]
+        report, settings, stored, seen = self.job.report, self.settings, self.inputs.classes.stored, self.seen
         ids = [*stored.names, *(entry.id or 0 for entry in self.inputs.classes.kept)]
         highest = max([*ids, *(max(piece.labels) for piece in seen if piece.labels)], default=None)
         classes = None if highest is None else highest + 1 - self.schema.first_label
@@ -260,10 +237,12 @@ class Shards(Target):
         if changes_images(settings) and HAS_RAW_PIXELS in traits:
             report.notes.append("Raw pixels are copied at their size; to scale them, name a --schema to write them in.")
         if reused := sum(piece.receipt.is_reused for piece in self.written):
-            is_whole = all(count == 1 for series in self.series.values() for count in series.shards or ())
+            is_whole = all(count == 1 for counts in self.planner.dealt.values() for count in counts)
             pieces = plural(len(self.written), "shard" if is_whole else "piece")
             report.notes.append(f"Resumed: {reused:,} of {pieces} had been finished before.")
-        if self.schema.is_detection and any(s.entry.highest_source_id > FLOAT32_EXACT for s in self.series.values()):
+        if self.schema.is_detection and any(
+            entry.highest_source_id > FLOAT32_EXACT for entry in self._entries.values()
+        ):
             report.notes.append("Source ids go past 2^24. EfficientDet reads them as float32, and would mix them up.")
         if fewer := [s["name"] for s in report.details["series"] if s["shards"] < (settings[SHARDS] or 0)]:
             report.notes.append(

@@ -20,9 +20,9 @@ from recordkit.schemas.schema import KeypointNames, Schema
 from recordkit.schemas.tfds import TFDS_CLASSIFICATION
 from recordkit.targets.payloads import carried_features, unknown_features, unwritten
 from recordkit.targets.pictures import Scaler
+from recordkit.targets.records.series import HUGE_ID
 from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents, RecordWriter
-from recordkit.targets.shards.series import HUGE_ID
 from recordkit.targets.target import MendedRecord, Stream
 
 HAS_MASKS, LACKS_MASKS, HAS_RAW_PIXELS, HAS_OTHER_THAN_JPEG = "masks", "no masks", "raw pixels", "no JPEG"
@@ -32,10 +32,10 @@ _SMALL_FRAME = 1 << 14
 
 @dataclass(frozen=True)
 class ExampleWriter(RecordWriter):
-    keypoint_names: KeypointNames
     source_ids: Sequence[int]
     """For the records of the piece, in order. One that comes from a shard keeps its own, if that is a number."""
-    scaler: Scaler | None = None
+    scaler: Scaler | None
+    keypoint_names: KeypointNames
 
     @property
     def takes_batches(self) -> bool:
@@ -46,28 +46,9 @@ class ExampleWriter(RecordWriter):
         if self.schema == TFDS_CLASSIFICATION and (count := len(sample.class_keys())) > 1:
             stream.refuse(Defect("length-mismatch", f"it has {count} classes, and the label of TFDS holds one"))
             return None
-        if self.schema:
-            own = whole_number(sample.image_id) if mended.record.payload else None
-            # The stream has counted every record before this one, whether it was written or refused.
-            sample.image_id = str(self.source_ids[stream.counts.records] if own is None else own)
-            sample.name = valid_unicode(sample.name or "")
-            payload = self.schema.encode(sample, self.keypoint_names)
-            lost = set(unwritten(mended, self._details_held(self.schema)))
-            if lost and self.schema.is_writable and mended.record.schema and mended.record.schema.format == "parquet":
-                # The other columns of a table come along, unless the schema needs their names.
-                made = example.parse(payload)
-                carried = {key: feature for key, feature in carried_features(mended).items() if key not in made}
-                payload, lost = example.serialize(made | carried), lost.difference(carried)
-                seen.unscaled.update(carried if mended.is_scaled else ())
-            seen.unwritten |= lost
-        else:
-            try:
-                payload = self.scaler.scaled(self.copied(mended)) if self.scaler else self.copied(mended)
-            except ImageError as error:
-                stream.refuse(Defect(ImageUndecodable.name, str(error)))
-                return None
-            if mended.is_scaled:
-                seen.unscaled.update(set(unknown_features(mended)).difference(self.scaler.keys if self.scaler else ()))
+        payload = self._encoded(self.schema, mended, stream, seen) if self.schema else self.kept(mended, stream, seen)
+        if payload is None:
+            return None
         if limits.is_over_record_limit(len(payload)):
             stream.refuse(Defect(RecordTooLarge.name, limits.describe_record_limit(len(payload))))
             return None
@@ -81,6 +62,22 @@ class ExampleWriter(RecordWriter):
             seen.highest_id = number
         return payload
 
+    def source_id(self, mended: MendedRecord, stream: Stream) -> int | None:
+        own = whole_number(mended.sample.image_id) if mended.record.payload else None
+        # The stream has counted every record before this one, whether it was written or refused.
+        return self.source_ids[stream.counts.records] if own is None and self.source_ids else own
+
+    def kept(self, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes | None:
+        """The record in the schema that it has, or None if it is refused."""
+        try:
+            payload = self.scaler.scaled(self.copied(mended)) if self.scaler else self.copied(mended)
+        except ImageError as error:
+            stream.refuse(Defect(ImageUndecodable.name, str(error)))
+            return None
+        if mended.is_scaled:
+            seen.unscaled.update(set(unknown_features(mended)).difference(self.scaler.keys if self.scaler else ()))
+        return payload
+
     def frame(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> bytes:
         framed = tfrecord.frame(payload)
         if self.spool.is_whole_file:  # Its checksums make the digest in the manifest.
@@ -90,12 +87,21 @@ class ExampleWriter(RecordWriter):
     def size_as_stored(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> int:
         return len(payload) + tfrecord.FRAME_SIZE
 
-    def _details_held(self, schema: Schema) -> set[str]:
-        """A schema without a crowd flag marks crowds as difficult."""
-        held = set(schema.keys)
-        if "difficult" in held:
+    def _encoded(self, schema: Schema, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes:
+        sample, held = mended.sample, set(schema.keys)
+        sample.image_id, sample.name = str(self.source_id(mended, stream)), valid_unicode(sample.name or "")
+        payload = schema.encode(sample, self.keypoint_names)
+        if "difficult" in held:  # A schema without a crowd flag marks crowds as difficult.
             held.add("crowd")
-        return held | {"keypoints"} if self.keypoint_names else held
+        lost = set(unwritten(mended, held | {"keypoints"} if self.keypoint_names else held))
+        if lost and schema.is_writable and mended.record.schema and mended.record.schema.format == "parquet":
+            # The other columns of a table come along, unless the schema needs their names.
+            made = example.parse(payload)
+            carried = {key: feature for key, feature in carried_features(mended).items() if key not in made}
+            payload, lost = example.serialize(made | carried), lost.difference(carried)
+            seen.unscaled.update(carried if mended.is_scaled else ())
+        seen.unwritten |= lost
+        return payload
 
 
 def gather_shard(compression: Compression | None, task: tuple[str, Places]) -> manifest.Shard:

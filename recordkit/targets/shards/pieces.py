@@ -4,119 +4,85 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from recordkit import storage
 from recordkit.containers import tfrecord
+from recordkit.core.numbers import random_order
+from recordkit.core.sample import Sample
 from recordkit.layout import manifest
-from recordkit.options.shared import KEYPOINTS, MASKS, RESUME, SEED
+from recordkit.options.shared import KEYPOINTS, MASKS, RESUME
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import KeypointNames, Schema
 from recordkit.sources.parts import Part, SampleList
 from recordkit.targets import pictures
-from recordkit.targets.checks import checks_for
-from recordkit.targets.options import SHUFFLE
-from recordkit.targets.records.spool import Numbers, Places, SpoolPlan, merged_order
-from recordkit.targets.shards import series as planning
+from recordkit.targets.checks import MAX_SIDE, checks_for
+from recordkit.targets.options import COMPRESSION
+from recordkit.targets.records.series import SeriesPlanner, in_shards, places_of, shard_count
+from recordkit.targets.records.spool import Numbers, Places, SpoolPlan
 from recordkit.targets.shards.framing import ExampleWriter, gather_shard
-from recordkit.targets.shards.options import COMPRESSION
 from recordkit.targets.target import Job, Piece, Written
 
 _MOST_RECORDS_IN_A_PIECE = 4000
 """A shard of more is written in several pieces, so that small images keep all workers busy."""
 
 
-@dataclass
-class Series:
-    entry: manifest.Series
-    """Still without its shards."""
-    pieces: list[Piece] = field(default_factory=list)
-    shards: list[int] | None = None
-    """How many pieces make each shard, if the records were dealt into shards before they were read."""
+class ShardPlanner(SeriesPlanner):
+    """A series from one dataset is dealt into shards before it is read. Any other is put in order after."""
 
+    def __init__(self, job: Job, highest_id: int, schema: Schema, is_copied: bool, points: KeypointNames) -> None:
+        super().__init__(job, highest_id)
+        self.schema, self.is_copied, self.keypoint_names = schema, is_copied, points
+        self.dealt: dict[str, list[int]] = {}
+        """For each series that was dealt, how many pieces make each shard."""
+        self._dealt_pieces = itertools.count(1)
 
-@dataclass
-class SeriesPlanner:
-    """A series from one dataset is put in order before it is read. Any other is put in order after."""
+    def plan(self, name: str, parts: Sequence[Part], entry: manifest.Series) -> list[Piece]:
+        """It also puts the source ids into the series' entry."""
+        ids, entry.numbered = self.source_ids(parts)
+        entry.highest_source_id = int(ids.max(initial=0))
+        if len(parts) == 1 and isinstance(whole := parts[0], SampleList):
+            shards = [self._pieces_of_shard(whole, rows, ids) for rows in _deal(whole, self.job)]
+            self.dealt[name] = list(map(len, shards))
+            return list(itertools.chain(*shards))
+        return [self._piece(*piece, resume=None) for piece in self.cut(parts, ids, self._is_kept)]
 
-    job: Job
-    schema: Schema
-    is_copied: bool
-    keypoint_names: KeypointNames
-    highest_id: int
-    """The highest of the source ids that are in use."""
-    _shuffled_pieces: int = 0
-    _dealt_pieces: int = 0
-
-    def plan(self, parts: Sequence[Part], series: Series) -> None:
-        lists = [part for part in parts if isinstance(part, SampleList)]
-        ids, series.entry.numbered = planning.source_ids(lists, self.highest_id)
-        series.entry.highest_source_id = int(ids.max(initial=0))
-        self.highest_id = int(ids[ids < planning.HUGE_ID].max(initial=self.highest_id))
-        if len(lists) == len(parts) == 1:
-            self._deal(lists[0], ids, series)
-            return
-        for part in (some for whole in parts for some in whole.cut()):
-            own: Sequence[int] = ()
-            if isinstance(part, SampleList):
-                own, ids = ids[: len(part.samples)].tolist(), ids[len(part.samples) :]
-            elif part.count and not self._is_kept(part.origin):
-                own = range(self.highest_id + 1, self.highest_id + 1 + part.count)
-                self.highest_id += len(own)
-            self._shuffled_pieces += 1
-            spool = SpoolPlan.for_part(part, self.job.staging, self._shuffled_pieces, self._seed)
-            series.pieces.append(self._piece(part, own, spool, None))
-
-    def staged_shards(self, name: str, series: Series, written: Sequence[Written]) -> list[manifest.Shard]:
+    def staged_shards(self, name: str, written: Sequence[Written]) -> list[manifest.Shard]:
         """The shards of a series whose pieces are written."""
-        job, spools = self.job, [own.receipt.spooled for own in written]
-        plans = [own.piece.writer.spool for own in written]  # type: ignore[attr-defined]
-        shards: dict[int, manifest.Shard] = {}
-        places: dict[int, Places] = {}
-        if series.shards is not None:
-            for number, (end, count) in enumerate(zip(np.cumsum(series.shards).tolist(), series.shards, strict=True)):
-                own = Places.of(plans[end - count : end], spools[end - count : end])
-                if len(own) and plans[end - 1].is_whole_file:
-                    digest = tfrecord.digest(written[end - 1].receipt.seen.tags)
-                    shards[number] = manifest.Shard(
-                        storage.name(plans[end - 1].path), len(own), spools[end - 1].size, digest
-                    )
-                elif len(own):
-                    places[number] = own
-        elif spools and len(every := Places.of(plans, spools)):
-            count = planning.shard_count(every.size, len(every), job.settings)
-            places = dict(enumerate(map(every.at, np.array_split(merged_order(spools, self._seed), count))))
+        job, remaining, shards = self.job, iter(written), dict[int, manifest.Shard]()
+        places: dict[int, Places] = {} if name in self.dealt else dict(enumerate(in_shards(written, job)))
+        for number, count in enumerate(self.dealt.get(name, ())):
+            pieces = list(itertools.islice(remaining, count))
+            own, receipt, spool = (
+                places_of(pieces),
+                pieces[0].receipt,
+                cast(ExampleWriter, pieces[0].piece.writer).spool,
+            )
+            if len(own) and spool.is_whole_file:
+                digest = tfrecord.digest(receipt.seen.tags)
+                shards[number] = manifest.Shard(storage.name(spool.path), len(own), receipt.spooled.size, digest)
+            elif len(own):
+                places[number] = own
         tasks = [(storage.join(job.staging, f"{name}.{number}"), own) for number, own in places.items()]
         gather = functools.partial(gather_shard, job.settings[COMPRESSION])
         shards |= zip(places, list(job.runner.map(gather, tasks, "Writing shards")), strict=True)
         return [shards[number] for number in sorted(shards)]
 
-    @property
-    def is_shuffled(self) -> bool:
-        return self.job.settings[SHUFFLE] is not False
-
-    @property
-    def _seed(self) -> int | None:
-        return self.job.settings[SEED] if self.is_shuffled else None
-
-    def _deal(self, whole: SampleList, ids: Numbers, series: Series) -> None:
-        job, series.shards = self.job, []
-        for rows in planning.deal(whole, job.settings):
-            # In a bucket, joining pieces would mean sending each byte three times.
-            runs = np.array_split(
-                rows, 1 if storage.is_remote(job.staging) else 1 + len(rows) // _MOST_RECORDS_IN_A_PIECE
-            )
-            series.shards.append(len(runs))
-            for run in runs:
-                self._dealt_pieces += 1
-                part, path = whole.take(run), storage.join(job.staging, f"piece-{self._dealt_pieces}")
-                spool = SpoolPlan(path, expected_size=sum(s.image_file.size for s in part.samples if s.image_file))
-                if len(runs) == 1:
-                    spool = dataclasses.replace(spool, is_whole_file=True, compression=job.settings[COMPRESSION])
-                series.pieces.append(self._piece(part, ids[run].tolist(), spool, job.settings[RESUME]))
+    def _pieces_of_shard(self, whole: SampleList, rows: Numbers, ids: Numbers) -> list[Piece]:
+        job, pieces = self.job, []
+        # In a bucket, joining pieces would mean sending each byte three times.
+        count = 1 if storage.is_remote(job.staging) else 1 + len(rows) // _MOST_RECORDS_IN_A_PIECE
+        for run in np.array_split(rows, count):
+            part, path = whole.take(run), storage.join(job.staging, f"piece-{next(self._dealt_pieces)}")
+            spool = SpoolPlan(path, expected_size=sum(s.image_file.size for s in part.samples if s.image_file))
+            if count == 1:
+                spool = dataclasses.replace(spool, is_whole_file=True, compression=job.settings[COMPRESSION])
+            pieces.append(self._piece(part, ids[run].tolist(), spool, job.settings[RESUME]))
+        return pieces
 
     def _is_kept(self, origin: Origin) -> bool:
         """Whether the records stay in the schema that they have."""
@@ -135,4 +101,24 @@ class SeriesPlanner:
         )
         fixes, schema = dataclasses.replace(fixes, to_rgb=not is_kept), None if is_kept else self.schema
         fixes, scaler = pictures.divide_work(fixes, origin.schema) if is_kept else (fixes, None)
-        return Piece(part, ExampleWriter(policy, fixes, schema, spool, resume, self.keypoint_names, ids, scaler))
+        return Piece(part, ExampleWriter(policy, fixes, schema, spool, resume, ids, scaler, self.keypoint_names))
+
+
+def _deal(whole: SampleList, job: Job) -> list[Numbers]:
+    """The rows of each shard. Those that will be refused are dealt last, so that no shard is empty."""
+    samples, max_side = whole.samples, job.settings[MAX_SIDE]
+    order = np.arange(len(samples)) if job.seed is None else random_order(len(samples), job.seed)
+    is_likely = np.ones(len(samples), bool) if whole.is_likely is None else whole.is_likely
+    likely, others = order[is_likely[order]], order[~is_likely[order]]
+    size = sum(_expected_size(samples[row], max_side) for row in likely.tolist())
+    count = shard_count(size, len(likely), job.settings)
+    if job.seed is None:
+        return np.split(order, [likely[len(likely) * shard // count] for shard in range(1, count)])
+    return [np.concatenate([likely[shard::count], others[shard::count]]) for shard in range(count)]
+
+
+def _expected_size(sample: Sample, max_side: int | None) -> float:
+    size = sample.image_file.size if sample.image_file else 0
+    if max_side and (longest := max(sample.width or 0, sample.height or 0)) > max_side:
+        return size * (max_side / longest) ** 2
+    return size

@@ -19,9 +19,8 @@ from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Schema
 from recordkit.schemas.tfds import TFDS, TFDS_CLASSIFICATION, TFDS_SEGMENTATION
 from recordkit.sources.inputs import Inputs
-from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.options import COMPRESSION, LABEL_MAP, SCHEMA, SHARDS
 from recordkit.targets.shards import Shards
-from recordkit.targets.shards.options import COMPRESSION, SCHEMA, SHARDS
 from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Piece, Publication
 
@@ -55,7 +54,7 @@ class TfdsFolder(Shards):
         publication, earlier = super().finish(), self._splits.earlier
         staying = self._splits.staying(self.neighbours)
         splits = staying + self._splits.new(self.listed)
-        files = self._side_files.contents(splits, self.planner.is_shuffled)
+        files = self._side_files.contents(splits, self.job.seed is not None)
         publication.files |= files
         publication.files[manifest.FILE_NAME] = publication.files.pop(manifest.FILE_NAME)  # It appears last.
         if earlier and not staying:

@@ -54,7 +54,7 @@ class OutputSplits:
 
 def why_not_into(folder: str) -> str | None:
     if storage.is_file(storage.join(folder, INFO_FILE)):
-        ours, listed = (manifest.read(folder) or manifest.Manifest()).shards(), read_description(folder).shards
+        ours, listed = manifest.read(folder).shards(), read_description(folder).shards
         if not listed or any(shard.records and name not in ours for name, shard in listed.items()):
             return f"{folder} holds a {INFO_FILE} that recordkit did not write"
     return None
