@@ -24,6 +24,7 @@ def main() -> None:
 
         app = build_app(sys.argv[1:])
         gc.freeze()
+        gc.set_threshold(50_000)  # A job makes millions of small objects, and hardly a cycle. Workers inherit this.
         gc.enable()
         app(prog_name="recordkit")
     except KeyboardInterrupt:

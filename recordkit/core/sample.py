@@ -117,7 +117,9 @@ class Object(Struct, array_like=True, gc=False):
 class ObjectList(Sequence[Object]):
     """Objects that are made anew each time they are asked for, so that millions take little memory."""
 
-    __slots__ = ()
+    __slots__ = ("packed",)
+    packed: bytes
+    """All that tells them from the objects of another image of the same dataset."""
 
     def __getitem__(self, index: Any) -> Any:
         return list(self)[index]

@@ -79,11 +79,12 @@ class MendedStream:
 
     def describe_input(self) -> bytes:
         part = self._reader.part
-        samples = list(part.with_objects()) if isinstance(part, SampleList) else []
+        if not isinstance(part, SampleList):
+            return b""
         try:
-            described = msgspec.msgpack.encode(samples)
+            described = msgspec.msgpack.encode(part.samples, enc_hook=lambda o: (o.packed, o.class_keys()))
         except UnicodeEncodeError:  # A file name that is not UTF-8.
-            described = ascii(samples).encode()
+            described = ascii(list(part.with_objects())).encode()
         return ascii((self._relabel, self._corrections or None)).encode() + described
 
     def refuse(self, defect: Defect) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 import struct
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -15,9 +15,9 @@ from recordkit.core.sample import ClassKey, Object, ObjectList, Sample
 from recordkit.sources.parts import batches
 
 _ROW = struct.Struct("<5dqii?")
-_COLUMNS = np.dtype(
-    [("bbox", "<f8", 4), ("area", "<f8"), ("id", "<i8"), ("class", "<i4"), ("position", "<i4"), ("iscrowd", "?")]
-)
+"""The bbox, area, id, class, position in the file, and crowd flag of one annotation."""
+_CLASS_IN_ROW = struct.Struct("<48xi5x")
+_COLUMNS = np.dtype([("box", "V40"), ("id", "<i8"), ("class", "<i4"), ("rest", "V5")])
 _BATCH = 2000
 
 Ids = Mapping[int | str | None, int]
@@ -39,34 +39,29 @@ _decode = msgspec.json.Decoder(list[_Plain]).decode
 
 
 class PackedObjects(ObjectList):
-    """The objects of one image. They reach a worker as an ordinary list."""
+    """The objects of one image."""
 
-    __slots__ = ("_classes", "_rows")
+    __slots__ = ("_classes",)
 
-    def __init__(self, rows: bytes, classes: list[ClassKey]) -> None:
-        self._rows, self._classes = rows, classes
+    def __init__(self, packed: bytes, classes: list[ClassKey]) -> None:
+        self.packed, self._classes = packed, classes
 
     def __len__(self) -> int:
-        return len(self._rows) // _ROW.size
+        return len(self.packed) // _ROW.size
 
     def __iter__(self) -> Iterator[Object]:
-        return iter(_unpack(self._rows, self._classes))
+        for x, y, width, height, area, identifier, number, position, crowd in _ROW.iter_unpack(self.packed):
+            label, name = self._classes[number]
+            thing = Object((x, y, x + width, y + height), label, name, crowd, area if 0 <= area < 1e30 else None)
+            thing.origin, thing.position, thing.notation = f"annotation {identifier}", position, "corner and size"
+            yield thing
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, (self._rows, self._classes)
+        return PackedObjects, (self.packed, self._classes)
 
     def class_keys(self) -> list[ClassKey]:
-        return [self._classes[row[6]] for row in _ROW.iter_unpack(self._rows)]
-
-
-def _unpack(rows: bytes, classes: list[ClassKey]) -> list[Object]:
-    objects = []
-    for x, y, width, height, area, identifier, number, position, crowd in _ROW.iter_unpack(rows):
-        label, name = classes[number]
-        thing = Object((x, y, x + width, y + height), label, name, crowd, area if 0 <= area < 1e30 else None)
-        thing.origin, thing.position, thing.notation = f"annotation {identifier}", position, "corner and size"
-        objects.append(thing)
-    return objects
+        classes = self._classes
+        return [classes[number] for (number,) in _CLASS_IN_ROW.iter_unpack(self.packed)]
 
 
 def rows_by_image(entries: Sequence[msgspec.Raw], images: Ids, classes: Ids) -> tuple[NDArray[Any], list[int]] | None:
@@ -74,21 +69,23 @@ def rows_by_image(entries: Sequence[msgspec.Raw], images: Ids, classes: Ids) -> 
 
     `images` and `classes` give the position of each by its id.
     """
-    rows, owners = np.empty(len(entries), _COLUMNS), np.empty(len(entries), np.int32)
-    rows["position"] = np.arange(len(entries))
-    for number, batch in enumerate(batches(entries, _BATCH)):
-        span = slice(number * _BATCH, (number + 1) * _BATCH)
+    data, owners, pack = bytearray(), array("i"), _ROW.pack
+    for batch in batches(entries, _BATCH):
         try:
             plain = _decode(b"[%b]" % b",".join(batch))
-            for name in ("bbox", "area", "id", "iscrowd"):
-                rows[name][span] = list(map(operator.attrgetter(name), plain))
-            rows["class"][span] = [classes[entry.category_id] for entry in plain]
-            owners[span] = [images[entry.image_id] for entry in plain]
-        except (msgspec.DecodeError, KeyError, OverflowError, RecursionError, UnicodeError):
+            data += b"".join(
+                [
+                    pack(*entry.bbox, entry.area, entry.id, classes[entry.category_id], position, entry.iscrowd)
+                    for position, entry in enumerate(plain, len(owners))
+                ]
+            )
+            owners.fromlist([images[entry.image_id] for entry in plain])
+        except (msgspec.DecodeError, KeyError, struct.error, RecursionError, UnicodeError):
             return None
+    rows = np.frombuffer(data, _COLUMNS)
     if not rows["id"].all():
         return None
-    return rows[np.argsort(owners, kind="stable")], np.bincount(owners, minlength=len(images)).cumsum().tolist()
+    return rows.take(np.argsort(owners, kind="stable")), np.bincount(owners, minlength=len(images)).cumsum().tolist()
 
 
 def attach(rows: NDArray[Any], ends: Sequence[int], samples: Sequence[Sample], classes: list[ClassKey]) -> None:
