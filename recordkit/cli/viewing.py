@@ -6,12 +6,13 @@ from typing import Any
 
 from recordkit.cli.options import MAX_PIXELS, MAX_RECORD_MB, line_command
 from recordkit.cli.output import print_lines
+from recordkit.commands.command import OPTIONAL_PATHS
 from recordkit.options.option import Settings
 from recordkit.reports.text import Line
-from recordkit.viewer.command import BROWSER, OPTIONS, VIEWED, Viewer
+from recordkit.viewer.command import BROWSER, OPTIONS, Viewer
 
 
-@line_command(VIEWED, *OPTIONS, MAX_PIXELS, MAX_RECORD_MB)
+@line_command(OPTIONAL_PATHS, *OPTIONS, MAX_PIXELS, MAX_RECORD_MB)
 def view(paths: list[str] | None, **options: Any) -> None:
     """Browse a dataset in a web browser, and mark what is wrong."""
     settings = Settings(OPTIONS, options)

@@ -6,7 +6,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.commands.advice import advise
-from recordkit.commands.command import PATHS, command, require_free, runner_for
+from recordkit.commands.command import OPTIONAL_PATHS, command, read_options, require_apart, require_free, runner_for
 from recordkit.commands.trainer_setup import CONFIG, describe_trainer, gather_for_trainer, with_trainer
 from recordkit.core.errors import UsageError
 from recordkit.core.shell import command_line
@@ -15,8 +15,7 @@ from recordkit.engine import explain
 from recordkit.engine.audit import AuditPlan, AuditResult, run_audit
 from recordkit.engine.baseline import Baseline
 from recordkit.layout.given_labels import given_label_map
-from recordkit.layout.labelmap import LabelMap
-from recordkit.options.option import Option, Settings
+from recordkit.options.option import Option, Settings, choice_option, count_option, list_option, path_option
 from recordkit.options.shared import COLUMNS, FAST, IMAGES, NEAR_DUPLICATES, OVERWRITE, RAY, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
@@ -28,81 +27,28 @@ from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
 from recordkit.rules.subjects import FAST_NOTE
 from recordkit.rules.trainers.catalog import trainer_names
-from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.specs.option import SPEC
 
-SELECT: Option[Any] = Option(
-    "select",
-    str,
-    (),
-    "Check only these rules or families.",
-    "RULES",
-    is_repeated=True,
-    parse=catalog.expand,
-    topic="checking",
+SELECT = list_option("select", "Check only these rules or families.", "RULES", catalog.expand, topic="checking")
+IGNORE = list_option("ignore", "Do not check these rules or families.", "RULES", catalog.expand, topic="checking")
+FAIL_ON = choice_option(
+    "fail_on", "The severity that gives exit status 1.", lambda: ("error", "warning"), default="error", topic="checking"
 )
-IGNORE: Option[Any] = Option(
-    "ignore",
-    str,
-    (),
-    "Do not check these rules or families.",
-    "RULES",
-    is_repeated=True,
-    parse=catalog.expand,
-    topic="checking",
+BASELINE = path_option(
+    "baseline", "Accept the findings of this earlier JSON report, and report only new ones.", topic="checking"
 )
-FAIL_ON = Option(
-    "fail_on",
-    str,
-    "error",
-    "The severity that gives exit status 1.",
-    choices=lambda: ("error", "warning"),
-    topic="checking",
+KNOWN_LABELS = path_option(
+    "label_map", "The label map; by default the one beside the shards.", parse=given_label_map, topic="training setup"
 )
-BASELINE: Option[str | None] = Option(
-    "baseline",
-    str,
-    None,
-    "Accept the findings of this earlier JSON report, and report only new ones.",
-    "FILE",
-    parse=storage.as_path,
-    topic="checking",
-)
-KNOWN_LABELS: Option[str | LabelMap | None] = Option(
-    "label_map",
-    str,
-    None,
-    "The label map; by default the one beside the shards.",
-    "FILE",
-    parse=given_label_map,
-    topic="training setup",
-)
-NUM_CLASSES: Option[int | None] = Option(
+NUM_CLASSES = count_option(
     "num_classes",
-    int,
-    None,
     "The model's class count: without the background for boxes, with it for masks.",
-    "N",
-    minimum=1,
     topic="training setup",
 )
-TRAINER_NAME: Option[str | None] = Option(
-    "trainer",
-    str,
-    None,
-    "Check this trainer's own rules too.",
-    choices=trainer_names,
-    topic="training setup",
-)
-BATCH: Option[int | None] = Option(
-    "batch_size",
-    int,
-    None,
-    "Warn if this batch size leaves a last batch of one, or overfills /dev/shm.",
-    "N",
-    minimum=1,
-    topic="training setup",
+TRAINER_NAME = choice_option("trainer", "Check this trainer's own rules too.", trainer_names, topic="training setup")
+BATCH = count_option(
+    "batch_size", "Warn if this batch size leaves a last batch of one, or overfills /dev/shm.", topic="training setup"
 )
 LOADER_WORKERS = Option(
     "loader_workers",
@@ -113,57 +59,27 @@ LOADER_WORKERS = Option(
     minimum=0,
     topic="training setup",
 )
-HTML: Option[str | None] = Option(
-    "html", str, None, "Also write a page with pictures and plots.", "FILE", parse=storage.as_path, topic="reporting"
-)
+HTML = path_option("html", "Also write a page with pictures and plots.", topic="reporting")
 
 OPTIONS_OF_RULES: tuple[Option[Any], ...] = (KNOWN_LABELS, NUM_CLASSES, SPEC, TRAINER_NAME, CONFIG, NEAR_DUPLICATES)
 """The options without which some rules about records cannot run. `show --rule` takes them too."""
 OPTIONS_OF_READING: tuple[Option[Any], ...] = (IMAGES, COLUMNS, READ_AS)
+OPTIONS = [SELECT, IGNORE, BASELINE, *OPTIONS_OF_RULES, BATCH, LOADER_WORKERS, *OPTIONS_OF_READING, FAST, RAY]
+"""Those that `view` takes too."""
 
 
-@command(
-    [PATHS._replace(metavar="[PATH...]", is_optional=True)],
-    [
-        SELECT,
-        IGNORE,
-        FAIL_ON,
-        BASELINE,
-        KNOWN_LABELS,
-        NUM_CLASSES,
-        SPEC,
-        TRAINER_NAME,
-        CONFIG,
-        BATCH,
-        LOADER_WORKERS,
-        NEAR_DUPLICATES,
-        IMAGES,
-        COLUMNS,
-        READ_AS,
-        HTML,
-        OVERWRITE,
-        FAST,
-        RAY,
-    ],
-)
+@command([OPTIONAL_PATHS], [*OPTIONS, FAIL_ON, HTML, OVERWRITE])
 def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     """Name each bad record in shards, .rec files, or any dataset that `convert` reads.
 
     Bad data is in the report; RecordkitError is raised only for wrong arguments and for failed I/O.
     """
-    page, plan = settings[HTML], plan_of(paths, settings)
-    require_free(page, settings)
-    baseline = None if (path := settings[BASELINE]) is None else Baseline(path)
+    job = Audit(paths, settings)
+    require_free(page := settings[HTML], settings)
     with runner_for(settings) as runner:
-        inputs = inputs_of(paths, plan, settings, runner)
-        if page and any(storage.contains(page, path) for path in [*inputs.paths, *inputs.schemas]):
-            raise UsageError(f"--html {page} is one of the inputs")
-        result = run_audit(inputs, plan, runner)
-    inputs.require_unchanged()
-    accepted = baseline.accept(result) if baseline else None
-    report = report_of(result, inputs, settings)
-    if accepted:
-        report.details["baseline"] = accepted
+        inputs = job.gather(runner)
+        require_apart(HTML, settings, inputs)
+        report, result = job.run(inputs, runner)
     if report.findings and report.records:
         flags = settings.words([*OPTIONS_OF_RULES, *OPTIONS_OF_READING])
         report.details["view_command"] = command_line("view", inputs.paths if paths else [], *flags)
@@ -174,13 +90,27 @@ def audit(paths: storage.Paths | None, settings: Settings) -> Report:
     return report
 
 
-def inputs_of(paths: storage.Paths | None, plan: AuditPlan, settings: Settings, runner: Runner) -> Inputs:
-    images, columns, task = (settings[option] for option in OPTIONS_OF_READING)
-    options = ReadOptions(images=images, columns=columns, masks=True, keypoints=True, task=task)
-    return gather_for_trainer(paths, plan.policy, runner, options)
+class Audit:
+    """The steps of an audit, for `show` and `view` too. Making one checks the settings, and reads no data."""
+
+    def __init__(self, paths: storage.Paths | None, settings: Settings) -> None:
+        self._paths, self._settings, self._plan = paths, settings, _plan(paths, settings)
+        self._baseline = None if (path := settings[BASELINE]) is None else Baseline(path)
+
+    def gather(self, runner: Runner) -> Inputs:
+        options = read_options(self._settings, with_shapes=True)
+        return gather_for_trainer(self._paths, self._plan.policy, runner, options)
+
+    def run(self, inputs: Inputs, runner: Runner) -> tuple[Report, AuditResult]:
+        result = run_audit(inputs, self._plan, runner)
+        inputs.require_unchanged()
+        accepted = {"baseline": self._baseline.accept(result)} if self._baseline else {}
+        report = _report(result, inputs, self._settings)
+        report.details |= accepted
+        return report, result
 
 
-def plan_of(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
+def _plan(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
     selected, ignored, label_map = settings[SELECT], settings[IGNORE], settings[KNOWN_LABELS]
     rules = [rule for rule in catalog.RULES if (rule.name in selected or not selected) and rule.name not in ignored]
     if not rules:
@@ -195,12 +125,11 @@ def plan_of(paths: storage.Paths | None, settings: Settings) -> AuditPlan:
         selected=selected,
     )
     policy = with_trainer(policy, paths, settings[TRAINER_NAME], settings[CONFIG], label_map)
-    return AuditPlan(
-        policy, rules, (*explain.EVIDENCE, *([Statistics, WholeProfile, Shares] if settings[HTML] else []))
-    )
+    for_the_page = (Statistics, WholeProfile, Shares) if settings[HTML] else ()
+    return AuditPlan(policy, rules, (*explain.EVIDENCE, *for_the_page))
 
 
-def report_of(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
+def _report(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
     findings, plan = result.findings, result.plan
     report = Report("audit", records=result.records, boxes=result.boxes, findings=findings, notes=inputs.notes)
     report.ok = not (findings.total("error") or (settings[FAIL_ON] == "warning" and len(findings)))

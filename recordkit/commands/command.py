@@ -22,10 +22,12 @@ from recordkit.options.shared import (
     OVERWRITE,
     QUIET,
     RAY,
+    READ_AS,
 )
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.sources.dataset import ReadOptions
+from recordkit.sources.inputs import Inputs
 
 Result = TypeVar("Result")
 
@@ -47,6 +49,7 @@ class Argument(NamedTuple):
 
 
 PATHS = Argument("paths", "PATH...", "Files, folders, globs, NAME@16, or URLs.", is_repeated=True)
+OPTIONAL_PATHS = PATHS._replace(metavar="[PATH...]", is_optional=True)
 OUTPUT = Argument("output", "OUT", "The folder to write into.", flags=("--output", "-o"))
 
 
@@ -121,12 +124,21 @@ def require_free(path: str | None, settings: Settings) -> None:
         raise UsageError(f"{path} exists; use --overwrite to replace it")
 
 
-def read_options(settings: Settings) -> ReadOptions:
+def require_apart(option: Option[str | None], settings: Settings, inputs: Inputs) -> None:
+    """Raise UsageError if the file that this option is to write would replace an input."""
+    path = settings[option]
+    if path and any(storage.contains(path, read) for read in [*inputs.paths, *inputs.read_paths]):
+        raise UsageError(f"{option.flag} {path} is one of the inputs")
+
+
+def read_options(settings: Settings, with_shapes: bool = False) -> ReadOptions:
+    """`with_shapes` reads masks and keypoints, whether or not the command has options for them."""
     return ReadOptions(
         settings[IMAGES],
         settings[IMAGE_SET],
-        settings[MASKS],
-        settings[KEYPOINTS],
-        columns=settings[COLUMNS],
-        keep_unlabelled=settings[KEEP_UNLABELLED],
+        with_shapes or settings[MASKS],
+        with_shapes or settings[KEYPOINTS],
+        settings[READ_AS],
+        settings[KEEP_UNLABELLED],
+        settings[COLUMNS],
     )

@@ -5,27 +5,17 @@ from __future__ import annotations
 import dataclasses
 
 from recordkit import storage
-from recordkit.commands.command import Argument, command, require_free, runner_for
-from recordkit.core.errors import UsageError
+from recordkit.commands.command import Argument, command, read_options, require_apart, require_free, runner_for
 from recordkit.engine.comparing import compare
 from recordkit.engine.comparing.sides import Side
-from recordkit.options.option import Option, Settings
+from recordkit.options.option import Settings, path_option
 from recordkit.options.shared import COLUMNS, IMAGE_SET, IMAGES, OVERWRITE, RAY, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
-from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 from recordkit.sources.tables.sources import files_with
 
-PAGE: Option[str | None] = Option(
-    "html",
-    str,
-    None,
-    "Also write a page that draws the changes, before and after.",
-    "FILE",
-    parse=storage.as_path,
-    topic="reporting",
-)
+PAGE = path_option("html", "Also write a page that draws the changes, before and after.", topic="reporting")
 ONE_SPLIT = dataclasses.replace(IMAGE_SET, help="Compare only this split or image list.")
 
 
@@ -47,8 +37,8 @@ def diff(a: storage.Paths, b: storage.Paths, settings: Settings) -> Report:
     require_free(page, settings)
     with runner_for(settings) as runner:
         both = [_gather(paths, settings, runner) for paths in (a, b)]
-        if page and any(storage.contains(page, path) for own in both for path in [*own.paths, *own.read_paths]):
-            raise UsageError(f"--html {page} is one of the inputs")
+        for inputs in both:
+            require_apart(PAGE, settings, inputs)
         old, new = (Side.of(title, own, settings[ONE_SPLIT], runner) for title, own in zip("AB", both, strict=True))
         compare(old, new, runner, report)
     report.details["read_as"], passed_over = [], []
@@ -73,9 +63,11 @@ def _gather(paths: storage.Paths, settings: Settings, runner: Runner) -> Inputs:
 
     Likewise, --columns is for a side that it fits.
     """
-    options = ReadOptions(None, settings[ONE_SPLIT], masks=True, keypoints=True, task=settings[READ_AS])
-    if (names := settings[COLUMNS]) and any(files_with(names, path) for path in storage.as_list(paths)):
-        options = dataclasses.replace(options, columns=names)
+    names = settings[COLUMNS]
+    fits = names and any(files_with(names, path) for path in storage.as_list(paths))
+    options = dataclasses.replace(
+        read_options(settings, with_shapes=True), images=None, columns=names if fits else None
+    )
     inputs = gather(paths, runner, options)
     samples = (sample for dataset in inputs.datasets for sample in dataset.samples())
     if settings[IMAGES] and not inputs.files and not any(sample.image_file or sample.image for sample in samples):

@@ -17,19 +17,13 @@ from recordkit.core.errors import UsageError
 from recordkit.core.findings import Findings
 from recordkit.core.sample import Location
 from recordkit.layout.discovery import discover, no_input
-from recordkit.options.option import Option, Settings
+from recordkit.options.option import Settings, path_option
 from recordkit.options.shared import OVERWRITE
 from recordkit.reports.report import Report
 from recordkit.rules import catalog
 
-INDEX_FOLDER: Option[str | None] = Option(
-    "output",
-    str,
-    None,
-    "The folder for the indexes; by default each goes beside its file.",
-    "OUT",
-    ("--output", "-o"),
-    parse=storage.as_path,
+INDEX_FOLDER = path_option(
+    "output", "The folder for the indexes; by default each goes beside its file.", "OUT", flags=("--output", "-o")
 )
 
 

@@ -24,7 +24,7 @@ from recordkit.engine.choosing.options import MARKS
 from recordkit.engine.convert import run_conversion
 from recordkit.engine.marks.finding import Marked, marks_to_apply, moves_faces
 from recordkit.engine.repair import RepairPlanner
-from recordkit.options.option import Option, Settings
+from recordkit.options.option import Option, Settings, choice_option
 from recordkit.options.shared import (
     FAST,
     IMAGES,
@@ -65,13 +65,8 @@ DROP_DUPLICATES = Option(
     "Keep only one usable copy of an image: the largest, or else the first.",
     topic="mending",
 )
-TRAINER: Option[str | None] = Option(
-    "trainer",
-    str,
-    None,
-    "Judge a COCO, VOC or YOLO dataset as this trainer does.",
-    choices=trainer_names,
-    topic="training setup",
+TRAINER = choice_option(
+    "trainer", "Judge a COCO, VOC or YOLO dataset as this trainer does.", trainer_names, topic="training setup"
 )
 
 _CHANGES_OF_MEANING: Sequence[Option[Any]] = (

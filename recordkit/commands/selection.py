@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import random
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from recordkit.commands import lookup
+from recordkit.commands.sought import Sought
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import place_of
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
-from recordkit.core.text import nearest_name, plural, quoted, some_of, text_of
-from recordkit.options.option import Option, Settings
+from recordkit.core.text import plural, some_of, text_of
+from recordkit.engine.same_file import endings
+from recordkit.options.option import Option, Settings, count_option, list_option
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
 from recordkit.rules.checker import Checker, can_run
@@ -27,18 +30,9 @@ from recordkit.sources.inputs import Inputs
 
 SHEET_RECORDS = 24
 MOST_RECORDS = 600
-_NAMES_REMEMBERED = 1000
 _NAME_KEY = re.compile(r"(?i)(^|[/_])((file_?)?name|(file_?)?path|id)$")
 _CLASS_KEY = re.compile(r"(?i)(^|[/_])(labels?|class(es)?|target)$")
 _VISIBLE_FAMILIES = ("images", "boxes", "labels")
-
-
-def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _names(given: Any) -> list[str]:
-    return list(dict.fromkeys(map(str, _as_list(given))))
 
 
 def _few_enough(count: int) -> int:
@@ -47,39 +41,18 @@ def _few_enough(count: int) -> int:
     return count
 
 
-RECORD: Option[Any] = Option(
-    "record",
-    str,
-    (),
-    "The record with this address, this number, or this key in a .rec; may be repeated.",
-    "ADDRESS",
-    is_repeated=True,
-    parse=lambda given: list(map(str, _as_list(given))),
+RECORD = list_option(
+    "record", "The record with this address, this number, or this key in a .rec; may be repeated.", "ADDRESS"
 )
-IMAGE: Option[Any] = Option(
-    "image", str, (), "The image with this file name or id; may be repeated.", "NAME", is_repeated=True, parse=_names
+IMAGE = list_option("image", "The image with this file name or id; may be repeated.", "NAME")
+CLASS = list_option(
+    "class_name", "Records that hold this class, by name or id; may be repeated.", "NAME", flags=("--class",)
 )
-CLASS: Option[Any] = Option(
-    "class_name",
-    str,
-    (),
-    "Records that hold this class, by name or id; may be repeated.",
-    "NAME",
-    ("--class",),
-    is_repeated=True,
-    parse=_names,
-)
-RULE: Option[Any] = Option(
-    "rule", str, (), "Records that break this rule or family of rules.", "RULE", is_repeated=True, parse=catalog.expand
-)
-RANDOM: Option[int | None] = Option(
-    "random", int, None, "Choose N records at random, and not the first ones.", "N", minimum=1, parse=_few_enough
-)
+RULE = list_option("rule", "Records that break this rule or family of rules.", "RULE", catalog.expand)
+RANDOM = count_option("random", "Choose N records at random, and not the first ones.", parse=_few_enough)
 SEED: Option[int | None] = Option("seed", int, None, "Makes --random choose the same records each time.", "N")
-LIMIT: Option[int | None] = Option(
-    "limit", int, None, f"The most records to show; by default {SHEET_RECORDS}.", "N", minimum=1, parse=_few_enough
-)
-OPTIONS = (RECORD, IMAGE, CLASS, RULE, RANDOM, SEED, LIMIT)
+LIMIT = count_option("limit", f"The most records to show; by default {SHEET_RECORDS}.", parse=_few_enough)
+OPTIONS: tuple[Option[Any], ...] = (RECORD, IMAGE, CLASS, RULE, RANDOM, SEED, LIMIT)
 
 
 class Selection(NamedTuple):
@@ -104,8 +77,8 @@ def select(inputs: Inputs, settings: Settings, report: ReportFields | None, by_d
     if settings[RECORD]:
         return Selection([_with_faults(lookup.addressed(inputs, address)) for address in settings[RECORD]])
     limit = settings[RANDOM] or settings[LIMIT] or (SHEET_RECORDS if is_searching(settings) else by_default)
-    search = _Search(settings[IMAGE], settings[CLASS])
-    test = search.matches if settings[IMAGE] or settings[CLASS] else None
+    images, classes = Sought("image", settings[IMAGE]), Sought("class", settings[CLASS])
+    test = functools.partial(_matches, images, classes) if images.names or classes.names else None
     if report is not None:
         return _breaking_rules(inputs, report, settings, test, limit)
     if settings[RANDOM]:
@@ -116,54 +89,27 @@ def select(inputs: Inputs, settings: Settings, report: ReportFields | None, by_d
     if len(records) > limit:
         way = "raise --limit to see them" if limit < MOST_RECORDS else "`recordkit view` shows any number"
         return Selection(list(map(_with_faults, records[:limit])), [f"More records match; {way}."])
-    search.require_all_found(inputs)
+    for sought in (images, classes):
+        sought.require_all_met(f"no record of {', '.join(inputs.paths)}")
     return Selection(list(map(_with_faults, records)))
 
 
-class _Search:
+def _matches(images: Sought, classes: Sought, shown: ShownRecord) -> bool:
     """A record matches if it is one of the images, and holds one of the classes."""
-
-    def __init__(self, images: Sequence[str], classes: Sequence[str]) -> None:
-        self._wanted = {"image": set(images), "class": set(classes)}
-        self._unseen = {"image": set(images), "class": set(classes)}
-        self._others: dict[str, dict[str, None]] = {"image": {}, "class": {}}
-
-    def matches(self, shown: ShownRecord) -> bool:
-        is_image = not self._wanted["image"] or self._has("image", shown.sample.name, _image_names(shown))
-        if not self._wanted["class"]:
-            return is_image
-        classes = [(shown.class_name(label, name), label) for label, name in _classes(shown)]
-        wanted = [
-            name for name, label in classes if self._has("class", name, {name, name if label is None else str(label)})
-        ]
-        return is_image and bool(wanted)
-
-    def require_all_found(self, inputs: Inputs) -> None:
-        """Ask only once every record has been through `matches`."""
-        for kind, unseen in self._unseen.items():
-            for name in sorted(unseen):
-                others = self._others[kind]
-                advice = f"there are {some_of(others, len(others), 3)}" if others else f"its records name no {kind}"
-                if len(others) >= _NAMES_REMEMBERED:
-                    advice = f"the first is {quoted(next(iter(others)))}"
-                if nearest := nearest_name(name, others):
-                    advice = f"did you mean {quoted(nearest)}?"
-                raise UsageError(f"no record of {', '.join(inputs.paths)} has the {kind} {quoted(name)}; {advice}")
-
-    def _has(self, kind: str, name: str | None, spellings: set[str]) -> bool:
-        if name and len(self._others[kind]) < _NAMES_REMEMBERED:
-            self._others[kind][name] = None
-        self._unseen[kind] -= spellings
-        return not self._wanted[kind].isdisjoint(spellings)
+    is_image = not images.names or images.is_among(_image_names(shown), [shown.sample.name])
+    if not classes.names:
+        return is_image
+    keys = list(_classes(shown))
+    names, ids = [shown.class_name(*key) for key in keys], [str(label) for label, _ in keys if label is not None]
+    return classes.is_among([*names, *ids], names) and is_image
 
 
 def _image_names(shown: ShownRecord) -> set[str]:
     """A name may be given without its folders or its suffix."""
     name, file = shown.sample.name or "", shown.sample.image_file
-    path = PurePosixPath(name.replace("\\", "/"))
-    endings = ("/".join(path.parts[start:]) for start in range(len(path.parts)))
+    stem = PurePosixPath(name.replace("\\", "/")).stem
     own = () if name else _own_values(shown, _NAME_KEY)
-    return {name, *endings, path.stem, shown.sample.image_id or "", file.path if file else "", *own} - {""}
+    return {name, *endings(name), stem, shown.sample.image_id or "", file.path if file else "", *own} - {""}
 
 
 def _own_values(shown: ShownRecord, pattern: re.Pattern[str]) -> Iterator[str]:

@@ -1,23 +1,22 @@
-"""`recordkit show`, and the pictures of the audit's page."""
+"""`recordkit show`."""
 
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recordkit import storage
 from recordkit.commands import selection
-from recordkit.commands.audit import OPTIONS_OF_RULES, audit
-from recordkit.commands.command import PATHS, require_free, with_options
+from recordkit.commands.audit import OPTIONS_OF_READING, OPTIONS_OF_RULES, SELECT, Audit
+from recordkit.commands.command import PATHS, read_options, require_free, runner_for, with_options
 from recordkit.commands.selection import RULE, SHEET_RECORDS
 from recordkit.core.errors import RecordkitError, UsageError
-from recordkit.options.option import Option, Settings
-from recordkit.options.shared import COLUMNS, IMAGES, JOBS, NEAR_DUPLICATES, OVERWRITE, QUIET, READ_AS
+from recordkit.options.option import Settings, path_option
+from recordkit.options.shared import JOBS, NEAR_DUPLICATES, OVERWRITE, QUIET
 from recordkit.parallel import Runner
 from recordkit.reports import pictures
 from recordkit.reports.sheet import Sheet, contact_sheet
 from recordkit.reports.shown import ShownRecord
-from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import gather
 
 if TYPE_CHECKING:
@@ -31,20 +30,10 @@ def _sheet_path(given: storage.PathLike) -> str:
     return path
 
 
-SHEET: Option[str | None] = Option(
-    "output", str, None, "Draw a contact sheet into this file.", "SHEET.png", ("--output", "-o"), parse=_sheet_path
+SHEET = path_option(
+    "output", "Draw a contact sheet into this file.", "SHEET.png", flags=("--output", "-o"), parse=_sheet_path
 )
-OPTIONS: list[Option[Any]] = [
-    *selection.OPTIONS,
-    SHEET,
-    IMAGES,
-    COLUMNS,
-    READ_AS,
-    OVERWRITE,
-    *OPTIONS_OF_RULES,
-    JOBS,
-    QUIET,
-]
+OPTIONS = (*selection.OPTIONS, SHEET, *OPTIONS_OF_READING, OVERWRITE, *OPTIONS_OF_RULES, JOBS, QUIET)
 
 
 class Shown(NamedTuple):
@@ -73,24 +62,13 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     if not settings[RULE] and (unused := [option.flag for option in OPTIONS_OF_RULES if settings.is_changed(option)]):
         raise UsageError(f"{unused[0]} is for the audit that --rule runs; name a rule, or a family such as labels")
     require_free(output, settings)
-    with Runner(jobs=1) as runner:
-        inputs = gather(
-            paths,
-            runner,
-            ReadOptions(
-                images=settings[IMAGES], columns=settings[COLUMNS], masks=True, keypoints=True, task=settings[READ_AS]
-            ),
-        )
-    report = None
-    if settings[RULE]:
-        passed_on = {
-            o.name: settings[o]
-            for o in (*OPTIONS_OF_RULES, IMAGES, COLUMNS, READ_AS, JOBS, QUIET)
-            if settings.is_changed(o)
-        }
-        if set(settings[RULE]) == {"near-duplicate"}:
-            passed_on[NEAR_DUPLICATES.name] = True
-        report = audit(paths, select=settings[RULE], **passed_on)
+    if rules := settings[RULE]:
+        needs_likeness = settings[NEAR_DUPLICATES] or rules == {"near-duplicate"}
+        audit = Audit(paths, settings.with_value(SELECT, rules).with_value(NEAR_DUPLICATES, needs_likeness))
+        with runner_for(settings) as runner:
+            report, _ = audit.run(inputs := audit.gather(runner), runner)
+    else:
+        report, inputs = None, gather(paths, Runner(jobs=1), read_options(settings, with_shapes=True))
     records, notes = selection.select(inputs, settings, report, SHEET_RECORDS if is_drawn else 1)
     if not records:
         causes = [f"{place.file}: {defect.message}" for place, defect in inputs.defects]

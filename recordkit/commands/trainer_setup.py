@@ -12,7 +12,7 @@ from recordkit.core.text import some_of
 from recordkit.engine.trainer_view import label_map_files
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
-from recordkit.options.option import Option
+from recordkit.options.option import path_option
 from recordkit.parallel import Runner
 from recordkit.rules.config import rule as config_rule
 from recordkit.rules.policy import Policy
@@ -22,13 +22,9 @@ from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
 
-CONFIG: Option[str | None] = Option(
+CONFIG = path_option(
     "config",
-    str,
-    None,
     "Compare a pipeline.config or Model Garden's YAML with the data. Without a PATH, audit its inputs.",
-    "FILE",
-    parse=storage.as_path,
     topic="training setup",
 )
 

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
+from recordkit import storage
 from recordkit.core.errors import require_at_least, require_choice
 
 T = TypeVar("T")
+Choices = Callable[[], Iterable[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Option(Generic[T]):
     metavar: str | None = None
     flags: tuple[str, ...] = ()
     """Set only where the flag is not the name with hyphens."""
-    choices: Callable[[], Iterable[str]] | None = None
+    choices: Choices | None = None
     """Gives the allowed values. It is a function, so that a target or schema that is added later is among them."""
     minimum: int | None = None
     is_repeated: bool = False
@@ -52,6 +54,27 @@ class Option(Generic[T]):
         return self.parse(given) if self.parse else cast(T, given)
 
 
+def path_option(name: str, help: str, metavar: str = "FILE", **more: Any) -> Option[str | None]:
+    return Option(name, str, None, help, metavar, **{"parse": storage.as_path, **more})
+
+
+def count_option(name: str, help: str, metavar: str = "N", minimum: int = 1, **more: Any) -> Option[int | None]:
+    return Option(name, int, None, help, metavar, minimum=minimum, **more)
+
+
+def choice_option(name: str, help: str, choices: Choices, default: str | None = None, **more: Any) -> Option[Any]:
+    return Option(name, str, default, help, choices=choices, **more)
+
+
+def list_option(name: str, help: str, metavar: str, parse: Callable[[Any], Any] = list, **more: Any) -> Option[Any]:
+    """It may be repeated, and Python may give one value or several."""
+
+    def parse_all(given: Any) -> Any:
+        return parse(list(map(str, given if isinstance(given, Iterable) and not isinstance(given, str) else [given])))
+
+    return Option(name, str, (), help, metavar, is_repeated=True, parse=parse_all, **more)
+
+
 class Settings:
     """The checked values of a call. `settings[SEED]` has the type of the option, and its default if none was given."""
 
@@ -63,6 +86,9 @@ class Settings:
 
     def __getitem__(self, option: Option[T]) -> T:
         return cast(T, self._values[option.name]) if option.name in self._values else option.value_of(option.default)
+
+    def with_value(self, option: Option[Any], given: Any) -> Settings:
+        return Settings(dict.fromkeys([*self._options, option]), {**self._given, option.name: given})
 
     def is_changed(self, option: Option[Any]) -> bool:
         return bool(self[option] != option.value_of(option.default))

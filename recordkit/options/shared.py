@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.limits import DEFAULT_MAX_LOSS
-from recordkit.options.option import Option
+from recordkit.options.option import Option, choice_option, count_option, path_option
+
+_TASKS = ("detection", "classification", "segmentation")
 
 
 def _percentage(value: float) -> float:
@@ -16,15 +15,7 @@ def _percentage(value: float) -> float:
     return value
 
 
-IMAGES: Option[str | None] = Option(
-    "images",
-    str,
-    None,
-    "The folder of the images, if it is not in a usual place.",
-    "DIR",
-    parse=storage.as_path,
-    topic="input",
-)
+IMAGES = path_option("images", "The folder of the images, if it is not in a usual place.", "DIR", topic="input")
 COLUMNS: Option[str | None] = Option(
     "columns",
     str,
@@ -39,13 +30,7 @@ IMAGE_SET: Option[str | None] = Option(
 )
 MASKS = Option("masks", bool, False, "Write instance masks.", topic="output")
 KEYPOINTS = Option("keypoints", bool, False, "Write keypoints.", topic="output")
-KEEP_EMPTY = Option(
-    "keep_empty",
-    bool,
-    False,
-    "Keep images that are annotated as having no objects.",
-    topic="choosing",
-)
+KEEP_EMPTY = Option("keep_empty", bool, False, "Keep images that are annotated as having no objects.", topic="choosing")
 KEEP_UNLABELLED = Option(
     "keep_unlabelled",
     bool,
@@ -68,9 +53,7 @@ MAX_LOSS = Option(
 )
 OVERWRITE = Option("overwrite", bool, False, "Replace existing output.", topic="output")
 RESUME = Option("resume", bool, False, "Keep the shards that an interrupted run has finished.", topic="running")
-JOBS: Option[int | None] = Option(
-    "jobs", int, None, "Worker processes; by default one for each usable core.", "N", minimum=1, topic="running"
-)
+JOBS = count_option("jobs", "Worker processes; by default one for each usable core.", topic="running")
 RAY: Option[str | None] = Option(
     "ray", str, None, "Run on this Ray cluster; 'auto' finds it.", "ADDRESS", topic="running"
 )
@@ -78,11 +61,6 @@ QUIET = Option("quiet", bool, False, "Show no progress.", flags=("--quiet", "-q"
 NEAR_DUPLICATES = Option(
     "near_duplicates", bool, False, "Also find copies of an image that were resized or saved anew.", topic="checking"
 )
-READ_AS: Option[Any] = Option(
-    "task",
-    str,
-    None,
-    "Which annotations to read, in a folder that has several kinds.",
-    choices=lambda: ("detection", "classification", "segmentation"),
-    topic="input",
+READ_AS = choice_option(
+    "task", "Which annotations to read, in a folder that has several kinds.", lambda: _TASKS, topic="input"
 )

@@ -11,13 +11,10 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.commands import audit as auditing
-from recordkit.commands.command import PATHS, with_options
-from recordkit.engine.audit import run_audit
-from recordkit.engine.baseline import Baseline
+from recordkit.commands.command import OPTIONAL_PATHS, with_options
 from recordkit.engine.choosing.options import MARKS
-from recordkit.options.option import Option, Settings
-from recordkit.options.shared import FAST, JOBS, QUIET, RAY
-from recordkit.reports.report import Report
+from recordkit.options.option import Option, Settings, list_option
+from recordkit.options.shared import JOBS, QUIET, RAY
 
 MARKS_FILE: Option[Any] = replace(
     MARKS, default="recordkit-marks.json", help="The file that marks are saved in.", topic="viewing"
@@ -27,20 +24,10 @@ BROWSER = Option(
     "browser", bool, True, "Open the page in a browser.", flags=("--browser/--no-browser",), topic="viewing"
 )
 _FROM_PYTHON = replace(BROWSER, default=False)  # A notebook displays the page itself.
-ALLOW_HOST: Option[Any] = Option(
-    "allow_host",
-    str,
-    (),
-    "Also answer to this host name, which is that of a proxy.",
-    "NAME",
-    is_repeated=True,
-    parse=lambda given: [given] if isinstance(given, str) else list(given),
-    topic="viewing",
+ALLOW_HOST = list_option(
+    "allow_host", "Also answer to this host name, which is that of a proxy.", "NAME", topic="viewing"
 )
-VIEWED = PATHS._replace(metavar="[PATH...]", is_optional=True)
-OPTIONS: list[Option[Any]] = [MARKS_FILE, PORT, BROWSER, ALLOW_HOST, auditing.SELECT, auditing.IGNORE]
-OPTIONS += [*auditing.OPTIONS_OF_RULES, auditing.BATCH, auditing.LOADER_WORKERS, *auditing.OPTIONS_OF_READING]
-OPTIONS += [auditing.BASELINE, FAST, RAY, JOBS, QUIET]
+OPTIONS: list[Option[Any]] = [MARKS_FILE, PORT, BROWSER, ALLOW_HOST, *auditing.OPTIONS, JOBS, QUIET]
 
 
 class Viewer:
@@ -49,23 +36,13 @@ class Viewer:
     def __init__(self, paths: storage.Paths | None, settings: Settings) -> None:
         from recordkit.viewer import routes, server, session  # `recordkit --help` need not import a web server.
 
-        plan = auditing.plan_of(paths, settings)
-        baseline = None if (path := settings[auditing.BASELINE]) is None else Baseline(path)
+        audit = auditing.Audit(paths, settings)
         with contextlib.ExitStack() as cleanup:
             runner = session.WatchedRunner(settings[JOBS], settings[RAY], not settings[QUIET])
             cleanup.enter_context(runner)
             runner.start_workers()  # Before there is a thread or a socket for them to inherit.
             listener = cleanup.enter_context(server.listen(settings[PORT]))
-            inputs = auditing.inputs_of(paths, plan, settings, runner)
-
-            def audit() -> Report:
-                result = run_audit(inputs, plan, runner)
-                accepted = {"baseline": baseline.accept(result)} if baseline else {}
-                report = auditing.report_of(result, inputs, settings)
-                report.details |= accepted
-                return report
-
-            self._session = session.Session(inputs, settings[MARKS_FILE], runner, audit)
+            self._session = session.Session(audit.gather(runner), settings[MARKS_FILE], runner, audit)
             self._routes = routes.Routes(self._session, settings.words(auditing.OPTIONS_OF_READING))
             token = secrets.token_hex(16)
             self._server = server.server_for(server.App(self._routes, token, settings[ALLOW_HOST]))
@@ -104,7 +81,7 @@ class Viewer:
         return f'<a href="{self.url}" target="_blank" rel="noreferrer">Open in a tab</a>{frame}'
 
 
-@with_options([VIEWED], [_FROM_PYTHON if option is BROWSER else option for option in OPTIONS])
+@with_options([OPTIONAL_PATHS], [_FROM_PYTHON if option is BROWSER else option for option in OPTIONS])
 def view(paths: storage.Paths | None, settings: Settings) -> Viewer:
     """Start a viewer in the background, and return it at once.
 

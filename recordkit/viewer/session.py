@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordkit.classes.own import classes_of_inputs
+from recordkit.commands.audit import Audit
 from recordkit.containers.index_text import BadIndexError, read_pairs
 from recordkit.containers.recordio.index import index_file
 from recordkit.core.errors import RecordkitError
@@ -98,7 +99,7 @@ class Audited:
 
 
 class Session:
-    def __init__(self, inputs: Inputs, marks: str, runner: WatchedRunner, audit: Callable[[], Report]) -> None:
+    def __init__(self, inputs: Inputs, marks: str, runner: WatchedRunner, audit: Audit) -> None:
         self.inputs, self.runner, self._audit = inputs, runner, audit
         self.book, self.records = MarkBook(marks, inputs), Records(inputs)
         self.table = _first_table(inputs)
@@ -126,7 +127,7 @@ class Session:
             self.stage = "auditing"
             self.listings()  # It lets go of the last draft.
             _give_back_memory()
-            self.audited = Audited(self.table, self._audit())
+            self.audited = Audited(self.table, self._audit.run(self.inputs, self.runner)[0])
             self.stage = "done"
             _give_back_memory()
         except Exception as error:  # The page says it, and what is indexed can still be viewed.
