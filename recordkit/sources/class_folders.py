@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
-from recordkit.layout.splits import default_split, split_folder
+from recordkit.layout.splits import default_split, split_folder, split_in
 from recordkit.parallel import Runner
-from recordkit.schemas.schema import Task
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import fold, image_stems, is_image_name
@@ -20,13 +20,16 @@ from recordkit.sources.source import Source
 from recordkit.sources.tables.sources import CLASS_CSV
 
 
+class Place(NamedTuple):
+    split: str
+    class_name: str
+
+
 class ClassFolders(Source):
     name = "folders"
     title = "class-folder"
     is_last_resort = True
-
-    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
-        return task == "classification"
+    preferred_for = "classification"
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         classes = list(images_by_folder(files))
@@ -49,17 +52,26 @@ class ClassFolders(Source):
             raise UsageError(
                 f"{path}/{by_folder[''][0]} lies beside the class folders; move it into one, or out of {path}"
             )
-        folders = sorted(by_folder, key=lambda folder: folder.split("/"))
-        samples = [
-            Sample(name, label=label, annotation_file=path, image_file=files[name])
-            for label, folder in enumerate(folders)
+        split, own_name = default_split(path), storage.name(storage.absolute(path))
+        return in_class_folders(path, by_folder, {folder: Place(split, folder or own_name) for folder in by_folder})
+
+
+def in_class_folders(path: str, by_folder: Mapping[str, list[str]], places: Mapping[str, Place]) -> Dataset:
+    """`places` are by folder. The training split's classes are numbered as they would be alone, and the rest follow."""
+    files = files_in(path)
+    trained = {place.class_name for place in places.values() if split_in(place.split) == "train"}
+    names = sorted({place.class_name for place in places.values()}, key=lambda n: (n not in trained, n.split("/")))
+    ids = {name: label for label, name in enumerate(names)}
+    categories = [Category(label, name) for name, label in ids.items()]
+    dataset = Dataset(path, {}, categories, shift=1, task="classification", listings={path: files})
+    for folder, (split, class_name) in sorted(places.items(), key=lambda entry: ids[entry[1].class_name]):
+        dataset.splits.setdefault(split, []).extend(
+            Sample(name, label=ids[class_name], annotation_file=path, image_file=files[name])
             for name in by_folder[folder]
-        ]
-        names = (folder or storage.name(storage.absolute(path)) for folder in folders)
-        categories = list(itertools.starmap(Category, enumerate(names)))
-        return Dataset(
-            path, {default_split(path): samples}, categories, shift=1, task="classification", listings={path: files}
         )
+    unplaced = (name for folder in by_folder.keys() - places.keys() for name in by_folder[folder])
+    dataset.left_out = {files[name].path: "as they lie in no split's class folder" for name in unplaced}
+    return dataset
 
 
 def images_by_folder(files: storage.Listing) -> dict[str, list[str]]:
@@ -99,9 +111,8 @@ def _is_layout_name(folder: str) -> bool:
 def _has_annotations(files: storage.Listing) -> bool:
     """Whether some file is COCO's or a CSV of classes, or is an XML or text file that is named after an image."""
     stems = image_stems(files)
-    return any(
-        storage.suffix(name) in (".xml", ".txt", ".json") and storage.stem(name) in stems for name in files
-    ) or any(source.find("", files) for source in (COCO, CLASS_CSV))
+    is_named_so = any(storage.stem(name) in stems for name in files.ending_in(".xml", ".txt", ".json"))
+    return is_named_so or any(source.find("", files) for source in (COCO, CLASS_CSV))
 
 
 CLASS_FOLDERS = ClassFolders()

@@ -81,6 +81,9 @@ class Dataset:
         """The samples of all splits, in order."""
         return itertools.chain.from_iterable(self.splits.values())
 
+    def add_defect(self, path: str, rule: str, message: str) -> None:
+        self.defects.append((Location(path), Defect(rule, message)))
+
     def leave_out(self, samples: Iterable[Sample], reason: str) -> None:
         """Give the reason why these samples' files are passed over. It counts only for files that no split uses."""
         for sample in samples:
@@ -166,6 +169,13 @@ def new_sample(name: str, annotation_file: str, image: StoredFile | None, missin
         image_file=image,
         defects=() if image else (Defect("image-missing", missing),),
     )
+
+
+def unannotated(image: StoredFile, message: str) -> Sample:
+    """The sample of an image for which no annotation was found."""
+    sample = new_sample(storage.name(image.path), image.path, image, "")
+    sample.defects = (Defect("annotation-missing", message),)
+    return sample
 
 
 def add_unreadable(sample: Sample, objects: list[Object], message: str, rule: str = "annotation-unreadable") -> None:

@@ -66,7 +66,7 @@ def explain(path: str) -> str | None:
 
 
 def has_list_of_boxes(files: storage.Listing) -> bool:
-    texts = [file for name, file in files.items() if storage.suffix(name) == ".txt"]
+    texts = list(files.ending_in(".txt").values())
     return any(map(_explain_file, texts[:_MOST_TRIED]))
 
 

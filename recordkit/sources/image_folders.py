@@ -1,13 +1,16 @@
-"""Guessing which folder holds the images of an annotation file, and what to tell the user if none does."""
+"""Finding the images that an annotation file lists by name, in the folders near it."""
 
 from __future__ import annotations
 
+import functools
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from recordkit import storage
+from recordkit.core.sample import Sample
 from recordkit.layout.splits import split_in
-from recordkit.sources.finder import parts_of
+from recordkit.sources.dataset import Dataset, new_sample
+from recordkit.sources.finder import ImageFinder, parts_of
 
 _NAMES_TRIED = 20
 _ENTRIES_TRIED = 100
@@ -25,14 +28,17 @@ def advice_on_images(searched: str, found_in: str | None = None) -> str:
     return f"The images are not in {searched!r}. They seem to be in {found_in}; use --images {shlex.quote(found_in)}."
 
 
-def guess_image_folder(
-    path: str, split: str, names: list[str], listings: dict[str, list[str]] | None = None
-) -> str | None:
-    """The folder near the annotation file that holds most of these images.
+def _first_entries(folder: str) -> list[str]:
+    try:
+        return storage.list_folder(folder)[:_ENTRIES_TRIED]
+    except OSError:
+        return []  # A guess must not fail on a folder that the user never named.
 
-    `listings` remembers what folders hold, for a caller that guesses for many splits.
-    """
-    listings = {} if listings is None else listings
+
+def guess_image_folder(
+    path: str, split: str, names: list[str], entries_of: Callable[[str], list[str]] = _first_entries
+) -> str | None:
+    """The folder near the annotation file that holds most of these images."""
     here = storage.parent(path)
     above = storage.parent(here)
     usual = [split, f"images/{split}", f"{split}/images", "images", ".", "data", "JPEGImages"]
@@ -41,7 +47,7 @@ def guess_image_folder(
     others = [
         storage.join(root, name)
         for root in (here, above, storage.join(here, "images"), storage.join(above, "images"))
-        for name in _first_entries(root, listings)
+        for name in entries_of(root)
         if split_in(name) in (None, split_in(split)) and not storage.suffix(name)
     ]
     endings = [parts for name in names if ".." not in (parts := parts_of(name)) and parts]
@@ -58,10 +64,45 @@ def guess_image_folder(
     return best
 
 
-def _first_entries(folder: str, listings: dict[str, list[str]]) -> list[str]:
-    if folder not in listings:
-        try:
-            listings[folder] = storage.list_folder(folder)[:_ENTRIES_TRIED]
-        except OSError:
-            listings[folder] = []  # A guess must not fail on a folder that the user never named.
-    return listings[folder]
+class NamedImages:
+    """Makes samples of the names in annotation files. It adds each folder that it searches to `Dataset.listings`."""
+
+    def __init__(self, dataset: Dataset, chosen_folder: str | None) -> None:
+        self._dataset, self._chosen_folder = dataset, chosen_folder
+        self._finders: dict[tuple[str, str | None], ImageFinder] = {}
+        self._entries_of = functools.cache(_first_entries)
+        self.names: set[str] = set()
+        """The names of all the samples so far."""
+        self.folders_of_lists: set[str] = set()
+
+    def samples(self, annotation_file: str, split: str, names: Sequence[str], subfolder: str = "") -> list[Sample]:
+        """A sample for each name. If several folders have an image of that name, the one in `subfolder` is meant."""
+        tried = names_to_try(names)
+        folder = self._chosen_folder or _own_folder(annotation_file, subfolder)
+        folder = folder or guess_image_folder(annotation_file, split, tried, self._entries_of)
+        folder = folder or storage.parent(annotation_file)
+        finder = self._finder(folder, split_in(split))
+        self.names.update(names)
+        self.folders_of_lists.add(storage.parent(annotation_file))
+        files = finder.find_all(names)
+        inside = {f"{subfolder or split}/{name}": name for name in names if name not in files}
+        files |= {inside[path]: file for path, file in finder.find_all(inside).items() if f"/{path}" in file.path}
+        if names and not files:
+            self._dataset.image_advice = advice_on_images(folder)
+        return [
+            new_sample(name, annotation_file, files.get(name), "" if name in files else finder.why_not(name))
+            for name in names
+        ]
+
+    def _finder(self, folder: str, split: str | None) -> ImageFinder:
+        if (folder, split) not in self._finders:
+            self._finders[folder, split] = finder = ImageFinder(folder, self._dataset.listings.get(folder), split)
+            self._dataset.listings[folder] = finder.files
+        return self._finders[folder, split]
+
+
+def _own_folder(annotation_file: str, subfolder: str) -> str | None:
+    """`images/SUBFOLDER` beside the file, if it is there."""
+    images = storage.join(storage.parent(annotation_file), "images")
+    is_plain = subfolder.strip(".") and not set(subfolder) & set("/\\\0") and len(subfolder) < 100
+    return folder if is_plain and storage.is_folder(folder := storage.join(images, subfolder)) else None

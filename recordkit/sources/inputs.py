@@ -215,7 +215,7 @@ def gather(
 ) -> Inputs:
     """Without `options` for reading datasets, only record files are accepted."""
     given = storage.as_list(paths)
-    runner.share(*(path for path in given if storage.is_folder(path) or storage.is_file(path)))
+    runner.share(*filter(storage.exists, given))
     suffixes = foreign.SUFFIXES.union(*(source.suffixes for source in SOURCES), [".txt"])
     found = discover(given, runner.map, suffixes, as_whole_series)
     runner.share(*{storage.parent(file.path) for file in found.files})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator
 
 import msgspec
@@ -12,12 +13,13 @@ from recordkit import storage
 from recordkit.core import limits
 from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.sample import Defect, Outline, Sample, StoredFile
+from recordkit.core.text import decode_text
 from recordkit.images import masks
 from recordkit.images.class_masks import read_class_mask
 from recordkit.images.encode import encode_png
 from recordkit.images.index_table import class_ids
 from recordkit.images.probe import ImageError
-from recordkit.sources import embedded
+from recordkit.sources.values import from_base64
 
 
 def load(samples: Iterable[Sample]) -> Iterator[Sample]:
@@ -55,7 +57,7 @@ def read_image(path: str, known_size: int = 0) -> bytes | Defect:
     try:
         if known_size <= limit:
             data = storage.read_bytes(path, limit)
-            return embedded.image_in(data) if storage.suffix(path) == ".json" else data
+            return _embedded_image(data) if storage.suffix(path) == ".json" else data
     except MissingFileError as error:
         return Defect("image-missing", str(error))
     except UsageError:
@@ -65,6 +67,14 @@ def read_image(path: str, known_size: int = 0) -> bytes | Defect:
     except ValueError as error:
         return Defect("image-missing", f"{path}: {error}")
     return Defect("record-too-large", limits.describe_record_limit(known_size))
+
+
+def _embedded_image(document: bytes) -> bytes:
+    """labelme may keep the image in its annotation file. Raises ValueError."""
+    try:
+        return from_base64(json.loads(decode_text(document))["imageData"], "imageData")
+    except (KeyError, TypeError, RecursionError):
+        raise ValueError("the JSON holds no imageData") from None
 
 
 def _with_instance_masks(sample: Sample, path: str) -> Sample:

@@ -14,7 +14,7 @@ from recordkit.schemas.recognition import schema_of
 from recordkit.sources import foreign
 from recordkit.sources.catalog import detect
 from recordkit.sources.class_folders import CLASS_FOLDERS
-from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.inputs import Inputs, gather
 from recordkit.sources.listings import one_look
@@ -24,7 +24,7 @@ from recordkit.sources.source import Source
 @one_look()
 def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, output: str = "OUT") -> Inputs:
     """If the path holds something else, the error names that, and the command that converts it."""
-    runner.share(*(p for p in (path, options.images) if p and (storage.is_file(p) or storage.is_folder(p))))
+    runner.share(*(p for p in (path, options.images) if p and storage.exists(p)))
     try:
         dataset = source.open(path, options, runner)
     except RecordkitError as error:
@@ -33,7 +33,8 @@ def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, o
             # The first complaint helps with a folder, which may hold both. With a file it is only noise.
             raise UsageError(f"{str(error).rstrip('.')}. {advice}" if storage.is_folder(path) else advice) from None
         raise
-    if not _has_objects(dataset) and (advice := _what_else(source, path, output)):
+    has_objects = any(sample.objects is not None for sample in dataset.samples())
+    if not has_objects and (advice := _what_else(source, path, output)):
         raise UsageError(advice)
     return Inputs([path], datasets=[dataset], notes=dataset.notes)
 
@@ -57,10 +58,6 @@ def gather_for_pack(paths: Sequence[str], options: ReadOptions, runner: Runner) 
     inputs = gather(packs, runner) if packs else Inputs([])
     inputs.paths, inputs.datasets = list(paths), datasets
     return inputs
-
-
-def _has_objects(dataset: Dataset) -> bool:
-    return any(sample.objects is not None for sample in dataset.samples())
 
 
 def _what_else(source: Source, path: str, output: str) -> str | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -11,14 +12,17 @@ from msgspec.structs import replace as edited
 from numpy.typing import NDArray
 
 from recordkit import storage
-from recordkit.containers.cache import Int64s, cached
+from recordkit.containers.cache import Int64s
 from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.index import index_file, read_index
+from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.core.sample import ClassKey, Sample
+from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
 
 T = TypeVar("T")
+Result = TypeVar("Result")
 
 Rows = Sequence[int] | NDArray[np.integer[Any]]
 NO_NUMBER = -1
@@ -130,6 +134,18 @@ def batches(items: Sequence[T], size: int = _FILES_PER_TASK) -> list[Sequence[T]
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def map_each(
+    runner: Runner, function: Callable[[T], Result], items: Sequence[T], doing: str, size: int = _FILES_PER_TASK
+) -> list[Result]:
+    """The result for each of many small items, which go to the workers in batches."""
+    results = runner.map(functools.partial(_map_batch, function), batches(items, size), doing)
+    return [result for of_batch in results for result in of_batch]
+
+
+def _map_batch(function: Callable[[T], Result], batch: Sequence[T]) -> list[Result]:
+    return list(map(function, batch))
+
+
 def byte_ranges(origins: Sequence[Origin], whole_files: bool = False) -> list[ByteRange]:
     """Ranges that depend on the files alone, and not on the number of workers."""
     files = [(origin, origin.file) for origin in origins if origin.file]
@@ -175,12 +191,5 @@ def rows_of_file(origin: Origin, file: RecordFile) -> FileRows:
     """All the records of a file, by its index. One that has none is scanned once, and what that finds is cached."""
     if (index := _index_by_offset(file)) is not None:
         return FileRows(origin, file, *index, has_keys=True)
-
-    if file.columns:
-        return FileRows(origin, file, np.arange(file.extent), np.arange(file.extent))
-
-    def scan() -> Iterator[dict[str, Any]]:
-        yield {"offsets": np.fromiter((offset for offset, _, _ in file.scan()), np.int64)}
-
-    offsets = cached("scanned offsets", [file.stored], scan)["offsets"]
+    offsets = np.arange(file.extent) if file.columns else record_offsets(file, strict=False)["offsets"]
     return FileRows(origin, file, offsets, np.arange(len(offsets)))

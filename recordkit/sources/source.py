@@ -41,16 +41,21 @@ class Source:
     """Whether its users want a .rec, whatever the task."""
     how_to_choose: str | None = None
     """How a user can have this source read where another one wins. If set, a note says that it was passed over."""
+    preferred_for: Task | None = None
+    """The task for which it is tried before all others."""
     fallback_for: Task | None = None
     """The task for which it is tried even where `find` sees nothing, since `--images` may supply what is missing."""
 
     def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
         """Whether it is tried before all others on this folder, given the task that the user asked for."""
-        return False
+        return task is not None and task == self.preferred_for
 
     def recognises(self, file: StoredFile) -> bool:
         """Whether a file that the user has named, and that has one of the suffixes, describes such a dataset."""
         return True
+
+    def recognised_in(self, files: storage.Listing) -> list[str]:
+        return [file.path for file in files.ending_in(*self.suffixes).values() if self.recognises(file)]
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         """The path to `read` for each such dataset in a folder, told by the content of its files."""

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from recordkit import storage
-from recordkit.core.sample import Sample
 from recordkit.layout import inventory
 from recordkit.layout.splits import as_split_name, split_folder, split_in
 from recordkit.parallel import Runner
-from recordkit.schemas.schema import Task
-from recordkit.sources.class_folders import images_by_folder
-from recordkit.sources.dataset import Category, Dataset, ReadOptions
+from recordkit.sources.class_folders import Place, images_by_folder, in_class_folders
+from recordkit.sources.dataset import Dataset, ReadOptions
 from recordkit.sources.finder import fold
 from recordkit.sources.image_list import LABEL_LIST
 from recordkit.sources.listings import files_in
@@ -24,44 +20,21 @@ from recordkit.sources.source import Source
 _HELD_OUT = re.compile(r"(?i)h[eo]ld|^dev|unseen|extra")
 
 
-class _Place(NamedTuple):
-    split: str
-    class_name: str
-
-
 class SplitFolders(Source):
     name = "split-folders"
     title = "class-folder"
     is_last_resort = True
-
-    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
-        return task == "classification"
+    preferred_for = "classification"
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         return [folder] if LABEL_LIST not in files and _places(folder, list(images_by_folder(files))) else []
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
-        """The training split's classes are numbered as they would be alone. Those that it lacks follow them."""
-        files = files_in(path)
-        by_folder = images_by_folder(files)
-        places = _places(path, list(by_folder))
-        trained = {place.class_name for place in places.values() if split_in(place.split) == "train"}
-        names = sorted({place.class_name for place in places.values()}, key=lambda n: (n not in trained, n.split("/")))
-        ids = {name: label for label, name in enumerate(names)}
-        splits: dict[str, list[Sample]] = defaultdict(list)
-        for folder, place in sorted(places.items(), key=lambda entry: ids[entry[1].class_name]):
-            label = ids[place.class_name]
-            splits[place.split] += (
-                Sample(name, label=label, annotation_file=path, image_file=files[name]) for name in by_folder[folder]
-            )
-        categories = [Category(label, name) for name, label in ids.items()]
-        dataset = Dataset(path, dict(splits), categories, shift=1, task="classification", listings={path: files})
-        unplaced = (name for folder in by_folder.keys() - places.keys() for name in by_folder[folder])
-        dataset.left_out = {files[name].path: "as they lie in no split's class folder" for name in unplaced}
-        return dataset
+        by_folder = images_by_folder(files_in(path))
+        return in_class_folders(path, by_folder, _places(path, list(by_folder)))
 
 
-def _places(root: str, folders: list[str]) -> dict[str, _Place]:
+def _places(root: str, folders: list[str]) -> dict[str, Place]:
     """The split and the class of each folder that has both. It is empty unless the folders are laid out so."""
     parts = {folder: folder.split("/") for folder in folders}
     depths = {folder: depth for folder in folders if (depth := _depth_of_split(parts[folder])) is not None}
@@ -101,12 +74,12 @@ def _depth_of_split(parts: list[str]) -> int | None:
     return next((d for d in depths if split_folder(f"{parts[d]}/") and d + 1 < len(parts)), min(depths, default=None))
 
 
-def _place(parts: list[str], top: int, depth: int) -> _Place:
+def _place(parts: list[str], top: int, depth: int) -> Place:
     below = parts[depth + 1 :]
     if below[:-1][:1] == [parts[depth]]:  # Unpacking often doubles a folder.
         below = below[1:]
     names = [part for part in (*parts[top:depth], *below) if fold(part) not in ("images", "jpegimages")]
-    return _Place(as_split_name(split_folder(f"{parts[depth]}/") or parts[depth]), "/".join(names))
+    return Place(as_split_name(split_folder(f"{parts[depth]}/") or parts[depth]), "/".join(names))
 
 
 SPLIT_FOLDERS = SplitFolders()

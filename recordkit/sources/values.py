@@ -1,5 +1,7 @@
-"""Numbers and flags as annotation files spell them."""
+"""Numbers, flags and bytes as annotation files spell them."""
 
+import base64
+import contextlib
 import re
 
 from recordkit.core.text import quoted, whole_number
@@ -45,3 +47,11 @@ def flag(value: object, what: str) -> bool:
     if not (level := number(value, what)).is_integer():
         raise ValueError(f"{what} is {quoted(value)}, not 0 or 1")
     return level > 0
+
+
+def from_base64(text: object, what: str) -> bytes:
+    """Raises ValueError. The text may be a `data:` URL."""
+    with contextlib.suppress(ValueError):
+        if isinstance(text, str):
+            return base64.b64decode(text.rpartition("base64,")[2])
+    raise ValueError(f"{what} is not base64 text")

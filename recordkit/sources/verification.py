@@ -7,9 +7,9 @@ from recordkit.containers import verification
 from recordkit.core.errors import RecordkitError, errors_about
 from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import plural
-from recordkit.images.probe import IMAGE_SUFFIXES
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Dataset, ReadOptions
+from recordkit.sources.finder import is_image_name
 from recordkit.sources.source import Source
 
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"((l", b"(]q", b"(lp", b"]q")
@@ -26,9 +26,7 @@ class VerificationFile(Source):
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
         """Beside images, a pickle is more likely some program's cache."""
-        if any(storage.suffix(name) in IMAGE_SUFFIXES for name in files):
-            return []
-        return [file.path for name, file in files.items() if storage.suffix(name) == ".bin" and self.recognises(file)]
+        return [] if any(map(is_image_name, files)) else self.recognised_in(files)
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         with errors_about(path):

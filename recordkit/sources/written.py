@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from recordkit import storage
-from recordkit.core.errors import errors_about
-from recordkit.core.sample import Defect, Sample
-from recordkit.core.text import numbered_lines
+from recordkit.core.sample import Defect
 from recordkit.layout import class_list, inventory
 from recordkit.layout.inventory import Stated
-from recordkit.layout.splits import default_split, split_in
+from recordkit.layout.splits import default_split
 from recordkit.parallel import Runner
+from recordkit.sources.class_folders import Place, images_by_folder, in_class_folders
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import is_image_name
 from recordkit.sources.listings import files_in
@@ -29,16 +26,13 @@ class WrittenClassFolders(SplitFolders):
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         """The classes are numbered as they are in other people's folders."""
         files, stated = files_in(path), _stated(path)
-        places = _places(files, stated)
-        trained = {folder for split, folder in places.values() if split_in(split) == "train"}
-        folders = sorted({folder for _, folder in places.values()}, key=lambda folder: (folder not in trained, folder))
-        ids = {folder: label for label, folder in enumerate(folders)}
-        splits: dict[str, list[Sample]] = defaultdict(list)
-        for name, (split, folder) in sorted(places.items(), key=lambda entry: ids[entry[1][1]]):
-            sample = Sample(name, label=ids[folder], annotation_file=path, image_file=files[name])
-            splits[split or default_split(path)].append(sample)
-        categories = [Category(label, stated.names.get(folder, folder)) for folder, label in ids.items()]
-        return Dataset(path, dict(splits), categories, shift=1, task="classification", listings={path: files})
+        places = {
+            folder: Place(split or default_split(path), name)
+            for folder, (split, name) in _places(files, stated).items()
+        }
+        dataset = in_class_folders(path, images_by_folder(files), places)
+        dataset.categories = [Category(own.id, stated.names.get(own.name, own.name)) for own in dataset.categories]
+        return dataset
 
 
 class WrittenMasks(MaskImages):
@@ -53,10 +47,8 @@ class WrittenMasks(MaskImages):
         photos = {storage.with_suffix(name, ""): name for name in files if is_image_name(name)}
         for split in stated.splits:
             if stated.format == "voc":
-                listed = storage.join(path, f"ImageSets/Segmentation/{split}.txt")
-                with errors_about(listed):
-                    stems = [stem for _, stem in numbered_lines(storage.read_text(listed))]
-                pairs = [(f"JPEGImages/{stem}", f"SegmentationClass/{stem}.png") for stem in stems]
+                listed = storage.read_lines(storage.join(path, f"ImageSets/Segmentation/{split}.txt"))
+                pairs = [(f"JPEGImages/{stem}", f"SegmentationClass/{stem}.png") for _, stem in listed]
             else:
                 below = f"{split}/" if split else ""
                 own = (photo for photo in photos if photo.startswith(f"{below}images/"))
@@ -75,21 +67,18 @@ def _stated(folder: str) -> Stated:
     return inventory.read(folder).dataset or Stated("", "")
 
 
-def _places(files: storage.Listing, stated: Stated) -> dict[str, tuple[str, str]]:
-    """The split and the folder of each image. It is empty if somebody has put images elsewhere since."""
-    places = {name: ("", "", *name.split("/"))[-3:-1] for name in files if is_image_name(name)}
-    is_as_stated = all(
-        split in stated.splits and name.count("/") == 1 + bool(split) for name, (split, *_) in places.items()
-    )
-    return {name: (place[0], place[1]) for name, place in places.items()} if is_as_stated else {}
+def _places(files: storage.Listing, stated: Stated) -> dict[str, Place]:
+    """The split and the name of each folder of images. It is empty if somebody has put images elsewhere since."""
+    folders = dict.fromkeys(name.rpartition("/")[0] for name in files if is_image_name(name))
+    places = {folder: Place(*folder.rpartition("/")[::2]) for folder in folders}
+    return places if all(name and split in stated.splits for split, name in places.values()) else {}
 
 
 def _classes_of_masks(folder: str, stated: Stated) -> list[Category]:
     if stated.format != "voc":
         names = labels.names if (labels := class_list.read_beside(folder)) else {}
     elif storage.is_file(path := storage.join(folder, VOC_CLASSES)):
-        with errors_about(path):
-            lines = [line for _, line in numbered_lines(storage.read_text(path)) if not line.startswith("#")]
+        lines = [line for _, line in storage.read_lines(path) if not line.startswith("#")]
         # A line that only keeps a place is called by its id.
         names = {label: name for label, line in enumerate(lines) if (name := line.partition(":")[0]) != str(label)}
     else:

@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from recordkit import storage
+from recordkit.core.errors import MissingFileError
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import plural, quoted, valid_unicode
 from recordkit.images import masks
 from recordkit.images.probe import recognise
 from recordkit.sources import shapes
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.embedded import from_base64
 from recordkit.sources.patches import Patch
 from recordkit.sources.shapes import Drawn, LeftOut, Point, Shape
-from recordkit.sources.values import number, side
+from recordkit.sources.values import from_base64, number, side
 
 IGNORE = "__ignore__"
 """The label of regions that count as no class, not even as background."""
@@ -36,12 +37,15 @@ class Document:
     left_out: LeftOut = field(default_factory=Counter)
 
 
-def unreadable(error: Exception) -> Document:
-    return Document(Sample(defects=(Defect("annotation-unreadable", str(error)),)))
+def read(options: ReadOptions, path: str) -> Document | None:
+    """None if the JSON is about something else."""
+    try:
+        return _parse(storage.read_text(path), options)
+    except (MissingFileError, ValueError) as error:
+        return Document(Sample(defects=(Defect("annotation-unreadable", str(error)),)))
 
 
-def parse(text: str, options: ReadOptions) -> Document | None:
-    """The annotation in a labelme file, or None if the JSON is about something else. Raises ValueError."""
+def _parse(text: str, options: ReadOptions) -> Document | None:
     try:
         content = json.loads(text)
     except json.JSONDecodeError as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from recordkit.core.text import quoted
@@ -70,15 +70,11 @@ def table_of_classes(text: str) -> Table | None:
 
 
 def why_no_table(text: str) -> str:
-    def has_some(found: Mapping[str, int]) -> bool:
-        return len(found) > 1
-
-    if table := find_table(text, SPELLINGS, has_some) or find_table(text, SPELLINGS, bool):
-        missing = ", ".join(column for column in ("filename", "class", *CORNERS) if column not in table.positions)
-        cause = f"its header in line {table.header_line} lacks {missing}"
-    else:
-        cause = "it has no header row"
-    return cause
+    table = find_table(text, SPELLINGS, lambda found: len(found) > 1) or find_table(text, SPELLINGS, bool)
+    if table is None:
+        return "it has no header row"
+    missing = ", ".join(column for column in ("filename", "class", *CORNERS) if column not in table.positions)
+    return f"its header in line {table.header_line} lacks {missing}"
 
 
 class Numbers:

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from recordkit.core.sample import Defect, Location, Object, Sample
+from recordkit.core.sample import Defect, Object, Sample
 from recordkit.core.text import plural, quoted
 from recordkit.layout.splits import as_split_name
 from recordkit.schemas.roles import ONLY_CLASS
 from recordkit.sources.dataset import Dataset, add_unreadable
 from recordkit.sources.finder import parts_of
-from recordkit.sources.named_images import NamedImages
+from recordkit.sources.image_folders import NamedImages
 from recordkit.sources.shapes import polygon
 from recordkit.sources.tables.columns import BOX_COLUMNS, Numbers, box_columns, further_points
 from recordkit.sources.tables.table import Table
@@ -57,7 +57,7 @@ def add_samples(path: str, table: Table, split: str, finder: NamedImages, datase
             own_split = row.cells.get("split") if row.fault is None else None
             splits[as_split_name(own_split) if own_split else split][name].append(row)
         else:
-            dataset.defects.append((Location(path), Defect("annotation-unreadable", f"line {line}: it names no image")))
+            dataset.add_defect(path, "annotation-unreadable", f"line {line}: it names no image")
     images: Images = []
     for name, rows in splits.items():
         samples = finder.samples(path, name, list(rows))

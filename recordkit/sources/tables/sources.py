@@ -11,10 +11,9 @@ from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import decode_text, quoted, whole_number
 from recordkit.layout.splits import as_split_name, split_in, splits_of_files
 from recordkit.parallel import Runner
-from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
+from recordkit.sources.image_folders import NamedImages
 from recordkit.sources.listings import files_in
-from recordkit.sources.named_images import NamedImages
 from recordkit.sources.shapes import LeftOut, note_left_out
 from recordkit.sources.source import Source, start_of
 from recordkit.sources.tables import columns, given, rows
@@ -41,14 +40,14 @@ class Csv(Source):
         return self.table_in(start_of(file).decode(errors="replace")) is not None
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
-        return [folder] if self._files(files) else []
+        return [folder] if self.recognised_in(files) else []
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         dataset = Dataset(path, {}, [])
         finder, left_out = NamedImages(dataset, options.images), Counter[tuple[str, str]]()
         paths = [path]
         if storage.is_folder(path):
-            paths = files_with(options.columns, path) if options.columns else self._files(files_in(path))
+            paths = files_with(options.columns, path) if options.columns else self.recognised_in(files_in(path))
         told = {file: self.split_in_name(file) for file in paths}
         splits = splits_of_files(told, [path]) if storage.is_folder(path) else {path: options.split}
         has_splits = any(split_in(name or "") for name in splits.values())
@@ -62,11 +61,6 @@ class Csv(Source):
         self.number_classes(dataset, samples)
         note_left_out(dataset, left_out)
         return dataset
-
-    def _files(self, files: storage.Listing) -> list[str]:
-        return [
-            file.path for name, file in files.items() if storage.suffix(name) in self.suffixes and self.recognises(file)
-        ]
 
     def _add(
         self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut, names: str | None
@@ -107,9 +101,7 @@ class ClassCsv(Csv):
     name = "class-csv"
     title = "classification CSV"
     notices = Csv.notices | {"annotation-missing"}
-
-    def comes_first(self, files: storage.Listing, task: Task | None) -> bool:
-        return task == "classification"
+    preferred_for = "classification"
 
     def table_in(self, text: str) -> Table | None:
         return columns.table_of_classes(text)
@@ -142,7 +134,7 @@ def files_with(names: str, path: str) -> list[str]:
     """The file, or the CSV files of the folder, whose rows have as many cells as `--columns` has names."""
     files = [storage.stat(path)] if storage.suffix(path) in _NAMED_SUFFIXES else []
     if storage.is_folder(path):
-        files = [file for name, file in files_in(path).items() if storage.suffix(name) in Csv.suffixes]
+        files = list(files_in(path).ending_in(*Csv.suffixes).values())
     return [file.path for file in files if file and given.given_table(start_of(file).decode(errors="replace"), names)]
 
 

@@ -7,28 +7,23 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from recordkit import storage
-from recordkit.core.errors import errors_about
-from recordkit.core.sample import Defect, Location, Sample, StoredFile
-from recordkit.core.text import numbered_lines, quoted, some_of
+from recordkit.core.sample import Sample
+from recordkit.core.text import quoted, some_of
 from recordkit.layout import inventory
-from recordkit.layout.splits import default_split, is_split_name, split_folder, splits_by_folder
+from recordkit.layout.splits import is_split_name, split_folder
 from recordkit.sources.dataset import Dataset, new_sample
 from recordkit.sources.finder import fold, is_image_name, parts_of
-from recordkit.sources.splits import choose_split
+from recordkit.sources.splits import choose_split, divide_by_folder
 from recordkit.sources.voc.layout import Identity
 
 
 def into_splits(
-    samples: dict[str, Sample],
-    files: Mapping[str, StoredFile],
-    identity: Identity,
-    image_set: str | None,
-    dataset: Dataset,
+    samples: dict[str, Sample], files: storage.Listing, identity: Identity, image_set: str | None, dataset: Dataset
 ) -> dict[str, list[Sample]]:
     lists = {
         storage.stem(name): file.path
-        for name, file in files.items()
-        if fold(storage.parent(name)) in ("imagesets", "imagesets/main") and storage.suffix(name) == ".txt"
+        for name, file in files.ending_in(".txt").items()
+        if fold(storage.parent(name)) in ("imagesets", "imagesets/main")
     }
     if lists and image_set:
         chosen = choose_split(lists, image_set, dataset.path)
@@ -39,15 +34,12 @@ def into_splits(
         )
         if "trainval" in lists and chosen and not any(fold(name).startswith("train") for name in chosen):
             message = "there is no list train; --image-set trainval converts the training images"
-            dataset.defects.append((Location(dataset.path), Defect("split-missing", message)))
+            dataset.add_defect(dataset.path, "split-missing", message)
     if not chosen:
         if lists:
             known = some_of(lists, len(lists))
             dataset.notes.append(f"No list is train, val or test, so every XML is taken; --image-set takes {known}.")
-        by_folder: dict[str, list[Sample]] = defaultdict(list)
-        for key, split in splits_by_folder(samples, default_split(dataset.path)).items():
-            by_folder[split].append(samples[key])
-        return choose_split(by_folder, image_set, dataset.path)
+        return choose_split(divide_by_folder(samples, dataset.path), image_set, dataset.path)
     by_ending: dict[str, list[str]] = defaultdict(list)
     for key in samples:
         for ending in _endings(key):
@@ -63,8 +55,7 @@ def _endings(key: str) -> list[str]:
 def _listed(
     path: str, samples: Mapping[str, Sample], by_ending: Mapping[str, list[str]], identity: Identity, dataset: Dataset
 ) -> list[Sample]:
-    with errors_about(path):
-        rows = [(number, line, line.rsplit(None, 1)) for number, line in numbered_lines(storage.read_text(path))]
+    rows = [(number, line, line.rsplit(None, 1)) for number, line in storage.read_lines(path)]
     # A class's list holds the whole set, with -1 after the images that lack the class.
     has_flags = all(len(fields) == 2 and fields[1] in ("-1", "0", "1") for _, _, fields in rows)
     members: dict[str, Sample] = {}
@@ -80,9 +71,7 @@ def _listed(
         matches = [key] if key in samples else by_ending.get(key, [])
         if len(matches) > 1:  # The same name in several folders: only the folder of the list's own split can be meant.
             matches = [match for match in matches if split_folder(match) == fold(storage.stem(path))] or matches
-        elif (
-            not matches
-        ):  # A longer path, perhaps of another machine, unless it leads through a folder of this dataset.
+        elif not matches:  # A longer path, perhaps of another machine, unless it leads through one of our folders.
             endings = itertools.pairwise(_endings(key))
             matches = [end for before, end in endings if end in samples and before.partition("/")[0] not in folders][:1]
         if len(matches) == 1:

@@ -6,6 +6,8 @@ import contextlib
 import itertools
 from xml.etree.ElementTree import Element
 
+from recordkit import storage
+from recordkit.core.errors import MissingFileError
 from recordkit.core.sample import Defect, Object, Sample
 from recordkit.core.text import quoted
 from recordkit.sources import shapes, xml_tree
@@ -15,15 +17,16 @@ from recordkit.sources.values import flag, number, side
 _ROTATED = "<robndbox>"
 
 
-class NotVocError(ValueError):
-    """The XML is about something else."""
+def read(with_masks: bool, path: str) -> Sample | None:
+    """A sample whose name is `<filename>`, or None if the XML is about something else."""
+    try:
+        root = xml_tree.parse(storage.read_text(path, xml_tree.declared_encoding))
+        return _sample(root, with_masks) if root.tag == "annotation" or root.find("object") is not None else None
+    except (MissingFileError, ValueError) as error:
+        return Sample(defects=(Defect("annotation-unreadable", str(error)),))
 
 
-def parse(text: str, with_masks: bool = False) -> Sample:
-    """A sample whose name is `<filename>`. Raises ValueError."""
-    root = xml_tree.parse(text)
-    if root.tag != "annotation" and root.find("object") is None:
-        raise NotVocError(f"the root element is <{root.tag}>, not <annotation>")
+def _sample(root: Element, with_masks: bool) -> Sample:
     objects: list[Object] = []
     sample = Sample(name=_text(root, "filename"), objects=objects, in_pixels=True)
     sample.width = side(_text(root, "size/width"), "<width>")

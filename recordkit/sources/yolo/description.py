@@ -37,6 +37,9 @@ class Config:
     key_lines: dict[str, int | None] = field(default_factory=dict)
     """The keys of a data.yaml, each with its line if it starts one."""
 
+    def can_name(self, path: str) -> bool:
+        return storage.is_reachable(path, self.root) and storage.exists(path)
+
     def line_of(self, key: str) -> str:
         """The start of a message about a key."""
         return f"line {self.key_lines[key]}: " if self.key_lines.get(key) else ""
@@ -126,12 +129,11 @@ def _from_names_alone(path: str, names: list[str], folder: str | None) -> Config
             if any(ours != theirs for ours, theirs in zip(names, others, strict=False)):
                 raise ValueError(f"{file.path} gives the same ids other names; convert each folder by itself")
             names = max(names, others, key=len)  # LabelImg's list grows as the labelling goes on.
-    lists = [name for name in files if storage.suffix(name) == ".txt" and is_split_name(storage.with_suffix(name, ""))]
-    # A label file may be called test1.txt too.
     lists = [
         name
-        for name in lists
-        if any(is_image_name(line) for _, line in numbered_lines(storage.read_text(files[name].path)))
+        for name, file in files.ending_in(".txt").items()
+        if is_split_name(storage.with_suffix(name, ""))  # A label file may be called test1.txt too.
+        and any(is_image_name(line) for _, line in numbered_lines(storage.read_text(file.path)))
     ]
     return Config(root, _names(names), {storage.stem(name): [name] for name in lists})
 
@@ -140,13 +142,8 @@ def data_folder(config: Config) -> str:
     """Where the paths of the splits start: Ultralytics' `path` if that is there, else beside the description."""
     if config.base and storage.is_reachable(config.base, config.root):
         base = config.base.replace("\\", "/")
-        for folder in (
-            [base]
-            if storage.is_remote(base)
-            else (storage.join(config.root, above + base) for above in ("", "datasets/"))
-        ):
-            if storage.is_folder(folder):
-                return folder
+        nearby = [storage.join(config.root, above + base) for above in ("", "datasets/")]
+        return next(filter(storage.is_folder, [base] if storage.is_remote(base) else nearby), config.root)
     return config.root
 
 
@@ -174,10 +171,7 @@ def locate(entry: str, config: Config) -> str | None:
     inside = [storage.join(config.root, "/".join(tail)) for tail in tails]
     # What lies beside the description wins over a like-named folder outside it.
     leads_out = written.startswith("..") and not config.base
-    for path in [*(inside[:1] if leads_out else []), *literal, *inside]:
-        if storage.is_reachable(path, config.root) and (storage.is_file(path) or storage.is_folder(path)):
-            return path
-    return None
+    return next(filter(config.can_name, [*(inside[:1] if leads_out else []), *literal, *inside]), None)
 
 
 def _parse_darknet(text: str, root: str) -> Config:

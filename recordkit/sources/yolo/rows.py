@@ -30,7 +30,7 @@ class Rows(msgspec.Struct, array_like=True):
     """The first line with a coordinate that Ultralytics takes for no fraction."""
 
 
-def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) -> Rows:
+def parse_rows(text: str, sample: Sample, config: Config, options: ReadOptions) -> Rows:
     """Give the sample an object for each row."""
     objects = sample.objects = []
     rows = Rows(oddity="it has a byte-order mark past its start" if "\ufeff" in text else "")
@@ -40,7 +40,7 @@ def parse_rows(text: str, sample: Sample, config: Config, reading: ReadOptions) 
             rows.oddity = rows.oddity or f"{origin}: it is a comment"
             continue
         try:
-            thing, values = _read_row(line, config, reading)
+            thing, values = _read_row(line, config, options)
         except ValueError as error:
             add_unreadable(sample, objects, f"{origin}: {error}")
         else:
@@ -63,13 +63,13 @@ def fields_of(line: str) -> list[str]:
     return [field.strip() for field in line.replace(";", ",").split(",")]
 
 
-def _read_row(line: str, config: Config, reading: ReadOptions) -> tuple[Object, list[float]]:
+def _read_row(line: str, config: Config, options: ReadOptions) -> tuple[Object, list[float]]:
     """The object, and the numbers after its class. Raises ValueError."""
     fields = fields_of(line)
     label, *values = (number(field, "a value") for field in fields)
     if not label.is_integer():
         raise ValueError(f"the class is {quoted(fields[0])}, not a whole number")
-    thing = _object(values[:4] if _has_confidence(values, config) else values, config, reading)
+    thing = _object(values[:4] if _has_confidence(values, config) else values, config, options)
     thing.label, thing.name = int(label), config.names.get(int(label))
     return thing, values
 
@@ -102,12 +102,12 @@ def _observe(
         rows.line_out_of_range = line_number
 
 
-def _object(values: list[float], config: Config, reading: ReadOptions) -> Object:
+def _object(values: list[float], config: Config, options: ReadOptions) -> Object:
     points, step = config.keypoint_shape or (0, 0)
     if len(values) in (4, 4 + points * step):
         x, y, width, height = values[:4]
         thing = Object((x - width / 2, y - height / 2, x + width / 2, y + height / 2), notation="centre and size")
-        if reading.keypoints:
+        if options.keypoints:
             starts = range(4, len(values), step or 1)
             thing.keypoints = [value for start in starts for value in _keypoint(values[start : start + step])]
         return thing
@@ -119,7 +119,7 @@ def _object(values: list[float], config: Config, reading: ReadOptions) -> Object
         raise ValueError(f"the class is followed by {plural(len(values), 'number')}; a box has 4, a polygon x y pairs")
     xs, ys = values[0::2], values[1::2]
     unsound = sum(values) * 0  # NaN if any point is not finite, which min and max would hide.
-    mask = Outline(msgspec.json.encode([values]), in_fractions=True) if reading.wants_masks else None
+    mask = Outline(msgspec.json.encode([values]), in_fractions=True) if options.wants_masks else None
     return Object((min(xs) + unsound, min(ys), max(xs), max(ys)), mask=mask, notation="outline")
 
 

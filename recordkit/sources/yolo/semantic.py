@@ -16,7 +16,7 @@ from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import ImageFinder, is_image_name
 from recordkit.sources.source import Source
-from recordkit.sources.yolo import description, layout, reader
+from recordkit.sources.yolo import described_splits, description, layout
 
 
 class YoloMasks(Source):
@@ -33,7 +33,7 @@ class YoloMasks(Source):
         return layout.has_key(file.path, "masks_dir", "label_mapping") and layout.has_key(file.path, "train", "val")
 
     def find(self, folder: str, files: storage.Listing) -> list[str]:
-        return [f.path for name, f in files.items() if storage.suffix(name) in self.suffixes and self.recognises(f)]
+        return self.recognised_in(files)
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         config = description.read(path)
@@ -43,7 +43,7 @@ class YoloMasks(Source):
         categories = [Category(label, name) for label, name in sorted(config.names.items())]
         finder = ImageFinder(description.data_folder(config))
         dataset = Dataset(path, {}, categories, shift=1, task="segmentation", listings={finder.folder: finder.files})
-        dataset.splits = reader.described_splits(config, options, finder, dataset)
+        dataset.splits = described_splits(config, options, finder, dataset)
         masks: dict[str, list[StoredFile]] = defaultdict(list)
         for name, file in finder.files.items():
             if is_image_name(name):

@@ -50,7 +50,7 @@ def description_defects(config: Config) -> Iterator[Defect]:
         for entry in config.splits.get(split, ()):
             spellings = [entry, entry.removeprefix("../")] if isinstance(content[split], str) else [entry]
             tried = (text if storage.is_absolute(text) else storage.join(base, text) for text in spellings)
-            place, ours = next((path for path in tried if _exists(path, config)), None), found[entry]
+            place, ours = next(filter(config.can_name, tried), None), found[entry]
             if place and ours and storage.absolute(place) == storage.absolute(ours):
                 if storage.is_folder(place) and not files_in(place):
                     yield bad(split, f"`{split}` is {quoted(entry)}, which holds no image")
@@ -63,10 +63,6 @@ def description_defects(config: Config) -> Iterator[Defect]:
             else:
                 advice = f"; set it to {storage.relative(ours, base)}" if ours else ""
                 yield bad(split, f"`{split}` is {quoted(entry)}, which is not in {base}{advice}")
-
-
-def _exists(path: str, config: Config) -> bool:
-    return storage.is_reachable(path, config.root) and (storage.is_folder(path) or storage.is_file(path))
 
 
 def _base(config: Config, path: object) -> str:
