@@ -62,7 +62,7 @@ class Member:
     def _data_offset(self) -> int:
         return self._after_header(_LOCAL_HEADER.size).tell()
 
-    def _after_header(self, fetch: int) -> io.BufferedReader:
+    def _after_header(self, fetch: int) -> IO[bytes]:
         if self.info.flag_bits & 1:
             raise StorageError(f"{self.archive.path} is protected by a password; unpack it first")
         if self.info.compress_type not in _METHODS:
