@@ -31,7 +31,7 @@ def show(paths: list[str], **options: Any) -> None:
     elif selection.is_searching(settings):
         print_lines(record_text.place_lines(records))
     if sheet and output:
-        print_lines(record_text.sheet_lines(sheet, output))
+        print_lines(sheet.lines(output))
     print_lines(map(Line, notes))
 
 

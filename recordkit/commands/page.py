@@ -9,7 +9,6 @@ from recordkit.commands import lookup
 from recordkit.commands.profile import describe_features
 from recordkit.core.report import ReportFields
 from recordkit.reports import html
-from recordkit.reports.page_tables import ProfiledSeries
 from recordkit.reports.split_table import side_by_side
 from recordkit.rules.features.profiles import WholeProfile
 from recordkit.rules.labels.shares import Shares
@@ -25,7 +24,7 @@ def write_page(path: str, report: ReportFields, inputs: Inputs, seen: Observatio
     origins += [dataset.origin(split) for dataset in inputs.datasets for split in dataset.splits]
     names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}
     series = [
-        ProfiledSeries(one.origin.series, one.profile.everyone.total, describe_features(one.profile))
+        html.ProfiledSeries(one.origin.series, one.profile.everyone.total, describe_features(one.profile))
         for one in seen.each(WholeProfile)
     ]
     fetch = functools.partial(lookup.at_places, inputs)

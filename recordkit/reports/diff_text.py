@@ -17,7 +17,7 @@ _BEFORE_SPLITS = {"added": " to", "removed": " from"}
 
 def diff_lines(report: ReportFields, in_full: bool) -> Iterator[Line]:
     changes: Changes = report.details["changes"]
-    yield Line(verdict(report), "good" if report.ok else "error")
+    yield text.outcome(report, verdict(report))
     for sentence in summary(changes, in_full):
         yield from wrapped(sentence, "  ")
     for sentence in report.not_checked:

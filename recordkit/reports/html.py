@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,10 +14,11 @@ from recordkit.core.findings import Finding, place_of
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import plural, printable
-from recordkit.reports import diff_text, page_tables, pictures, split_table, text
+from recordkit.reports import diff_text, pictures, split_table, text
+from recordkit.reports.feature_facts import length_facts, value_facts
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
-from recordkit.rules.statistics import Statistics
+from recordkit.rules.statistics import Statistics, size_bin
 
 Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, ShownRecord]]]
 
@@ -26,8 +27,17 @@ _LONGEST_TEXT = 400
 _LONGEST_SENTENCE = 2000
 _CLASSES_PICTURED = 48
 _CLASSES_LISTED = 40
+_CLASSES_PLOTTED = 20
+_SERIES_PROFILED = 6
 _OFFENDER_SIDE = 360
 _SAMPLE_SIDE = 200
+
+
+class ProfiledSeries(NamedTuple):
+    name: str
+    records: int
+    features: dict[str, dict[str, Any]]
+    """Each feature as `info` describes it, by its key."""
 
 
 class _Shot(NamedTuple):
@@ -43,7 +53,7 @@ def render(
     report: ReportFields,
     paths: Sequence[str],
     statistics: Statistics,
-    series: Sequence[page_tables.ProfiledSeries],
+    series: Sequence[ProfiledSeries],
     names: Mapping[int, str],
     splits: Mapping[str, Any] | None,
     fetch: Fetch,
@@ -55,6 +65,9 @@ def render(
     rules = text.worst_first(report.findings)
     offenders = {rule: [(f, *_shots_of(f)) for f in report.findings.examples[rule]] for rule in rules}
     commonest: dict[str, ClassKey] = {}
+    by_name = Counter[str]()
+    for pair, count in statistics.classes.items():
+        by_name[class_name(pair)] += count
     for pair, _ in statistics.classes.most_common():
         if pair in statistics.examples and len(commonest) < _CLASSES_PICTURED:
             commonest.setdefault(class_name(pair), pair)
@@ -76,14 +89,38 @@ def render(
         rules=[catalog.rule_named(rule) for rule in rules],
         offenders=offenders,
         samples=[(class_name(pair), statistics.classes[pair], of_class) for pair, of_class in samples.items()],
-        classes=len({class_name(pair) for pair in statistics.classes}),
-        plots=page_tables.plots(statistics, class_name),
+        classes=len(by_name),
+        plots=_plots(statistics, by_name),
         splits=splits and split_table.rows_of(splits, _CLASSES_LISTED),
-        profiles=page_tables.profile_tables(series),
+        profiles=[one for one in series[:_SERIES_PROFILED] if one.features],
         series=len(series),
         pictures=_take(shots, fetch),
         wording_of=text.wording_of,
+        length_facts=length_facts,
+        value_facts=value_facts,
     )
+
+
+def _plots(statistics: Statistics, classes: Counter[str]) -> list[tuple[str, str, list[tuple[str, int]]]]:
+    """The title, the unit and the bars of each."""
+    counted = f"{'boxes' if statistics.boxes_per_image else 'images'} of each"
+    if len(classes) > _CLASSES_PLOTTED:
+        counted += f" of the {_CLASSES_PLOTTED} commonest, among {len(classes):,}"
+    per_image: Counter[int] = Counter()
+    for boxes, images in statistics.boxes_per_image.items():
+        per_image[size_bin(boxes)] += images
+    charts = [
+        ("Class counts", counted, classes.most_common(_CLASSES_PLOTTED)),
+        ("Box sizes", "root of the area, in pixels", _doubling_bars(statistics.box_sizes)),
+        ("Boxes per image", "images with that many", _doubling_bars(per_image)),
+        ("Image sizes", "longer side, in pixels", _doubling_bars(statistics.image_sizes)),
+    ]
+    return [chart for chart in charts if chart[2]]
+
+
+def _doubling_bars(counts: Counter[int]) -> list[tuple[str, int]]:
+    bins = [low for low in (0, *(1 << power for power in range(17))) if counts and min(counts) <= low <= max(counts)]
+    return [(f"{low:,} to {2 * low - 1:,}" if low > 1 else str(low), counts[low]) for low in bins]
 
 
 def render_diff(report: ReportFields, titles: Sequence[str], fetchers: Sequence[Fetch]) -> str:

@@ -58,7 +58,8 @@ def _feature_lines(series: dict[str, Any]) -> Iterator[Line]:
     stored = {key for one in typed.values() for key in one["keys"]}
     texts = {}
     for key, kind in series["features"].items():
-        facts = list(_feature_facts(profile, records)) if (profile := series["profile"].get(key)) and kind else []
+        profile = kind and series["profile"].get(key)
+        facts = [*_presence(profile, records), *length_facts(profile), *value_facts(profile)] if profile else []
         if sizes := series.get("bytes_per_pixel", {}).get(key):
             facts.append(f"{' or '.join(plural(size, 'byte') for size in sizes)} for each pixel")
         if key not in stored:
@@ -74,8 +75,7 @@ def _typed_facts(typed: dict[str, Any], series: dict[str, Any], records: int) ->
 
     yield from series_facts(typed, "steps" in series)
     profile = series["profile"].get(typed["keys"][0], {"records": 0})
-    if profile["records"] < records:
-        yield f"in {profile['records']:,} of {plural(records, 'record')}"
+    yield from _presence(profile, records)
     if typed["encoding"] in ("plain", "text"):
         is_number = profile.get("kind") != "bytes" and (typed["dimensions"] or typed["dtype"] != "int64")
         said = ("min", "most_common") if is_number else ("min",)
@@ -83,20 +83,15 @@ def _typed_facts(typed: dict[str, Any], series: dict[str, Any], records: int) ->
         yield from (fact.removeprefix("text of ") for fact in facts)
 
 
-def _feature_facts(profile: dict[str, Any], records: int) -> Iterator[str]:
+def _presence(profile: dict[str, Any], records: int) -> Iterator[str]:
     if profile["records"] < records:
         yield f"in {profile['records']:,} of {plural(records, 'record')}"
-    yield from length_facts(profile)
-    yield from value_facts(profile)
 
 
 def _facts(series: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    about: list[str | None] = [
-        series["format"],
-        series.get("compression"),
-        plural(series["files"], "file") if "files" in series else None,
-    ]
-    yield "format", ", ".join(filter(None, [*about, byte_size(series["size"])]))
+    files = plural(series["files"], "file") if "files" in series else None
+    about = [series["format"], series.get("compression"), files, byte_size(series["size"])]
+    yield "format", ", ".join(filter(None, about))
     yield "schema", "raw (the records have no image header)" if series["schema"] == "raw" else series["schema"]
     if "layout" in series:
         yield "layout", series["layout"] + ("" if series["indexed"] else ", no .idx")
@@ -106,17 +101,13 @@ def _facts(series: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "sampled", f"what follows comes from {plural(series['sampled'], 'record')}; --full reads every one"
     if steps := series.get("steps"):
         each = f"{steps['min']:,}" + f" to {steps['max']:,}" * (steps["max"] > steps["min"])
-        yield (
-            "episodes",
-            f"{series['sampled'] or series['records']:,}, with {plural(steps['total'], 'step')}; {each} each",
-        )
+        episodes = series["sampled"] or series["records"]
+        yield "episodes", f"{episodes:,}, with {plural(steps['total'], 'step')}; {each} each"
     if "boxes" in series:
         yield "boxes", f"{series['boxes']:,}, at most {series['most_boxes']:,} in one image"
     if formats := series.get("image_formats"):
         sizes = dict.fromkeys("{}x{}".format(*series[key]) for key in ("smallest_image", "largest_image"))
-        yield (
-            "images",
-            f"{some_of((f'{count:,} {kind}' for kind, count in formats.items()), len(formats))}; {' to '.join(sizes)}",
-        )
+        listed = some_of((f"{count:,} {kind}" for kind, count in formats.items()), len(formats))
+        yield "images", f"{listed}; {' to '.join(sizes)}"
     if series.get("num_classes"):
         yield "num_classes", str(series["num_classes"])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+from recordkit.core.findings import Finding
 from recordkit.core.report import ReportFields
 
 VERSION = 1
@@ -14,7 +15,8 @@ VERSION = 1
 def render(report: ReportFields) -> Iterator[str]:
     """All ASCII, so that text from the data can neither steer a terminal nor depend on its encoding."""
     yield json.dumps(_head(report), indent=2).removesuffix("\n}")
-    for key, entries in _long_lists(report).items():
+    changes = {"changes": report.details["changes"]} if report.command == "diff" else {}
+    for key, entries in (changes | {"findings": map(Finding.to_dict, report.findings)}).items():
         yield f',\n  "{key}": ['
         separator = ""
         for entry in entries:
@@ -22,16 +24,6 @@ def render(report: ReportFields) -> Iterator[str]:
             separator = ","
         yield "\n  ]" if separator else "]"
     yield "\n}\n"
-
-
-def as_values(report: ReportFields) -> dict[str, Any]:
-    """What reading the JSON form would give."""
-    return {**json.loads(json.dumps(_head(report))), **{key: list(own) for key, own in _long_lists(report).items()}}
-
-
-def _long_lists(report: ReportFields) -> dict[str, Iterable[dict[str, Any]]]:
-    changes = {"changes": report.details["changes"]} if report.command == "diff" else {}
-    return changes | {"findings": (finding.to_dict() for finding in report.findings)}
 
 
 def _head(report: ReportFields) -> dict[str, Any]:

@@ -7,9 +7,10 @@ import functools
 import math
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from recordkit.core.sample import Box, Object, Outline, Size
 from recordkit.core.text import plural, printable
@@ -19,12 +20,10 @@ from recordkit.images.index_table import IndexTable
 from recordkit.images.probe import ImageError
 from recordkit.reports.shown import ShownRecord
 
-if TYPE_CHECKING:
-    from PIL import Image, ImageDraw
-
 Color = tuple[int, int, int]
 
 ALERT: Color = (215, 25, 45)
+FAINT: Color = (95, 103, 112)
 _QUIET: Color = (235, 235, 235)
 _MASK_OPACITY = 110
 _CLASS_MASK_OPACITY = 140
@@ -36,9 +35,7 @@ _FONTS = ("NotoSansCJK-Regular.ttc", "Arial Unicode.ttf", "msyh.ttc", "DejaVuSan
 def draw_objects(
     image: Image.Image, shown: ShownRecord, boxes: Sequence[Box], frame: Size, dims_sound_boxes: bool
 ) -> list[str]:
-    from PIL import ImageDraw
-
-    faulty, objects = shown.faulty_boxes, shown.sample.objects or []
+    faulty, objects = {fault.box for fault in shown.faults if fault.box is not None}, shown.sample.objects or []
     finite = [index for index, box in enumerate(boxes) if all(map(math.isfinite, box))]
     drawn = sorted(finite, key=faulty.__contains__)[-_MOST_BOXES:]  # The faulty ones come last, and so lie on top.
     bad_masks = draw_instance_masks(image, [objects[index] for index in drawn], frame)
@@ -68,8 +65,6 @@ def draw_objects(
 
 def draw_instance_masks(image: Image.Image, objects: Sequence[Object], frame: Size) -> int:
     """Returns how many of them cannot be read."""
-    from PIL import Image
-
     bad_masks = 0
     for thing in objects[:_MOST_BOXES]:
         try:
@@ -83,8 +78,6 @@ def draw_instance_masks(image: Image.Image, objects: Sequence[Object], frame: Si
 
 def draw_class_mask(image: Image.Image, shown: ShownRecord, frame: Size) -> list[str]:
     """Each class is tinted, and named in a corner. The background, 0, stays as it is."""
-    from PIL import Image, ImageDraw
-
     if shown.sample.class_mask is None:
         return ["not drawn: its mask, which is missing"] if shown.origin.task == "segmentation" else []
     try:
@@ -107,8 +100,6 @@ def draw_class_mask(image: Image.Image, shown: ShownRecord, frame: Size) -> list
 
 @functools.cache
 def font() -> Any:
-    from PIL import ImageFont
-
     for name in _FONTS:
         try:
             return ImageFont.truetype(name, 12)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from io import BytesIO
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from recordkit.core.sample import Sample, Size
 from recordkit.core.text import plural, some_of
@@ -21,9 +22,6 @@ from recordkit.rules.policy import Policy
 from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values
 from recordkit.specs.profile import PER_OBJECT
-
-if TYPE_CHECKING:
-    from PIL import Image
 
 _OVERSAMPLING = 4
 _SMALLEST_RAW_IMAGE = 256  # Bytes.
@@ -67,8 +65,6 @@ def undrawn(shown: ShownRecord, side: int) -> tuple[Drawing, Size]:
 
 def scaled(image: Image.Image, side: int) -> Image.Image:
     """With `side` pixels on its longer side. One that is enlarged much shows its pixels."""
-    from PIL import Image
-
     scale = side / max(image.size)
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     return image.resize(size, Image.Resampling.BICUBIC if scale < 4 else Image.Resampling.NEAREST)
@@ -124,8 +120,6 @@ def _why_no_image(shown: ShownRecord) -> str:
 
 
 def _decoded(data: bytes, side: int, orientation: int) -> Image.Image:
-    from PIL import Image
-
     image = open_with_pillow(data)
     image.draft("RGB", (side, side))
     if max(image.size) > _OVERSAMPLING * side:  # Every other way to shrink it starts with a full-size copy.

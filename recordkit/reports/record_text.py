@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recordkit.containers import recordio
 from recordkit.core.sample import Feature
-from recordkit.core.text import byte_size, plural, quoted, some_of, valid_unicode
+from recordkit.core.text import byte_size, quoted, some_of, valid_unicode
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError, probe, recognise
 from recordkit.reports.json import listing_as_json
-from recordkit.reports.sheet import Sheet
-from recordkit.reports.shown import ShownRecord
+from recordkit.reports.shown import ShownRecord, describe_fault
 from recordkit.reports.text import Line, describe_place
 from recordkit.reports.typed_text import typed_of
 from recordkit.typed import wav
+
+if TYPE_CHECKING:
+    from recordkit.reports.sheet import Sheet
 
 _VALUES_SHOWN = 12
 
@@ -95,21 +97,8 @@ def place_lines(records: Sequence[ShownRecord]) -> Iterator[Line]:
     yield Line()
 
 
-def sheet_lines(sheet: Sheet, path: str) -> Iterator[Line]:
-    drawn, total = sum(sheet.drawn), plural(len(sheet.drawn), "record")
-    if all(sheet.drawn):
-        yield Line(f"Drew {total} on {path}.", "good")
-    elif drawn:
-        yield Line(f"Drew {drawn:,} of {total} on {path}.", "warning")
-    else:
-        yield Line(f"No picture could be made of the {total}, so {path} has only captions.", "warning")
-    yield from map(Line, sheet.omissions())
-
-
 def _fault_lines(record: ShownRecord, said: Sequence[str] = ()) -> Iterator[Line]:
-    for fault in record.faults:
-        if fault.message not in said:
-            yield Line(f"  {fault.rule}{'' if fault.box is None else f', box {fault.box}'}: {fault.message}", "error")
+    return (Line(f"  {describe_fault(fault)}", "error") for fault in record.faults if fault.message not in said)
 
 
 def _values(feature: Feature) -> list[Any]:
@@ -130,9 +119,7 @@ def describe_bytes(data: bytes) -> str:
         return f"<{info.format.upper()} {info.width}x{info.height} {info.color}, {byte_size(len(data))}>"
     with contextlib.suppress(ValueError):
         return f"<{wav.read(data)}, {byte_size(len(data))}>"
-    try:
+    with contextlib.suppress(UnicodeDecodeError):
         if len(data) <= 200 and b"\0" not in data:
             return data.decode() or '""'
-    except UnicodeDecodeError:
-        pass
     return f"<{describe(data) or 'binary'}, {byte_size(len(data))}: {quoted(data[:24])}>"

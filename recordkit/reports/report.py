@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from html import escape
+from json import loads
 from typing import Any
 
 from recordkit.core.report import ReportFields
@@ -30,7 +31,7 @@ class Report(ReportFields):
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report as Python values. `pandas.DataFrame(report.to_dict()["findings"])` is a table."""
-        return json.as_values(self)
+        return dict(loads("".join(json.render(self))))
 
     def __str__(self) -> str:
         return "\n".join(printable(line.text) for line in lines_of(self))

@@ -6,19 +6,18 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from PIL import Image, ImageDraw
 
 from recordkit.core.text import plural, printable, valid_unicode
 from recordkit.reports import strips
-from recordkit.reports.overlays import ALERT, Color, font
+from recordkit.reports.overlays import ALERT, FAINT, Color, font
 from recordkit.reports.pictures import Drawing, draw
-from recordkit.reports.shown import ShownRecord
-
-if TYPE_CHECKING:
-    from PIL import Image
+from recordkit.reports.shown import ShownRecord, describe_fault
+from recordkit.reports.text import Line
 
 _INK: Color = (25, 28, 32)
-_FAINT: Color = (95, 103, 112)
 _PAPER: Color = (244, 244, 242)
 _TILE = 320
 _GAP = 8
@@ -35,7 +34,18 @@ class Sheet(NamedTuple):
     omitted: list[list[str]]
     """For each record, what its tile does not show."""
 
-    def omissions(self) -> list[str]:
+    def lines(self, path: str) -> Iterator[Line]:
+        """What was drawn on the file, and what was not."""
+        drawn, total = sum(self.drawn), plural(len(self.drawn), "record")
+        if all(self.drawn):
+            yield Line(f"Drew {total} on {path}.", "good")
+        elif drawn:
+            yield Line(f"Drew {drawn:,} of {total} on {path}.", "warning")
+        else:
+            yield Line(f"No picture could be made of the {total}, so {path} has only captions.", "warning")
+        yield from map(Line, self.omissions())
+
+    def omissions(self) -> Iterator[str]:
         """Sentences about all that was not drawn."""
         reasons = Counter(
             f"no picture: {phrase}" if not is_drawn else phrase
@@ -43,15 +53,13 @@ class Sheet(NamedTuple):
             for phrase in phrases
         )
         named = reasons.most_common(_REASONS_NAMED)
-        rest = reasons.total() - sum(count for _, count in named)
-        sentences = [f"For {plural(count, 'record')}, {phrase.rstrip('.')}." for phrase, count in named]
-        return sentences + [f"The captions name {plural(rest, 'more thing')} that could not be drawn."] * bool(rest)
+        yield from (f"For {plural(count, 'record')}, {phrase.rstrip('.')}." for phrase, count in named)
+        if rest := reasons.total() - sum(count for _, count in named):
+            yield f"The captions name {plural(rest, 'more thing')} that could not be drawn."
 
 
 def contact_sheet(records: Sequence[ShownRecord], paths: Sequence[str]) -> Sheet:
     """`paths` are all the input files. A caption leaves out the folder that they share."""
-    from PIL import Image, ImageDraw
-
     side = _TILE if len(records) > 1 else 3 * _TILE
     columns = min(_COLUMNS, math.ceil(math.sqrt(len(records) * 1.5)), len(records))
     has_strips = any(map(strips.cameras_of, records))
@@ -76,7 +84,7 @@ def contact_sheet(records: Sequence[ShownRecord], paths: Sequence[str]) -> Sheet
             if image:
                 sheet.paste(image, (left + (side - image.width) // 2, top + (tile - image.height) // 2))
             else:
-                canvas.text((left + side / 2, top + tile / 2), "no picture", _FAINT, font(), "mm")
+                canvas.text((left + side / 2, top + tile / 2), "no picture", FAINT, font(), "mm")
             for number, (line, color) in enumerate(captions[index]):
                 canvas.text((left, top + tile + 3 + number * _LINE), line, color, font())
         top += height
@@ -93,11 +101,8 @@ def _locator(shown: ShownRecord, folder: str) -> str:
 
 def _shared_folder(paths: Sequence[str]) -> str:
     """The folder that all the paths lie in, with its last slash. The paths may be URLs."""
-    first, last = min(paths), max(paths)
-    ends = [
-        end + 1 for end, letter in enumerate(first) if letter in ("/", os.sep) and last.startswith(first[: end + 1])
-    ]
-    return valid_unicode(first[: max(ends, default=0)])
+    start = os.path.commonprefix(list(paths))  # noqa: RUF071 (commonpath would spoil the slashes of a URL)
+    return valid_unicode(start[: max(start.rfind("/"), start.rfind(os.sep)) + 1])
 
 
 def _caption(shown: ShownRecord, drawing: Drawing, folder: str, width: int) -> Iterator[tuple[str, Color]]:
@@ -107,15 +112,15 @@ def _caption(shown: ShownRecord, drawing: Drawing, folder: str, width: int) -> I
         sample.name if origin.file else origin.split and (origin.split_name or origin.split),
         *strips.about(shown),
     ]
-    faults = [f"{f.rule}{'' if f.box is None else f', box {f.box}'}: {f.message}" for f in shown.faults]
+    faults = list(map(describe_fault, shown.faults))
     if len(faults) > _FAULTS_NAMED:
         faults[_FAULTS_NAMED:] = [f"and {plural(len(faults) - _FAULTS_NAMED, 'more finding')}"]
     is_explained = drawing.image is None and any(fault.box is None for fault in shown.faults)
     paragraphs = [
         (_locator(shown, folder), _INK),
-        (", ".join(filter(None, about)), _FAINT),
+        (", ".join(filter(None, about)), FAINT),
         *((fault, ALERT) for fault in faults),
-        *((phrase, _FAINT) for phrase in drawing.omitted if not is_explained),
+        *((phrase, FAINT) for phrase in drawing.omitted if not is_explained),
     ]
     for text, color in paragraphs:
         yield from ((line, color) for line in _wrapped(printable(text[:400]), width))

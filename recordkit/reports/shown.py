@@ -29,6 +29,6 @@ class ShownRecord(NamedTuple):
         """The name of a class, or else its id."""
         return self.known_name(label, name) or ("" if label is None else str(label))
 
-    @property
-    def faulty_boxes(self) -> set[int]:
-        return {fault.box for fault in self.faults if fault.box is not None}
+
+def describe_fault(fault: Defect) -> str:
+    return f"{fault.rule}{'' if fault.box is None else f', box {fault.box}'}: {fault.message}"

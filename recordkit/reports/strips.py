@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from recordkit.core.text import plural, printable, text_of
-from recordkit.reports.overlays import ALERT, Color, font
+from recordkit.reports.overlays import ALERT, FAINT, font
 from recordkit.reports.pictures import Drawing
 from recordkit.reports.shown import ShownRecord
 from recordkit.schemas.example import contents_of
@@ -16,12 +17,8 @@ from recordkit.schemas.fitting import byte_values
 from recordkit.typed.description import TypedFeature
 from recordkit.typed.pixels import decode_image
 
-if TYPE_CHECKING:
-    from PIL import Image
-
 _FRAMES, _MOST_CAMERAS = 8, 8
 _GAP, _LINE = 2, 16
-_FAINT: Color = (95, 103, 112)
 
 
 def cameras_of(shown: ShownRecord) -> list[tuple[TypedFeature, list[bytes]]]:
@@ -47,8 +44,6 @@ def about(shown: ShownRecord) -> Iterator[str]:
 
 def draw_strips(shown: ShownRecord, width: int) -> Drawing:
     """The first frame, the last one, and some that are evenly spread between them."""
-    from PIL import Image
-
     cameras = cameras_of(shown)
     strips = [_strip(feature, frames, width) for feature, frames in cameras[:_MOST_CAMERAS]]
     image, top = Image.new("RGB", (width, sum(strip.height for strip in strips)), "white"), 0
@@ -60,15 +55,13 @@ def draw_strips(shown: ShownRecord, width: int) -> Drawing:
 
 
 def _strip(feature: TypedFeature, frames: list[bytes], width: int) -> Image.Image:
-    from PIL import Image, ImageDraw
-
     steps = np.unique(np.linspace(0, len(frames) - 1, _FRAMES).round().astype(int)).tolist()
     side = (width + _GAP) // _FRAMES - _GAP
     pictures = _visible([_small(feature, frames[step], side) for step in steps])
     height = max((len(pixels) for pixels in pictures if pixels is not None), default=_LINE * 2)
     strip = Image.new("RGB", (width, _LINE + height + _GAP), "white")
     canvas = ImageDraw.Draw(strip)
-    canvas.text((0, 0), printable(feature.key[:200]), _FAINT, font())
+    canvas.text((0, 0), printable(feature.key[:200]), FAINT, font())
     for place, (step, pixels) in enumerate(zip(steps, pictures, strict=True)):
         left = place * (side + _GAP)
         if pixels is None:
@@ -81,8 +74,6 @@ def _strip(feature: TypedFeature, frames: list[bytes], width: int) -> Image.Imag
 
 def _small(feature: TypedFeature, data: bytes, side: int) -> Any:
     """H×W×3 for a picture and H×W for depths and ids, with `side` pixels on the longer side. None if it is broken."""
-    from PIL import Image
-
     is_picture = feature.is_picture or (feature.shape[-1] or 3) >= 3
     try:
         pixels = decode_image(data, "uint8", 3) if is_picture else decode_image(data, feature.dtype, 1)[..., 0]

@@ -55,6 +55,10 @@ def render(report: ReportFields, every_finding: bool = False) -> Iterator[Line]:
         yield Line(f"For a mended copy in the same format: {for_terminal(command)}")
 
 
+def outcome(report: ReportFields, sentence: str) -> Line:
+    return Line(sentence, "good" if report.ok else "error")
+
+
 def without_asides(sentences: Sequence[str]) -> list[str]:
     return [sentence for sentence in sentences if not isinstance(sentence, Aside)]
 
@@ -96,9 +100,8 @@ def verdict(report: ReportFields) -> str:
 
 
 def describe_baseline(baseline: Mapping[str, Any]) -> str:
-    gone = f" {baseline['gone']:,} that it lists {'is' if baseline['gone'] == 1 else 'are'} gone." * bool(
-        baseline["gone"]
-    )
+    count = baseline["gone"]
+    gone = f" {count:,} that it lists {'is' if count == 1 else 'are'} gone." if count else ""
     return f"{baseline['file']} accepts {plural(baseline['accepted'], 'finding')}.{gone}"
 
 
@@ -145,18 +148,12 @@ def _rule_lines(rule: str, report: ReportFields, every_finding: bool) -> Iterato
 
 def _commonest_messages(rule: str, findings: Findings) -> Iterator[Line]:
     """The commonest messages of a rule, without the place in a file with which some of them start."""
-    counts: dict[str, int] = {}
-    for finding in findings:
-        if finding.rule == rule:
-            message = (
-                finding.message.partition(": ")[2]
-                if finding.message.startswith(("line ", "annotation"))
-                else finding.message
-            )
-            if message in counts or len(counts) < 1000:
-                counts[message] = counts.get(message, 0) + 1
-    for message in sorted(counts, key=counts.__getitem__, reverse=True)[:10]:
-        yield Line(f"  {counts[message]:,} times: {message}")
+    counts = Counter[str]()
+    for message in (finding.message for finding in findings if finding.rule == rule):
+        gist = message.partition(": ")[2] if message.startswith(("line ", "annotation")) else message
+        if gist in counts or len(counts) < 1000:
+            counts[gist] += 1
+    return (Line(f"  {count:,} times: {gist}") for gist, count in counts.most_common(10))
 
 
 def _audit(report: ReportFields) -> Iterator[Line]:
@@ -164,10 +161,7 @@ def _audit(report: ReportFields) -> Iterator[Line]:
     scope = plural(report.records, "record" if details["files"] else "image")
     scope += f" with {plural(report.boxes, 'box')}" if report.boxes else ""
     about = [*([plural(details["files"], "file")] if details["files"] else []), *details["schemas"]]
-    yield Line(
-        f"{verdict(report)} in {scope}" + (f" ({', '.join(about)})." if about else "."),
-        "good" if report.ok else "error",
-    )
+    yield outcome(report, f"{verdict(report)} in {scope}" + (f" ({', '.join(about)})." if about else "."))
 
 
 def _coverage(report: ReportFields, in_full: bool) -> Iterator[Line]:
@@ -187,7 +181,7 @@ def _coverage(report: ReportFields, in_full: bool) -> Iterator[Line]:
 def _written(report: ReportFields, noun: str, verb: str = "Wrote") -> Line:
     boxes = f" with {plural(report.boxes, 'box')}" if report.boxes else ""
     refused = f"; refused {report.refused:,}" if report.refused else ""
-    return Line(f"{verb} {plural(report.written or 0, noun)}{boxes}{refused}.", "good" if report.ok else "error")
+    return outcome(report, f"{verb} {plural(report.written or 0, noun)}{boxes}{refused}.")
 
 
 def _conversion(report: ReportFields) -> Iterator[Line]:
@@ -211,10 +205,7 @@ def _repair(report: ReportFields) -> Iterator[Line]:
 
 def _index(report: ReportFields) -> Iterator[Line]:
     indexes = report.details["indexes"]
-    yield Line(
-        f"Wrote {plural(len(indexes), 'index')} for {plural(report.records, 'record')}.",
-        "good" if report.ok else "error",
-    )
+    yield outcome(report, f"Wrote {plural(len(indexes), 'index')} for {plural(report.records, 'record')}.")
     yield from (Line(f"  {path}") for path in indexes[:_SHOWN_PER_RULE])
 
 
