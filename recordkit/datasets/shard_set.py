@@ -71,7 +71,7 @@ class ShardSet:
             if label_map := label_map or class_list.read_beside(folder):
                 own = label_map.names | label_map.display_names
             else:
-                own = tfds.class_names(folder, schema.class_key)
+                own = tfds.class_names(folder, schema.key_of_classes)
             if unlike := [label for label in own if names.get(label, own[label]) != own[label]]:
                 warnings.warn(
                     f"Class {unlike[0]} is {own[unlike[0]]!r} in {folder}, and {names[unlike[0]]!r} in the shards "

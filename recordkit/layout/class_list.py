@@ -8,7 +8,7 @@ import msgspec
 
 from recordkit import storage
 from recordkit.core.errors import errors_about
-from recordkit.core.text import numbered_lines, printable
+from recordkit.core.text import printable
 from recordkit.layout.labelmap import LabelMap
 
 FILE_NAME = "labels.txt"
@@ -24,8 +24,7 @@ def read_beside(folder: str) -> LabelMap | None:
 
 def read(path: str) -> LabelMap | None:
     """None if the file is absent or no such list. Other tools keep other things under the same name."""
-    with errors_about(path):
-        lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
+    lines = storage.read_lines(path) if storage.is_file(path) else []
     matches = [match for _, line in lines if (match := _LINE.fullmatch(line))]
     if not matches or len(matches) < len(lines):
         return None

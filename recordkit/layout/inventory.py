@@ -9,8 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.core.errors import UsageError
 from recordkit.core.sample import StoredFile
+from recordkit.layout.manifest import read_own_file
 
 FILE_NAME = ".recordkit-files.json"
 VERSION = 1
@@ -118,13 +119,4 @@ def _content(file: StoredFile | bytes) -> bytes:
 
 
 def read(folder: str) -> Inventory:
-    path = storage.join(folder, FILE_NAME)
-    if not storage.is_file(path):
-        return Inventory(VERSION, {})
-    try:
-        inventory = msgspec.convert(json.loads(storage.read_bytes(path)), Inventory)
-    except (ValueError, msgspec.DecodeError) as error:
-        raise RecordkitError(f"{path} is damaged ({error}); delete it to go on without") from None
-    if inventory.version > VERSION:
-        raise RecordkitError(f"{path} has format version {inventory.version}; upgrade recordkit to read it")
-    return inventory
+    return read_own_file(storage.join(folder, FILE_NAME), Inventory, VERSION) or Inventory(VERSION, {})

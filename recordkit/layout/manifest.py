@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError
 from recordkit.core.text import decode_text
+
+T = TypeVar("T")
 
 FILE_NAME = "recordkit.json"
 VERSION = 1
@@ -78,19 +81,23 @@ def is_interrupted(folder: str) -> bool:
     return journal is not None and (not storage.is_web(path) or storage.RangeReader(journal).read(0, 8) == b'{"moves"')
 
 
+def read_own_file(path: str, form: type[T], version: int) -> T | None:
+    """A JSON file that recordkit has left in a folder, if it is there. Raises RecordkitError."""
+    if not storage.is_file(path):
+        return None
+    try:
+        content = json.loads(decode_text(storage.read_bytes(path)))  # msgspec refuses file names that are not UTF-8.
+        if (found := msgspec.convert(content, _Versioned).version) > version:
+            raise RecordkitError(f"{path} has format version {found}; upgrade recordkit to read it")
+        return msgspec.convert(content, form)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise RecordkitError(f"{path} is damaged ({error}); restore it, or delete it to go on without") from None
+
+
 def read(folder: str) -> Manifest:
     """It is empty if the folder has none."""
     path = storage.join(folder, FILE_NAME)
-    if not storage.is_file(path):
-        return Manifest()
-    try:
-        text = decode_text(storage.read_bytes(path))
-        version = msgspec.json.decode(text, type=_Versioned).version
-        if version > VERSION:
-            raise RecordkitError(f"{path} has format version {version}; upgrade recordkit to read it")
-        manifest = msgspec.json.decode(text, type=Manifest)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise RecordkitError(f"{path} is damaged ({error}); restore it, or delete it to go on without") from None
+    manifest = read_own_file(path, Manifest, VERSION) or Manifest()
     if any(name in ("", ".", "..") or "/" in name or "\\" in name for name in manifest.shards()):
         raise RecordkitError(f"{path} names a shard outside its folder; restore it, or delete it to go on without")
     return manifest

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from recordkit import storage
 from recordkit.containers.files import RecordFile, sniff
-from recordkit.core.errors import MissingFileError, RecordkitError, UsageError, errors_about
+from recordkit.core.errors import MissingFileError, RecordkitError, UsageError
 from recordkit.core.sample import Size
-from recordkit.core.text import numbered_lines
 from recordkit.layout import manifest
 
 _PROPERTY = re.compile(r"\s*(?P<classes>\d{1,18})\s*(,\s*(?P<height>[1-9]\d{0,8})\s*,\s*(?P<width>[1-9]\d{0,8})\b|,|$)")
@@ -85,6 +84,5 @@ def class_names_path(path: str) -> str:
 def read_class_names(pack_path: str) -> dict[int, str]:
     """The name of each label, from the list that `pack` writes. Its first line names label 0."""
     path = class_names_path(pack_path)
-    with errors_about(path):
-        lines = numbered_lines(storage.read_text(path)) if storage.is_file(path) else []
+    lines = storage.read_lines(path) if storage.is_file(path) else []
     return {number - 1: name for number, name in lines}

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from recordkit import storage
-from recordkit.core.errors import RecordkitError, StorageError, errors_about
+from recordkit.core.errors import RecordkitError, StorageError
 from recordkit.core.findings import Located
 from recordkit.core.sample import Defect, Location
-from recordkit.core.text import numbered_lines, plural, quoted
+from recordkit.core.text import plural, quoted
 
 if TYPE_CHECKING:
     from recordkit.typed.description import Description as TypedDescription
@@ -96,9 +96,8 @@ def class_names(folder: str, key: str | None) -> dict[int, str]:
         return {}
     for separator in "-.":
         path = storage.join(folder, f"{key}.labels.txt".replace("/", separator))
-        with errors_about(path):
-            if storage.is_file(path):
-                return dict(enumerate(name for _, name in numbered_lines(storage.read_text(path))))
+        if storage.is_file(path):
+            return dict(enumerate(name for _, name in storage.read_lines(path)))
     return {}
 
 

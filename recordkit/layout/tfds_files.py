@@ -84,7 +84,7 @@ class SideFiles:
         """
         ours, theirs = ({*own.description.features, *own.description.undescribed} for own in (self, other))
         if odd := (ours ^ theirs) | (self.description.undescribed.keys() ^ other.description.undescribed.keys()):
-            raise RecordkitError(f"the features {some_of(sorted(odd), len(odd))}")
+            raise RecordkitError(f"the features {some_of(sorted(odd))}")
         for name in self.others.keys() & other.others.keys():
             if name.endswith(_VOCABULARIES) and self.others[name] != other.others[name]:
                 raise RecordkitError(f"the vocabulary {name}")
