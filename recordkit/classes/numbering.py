@@ -67,23 +67,23 @@ def give_ids(
         labels = _completed(given, classes, numbering, has_masks)
         stored = labels if numbering.is_replaced else _joined(earlier, labels, numbering.where)
     else:
-        wishes = _wishes(classes, numbering, shift if is_nameless else None)
-        labels = stored = replace(earlier, names=with_new_classes(earlier.names, wishes, first))
+        preferred = _preferred_ids(classes, numbering, shift if is_nameless else None)
+        labels = stored = replace(earlier, names=_with_new_classes(earlier.names, preferred, first))
     for entry in classes:
         entry.id = labels.ids.get(entry.name)
     return Numbered(labels, stored, _explain(own, stored, earlier, numbering.where, shift))
 
 
-def with_new_classes(names: Mapping[int, str], wishes: Mapping[str, int | None], first: int = 1) -> dict[int, str]:
-    """`names`, with each class that it lacks: under the id that it wishes for if that is free, else after all."""
+def _with_new_classes(names: Mapping[int, str], preferred: Mapping[str, int | None], first: int) -> dict[int, str]:
+    """`names`, with each class that it lacks: under its preferred id if that is free, else after all."""
     placed, known, waiting = dict(names), set(names.values()), []
-    for name, wish in wishes.items():
+    for name, label in preferred.items():
         if name in known:
             continue
-        if wish is None or wish in placed:
+        if label is None or label in placed:
             waiting.append(name)
         else:
-            placed[wish] = name
+            placed[label] = name
     return dict(sorted((placed | dict(enumerate(waiting, max(placed, default=first - 1) + 1))).items()))
 
 
@@ -120,18 +120,20 @@ def _completed(given: LabelMap, classes: Sequence[Class], numbering: Numbering, 
     return given if zero is None or zero in given.ids else replace(given, names={0: zero} | given.names)
 
 
-def _wishes(classes: Sequence[Class], numbering: Numbering, shift_of_nameless: int | None) -> dict[str, int | None]:
-    """The id that each class would like, in the order in which those without one are numbered."""
-    wishes = {entry.name: entry.id for entry in classes}
-    ids = [label for label in wishes.values() if label is not None]
+def _preferred_ids(
+    classes: Sequence[Class], numbering: Numbering, shift_of_nameless: int | None
+) -> dict[str, int | None]:
+    """The preferred id of each class, in the order in which those without one are numbered."""
+    preferred = {entry.name: entry.id for entry in classes}
+    ids = [label for label in preferred.values() if label is not None]
     if numbering.allows_gaps:
-        usual = {name: label - 1 + numbering.first_id for name, label in usual_ids(wishes).items()}
-        return wishes if ids else {name: usual.get(name) for name in sorted(wishes)}
+        usual = {name: label - 1 + numbering.first_id for name, label in usual_ids(preferred).items()}
+        return preferred if ids else {name: usual.get(name) for name in sorted(preferred)}
     is_by_id = shift_of_nameless is not None and all(map(str.isdecimal, numbering.earlier.ids))
     if shift_of_nameless is not None and is_by_id and max(ids, default=0) < _MOST_GAPS_FILLED:
         # Ids are all that such classes have, so the unused ones are given a place and none has to move.
-        wishes |= {str(n - shift_of_nameless): n for n in range(numbering.first_id, max(ids, default=-1) + 1)}
-    return dict.fromkeys(sorted(wishes, key=lambda name: (wishes[name] is None, wishes[name] or 0, name)))
+        preferred |= {str(n - shift_of_nameless): n for n in range(numbering.first_id, max(ids, default=-1) + 1)}
+    return dict.fromkeys(sorted(preferred, key=lambda name: (preferred[name] is None, preferred[name] or 0, name)))
 
 
 def _joined(earlier: LabelMap, given: LabelMap, where: str) -> LabelMap:
@@ -154,9 +156,9 @@ def _explain(own: Mapping[Class, int | None], stored: LabelMap, earlier: LabelMa
         if shift and all(new == old + shift for _, old, new in moved):
             how = _describe_shift(shift)
         pairs = (f"{old} -> {new}" if name == str(old) else f"{name} {old} -> {new}" for name, old, new in moved)
-        notes.append(f"Class ids {how}: {some_of(pairs, len(moved))}.")
+        notes.append(f"Class ids {how}: {some_of(pairs)}.")
     if earlier.names and (added := [f"{name} ({n})" for n, name in stored.names.items() if n not in earlier.names]):
-        notes.append(f"These classes are added to those of {where}: {some_of(added, len(added), 20)}.")
+        notes.append(f"These classes are added to those of {where}: {some_of(added, shown=20)}.")
     if lacking := [quoted(entry.name) for entry in own if entry.id is None and entry.images]:
-        notes.append(f"--label-map lacks {some_of(lacking, len(lacking))}, so their examples are faults and left out.")
+        notes.append(f"--label-map lacks {some_of(lacking)}, so their examples are faults and left out.")
     return notes

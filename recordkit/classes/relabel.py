@@ -169,14 +169,11 @@ def _of_object(fault: Defect, sample: Sample, index: int) -> Defect:
 
 def _draw(thing: Object, frame: Size) -> masks.Mask:
     try:
-        if isinstance(thing.mask, bytes):
-            drawn = masks.read_png(thing.mask) > 0
-            if drawn.shape != frame[::-1]:
-                raise ValueError(f"its mask has not the image's size of {frame[0]}x{frame[1]}")
-            return drawn.view(np.uint8)
-        if thing.mask is None or masks.is_blank(thing.mask):
+        if thing.mask is None or (isinstance(thing.mask, Outline) and masks.is_blank(thing.mask)):
             raise ValueError("it has a box, but no segmentation to draw into a class mask")
-        return masks.draw(thing.mask, frame)
+        if (drawn := masks.pixels_of(thing.mask, frame)).shape != frame[::-1]:
+            raise ValueError(f"its mask has not the image's size of {frame[0]}x{frame[1]}")
+        return drawn
     except ValueError as error:
         raise ValueError(f"{describe_origin(thing)}{error}") from None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from recordkit.classes.merging import Class, Merger, Merging
+from recordkit.classes.merging import Class, MergedClasses, Merging
 from recordkit.classes.numbering import Numbering, give_ids
 from recordkit.classes.own import InputClasses
 from recordkit.classes.relabel import LEFT_OUT, Lookup
@@ -19,7 +19,7 @@ from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category
 
 
-class ClassTable:
+class ClassTable(MergedClasses):
     """It is made of the inputs' classes. The user's choices clear `is_kept` of some, and `number` gives the ids."""
 
     def __init__(
@@ -30,13 +30,10 @@ class ClassTable:
         merging: Merging = "by name",
         renumbers: bool = False,
     ) -> None:
-        self.inputs, self.task, self.is_renumbered = inputs, task, renumbers
-        self._merger = Merger(task, renames, inputs[0] if inputs else None)
-        self._merger.merge(
-            inputs, merging, renumbers or any(own.task != "detection" or own.task != task for own in inputs)
-        )
-        self.notes, self.title, self.first_label = self._merger.notes, self._merger.title, self._merger.first_label
-        self.all = [entry for entry in self._merger.classes if not entry.is_background]
+        need_ids = renumbers or any(own.task != "detection" or own.task != task for own in inputs)
+        super().__init__(inputs, task, renames, merging, need_ids)
+        self.is_renumbered = renumbers
+        self.all = [entry for entry in self.classes if not entry.is_background]
         """The classes that the user may choose among."""
         self.labels = self.stored = LabelMap()
         """Once they are numbered: the classes that the new records may have, and those to list in the output."""
@@ -44,7 +41,7 @@ class ClassTable:
 
     @property
     def kept(self) -> list[Class]:
-        return [entry for entry in self._merger.classes if entry.is_kept]
+        return [entry for entry in self.classes if entry.is_kept]
 
     @property
     def keypoints(self) -> dict[int, tuple[str, ...]]:
@@ -55,10 +52,6 @@ class ClassTable:
     def background(self) -> int:
         """What a class mask has where no class is. It is never the id of a real class."""
         return next((entry.id for entry in self.kept if entry.is_background and entry.id is not None), IGNORED)
-
-    def class_of(self, own: InputClasses, key: ClassKey) -> Class | None:
-        category = own.category_of(key)
-        return self._merger.class_of.get((own, category)) if category else None
 
     def named(self, entries: Iterable[str], flag: str) -> set[Class]:
         """The classes that the user means by names or ids, each entry perhaps a list with commas."""
@@ -81,7 +74,7 @@ class ClassTable:
         titles = [self.title(entry) for entry in self.all]
         if nearest := nearest_name(word, (entry.name for entry in self.all if entry.name)):
             return f"there is no class {quoted(word)}; the nearest is {quoted(nearest)}"
-        known = f"the classes are {some_of(titles, len(titles), 20)}" if titles else "the input has no classes"
+        known = f"the classes are {some_of(titles, shown=20)}" if titles else "the input has no classes"
         return f"there is no class {quoted(word)}; {known}"
 
     def close_gaps(self, last: Collection[Class] = ()) -> dict[str, int]:
@@ -112,7 +105,7 @@ class ClassTable:
         if self.is_renumbered and labels.names:
             ids = sorted((entry.id, entry.name) for entry in self.all if entry.id is not None)
             notes = [note for note in notes if not note.startswith("Class ids")]
-            notes.insert(0, f"The new class ids are: {some_of((f'{name} {label}' for label, name in ids), len(ids))}.")
+            notes.insert(0, f"The new class ids are: {some_of((f'{name} {label}' for label, name in ids))}.")
         return notes
 
     def lookup(self, own: InputClasses, copies_payloads: bool) -> Lookup:
@@ -126,9 +119,8 @@ class ClassTable:
             elif entry is None or not entry.is_kept:  # A mask's 0 is no class if objects are made of the mask.
                 new = None, LEFT_OUT
             elif entry.id is None:
-                new = LabelUnknown().defect(
-                    LabelUnknown().problem(None, entry.name, Policy(label_map=self.labels)) or ""
-                )
+                rule = LabelUnknown()
+                new = rule.defect(rule.problem(None, entry.name, Policy(label_map=self.labels)) or "")
             elif copies_payloads:
                 is_renamed = key[1] and entry.name != category.name
                 new = None if key[0] is None else entry.id, entry.name if is_renamed else key[1]
@@ -153,8 +145,8 @@ class ClassTable:
             return None  # YOLO's keypoints have only their places.
         if sorted(theirs) != sorted(set(ours)):
             raise UsageError(
-                f"the class {quoted(self.title(entry))} has the keypoints {some_of(ours, len(ours))}, but "
-                f"{quoted(category.name)} in {own.path} has {some_of(theirs, len(theirs))}. Give them the same "
+                f"the class {quoted(self.title(entry))} has the keypoints {some_of(ours)}, but "
+                f"{quoted(category.name)} in {own.path} has {some_of(theirs)}. Give them the same "
                 "names, or keep the classes apart."
             )
         return [theirs.index(name) for name in ours]

@@ -86,6 +86,11 @@ def byte_size(size: float) -> str:
     return f"{size:.1f} TB"
 
 
+def as_decimal(value: float, digits: int) -> str:
+    """With at most so many digits after the point, and never with an exponent."""
+    return f"{value:.{digits}f}".rstrip("0").rstrip(".")
+
+
 def whole_number(text: str | None) -> int | None:
     """The value of plain ASCII digits that fit an int64."""
     if text and len(text) <= 64 and text.isascii() and text.isdecimal() and int(text) < 1 << 63:

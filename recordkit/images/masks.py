@@ -73,6 +73,11 @@ def draw(outline: Outline, size: Size) -> Mask:
     return _paint(shape, size)
 
 
+def pixels_of(mask: Outline | bytes, frame: Size) -> Mask:
+    """An object's mask in either form as 0 and 1. An outline is drawn on an image of that size. Raises ValueError."""
+    return draw(mask, frame) if isinstance(mask, Outline) else (read_png(mask) > 0).astype(np.uint8)
+
+
 def bounds(outline: Outline, size: Size) -> Box:
     """The box around an outline, in pixels. Raises ValueError."""
     shape = parse(outline, size)

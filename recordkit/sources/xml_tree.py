@@ -23,8 +23,11 @@ def declared_encoding(data: bytes) -> str | None:
     return "gb18030" if name.startswith("gb") else name  # Windows says GB2312 and writes the larger GBK.
 
 
-def parse(text: str) -> Element:
-    """The root, with all tags in lower case and without their namespaces. Raises ValueError."""
+def parse(text: str, spans: dict[Element, list[int]] | None = None) -> Element:
+    """The root, with all tags in lower case and without their namespaces. Raises ValueError.
+
+    `spans` is filled with where each element starts and its content ends, in bytes of UTF-8 from the first `<`.
+    """
     builder, parser, depth = TreeBuilder(), expat.ParserCreate("utf-8"), 0
     body = text.lstrip()
     skipped_lines = text.count("\n", 0, len(text) - len(body))
@@ -37,12 +40,16 @@ def parse(text: str) -> Element:
         depth += 1
         if depth > limits.MAX_NESTING:
             raise ValueError(f"line {line()}: elements are nested past the limit of {limits.MAX_NESTING}")
-        builder.start(tag.rpartition(":")[2].lower(), attributes | {LINE: str(line())})
+        element = builder.start(tag.rpartition(":")[2].lower(), attributes | {LINE: str(line())})
+        if spans is not None:
+            spans[element] = [parser.CurrentByteIndex]
 
     def end(tag: str) -> None:
         nonlocal depth
         depth -= 1
-        builder.end(tag.rpartition(":")[2].lower())
+        element = builder.end(tag.rpartition(":")[2].lower())
+        if spans is not None:
+            spans[element].append(parser.CurrentByteIndex)
 
     def refuse_entity(name: str, *details: object) -> None:
         raise ValueError(f"line {line()}: the entity {name!r} is never expanded; write its text in its place")

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from recordkit.core.sample import Feature, Features, Object, Sample
+from recordkit.core.sample import Feature, Features, Object, Outline, Sample
 from recordkit.core.text import some_of
 from recordkit.images.encode import encode_png
+from recordkit.images.masks import is_blank
 from recordkit.schemas.edit import edges_of_objects
 from recordkit.schemas.roles import KEYPOINT, OBJECT_PREFIXES, SHA256_KEY
 from recordkit.schemas.schema import Change, Schema
@@ -20,13 +21,17 @@ from recordkit.targets.target import MendedRecord
 DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}
 DERIVED_KEYS.add("image/segmentation/class/format")
 FURTHER_COLUMNS = "the further values in the pack's labels"
-_DETAILS = {
+DETAILS = {
+    "mask": "masks",
+    "keypoints": "keypoints",
     "crowd": "crowd flags",
     "difficult": "difficult flags",
     "truncated": "truncated flags",
-    "mask": "instance masks",
-    "keypoints": "keypoints",
+    "view": "poses",
 }
+"""What an object may have beside its box and class, so that a target can name what it cannot hold."""
+ATTRIBUTES = ("difficult", "truncated", "view")
+"""Those that VOC has, and for which COCO has no field."""
 
 
 def is_unchanged(mended: MendedRecord) -> bool:
@@ -74,8 +79,13 @@ def with_image_file(sample: Sample) -> Sample:
     return replace(sample, image=encode_png(pixels), image_format="png", raw_shape=None)
 
 
-def has_pose(thing: Object) -> bool:
-    return (thing.view or "Unspecified").capitalize() != "Unspecified"
+def has(thing: Object, detail: str) -> bool:
+    """Whether one of the DETAILS says anything of an object."""
+    if not (value := getattr(thing, detail)):
+        return False
+    if isinstance(value, Outline):
+        return not is_blank(value)
+    return any(value[2::3]) if detail == "keypoints" else detail != "view" or value.lower() != "unspecified"
 
 
 def unknown_features(mended: MendedRecord) -> list[str]:
@@ -111,11 +121,9 @@ def unwritten(mended: MendedRecord, held: Collection[str]) -> Iterator[str]:
     yield from unknown_features(mended)
     if "vector" not in held and has_further_columns(sample):
         yield FURTHER_COLUMNS
-    for detail, title in _DETAILS.items():
-        if detail not in held and any(getattr(thing, detail) for thing in sample.objects or ()):
-            yield title
-    if "view" not in held and any(map(has_pose, sample.objects or ())):
-        yield "poses"
+    for detail, title in DETAILS.items():
+        if detail not in held and any(has(thing, detail) for thing in sample.objects or ()):
+            yield "instance masks" if detail == "mask" else title
     vector = sample.vector or ()
     if "vector" not in held and sample.objects is None and sample.label is not None and len(vector) > 1:
         yield "the labels after the first"
@@ -124,7 +132,7 @@ def unwritten(mended: MendedRecord, held: Collection[str]) -> Iterator[str]:
 def describe_unscaled(keys: Collection[str]) -> list[str]:
     note = (
         "These features are copied as they were, so any sizes, pixel positions or masks in them no longer fit "
-        f"the scaled images: {some_of(sorted(keys), len(keys), 12)}."
+        f"the scaled images: {some_of(sorted(keys), shown=12)}."
     )
     return [note] if keys else []
 
@@ -132,4 +140,4 @@ def describe_unscaled(keys: Collection[str]) -> list[str]:
 def describe_unwritten(things: Collection[str], output: str) -> list[str]:
     if not things:
         return []
-    return [f"These have no place in {output}, and are not written: {some_of(sorted(things), len(things), 12)}."]
+    return [f"These have no place in {output}, and are not written: {some_of(sorted(things), shown=12)}."]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from recordkit.classes.own import InputClasses
@@ -69,10 +69,5 @@ class Plan(Inputs):
         return Relabel(lookup, own.masks, new_task, self.classes.background, policy, self.with_outlines)
 
     @functools.cached_property
-    def _lookups(self) -> dict[tuple[InputClasses, bool], Lookup]:
-        return {}
-
-    def _lookup(self, own: InputClasses, copies_payloads: bool) -> Lookup:
-        if (own, copies_payloads) not in self._lookups:
-            self._lookups[own, copies_payloads] = self.classes.lookup(own, copies_payloads)
-        return self._lookups[own, copies_payloads]
+    def _lookup(self) -> Callable[[InputClasses, bool], Lookup]:
+        return functools.cache(self.classes.lookup)

@@ -226,7 +226,7 @@ class Target:
 
     def numbering(self) -> Numbering:
         """How the format numbers classes, and which are in the output already. By default they keep their ids."""
-        return Numbering(self.job.inputs.classes.first_label)
+        return Numbering(self.inputs.classes.first_label)
 
     def plan(self) -> Sequence[Piece]:
         raise NotImplementedError
@@ -263,10 +263,10 @@ class Target:
 
     def note_unlisted_neighbours(self, neighbours: Sequence[str]) -> None:
         """`neighbours` are record files that stay in the output folder."""
-        classes = self.job.inputs.classes
+        classes = self.inputs.classes
         if neighbours and not classes.numbering.earlier.names and (classes.stored.names or classes.is_renumbered):
-            self.job.report.notes.append(
-                f"{self.job.folder} also holds {some_of(neighbours, len(neighbours), 3)} without a list of classes, so "
+            self.job.note(
+                f"{self.job.folder} also holds {some_of(neighbours, shown=3)} without a list of classes, so "
                 "the ids there may mean other classes than these. Convert all splits in one run."
             )
 
@@ -278,7 +278,7 @@ class Target:
 
     def audit_command(self, *paths: str) -> str:
         """The command that checks the output, and accepts the images without boxes that the user has kept."""
-        ignore = ["--ignore", NoBoxes.name] if self.job.settings[KEEP_EMPTY] else []
+        ignore = ["--ignore", NoBoxes.name] if self.settings[KEEP_EMPTY] else []
         return command_line("audit", paths, *ignore)
 
     def existing(self, names: Iterable[str]) -> list[str]:

@@ -185,13 +185,13 @@ def _one_sided(a: Side, b: Side, scope: Scope) -> Iterator[str]:
         keys = sorted(scope.keys[what] for what in lone if isinstance(what, int))
         names += [key if key == VECTOR else f"`{valid_unicode(key)}`" for key in keys]
         if names:
-            yield f"{some_of(names, len(names), 12)}, which only {side.title} has."
+            yield f"{some_of(names, shown=12)}, which only {side.title} has."
 
 
 def _notes_on_ids(a: Side, b: Side) -> Iterator[str]:
     positions = {name: position for position, name in names_by_position(b).items()}
     moved = [name for position, name in names_by_position(a).items() if positions.get(name, position) != position]
     if moved and not any(part.origin.has_made_up_ids for side in (a, b) for part in side.index.parts):
-        yield f"Classes are compared by name, and these have other ids in B: {some_of(moved, len(moved))}."
+        yield f"Classes are compared by name, and these have other ids in B: {some_of(moved)}."
     if len(a.object_classes) and len(b.object_classes) and a.has_names != b.has_names:
         yield f"The classes of {'B' if a.has_names else 'A'} have no names, so they are compared by their ids."

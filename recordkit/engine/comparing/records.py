@@ -174,11 +174,9 @@ def _is_same_mask(a: Thing, a_frame: Size | None, b: Thing, b_frame: Size | None
 
 
 def _pixels(thing: Thing, own_frame: Size, frame: Size) -> masks.Mask:
-    if isinstance(thing.mask, Outline):
-        return masks.resize(masks.draw(thing.mask, own_frame), frame)
-    if isinstance(thing.mask, bytes) and thing.mask:
-        return masks.resize((masks.read_png(thing.mask) > 0).astype(np.uint8), frame)
-    return np.zeros(frame[::-1], np.uint8)
+    return (
+        masks.resize(masks.pixels_of(thing.mask, own_frame), frame) if thing.mask else np.zeros(frame[::-1], np.uint8)
+    )
 
 
 def _class_masks(a: bytes | None, old: Labelled, b: bytes | None, new: Labelled) -> Iterator[Change]:

@@ -18,7 +18,6 @@ from recordkit.core.text import plural, quoted, some_of
 from recordkit.layout import inventory
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Settings
-from recordkit.options.shared import OVERWRITE
 from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import CLASS_TASKS
@@ -31,13 +30,10 @@ from recordkit.sources.source import Source
 from recordkit.sources.written import WRITTEN
 from recordkit.targets.checks import checks_for
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.writer import PROPERTIES, Entry, ImageWriter
-from recordkit.targets.payloads import DERIVED_KEYS
+from recordkit.targets.files.writer import Entry, ImageWriter
+from recordkit.targets.payloads import DERIVED_KEYS, DETAILS
 from recordkit.targets.split_names import series_names
-from recordkit.targets.target import Job, Piece, Publication, Target
-
-Files = dict[str, str | bytes]
-"""For each name in the output, the staged file or the content."""
+from recordkit.targets.target import Files, Job, Piece, Publication, Target
 
 _OTHER_TARGETS: dict[str, str] = {
     "detection": "--to coco, voc or yolo, or --task classification to give each image the class of its boxes",
@@ -56,11 +52,11 @@ class LooseFiles(Target):
     """The one that reads the format, if it holds boxes."""
     writer: ClassVar[type[ImageWriter]] = ImageWriter
     holds: Collection[str] = ()
-    """Those of PROPERTIES that the format has a place for."""
+    """Those of the DETAILS that the format has a place for."""
     class_files: ClassVar[Collection[str]] = ()
     """The files that all splits share. A run that adds a split brings them up to date without --overwrite."""
     unwritten_roles: ClassVar[Collection[str]] = ()
-    """The roles of features that are left out without being counted among PROPERTIES."""
+    """The roles of features that are left out without being counted among the DETAILS."""
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -136,8 +132,8 @@ class LooseFiles(Target):
     def checks(self, origin: Origin) -> tuple[Policy, FixOptions]:
         policy, fixes = checks_for(self.job, origin)
         # Keypoints that are written must be sound, which the rule demands of a source once it is given their number.
-        points = self.job.inputs.most_keypoints if "keypoints" in self.holds and policy.is_source else 0
-        masks = "where present" if "masks" in self.holds or origin.task == "segmentation" else "ignored"
+        points = self.inputs.most_keypoints if "keypoints" in self.holds and policy.is_source else 0
+        masks = "where present" if "mask" in self.holds or origin.task == "segmentation" else "ignored"
         policy = dataclasses.replace(policy, masks=masks, keypoints=points or None)  # type: ignore[arg-type]
         return policy, dataclasses.replace(fixes, draw_masks=False)
 
@@ -158,25 +154,25 @@ class LooseFiles(Target):
         shared = {name for name in self.class_files if self.earlier_files.get(name)}
         facts = self.inventory.after(list(self.splits.values()), job.inputs.set_aside)
         facts.dataset = self._stated(files)
-        replaced = inventory.add_to(
-            files, job.folder, job.staging, job.settings[OVERWRITE], self.outdates(files), facts
-        )
+        publication = self.with_inventory(files, self.outdates(files), facts, renewed=shared)
         job.report.details |= {"output": job.folder, "layout": self.name}
         self.add_notes(files)
-        return Publication(files, [name for name in replaced if name not in shared or name not in files])
+        return publication
 
     def outdates(self, files: Files) -> inventory.NameTest:
         return self.belongs_to_these_splits
 
     def add_notes(self, files: Files) -> None:
         report = self.job.report
-        lost = [name for name in PROPERTIES if self.counts[name] and name not in self.holds]
+        lost = {
+            title: self.counts[name] for name, title in DETAILS.items() if self.counts[name] and name not in self.holds
+        }
         if lost:
-            what = ", ".join(f"the {name} of {plural(self.counts[name], 'object')}" for name in lost)
+            what = ", ".join(f"the {title} of {plural(count, 'object')}" for title, count in lost.items())
             report.notes.append(f"These have no place in the output, and are left out: {what}.")
         if empty := [split for split in self.splits.values() if split not in self.images]:
-            report.notes.append(f"No image is left of these splits: {some_of(empty, len(empty))}.")
-        report.details |= {"splits": self.images, "not_carried": {name: self.counts[name] for name in lost}}
+            report.notes.append(f"No image is left of these splits: {some_of(empty)}.")
+        report.details |= {"splits": self.images, "not_carried": lost}
         report.next_command = self.audit_command(self.job.folder)
 
     def where(self, split: str) -> str:
@@ -193,8 +189,8 @@ class LooseFiles(Target):
         names = {spelling: name for name, spelling in self._spellings.items() if spelling != name}
         if names:
             pairs = (f"{quoted(name)} as {quoted(spelling)}" for spelling, name in names.items())
-            note = f"These classes are spelled in another way on the disk: {some_of(pairs, len(names))}."
-            self.job.report.notes.append(f"{note} recordkit reads them back under their own names.")
+            note = f"These classes are spelled in another way on the disk: {some_of(pairs)}."
+            self.job.note(f"{note} recordkit reads them back under their own names.")
         is_plain = self.task in CLASS_TASKS and not any(storage.name(name) == LABEL_LIST for name in files)
         if before is None or (before.format, before.task) != (self.name, self.task) or not is_plain:
             return None
@@ -215,7 +211,7 @@ class LooseFiles(Target):
             unwritten |= staged.keys - {key for role, key in keys.items() if role not in self.unwritten_roles}
             self.counts.update(staged.counts)
         if lost := sorted(unwritten - DERIVED_KEYS):
-            self.job.report.notes.append(f"These features have no place in the export: {some_of(lost, len(lost), 12)}.")
+            self.job.note(f"These features have no place in the export: {some_of(lost, shown=12)}.")
         return splits
 
 

@@ -7,20 +7,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recordkit.classes.numbering import Numbering
-from recordkit.core.sample import ClassKey
 from recordkit.core.text import Aside, plural, whole_number
 from recordkit.layout.splits import is_split_name
 from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.sources.coco import COCO
 from recordkit.targets.files import shapes
-from recordkit.targets.files.base import Files, LooseFiles
-from recordkit.targets.files.coco_annotations import CocoWriter
+from recordkit.targets.files.base import LooseFiles
+from recordkit.targets.files.coco_annotations import annotations_of
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.writer import PROPERTIES, Entry
+from recordkit.targets.files.writer import Annotation, Entry, ImageWriter, Staged
 from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.payloads import DETAILS
 from recordkit.targets.split_names import NAME
+from recordkit.targets.target import Files, MendedRecord, Stream
 
 FILE_NAME = "annotations.json"
+
+
+class CocoWriter(ImageWriter):
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[Annotation]:
+        return annotations_of(mended, stream, self.fixes.as_found)
 
 
 class CocoDataset(LooseFiles):
@@ -29,7 +35,7 @@ class CocoDataset(LooseFiles):
     tasks = ("detection",)
     source = COCO
     writer = CocoWriter
-    holds = tuple(PROPERTIES)
+    holds = DETAILS
 
     def where(self, split: str) -> str:
         """Readers take the split from the folder's name only if that is a usual one."""
@@ -38,7 +44,7 @@ class CocoDataset(LooseFiles):
     def numbering(self) -> Numbering:
         """COCO's ids count from 1, but inputs that count from 0 keep theirs if they have no class 0."""
         has_zero = any(entry.rank == 0 for entry in self.classes.kept)
-        first = 1 if has_zero or self.job.settings[LABEL_MAP] else min(1, self.classes.first_label)
+        first = 1 if has_zero or self.settings[LABEL_MAP] else min(1, self.classes.first_label)
         return Numbering(first, self.earlier_classes(), self.job.folder, needs_names=True, holds_keypoints=True)
 
     def arrange(self, splits: Mapping[str, Sequence[Entry]]) -> Files:
@@ -72,7 +78,7 @@ class CocoDataset(LooseFiles):
         # pycocotools opens the file in the system's encoding, so only ASCII is safe.
         return files, json.dumps(document, separators=(",", ":")).encode()
 
-    def _complete(self, annotations: Sequence[tuple[ClassKey, dict[str, Any]]]) -> None:
+    def _complete(self, annotations: Sequence[Annotation]) -> None:
         """pycocotools raises for an annotation that lacks the mask or the keypoints that the others have."""
         notes = self.job.report.notes
         lengths = {label: len(fields["keypoints"]) for (label, _), fields in annotations if "keypoints" in fields}
@@ -98,7 +104,6 @@ class CocoDataset(LooseFiles):
         ids = [whole_number(entry.image_id) or 0 for entry in entries]
         if all(ids) and len(set(ids)) == len(ids):
             return ids
-        note = "The source ids are not distinct numbers from 1, so images are numbered anew."
-        if any(entry.image_id for entry in entries) and note not in self.job.report.notes:
-            self.job.report.notes.append(note)
+        if any(entry.image_id for entry in entries):
+            self.job.note("The source ids are not distinct numbers from 1, so images are numbered anew.")
         return range(1, len(entries) + 1)

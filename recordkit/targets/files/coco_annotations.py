@@ -6,37 +6,32 @@ import json
 import math
 from typing import Any
 
-from recordkit.core.sample import ClassKey, Object, Outline, Size
+from recordkit.core.sample import Outline
 from recordkit.images import masks
 from recordkit.rules.boxes.masks import MaskInvalid
-from recordkit.targets.files import shapes
-from recordkit.targets.files.writer import PROPERTIES, ImageWriter, Staged, originals
+from recordkit.targets.files.shapes import Shape, shapes_of
+from recordkit.targets.files.writer import Annotation
+from recordkit.targets.payloads import ATTRIBUTES, has
 from recordkit.targets.target import MendedRecord, Stream
 
-_ATTRIBUTES = {"difficult": "difficult flags", "truncated": "truncated flags", "view": "poses"}
 
-
-class CocoWriter(ImageWriter):
-    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
-        return annotations_of(mended, stream, self.fixes.as_found)
-
-
-def annotations_of(mended: MendedRecord, stream: Stream, as_found: bool = False) -> list[tuple[ClassKey, Any]]:
+def annotations_of(mended: MendedRecord, stream: Stream, as_found: bool = False) -> list[Annotation]:
     annotations = []
-    for index, original, thing in zip(mended.fixed.kept, originals(mended), mended.sample.objects or (), strict=True):
+    for index, shape in zip(mended.fixed.kept, shapes_of(mended), strict=True):
         try:
-            annotation = _annotation(thing, mended.size)
+            annotation = _annotation(shape)
         except ValueError as error:
             stream.drop(MaskInvalid().defect(str(error), index))
             continue
         if not as_found:
-            annotation |= _beyond_export(original, thing, mended)
-        annotations.append(((thing.label, thing.name), annotation))
+            annotation |= _beyond_export(shape)
+        annotations.append(((shape.thing.label, shape.thing.name), annotation))
     return annotations
 
 
-def _annotation(thing: Object, size: Size) -> dict[str, Any]:
+def _annotation(shape: Shape) -> dict[str, Any]:
     """Raises ValueError for a mask that cannot be decoded."""
+    thing, size = shape.thing, shape.size
     xmin, ymin, xmax, ymax = (value * size[index % 2] for index, value in enumerate(thing.box))
     # Float32 has some seven digits; more would only be noise.
     box = [round(value, 4) for value in (xmin, ymin, xmax - xmin, ymax - ymin)]
@@ -45,7 +40,7 @@ def _annotation(thing: Object, size: Size) -> dict[str, Any]:
     annotation: dict[str, Any] = {"bbox": box, "area": area, "iscrowd": int(thing.crowd)}
     if isinstance(thing.mask, bytes):
         annotation["segmentation"] = masks.to_coco_rle(masks.read_png(thing.mask))
-    if points := shapes.keypoints_of(thing):
+    if points := shape.keypoints():
         triples = [
             (round(x * size[0], 4), round(y * size[1], 4), seen) if math.isfinite(x + y) else (0, 0, 0)
             for x, y, seen in zip(points[0::3], points[1::3], points[2::3], strict=True)
@@ -55,23 +50,20 @@ def _annotation(thing: Object, size: Size) -> dict[str, Any]:
     return annotation
 
 
-def _beyond_export(original: Object, thing: Object, mended: MendedRecord) -> dict[str, Any]:
+def _beyond_export(shape: Shape) -> dict[str, Any]:
     """Polygons, an area that can be trusted, and VOC's flags under `attributes`, where CVAT puts them too."""
     fields: dict[str, Any] = {}
-    frame, size = mended.inspection.picture.frame or mended.size, mended.size
-    if (polygons := shapes.polygons_of(original, frame, size)) is not None:
+    thing, size = shape.thing, shape.size
+    if (polygons := shape.polygons()) is not None:
         fields["segmentation"] = [polygon.round(4).ravel().tolist() for polygon in polygons]
-    elif not isinstance(thing.mask, bytes) and (pixels := shapes.pixels_of(original, thing, frame, size)) is not None:
+    elif not isinstance(thing.mask, bytes) and (pixels := shape.pixels()) is not None:
         fields["segmentation"] = masks.to_coco_rle(pixels)
     xmin, ymin, xmax, ymax = thing.box
     box_area = (xmax - xmin) * (ymax - ymin) * size[0] * size[1]
     # Evaluation sorts objects into small, medium and large by the area, so a box's own must not be far from it.
-    if not (original.area and box_area / 1000 < (thing.area or 0) < 1.5 * box_area):
-        if polygons is not None:
-            pixels = masks.draw(Outline(json.dumps(fields["segmentation"]).encode()), size)
-        else:
-            pixels = shapes.pixels_of(original, thing, frame, size)
+    if not (shape.original.area and box_area / 1000 < (thing.area or 0) < 1.5 * box_area):
+        pixels = masks.draw(Outline(json.dumps(fields["segmentation"]).encode()), size) if polygons else shape.pixels()
         fields["area"] = (0 if pixels is None else int(pixels.sum())) or round(box_area, 4)
-    if attributes := {name: getattr(thing, name) for name, kind in _ATTRIBUTES.items() if PROPERTIES[kind](thing)}:
+    if attributes := {name: getattr(thing, name) for name in ATTRIBUTES if has(thing, name)}:
         fields["attributes"] = attributes
     return fields

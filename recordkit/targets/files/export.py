@@ -12,15 +12,17 @@ from recordkit.layout import inventory
 from recordkit.rules.policy import FixOptions, Policy
 from recordkit.schemas.batch import Origin
 from recordkit.sources.inputs import Inputs
-from recordkit.targets.files.base import Files, LooseFiles
+from recordkit.targets.files.base import LooseFiles
 from recordkit.targets.files.coco import FILE_NAME, CocoDataset
 from recordkit.targets.files.folders import Folders
+from recordkit.targets.payloads import ATTRIBUTES
+from recordkit.targets.target import Files
 
 
 class Export(LooseFiles):
     allows_any_loss = True
     salvages = True
-    unwritten_roles = ("difficult", "truncated", "view")
+    unwritten_roles = ATTRIBUTES
     earlier = None
 
     def split_of(self, origin: Origin) -> str:
@@ -41,7 +43,7 @@ class Export(LooseFiles):
     def add_notes(self, files: Files) -> None:
         folder, tops = self.job.folder, {name.partition("/")[0] for name in files}
         if others := [name for name in storage.list_folder(folder) if name not in tops]:
-            self.job.report.notes.append(f"{folder} also holds, from before: {some_of(others, len(others))}.")
+            self.job.note(f"{folder} also holds, from before: {some_of(others)}.")
 
 
 class CocoExport(Export, CocoDataset):

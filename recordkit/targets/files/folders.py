@@ -9,10 +9,11 @@ from recordkit.core.text import Aside, some_of
 from recordkit.layout import class_list
 from recordkit.layout.labelmap import LabelMap
 from recordkit.sources.image_list import LABEL_LIST
-from recordkit.targets.files.base import Files, LooseFiles
+from recordkit.targets.files.base import LooseFiles
 from recordkit.targets.files.names import UniqueNames, line_names
 from recordkit.targets.files.writer import Entry
 from recordkit.targets.split_names import NAME
+from recordkit.targets.target import Files
 
 
 class Folders(LooseFiles):
@@ -53,7 +54,10 @@ class Folders(LooseFiles):
         if len(set(folders.values())) < len(folders):  # Two classes may share a name, as ImageNet's two cranes do.
             firsts = {folder: label for label, folder in reversed(folders.items())}
             folders = {label: own if firsts[own] == label else unique.take(own) for label, own in folders.items()}
-        self._note_new_order(folders)
+        if list(folders.values()) != sorted(folders.values()):
+            self.job.note(
+                "Loaders number class folders in the order of their names, which is not the order of the input's ids."
+            )
         return {None: known.get("unlabelled") or unique.take("unlabelled"), **folders}  # type: ignore[dict-item]
 
     def _images_by_class(self, entries: Sequence[Entry], folders: Mapping[int | None, str]) -> Files:
@@ -63,16 +67,10 @@ class Folders(LooseFiles):
             folder, number = folders[entry.label[0]], position if entry.record is None else entry.record
             files[f"{folder}/{taken[folder].take_for_image(entry.name, f'{number:08}', entry.suffixes)}"] = entry.staged
         if any(entry.vector and (len(entry.vector) > 1 or entry.label[0] is None) for entry in entries):
-            self.job.report.notes.append(Aside(f"Labels that are more than a class are in {LABEL_LIST}."))
+            self.job.note(Aside(f"Labels that are more than a class are in {LABEL_LIST}."))
             rows = ([*map(repr, entry.vector or [0]), name] for entry, name in zip(entries, files, strict=True))
             files[LABEL_LIST] = "".join("\t".join([str(index), *row]) + "\n" for index, row in enumerate(rows)).encode()
         return files
-
-    def _note_new_order(self, folders: Mapping[int, str]) -> None:
-        """`folders` are those of the classes, by their ids in ascending order."""
-        note = "Loaders number class folders in the order of their names, which is not the order of the input's ids."
-        if list(folders.values()) != sorted(folders.values()) and note not in self.job.report.notes:
-            self.job.report.notes.append(note)
 
     def _note_absent_classes(self, names: Iterable[str]) -> None:
         by_split = defaultdict(set)
@@ -81,8 +79,8 @@ class Folders(LooseFiles):
         every = set().union(*by_split.values())
         for split, folders in by_split.items():
             if absent := sorted(every - folders):
-                self.job.report.notes.append(
-                    f"{split} has no folder for {some_of(absent, len(absent))}. A loader that numbers the folders of "
+                self.job.note(
+                    f"{split} has no folder for {some_of(absent)}. A loader that numbers the folders of "
                     "each split by itself, as torchvision's ImageFolder does, would give its classes other ids."
                 )
 

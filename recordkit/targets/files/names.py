@@ -29,13 +29,13 @@ class UniqueNames:
         self._taken[fold(name)] = 1
         return name
 
-    def take_for_image(self, wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> str:
-        """The last part of `wish`, with an extension that is true of the image."""
-        return self.take(*_stem_and_suffix(wish, fallback, suffixes))
+    def take_for_image(self, name: str | None, fallback: str, suffixes: tuple[str, ...]) -> str:
+        """The last part of `name`, with an extension that is true of the image."""
+        return self.take(*_stem_and_suffix(name, fallback, suffixes))
 
-    def take_stem(self, wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> tuple[str, str]:
+    def take_stem(self, name: str | None, fallback: str, suffixes: tuple[str, ...]) -> tuple[str, str]:
         """The same in two parts, for formats that find an image's annotation by the name without the extension."""
-        stem, suffix = _stem_and_suffix(wish, fallback, suffixes)
+        stem, suffix = _stem_and_suffix(name, fallback, suffixes)
         # Loaders of these formats look for .jpg and .png, and not for .jfif or .JPEG.
         return self.take(stem), suffixes[0] if suffixes else suffix
 
@@ -55,8 +55,8 @@ def line_names(forbidden: str = "") -> Callable[[str], str]:
     return take
 
 
-def _stem_and_suffix(wish: str | None, fallback: str, suffixes: tuple[str, ...]) -> tuple[str, str]:
-    last = _SEPARATOR.split(wish or "")[-1]
+def _stem_and_suffix(name: str | None, fallback: str, suffixes: tuple[str, ...]) -> tuple[str, str]:
+    last = _SEPARATOR.split(name or "")[-1]
     if storage.suffix(last) in suffixes:
         return storage.stem(last), last[last.rindex(".") :]
     return storage.stem(last) or fallback, suffixes[0] if suffixes else ".bin"

@@ -11,23 +11,22 @@ from typing import NamedTuple
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
-from recordkit.core.sample import ClassKey, Defect, Size, StoredFile
+from recordkit.core.sample import NO_CLASS, ClassKey, Size, StoredFile
 from recordkit.core.shell import command_line
 from recordkit.core.text import Aside, plural
-from recordkit.layout import inventory
 from recordkit.options.option import Option
-from recordkit.options.shared import OVERWRITE, SEED
+from recordkit.options.shared import SEED
 from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.targets.checks import checks_for
-from recordkit.targets.files.base import Files, require_task
+from recordkit.targets.files.base import require_task
 from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.pair_choice import FOLDS, choose_folds
 from recordkit.targets.files.writer import NO_SIZE, image_file_of
-from recordkit.targets.target import Job, Piece, Publication, Stream, Target, Writer
+from recordkit.targets.target import Files, Job, Piece, Publication, Stream, Target, Writer
 
 PAIRS = Option("pairs", int, 6000, "With --to pairs: the most pairs to write.", "N", minimum=2 * FOLDS, topic="output")
-SUFFIX = ".bin"
 _PICKLE_PROTOCOL = 4  # Every Python 3 that MXNet or PyTorch runs on reads it.
+_NO_IDENTITY = LabelUnknown().defect("it has no single class to serve as its identity")
 
 
 class Face(NamedTuple):
@@ -52,34 +51,20 @@ class FaceWriter(Writer):
         with storage.open_output(self.path) as write:
             for mended in stream:
                 (image, image_format), sample = image_file_of(mended), mended.sample
-                if refusal := _refusal((sample.label, sample.label_name), image_format):
-                    stream.refuse(refusal)
+                identity = sample.label, sample.label_name if sample.label is None else None
+                if identity == NO_CLASS or not image_format:
+                    stream.refuse(_NO_IDENTITY if identity == NO_CLASS else NO_SIZE)
                     continue
                 write(image)
-                identity = (sample.label, sample.label_name if sample.label is None else None)
-                faces.append(
-                    Face(
-                        identity,
-                        hashlib.blake2b(image, digest_size=8).digest(),
-                        mended.size,
-                        self.path,
-                        start,
-                        len(image),
-                    )
-                )
+                fingerprint = hashlib.blake2b(image, digest_size=8).digest()
+                faces.append(Face(identity, fingerprint, mended.size, self.path, start, len(image)))
                 start += len(image)
         return faces
 
 
-def _refusal(identity: ClassKey, image_format: str | None) -> Defect | None:
-    if identity == (None, None):
-        return LabelUnknown().defect("it has no single class to serve as its identity")
-    return None if image_format else NO_SIZE
-
-
 class VerificationPairsFile(Target):
     name = "pairs"
-    suffix = SUFFIX
+    suffix = ".bin"
     options = (PAIRS, SEED)
 
     def __init__(self, job: Job) -> None:
@@ -89,7 +74,7 @@ class VerificationPairsFile(Target):
             require_task(part.origin, ("classification",), self.name)
         splits = list(dict.fromkeys(part.origin.split_name or "train" for part in self._parts))
         stem = storage.stem(job.output) if job.folder != job.output else ""
-        self._names = {split: unique.take(f"{stem}-{split}" if stem else split, SUFFIX) for split in splits}
+        self._names = {split: unique.take(f"{stem}-{split}" if stem else split, self.suffix) for split in splits}
         if stem and len(splits) == 1:
             self._names = {splits[0]: storage.name(job.output)}
         self._counts: dict[str, int] = {}
@@ -107,14 +92,13 @@ class VerificationPairsFile(Target):
     def finish(self) -> Publication:
         job, by_split = self.job, defaultdict[str, list[Face]](list)
         for written in self.written:
-            by_split[written.piece.part.origin.split_name or "train"] += written.receipt
+            by_split[written.split] += written.receipt
         job.report.written = job.report.records = 0
         files: Files = {self._names[split]: self._pickled(split, faces) for split, faces in by_split.items()}
         paths = [storage.join(job.folder, name) for name in files]
-        replaced = inventory.add_to(files, job.folder, job.staging, job.settings[OVERWRITE], lambda name: False)
         job.report.details |= {"output": job.folder, "layout": self.name, "pairs": self._counts}
         job.report.next_command = command_line("audit", paths)
-        return Publication(files, replaced)
+        return self.with_inventory(files, is_outdated=lambda name: False)
 
     def summary(self) -> Iterable[tuple[str, str]]:
         for split, count in self._counts.items():
@@ -122,8 +106,8 @@ class VerificationPairsFile(Target):
             yield split, f"{path} ({plural(count, 'pair')} in {FOLDS} folds, half of them of one identity)"
 
     def _pickled(self, split: str, faces: Sequence[Face]) -> bytes:
-        report, wanted, identities = self.job.report, self.job.settings[PAIRS], _identities(faces)
-        pairs = choose_folds(identities, wanted, self.job.settings[SEED])
+        report, wanted, identities = self.job.report, self.settings[PAIRS], _identities(faces)
+        pairs = choose_folds(identities, wanted, self.settings[SEED])
         if not pairs:
             raise UsageError(
                 f"{split} has {plural(len(faces), 'image')} of {plural(len(identities), 'class')}, which give fewer "

@@ -5,12 +5,15 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recordkit.core.sample import Box, Object, Outline, Size
 from recordkit.images import masks
+from recordkit.targets.payloads import has
+from recordkit.targets.target import MendedRecord
 
 Points = NDArray[np.float64]
 """N×2: the x and y of each corner of a polygon."""
@@ -18,25 +21,42 @@ Points = NDArray[np.float64]
 _POINTS_COMPARED = 64
 
 
-def has_mask(thing: Object) -> bool:
-    return thing.mask is not None and not (isinstance(thing.mask, Outline) and masks.is_blank(thing.mask))
+class Shape(NamedTuple):
+    """An object that is written."""
+
+    thing: Object
+    original: Object
+    """As it was before the fixes, which draw or discard its polygons."""
+    frame: Size
+    """The size of the image that `original` belongs to, as `size` is that of the one that is written."""
+    size: Size
+
+    def polygons(self) -> list[Points] | None:
+        outline = self.original.mask
+        parsed = (
+            masks.parse(outline, self.frame) if isinstance(outline, Outline) and has(self.original, "mask") else None
+        )
+        if not isinstance(parsed, list):
+            return None
+        return [np.reshape(polygon, (-1, 2)) * np.divide(self.size, self.frame) for polygon in parsed]
+
+    def pixels(self) -> masks.Mask | None:
+        """H×W, 0 and 1. Raises ValueError for a mask that cannot be decoded."""
+        mask = self.thing.mask or self.original.mask
+        return (
+            masks.resize(masks.pixels_of(mask, self.frame), self.size) if mask and has(self.original, "mask") else None
+        )
+
+    def keypoints(self) -> list[float]:
+        """None are written unless they are triples. `keypoints-invalid` has named the object then."""
+        points = self.thing.keypoints or []
+        return points if points and len(points) % 3 == 0 and np.isfinite(points[2::3]).all() else []
 
 
-def polygons_of(thing: Object, frame: Size, size: Size) -> list[Points] | None:
-    """The object's polygons, scaled from an image of the size `frame` to `size`. None if it has no polygons."""
-    shape = masks.parse(thing.mask, frame) if isinstance(thing.mask, Outline) and has_mask(thing) else None
-    if not isinstance(shape, list):
-        return None
-    return [np.reshape(polygon, (-1, 2)) * np.divide(size, frame) for polygon in shape]
-
-
-def pixels_of(original: Object, fixed: Object, frame: Size, size: Size) -> masks.Mask | None:
-    """H×W, 0 and 1. Raises ValueError for a mask that cannot be decoded."""
-    if isinstance(fixed.mask, bytes):
-        return masks.resize((masks.read_png(fixed.mask) > 0).astype(np.uint8), size)
-    if isinstance(original.mask, Outline) and has_mask(original):
-        return masks.resize(masks.draw(original.mask, frame), size)
-    return None
+def shapes_of(mended: MendedRecord) -> list[Shape]:
+    originals, frame = mended.inspection.sample.objects or (), mended.inspection.picture.frame or mended.size
+    kept = zip(mended.sample.objects or (), mended.fixed.kept, strict=True)
+    return [Shape(thing, originals[index], frame, mended.size) for thing, index in kept]
 
 
 def corners_of(box: Box) -> list[float]:
@@ -92,9 +112,3 @@ def _nearest_corners(first: Points, second: Points) -> tuple[int, int]:
     distances = np.square(first[:: steps[0], None] - second[None, :: steps[1]]).sum(axis=2)
     row, column = divmod(int(distances.argmin()), distances.shape[1])
     return row * steps[0], column * steps[1]
-
-
-def keypoints_of(thing: Object) -> list[float]:
-    """None are written unless they are triples. `keypoints-invalid` has named the object then."""
-    points = thing.keypoints or []
-    return points if points and len(points) % 3 == 0 and np.isfinite(points[2::3]).all() else []

@@ -6,27 +6,27 @@ import functools
 import re
 from collections.abc import Mapping, Sequence
 from io import BytesIO
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.classes.numbering import Numbering
-from recordkit.core.sample import ClassKey, Object
-from recordkit.core.text import numbered_lines, plural, printable
+from recordkit.core.text import as_decimal, numbered_lines, plural, printable
 from recordkit.images import masks
 from recordkit.images.class_masks import IGNORED, read_class_mask
 from recordkit.images.index_table import class_ids, voc_colour
 from recordkit.options.shared import MASKS
 from recordkit.sources.voc import VOC
 from recordkit.sources.written import VOC_CLASSES
-from recordkit.targets.files import shapes
-from recordkit.targets.files.base import Files, LooseFiles
+from recordkit.targets.files.base import LooseFiles
 from recordkit.targets.files.names import UniqueNames, line_names
-from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
+from recordkit.targets.files.shapes import shapes_of
+from recordkit.targets.files.writer import Annotation, Entry, ImageWriter, Staged
+from recordkit.targets.payloads import ATTRIBUTES, has
 from recordkit.targets.split_names import NAME
-from recordkit.targets.target import MendedRecord, Stream
+from recordkit.targets.target import Files, MendedRecord, Stream
 
 _LIST_HEADER = "# label:color_rgb:parts:actions\n"
 _PALETTE = b"".join(voc_colour(index).to_bytes(3, "big") for index in range(256))
@@ -35,9 +35,9 @@ _COVERED = "covered masks"
 
 
 class VocWriter(ImageWriter):
-    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[Annotation]:
         things = mended.sample.objects or ()
-        return [((t.label, t.name), Object(t.box, None, None, t.crowd, None, *_flags(t))) for t in things]
+        return [((thing.label, thing.name), replace(thing, mask=None, keypoints=None, origin=None)) for thing in things]
 
     def mask(self, mended: MendedRecord, staged: Staged) -> bytes | None:
         from PIL import Image
@@ -52,23 +52,17 @@ class VocWriter(ImageWriter):
         return output.getvalue()
 
 
-def _flags(thing: Object) -> tuple[bool | None, bool | None, str | None]:
-    return thing.difficult, thing.truncated, thing.view
-
-
 def _instance_map(mended: MendedRecord, staged: Staged) -> masks.Mask | None:
     """Value n marks the nth object. A pixel has one value, so the smaller of two objects lies on top."""
-    frame, size = mended.inspection.picture.frame or mended.size, mended.size
-    pairs = enumerate(zip(originals(mended), mended.sample.objects or (), strict=True), 1)
-    drawn = [(value, original, thing) for value, (original, thing) in pairs if shapes.has_mask(original)]
+    drawn = {value: shape for value, shape in enumerate(shapes_of(mended), 1) if has(shape.original, "mask")}
     if not drawn:
         return None
-    instances, areas = np.zeros(size[::-1], np.uint8), dict[int, int]()
-    for value, original, thing in sorted(drawn, key=lambda entry: -(entry[2].area or 0)):
-        if value < IGNORED and (pixels := shapes.pixels_of(original, thing, frame, size)) is not None:
+    instances, areas = np.zeros(mended.size[::-1], np.uint8), dict[int, int]()
+    for value in sorted(drawn, key=lambda value: -(drawn[value].thing.area or 0)):
+        if value < IGNORED and (pixels := drawn[value].pixels()) is not None:
             instances[pixels > 0], areas[value] = value, int(np.count_nonzero(pixels))
     visible = np.bincount(instances.ravel(), minlength=IGNORED)
-    staged.counts[_COVERED] += sum(value not in areas or int(visible[value]) < areas[value] for value, *_ in drawn)
+    staged.counts[_COVERED] += sum(value not in areas or int(visible[value]) < areas[value] for value in drawn)
     return instances
 
 
@@ -78,7 +72,7 @@ class VocDataset(LooseFiles):
     tasks = ("detection", "segmentation")
     source = VOC
     writer = VocWriter
-    holds = ("masks", "crowd flags", "difficult flags", "truncated flags", "poses")
+    holds = ("mask", "crowd", *ATTRIBUTES)
     class_files = (VOC_CLASSES,)
 
     def where(self, split: str) -> str:
@@ -116,9 +110,9 @@ class VocDataset(LooseFiles):
 
     def add_notes(self, files: Files) -> None:
         notes = self.job.report.notes
-        if crowds := self.counts["crowd flags"]:
+        if crowds := self.counts["crowd"]:
             notes.append(f"VOC has no crowds, so {plural(crowds, 'crowd')} became `difficult`, which is not scored.")
-        if self.counts["masks"]:
+        if self.counts["mask"]:
             covered = self.counts[_COVERED]
             lost = f" Others cover some or all of {plural(covered, 'mask')}." if covered else ""
             notes.append(f"The masks are in SegmentationObject, as one image for up to 254 objects.{lost}")
@@ -165,7 +159,7 @@ def _xml(entry: Entry, file_name: str) -> bytes:
         element = add(root, "object", name=key[1], pose=thing.view or "Unspecified", **flags)
         corners = [value * entry.size[index % 2] for index, value in enumerate(thing.box)]
         digits = 2 if min(corners[2] - corners[0], corners[3] - corners[1]) > 0.1 else 8
-        texts = (f"{value:.{digits}f}".rstrip("0").rstrip(".") for value in corners)
+        texts = (as_decimal(value, digits) for value in corners)
         add(element, "bndbox", **dict(zip(("xmin", "ymin", "xmax", "ymax"), texts, strict=True)))
     ElementTree.indent(root)
     return (ElementTree.tostring(root, "unicode") + "\n").encode()

@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recordkit import storage
-from recordkit.core.sample import ClassKey, Object, Size
+from recordkit.core.sample import ClassKey, Size
 from recordkit.images.probe import SUFFIXES, recognise
 from recordkit.rules.boxes.coordinates import BoxNotFinite
 from recordkit.rules.images.content import ImageMissing, ImageUndecodable
 from recordkit.rules.rule import Rule
-from recordkit.targets.files.shapes import has_mask
-from recordkit.targets.payloads import FURTHER_COLUMNS, has_further_columns, has_pose, with_image_file
+from recordkit.targets.files.shapes import shapes_of
+from recordkit.targets.payloads import DETAILS, FURTHER_COLUMNS, has, has_further_columns, with_image_file
 from recordkit.targets.target import MendedRecord, Stream, Writer
 
-PROPERTIES: dict[str, Callable[[Object], object]] = {
-    "masks": has_mask,
-    "keypoints": lambda thing: any((thing.keypoints or [])[2::3]),
-    "crowd flags": lambda thing: thing.crowd,
-    "difficult flags": lambda thing: thing.difficult,
-    "truncated flags": lambda thing: thing.truncated,
-    "poses": has_pose,
-}
-"""What an object may have beside its box and class, so that a target can name what it cannot hold."""
+Annotation = tuple[ClassKey, Any]
+"""An object's class, and the rest of it in the target's form."""
 
 NO_SIZE = ImageUndecodable().defect("its pixels are raw, and the record states no size")
 
@@ -42,8 +35,7 @@ class Entry(NamedTuple):
     size: Size
     label: ClassKey
     vector: list[float] | None
-    annotations: list[tuple[ClassKey, Any]]
-    """Each object's class, and the rest of it in the target's form."""
+    annotations: list[Annotation]
     mask: str | None = None
     """The staged mask image."""
     is_grey: bool = False
@@ -55,7 +47,7 @@ class Staged:
     keys: set[str] = field(default_factory=set)
     """Every feature key that the records had."""
     counts: Counter[str] = field(default_factory=Counter)
-    """How many objects had each of PROPERTIES, and whatever else the writer counts."""
+    """How many objects had each of the DETAILS, and whatever else the writer counts."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +59,7 @@ class ImageWriter(Writer):
         """As found, an image is written whether it is damaged or not. These two leave nothing to write."""
         return (ImageMissing(), BoxNotFinite()) if self.fixes.as_found else super().rules()
 
-    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[Annotation]:
         return []
 
     def mask(self, mended: MendedRecord, staged: Staged) -> bytes | None:
@@ -105,7 +97,7 @@ class ImageWriter(Writer):
             staged.keys.update(mended.record.features or ())
             if has_further_columns(mended.record.sample):
                 staged.keys.add(FURTHER_COLUMNS)
-            staged.counts.update(name for thing in originals(mended) for name, has in PROPERTIES.items() if has(thing))
+            staged.counts.update(name for shape in shapes_of(mended) for name in DETAILS if has(shape.original, name))
         return staged
 
 
@@ -117,8 +109,3 @@ def image_file_of(mended: MendedRecord, as_found: bool = False) -> tuple[bytes, 
     if mended.sample.raw_shape and not as_found and (saved := with_image_file(mended.sample)).raw_shape is None:
         return saved.image or b"", "png"
     return image, None
-
-
-def originals(mended: MendedRecord) -> list[Object]:
-    """The objects that stay, as they were before the fixes, which draw or discard their polygons."""
-    return [(mended.inspection.sample.objects or [])[index] for index in mended.fixed.kept]

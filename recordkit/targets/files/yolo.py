@@ -13,20 +13,21 @@ import numpy as np
 from recordkit import storage
 from recordkit.classes.numbering import Numbering
 from recordkit.core.errors import UsageError
-from recordkit.core.sample import Box, ClassKey, Object, Outline
-from recordkit.core.text import plural
+from recordkit.core.sample import Box, Outline
+from recordkit.core.text import as_decimal, plural
 from recordkit.layout.splits import split_in
 from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.schemas.batch import Origin
 from recordkit.sources.catalog import source_of
 from recordkit.sources.yolo import YOLO
 from recordkit.targets.files import shapes
-from recordkit.targets.files.base import Files, LooseFiles
+from recordkit.targets.files.base import LooseFiles
 from recordkit.targets.files.names import UniqueNames
-from recordkit.targets.files.writer import Entry, ImageWriter, Staged, originals
+from recordkit.targets.files.writer import Annotation, Entry, ImageWriter, Staged
 from recordkit.targets.options import LABEL_MAP
+from recordkit.targets.payloads import has
 from recordkit.targets.split_names import NAME
-from recordkit.targets.target import Job, MendedRecord, Stream
+from recordkit.targets.target import Files, Job, MendedRecord, Stream
 
 _DESCRIPTION = "data.yaml"
 _BOXES_AS_POLYGONS = "boxes as polygons"
@@ -43,22 +44,21 @@ class Row(NamedTuple):
 class YoloWriter(ImageWriter):
     writes_polygons: bool = False
 
-    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[tuple[ClassKey, Any]]:
+    def annotations(self, mended: MendedRecord, stream: Stream, staged: Staged) -> list[Annotation]:
         rows = []
-        for original, thing in zip(originals(mended), mended.sample.objects or (), strict=True):
-            polygon = _polygon(original, thing, mended) if self.writes_polygons else []
+        for shape in shapes.shapes_of(mended):
+            thing, polygon = shape.thing, _polygon(shape) if self.writes_polygons else []
             if polygon is None:  # Ultralytics drops every polygon of a dataset that has one plain box.
                 polygon = shapes.corners_of(thing.box)
                 staged.counts[_BOXES_AS_POLYGONS] += 1
-            rows.append(((thing.label, thing.name), Row(thing.box, _numbers(polygon), shapes.keypoints_of(thing))))
+            rows.append(((thing.label, thing.name), Row(thing.box, _numbers(polygon), shape.keypoints())))
         return rows
 
 
-def _polygon(original: Object, thing: Object, mended: MendedRecord) -> list[float] | None:
+def _polygon(shape: shapes.Shape) -> list[float] | None:
     """The object's polygon, in fractions. A row holds only one, so the parts of an object are joined."""
-    frame, size = mended.inspection.picture.frame or mended.size, mended.size
-    rings = shapes.polygons_of(original, frame, size)
-    if rings is None and (pixels := shapes.pixels_of(original, thing, frame, size)) is not None:
+    rings, size = shape.polygons(), shape.size
+    if rings is None and (pixels := shape.pixels()) is not None:
         rings = shapes.trace(pixels)
     if not rings:
         return None
@@ -79,7 +79,7 @@ class YoloDataset(LooseFiles):
         if settings[MASKS] and settings[KEYPOINTS]:
             raise UsageError("a YOLO row holds a polygon or keypoints; give only one of --masks and --keypoints")
         self._has_polygons = self._writes_polygons()
-        self.holds = ("masks",) if self._has_polygons else ("keypoints",)
+        self.holds = ("mask",) if self._has_polygons else ("keypoints",)
         self._points = 0
 
     def numbering(self) -> Numbering:
@@ -106,7 +106,7 @@ class YoloDataset(LooseFiles):
     def add_notes(self, files: Files) -> None:
         super().add_notes(files)
         notes = self.job.report.notes
-        if self.counts["masks"] and not self._has_polygons and not self._other_splits:
+        if self.counts["mask"] and not self._has_polygons and not self._other_splits:
             notes.append("With --masks, each row holds the object's polygon in place of its box.")
         if count := self.counts[_BOXES_AS_POLYGONS]:
             notes.append(f"The box stands in for the polygon of {plural(count, 'object')}, since all rows need one.")
@@ -118,7 +118,7 @@ class YoloDataset(LooseFiles):
 
     def _writes_polygons(self) -> bool:
         """Ultralytics takes one kind of row for a whole dataset, so a split that is added follows the others."""
-        settings, earlier = self.job.settings, self._earlier_rows_are_polygons()
+        settings, earlier = self.settings, self._earlier_rows_are_polygons()
         if earlier is None:
             return settings[MASKS] or (not settings[KEYPOINTS] and self._were_drawn_as_polygons())
         if settings[KEYPOINTS if earlier else MASKS]:
@@ -134,9 +134,9 @@ class YoloDataset(LooseFiles):
 
     def _were_drawn_as_polygons(self) -> bool:
         """COCO gives each object a box too. In other formats a polygon is all there is, so it stays one."""
-        datasets = [dataset for dataset in self.job.inputs.datasets if not source_of(dataset).has_boxes_of_its_own]
-        samples = (sample for dataset in datasets for members in dataset.splits.values() for sample in members)
-        outlines = (thing.mask for sample in samples for thing in sample.objects or () if shapes.has_mask(thing))
+        datasets = [dataset for dataset in self.inputs.datasets if not source_of(dataset).has_boxes_of_its_own]
+        samples = (sample for dataset in datasets for sample in dataset.samples())
+        outlines = (thing.mask for sample in samples for thing in sample.objects or () if has(thing, "mask"))
         return any(isinstance(outline, Outline) and outline.json.lstrip().startswith(b"[") for outline in outlines)
 
     def _keypoint_count(self, splits: Mapping[str, Sequence[Entry]]) -> int:
@@ -186,7 +186,7 @@ class YoloDataset(LooseFiles):
 
     def _mirrored_points(self) -> dict[str, list[int]]:
         """`flip_idx` lets Ultralytics mirror images. Unless stated, it follows from names such as left_eye."""
-        stated = {tuple(dataset.flipped_keypoints) for dataset in self.job.inputs.datasets}
+        stated = {tuple(dataset.flipped_keypoints) for dataset in self.inputs.datasets}
         if len(stated) == 1 and len(flipped := stated.pop()) == self._points:
             return {"flip_idx": list(flipped)}
         choices = set(self.classes.keypoints.values())
@@ -197,4 +197,4 @@ class YoloDataset(LooseFiles):
 
 
 def _numbers(values: Iterable[float]) -> str:
-    return " ".join(f"{abs(value):.7f}".rstrip("0").rstrip(".") for value in values)
+    return " ".join(as_decimal(abs(value), 7) for value in values)

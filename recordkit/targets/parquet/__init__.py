@@ -75,7 +75,7 @@ class Parquet(SeriesTarget):
 
     def numbering(self) -> Numbering:
         """The classes keep their ids."""
-        inputs = self.job.inputs
+        inputs = self.inputs
         first, earlier = inputs.classes.first_label, LabelMap()
         for file in self.staying.values():
             schema = hub_schema(cast(Columns, file.columns))
@@ -127,8 +127,8 @@ class Parquet(SeriesTarget):
         if self.is_one_file:
             return file_names(self.job.output, splits, self.suffix)
         names: dict[str, str] = {}
-        stated = {contents_of(schema).stated_split for schema in self.job.inputs.schemas.values()}
-        for split, name in series_names(splits, self.job.settings).items():
+        stated = {contents_of(schema).stated_split for schema in self.inputs.schemas.values()}
+        for split, name in series_names(splits, self.settings).items():
             is_of_tfds = name == split and (end := name.rpartition("-")[2]) in stated  # As in mnist-test.
             name = re.sub(r"\W", "_", end if is_of_tfds else name)
             while name in ("all", *names.values()):  # It keeps `all` for the union of the splits.
@@ -159,7 +159,7 @@ class Parquet(SeriesTarget):
         return neighbours
 
     def _piece(self, part: Part, ids: Sequence[int], spool: SpoolPlan) -> Piece:
-        inputs, (policy, fixes) = self.job.inputs, checks_for(self.job, part.origin)
+        inputs, (policy, fixes) = self.inputs, checks_for(self.job, part.origin)
         points = inputs.most_keypoints if policy.is_source else 0
         policy = dataclasses.replace(policy, for_tensorflow=False, masks="where present", keypoints=points or None)
         fixes = dataclasses.replace(fixes, to_rgb=False, keeps_formats=True, draw_masks=False)
@@ -177,7 +177,7 @@ class Parquet(SeriesTarget):
         if restated:
             report.notes.append(
                 f"All splits must have the same columns and classes, so these are written anew with the same rows: "
-                f"{some_of(restated, len(restated), 3)}."
+                f"{some_of(restated, shown=3)}."
             )
         patterns = [series["pattern"] for series in report.details["series"]]
         report.next_command = self.audit_command(*(patterns if self.is_one_file else [self.job.output]))

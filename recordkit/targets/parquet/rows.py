@@ -21,7 +21,7 @@ from recordkit.schemas.batch import Batch
 from recordkit.schemas.roles import OBJECT_PREFIXES
 from recordkit.specs.profile import is_image
 from recordkit.targets.files.coco_annotations import annotations_of
-from recordkit.targets.payloads import carried_features, unknown_features, unwritten
+from recordkit.targets.payloads import ATTRIBUTES, DETAILS, carried_features, unknown_features, unwritten
 from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents
 from recordkit.targets.shards.framing import ExampleWriter
@@ -41,8 +41,6 @@ OUR_COLUMNS = {
     OBJECTS + "keypoints": Field("float", 2),
 }
 """Those for an image and its labels, in their order. LABEL is not here, since its type follows the data."""
-_ATTRIBUTES = ("difficult", "truncated", "view")
-_HELD = (*_ATTRIBUTES, "crowd", "mask", "keypoints")
 _BEFORE, _AFTER = bytes(tfrecord.HEADER_SIZE), bytes(tfrecord.FRAME_SIZE - tfrecord.HEADER_SIZE)
 _HEAD = struct.Struct("<IIIq")
 """Of a spooled row: the sizes of its Example and its image, and where the image lies unless it follows."""
@@ -73,7 +71,7 @@ class RowWriter(ExampleWriter):
             is_taken = key in OUR_COLUMNS and (self.task == "detection" or key.startswith(IMAGE) or key in features)
             others[key + "_" * (is_taken or key in others)] = feature
         _note_features(others, seen)
-        seen.unwritten.update(set(unwritten(mended, _HELD)).difference(unknown_features(mended)))
+        seen.unwritten.update(set(unwritten(mended, DETAILS)).difference(unknown_features(mended)))
         if mended.is_scaled:
             seen.unscaled.update(unknown_features(mended))
         del features[IMAGE]
@@ -103,7 +101,7 @@ class RowWriter(ExampleWriter):
             numbers = {"image_id": self.source_id(mended, stream), "width": mended.size[0], "height": mended.size[1]}
             features |= {key: Feature("int64", [value]) for key, value in numbers.items() if value is not None}
             things = sample.objects or ()
-            flags = [name for name in _ATTRIBUTES if any(getattr(thing, name) is not None for thing in things)]
+            flags = [name for name in ATTRIBUTES if any(getattr(thing, name) is not None for thing in things)]
             features |= _objects([{**own, "category": key[0]} for key, own in annotations_of(mended, stream)], flags)
         return features
 

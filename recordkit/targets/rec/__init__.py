@@ -115,7 +115,7 @@ class Pack(Target):
         self._describe(packs, count if self.inputs.task == "detection" or not count else highest + 1)
         job.report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "a .rec")
         if self.inputs.task == "detection" and any(dataset.may_hold_outlines for dataset in self.inputs.datasets):
-            job.report.notes.append("A .rec holds only boxes and classes, so no outline or keypoint is written.")
+            job.note("A .rec holds only boxes and classes, so no outline or keypoint is written.")
         return Publication(files, replaced)
 
     def summary(self) -> Iterator[tuple[str, str]]:

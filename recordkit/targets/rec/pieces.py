@@ -83,9 +83,7 @@ class PackPlanner:
         """The indexes of a single .lst become the keys, as with im2rec."""
         keys = [sample.key for sample in whole.samples if sample.key is not None]
         if len(set(keys)) < len(keys):
-            self.job.report.notes.append(
-                f"The indexes in {whole.origin.path} repeat, so the records are numbered anew."
-            )
+            self.job.note(f"The indexes in {whole.origin.path} repeat, so the records are numbered anew.")
         return 0 < len(set(keys)) == len(keys)
 
     def _order(self, whole: SampleList, pack: Joiner) -> Numbers:

@@ -25,7 +25,7 @@ from recordkit.targets.pictures import divide_work
 from recordkit.targets.repaired.plan import RepairPlan, moves_along, repair_policy
 from recordkit.targets.repaired.tfds_folder import side_files_for
 from recordkit.targets.repaired.writer import RepairReceipt, RepairWriter
-from recordkit.targets.target import Job, Piece, Publication, Target
+from recordkit.targets.target import Files, Job, Piece, Publication, Target
 
 
 class RepairedRecords(Target):
@@ -56,7 +56,7 @@ class RepairedRecords(Target):
         by_file: dict[str, dict[int, Defect]] = defaultdict(dict)
         for finding in plan.unwanted:
             by_file[finding.file][finding.offset or 0] = Defect(finding.rule, finding.message, other=finding.other)
-        for number, part in enumerate(self.job.inputs.byte_ranges(whole_files=True)):
+        for number, part in enumerate(self.inputs.byte_ranges(whole_files=True)):
             policy, name = repair_policy(plan.policy, part.origin, plan.edits), valid_unicode(part.file.path)
             fixes = dataclasses.replace(plan.fixes, change_images=not part.file.is_recordio)
             fixes, _ = divide_work(fixes, part.origin.schema)
@@ -67,8 +67,7 @@ class RepairedRecords(Target):
         return pieces
 
     def finish(self) -> Publication:
-        files: dict[str, str | bytes] = {}
-        copies, emptied = [], []
+        files, copies, emptied = Files(), [], []
         for written in self.written:
             writer, result = cast(RepairWriter, written.piece.writer), cast(RepairReceipt, written.receipt)
             file, staged = writer.part.file, storage.name(writer.path)
@@ -84,9 +83,7 @@ class RepairedRecords(Target):
                 self._manifests[self._folders[file]].series[_series(file)].shards.append(result.shard)
                 self._add_label_map(writer)
         if emptied:
-            self.job.report.notes.append(
-                f"No record is left of these, so they have no copy: {some_of(emptied, len(emptied))}."
-            )
+            self.job.note(f"No record is left of these, so they have no copy: {some_of(emptied)}.")
         self._side_files |= self._files_of_tfds()
         self.job.report.details |= {"edited": sum(written.receipt.edited for written in self.written), "copies": copies}
         replaced = [*self._replaced, *itertools.filterfalse(self._only_grows, self.differing(self._side_files))]
@@ -126,7 +123,7 @@ class RepairedRecords(Target):
         refuse_to_delete_shards(folder, set(stale) - names, listed)
         self._replaced += [storage.join(below, name) for name in stale]
         gone = {*stale, *names}
-        is_listed = any(self.job.inputs.found.listing(file.path) for file in files)
+        is_listed = any(self.inputs.found.listing(file.path) for file in files)
         originals = manifest.read(storage.parent(files[0].path)) if is_listed else manifest.Manifest()
         for name, members in itertools.groupby(sorted(files, key=_series), _series):
             earlier, original = (of.series.get(name, manifest.Series([])) for of in (listed, originals))
@@ -140,7 +137,7 @@ class RepairedRecords(Target):
         """The label map or the labels.txt beside a shard goes with it, and its ids move with --shift-labels."""
         file, origin, labels = writer.part.file, writer.part.origin, writer.policy.label_map
         folder, is_list = storage.parent(file.path), origin.label_map is not None and origin.first_label != 1
-        path = storage.join(folder, class_list.FILE_NAME) if is_list else self.job.inputs.found.label_maps.get(folder)
+        path = storage.join(folder, class_list.FILE_NAME) if is_list else self.inputs.found.label_maps.get(folder)
         if not path or (name := self._name_of(file, path)) in self._side_files:
             return
         if labels and labels != origin.label_map:
@@ -165,9 +162,9 @@ class RepairedRecords(Target):
             if not file.is_recordio and self._name_of(file, name) not in files
         }
         if present := list(filter(storage.is_file, left)):
-            self.job.report.notes.append(
+            self.job.note(
                 "These files of TensorFlow Datasets do not describe the shards, and are not copied: "
-                f"{some_of(present, len(present))}."
+                f"{some_of(present)}."
             )
         return files
 

@@ -100,7 +100,7 @@ class Shards(SeriesTarget):
         return self.old_files
 
     def numbering(self) -> Numbering:
-        settings, path, earlier = self.job.settings, self.class_path, None
+        settings, path, earlier = self.settings, self.class_path, None
         is_label_map, given = self.schema.first_label == 1, settings[LABEL_MAP]
         if self.schema.has_images and storage.is_file(path):
             earlier = _from_one(labelmap.read(path), path) if is_label_map else class_list.read(path)
@@ -146,7 +146,7 @@ class Shards(SeriesTarget):
             raise StorageError(f"another run wrote into {folder} meanwhile; run this one again with --resume")
         refuse_to_delete_shards(folder, set(self.old_files) - set(files), self.earlier)
         replaced, classes = list(self.old_files), self.inputs.classes
-        stored = classes.stored.with_keypoints(classes.keypoints if self.job.settings[KEYPOINTS] else {})
+        stored = classes.stored.with_keypoints(classes.keypoints if self.settings[KEYPOINTS] else {})
         if stored.names and stored != classes.numbering.earlier:
             files[self.class_file] = stored.to_pbtxt() if self.schema.first_label == 1 else class_list.to_text(stored)
             replaced += [] if classes.numbering.earlier.names else self.existing([self.class_file])
@@ -175,7 +175,7 @@ class Shards(SeriesTarget):
         return {*own, *self.earlier.cut_from(own), *pooled}
 
     def _schema(self) -> Schema:
-        task, given = self.inputs.task, self.job.settings[SCHEMA]
+        task, given = self.inputs.task, self.settings[SCHEMA]
         if self.is_copied:
             return next(self.inputs.schemas[file.path] for file in self.inputs.files if not file.defect)
         usual = next((schema for schema in SCHEMAS if schema.is_usual and schema.task == task), None)
@@ -196,7 +196,7 @@ class Shards(SeriesTarget):
     def _keypoint_names(self) -> KeypointNames:
         """Padded to one length, since trainers reshape the flat lists by a single count."""
         inputs = self.inputs
-        if not (self.job.settings[KEYPOINTS] and (inputs.datasets or any(file.columns for file in inputs.files))):
+        if not (self.settings[KEYPOINTS] and (inputs.datasets or any(file.columns for file in inputs.files))):
             return {}
         named = {entry.name: entry.keypoints for entry in inputs.classes.kept if entry.keypoints}
         count = max(map(len, named.values()), default=0) or inputs.most_keypoints
@@ -245,9 +245,7 @@ class Shards(SeriesTarget):
         ):
             report.notes.append("Source ids go past 2^24. EfficientDet reads them as float32, and would mix them up.")
         if fewer := [s["name"] for s in report.details["series"] if s["shards"] < (settings[SHARDS] or 0)]:
-            report.notes.append(
-                f"There are fewer shards than --shards, so that none is empty: {some_of(fewer, len(fewer))}."
-            )
+            report.notes.append(f"There are fewer shards than --shards, so that none is empty: {some_of(fewer)}.")
         report.next_command = self.audit_command(self.job.folder)
 
 

@@ -62,7 +62,7 @@ def describe_output(job: Job, schema: Schema, is_copied: bool, earlier: SideFile
         raise UsageError(f"one TFDS dataset cannot hold both, since {error}; choose another folder") from None
     final = merged.description.features
     if keys := sorted({own.key for own in _features_of(described.values()) if own.shape != final[own.key].shape}):
-        notes.append(f"These images differ in size, so no size is stated for them: {some_of(keys, len(keys))}.")
+        notes.append(f"These images differ in size, so no size is stated for them: {some_of(keys)}.")
     return merged
 
 
@@ -106,9 +106,9 @@ def _notes_on_pictures(features: Iterable[TypedFeature], fixes: FixOptions) -> I
         elif len(feature.shape) > 1 or not (feature.box_format or "REL").startswith("REL"):
             left[feature.key] = None
     if scaled:
-        yield f"Scaled {some_of(scaled, len(scaled), 12)}."
+        yield f"Scaled {some_of(scaled, shown=12)}."
     if left and fixes != FixOptions():
-        yield f"These are no pictures, so they keep their values and their size: {some_of(left, len(left), 12)}."
+        yield f"These are no pictures, so they keep their values and their size: {some_of(left, shown=12)}."
 
 
 def _usual_description(task: Task | None) -> Description:

@@ -14,7 +14,6 @@ from recordkit.core.findings import Finding, place_of
 from recordkit.core.sample import Defect, Location, Sample
 from recordkit.core.text import plural, some_of
 from recordkit.layout import inventory
-from recordkit.options.shared import OVERWRITE
 from recordkit.rules import catalog
 from recordkit.rules.annotation_files.faults import AnnotationOrphan
 from recordkit.rules.images.content import ImageFormatMismatch
@@ -30,7 +29,7 @@ from recordkit.targets.repaired.datasets.tree import Tree
 from recordkit.targets.repaired.datasets.voc import VocEditor
 from recordkit.targets.repaired.datasets.yolo import YoloEditor
 from recordkit.targets.repaired.plan import RepairPlan, repair_policy
-from recordkit.targets.target import Job, Piece, Publication, Target
+from recordkit.targets.target import Files, Job, Piece, Publication, Target
 
 EDITORS: dict[str, type[Editor]] = {COCO.name: CocoEditor, VOC.name: VocEditor, YOLO.name: YoloEditor}
 """The editor of each format that `repair` can write, by the name of its source."""
@@ -88,18 +87,15 @@ class RepairedDataset(Target):
         decisions = {key: decision for written in self.written for key, decision in written.receipt.items()}
         copy, images = self._edited_copy(decisions)
         staged = images | self._stage_as_they_are(sorted(copy.files - images.keys() - copy.contents.keys()))
-        by_path: dict[str, str | bytes] = {path: staged[path] for path in sorted(copy.files & staged.keys())}
+        by_path: Files = {path: staged[path] for path in sorted(copy.files & staged.keys())}
         by_path |= copy.contents
         for path in self._companions:  # What describes the dataset appears last.
             if path in by_path:
                 by_path[path] = by_path.pop(path)
         files = {self._tree.name_of(path) or "": file for path, file in by_path.items()}
-        replaced = inventory.add_to(
-            files, job.folder, job.staging, job.settings[OVERWRITE], inventory.in_folders_of(files)
-        )
         job.report.notes += copy.notes
         job.report.details |= {"edited": len(copy.edited), "copies": self._paths_of_the_copies()}
-        return Publication(files, replaced)
+        return self.with_inventory(files, inventory.in_folders_of(files))
 
     def _samples(self) -> Iterator[Sample]:
         return (sample for dataset in self._datasets for sample in dataset.samples())
@@ -116,7 +112,7 @@ class RepairedDataset(Target):
             return {}
         positions: dict[Location, list[int]] = defaultdict(list)
         for sample in self._samples():
-            positions[place_of(catalog.finding(location(sample), Defect(unwanted[0].rule, "")))].append(sample.key or 0)
+            positions[catalog.as_reported(location(sample))].append(sample.key or 0)
         return {
             positions[place_of(finding)].pop(): Defect(finding.rule, finding.message, other=finding.other)
             for finding in unwanted
@@ -150,7 +146,7 @@ class RepairedDataset(Target):
         tasks = batches(list(staged.items()), SAMPLES_PER_PART)
         copy_some = functools.partial(_copy_files, self.job.staging)
         if lost := list(itertools.chain(*self.job.runner.map(copy_some, tasks, "Copying files"))):
-            self.job.report.notes.append(f"{plural(len(lost), 'file')} vanished meanwhile: {some_of(lost, len(lost))}.")
+            self.job.note(f"{plural(len(lost), 'file')} vanished meanwhile: {some_of(lost)}.")
         return {path: staged[path] for path in staged.keys() - set(lost)}
 
     def _paths_of_the_copies(self) -> list[str]:

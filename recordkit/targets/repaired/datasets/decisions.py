@@ -22,13 +22,13 @@ class Decision(NamedTuple):
     staged: str
     """The name of its image in the staging folder."""
     size: Size
+    has_new_image: bool
     dropped: frozenset[int]
     """The positions of the objects that go."""
     moved: dict[int, Box]
     """The boxes that change, by position, as fractions of the size."""
     reread: dict[int, Object]
     """The objects that --boxes has changed, by position, in the unit of their file."""
-    has_new_image: bool
     relabelled: dict[int, ClassKey]
     """The objects that get another class, by position."""
 
@@ -57,8 +57,7 @@ class DecisionWriter(Writer):
         decisions: dict[int, Decision] = {}
         storage.make_folder(storage.join(self.staging, str(self.piece)))
         for mended in stream:
-            read, prepared = mended.record.sample, mended.inspection.sample
-            if prepared.objects and not mended.fixed.kept:
+            if mended.inspection.sample.objects and not mended.fixed.kept:
                 stream.refuse(NoBoxes().defect("no box is left after the drops"))
                 continue
             try:
@@ -68,22 +67,7 @@ class DecisionWriter(Writer):
                 continue
             name = f"{self.piece}/{len(decisions)}"
             storage.write_bytes(storage.join(self.staging, name), image)
-            old, new = read.class_keys(), prepared.class_keys()
-            stored, meant = read.objects or (), prepared.objects or ()
-            kept = dict(zip(mended.positions, mended.fixed.kept, strict=True))
-            decisions[read.key or 0] = Decision(
-                name,
-                mended.size,
-                frozenset(range(len(read.objects or ())) - kept.keys()),
-                _moved(mended),
-                {
-                    position: meant[index]
-                    for position, index in kept.items()
-                    if meant[index].box != stored[position].box
-                },
-                image != read.image,
-                {position: new[index] for position, index in kept.items() if new[index] != old[position]},
-            )
+            decisions[mended.record.sample.key or 0] = _decision(mended, name, image)
         return decisions
 
 
@@ -98,12 +82,19 @@ def _image_of(mended: MendedRecord) -> bytes:
     return data if picture.info.orientation == 1 else without_orientation(data, picture.info)
 
 
-def _moved(mended: MendedRecord) -> dict[int, Box]:
-    read, prepared, moved = mended.record.sample, mended.inspection.sample, {}
+def _decision(mended: MendedRecord, staged: str, image: bytes) -> Decision:
+    read, prepared = mended.record.sample, mended.inspection.sample
+    dropped = frozenset(range(len(read.objects or ()))).difference(mended.positions)
+    decision = Decision(staged, mended.size, image != read.image, dropped, {}, {}, {})
     clipped = {defect.box for defect in mended.fixed.defects if defect.action == "clipped"}
     width, height = mended.size if prepared.in_pixels else (1, 1)
     for position, index in zip(mended.positions, mended.fixed.kept, strict=True):
-        xmin, ymin, xmax, ymax = box = (prepared.objects or [])[index].box
-        if index in clipped or box != (read.objects or [])[position].box:
-            moved[position] = clip((xmin / width, ymin / height, xmax / width, ymax / height))
-    return moved
+        stored, meant = (read.objects or [])[position], (prepared.objects or [])[index]
+        if meant.box != stored.box:
+            decision.reread[position] = meant
+        if meant.box != stored.box or index in clipped:
+            xmin, ymin, xmax, ymax = meant.box
+            decision.moved[position] = clip((xmin / width, ymin / height, xmax / width, ymax / height))
+        if (meant.label, meant.name) != (stored.label, stored.name):
+            decision.relabelled[position] = meant.label, meant.name
+    return decision

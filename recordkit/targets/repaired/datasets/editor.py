@@ -85,6 +85,13 @@ class Editor:
         raise NotImplementedError
 
 
+def changed_files(judged: Sequence[Judged]) -> dict[str, tuple[Sample, Decision]]:
+    """By its annotation file, each sample whose objects change. Several lists may name the same one."""
+    return {
+        s.annotation_file or "": (s, decision) for _, s, decision in judged if decision and decision.changes_objects
+    }
+
+
 def spliced(text: str, splices: Iterable[Splice]) -> str:
     pieces, reached = [], 0
     for start, end, new in sorted(splices):

@@ -6,9 +6,8 @@ import functools
 import html
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from io import BytesIO
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -16,14 +15,15 @@ from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
 from recordkit.images.probe import open_with_pillow
+from recordkit.sources import xml_tree
 from recordkit.sources.finder import fold
-from recordkit.sources.xml_tree import declared_encoding
 from recordkit.targets.repaired.datasets.decisions import Decision
 from recordkit.targets.repaired.datasets.editor import (
     Copy,
     Editor,
     Judged,
     Splice,
+    changed_files,
     edit_lines,
     plain_number,
     require_same_objects,
@@ -51,11 +51,8 @@ class VocEditor(Editor):
         return [path for path in files if "/imagesets/" in fold(f"/{path}") and storage.suffix(path) == ".txt"]
 
     def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
-        changed = {
-            s.annotation_file: (s, decision) for _, s, decision in judged if decision and decision.changes_objects
-        }
-        for path, (sample, decision) in changed.items():
-            copy.edit_text(path or "", functools.partial(_edited_xml, sample, decision), declared_encoding)
+        for path, (sample, decision) in changed_files(judged).items():
+            copy.edit_text(path, functools.partial(_edited_xml, sample, decision), xml_tree.declared_encoding)
             if sample.instance_map and decision.dropped:
                 copy.contents[storage.full_path(sample.instance_map.path)] = _renumbered(sample, decision)
         listed = ListedImages(judged, copy)
@@ -85,60 +82,35 @@ def _edited_list(listed: ListedImages, path: str, text: str) -> str:
     return edit_lines(text, kept)
 
 
-@dataclass
-class _Element:
-    tag: str
-    start: int
-    """The offset of its opening tag, in bytes of UTF-8."""
-    content_end: int = 0
-    children: list[_Element] = field(default_factory=list)
-
-    def find_all(self, tag: str) -> list[_Element]:
-        return [child for child in self.children if child.tag == tag]
-
-
 def _edited_xml(sample: Sample, decision: Decision, text: str) -> str:
     """Only the values that change and the objects that go are touched, so comments and layout stay."""
     body = text.lstrip()
     # Latin-1 has a letter for each byte, so that expat's positions are positions in the string.
     data = body.encode().decode("latin-1")
-    objects, splices = _elements(body.encode()).find_all("object"), list[Splice]()
+    spans: dict[Element, list[int]] = {}
+    objects, splices = xml_tree.parse(body, spans).findall("object"), list[Splice]()
     require_same_objects(sample.annotation_file or "", len(objects), sample)
+
+    def put(element: Element, content: str) -> None:
+        splices.append((data.index(">", spans[element][0]) + 1, spans[element][1], content))
+
     for index in decision.dropped:
-        start, opened = objects[index].start, data.index(">", objects[index].start) + 1
-        end = opened if data[opened - 2] == "/" else data.index(">", objects[index].content_end) + 1
+        start, content_end = spans[objects[index]]
+        opened = data.index(">", start) + 1
+        end = opened if data[opened - 2] == "/" else data.index(">", content_end) + 1
         while data[start - 1].isspace():
             start -= 1
         splices.append((start, end, ""))
     for index, (_, name) in decision.relabelled.items():
-        element = objects[index].find_all("name")[0]
         # Character references suit every encoding that the file may have.
         escaped = html.escape(name or "", quote=False).encode("ascii", "xmlcharrefreplace").decode()
-        splices.append((data.index(">", element.start) + 1, element.content_end, escaped))
+        put(objects[index].findall("name")[0], escaped)
     for index in decision.moved:
         old_box = (sample.objects or [])[index].box
-        for box in objects[index].find_all("bndbox")[:1]:
-            for tag, old, new in zip(_CORNERS, old_box, map(plain_number, decision.in_pixels(index)), strict=True):
-                if new != plain_number(old) and (found := box.find_all(tag)):
-                    splices.append((data.index(">", found[0].start) + 1, found[0].content_end, str(new)))
+        for tag, old, new in zip(_CORNERS, old_box, map(plain_number, decision.in_pixels(index)), strict=True):
+            if new != plain_number(old) and (corner := objects[index].find(f"bndbox[1]/{tag}")) is not None:
+                put(corner, str(new))
     return text[: len(text) - len(body)] + spliced(data, splices).encode("latin-1").decode()
-
-
-def _elements(data: bytes) -> _Element:
-    """The root. The reader has parsed this file before, so it is sound and declares no entity."""
-    parser, open_elements = expat.ParserCreate("utf-8"), [_Element("", 0)]
-
-    def start(tag: str, attributes: object) -> None:
-        element = _Element(tag.rpartition(":")[2].lower(), parser.CurrentByteIndex)
-        open_elements[-1].children.append(element)
-        open_elements.append(element)
-
-    def end(tag: str) -> None:
-        open_elements.pop().content_end = parser.CurrentByteIndex
-
-    parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.Parse(data, True)
-    return open_elements[0].children[0]
 
 
 def _renumbered(sample: Sample, decision: Decision) -> bytes:

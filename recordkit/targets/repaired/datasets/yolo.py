@@ -10,14 +10,24 @@ from collections.abc import Iterable, Sequence
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Outline, Sample
+from recordkit.core.text import as_decimal
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.yolo import description
 from recordkit.sources.yolo.rows import fields_of
 from recordkit.targets.repaired.datasets.decisions import Decision
-from recordkit.targets.repaired.datasets.editor import Copy, Editor, Judged, edit_lines, require_same_objects
+from recordkit.targets.repaired.datasets.editor import (
+    Copy,
+    Editor,
+    Judged,
+    changed_files,
+    edit_lines,
+    require_same_objects,
+)
 from recordkit.targets.repaired.datasets.lists import ListedImages
 from recordkit.targets.repaired.datasets.yolo_description import describing_files, point_at_the_copy
 from recordkit.targets.repaired.plan import RequestedEdits
+
+_decimal = functools.partial(as_decimal, digits=8)
 
 
 class YoloEditor(Editor):
@@ -42,11 +52,8 @@ class YoloEditor(Editor):
         return [*describing_files(self.dataset.path, self._config), *self._lists]
 
     def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
-        changed = {
-            s.annotation_file: (s, decision) for _, s, decision in judged if decision and decision.changes_objects
-        }
-        for path, (sample, decision) in changed.items():
-            copy.edit_text(path or "", functools.partial(self._edited_rows, sample, decision))
+        for path, (sample, decision) in changed_files(judged).items():
+            copy.edit_text(path, functools.partial(self._edited_rows, sample, decision))
         listed = ListedImages(judged, copy)
         for path, split in self._lists.items():
             edit = functools.partial(_edited_entry, listed, copy, path, split)
@@ -84,10 +91,6 @@ class YoloEditor(Editor):
                 if value != old[place]:
                     fields[4 + place // 3 * step + place % 3] = _decimal(value)
         return " ".join([label, *fields])
-
-
-def _decimal(value: float) -> str:
-    return f"{value:.8f}".rstrip("0").rstrip(".")
 
 
 def _edited_entry(listed: ListedImages, copy: Copy, list_path: str, split: str, line: str) -> str | None:
