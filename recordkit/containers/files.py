@@ -13,7 +13,7 @@ from recordkit.containers.columns import Columns
 from recordkit.containers.compression import Compression
 from recordkit.containers.names import is_record_name
 from recordkit.containers.tfrecord import example
-from recordkit.containers.window import Scanned, Window
+from recordkit.containers.window import Run, Scanned, Window
 from recordkit.core.sample import Defect, StoredFile
 from recordkit.images.content import describe
 
@@ -68,16 +68,17 @@ class RecordFile:
     def window(self, block: int | None = None) -> Window:
         return Window(storage.RangeReader(self.stored), self.compression, block)
 
-    def scan(
-        self, window: Window | None = None, start: int = 0, stop: int | None = None, crcs: bytearray | None = None
-    ) -> Iterator[Scanned]:
+    def scan_runs(self, window: Window, start: int, stop: int | None) -> Iterator[Run | Scanned]:
         """The records that start in a range of the bytes after decompression. `start` is a record's."""
-        window = window or self.window()
-        return recordio.scan(window, start, stop) if self.is_recordio else tfrecord.scan(window, start, stop, crcs)
+        return recordio.scan_runs(window, start, stop) if self.is_recordio else tfrecord.scan_runs(window, start, stop)
 
-    def scan_runs(self, window: Window, start: int, stop: int | None) -> Iterator[tfrecord.Run | Scanned]:
-        """Like `scan`, but small Examples may come many at a time."""
-        return tfrecord.scan_runs(window, start, stop)
+    def scan(self, window: Window | None = None, start: int = 0, stop: int | None = None) -> Iterator[Scanned]:
+        """The same records, one at a time."""
+        for found in self.scan_runs(window or self.window(), start, stop):
+            if isinstance(found, Run):
+                yield from zip(found.edges, found.edges[1:], found.payloads, strict=False)
+            else:
+                yield found
 
     def find_start(self, window: Window, offset: int) -> int | None:
         return recordio.find_start(window, offset) if self.is_recordio else tfrecord.find_start(window, offset)

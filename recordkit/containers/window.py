@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from recordkit.containers.compression import Compression, Inflater
 from recordkit.core.sample import Defect
@@ -13,6 +14,16 @@ Scanned = tuple[int, int, bytes | Defect]
 
 _LOCAL_BLOCK = 1 << 16
 _REMOTE_BLOCK = 8 << 20
+
+
+class Run(NamedTuple):
+    """Sound records that follow one another."""
+
+    edges: list[int]
+    """Where each starts, and where the last one ends."""
+    payloads: list[bytes]
+    checksums: bytes = b""
+    """The stored checksum of each payload, in a format that has them."""
 
 
 class Window:

@@ -9,9 +9,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from recordkit import storage
-from recordkit.containers import tfrecord
 from recordkit.containers.files import PEEK_BLOCK
-from recordkit.containers.window import Scanned
+from recordkit.containers.window import Run, Scanned
 from recordkit.core.sample import Defect, Location
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Batch, Damage, Record
@@ -77,23 +76,18 @@ class Reader:
         window = file.window(PEEK_BLOCK if is_a_peek or (is_table and not storage.is_remote(file.path)) else None)
         start = part.start if part.is_aligned else file.find_start(window, part.start)
         self.start = self.end = file.extent if start is None else start
-        checksums = bytearray()
-        scan: Iterator[tfrecord.Run | Scanned] = (
-            file.scan_runs(window, self.start, part.stop)
-            if is_table
-            else file.scan(window, self.start, part.stop, checksums)
-        )
+        scan = file.scan_runs(window, self.start, part.stop)
         while True:
             batch, first = Batch(part.origin), self.count
             limit = self.end + max(1, (_TABLE_BATCH_BYTES if is_table else _BATCH_BYTES) // file.step)
             while self.end < limit and self.count - first < _BATCH_RECORDS and (found := next(scan, None)):
                 number = self.count
-                if isinstance(found, tfrecord.Run):
+                if isinstance(found, Run):
                     self.count, self.end = number + len(found.payloads), found.edges[-1]
                     batch.numbers += range(number, self.count)
                     batch.offsets += found.edges[:-1]
                     batch.payloads += found.payloads
-                    checksums += found.checksums
+                    batch.checksums += found.checksums
                     continue
                 (offset, self.end, payload), self.count = found, number + 1
                 if isinstance(payload, Defect):
@@ -107,7 +101,6 @@ class Reader:
                 return
             if part.index is not None:
                 batch.numbers, batch.has_keys = part.keys_at(batch.offsets), True
-            batch.checksums, checksums[:] = checksums[:], b""
             yield batch
 
 

@@ -14,6 +14,7 @@ from recordkit.containers import tfrecord
 from recordkit.containers.files import RecordFile
 from recordkit.containers.tfrecord.column import DTYPES, Column
 from recordkit.containers.tfrecord.table import Table, parse_table
+from recordkit.containers.window import Run
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
 from recordkit.core.sample import Defect
 from recordkit.core.text import nearest_name, quoted, some_of
@@ -59,7 +60,7 @@ def _blocks(files: Sequence[RecordFile], batch_size: int) -> Iterator[_Block]:
     for file in files:
         record = 0
         for run in tfrecord.scan_runs(file.window(None if storage.is_remote(file.path) else _READ_BYTES)):
-            if not isinstance(run, tfrecord.Run):
+            if not isinstance(run, Run):
                 block.error = bad_record(run[2], file.path, record, run[0])
                 yield block
                 return

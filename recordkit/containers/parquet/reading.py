@@ -17,8 +17,7 @@ from recordkit.containers.columns import Columns
 from recordkit.containers.files import PARQUET_MAGIC, RecordFile
 from recordkit.containers.parquet.examples import examples_of, fields_of
 from recordkit.containers.parquet.metadata import described
-from recordkit.containers.tfrecord import Run
-from recordkit.containers.window import Scanned, Window
+from recordkit.containers.window import Run, Scanned, Window
 from recordkit.core import limits
 from recordkit.core.errors import StorageError
 from recordkit.core.sample import Defect, StoredFile
@@ -51,18 +50,12 @@ class ParquetFile(RecordFile):
     def find_start(self, window: Window, offset: int) -> int | None:
         return offset
 
-    def scan(
-        self, window: Window | None = None, start: int = 0, stop: int | None = None, crcs: bytearray | None = None
-    ) -> Iterator[Scanned]:
-        for first, rows in cast(_Rows, window or self.window()).between(start, stop):
-            yield from zip(itertools.count(first), itertools.count(first + 1), rows)
-
     def scan_runs(self, window: Window, start: int, stop: int | None) -> Iterator[Run | Scanned]:
         for first, rows in cast(_Rows, window).between(start, stop):
             if Defect in set(map(type, rows)):
                 yield from zip(itertools.count(first), itertools.count(first + 1), rows)
             else:
-                yield Run(list(range(first, first + len(rows) + 1)), cast(list[bytes], rows), b"")
+                yield Run(list(range(first, first + len(rows) + 1)), cast(list[bytes], rows))
 
 
 def opened(file: RecordFile) -> RecordFile:

@@ -8,6 +8,6 @@ from recordkit.containers.recordio.framing import (
     label_and_body,
     read_packed,
     read_record,
-    scan,
+    scan_runs,
 )
 from recordkit.containers.recordio.header import HEADER, NO_HEADER, Packed, pack, unpack, with_id

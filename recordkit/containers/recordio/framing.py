@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from recordkit.containers.recordio.header import HEADER, NO_HEADER, Packed, unpack
-from recordkit.containers.window import Scanned, Window
+from recordkit.containers.window import Run, Scanned, Window
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Defect
@@ -105,14 +105,14 @@ def find_start(window: Window, offset: int) -> int | None:
     return window.search(magic_words, offset, PART_HEADER_SIZE, lambda part: part[7] >> 5 in (_WHOLE, _FIRST))
 
 
-def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[Scanned]:
+def scan_runs(window: Window, offset: int, stop: int | None) -> Iterator[Run | Scanned]:
     """The records that start from `offset` up to `stop`. After damage it goes on at the next magic word."""
     stop = window.end if stop is None else min(stop, window.end)
     are_small = False
     while offset < stop:
-        if are_small and (records := _plain_records(window, offset, stop)):
-            yield from records
-            offset = records[-1][1]
+        if are_small and (run := _plain_run(window, offset, stop)):
+            yield run
+            offset = run.edges[-1]
             continue
         end = _swallowed_record(window, offset)
         payload: bytes | Defect
@@ -131,21 +131,19 @@ def scan(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[S
         offset, are_small = end, end - offset < _BLOCK // 8 and isinstance(payload, bytes)
 
 
-def _plain_records(window: Window, offset: int, stop: int) -> list[Scanned]:
+def _plain_run(window: Window, offset: int, stop: int) -> Run | None:
     """The leading records of one block that are whole, and end just where the next magic word is."""
     block = window.read(offset, _BLOCK)
     words = np.frombuffer(block, "<u4", len(block) // 4)
     starts = np.flatnonzero(words == _MAGIC_WORD)
     if len(starts) < 2 or starts[0]:
-        return []
+        return None
     lengths = words[starts[:-1] + 1].astype(np.int64)  # A part of a split record has a kind, and so a huge length.
     is_plain = (starts[:-1] + 2 + (lengths + 3) // 4 == starts[1:]) & (offset + 4 * starts[:-1] < stop)
     count = len(is_plain) if is_plain.all() else int(is_plain.argmin())
-    edges = (4 * starts[: count + 1]).tolist()
-    return [
-        (offset + start, offset + end, block[start + PART_HEADER_SIZE : start + PART_HEADER_SIZE + length])
-        for start, end, length in zip(edges, edges[1:], lengths.tolist(), strict=False)
-    ]
+    edges = 4 * starts[: count + 1]
+    spans = zip((edges[:-1] + PART_HEADER_SIZE).tolist(), lengths.tolist(), strict=False)
+    return Run((offset + edges).tolist(), [block[start : start + length] for start, length in spans]) if count else None
 
 
 def _swallowed_record(window: Window, offset: int) -> int | None:

@@ -3,7 +3,6 @@
 from recordkit.containers.tfrecord.framing import (
     FRAME_SIZE,
     HEADER_SIZE,
-    Run,
     Writer,
     digest,
     find_start,
@@ -12,6 +11,5 @@ from recordkit.containers.tfrecord.framing import (
     masked_crc,
     payload_size,
     read_record,
-    scan,
     scan_runs,
 )

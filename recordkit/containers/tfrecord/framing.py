@@ -6,14 +6,13 @@ import functools
 import hashlib
 import struct
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 from google_crc32c import value as crc32c
 from numpy.typing import NDArray
 
 from recordkit.containers.compression import Compression, compressor
-from recordkit.containers.window import Scanned, Window
+from recordkit.containers.window import Run, Window
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Defect
@@ -56,35 +55,8 @@ def _possible_headers(chunk: bytes) -> list[int]:
     return starts
 
 
-class Run(NamedTuple):
-    """Sound records that follow one another."""
-
-    edges: list[int]
-    """Where each starts, and where the last one ends."""
-    payloads: list[bytes]
-    checksums: bytes
-    """The stored checksum of each payload."""
-
-
-def scan(window: Window, offset: int = 0, stop: int | None = None, crcs: bytearray | None = None) -> Iterator[Scanned]:
-    """The records that start from `offset` up to `stop`. After damage it goes on at the next sound header.
-
-    Each sound record's payload checksum is appended to `crcs`.
-    """
-    for found in scan_runs(window, offset, stop):
-        if not isinstance(found, Run):
-            yield found
-        elif crcs is None:
-            yield from zip(found.edges, found.edges[1:], found.payloads, strict=False)
-        else:
-            edges, payloads, checksums = found
-            for index, payload in enumerate(payloads):
-                crcs += checksums[4 * index : 4 * index + 4]
-                yield edges[index], edges[index + 1], payload
-
-
 def scan_runs(window: Window, offset: int = 0, stop: int | None = None) -> Iterator[Run | tuple[int, int, Defect]]:
-    """The same scan, which gives small records many at a time. Damage comes with where it starts and ends."""
+    """The records that start from `offset` up to `stop`. After damage it goes on at the next sound header."""
     read, limit = window.read, limits.max_record_bytes()
     first, wasted, streak = offset, 0, 0
     while stop is None or offset < stop:
