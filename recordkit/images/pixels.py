@@ -25,11 +25,9 @@ def decode_rgb(data: bytes) -> Pixels:
                 return pixels
         except (KeyError, ValueError):
             pass  # Perhaps a harmless complaint.
-        info = probe(data)
-        if (verdict := verify(data, info)) and verdict.refused_by != ("TensorFlow",):
-            raise ImageError(verdict.cause)
-    else:
-        probe(data)
+    info = probe(data)
+    if info.format == "jpeg" and (verdict := verify(data, info)) and verdict.refused_by != ("TensorFlow",):
+        raise ImageError(verdict.cause)
     image = open_with_pillow(data, load=True)
     if image.mode.startswith("I"):
         return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from recordkit.core.sample import Features, Sample
 from recordkit.core.text import valid_unicode
 from recordkit.schemas.keyed import KeyedSchema
@@ -31,12 +29,8 @@ class Classification(KeyedSchema):
         return {"Model Garden": garden}
 
     def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
-        """An image of several classes lists them all, as Model Garden's `is_multilabel` reads them."""
-        labels = [sample.label] if sample.label is not None else [int(label) for label in sample.vector or [-1]]
-        roles: dict[str, list[Any]] = {"label": labels, "image_format": [(sample.image_format or "").encode()]}
-        if sample.label_name:
-            roles["label_name"] = [valid_unicode(sample.label_name).encode()]
-        return super().features_of(sample, keypoint_names) | self.by_key(roles)
+        names = {"label_name": [valid_unicode(sample.label_name).encode()]} if sample.label_name else {}
+        return super().features_of(sample, keypoint_names) | self.by_key(names)
 
 
 CLASSIFICATION = Classification()

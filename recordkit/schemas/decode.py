@@ -47,8 +47,12 @@ def from_features(features: Features, schema: Schema) -> Sample:
         defects.append(Defect("missing-feature", f"there is no {schema.keys['image']}"))
     if schema.task == "detection":
         sample.objects = _objects(found, schema, defects, mistyped)
+    elif schema.task == "segmentation":
+        sample.class_mask = _class_mask(features, schema.keys["mask"], defects)
     elif "label" in schema.keys:
         _read_class(found, schema, sample, defects, mistyped)
+    elif "label_name" in schema.keys:
+        _read_class_name(found.get("label_name"), schema.keys["label_name"], sample, defects)
     sample.defects = tuple(defects)
     return sample
 
@@ -67,6 +71,29 @@ def _read_class(found: dict[str, Any], schema: Schema, sample: Sample, defects: 
     if len(labels) == 1 and labels[0] != -1:  # TFDS gives -1 to the unlabelled images of test splits.
         sample.label = labels[0]
         sample.label_name = _text(names[0]) or None if len(names) == 1 else None
+
+
+def _read_class_name(names: list[bytes] | None, key: str, sample: Sample, defects: list[Defect]) -> None:
+    """For a schema whose classes have no ids."""
+    if names and len(names) > 1:
+        defects.append(Defect("length-mismatch", f"{key} has {len(names)} values, not one"))
+    elif names and names[0]:
+        sample.label_name = text_of(names[0])
+    elif not defects:
+        defects.append(Defect("missing-feature", f"there is no {key}"))
+
+
+def _class_mask(features: Features, key: str, defects: list[Defect]) -> bytes | None:
+    kind, values = features.get(key, (None, []))
+    if kind is None:
+        defects.append(Defect("missing-feature", f"there is no {key}"))
+    elif kind != "bytes":
+        defects.append(Defect("wrong-type", f"{key} holds {kind} values, not bytes"))
+    elif len(values) > 1:
+        defects.append(Defect("length-mismatch", f"{key} has {len(values)} values, not one"))
+    else:
+        return values[0] if values else b""
+    return None
 
 
 def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], mistyped: bool) -> list[Object] | None:

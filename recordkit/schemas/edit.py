@@ -75,11 +75,7 @@ def edges_of_objects(key: str, features: Features, count: int) -> list[int]:
         # A ragged list has its lengths beside it, counted in values or in points.
         for other, lengths in features.items():
             is_candidate = other.startswith(group) and lengths.kind == "int64" and len(lengths.values) == count
-            if (
-                is_candidate
-                and min(lengths.values) >= 0
-                and (whole := sum(lengths.values))
-                and total in (whole, 2 * whole)
-            ):
+            whole = sum(lengths.values) if is_candidate and min(lengths.values) >= 0 else 0
+            if whole and total in (whole, 2 * whole):
                 return [0, *(end * total // whole for end in itertools.accumulate(lengths.values))]
     return [0 if total % count else index * total // count for index in range(count + 1)]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from recordkit.core.sample import Sample
 from recordkit.core.text import Aside
-from recordkit.schemas.schema import Decoded, Schema
+from recordkit.schemas.schema import Schema
 
 
 class Foreign(Schema):
@@ -15,9 +14,6 @@ class Foreign(Schema):
         "The records are not tf.train.Examples but data of another type, so only their framing and checksums were "
         "checked. `recordkit.tfrecord.read_records` gives their bytes."
     )
-
-    def decode(self, payload: bytes) -> Decoded:
-        return Decoded(Sample(), None, self)
 
 
 FOREIGN = Foreign()

@@ -13,6 +13,7 @@ from recordkit.layout.labelmap import LabelMap
 from recordkit.schemas.decode import from_features
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS
+from recordkit.schemas.raw_pixels import single_bytes
 from recordkit.schemas.roles import ONLY_CLASS
 from recordkit.schemas.schema import Schema
 
@@ -113,21 +114,14 @@ class HubSchema(KeyedSchema):
             corners = [value for x, y, width, height in rows for value in (y, x, y + height, x + width)]
             features = features | {keys["yxyx"]: Feature("float", corners)}
         sample = from_features(features, self)
-        if sample.name is None:
-            sample.name = _first_text(features.get("file_name"))
+        sample.name = sample.name or text_of(single_bytes(features, "file_name") or b"") or None
         if odd is not None:
             message = f"a box in {keys['yxyx']} has {plural(odd, 'number')}, not 4"
             sample.objects, sample.defects = None, (Defect("length-mismatch", message),)
         elif self.task == "detection":
             self._complete_objects(sample, features)
-        elif self.task == "segmentation":
-            sample.class_mask = next(iter(features.get(keys["mask"], _ABSENT).values), None)
-            sample.defects += _missing(keys["mask"], sample.class_mask)
         elif self.task == "regression":
             sample.vector = features.get(keys["numbers"], _ABSENT).values
-        elif "label_name" in keys:
-            sample.label_name = _first_text(features.get(keys["label_name"]))
-            sample.defects += _missing(keys["label_name"], sample.label_name)
         return sample
 
     def _complete_objects(self, sample: Sample, features: Features) -> None:
@@ -148,14 +142,6 @@ class HubSchema(KeyedSchema):
 
 def _prefix(key: str) -> str:
     return key[: key.rfind("/") + 1]
-
-
-def _missing(key: str, value: object) -> tuple[Defect, ...]:
-    return (Defect("missing-feature", f"there is no {key}"),) if value is None else ()
-
-
-def _first_text(feature: Feature | None) -> str | None:
-    return text_of(feature.values[0]) or None if feature and feature.kind == "bytes" and feature.values else None
 
 
 def hub_schema(columns: Columns) -> Schema | None:

@@ -61,12 +61,15 @@ class KeyedSchema(AnyExample):
         roles: dict[str, list[Any]] = {
             "image": [sample.image],
             "name": [(sample.name or "").encode()],
+            "image_format": [(sample.image_format or "").encode()],
             "width": [sample.width],
             "height": [sample.height],
             "labels": [thing.label for thing in objects],
             "names": [(thing.name or "").encode() for thing in objects],
             **{corner: [thing.box[index] for thing in objects] for index, corner in enumerate(CORNERS)},
         }
+        if "label" in self.keys:  # An image of several classes lists them all, as Model Garden's `is_multilabel` wants.
+            roles["label"] = [sample.label] if sample.label is not None else list(map(int, sample.vector or [-1]))
         return self.by_key(roles)
 
     def by_key(self, values_by_role: Mapping[str, list[Any]]) -> Features:
@@ -74,7 +77,10 @@ class KeyedSchema(AnyExample):
         return {self.keys[r]: Feature(KINDS[r], values) for r, values in values_by_role.items() if r in self.keys}
 
     def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
-        return example.serialize(edit_features(features or {}, self, change))
+        return example.serialize(self.edited(features or {}, change))
+
+    def edited(self, features: Features, change: Change) -> Features:
+        return edit_features(features, self, change)
 
     def feature_spec(self) -> dict[str, FeatureSpec]:
         return {

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from recordkit.core.sample import Defect, Features, Sample
-from recordkit.core.text import text_of
+from recordkit.core.sample import Defect, Features
 from recordkit.schemas.classification import CLASSIFICATION
 from recordkit.schemas.contents import Contents, Mistake
 from recordkit.schemas.keyed import KeyedSchema
@@ -28,16 +27,6 @@ class NamesAsLabels(KeyedSchema):
     def recognise(self, features: Features) -> Schema | None:
         feature = features.get(self._meant.class_key or "")
         return self if feature and feature.kind == "bytes" and self._meant.recognise(features) else None
-
-    def read_sample(self, features: Features) -> Sample:
-        sample = super().read_sample(features)
-        if key := self.keys.get("label_name"):
-            kind, names = features.get(key, (None, []))
-            if kind == "bytes" and len(names) == 1:
-                sample.label_name = text_of(names[0])
-            elif not sample.defects:
-                sample.defects = (Defect("length-mismatch", f"{key} has {len(names)} values, not one"),)
-        return sample
 
 
 NAMES_AS_LABELS = [NamesAsLabels(ODAPI), NamesAsLabels(CLASSIFICATION)]

@@ -17,23 +17,21 @@ class ObjectDetectionApi(KeyedSchema):
     first_label = 1
     is_writable = True
     is_usual = True
-    keys = (
-        IMAGE_KEYS
-        | BOX_KEYS
-        | {
-            "labels": "image/object/class/label",
-            "names": "image/object/class/text",
-            "crowd": "image/object/is_crowd",
-            "area": "image/object/area",
-            "difficult": "image/object/difficult",
-            "truncated": "image/object/truncated",
-            "view": "image/object/view",
-            "mask": "image/object/mask",
-            "keypoint_x": KEYPOINT + "x",
-            "keypoint_y": KEYPOINT + "y",
-            "visibility": KEYPOINT + "visibility",
-        }
-    )
+    keys = {
+        **IMAGE_KEYS,
+        **BOX_KEYS,
+        "labels": "image/object/class/label",
+        "names": "image/object/class/text",
+        "crowd": "image/object/is_crowd",
+        "area": "image/object/area",
+        "difficult": "image/object/difficult",
+        "truncated": "image/object/truncated",
+        "view": "image/object/view",
+        "mask": "image/object/mask",
+        "keypoint_x": KEYPOINT + "x",
+        "keypoint_y": KEYPOINT + "y",
+        "visibility": KEYPOINT + "visibility",
+    }
 
     def recognise(self, features: Features) -> Schema | None:
         """Boxes with no class under anybody's key count as this schema's, so that the missing classes are reported."""
@@ -54,7 +52,6 @@ class ObjectDetectionApi(KeyedSchema):
         objects = sample.objects or []
         roles: dict[str, list[Any]] = {
             "image_id": [(sample.image_id or "").encode()],
-            "image_format": [(sample.image_format or "").encode()],
             "crowd": [int(thing.crowd) for thing in objects],
             "area": [thing.area for thing in objects],
         }

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Sequence
+
+import numpy as np
 
 from recordkit.containers import recordio
 from recordkit.core.numbers import FLOAT32_EXACT
@@ -30,9 +31,6 @@ class RawPack(Schema):
         if any(packed and (packed.is_range or recognise_image(packed.body)) for packed in first_records):
             return False
         return any(packed is None or packed.id >= 1 << 40 for packed in first_records)
-
-    def decode(self, payload: bytes) -> Decoded:
-        return Decoded(Sample(), None, self)
 
 
 class ClassPack(Schema):
@@ -147,8 +145,6 @@ def schema_of_labels(vectors: Sequence[Labels]) -> ClassPack:
 def check_float32(labels: Sequence[float]) -> Defect | None:
     """RecordIO stores labels as float32, which would turn a large whole number into another."""
     for label in labels:
-        if abs(label) > FLOAT32_EXACT and (
-            abs(label) > 1e38 or struct.unpack("f", struct.pack("f", label))[0] != label
-        ):
+        if abs(label) > FLOAT32_EXACT and (abs(label) > 1e38 or float(np.float32(label)) != label):
             return Defect("label-unknown", f"label {label:.0f} is past 2^24, and RecordIO's float32 would round it")
     return None

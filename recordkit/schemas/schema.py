@@ -121,7 +121,7 @@ class Schema:
 
     def decode(self, payload: bytes) -> Decoded:
         """What does not fit the schema becomes a defect of the sample, never an exception."""
-        raise NotImplementedError
+        return Decoded(Sample(), None, self)
 
     def encode(self, sample: Sample, keypoint_names: KeypointNames) -> bytes:
         """The payload for a sample whose boxes are fractions and whose masks are PNG images."""

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from recordkit.containers.tfrecord import example
-from recordkit.core.sample import Defect, Feature, Features, Sample
+from recordkit.core.sample import Feature, Features, Sample
 from recordkit.images.class_masks import IGNORED
-from recordkit.schemas.edit import edit_features
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.roles import CHANNELS_KEY, IMAGE_KEYS
 from recordkit.schemas.schema import Change, FeatureSpec, KeypointNames, Schema, TrainerConfigs, WrittenFacts
@@ -33,30 +31,17 @@ class Segmentation(KeyedSchema):
     def trainer_configs(self, written: WrittenFacts) -> TrainerConfigs:
         return {"Model Garden and DeepLab": {"num_classes": written.classes, "ignore_label": IGNORED}}
 
-    def read_sample(self, features: Features) -> Sample:
-        sample, key = super().read_sample(features), self.keys["mask"]
-        kind, values = features.get(key, (None, []))
-        if kind is None:
-            sample.defects += (Defect("missing-feature", f"there is no {key}"),)
-        elif kind != "bytes":
-            sample.defects += (Defect("wrong-type", f"{key} holds {kind} values, not bytes"),)
-        elif len(values) > 1:
-            sample.defects += (Defect("length-mismatch", f"{key} has {len(values)} values, not one"),)
-        else:
-            sample.class_mask = values[0] if values else b""
-        return sample
-
     def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
         """The sample's `class_mask` must be an 8-bit grey PNG by now."""
-        roles = {"image_format": [(sample.image_format or "").encode()], "mask": [sample.class_mask or b""]}
-        return super().features_of(sample, keypoint_names) | self.by_key(roles) | self.constants
+        mask = self.by_key({"mask": [sample.class_mask or b""]})
+        return super().features_of(sample, keypoint_names) | mask | self.constants
 
-    def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
-        edited = edit_features(features or {}, self, change)
+    def edited(self, features: Features, change: Change) -> Features:
+        edited = super().edited(features, change)
         if change.after.class_mask and change.after.class_mask != change.before.class_mask:
             edited[self.keys["mask"]] = Feature("bytes", [change.after.class_mask])
             edited |= {key: value for key, value in self.constants.items() if key == MASK_FORMAT_KEY}
-        return example.serialize(edited)
+        return edited
 
     def feature_spec(self) -> dict[str, FeatureSpec]:
         constants = {key: FeatureSpec(kind or "bytes", (), values[0]) for key, (kind, values) in self.constants.items()}

@@ -16,16 +16,14 @@ class Slim(KeyedSchema):
     first_label = 1
     is_writable = True
     shard_suffix = ""
-    keys = (
-        IMAGE_KEYS
-        | BOX_KEYS
-        | {
-            "labels": "image/object/bbox/label",
-            "names": "image/object/bbox/label_text",
-            "difficult": "image/object/bbox/difficult",
-            "truncated": "image/object/bbox/truncated",
-        }
-    )
+    keys = {
+        **IMAGE_KEYS,
+        **BOX_KEYS,
+        "labels": "image/object/bbox/label",
+        "names": "image/object/bbox/label_text",
+        "difficult": "image/object/bbox/difficult",
+        "truncated": "image/object/bbox/truncated",
+    }
 
     def recognise(self, features: Features) -> Schema | None:
         return self if self.keys["labels"] in features and has_usual_keys(features) else None

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Feature, Features, Sample
-from recordkit.schemas.edit import edit_features
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.own_keys import OWN_KEYS
 from recordkit.schemas.raw_pixels import single_bytes
@@ -33,9 +31,9 @@ class TfdsDetection(KeyedSchema):
     def read_sample(self, features: Features) -> Sample:
         return super().read_sample(self._with_boxes(features, self.contents.box_format, _USUAL_FORMAT))
 
-    def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
-        edited = edit_features(self._with_boxes(features or {}, self.contents.box_format, _USUAL_FORMAT), self, change)
-        return example.serialize(self._with_boxes(edited, _USUAL_FORMAT, self.contents.box_format))
+    def edited(self, features: Features, change: Change) -> Features:
+        edited = super().edited(self._with_boxes(features, self.contents.box_format, _USUAL_FORMAT), change)
+        return self._with_boxes(edited, _USUAL_FORMAT, self.contents.box_format)
 
     def _with_boxes(self, features: Features, old_format: str, new_format: str) -> Features:
         kind, flat = features.get(self.keys["yxyx"], (None, []))
@@ -65,10 +63,6 @@ class TfdsClassification(KeyedSchema):
     def recognise(self, features: Features) -> Schema | None:
         fitted = OWN_KEYS.recognise(features)
         return self if fitted and fitted.keys == {"image": "image", "label": "label"} else None
-
-    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
-        labels = [sample.label] if sample.label is not None else [int(label) for label in sample.vector or [-1]]
-        return super().features_of(sample, keypoint_names) | self.by_key({"label": labels})
 
 
 class TfdsSegmentation(Segmentation):
