@@ -22,7 +22,7 @@ from recordkit.rules.files.packs import BadIndex
 from recordkit.schemas import names_as_labels
 from recordkit.sources.catalog import source_of
 from recordkit.sources.inputs import Inputs
-from recordkit.specs.option import SPEC
+from recordkit.specs.spec import SPEC
 
 if TYPE_CHECKING:
     from recordkit.engine.marks.finding import Marked

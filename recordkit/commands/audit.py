@@ -28,7 +28,7 @@ from recordkit.rules.statistics import Statistics
 from recordkit.rules.subjects import FAST_NOTE
 from recordkit.rules.trainers.catalog import trainer_names
 from recordkit.sources.inputs import Inputs
-from recordkit.specs.option import SPEC
+from recordkit.specs.spec import SPEC
 
 SELECT = list_option("select", "Check only these rules or families.", "RULES", catalog.expand, topic="checking")
 IGNORE = list_option("ignore", "Do not check these rules or families.", "RULES", catalog.expand, topic="checking")

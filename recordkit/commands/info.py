@@ -139,7 +139,7 @@ class _Survey:
             if dataset.task == "segmentation":  # The classes of a mask are known only once it has been read.
                 self.shares += seen.each(Shares)
             else:
-                images = Counter(key for sample in samples for key in set(sample.class_keys()))
+                images = Counter(key for sample in samples for key in dict.fromkeys(sample.class_keys()))
                 self.shares.append(Shares(origin, seen.policy, len(samples), images))
                 statistics.classes = Counter(key for s in samples for key in s.class_keys() if key != NO_CLASS)
             statistics.boxes_per_image = Counter(len(sample.objects or ()) for sample in samples)

@@ -45,7 +45,7 @@ from recordkit.rules.policy import Policy
 from recordkit.rules.trainers.catalog import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs, gather
-from recordkit.specs.option import SPEC
+from recordkit.specs.spec import SPEC
 from recordkit.targets.plan import Plan
 from recordkit.targets.repaired import RepairedRecords
 from recordkit.targets.repaired.datasets import EDITORS, RepairedDataset

@@ -14,13 +14,13 @@ from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.options.option import Settings, path_option
 from recordkit.options.shared import JOBS, NEAR_DUPLICATES, OVERWRITE, QUIET
 from recordkit.parallel import Runner
-from recordkit.reports import pictures
-from recordkit.reports.sheet import Sheet, contact_sheet
 from recordkit.reports.shown import ShownRecord
 from recordkit.sources.inputs import gather
 
 if TYPE_CHECKING:
     from PIL import Image
+
+    from recordkit.reports.sheet import Sheet
 
 
 def _sheet_path(given: storage.PathLike) -> str:
@@ -73,8 +73,13 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     if not records:
         causes = [f"{place.file}: {defect.message}" for place, defect in inputs.defects]
         raise RecordkitError(causes[0] if causes else "there is no record to show")
-    sheet = contact_sheet(records, inputs.read_paths) if is_drawn else None
-    if sheet and output:
+    if not is_drawn:
+        return Shown(records, list(notes), None)
+    from recordkit.reports import pictures  # Drawing is slow to import.
+    from recordkit.reports.sheet import contact_sheet
+
+    sheet = contact_sheet(records, inputs.read_paths)
+    if output:
         storage.make_folder(storage.parent(output))
         storage.write_bytes(output, pictures.encode(sheet.image, "PNG" if storage.suffix(output) == ".png" else "JPEG"))
     return Shown(records, list(notes), sheet)

@@ -92,10 +92,10 @@ def with_any_image(shown: ShownRecord) -> tuple[Sample, list[str]]:
     sample = images.pop(0)[1] if images and not shown.origin.task else shown.sample
     left_over = []
     if keys := list(dict.fromkeys(key for key, _ in images)):
-        left_over.append(f"not drawn: {plural(len(images), 'more image')} in {some_of(keys, len(keys), 2)}")
+        left_over.append(f"not drawn: {plural(len(images), 'more image')} in {some_of(keys, shown=2)}")
     boxes = [key for key, feature in features.items() if feature.values and PER_OBJECT.search(key)]
     if boxes and sample.objects is None:
-        left_over.append(f"not drawn: the objects in {some_of(boxes, len(boxes), 2)}, whose form is not known")
+        left_over.append(f"not drawn: the objects in {some_of(boxes, shown=2)}, whose form is not known")
     return sample, left_over
 
 

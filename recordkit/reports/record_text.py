@@ -74,7 +74,8 @@ def record_lines(records: Sequence[ShownRecord]) -> Iterator[Line]:
         }
         for key, typed in typed_of(record).items():
             flat = rows.get(typed.feature.values_key, ("", "(empty)"))[1]
-            rows = {name: row for name, row in rows.items() if name not in typed.feature.stored_keys}
+            for name in typed.feature.stored_keys:
+                rows.pop(name, None)
             rows[key] = typed.type_text, typed.preview() or flat
         width = min(60, max(map(len, rows), default=0))
         type_width = max([9, *(len(kind) + 2 for kind, _ in rows.values())]) if record.features else 0

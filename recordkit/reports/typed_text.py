@@ -25,7 +25,7 @@ def series_facts(typed: dict[str, Any], has_steps: bool) -> Iterator[str]:
     dimensions, formats = typed["dimensions"], typed.get("formats", {})
     sizes = [one["name"] or _span(one["min"], one["max"]) for one in dimensions]
     if formats:
-        yield some_of(formats, len(formats), _FORMATS_SHOWN)
+        yield some_of(formats, shown=_FORMATS_SHOWN)
     dtype = "text" if typed["encoding"] == "text" else typed.get("dtype", "tensor")
     if typed["encoding"] == "wav":
         yield f"{sizes[-2 if len(sizes) > 1 else 0]} samples"
@@ -53,7 +53,7 @@ def _span(least: int | None, greatest: int | None) -> str:
 
 def _numbers(values: Sequence[Any], dtype: str) -> str:
     texts = [str(bool(v)) if dtype == "bool" else f"{v:.4g}" if isinstance(v, float) else str(v) for v in values]
-    return texts[0] if len(texts) == 1 else f"[{some_of(texts, len(texts), _NUMBERS_SHOWN)}]"
+    return texts[0] if len(texts) == 1 else f"[{some_of(texts, shown=_NUMBERS_SHOWN)}]"
 
 
 class Typed(NamedTuple):
@@ -89,14 +89,15 @@ class Typed(NamedTuple):
         feature, count = self.feature, len(self.stored.values)
         if formats := list(dict.fromkeys(one.format for one in self.measured if one.format)):
             frames = f"{plural(count, 'frame')} of " if feature.levels and feature.encoding == "image" else ""
-            return frames + some_of(formats, len(formats), _FORMATS_SHOWN)
+            return frames + some_of(formats, shown=_FORMATS_SHOWN)
         if feature.encoding == "text" and count > 1 and len(set(self.stored.values)) == 1:
             return f"{self.stored.values[0][:200]!r}, {count:,} times"
         if self.dtype == "string" and not feature.is_encoded:
             return None
-        elements: Any = [one.values for one in self.measured] if feature.is_encoded else self.stored.values
+        decoded = [one.values for one in self.measured if one.values is not None]
+        elements: Any = decoded if feature.is_encoded else self.stored.values
         size = max(np.size(elements[0]), 1) if count else 1
-        shown = max(1, min(_ELEMENTS_SHOWN, _NUMBERS_SHOWN // size))
+        shown = max(1, min(_ELEMENTS_SHOWN, _NUMBERS_SHOWN // size, len(elements)))
         texts = (self._element_text(np.ravel(element)) for element in elements)
         return some_of(texts, count, shown) or "(empty)"
 
@@ -117,6 +118,14 @@ class Typed(NamedTuple):
         return [np.asarray(one.values).tolist() for one in self.measured]
 
 
+def _with_first_values(measured: Iterator[Measured]) -> Iterator[Measured]:
+    """Numbers that will not be printed are let go, since those of a whole episode may not fit in memory."""
+    count = 0
+    for one in measured:
+        yield one if count <= _MOST_NUMBERS_PRINTED else one._replace(values=None)
+        count += math.prod(one.shape)
+
+
 def typed_of(shown: ShownRecord, is_wanted: Callable[[TypedFeature], object] = bool) -> dict[str, Typed]:
     """The typed features of a record. Those that do not fit their description are left to be shown as they lie."""
     description, found = contents_of(shown.origin.schema).typed, {}
@@ -127,7 +136,7 @@ def typed_of(shown: ShownRecord, is_wanted: Callable[[TypedFeature], object] = b
             stored = stored_of(feature, shown.features or {})
         except BadValueError:
             continue
-        measured = list(measure(feature, stored))
+        measured = list(_with_first_values(measure(feature, stored)))
         is_whole = not feature.is_encoded or len(measured) == len(stored.values)
         if is_whole and (len(stored.values) or not feature.optional):
             found[key] = Typed(feature, stored, measured)

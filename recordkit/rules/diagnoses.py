@@ -62,7 +62,7 @@ def few_files_diagnosis(errors_by_file: Counter[str], files: int) -> Diagnosis |
     return Diagnosis(
         FEW_SHARDS,
         f"All errors are confined to {len(faulty)} of {files:,} files, which may come from another run or a bad copy: "
-        f"{some_of(faulty, len(faulty), 3)}.",
+        f"{some_of(faulty, shown=3)}.",
     )
 
 

@@ -176,5 +176,5 @@ def _require_known(keys: Sequence[str], known: Any, where: str, otherwise: str =
     for key in keys:
         if key not in known:
             nearest = nearest_name(key, known)
-            advice = f"did you mean {quoted(nearest)}?" if nearest else f"there are {some_of(known, len(known), 20)}"
+            advice = f"did you mean {quoted(nearest)}?" if nearest else f"there are {some_of(known, shown=20)}"
             raise UsageError(f"keys: {where} no feature {quoted(key)}; {advice}{otherwise}")

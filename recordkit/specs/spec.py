@@ -6,13 +6,14 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import msgspec
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.text import nearest_name, quoted
+from recordkit.options.option import Option
 
 if TYPE_CHECKING:
     from recordkit.typed.description import Description, TypedFeature
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 VERSION = 1
 KINDS = ("bytes", "float", "int64")
 
+_Encoding = Literal["plain", "raw", "zlib", "tensor", "image", "wav", "text"]
+ENCODINGS = get_args(_Encoding)
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
 _EXAMPLE = '{"version": 1, "features": {"label": {"kind": "int64"}}}'
 
@@ -43,7 +46,7 @@ class Expected(msgspec.Struct, frozen=True, omit_defaults=True):
     dtype: str | None = None
     shape: tuple[_Count | None, ...] | None = None
     """That of each encoded value, or of the plain values of each step. None stands for a dimension that varies."""
-    encoding: Literal["plain", "raw", "zlib", "tensor", "image", "wav", "text"] | None = None
+    encoding: _Encoding | None = None
     group: str | None = None
     """The name of a sequence. All features that have it must have the same number of steps."""
 
@@ -92,8 +95,21 @@ def read(given: storage.PathLike | Mapping[str, Any] | Spec) -> Spec:
         raise
     except json.JSONDecodeError as error:
         raise UsageError(f"{name}: line {error.lineno}, column {error.colno}: this is not JSON ({error.msg})") from None
-    except (ValueError, RecordkitError, RecursionError) as error:
+    except RecursionError:
+        raise UsageError(f"{name}: it is nested too deeply to be a spec") from None
+    except (ValueError, RecordkitError) as error:
         raise UsageError(f"{name}: {str(error).removeprefix(f'{name}: ')}") from None
+
+
+SPEC: Option[Spec | None] = Option(
+    "spec",
+    str,
+    None,
+    "Check the records against this spec; `info --save-spec` writes one.",
+    "FILE",
+    parse=read,
+    topic="training setup",
+)
 
 
 def save(path: str, spec: Spec) -> None:
@@ -152,6 +168,10 @@ def _from_entry(entry: Any) -> Expected:
     if entry.get("kind") not in KINDS:
         stated = f"the kind {quoted(entry['kind'])} is unknown" if "kind" in entry else 'it has no "kind"'
         raise ValueError(f"{stated}; the kinds are {', '.join(KINDS)}")
+    if entry.get("encoding") not in (None, *ENCODINGS):
+        raise ValueError(
+            f"the encoding {quoted(entry['encoding'])} is unknown; the encodings are {', '.join(ENCODINGS)}"
+        )
     expected = msgspec.convert(dict(entry), Expected)
     if expected.kind == "bytes" and expected.has_range and expected.encoding in (None, "plain", "text"):
         raise ValueError('"min" and "max" are for numbers, and its kind is bytes')

@@ -111,9 +111,9 @@ def _require_names(members: Any, names: set[str], place: str) -> None:
     if not isinstance(members, Mapping):
         raise ValueError(f"{place} is of the type {type(members).__name__}, and no dict")
     if lacking := names - set(members):
-        raise ValueError(f"{place} lacks {some_of(sorted(lacking), len(lacking))}, which the first example has")
+        raise ValueError(f"{place} lacks {some_of(sorted(lacking))}, which the first example has")
     if further := set(members) - names:
-        raise ValueError(f"{place} has {some_of(map(str, further), len(further))}, which the first example lacks")
+        raise ValueError(f"{place} has {some_of(map(str, further))}, which the first example lacks")
 
 
 def _rows(value: Any, place: str) -> Sequence[Any]:

@@ -131,6 +131,7 @@ def test_the_audit_names_the_records_that_tensorflow_refuses(seed, tmp_path):
 @pytest.mark.parametrize(
     ("entry", "words"),
     [
+        ({"encoding": "ZLIB"}, "the encoding 'ZLIB' is unknown; the encodings are plain, raw, zlib"),
         ({"kind": "int32"}, "the kind 'int32' is unknown; the kinds are bytes, float, int64"),
         ({}, 'it has no "kind"'),
         ("int64", "should be an object"),

@@ -5,6 +5,7 @@ import itertools
 import json
 import string
 import struct
+import tracemalloc
 import wave
 import zlib
 
@@ -13,7 +14,10 @@ import pytest
 import tensorflow as tf
 
 from recordkit import audit, convert, info, repair
+from recordkit.commands import show
 from recordkit.core.errors import RecordkitError, UsageError
+from recordkit.options.option import Settings
+from recordkit.reports.record_text import record_lines
 from recordkit.typed import tensors, wav
 from tests.support.images import jpeg
 from tests.support.running import cli
@@ -334,6 +338,19 @@ def test_many_zlib_values_together_have_a_limit_too(out, monkeypatch):
     [finding] = audit(out, jobs=1).findings
     assert finding.rule == "record-too-large" and "limit of 32 MB" in finding.message
     assert len(cli("cat", out).stdout) < 100_000
+
+
+def test_showing_a_record_does_not_hold_all_its_decoded_values(out):
+    node = {"tensor": {"dtype": "uint8", "shape": {"dimensions": [-1]}, "encoding": "zlib"}}
+    described(out, {"x": {"sequence": {"feature": node}}}, [{"x": [zlib.compress(bytes(2 << 20))] * 100}])
+    records = show.look_up([out], Settings(show.OPTIONS, {}), is_drawn=False).records
+    tracemalloc.start()
+    try:
+        lines, peak = list(record_lines(records)), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert "uint8 [100, 2097152]" in lines[1].text and lines[1].text.endswith("and 99 more")
+    assert peak < 50 << 20
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

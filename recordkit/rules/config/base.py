@@ -33,7 +33,7 @@ class Mismatch(NamedTuple):
 
 def _spelled(value: object) -> str:
     if isinstance(value, list):
-        return f"[{some_of(map(_spelled, value), len(value), 8)}]"
+        return f"[{some_of(map(_spelled, value), shown=8)}]"
     return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)[:300]
 
 
@@ -125,7 +125,7 @@ class TrainerConfig:
         """People do evaluate on their training data while they try a model out, so this is a warning."""
         for trained, other in itertools.permutations(self.feeds, 2):
             if trained.is_training and (shared := sorted(filter(is_shard, trained.files() & other.files()))):
-                names = some_of(map(storage.name, shared), len(shared), 3)
+                names = some_of(map(storage.name, shared), shown=3)
                 cause = f"{other.name} reads {names} too, so its scores will be too good"
                 yield Mismatch(trained.paths_field, list(map(as_text, trained.patterns)), cause, None, "warning")
 

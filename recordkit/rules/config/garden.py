@@ -171,7 +171,7 @@ class GardenConfig(TrainerConfig):
                 cause = "that is no such list" if self.find_file(written) else "there is no such file"
                 yield Mismatch(f"{decoder}.label_map", as_text(written), cause, wanted_file)
             elif unknown := sorted({name for _, name in facts.classes if name and name not in ids}):
-                cause = f"that lacks {some_of(map(quoted, unknown), len(unknown))}"
+                cause = f"that lacks {some_of(map(quoted, unknown))}"
                 yield Mismatch(f"{decoder}.label_map", as_text(written), cause, wanted_file)
 
     def _class_ids(self, feed: Feed) -> dict[str, int] | None:
@@ -206,4 +206,4 @@ class GardenConfig(TrainerConfig):
         if lookup(feed.settings, f"decoder.{kind}.regenerate_source_id"):
             return "regenerate_source_id gives the records other ids than it has"
         absent = sorted(facts.source_ids - ids)
-        return f"it has no image for the source ids {some_of(absent, len(absent))}" if absent else None
+        return f"it has no image for the source ids {some_of(absent)}" if absent else None

@@ -144,7 +144,7 @@ class PipelineConfig(TrainerConfig):
             return
         first = self.label_map_files()[0]
         if unknown := sorted({name for _, name in facts.classes if name and name.strip() not in labels.ids}):
-            cause = f"that lacks {some_of(map(quoted, unknown), len(unknown))}, whose boxes are dropped{advice}"
+            cause = f"that lacks {some_of(map(quoted, unknown))}, whose boxes are dropped{advice}"
             yield Mismatch("label_map_path", value, cause, beside)
         elif (other := self._label_map(first)) and any(other.ids.get(n, i) != i for n, i in labels.ids.items()):
             yield Mismatch("label_map_path", value, "the training data's map gives other ids", as_text(first))

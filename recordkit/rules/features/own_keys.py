@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -210,7 +210,7 @@ def unexamined_features(everything: Sequence[SeriesProfile], policy: Policy) -> 
         ),
     }
     for sentence, named in sentences.items():
-        if text := _listed(named):
+        if text := some_of(sorted(set(named))):
             yield sentence.format(text)
 
 
@@ -218,8 +218,3 @@ def _is_opaque(series: SeriesProfile, key: str, seen: KeyProfile) -> bool:
     is_known = key in series.sized or key in series.images or series.stated(key).bytes is not None
     is_known = is_known or series.is_decoded(key)
     return seen.looks["binary"] > seen.looks["text"] + seen.looks["image"] and not is_known
-
-
-def _listed(keys: Iterable[str]) -> str:
-    distinct = sorted(set(keys))
-    return some_of(distinct, len(distinct))

@@ -76,7 +76,7 @@ class OddLength(ComparingRule):
         few = [s.origin.path for s in everything if s.profile.keys and s.profile.everyone.total < FEWEST_TO_COMPARE]
         if few and not all(series.spec or series.origin.task for series in everything):
             yield (
-                f"Odd lengths and absent features in {some_of(few, len(few), 3)}: it takes {FEWEST_TO_COMPARE} "
+                f"Odd lengths and absent features in {some_of(few, shown=3)}: it takes {FEWEST_TO_COMPARE} "
                 "records to tell what is usual. State it with --spec."
             )
         if any(series.profile.has_too_many_keys for series in everything):

@@ -101,7 +101,7 @@ def why_unknown(record: Inspection) -> list[str]:
         cause = "not in the list of classes"
     else:
         return []
-    return [f"the mask has the value{'s' * (len(unknown) > 1)} {some_of(unknown, len(unknown))}, {cause}"]
+    return [f"the mask has the value{'s' * (len(unknown) > 1)} {some_of(unknown)}, {cause}"]
 
 
 @dataclass(eq=False)

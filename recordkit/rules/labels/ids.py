@@ -147,7 +147,7 @@ class LabelUnknown(ClassRule):
             names = sorted(name for label, name in scope.classes if label is None and name)
             if len(names) > allowed:
                 message = f"it has {len(names):,} classes, but --num-classes is {allowed:,}: "
-                yield Location(scope.path), self.defect(message + some_of(names, len(names)))
+                yield Location(scope.path), self.defect(message + some_of(names))
 
     def is_mended_by_repair(self, policy: Policy) -> bool:
         """`repair` takes neither --num-classes nor --label-map, so it cannot act on what they show."""
@@ -209,7 +209,7 @@ class LabelConflict(ClassRule):
                 if phrases := disagreements(trained, other):
                     # Faces are tested on other people than those trained on, and the ids of those are never compared.
                     is_open_set = other.origin.task == "classification" and not trained.known & other.known
-                    message = f"its classes are not those of {trained.origin.path}: {some_of(phrases, len(phrases), 3)}"
+                    message = f"its classes are not those of {trained.origin.path}: {some_of(phrases, shown=3)}"
                     severity: Severity | None = "warning" if is_open_set else None
                     defect = self.defect(message, None, severity, Location(trained.origin.path))
                     yield Location(other.origin.path), defect
