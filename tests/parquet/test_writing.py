@@ -168,3 +168,11 @@ def test_the_class_names_of_a_table_are_kept(tmp_path, out):
     features = {"text": datasets.Value("string"), "label": datasets.ClassLabel(names=["no", "yes"])}
     convert(hub.save(tmp_path / "train.parquet", {"text": ["a", "b"], "label": [1, 0]}, features), out)
     assert hub.load(out)["train"].features == datasets.Features(features)
+
+
+def test_a_split_of_tfds_keeps_its_whole_name(tmp_path, out):
+    with recordkit.tfds.DatasetWriter(tmp_path / "in", "robot") as writer:
+        for number, split in enumerate(["train", "held-out", "out"]):
+            writer.write({"number": number}, split)
+    report = recordkit.convert(tmp_path / "in", out, to="parquet", jobs=1)
+    assert {series["name"] for series in report.details["series"]} == {"train", "held_out", "out"}

@@ -57,8 +57,8 @@ class Parquet(SeriesTarget):
             raise UsageError(f"{job.output} names the file, so --name and --shards do not apply; name a folder")
         self.names = self._series_of(inputs.splits)
         self.inventory = inventory.read(job.folder)
-        own = self.names.values()
-        self.outdated = {*own, *self.inventory.cut_from(own), *self._series_of(inputs.pooled).values()}
+        series = self.names.values()
+        self.outdated = {*series, *self.inventory.cut_from(series), *self._series_of(inputs.pooled).values()}
         ours = [name for name in inventory.written_in(job.folder) if storage.suffix(name) == self.suffix]
         self.old_files = list(filter(self._is_outdated, ours))
         self.staying = {} if self.is_one_file else self._neighbours()
@@ -88,7 +88,7 @@ class Parquet(SeriesTarget):
 
     def plan(self) -> Sequence[Piece]:
         planner, series = SeriesPlanner(self.job, self.inputs.highest_image_id), self.inputs.splits.values()
-        return [self._piece(*own) for parts in series for own in planner.cut(parts, planner.source_ids(parts)[0])]
+        return [self._piece(*piece) for parts in series for piece in planner.cut(parts, planner.source_ids(parts)[0])]
 
     def finish(self) -> Publication:
         job = self.job
@@ -104,7 +104,9 @@ class Parquet(SeriesTarget):
                 sources |= zip(map(str, names), shards, strict=True)
                 self.describe_series(name, sum(map(len, shards)), len(shards), names[0].pattern)
         restated = {name: file for name, file in self.staying.items() if file.columns != columns}
-        tasks = [(storage.join(job.staging, f"rows-{n}"), own) for n, own in enumerate((sources | restated).values())]
+        tasks = [
+            (storage.join(job.staging, f"rows-{n}"), source) for n, source in enumerate((sources | restated).values())
+        ]
         write = functools.partial(_write, columns, job.inputs.task, [file.stored for file in job.inputs.files])
         list(job.runner.map(write, tasks, "Writing rows"))
         files: Files = {name: f"rows-{n}" for n, name in enumerate(sources | restated)}
@@ -127,10 +129,12 @@ class Parquet(SeriesTarget):
         if self.is_one_file:
             return file_names(self.job.output, splits, self.suffix)
         names: dict[str, str] = {}
-        stated = {contents_of(schema).stated_split for schema in self.inputs.schemas.values()}
+        stated = sorted({contents_of(schema).stated_split or "" for schema in self.inputs.schemas.values()}, key=len)
         for split, name in series_names(splits, self.settings).items():
-            is_of_tfds = name == split and (end := name.rpartition("-")[2]) in stated  # As in mnist-test.
-            name = re.sub(r"\W", "_", end if is_of_tfds else name)
+            ends = [
+                end for end in stated if end and name == split and f"-{name}".endswith(f"-{end}")
+            ]  # TFDS's mnist-test.
+            name = re.sub(r"\W", "_", ends[-1] if ends else name)
             while name in ("all", *names.values()):  # It keeps `all` for the union of the splits.
                 name += "_"
             names[split] = name
