@@ -154,7 +154,7 @@ def classes_of_inputs(inputs: Inputs) -> dict[str, InputClasses]:
     """The classes of each record file and dataset, by its path."""
     known: dict[object, InputClasses] = {}
     by_path = {}
-    for file in (file for file in inputs.files if not file.defect):
+    for file in inputs.readable_files:
         origin, names = inputs.origin(file), inputs.class_names(file)
         path = file.path if file.is_recordio else storage.parent(file.path)
         key = path if file.is_recordio or names or origin.task == "segmentation" else origin.series, origin.task

@@ -64,6 +64,12 @@ class Index:
     def by_part(self, column: Numbers) -> Iterator[tuple[Listed, Numbers]]:
         return zip(self.parts, np.split(column, self.sizes.cumsum()[:-1]), strict=False)
 
+    def records_by_file(self) -> Counter[str]:
+        counts = Counter[str]()
+        for part, is_readable in self.by_part(self.is_readable):
+            counts[part.origin.path] += int(is_readable.sum())
+        return counts
+
     def part_of(self, row: int) -> int:
         return bisect.bisect_right(self._starts, row) - 1
 

@@ -33,7 +33,7 @@ def read(path: str) -> LabelMap | None:
 
 def read_id2label(folder: str) -> LabelMap | None:
     """The classes of the masks in a folder of Parquet files. The Hub has them in that folder or in the one above."""
-    for path in (storage.join(own, ID2LABEL) for own in (folder, storage.parent(storage.absolute(folder)))):
+    for path in (storage.join(place, ID2LABEL) for place in (folder, storage.parent(storage.absolute(folder)))):
         if storage.is_file(path):
             with errors_about(path):
                 try:

@@ -16,7 +16,7 @@ from recordkit.core.sample import Defect, Location
 from recordkit.core.text import plural, quoted
 
 if TYPE_CHECKING:
-    from recordkit.typed.description import Description as TypedDescription
+    from recordkit.typed.description import Description
 
 T = TypeVar("T")
 
@@ -30,10 +30,10 @@ class ListedShard(NamedTuple):
 
 
 @dataclass
-class Description:
+class FolderDescription:
     shards: dict[str, ListedShard] = field(default_factory=dict)
     """By the shard's name."""
-    typed: TypedDescription | None = None
+    typed: Description | None = None
     malformed: dict[str, str] = field(default_factory=dict)
     """The cause for each file that is there and could not be used, by its path."""
 
@@ -47,8 +47,8 @@ class Description:
         )
 
 
-def read_description(folder: str) -> Description:
-    description, names = Description(), storage.list_folder(folder)
+def read_description(folder: str) -> FolderDescription:
+    description, names = FolderDescription(), storage.list_folder(folder)
 
     def read(name: str, interpret: Callable[[str], T]) -> T | None:
         path = storage.join(folder, name)

@@ -66,7 +66,7 @@ class SideFiles:
 
     def restated(self, features: Iterable[TypedFeature]) -> SideFiles:
         """With these features in place of those that have their keys."""
-        if not (changed := {own.key: own for own in features if own != self.description.features[own.key]}):
+        if not (changed := {new.key: new for new in features if new != self.description.features[new.key]}):
             return self
         outdated = set(map(features_json.names_file, changed.values()))
         others = {name: data for name, data in self.others.items() if name not in outdated}
@@ -125,13 +125,13 @@ def with_classes(feature: TypedFeature, names: Mapping[int, str], count: int) ->
 def _joined(first: TypedFeature, second: TypedFeature, merges_classes: bool) -> TypedFeature:
     """What holds the values of both. Images may differ in their size and format."""
     if merges_classes and first.classes is not None and second.classes is not None:
-        first = max(first, second, key=lambda own: own.classes or 0)
+        first = max(first, second, key=lambda feature: feature.classes or 0)
         second = replace(second, classes=first.classes, class_names=first.class_names, maximum=first.maximum)
     if first.encoding == second.encoding == "image" and len(first.shape) == len(second.shape) == 3:
         size = [one if one == other else None for one, other in zip(first.shape[:2], second.shape, strict=False)]
         image_format = first.image_format if first.image_format == second.image_format else None
         first, second = (
-            replace(own, shape=(*size, own.shape[2]), image_format=image_format) for own in (first, second)
+            replace(feature, shape=(*size, feature.shape[2]), image_format=image_format) for feature in (first, second)
         )
     for name in first.__struct_fields__:
         if getattr(first, name) != getattr(second, name):
@@ -141,4 +141,4 @@ def _joined(first: TypedFeature, second: TypedFeature, merges_classes: bool) -> 
 
 def _names_files(features: Iterable[TypedFeature]) -> dict[str, bytes]:
     named = (feature for feature in features if feature.class_names)
-    return {features_json.names_file(own): "".join(f"{name}\n" for name in own.class_names).encode() for own in named}
+    return {features_json.names_file(one): "".join(f"{name}\n" for name in one.class_names).encode() for one in named}

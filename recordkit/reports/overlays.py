@@ -164,9 +164,9 @@ def _draw_keypoints(canvas: ImageDraw.ImageDraw, thing: Object, scale: tuple[flo
 
 
 def _instance_mask(thing: Object, frame: Size) -> masks.Mask | None:
-    if isinstance(thing.mask, Outline):
-        return None if masks.is_blank(thing.mask) else masks.draw(thing.mask, frame)
-    return (masks.read_png(thing.mask) > 0).astype(np.uint8) if thing.mask else None
+    if isinstance(thing.mask, Outline) and masks.is_blank(thing.mask):
+        return None
+    return masks.pixels_of(thing.mask, frame) if thing.mask else None
 
 
 def _color_of(thing: Object) -> Color:

@@ -114,7 +114,7 @@ def _agreed(schemas: Sequence[Schema]) -> Description | None:
     return found[0] if found else None
 
 
-def _as_described(schema: AnyExample, path: str, description: tfds.Description) -> AnyExample:
+def _as_described(schema: AnyExample, path: str, description: tfds.FolderDescription) -> AnyExample:
     if listed := description.shards.get(storage.name(path)):
         schema = schema.knowing(stated_records=listed.records, stated_split=listed.split)
     elif description.shards or not naming.parse_shard_name(path):

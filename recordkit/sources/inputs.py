@@ -58,6 +58,10 @@ class Inputs:
         return self.found.files
 
     @property
+    def readable_files(self) -> list[RecordFile]:
+        return [file for file in self.files if not file.defect]
+
+    @property
     def defects_of_files(self) -> list[Located]:
         """Files that are missing, or of which nothing can be read."""
         return [*self.found.defects, *((Location(file.path), file.defect) for file in self.files if file.defect)]
@@ -123,7 +127,7 @@ class Inputs:
         return any(role_of(split) == "train" for split in set(self._splits.values()))
 
     def byte_ranges(self, whole_files: bool = False) -> list[ByteRange]:
-        return byte_ranges([self.origin(file) for file in self.files if not file.defect], whole_files)
+        return byte_ranges([self.origin(file) for file in self.readable_files], whole_files)
 
     def sample_lists(self) -> list[SampleList]:
         """One for each split of each dataset."""
@@ -146,7 +150,7 @@ class Inputs:
     def reading(self, records: Mapping[str, int]) -> list[dict[str, Any]]:
         """What each PATH was taken for, so that a wrong guess is seen. `records` counts those of each record file."""
         titles = {source.name: source.title for source in SOURCES}
-        origins = [(self.origin(file), records.get(file.path, 0)) for file in self.files if not file.defect]
+        origins = [(self.origin(file), records.get(file.path, 0)) for file in self.readable_files]
         origins += [(part.origin, len(part.samples)) for part in self.sample_lists()]
         folders = {storage.as_folder(path): path for path in self.paths}
         groups: dict[tuple[str, str, str | None], Counter[str]] = defaultdict(Counter)

@@ -43,7 +43,7 @@ def is_scaled(feature: TypedFeature) -> bool:
 
 def stated_images(schema: Schema | None) -> list[TypedFeature]:
     description = contents_of(schema).description
-    return [own for own in description.features.values() if own.encoding == "image"] if description else []
+    return [feature for feature in description.features.values() if feature.encoding == "image"] if description else []
 
 
 def divide_work(fixes: FixOptions, schema: Schema | None) -> tuple[FixOptions, Scaler | None]:

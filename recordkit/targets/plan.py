@@ -47,7 +47,7 @@ class Plan(Inputs):
         return cls(**{entry.name: getattr(inputs, entry.name) for entry in dataclasses.fields(Inputs)})
 
     def parts(self) -> list[Part]:
-        return [some for parts in self.splits.values() for part in parts for some in part.cut()]
+        return [run for parts in self.splits.values() for part in parts for run in part.cut()]
 
     @functools.cached_property
     def most_keypoints(self) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -90,9 +89,7 @@ def choose(
             plan.splits.setdefault(part.origin.split_name or "train", []).append(part)
         return plan
 
-    plan.records_by_file = Counter()
-    for listed, is_readable in index.by_part(index.is_readable):
-        plan.records_by_file[listed.origin.path] += int(is_readable.sum())
+    plan.records_by_file = index.records_by_file()
     rows = Selection(index, plan.classes, needs_a_class=task == "detection" and not settings[KEEP_EMPTY])
     exclusions.require_matches({named.demand for _, _, named in index.named})
     plan.corrections, plan.highest_image_id = rows.apply_named(report), index.highest_image_id

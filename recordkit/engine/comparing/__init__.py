@@ -36,13 +36,14 @@ def compare(a: Side, b: Side, runner: Runner, report: ReportFields) -> None:
         comparison.add(rows, partners[rows], runner)
     changes = comparison.finish(partners)
 
-    is_paired = partners != NO_PARTNER, np.zeros(len(b.index), bool)
-    is_paired[1][partners[is_paired[0]]] = True
-    for (side, own), (other, others), kind in (((b, 1), (a, 0), "added"), ((a, 0), (b, 1), "removed")):
-        # A record may lie in a part of the other side that cannot be read.
-        is_sure = not (other.lost_files or (other.is_damaged & ~is_paired[others]).any())
-        for row in map(int, np.flatnonzero(~is_paired[own] & ~side.is_damaged)):
-            change = Change(kind, side.split_of(row)) if is_sure else Change("unmatched", f"only in {side.title}")
+    is_lone_in_a, is_lone_in_b = partners == NO_PARTNER, np.ones(len(b.index), bool)
+    is_lone_in_b[partners[~is_lone_in_a]] = False
+    for kind, side, is_lone, is_unsure in (
+        ("added", b, is_lone_in_b, a.may_hide_records(is_lone_in_a)),
+        ("removed", a, is_lone_in_a, b.may_hide_records(is_lone_in_b)),
+    ):
+        for row in map(int, np.flatnonzero(is_lone & ~side.is_damaged)):
+            change = Change("unmatched", f"only in {side.title}") if is_unsure else Change(kind, side.split_of(row))
             change.a, change.b = (side.place(row), None) if side is a else (None, side.place(row))
             changes.append(change)
     for side in (a, b):
@@ -99,8 +100,8 @@ class _Comparison:
 
         unsure = np.flatnonzero(~is_single & ~(has_same_facts & has_same_classes)).tolist()
         pairs = [(self._labelled(a, int(old[n])), self._labelled(b, int(new[n]))) for n in unsure]
-        tasks = [(self.scope, some) for some in batches(pairs, _PAIRS_PER_TASK)]
-        results = [changes for some in runner.map(compare_all, tasks) for changes in some]
+        tasks = [(self.scope, batch) for batch in batches(pairs, _PAIRS_PER_TASK)]
+        results = [changes for batch in runner.map(compare_all, tasks) for changes in batch]
         for n, changes in zip(unsure, results, strict=True):
             is_changed[n] |= bool(changes)
             for change in changes:

@@ -95,10 +95,10 @@ class FactColumns:
             if sample.label is not None and not (sample.name or record.features) and len(sample.vector or ()) < 2:
                 hashes.append((hash_of(sample.image or b""), 0, 0, 0, 0, 0))  # The usual record of a pack.
                 continue
-            own, blob = self._describe(record, origin)
-            hashes.append(own)
+            of_record, blob = self._describe(record, origin)
+            hashes.append(of_record)
             packed += blob
-        if origin.task and (pictures := sum(1 for own in hashes if own[0])):
+        if origin.task and (pictures := sum(1 for of_record in hashes if of_record[0])):
             self.held[PICTURES] += pictures
         if origin.task == "classification":
             self.held[CLASSES] += len(rows)
@@ -181,15 +181,15 @@ class FactColumns:
         things, held = [], self.held
         if origin.source == "coco" or (record.schema and record.schema.keys.get("crowd") in (record.features or ())):
             held[CROWDS] += 0
-        for own in record.sample.objects or ():
-            pose = valid_unicode(own.view) if own.view and own.view.lower() != "unspecified" else None
-            flags = (own.crowd or None, own.difficult, own.truncated, pose)
-            mask = None if isinstance(own.mask, Outline) and is_blank(own.mask) else own.mask
-            points = own.keypoints if own.keypoints and any(own.keypoints[2::3]) else None
+        for thing in record.sample.objects or ():
+            pose = valid_unicode(thing.view) if thing.view and thing.view.lower() != "unspecified" else None
+            flags = (thing.crowd or None, thing.difficult, thing.truncated, pose)
+            mask = None if isinstance(thing.mask, Outline) and is_blank(thing.mask) else thing.mask
+            points = thing.keypoints if thing.keypoints and any(thing.keypoints[2::3]) else None
             for name, value in zip((*FLAGS, MASKS, KEYPOINTS), (*flags, mask, points), strict=True):
                 if value is not None:
                     held[name] += bool(value)
-            things.append(Thing(own.box, (own.label, own.name) != (None, None), flags, mask, points))
+            things.append(Thing(thing.box, (thing.label, thing.name) != (None, None), flags, mask, points))
         held[BOXES] += len(things)
         return things
 
@@ -202,8 +202,8 @@ def is_unreadable(defect: Defect) -> bool:
 @functools.lru_cache(maxsize=64)
 def _known_keys(schema: Schema | None) -> frozenset[str]:
     """What a sample shows, and what only follows from the picture."""
-    own = [*schema.keys.values(), *schema.feature_spec()] if schema else []
-    return frozenset([*own, SHA256_KEY, CHANNELS_KEY, "image/colorspace"])
+    keys = [*schema.keys.values(), *schema.feature_spec()] if schema else []
+    return frozenset([*keys, SHA256_KEY, CHANNELS_KEY, "image/colorspace"])
 
 
 def _shape(sample: Sample, frame: Size | None) -> int:

@@ -81,7 +81,7 @@ class _Pairs:
 
     def add_in_order(self, rows: Sequence[Numbers], keys: Sequence[Numbers]) -> None:
         """Of the records with one key, pair the first with the first, the second with the second, and so on."""
-        a_order, b_order = (np.argsort(own, kind="stable") for own in keys)
+        a_order, b_order = (np.argsort(column, kind="stable") for column in keys)
         a, b = keys[0][a_order], keys[1][b_order]
         places = b.searchsorted(a) + np.arange(len(a)) - a.searchsorted(a)
         is_pair = places < b.searchsorted(a, "right")
@@ -117,4 +117,6 @@ def _mixed(values: Numbers) -> Numbers:
 
 def _content_under(keys: set[int], side: Side, rows: Numbers) -> Numbers:
     each = (unpack(side.facts.packed(row))[1].features for row in rows.tolist())
-    return np.array([hash_of_features({key: own[key] for key in own if key in keys}) for own in each], np.uint64)
+    return np.array(
+        [hash_of_features({key: features[key] for key in features if key in keys}) for features in each], np.uint64
+    )

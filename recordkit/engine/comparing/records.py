@@ -52,7 +52,7 @@ def _compare(scope: Scope, old: Labelled, new: Labelled) -> Iterator[Change]:
     if a.objects is not None and b.objects is not None:
         yield from _objects(scope, a, old.classes, b, new.classes)
     if old.is_classified and new.is_classified and CLASSES in scope.shared:
-        before, after = (", ".join(sorted(own.classes)) or _NO_CLASS for own in (old, new))
+        before, after = (", ".join(sorted(record.classes)) or _NO_CLASS for record in (old, new))
         if before != after:
             yield Change("relabelled", None, before, after)
     if CLASS_MASKS in scope.shared and (a.class_mask, old[1:]) != (b.class_mask, new[1:]):
@@ -128,7 +128,7 @@ def _pair_objects(old: _Objects, new: _Objects) -> dict[int, int]:
         waiting.setdefault((new.classes[j], "%.1f %.1f %.1f %.1f" % new.boxes[j]), []).append(j)  # noqa: UP031
     keys = ((name, "%.1f %.1f %.1f %.1f" % box) for name, box in zip(old.classes, old.boxes, strict=True))  # noqa: UP031
     pairs = {i: waiting[key].pop() for i, key in enumerate(keys) if waiting.get(key)}
-    free = [j for own in waiting.values() for j in own]
+    free = [j for alike in waiting.values() for j in alike]
     if not free or len(pairs) == len(old.boxes):
         return pairs
     boxes, classes = np.array([new.boxes[j] for j in free]), np.array([new.classes[j] for j in free])

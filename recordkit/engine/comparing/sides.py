@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -39,7 +38,7 @@ class Side:
 
     @classmethod
     def of(cls, title: str, inputs: Inputs, image_set: str | None, runner: Runner) -> Side:
-        parts = [some for part in parts_with_splits(inputs, image_set, None, True) for some in part.cut()]
+        parts = [run for part in parts_with_splits(inputs, image_set, None, True) for run in part.cut()]
         classes, facts = classes_of_inputs(inputs), FactColumns()
         index = build_index(parts, classes, runner, more=facts)
         damaged = {place.file for _, (place, defect) in facts.damage if defect.rule == "truncated-file"}
@@ -78,6 +77,10 @@ class Side:
     def first_label(self) -> int:
         return min((own.first_label for own in self.classes.values()), default=0)
 
+    def may_hide_records(self, is_lone: Flags) -> bool:
+        """Whether a record that only the other side has may lie in a part of this one that cannot be read."""
+        return bool(self.lost_files or (self.is_damaged & is_lone).any())
+
     def listed_names(self) -> set[str]:
         return {valid_unicode(c.name) for own in set(self.classes.values()) for c in own.categories if c.name}
 
@@ -90,12 +93,6 @@ class Side:
 
     def mask_table(self, row: int) -> IndexTable | None:
         return self.classes[self.index.parts[self.index.part_of(row)].origin.path].masks
-
-    def records_by_file(self) -> Counter[str]:
-        counts = Counter[str]()
-        for part, is_readable in self.index.by_part(self.index.is_readable):
-            counts[part.origin.path] += int(is_readable.sum())
-        return counts
 
 
 def _cut_short(part: Part) -> Iterator[Located]:
@@ -115,8 +112,8 @@ def align_splits(a: Side, b: Side) -> bool:
     are_compared = any(len(set(names)) > 1 for names in stated) or all(map(all, stated))
     for side, names in zip((a, b), stated, strict=True):
         side.split_names = [valid_unicode(common.get(name or "train", name or "train")) for name in names]
-        own = [numbers.setdefault(name, len(numbers)) * are_compared for name in side.split_names]
-        side.split = np.repeat(np.array(own, np.min_scalar_type(len(numbers))), side.index.sizes)
+        of_parts = [numbers.setdefault(name, len(numbers)) * are_compared for name in side.split_names]
+        side.split = np.repeat(np.array(of_parts, np.min_scalar_type(len(numbers))), side.index.sizes)
     return are_compared
 
 

@@ -72,7 +72,7 @@ class CocoDataset(LooseFiles):
             for (label, _), fields in entry.annotations:
                 ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": label or max(names)}
                 annotations.append(ids | fields)
-        points = {label: {"keypoints": own} for label, own in self.classes.keypoints.items()}
+        points = {label: {"keypoints": of_class} for label, of_class in self.classes.keypoints.items()}
         categories = [{"id": label, "name": name, **points.get(label, {})} for label, name in sorted(names.items())]
         document = {"info": {}, "licenses": [], "images": images, "annotations": annotations, "categories": categories}
         # pycocotools opens the file in the system's encoding, so only ASCII is safe.

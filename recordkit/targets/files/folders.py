@@ -32,7 +32,9 @@ class Folders(LooseFiles):
             folders = self._class_folders({entry.label[0] for entries in splits.values() for entry in entries})
             by_split = {split: self._images_by_class(entries, folders) for split, entries in splits.items()}
             self._note_absent_classes(f"{split}/{name}" for split, files in by_split.items() for name in files)
-        files = {self.below(split) + name: file for split, own in by_split.items() for name, file in own.items()}
+        files = {
+            self.below(split) + name: file for split, of_split in by_split.items() for name, file in of_split.items()
+        }
         return files | shared
 
     def _class_folders(self, labels: Collection[int | None]) -> dict[int | None, str]:

@@ -123,10 +123,10 @@ class VocDataset(LooseFiles):
     @functools.cached_property
     def _outdated_stems(self) -> set[str]:
         """The images that the earlier lists of these splits name, and that no other list does."""
-        own, ours, others = set(map(self.where, self.replaced_splits)), set[str](), set[str]()
+        new_lists, ours, others = set(map(self.where, self.replaced_splits)), set[str](), set[str]()
         for name in (name for name in self.earlier_files if name.startswith("ImageSets/")):
             lines = numbered_lines(storage.read_bytes(storage.join(self.job.folder, name)).decode(errors="replace"))
-            (ours if name in own else others).update(line for _, line in lines)
+            (ours if name in new_lists else others).update(line for _, line in lines)
         return ours - others
 
     def _object_list(self) -> Files:

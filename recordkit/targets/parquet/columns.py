@@ -45,7 +45,7 @@ def _names_of_other_columns(inputs: Plan, earlier: Sequence[Columns]) -> dict[st
     """A ClassLabel that is not the image's class is copied as it is, so the inputs must agree in it."""
     names: dict[str, tuple[str, ...]] = {}
     described = [(file.columns, inputs.schemas[file.path]) for file in inputs.files if file.columns]
-    for columns, schema in [*described, *((own, hub_schema(own)) for own in earlier)]:
+    for columns, schema in [*described, *((stored, hub_schema(stored)) for stored in earlier)]:
         for key, field in columns.fields.items():
             is_other = field.names and not (schema and key == schema.class_key)
             if is_other and names.setdefault(key, field.names) != field.names:

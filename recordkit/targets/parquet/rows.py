@@ -102,7 +102,9 @@ class RowWriter(ExampleWriter):
             features |= {key: Feature("int64", [value]) for key, value in numbers.items() if value is not None}
             things = sample.objects or ()
             flags = [name for name in ATTRIBUTES if any(getattr(thing, name) is not None for thing in things)]
-            features |= _objects([{**own, "category": key[0]} for key, own in annotations_of(mended, stream)], flags)
+            features |= _objects(
+                [{**fields, "category": key[0]} for key, fields in annotations_of(mended, stream)], flags
+            )
         return features
 
     def note_batch(self, batch: Batch, seen: Contents) -> None:
@@ -133,20 +135,20 @@ def rows_at(places: Places, inputs: Sequence[StoredFile], has_images: bool) -> I
 def _objects(annotations: Sequence[dict[str, Any]], attributes: Sequence[str]) -> Features:
     """COCO's annotations as a struct of lists. A segmentation is JSON, since polygons and run lengths share no type."""
     columns: dict[str, list[Any]] = {
-        name: [own[name] for own in annotations] for name in ("bbox", "category", "area", "iscrowd")
+        name: [entry[name] for entry in annotations] for name in ("bbox", "category", "area", "iscrowd")
     }
-    if any("segmentation" in own for own in annotations):
-        columns["segmentation"] = [msgspec.json.encode(own.get("segmentation", [])) for own in annotations]
-    if any("keypoints" in own for own in annotations):
-        columns["keypoints"] = [own.get("keypoints", []) for own in annotations]
+    if any("segmentation" in entry for entry in annotations):
+        columns["segmentation"] = [msgspec.json.encode(entry.get("segmentation", [])) for entry in annotations]
+    if any("keypoints" in entry for entry in annotations):
+        columns["keypoints"] = [entry.get("keypoints", []) for entry in annotations]
     for name in attributes:
-        values = [own.get("attributes", {}).get(name) for own in annotations]
+        values = [entry.get("attributes", {}).get(name) for entry in annotations]
         columns[name] = [(value or "").encode() if name == "view" else int(bool(value)) for value in values]
     features = {}
     for name, values in columns.items():
-        kind, is_nested = OUR_COLUMNS[OBJECTS + name].kind, OUR_COLUMNS[OBJECTS + name].depth == 2
-        steps = [Feature(kind, own) for own in values] if is_nested else None
-        features[OBJECTS + name] = Feature(kind, values) if steps is None else Feature("sequence", steps)
+        field = OUR_COLUMNS[OBJECTS + name]
+        steps = [Feature(field.kind, step) for step in values] if field.depth == 2 else None
+        features[OBJECTS + name] = Feature(field.kind, values) if steps is None else Feature("sequence", steps)
     return features
 
 

@@ -68,13 +68,13 @@ class Pack(Target):
 
     @classmethod
     def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
-        return not inputs.datasets and all(file.is_recordio for file in inputs.files if not file.defect)
+        return not inputs.datasets and all(file.is_recordio for file in inputs.readable_files)
 
     def numbering(self) -> Numbering:
         return Numbering(0, LabelMap(self._classes_beside()), f"the packs in {self.job.folder}")
 
     def replaced(self) -> Sequence[str]:
-        return self.existing(own for name in [*self.file_names, *self.outdated] for own in _files_of_pack(name))
+        return self.existing(file for name in [*self.file_names, *self.outdated] for file in _files_of_pack(name))
 
     def plan(self) -> Sequence[Piece]:
         if split_in(self.file_names[0]):
@@ -163,11 +163,11 @@ class Pack(Target):
 
     def _classes_beside(self) -> dict[int, str]:
         """The longest list of classes among the other packs of the folder that are splits of the same data."""
-        own = {entry.name for entry in self.inputs.classes.all}
+        ours = {entry.name for entry in self.inputs.classes.all}
         known: dict[int, str] = {}
         for other in self._other_packs():
             theirs = read_class_names(storage.join(self.job.folder, other))
-            if None not in splits_of_records([other, self.file_names[0]]).values() or own & set(theirs.values()):
+            if None not in splits_of_records([other, self.file_names[0]]).values() or ours & set(theirs.values()):
                 known = max(known, theirs, key=len)
         return known
 

@@ -50,8 +50,8 @@ class Joiner:
     def join(self, pieces: Iterable[Written]) -> None:
         with storage.open_output(self.path, self.expected_size) as write:
             writer = PackWriter(write)
-            for some in ([piece] for piece in pieces) if self.is_in_order else [list(pieces)]:
-                self._append(writer, some)
+            for batch in ([piece] for piece in pieces) if self.is_in_order else [list(pieces)]:
+                self._append(writer, batch)
             if self.is_insightface and self.labels:
                 writer.write_ranges(self.labels)
         write_pairs(f"{self.path}.idx", writer.keys, writer.offsets, "\t")
@@ -68,12 +68,12 @@ class Joiner:
         self.keeps_keys &= self.is_in_order or (NO_KEY not in keys and not len(repeated(keys)))
         keys = keys[order] if self.keeps_keys else np.arange(len(order)) + len(self.labels) + self.is_insightface
         for frames in places_of(pieces).at(order).read() if len(order) else ():
-            own, keys = keys[: len(frames)], keys[len(frames) :]
+            of_frames, keys = keys[: len(frames)], keys[len(frames) :]
             block, offsets = bytearray().join(frames), np.cumsum([0, *map(len, frames[:-1])])
             if not self.keeps_ids:
                 where = (offsets[:, None] + np.arange(recordio.ID_OFFSET, recordio.ID_OFFSET + 8)).ravel()
-                np.frombuffer(block, np.uint8)[where] = np.array(own, "<i8").view(np.uint8)
-            writer.write_framed(own.tolist(), offsets.tolist(), [block])
+                np.frombuffer(block, np.uint8)[where] = np.array(of_frames, "<i8").view(np.uint8)
+            writer.write_framed(of_frames.tolist(), offsets.tolist(), [block])
         self.labels.frombytes(labels[order].tobytes())
         self.seen += [replace(receipt.seen, tags=bytearray()) for receipt in receipts]
         for piece in (piece for piece in pieces if piece.receipt.spooled.size):

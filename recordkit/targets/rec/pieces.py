@@ -31,7 +31,7 @@ class PackPlanner:
 
     def __init__(self, job: Job, keeps_records: bool) -> None:
         self.job, self.keeps_records, self._spools = job, keeps_records, itertools.count(1)
-        packs = (PackImages(file, strict=False) for file in job.inputs.files if file.is_recordio and not file.defect)
+        packs = (PackImages(file, strict=False) for file in job.inputs.readable_files if file.is_recordio)
         self._faces = {pack.file.path for pack in packs if pack.is_insightface}
 
     def plan(self, parts: Sequence[Part], pack: Joiner) -> list[Piece]:
@@ -48,12 +48,12 @@ class PackPlanner:
             return [self._piece(whole.take(rows), pack, None) for rows in np.split(order, starts)]
         is_alone = len({part.origin.path for part in parts}) == 1 and self.keeps_records and not self._faces
         pack.keeps_keys = is_alone and keeps_order and all(map(_has_keys, parts))
-        return [self._piece(some, pack, pack.seed) for part in parts for some in part.cut()]
+        return [self._piece(run, pack, pack.seed) for part in parts for run in part.cut()]
 
     def _needs_images(self, whole: SampleList) -> bool:
         """Whether the classes of the output show only once images or masks are read."""
-        own = self.job.inputs.own_classes.get(whole.origin.path)
-        return own is not None and own.task != self.job.inputs.task
+        classes = self.job.inputs.own_classes.get(whole.origin.path)
+        return classes is not None and classes.task != self.job.inputs.task
 
     def _is_kept(self, part: Part) -> bool:
         """Whether the records are those of a pack, for the same task."""

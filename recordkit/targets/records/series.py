@@ -71,8 +71,8 @@ class SeriesPlanner:
         ids, lists = np.zeros(0, np.int64), (part for part in parts if isinstance(part, SampleList))
         for _, of_dataset in itertools.groupby(lists, lambda part: part.origin.path):
             numbers = (whole_number(sample.image_id) for part in of_dataset for sample in part.samples)
-            own = np.array([-1 if number is None else number for number in numbers], np.int64)
-            ids = np.concatenate([ids, np.where(np.isin(own, ids), -1, own) if len(ids) else own])
+            stated = np.array([-1 if number is None else number for number in numbers], np.int64)
+            ids = np.concatenate([ids, np.where(np.isin(stated, ids), -1, stated) if len(ids) else stated])
         self._highest_id = int(ids[ids < HUGE_ID].max(initial=self._highest_id))
         ids[ids < 0] = running = self._running_numbers(int((ids < 0).sum()))
         return ids, (running[0], running[-1]) if running else None
@@ -81,12 +81,12 @@ class SeriesPlanner:
         self, parts: Sequence[Part], ids: Numbers, keeps_ids: Callable[[Origin], bool] = lambda origin: False
     ) -> Iterator[tuple[Part, Sequence[int], SpoolPlan]]:
         """The pieces of a series that is put in order after it is read. `ids` are those of its datasets."""
-        for part in (some for whole in parts for some in whole.cut()):
+        for part in (run for whole in parts for run in whole.cut()):
             if isinstance(part, SampleList):
-                own, ids = ids[: len(part.samples)].tolist(), ids[len(part.samples) :]
+                of_part, ids = ids[: len(part.samples)].tolist(), ids[len(part.samples) :]
             else:
-                own = self._running_numbers(0 if keeps_ids(part.origin) else part.count or 0)
-            yield part, own, SpoolPlan.for_part(part, self.job.staging, next(self._spools), self.job.seed)
+                of_part = self._running_numbers(0 if keeps_ids(part.origin) else part.count or 0)
+            yield part, of_part, SpoolPlan.for_part(part, self.job.staging, next(self._spools), self.job.seed)
 
     def _running_numbers(self, count: int) -> range:
         self._highest_id += count
@@ -98,12 +98,12 @@ def shard_count(size: float, records: int, settings: Settings) -> int:
 
 
 def places_of(written: Sequence[Written]) -> Places:
-    plans = [cast(RecordWriter, own.piece.writer).spool for own in written]
-    return Places.of(plans, [own.receipt.spooled for own in written])
+    plans = [cast(RecordWriter, done.piece.writer).spool for done in written]
+    return Places.of(plans, [done.receipt.spooled for done in written])
 
 
 def in_shards(written: Sequence[Written], job: Job, count: int | None = None) -> list[Places]:
     """The records of these pieces in the order of the output, cut into shards."""
-    every, order = places_of(written), merged_order([own.receipt.spooled for own in written], job.seed)
-    size = every.size + sum(own.receipt.seen.unspooled for own in written)
+    every, order = places_of(written), merged_order([done.receipt.spooled for done in written], job.seed)
+    size = every.size + sum(done.receipt.seen.unspooled for done in written)
     return list(map(every.at, np.array_split(order, count or shard_count(size, len(every), job.settings))))

@@ -148,7 +148,7 @@ class RepairedRecords(Target):
     def _files_of_tfds(self) -> dict[str, bytes]:
         """Those that describe the output's shards, for each folder whose own files describe the input's."""
         files: dict[str, bytes] = {}
-        writers = [cast(RepairWriter, own.piece.writer) for own in self.written if own.counts.written]
+        writers = [cast(RepairWriter, done.piece.writer) for done in self.written if done.counts.written]
         listed = {self._folders[w.part.file]: w for w in writers if contents_of(w.part.origin.schema).stated_split}
         for below, writer in listed.items():
             if contents_of(writer.part.origin.schema).description:

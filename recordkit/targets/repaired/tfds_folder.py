@@ -19,9 +19,9 @@ def side_files_for(
     """`origin` is one of the folder's shards, and `shards` are those in the output."""
     original, splits = SideFiles.read(storage.parent(origin.path)), []
     for split in original.info["splits"]:
-        own = [shards.get(name) for name in listed_shards({**original.info, "splits": [split]})]
-        if any(own):
-            splits.append(split_entry(split["name"], own, split.get("filepathTemplate")))
+        of_split = [shards.get(name) for name in listed_shards({**original.info, "splits": [split]})]
+        if any(of_split):
+            splits.append(split_entry(split["name"], of_split, split.get("filepathTemplate")))
         else:
             notes.append(
                 f"The new {INFO_FILE} lacks the split {quoted(split['name'])}, of which no record was written."

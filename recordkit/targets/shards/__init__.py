@@ -60,7 +60,7 @@ class Shards(SeriesTarget):
         self.is_copied = self.copies_records(self.inputs, settings) and all(
             part.origin.schema and part.origin.schema.task == self.inputs.task for part in self.inputs.parts()
         )
-        kinds = {self.inputs.schemas[file.path].is_parsed: file.path for file in self.inputs.files if not file.defect}
+        kinds = {self.inputs.schemas[file.path].is_parsed: file.path for file in self.inputs.readable_files}
         if len(kinds) > 1:
             raise UsageError(f"{kinds[True]} holds Examples and {kinds[False]} does not; convert them apart")
         self.schema = self._schema()
@@ -85,7 +85,7 @@ class Shards(SeriesTarget):
 
     @classmethod
     def copies_records(cls, inputs: Inputs, settings: Settings) -> bool:
-        schemas = {inputs.schemas[file.path] for file in inputs.files if not file.defect}
+        schemas = {inputs.schemas[file.path] for file in inputs.readable_files}
         if inputs.datasets or any(schema.format != "tfrecord" or schema.is_miswritten for schema in schemas):
             return False
         is_alike = len(schemas) == 1 or not any(schema.has_images for schema in schemas)
@@ -165,19 +165,21 @@ class Shards(SeriesTarget):
         if self.schema.is_detection:
             yield "most boxes", f"{details['most_boxes']} in one image"
         for trainer, config in details["configs"].items():
-            values = (f"{key}: {str(own).lower() if isinstance(own, bool) else own}" for key, own in config.items())
+            values = (
+                f"{key}: {str(value).lower() if isinstance(value, bool) else value}" for key, value in config.items()
+            )
             yield "config", f"{', '.join(values)} for {trainer}"
         if details["compression"]:
             yield "compression", f'TensorFlow must be told compression_type="{details["compression"].upper()}"'
 
     def _replaced_series(self) -> set[str]:
-        own, pooled = self.names.values(), series_names(self.inputs.pooled, self.settings).values()
-        return {*own, *self.earlier.cut_from(own), *pooled}
+        names, pooled = self.names.values(), series_names(self.inputs.pooled, self.settings).values()
+        return {*names, *self.earlier.cut_from(names), *pooled}
 
     def _schema(self) -> Schema:
         task, given = self.inputs.task, self.settings[SCHEMA]
         if self.is_copied:
-            return next(self.inputs.schemas[file.path] for file in self.inputs.files if not file.defect)
+            return self.inputs.schemas[self.inputs.readable_files[0].path]
         usual = next((schema for schema in SCHEMAS if schema.is_usual and schema.task == task), None)
         if usual is None:
             advice = "shards keep their own schema, and a pack goes to a .rec"
@@ -190,7 +192,7 @@ class Shards(SeriesTarget):
         lists = [part for parts in self.inputs.splits.values() for part in parts if isinstance(part, SampleList)]
         for other, entry in self.others.items():
             ids = (whole_number(sample.image_id) or 0 for part in lists for sample in part.samples)
-            if entry.numbered and any(entry.numbered[0] <= own <= entry.numbered[1] for own in ids):
+            if entry.numbered and any(entry.numbered[0] <= number <= entry.numbered[1] for number in ids):
                 self.job.note(f"Some of COCO's image ids are also running numbers of the series {other}.")
 
     def _keypoint_names(self) -> KeypointNames:

@@ -63,9 +63,9 @@ class ExampleWriter(RecordWriter):
         return payload
 
     def source_id(self, mended: MendedRecord, stream: Stream) -> int | None:
-        own = whole_number(mended.sample.image_id) if mended.record.payload else None
+        stated = whole_number(mended.sample.image_id) if mended.record.payload else None
         # The stream has counted every record before this one, whether it was written or refused.
-        return self.source_ids[stream.counts.records] if own is None and self.source_ids else own
+        return self.source_ids[stream.counts.records] if stated is None and self.source_ids else stated
 
     def kept(self, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes | None:
         """The record in the schema that it has, or None if it is refused."""

@@ -57,17 +57,14 @@ class ShardPlanner(SeriesPlanner):
         places: dict[int, Places] = {} if name in self.dealt else dict(enumerate(in_shards(written, job)))
         for number, count in enumerate(self.dealt.get(name, ())):
             pieces = list(itertools.islice(remaining, count))
-            own, receipt, spool = (
-                places_of(pieces),
-                pieces[0].receipt,
-                cast(ExampleWriter, pieces[0].piece.writer).spool,
-            )
-            if len(own) and spool.is_whole_file:
+            records, receipt = places_of(pieces), pieces[0].receipt
+            spool = cast(ExampleWriter, pieces[0].piece.writer).spool
+            if len(records) and spool.is_whole_file:
                 digest = tfrecord.digest(receipt.seen.tags)
-                shards[number] = manifest.Shard(storage.name(spool.path), len(own), receipt.spooled.size, digest)
-            elif len(own):
-                places[number] = own
-        tasks = [(storage.join(job.staging, f"{name}.{number}"), own) for number, own in places.items()]
+                shards[number] = manifest.Shard(storage.name(spool.path), len(records), receipt.spooled.size, digest)
+            elif len(records):
+                places[number] = records
+        tasks = [(storage.join(job.staging, f"{name}.{number}"), records) for number, records in places.items()]
         gather = functools.partial(gather_shard, job.settings[COMPRESSION])
         shards |= zip(places, list(job.runner.map(gather, tasks, "Writing shards")), strict=True)
         return [shards[number] for number in sorted(shards)]

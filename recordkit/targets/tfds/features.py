@@ -24,7 +24,7 @@ from recordkit.typed.description import Description, Level, TypedFeature
 
 def why_not_alike(inputs: Inputs) -> str | None:
     """What keeps one features.json from describing all the inputs."""
-    schemas = {file.path: inputs.schemas[file.path] for file in inputs.files if not file.defect}
+    schemas = {file.path: inputs.schemas[file.path] for file in inputs.readable_files}
     unlisted = [path for path, schema in schemas.items() if not contents_of(schema).stated_split]
     if others := unlisted + [dataset.path for dataset in inputs.datasets]:
         return f"no {INFO_FILE} lists {others[0]}"
@@ -67,22 +67,22 @@ def describe_output(job: Job, schema: Schema, is_copied: bool, earlier: SideFile
 
 
 def _side_files_by_folder(inputs: Inputs) -> dict[str, SideFiles]:
-    folders = dict.fromkeys(storage.parent(file.path) for file in inputs.files if not file.defect)
+    folders = dict.fromkeys(storage.parent(file.path) for file in inputs.readable_files)
     return {folder: SideFiles.read(folder) for folder in folders}
 
 
 def _features_of(described: Iterable[SideFiles]) -> list[TypedFeature]:
-    return [feature for own in described for feature in own.description.features.values()]
+    return [feature for files in described for feature in files.description.features.values()]
 
 
-def _relabelled(own: SideFiles, schema: Schema, classes: ClassTable, is_renumbered: bool) -> SideFiles:
-    feature = own.description.features.get(schema.key_of_classes)
+def _relabelled(files: SideFiles, schema: Schema, classes: ClassTable, is_renumbered: bool) -> SideFiles:
+    feature = files.description.features.get(schema.key_of_classes)
     if feature is None or feature.classes is None:
-        return own
+        return files
     names, count = classes.stored.names, max((entry.id or 0 for entry in classes.kept), default=0) + 1
     if not (names or is_renumbered):  # The table then knows only the classes that some record has.
         names, count = dict(enumerate(feature.class_names)), max(count, feature.classes)
-    return own.restated([with_classes(feature, names, count)])
+    return files.restated([with_classes(feature, names, count)])
 
 
 def _merged(described: Mapping[str, SideFiles], schema: Schema) -> SideFiles:
@@ -127,8 +127,7 @@ def _usual_description(task: Task | None) -> Description:
         features.append(TypedFeature("segmentation_mask", "uint8", (None, None, 1), "image", classes=0, is_mask=True))
     else:
         features.append(label)
-    features = [replace(own, path=(own.key,)) for own in features] + [
-        replace(own, key=f"objects/{own.key}", path=("objects", own.key), levels=(Level("objects"),))
-        for own in of_objects
-    ]
+    features = [replace(feature, path=(feature.key,)) for feature in features]
+    for one in of_objects:
+        features.append(replace(one, key=f"objects/{one.key}", path=("objects", one.key), levels=(Level("objects"),)))
     return Description({feature.key: feature for feature in features})

@@ -75,11 +75,11 @@ class RepairedDataset(Target):
             fixes = dataclasses.replace(plan.fixes, as_found=True, leave=leave)
             for split, samples in dataset.splits.items():
                 origin = dataset.origin(split)
-                for some in batches(samples, SAMPLES_PER_PART):
-                    own = {key: unwanted[key] for key in (sample.key or 0 for sample in some) if key in unwanted}
+                for batch in batches(samples, SAMPLES_PER_PART):
+                    refused = {key: unwanted[key] for key in (sample.key or 0 for sample in batch) if key in unwanted}
                     policy = repair_policy(plan.policy, origin, plan.edits)
-                    writer = DecisionWriter(policy, fixes, self.job.staging, len(pieces), own)
-                    pieces.append(Piece(SampleList(origin, some), writer))
+                    writer = DecisionWriter(policy, fixes, self.job.staging, len(pieces), refused)
+                    pieces.append(Piece(SampleList(origin, batch), writer))
         return pieces
 
     def finish(self) -> Publication:

@@ -57,11 +57,11 @@ class CocoEditor(Editor):
     def _keep_images_of_other_files(self, judged: Sequence[Judged], copy: Copy) -> None:
         """COCO's files of keypoints and captions list the same images, and may still need one that is left out."""
         gone = [sample.image_file.path for _, sample, decision in judged if sample.image_file and not decision]
-        own = storage.name(self.dataset.path)
-        if not gone or "instances_" not in own:
+        name = storage.name(self.dataset.path)
+        if not gone or "instances_" not in name:
             return
         for kind in ("person_keypoints_", "captions_"):
-            twin = storage.full_path(storage.join(storage.parent(self.dataset.path), own.replace("instances_", kind)))
+            twin = storage.full_path(storage.join(storage.parent(self.dataset.path), name.replace("instances_", kind)))
             if twin in copy.files:
                 copy.files.update(filter(storage.is_file, map(storage.full_path, gone)))
                 copy.notes.append(f"{twin} is copied as it is, so the files of the images that are left out stay.")

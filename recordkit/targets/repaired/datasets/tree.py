@@ -31,10 +31,10 @@ class Tree:
 
     def adopt(self, folder: str, name: str) -> None:
         """Bring the files of a far folder into the copy, under `name` or under a numbered form of it."""
-        taken, wish, number = {*self._strays.values(), *storage.list_folder(self.root)}, name, 1
+        taken, first, number = {*self._strays.values(), *storage.list_folder(self.root)}, name, 1
         while name in taken:
             number += 1
-            name = f"{wish}-{number}"
+            name = f"{first}-{number}"
         self._strays.setdefault(folder, name)
 
     def name_of(self, path: str) -> str | None:
