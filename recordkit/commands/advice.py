@@ -20,7 +20,6 @@ from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.diagnoses import FEW_SHARDS, LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
 from recordkit.schemas import names_as_labels
-from recordkit.sources.catalog import source_of
 from recordkit.sources.inputs import Inputs
 from recordkit.specs.spec import SPEC
 
@@ -80,7 +79,7 @@ def applying_marks(path: str, marked: Iterable[Marked], inputs: Inputs, reading_
     """The command that writes a copy with the marks applied, in the inputs' own format where there is a way."""
     from recordkit.engine.marks.finding import moves_faces  # An audit need not import what reads marks.
 
-    tests = {dataset.path for dataset in inputs.datasets if dataset.repeats_images}  # They take no marks.
+    tests = {dataset.path for dataset in inputs.datasets if dataset.reader.repeats_images}  # They take no marks.
     inputs = dataclasses.replace(inputs, datasets=[d for d in inputs.datasets if d.path not in tests])
     tasks = [*(dataset.task for dataset in inputs.datasets), *(schema.task for schema in inputs.schemas.values())]
     command, flags = "convert", list[str]()
@@ -123,7 +122,7 @@ def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str
         output = _free_name(_repaired_folder(inputs))
         return command_line("convert", inputs.paths, *flags, "-o", output, "--to", "parquet")
     dataset = inputs.datasets[0]
-    source = source_of(dataset)
+    source = dataset.reader
     command, paths = "convert", inputs.paths
     if len(inputs.datasets) == 1 and not inputs.files:
         # A zip is named as it was given.

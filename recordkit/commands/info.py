@@ -33,7 +33,6 @@ from recordkit.rules.files.framing import FileRule
 from recordkit.rules.labels.shares import Shares
 from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.inputs import Inputs, gather
@@ -121,7 +120,7 @@ class _Survey:
             # Of several kinds for one key, the commonest comes last, and so stays.
             "features": dict(sorted(kinds, key=lambda pair: (pair[0], pair[1] is not None, kinds[pair]))),
             "profile": describe_features(profiles[0].profile) if profiles else {},
-            **(describe_typed(profiles[0], contents_of(schema)) if profiles else {}),
+            **(describe_typed(profiles[0], schema.contents) if profiles else {}),
         }
         if schema.has_images:
             names, boxes = self._inputs.class_names(first), result.boxes if schema.is_detection else None

@@ -10,7 +10,6 @@ from recordkit.containers.tfrecord.arrays import to_array
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Features
 from recordkit.datasets.errors import values_checked
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Schema
 from recordkit.specs.spec import Spec
 from recordkit.typed.decode import decode_example, decode_feature
@@ -21,7 +20,7 @@ class Arrays:
     """Decodes by a spec or by TFDS's features.json, and else by what the first records suggest."""
 
     def __init__(self, schema: Schema, spec: Spec | None) -> None:
-        self._contents = contents = contents_of(schema)
+        self._contents = contents = schema.contents
         if contents.unread and not spec:
             raise RecordkitError(f"target='arrays' needs a spec, because this is unknown: {contents.unread[0]}")
         self._stated = spec.description if spec else contents.description

@@ -14,7 +14,6 @@ from recordkit.rules.features.structure import Kinds
 from recordkit.rules.labels import class_masks
 from recordkit.rules.labels.counts import ClassCounts
 from recordkit.rules.labels.ids import LabelZero
-from recordkit.schemas.example import contents_of
 from recordkit.sources.inputs import Inputs
 
 EVIDENCE = (AllBoxes, ClassCounts, Kinds)
@@ -36,7 +35,7 @@ def cures(result: AuditResult) -> dict[str, list[str]]:
 def diagnose(result: AuditResult, inputs: Inputs) -> list[Diagnosis]:
     found: list[Diagnosis] = []
     counts = result.findings.counts
-    mistakes = dict.fromkeys(contents_of(schema).mistake for schema in inputs.schemas.values())
+    mistakes = dict.fromkeys(schema.contents.mistake for schema in inputs.schemas.values())
     found += [Diagnosis(one.name, one.message) for one in mistakes if one and one.defect.rule in counts]
     if result.box_mistake:
         found.append(result.box_mistake.diagnosis)

@@ -19,7 +19,6 @@ from recordkit.reports.shown import ShownRecord
 from recordkit.rules.boxes.geometry import as_fractions
 from recordkit.rules.images.picture import look_at
 from recordkit.rules.policy import Policy
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values
 from recordkit.specs.profile import PER_OBJECT
 
@@ -86,7 +85,7 @@ def with_any_image(shown: ShownRecord) -> tuple[Sample, list[str]]:
         for value in byte_values(feature)
         if recognise(value) and _is_image(value)
     ]
-    for layout in contents_of(shown.origin.schema).raw:
+    for layout in shown.origin.contents.raw:
         if layout.key in features and (shape := layout.shape(shown.features or {})):
             images.append((layout.key, Sample(image=features[layout.key].values[0], raw_shape=shape)))
     sample = images.pop(0)[1] if images and not shown.origin.task else shown.sample

@@ -12,7 +12,6 @@ from recordkit.core.text import plural, printable, text_of
 from recordkit.reports.overlays import ALERT, FAINT, font
 from recordkit.reports.pictures import Drawing
 from recordkit.reports.shown import ShownRecord
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values
 from recordkit.typed.description import TypedFeature
 from recordkit.typed.pixels import decode_image
@@ -23,7 +22,7 @@ _GAP, _LINE = 2, 16
 
 def cameras_of(shown: ShownRecord) -> list[tuple[TypedFeature, list[bytes]]]:
     """Each feature that is a sequence of images, with its frames. A record that has an image of its own has none."""
-    description, features = contents_of(shown.origin.schema).typed, shown.features or {}
+    description, features = shown.origin.contents.typed, shown.features or {}
     films = (
         (feature, byte_values(features[feature.values_key]))
         for _, feature in sorted(description.features.items() if description and not shown.origin.task else ())

@@ -10,7 +10,6 @@ import numpy as np
 
 from recordkit.core.text import plural, some_of
 from recordkit.reports.shown import ShownRecord
-from recordkit.schemas.example import contents_of
 from recordkit.typed.description import BadValueError, Shape, TypedFeature, shape_text
 from recordkit.typed.measure import Measured, measure
 from recordkit.typed.stored import Stored, stored_of
@@ -128,7 +127,7 @@ def _with_first_values(measured: Iterator[Measured]) -> Iterator[Measured]:
 
 def typed_of(shown: ShownRecord, is_wanted: Callable[[TypedFeature], object] = bool) -> dict[str, Typed]:
     """The typed features of a record. Those that do not fit their description are left to be shown as they lie."""
-    description, found = contents_of(shown.origin.schema).typed, {}
+    description, found = shown.origin.contents.typed, {}
     for key, feature in description.features.items() if description and shown.features else ():
         if (feature.is_inferred and not feature.is_encoded) or not is_wanted(feature):
             continue

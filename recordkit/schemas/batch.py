@@ -14,6 +14,7 @@ from recordkit.containers.tfrecord.table import Table, parse_table, table_of
 from recordkit.core.sample import Defect, Features, Location, Sample
 from recordkit.layout import manifest
 from recordkit.layout.labelmap import LabelMap
+from recordkit.schemas.contents import Contents
 from recordkit.schemas.recognition import decode
 from recordkit.schemas.roles import OBJECT_PREFIXES
 from recordkit.schemas.schema import Schema, Task
@@ -57,6 +58,10 @@ class Origin:
     @property
     def format(self) -> str | None:
         return self.file.format if self.file else None
+
+    @property
+    def contents(self) -> Contents:
+        return (self.schema or Schema).contents
 
     @functools.cached_property
     def absolute_path(self) -> str:

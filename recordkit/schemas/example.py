@@ -14,7 +14,6 @@ from recordkit.schemas.schema import Decoded, Schema
 
 class AnyExample(Schema):
     name = "example"
-    contents = Contents()
 
     def recognise(self, features: Features) -> Schema | None:
         return self
@@ -51,7 +50,7 @@ class AnySequenceExample(AnyExample):
 
 
 def contents_of(schema: Schema | None) -> Contents:
-    return schema.contents if isinstance(schema, AnyExample) else AnyExample.contents
+    return (schema or Schema).contents
 
 
 EXAMPLE = AnyExample()

@@ -15,7 +15,7 @@ from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Features
 from recordkit.layout import naming, tfds
 from recordkit.schemas.catalog import SCHEMAS
-from recordkit.schemas.example import EXAMPLE, AnyExample, contents_of
+from recordkit.schemas.example import EXAMPLE, AnyExample
 from recordkit.schemas.fitting import fit
 from recordkit.schemas.foreign import FOREIGN
 from recordkit.schemas.hub import hub_schema
@@ -43,7 +43,7 @@ def decode(payload: bytes, schema: Schema) -> Decoded:
     features = decoded.features
     if features and schema.has_images and schema.format != "parquet" and schema.keys.get("labels") not in features:
         own = recognise(features)
-        if own.task == "detection" and own.keys.get("labels") in features and not contents_of(schema).description:
+        if own.task == "detection" and own.keys.get("labels") in features and not schema.contents.description:
             return own.decode(payload)
     return decoded
 
@@ -107,7 +107,7 @@ def reconcile(files: Sequence[RecordFile], schemas: Sequence[Schema]) -> list[Sc
 
 
 def _agreed(schemas: Sequence[Schema]) -> Description | None:
-    if len(found := [inferred for schema in schemas if (inferred := contents_of(schema).inferred)]) > 1:
+    if len(found := [inferred for schema in schemas if (inferred := schema.contents.inferred)]) > 1:
         from recordkit.schemas.described import agreed
 
         return agreed(found)

@@ -9,6 +9,7 @@ from recordkit.containers import recordio
 from recordkit.containers.files import Format
 from recordkit.core.sample import Features, Kind, Sample
 from recordkit.layout.labelmap import LabelMap
+from recordkit.schemas.contents import Contents
 
 Task = Literal["detection", "classification", "segmentation", "regression", "unlabelled"]
 """What the labels of a set of images are for."""
@@ -75,6 +76,8 @@ class Schema:
     """The lists with a value for each object, where the usual prefixes do not tell them."""
     classes: LabelMap | None = None
     """If the file itself lists them."""
+    contents = Contents()
+    """What is known of one file's Examples beyond their keys."""
     is_parsed = True
     """False if nothing is known of the payloads, so that only their framing can be checked."""
     unexamined = ""

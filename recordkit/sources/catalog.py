@@ -7,7 +7,6 @@ from recordkit.sources import foreign
 from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.cvat import CVAT
-from recordkit.sources.dataset import Dataset
 from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.labelme import LABELME
 from recordkit.sources.listings import files_in
@@ -37,10 +36,6 @@ SOURCES: list[Source] = [
     VERIFICATION,
 ]
 """A file goes to the first that recognises it. For a folder, see `Source.is_last_resort`."""
-
-
-def source_of(dataset: Dataset) -> Source:
-    return next(source for source in SOURCES if source.name == dataset.source)
 
 
 def detect(path: str, task: Task | None = None) -> list[tuple[Source, str]]:

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recordkit import storage
 from recordkit.core.sample import Defect, Location, Object, Sample, StoredFile
@@ -16,6 +16,9 @@ from recordkit.layout.splits import role_of
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
 from recordkit.sources.splits import choose_split
+
+if TYPE_CHECKING:
+    from recordkit.sources.source import Source
 
 
 class Category(NamedTuple):
@@ -35,16 +38,8 @@ class Dataset:
     shift: int = 0
     """The number to add to the categories' ids so that they count from 1."""
     task: Task | None = "detection"
-    source: str = ""
-    """The name of the source that read it."""
-    noticed: frozenset[str] = frozenset()
-    """The annotation rules whose faults that source records."""
-    has_made_up_ids: bool = False
-    """Whether the class ids are the reader's own, since the files give only names."""
-    repeats_images: bool = False
-    """Whether its images repeat on purpose."""
-    may_hold_outlines: bool = False
-    """Whether its format has outlines or keypoints, which are read only if they are asked for."""
+    reader: Source = field(init=False)
+    """The source that read it, which `Source.open` fills in."""
     flipped_keypoints: list[int] = field(default_factory=list)
     """Which keypoint each one becomes when the image is mirrored, if the dataset says so."""
     defects: list[tuple[Location, Defect]] = field(default_factory=list)
@@ -60,6 +55,14 @@ class Dataset:
     """Gives what the reader forgave and the format's usual trainer would not. Only an audit calls it, with whether
     --trainer names that trainer."""
 
+    @property
+    def source(self) -> str:
+        return self.reader.name
+
+    @property
+    def may_hold_outlines(self) -> bool:
+        return self.reader.has_outlines
+
     def origin(self, split: str) -> Origin:
         label_map = LabelMap({category.id: category.name for category in self.categories if category.id is not None})
         series = f"{self.path} ({split})"
@@ -72,9 +75,9 @@ class Dataset:
             label_map,
             source=self.source,
             split_name=split,
-            noticed=self.noticed,
-            has_made_up_ids=self.has_made_up_ids,
-            repeats_images=self.repeats_images,
+            noticed=self.reader.notices,
+            has_made_up_ids=self.reader.makes_up_class_ids,
+            repeats_images=self.reader.repeats_images,
         )
 
     def samples(self) -> Iterator[Sample]:

@@ -26,7 +26,6 @@ from recordkit.layout.splits import role_of, split_in, splits_of_files, splits_o
 from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.hub import notes_on_columns
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
@@ -77,7 +76,7 @@ class Inputs:
         folders: dict[str, None] = {}
         mistakes: dict[tuple[str, Defect], str] = {}
         for path, schema in self.schemas.items():
-            contents = contents_of(schema)
+            contents = schema.contents
             if contents.stated_records is not None or contents.unread:
                 folders[storage.parent(path)] = None
             if contents.mistake:
@@ -118,7 +117,7 @@ class Inputs:
 
     @functools.cached_property
     def _splits(self) -> dict[str, str | None]:
-        stated = {path: split for path, schema in self.schemas.items() if (split := contents_of(schema).stated_split)}
+        stated = {path: split for path, schema in self.schemas.items() if (split := schema.contents.stated_split)}
         return splits_of_records(self.schemas, list(map(storage.as_folder, self.paths)), stated)
 
     @functools.cached_property

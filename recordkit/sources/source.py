@@ -90,9 +90,7 @@ class Source:
         except MemoryError:
             message = "its annotations do not fit in memory. Cut them into smaller parts, or use a larger machine."
             raise StorageError(f"{path}: {message}") from None
-        dataset.source, dataset.noticed = self.name, self.notices
-        dataset.has_made_up_ids, dataset.repeats_images = self.makes_up_class_ids, self.repeats_images
-        dataset.may_hold_outlines = self.has_outlines
+        dataset.reader = self
         if options.keep_unlabelled:
             dataset.take_unlabelled_for_empty()
         runner.share(*dataset.image_folders())

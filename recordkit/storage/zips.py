@@ -6,7 +6,6 @@ fsspec's own client for zips inflates a file from its start for each range that 
 from __future__ import annotations
 
 import functools
-import io
 import os
 import time
 import zipfile
@@ -105,13 +104,10 @@ class ZipClient:
         member = self._members[path]
         return member.read() if start is None or end is None else member.read_range(start, end)
 
-    def open(self, path: str, mode: str, **options: object) -> io.BytesIO:
-        return io.BytesIO(self.cat_file(path)) if mode == "rb" else self._refuse_to_write()
-
     def _refuse_to_write(self, *arguments: object, **options: object) -> NoReturn:
         raise UsageError(f"{self._archive.path} is a zip, which is only read; unpack it, or write somewhere else")
 
-    pipe_file = makedirs = cp_file = rm_file = _refuse_to_write
+    open = pipe_file = makedirs = cp_file = rm_file = _refuse_to_write
 
 
 def _directory(archive: RangeReader) -> list[zipfile.ZipInfo]:

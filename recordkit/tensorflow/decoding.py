@@ -9,7 +9,6 @@ from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample
 from recordkit.datasets.shard_set import ShardSet
 from recordkit.images.probe import ImageError, probe
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.roles import CORNERS, KINDS, SHA256_KEY
 from recordkit.schemas.schema import FeatureSpec, Schema
 from recordkit.tensorflow.library import tf
@@ -71,7 +70,7 @@ class _Pairs:
         self, shards: ShardSet, schema: Schema, samples: Sequence[Sample], size: HeightAndWidth | None
     ) -> None:
         self._keys, self._size = schema.keys, size
-        self._box_format = contents_of(schema).box_format
+        self._box_format = schema.contents.box_format
         self._size_keys = _raw_size_keys(schema, samples)
         corners = ("yxyx",) if "yxyx" in self._keys else CORNERS
         self._ids_of_names = _ids_of_names(shards, samples)
@@ -167,7 +166,7 @@ def _raw_size_keys(schema: Schema, samples: Sequence[Sample]) -> tuple[str, ...]
     """The features that begin with the height and the width, if the images are raw pixels."""
     if not any(sample.raw_shape for sample in samples):
         return ()
-    layouts = [layout for layout in contents_of(schema).raw if layout.key == schema.keys["image"]]
+    layouts = [layout for layout in schema.contents.raw if layout.key == schema.keys["image"]]
     return layouts[0].size_keys if layouts else (schema.keys["height"], schema.keys["width"])
 
 

@@ -13,7 +13,6 @@ from recordkit.core.sample import Sample
 from recordkit.core.text import plural, quoted, valid_unicode
 from recordkit.reports import pictures
 from recordkit.reports.shown import ShownRecord
-from recordkit.schemas.example import contents_of
 from recordkit.typed.decode import decode_element, decode_feature
 from recordkit.typed.description import BadValueError, Level, TypedFeature
 from recordkit.typed.stored import stored_of
@@ -77,7 +76,7 @@ def frame(shown: ShownRecord, camera: str, step: int, side: int) -> bytes:
 
 def _members(shown: ShownRecord) -> list[TypedFeature]:
     """The features that have a value for each step."""
-    description = contents_of(shown.origin.schema).typed
+    description = shown.origin.contents.typed
     if shown.origin.task or not (shown.features and description):
         return []
     typed = [feature for _, feature in sorted(description.features.items())]

@@ -13,7 +13,6 @@ from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.layout.splits import split_in
 from recordkit.schemas.batch import Origin
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Task
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part, SampleList
@@ -24,7 +23,7 @@ def parts_with_splits(inputs: Inputs, image_set: str | None, task: Task | None, 
     """The parts in the image set, with the split and the task that each has in the output."""
     parts = inputs.wholes() + [SampleList(d.origin("train"), []) for d in inputs.datasets if not d.splits]
     in_files = dict.fromkeys(part.origin.split_name or "train" for part in parts if part.origin.file)
-    stated = {part.origin.split_name or "": contents_of(part.origin.schema).stated_split for part in parts}
+    stated = {part.origin.split_name or "": part.origin.contents.stated_split for part in parts}
     if image_set and in_files:  # Datasets were read with it.
         wanted = {name for name in in_files if image_set in (name, split_in(name), stated.get(name))}
         in_files = dict.fromkeys(wanted or choose_split(in_files, image_set, inputs.paths[0]))

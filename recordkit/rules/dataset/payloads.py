@@ -18,7 +18,6 @@ from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Tally
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.batch import Origin
-from recordkit.schemas.example import contents_of
 
 SMALLEST = 1000
 """Smaller records are often equal by chance."""
@@ -36,7 +35,7 @@ def compared_rows(batch: InspectedBatch) -> Sequence[int]:
 
 def as_compared(payloads: Sequence[bytes], origin: Origin) -> list[bytes]:
     """Protobuf writes the keys in any order. Sorting them would slow down a table of small records."""
-    description = contents_of(origin.schema).description
+    description = origin.contents.description
     smallest = SMALLEST if description and description.has_episodes else _WORTH_SORTING
     return [example.in_order(payload) if len(payload) >= smallest else payload for payload in payloads]
 

@@ -23,7 +23,6 @@ from recordkit.rules.labels.ids import LabelUnknown
 from recordkit.rules.policy import Policy
 from recordkit.rules.subjects import EXAMPLES
 from recordkit.schemas.batch import Batch, Record
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.fitting import byte_values
 from recordkit.specs.agreement import is_rare
 from recordkit.specs.profile import KeyProfile
@@ -68,7 +67,7 @@ def _check_images(
 ) -> None:
     """Each further image is put to the rules as a sample of its own, and its defects go to its record."""
     schema, spec = batch.origin.schema, spec_for(batch)
-    contents = contents_of(schema)
+    contents = batch.origin.contents
     typed = {f.values_key: f for f in description.features.values() if f.encoding == "image"} if description else {}
     stated = [key for key, expected in spec.features.items() if expected.image] if spec else []
     stated += [key for key, feature in typed.items() if not feature.is_inferred]

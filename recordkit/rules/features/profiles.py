@@ -10,7 +10,6 @@ from recordkit.rules.features.stated import description_for
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Tally
 from recordkit.rules.subjects import EXAMPLES
-from recordkit.schemas.example import contents_of
 from recordkit.specs.agreement import FEWEST_TO_COMPARE
 from recordkit.specs.profile import KeyProfile, Profile
 from recordkit.specs.spec import Expected, Spec
@@ -47,7 +46,7 @@ class SeriesProfile(Tally):
 
     @functools.cached_property
     def spec(self) -> Spec | None:
-        return self.policy.spec or contents_of(self.origin.schema).spec
+        return self.policy.spec or self.origin.contents.spec
 
     def observe(self, batch: InspectedBatch) -> None:
         if not self.files:
@@ -59,7 +58,7 @@ class SeriesProfile(Tally):
         self.profile.observe(table, place_of, self.counts_values)
 
     def _start(self, batch: InspectedBatch) -> None:
-        contents = contents_of(batch.origin.schema)
+        contents = batch.origin.contents
         self.files.add(batch.origin.path)
         self.sized = {layout.key for layout in contents.raw}
         self.images, self.unread = set(contents.images), dict.fromkeys(contents.unread)

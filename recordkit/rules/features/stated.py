@@ -11,7 +11,6 @@ from recordkit.containers.tfrecord.table import Table
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import EXAMPLES
-from recordkit.schemas.example import contents_of
 from recordkit.specs.spec import Spec
 from recordkit.specs.violations import Violation
 
@@ -21,14 +20,14 @@ if TYPE_CHECKING:
 
 def spec_for(batch: InspectedBatch) -> Spec | None:
     """The spec that the user gave, or else the one beside the shards."""
-    return (batch.policy.spec or contents_of(batch.origin.schema).spec) if EXAMPLES.applies(batch) else None
+    return (batch.policy.spec or batch.origin.contents.spec) if EXAMPLES.applies(batch) else None
 
 
 def description_for(batch: InspectedBatch) -> Description | None:
     """The typed features that features.json states or the first records suggest, under those of the user's spec."""
     if not EXAMPLES.applies(batch):
         return None
-    own, spec = contents_of(batch.origin.schema).typed, batch.policy.spec
+    own, spec = batch.origin.contents.typed, batch.policy.spec
     given = spec.description if spec else None
     return replace(own, features=own.features | given.features) if own and given else own or given
 

@@ -14,7 +14,6 @@ from recordkit.rules.features.stated import record_violations, spec_for
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Observations, Rule, Subject
 from recordkit.rules.subjects import EXAMPLES
-from recordkit.schemas.example import contents_of
 from recordkit.specs import violations
 from recordkit.specs.agreement import FEWEST_TO_COMPARE, MOST_NAMED, Agreement
 from recordkit.specs.profile import BLANK, MOST_KEYS, PER_OBJECT, PRESENT, holds_arrays
@@ -157,7 +156,7 @@ class RawSizeMismatch(ComparingRule):
             return 0
         spec = spec_for(batch)
         if (
-            contents_of(batch.origin.schema).raw
+            batch.origin.contents.raw
             or (spec and any(expected.bytes is not None for expected in spec.features.values()))
             or any(map(holds_arrays, batch.batch.other_features.columns))
         ):
@@ -167,7 +166,7 @@ class RawSizeMismatch(ComparingRule):
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
         """The decoder holds pixels to the size that their record states, so such records must be decoded."""
         record_violations(self, batch, violations.wrong_sizes)
-        return batch.records if contents_of(batch.origin.schema).raw else ()
+        return batch.records if batch.origin.contents.raw else ()
 
     def judge(self, series: SeriesProfile) -> Iterator[Located]:
         for key, seen in series.profile.keys.items():

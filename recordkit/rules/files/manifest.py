@@ -16,7 +16,6 @@ from recordkit.rules.files.side_files import ShardScan, is_listed, list_defects
 from recordkit.rules.inspection import Inspection
 from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject
-from recordkit.schemas.example import contents_of
 
 
 class ManifestMismatch(Rule):
@@ -66,7 +65,7 @@ class ManifestMismatch(Rule):
 
 def _difference(scanned: ShardScan) -> str | None:
     listed, file = scanned.origin.listed, scanned.origin.file
-    stated = contents_of(scanned.origin.schema).stated_records
+    stated = scanned.origin.contents.stated_records
     if stated is not None and stated != scanned.records:
         return f"it has {plural(scanned.records, 'record')}; {INFO_FILE} says {stated:,}"
     if listed is None or file is None:

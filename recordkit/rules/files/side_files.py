@@ -19,14 +19,13 @@ from recordkit.rules.files.pack_scan import PackScan
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Tally
 from recordkit.schemas.batch import Origin
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.packs import DETECTION_PACK
 
 _LINES_THAT_TELL = 20
 
 
 def is_listed(origin: Origin) -> bool:
-    return origin.listed is not None or contents_of(origin.schema).stated_records is not None
+    return origin.listed is not None or origin.contents.stated_records is not None
 
 
 @dataclass(eq=False)

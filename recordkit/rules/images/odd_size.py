@@ -13,7 +13,6 @@ from recordkit.layout.packs import read_property
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Tally
 from recordkit.rules.subjects import IMAGES
-from recordkit.schemas.example import contents_of
 
 _FEWEST_IMAGES = 10
 _ODD_SHARE = 0.05
@@ -50,7 +49,7 @@ class SizeCounts(Tally):
 
 def _should_be_uniform(batch: InspectedBatch) -> bool:
     """Detectors resize each image, while faces and the like are often stacked as they are."""
-    if contents_of(batch.origin.schema).description:
+    if batch.origin.contents.description:
         return False  # It states the size, or else that the size varies.
     return batch.origin.task == "classification" or bool(batch.origin.task and batch.origin.stated_classes)
 

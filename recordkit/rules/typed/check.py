@@ -14,7 +14,6 @@ from recordkit.rules.shared_faults import SharedDefect
 from recordkit.rules.typed.frames import misshapen
 from recordkit.rules.typed.screen import suspect_rows
 from recordkit.rules.typed.values import box_defects, decoded_defects, is_worth_decoding
-from recordkit.schemas.example import contents_of
 from recordkit.typed.description import BadValueError, Description, TypedFeature
 from recordkit.typed.stored import Stored, misaligned, stored_of
 
@@ -27,7 +26,7 @@ def check_typed(batch: InspectedBatch, description: Description, running: Collec
     features = description.features.values()
     boxes = [feature.key for feature in features if feature.box_format and feature.key not in roles.values()]
     decoded = {f.key: f for f in features if is_worth_decoding(f, batch.policy.decode) and f.key != roles.get("mask")}
-    look = _Look(description, decoded, boxes, contents_of(batch.origin.schema).may_be_empty)
+    look = _Look(description, decoded, boxes, batch.origin.contents.may_be_empty)
     is_for_all = bool(decoded or boxes or description.has_episodes)
     for row in range(len(batch)) if is_for_all else suspect_rows(description, batch.batch.table):
         record = batch.records[row]

@@ -18,7 +18,6 @@ from recordkit.core.text import as_decimal, plural
 from recordkit.layout.splits import split_in
 from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.schemas.batch import Origin
-from recordkit.sources.catalog import source_of
 from recordkit.sources.yolo import YOLO
 from recordkit.targets.files import shapes
 from recordkit.targets.files.base import LooseFiles
@@ -134,7 +133,7 @@ class YoloDataset(LooseFiles):
 
     def _were_drawn_as_polygons(self) -> bool:
         """COCO gives each object a box too. In other formats a polygon is all there is, so it stays one."""
-        datasets = [dataset for dataset in self.inputs.datasets if not source_of(dataset).has_boxes_of_its_own]
+        datasets = [dataset for dataset in self.inputs.datasets if not dataset.reader.has_boxes_of_its_own]
         samples = (sample for dataset in datasets for sample in dataset.samples())
         outlines = (thing.mask for sample in samples for thing in sample.objects or () if has(thing, "mask"))
         return any(isinstance(outline, Outline) and outline.json.lstrip().startswith(b"[") for outline in outlines)

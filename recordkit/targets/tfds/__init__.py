@@ -15,7 +15,6 @@ from recordkit.core.errors import UsageError
 from recordkit.layout import manifest
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import READ_AS, RESUME
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Schema
 from recordkit.schemas.tfds import TFDS, TFDS_CLASSIFICATION, TFDS_SEGMENTATION
 from recordkit.sources.inputs import Inputs
@@ -90,7 +89,7 @@ class TfdsFolder(Shards):
 
 def target_for_shards(settings: Settings, folder: str, inputs: Inputs) -> type[Shards]:
     """A TFDS folder stays one unless other features are asked for, or else a note says why not."""
-    listed = [schema for schema in inputs.schemas.values() if contents_of(schema).stated_split]
+    listed = [schema for schema in inputs.schemas.values() if schema.contents.stated_split]
     if not listed or settings[SCHEMA] not in (None, listed[0].name) or settings[READ_AS] not in (None, listed[0].task):
         return Shards
     from recordkit.targets.tfds.splits import why_not_into

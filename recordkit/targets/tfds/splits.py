@@ -11,7 +11,6 @@ from recordkit.layout import manifest, naming
 from recordkit.layout.splits import split_in
 from recordkit.layout.tfds import INFO_FILE, listed_shards, read_description
 from recordkit.layout.tfds_files import SPLIT_NAME, SideFiles, Split, split_entry
-from recordkit.schemas.example import contents_of
 from recordkit.sources.parts import Part
 from recordkit.targets.split_names import series_names
 from recordkit.targets.target import Job
@@ -62,6 +61,6 @@ def why_not_into(folder: str) -> str | None:
 
 def _as_stated(split: str, parts: Sequence[Part]) -> str:
     """`mnist-extra` is the split `extra`, unless its records were divided or pooled."""
-    stated = {contents_of(part.origin.schema).stated_split for part in parts}
+    stated = {part.origin.contents.stated_split for part in parts}
     name = stated.pop() if len(stated) == 1 else None
     return name if name and split_in(name) == split_in(split) else split
