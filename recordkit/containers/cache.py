@@ -36,7 +36,7 @@ _EMPTY = np.empty(0, np.int64)
 _MAP_FROM_BYTES = 1 << 20  # Each mapping holds a file descriptor, and a dataset may have thousands of shards.
 
 
-class Columns:
+class CachedColumns:
     """Pickles as the place of its entry, so that a spawned worker maps the same pages."""
 
     def __init__(self, source: Path | dict[str, Int64s]) -> None:
@@ -46,12 +46,12 @@ class Columns:
     def __getitem__(self, name: str) -> Int64s:
         return self._arrays.get(name, _EMPTY)
 
-    def __reduce__(self) -> tuple[type[Columns], tuple[Path | dict[str, Int64s]]]:
+    def __reduce__(self) -> tuple[type[CachedColumns], tuple[Path | dict[str, Int64s]]]:
         mapped = any(array.nbytes >= _MAP_FROM_BYTES for array in self._arrays.values())
-        return Columns, (self._source if mapped else self._arrays,)
+        return CachedColumns, (self._source if mapped else self._arrays,)
 
 
-def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> Columns:
+def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> CachedColumns:
     """The columns that `build` makes from `sources`; held in memory if no cache folder can be written."""
     if not all(file.stamp for file in sources):  # Nothing would tell when they change.
         return _in_memory(build)
@@ -60,7 +60,7 @@ def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> Columns
     for root in _roots():
         entry = root / f"v{_VERSION}" / subject / state
         with contextlib.suppress(OSError, ValueError):
-            return Columns(entry)
+            return CachedColumns(entry)
         try:
             return _store(entry, build)
         except (NotImplementedError, OSError):  # The former where the file system has no locks.
@@ -68,12 +68,12 @@ def cached(purpose: str, sources: Sequence[StoredFile], build: Build) -> Columns
     return _in_memory(build)
 
 
-def _in_memory(build: Build) -> Columns:
+def _in_memory(build: Build) -> CachedColumns:
     pieces: dict[str, list[Int64s]] = {}
     for piece in build():
         for name, values in piece.items():
             pieces.setdefault(name, []).append(np.asarray(values, np.int64))
-    return Columns({name: np.concatenate(arrays) for name, arrays in pieces.items()})
+    return CachedColumns({name: np.concatenate(arrays) for name, arrays in pieces.items()})
 
 
 def _roots() -> Iterator[Path]:
@@ -86,13 +86,13 @@ def _roots() -> Iterator[Path]:
             yield private
 
 
-def _store(entry: Path, build: Build) -> Columns:
+def _store(entry: Path, build: Build) -> CachedColumns:
     from filelock import FileLock
 
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.parent.with_suffix(".lock")):  # One rank builds while the others wait.
         with contextlib.suppress(OSError, ValueError):
-            return Columns(entry)
+            return CachedColumns(entry)
         for outdated in entry.parent.iterdir():
             shutil.rmtree(outdated, ignore_errors=True)
         draft = Path(tempfile.mkdtemp(dir=entry.parent))
@@ -106,7 +106,7 @@ def _store(entry: Path, build: Build) -> Columns:
             draft.rename(entry)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        return Columns(entry)
+        return CachedColumns(entry)
 
 
 def _load(entry: Path) -> dict[str, Int64s]:

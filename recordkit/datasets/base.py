@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from recordkit.containers.cache import Columns, Int64s, cached
+from recordkit.containers.cache import CachedColumns, Int64s, cached
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Sample, StoredFile
 from recordkit.datasets.errors import Substituting, Substitutions, UnusableError
@@ -50,7 +50,7 @@ class RecordDataset(Substituting):
     def __init__(self, items: Items, sources: Sequence[StoredFile]) -> None:
         self._items, self._sources = items, sources
         self._substitutions = Substitutions(items.options.on_error)
-        self._labels: Columns | None = None
+        self._labels: CachedColumns | None = None
 
     # These are cached properties, which unlike plain ones leave a subclass free to set attributes of the same names.
 
@@ -113,7 +113,7 @@ class RecordDataset(Substituting):
                     names.setdefault(label, name)
         return names
 
-    def _label_columns(self) -> Columns:
+    def _label_columns(self) -> CachedColumns:
         if self._labels is None:
             target, options = self._items.target, self._items.options
             if self._items.gives_dicts:

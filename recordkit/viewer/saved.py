@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from recordkit.classes.own import InputClasses, classes_of_inputs
-from recordkit.containers.cache import Columns, cached
+from recordkit.containers.cache import CachedColumns, cached
 from recordkit.containers.recordio.index import index_file
 from recordkit.core.version import VERSION
 from recordkit.engine.details import Details
@@ -54,7 +54,7 @@ def _columns_of(index: Index, inputs: Inputs, classes: Classes) -> Iterator[dict
     yield {"facts": _as_words(json.dumps(facts).encode())}
 
 
-def _loaded(columns: Columns, inputs: Inputs, classes: Classes) -> Index:
+def _loaded(columns: CachedColumns, inputs: Inputs, classes: Classes) -> Index:
     facts, files = json.loads(columns["facts"].tobytes()), inputs.files
     arrays = {
         name: columns[name].view(dtype)[: int(np.prod(shape))].reshape(shape)

@@ -22,6 +22,7 @@ _OBJECTS = {
 _ROWS = [
     {"image": "JPEG", "label": 1, "note": "a"},
     {"image": "JPEG", "image_id": 1, "width": 24, "height": 16, "objects": _OBJECTS},
+    {"image": "JPEG", "faces": {"bbox": [[1, 2, 8, 9]]}},
     {"image": "JPEG", "mask": "MASK"},
     {"ids": [1, 2], "weight": 0.5, "steps": [[1.0], [2.0, 3.0]], "pair": {"word": "a"}},
 ]

@@ -10,7 +10,7 @@ import numpy as np
 
 from recordkit import storage
 from recordkit.containers import recordio
-from recordkit.containers.cache import Columns, Int64s, cached
+from recordkit.containers.cache import CachedColumns, Int64s, cached
 from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import read_pairs
 from recordkit.containers.names import index_path
@@ -23,7 +23,7 @@ def index_file(file: RecordFile) -> StoredFile | None:
     return storage.find_file(index_path(file.path, True))
 
 
-def read_index(file: RecordFile, index: StoredFile) -> Columns:
+def read_index(file: RecordFile, index: StoredFile) -> CachedColumns:
     """`keys` and `offsets`, in the order of the lines."""
 
     def build() -> Iterator[dict[str, Any]]:

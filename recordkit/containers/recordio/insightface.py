@@ -6,11 +6,10 @@ identity. These records hold no image, and two labels that give a range of keys.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from recordkit.containers import recordio
 from recordkit.containers.cache import Int64s
 from recordkit.core.numbers import FLOAT32_EXACT
 
@@ -33,12 +32,3 @@ def keys_by_position(count: int, ranges: dict[int, tuple[float, ...]]) -> Int64s
         rank[list(ranges)] = 2
         rank[headers[0]] = 0
     return np.argsort(np.argsort(rank, kind="stable"))
-
-
-def range_records(labels: Sequence[float]) -> Iterator[tuple[int, bytes]]:
-    """The key and payload of the header and of each identity, for images with these labels and the keys from 1."""
-    starts = [1, *(np.flatnonzero(np.diff(labels)) + 2).tolist()]
-    first_identity = len(labels) + 1
-    yield 0, recordio.pack([first_identity, first_identity + len(starts)], 0, b"")
-    for key, keys in enumerate(zip(starts, [*starts[1:], first_identity], strict=True), first_identity):
-        yield key, recordio.pack(keys, key, b"")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from recordkit.containers import recordio
-from recordkit.containers.recordio.insightface import range_records
 
 
 class PackWriter:
@@ -28,5 +30,8 @@ class PackWriter:
 
     def write_ranges(self, labels: Sequence[float]) -> None:
         """Finish an InsightFace pack whose images have the keys from 1, and these labels."""
-        for key, payload in range_records(labels):
-            self.write(key, payload)
+        starts = [1, *(np.flatnonzero(np.diff(labels)) + 2).tolist()]
+        first_identity = len(labels) + 1
+        self.write(0, recordio.pack([first_identity, first_identity + len(starts)], 0, b""))
+        for key, keys in enumerate(itertools.pairwise([*starts, first_identity]), first_identity):
+            self.write(key, recordio.pack(keys, key, b""))

@@ -10,7 +10,7 @@ import numpy as np
 
 from recordkit import storage
 from recordkit.containers import tfrecord
-from recordkit.containers.cache import Columns, Int64s, cached
+from recordkit.containers.cache import CachedColumns, Int64s, cached
 from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import BadIndexError, read_pairs
 from recordkit.containers.names import index_path
@@ -20,7 +20,7 @@ from recordkit.core.sample import Defect
 _HOP_BLOCK = 1 << 12
 
 
-def record_offsets(file: RecordFile, strict: bool) -> Columns:
+def record_offsets(file: RecordFile, strict: bool) -> CachedColumns:
     """A column `offsets`, cached. Damage to the framing raises if `strict`, and else takes a record's place."""
 
     def build() -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import msgpack
 from numpy.typing import NDArray
 
-from recordkit.containers.cache import Columns, Int64s
+from recordkit.containers.cache import CachedColumns, Int64s
 
 Name = int | str
 
@@ -63,7 +63,7 @@ def pieces_of(layouts: Layouts, batches: Iterable[Mapping[Name, Any]]) -> Iterat
 class Table:
     """A column is indexed like an array, and is read-only. Padding may add some rows of zeros at its end."""
 
-    def __init__(self, columns: Columns, layouts: Layouts) -> None:
+    def __init__(self, columns: CachedColumns, layouts: Layouts) -> None:
         self._columns, self.layouts = columns, layouts
         self._views = {name: self._view(str(number), layouts[name]) for number, name in enumerate(layouts)}
 

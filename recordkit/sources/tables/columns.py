@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import Literal
 
 from recordkit.core.text import quoted
-from recordkit.sources.tables.table import Table, find_table, plain_heading
+from recordkit.sources.tables.table import CsvTable, find_table, plain_heading
 from recordkit.sources.values import number
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -44,7 +44,7 @@ _FURTHER_POINT = re.compile(r"[xy]([3-9]|[1-9]\d+)")
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9][.,]\d{3}")
 
 
-def table_of_boxes(text: str) -> Table | None:
+def table_of_boxes(text: str) -> CsvTable | None:
     """Where the corners are x1, y1, x2 and y2, any further numbered points are columns too, under their numbers."""
     table = find_table(text, SPELLINGS, lambda found: {"filename", "class", *CORNERS} <= found.keys())
     if table and plain_heading(table.headings[table.positions["xmax"]]) == "x2":
@@ -61,7 +61,7 @@ def further_points(columns: Iterable[str]) -> list[str]:
     return list(filter(_FURTHER_POINT.fullmatch, columns))
 
 
-def table_of_classes(text: str) -> Table | None:
+def table_of_classes(text: str) -> CsvTable | None:
     """A table with any column about boxes is none of these, since its boxes would be lost."""
     table = find_table(text, SPELLINGS, lambda found: {"filename", "class"} <= found.keys())
     if table is None or table.positions.keys() & set(CORNERS) or any(map(_ABOUT_A_BOX.fullmatch, table.other_headings)):

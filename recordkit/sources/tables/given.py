@@ -11,7 +11,7 @@ from recordkit.core.text import quoted
 from recordkit.layout.splits import split_in
 from recordkit.sources.finder import is_image_name
 from recordkit.sources.tables.columns import BOX_COLUMNS, SPELLINGS, box_columns, further_points
-from recordkit.sources.tables.table import SEPARATORS, Table, first_rows, plain_heading
+from recordkit.sources.tables.table import SEPARATORS, CsvTable, first_rows, plain_heading
 
 _SKIP = "-"
 _NAMES = {word: column for column, words in SPELLINGS.items() for word in words} | {
@@ -51,14 +51,14 @@ def positions_of(columns: str) -> dict[str, int]:
     return positions
 
 
-def given_table(text: str, columns: str) -> Table | None:
+def given_table(text: str, columns: str) -> CsvTable | None:
     """None if the rows have another number of cells. A header is passed over, and so are the titles above it."""
     positions, count = positions_of(columns), columns.count(",") + 1
     for separator in (*SEPARATORS, " "):
         rows = first_rows(text, separator)
         fitting = sum(max(positions.values()) < len(cells) and not any(cells[count:]) for _, cells in rows)
         if fitting and 2 * fitting >= len(rows):
-            table = Table(text, separator, 0, [""] * count, positions)
+            table = CsvTable(text, separator, 0, [""] * count, positions)
             if (place := _place_of_header([table.by_column(cells) for _, cells in rows])) is not None:
                 table.header_line, table.headings = rows[place][0], [*rows[place][1], *table.headings][:count]
             return table

@@ -16,7 +16,7 @@ from recordkit.sources.finder import parts_of
 from recordkit.sources.image_folders import NamedImages
 from recordkit.sources.shapes import polygon
 from recordkit.sources.tables.columns import BOX_COLUMNS, Numbers, box_columns, further_points
-from recordkit.sources.tables.table import Table
+from recordkit.sources.tables.table import CsvTable
 from recordkit.sources.values import flag, number, side
 
 _LARGEST_FRACTION = 1.5  # A box may reach past the border.
@@ -48,7 +48,7 @@ class Row(NamedTuple):
 Images = list[tuple[Sample, list[Row]]]
 
 
-def add_samples(path: str, table: Table, split: str, finder: NamedImages, dataset: Dataset) -> Images:
+def add_samples(path: str, table: CsvTable, split: str, finder: NamedImages, dataset: Dataset) -> Images:
     """Add a sample for each image to its split, and give each with its rows. Raises ValueError for broken CSV."""
     splits: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for line, cells in table.rows():
@@ -68,7 +68,7 @@ def add_samples(path: str, table: Table, split: str, finder: NamedImages, datase
     return images
 
 
-def add_boxes(path: str, table: Table, images: Images, dataset: Dataset) -> None:
+def add_boxes(path: str, table: CsvTable, images: Images, dataset: Dataset) -> None:
     box = box_columns(table.positions)
     if "class" not in table.positions:
         dataset.notes.append(f"{path} has no column of classes, so every box is of the class {quoted(ONLY_CLASS)}.")

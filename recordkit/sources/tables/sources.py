@@ -17,7 +17,7 @@ from recordkit.sources.listings import files_in
 from recordkit.sources.shapes import LeftOut, note_left_out
 from recordkit.sources.source import Source, start_of
 from recordkit.sources.tables import columns, given, rows
-from recordkit.sources.tables.table import Table
+from recordkit.sources.tables.table import CsvTable
 
 
 class Csv(Source):
@@ -27,10 +27,10 @@ class Csv(Source):
     is_last_resort = True
     how_to_choose = "name its CSV files to read it"
 
-    def table_in(self, text: str) -> Table | None:
+    def table_in(self, text: str) -> CsvTable | None:
         raise NotImplementedError
 
-    def annotate(self, path: str, table: Table, images: rows.Images, dataset: Dataset) -> None:
+    def annotate(self, path: str, table: CsvTable, images: rows.Images, dataset: Dataset) -> None:
         raise NotImplementedError
 
     def number_classes(self, dataset: Dataset, samples: list[Sample]) -> None:
@@ -82,10 +82,10 @@ class BoxCsv(Csv):
     name = "csv"
     title = "CSV"
 
-    def table_in(self, text: str) -> Table | None:
+    def table_in(self, text: str) -> CsvTable | None:
         return columns.table_of_boxes(text)
 
-    def annotate(self, path: str, table: Table, images: rows.Images, dataset: Dataset) -> None:
+    def annotate(self, path: str, table: CsvTable, images: rows.Images, dataset: Dataset) -> None:
         rows.add_boxes(path, table, images, dataset)
 
     def number_classes(self, dataset: Dataset, samples: list[Sample]) -> None:
@@ -103,10 +103,10 @@ class ClassCsv(Csv):
     notices = Csv.notices | {"annotation-missing"}
     preferred_for = "classification"
 
-    def table_in(self, text: str) -> Table | None:
+    def table_in(self, text: str) -> CsvTable | None:
         return columns.table_of_classes(text)
 
-    def annotate(self, path: str, table: Table, images: rows.Images, dataset: Dataset) -> None:
+    def annotate(self, path: str, table: CsvTable, images: rows.Images, dataset: Dataset) -> None:
         rows.add_classes(images)
 
     def number_classes(self, dataset: Dataset, samples: list[Sample]) -> None:

@@ -20,7 +20,7 @@ _MOST_ROWS_ABOVE_HEADER = 50
 
 
 @dataclass
-class Table:
+class CsvTable:
     text: str
     separator: str
     header_line: int
@@ -52,12 +52,12 @@ class Table:
         )
 
 
-def find_table(text: str, spellings: Spellings, is_enough: Callable[[Mapping[str, int]], bool]) -> Table | None:
+def find_table(text: str, spellings: Spellings, is_enough: Callable[[Mapping[str, int]], bool]) -> CsvTable | None:
     """The table below the first row that has enough of the columns, or None if no row near the top has."""
     for separator in SEPARATORS:
         for line, cells in first_rows(text, separator):
             if is_enough(positions := _positions(cells, spellings)):
-                return Table(text, separator, line, cells, positions)
+                return CsvTable(text, separator, line, cells, positions)
     return None
 
 
