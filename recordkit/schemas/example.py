@@ -8,7 +8,6 @@ from typing import Any
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Features, Sample
-from recordkit.schemas.contents import Contents
 from recordkit.schemas.schema import Decoded, Schema
 
 
@@ -47,10 +46,6 @@ class AnySequenceExample(AnyExample):
 
     def recognise(self, features: Features) -> Schema | None:
         return self if any(feature.kind == "sequence" for feature in features.values()) else None
-
-
-def contents_of(schema: Schema | None) -> Contents:
-    return (schema or Schema).contents
 
 
 EXAMPLE = AnyExample()

@@ -59,10 +59,6 @@ class Dataset:
     def source(self) -> str:
         return self.reader.name
 
-    @property
-    def may_hold_outlines(self) -> bool:
-        return self.reader.has_outlines
-
     def origin(self, split: str) -> Origin:
         label_map = LabelMap({category.id: category.name for category in self.categories if category.id is not None})
         series = f"{self.path} ({split})"

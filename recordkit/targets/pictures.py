@@ -16,7 +16,6 @@ from recordkit.images.encode import encode_png, reencode, resize
 from recordkit.images.probe import ImageError, probe
 from recordkit.rules.fixes import scaled_size
 from recordkit.rules.policy import FixOptions
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.own_keys import USUAL_IMAGE_KEYS
 from recordkit.schemas.schema import Schema
 
@@ -42,7 +41,7 @@ def is_scaled(feature: TypedFeature) -> bool:
 
 
 def stated_images(schema: Schema | None) -> list[TypedFeature]:
-    description = contents_of(schema).description
+    description = schema and schema.contents.description
     return [feature for feature in description.features.values() if feature.encoding == "image"] if description else []
 
 

@@ -21,7 +21,6 @@ from recordkit.layout import class_list, inventory, naming
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import Option
 from recordkit.options.shared import KEYPOINTS, MASKS
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.hub import hub_schema
 from recordkit.schemas.images import IMAGES
 from recordkit.sources.dataset import ReadOptions
@@ -129,7 +128,7 @@ class Parquet(SeriesTarget):
         if self.is_one_file:
             return file_names(self.job.output, splits, self.suffix)
         names: dict[str, str] = {}
-        stated = sorted({contents_of(schema).stated_split or "" for schema in self.inputs.schemas.values()}, key=len)
+        stated = sorted({schema.contents.stated_split or "" for schema in self.inputs.schemas.values()}, key=len)
         for split, name in series_names(splits, self.settings).items():
             ends = [
                 end for end in stated if end and name == split and f"-{name}".endswith(f"-{end}")

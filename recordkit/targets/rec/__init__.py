@@ -114,7 +114,7 @@ class Pack(Target):
             highest = packs[0].highest_label
         self._describe(packs, count if self.inputs.task == "detection" or not count else highest + 1)
         job.report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "a .rec")
-        if self.inputs.task == "detection" and any(dataset.may_hold_outlines for dataset in self.inputs.datasets):
+        if self.inputs.task == "detection" and any(dataset.reader.has_outlines for dataset in self.inputs.datasets):
             job.note("A .rec holds only boxes and classes, so no outline or keypoint is written.")
         return Publication(files, replaced)
 

@@ -20,7 +20,6 @@ from recordkit.core.text import some_of, valid_unicode
 from recordkit.layout import class_list, manifest, naming, tfds
 from recordkit.layout.packs import class_names_path, property_path, read_class_names, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
-from recordkit.schemas.example import contents_of
 from recordkit.targets.pictures import divide_work
 from recordkit.targets.repaired.plan import RepairPlan, moves_along, repair_policy
 from recordkit.targets.repaired.tfds_folder import side_files_for
@@ -149,9 +148,9 @@ class RepairedRecords(Target):
         """Those that describe the output's shards, for each folder whose own files describe the input's."""
         files: dict[str, bytes] = {}
         writers = [cast(RepairWriter, done.piece.writer) for done in self.written if done.counts.written]
-        listed = {self._folders[w.part.file]: w for w in writers if contents_of(w.part.origin.schema).stated_split}
+        listed = {self._folders[w.part.file]: w for w in writers if w.part.origin.contents.stated_split}
         for below, writer in listed.items():
-            if contents_of(writer.part.origin.schema).description:
+            if writer.part.origin.contents.description:
                 shards = self._manifests[below].shards()
                 contents = side_files_for(writer.part.origin, shards, writer.edits, self.job.report.notes)
                 files |= {storage.join(below, name): data for name, data in contents.items()}

@@ -13,7 +13,6 @@ from recordkit.core.text import some_of
 from recordkit.layout.tfds import INFO_FILE
 from recordkit.layout.tfds_files import SideFiles, with_classes
 from recordkit.rules.policy import FixOptions
-from recordkit.schemas.example import contents_of
 from recordkit.schemas.schema import Schema, Task
 from recordkit.sources.inputs import Inputs
 from recordkit.targets import pictures
@@ -25,7 +24,7 @@ from recordkit.typed.description import Description, Level, TypedFeature
 def why_not_alike(inputs: Inputs) -> str | None:
     """What keeps one features.json from describing all the inputs."""
     schemas = {file.path: inputs.schemas[file.path] for file in inputs.readable_files}
-    unlisted = [path for path, schema in schemas.items() if not contents_of(schema).stated_split]
+    unlisted = [path for path, schema in schemas.items() if not schema.contents.stated_split]
     if others := unlisted + [dataset.path for dataset in inputs.datasets]:
         return f"no {INFO_FILE} lists {others[0]}"
     try:
