@@ -22,13 +22,12 @@ from recordkit.engine.choosing.options import (
     TASK,
 )
 from recordkit.engine.convert import run_conversion
-from recordkit.options.option import Option, Settings
+from recordkit.options.option import Option, Settings, choice_option
 from recordkit.options.shared import (
     COLUMNS,
     FAST,
     IMAGE_SET,
     IMAGES,
-    JOBS,
     KEEP_EMPTY,
     KEEP_UNLABELLED,
     KEYPOINTS,
@@ -36,7 +35,6 @@ from recordkit.options.shared import (
     MAX_LOSS,
     NEAR_DUPLICATES,
     OVERWRITE,
-    QUIET,
     RAY,
     RESUME,
     SEED,
@@ -72,12 +70,10 @@ from recordkit.targets.split_names import NAME
 from recordkit.targets.target import Target
 from recordkit.targets.tfds import target_for_shards
 
-TO: Option[str | None] = Option(
+TO = choice_option(
     "to",
-    str,
-    None,
     "The format to write; by default rec, parquet or pairs if OUT ends in .rec, .parquet or .bin, else tfrecord.",
-    choices=lambda: [target.name for target in TARGETS],
+    lambda: [target.name for target in TARGETS],
     topic="output",
 )
 _PACK_SHUFFLE = Option("shuffle", bool, False, "Shuffle the images, as DALI needs them.", topic="arranging")
@@ -131,7 +127,7 @@ def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings)
             raise UsageError(f"{option.flag} does not apply to --to {name}")
     asked = read_options(settings)
     # Polygons are drawn into class masks.
-    asked = dataclasses.replace(asked, task=settings[TASK], masks=asked.masks or settings[TASK] == "segmentation")
+    asked = dataclasses.replace(asked, masks=asked.masks or asked.task == "segmentation")
 
     read = functools.partial(gather, inputs, options=target.read_options(asked))
     pick = functools.partial(target_for_shards, settings, storage.as_path(output))
@@ -192,10 +188,7 @@ def pack(sources: storage.Paths, output: storage.PathLike, settings: Settings) -
     paths = storage.as_list(sources)
     if storage.suffix(storage.as_path(output)) != ".rec":
         raise UsageError(f"the output must be named like {storage.join(storage.as_path(output), 'train.rec')}")
-
-    # Unlike `convert`, it keeps the order unless it is told to shuffle.
-    own: tuple[Option[Any], ...] = (IMAGES, LAYOUT, _PACK_SHUFFLE, SEED, *_CHECKING, JOBS, QUIET)
-    settings = Settings(own, {option.name: settings[option] for option in own})
+    settings = settings.with_value(_PACK_SHUFFLE, settings[_PACK_SHUFFLE])  # Its default is not that of `convert`.
     read = functools.partial(gather_for_pack, paths, read_options(settings))
     return _convert("pack", read, output, JoinedPack, settings, Preset(joins_inputs=True))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from recordkit.core.errors import UsageError
-from recordkit.options.option import Option, Settings
+from recordkit.options.option import Option, Settings, count_option
 from recordkit.options.shared import FAST, KEEP_EMPTY, MASKS
 from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.rules.policy import FixOptions, Policy
@@ -19,18 +19,8 @@ def _quality(value: int) -> int:
     return value
 
 
-MAX_SIDE: Option[int | None] = Option(
-    "max_side",
-    int,
-    None,
-    "Scale larger images down to this longer side.",
-    "PIXELS",
-    minimum=1,
-    topic="images",
-)
-SHORT_SIDE: Option[int | None] = Option(
-    "short_side", int, None, "Scale larger images down to this shorter side.", "PIXELS", minimum=1, topic="images"
-)
+MAX_SIDE = count_option("max_side", "Scale larger images down to this longer side.", "PIXELS", topic="images")
+SHORT_SIDE = count_option("short_side", "Scale larger images down to this shorter side.", "PIXELS", topic="images")
 QUALITY: Option[int | None] = Option(
     "quality", int, None, "Save every 8-bit image as a JPEG of this quality.", "N", parse=_quality, topic="images"
 )
