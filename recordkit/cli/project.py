@@ -2,18 +2,21 @@
 
 import difflib
 import os
+import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from recordkit import storage
+from recordkit.core import limits
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.text import printable, quoted
 from recordkit.options.option import Option
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string"}
-_METAVARS_OF_PATHS = ("FILE", "DIR")
+_METAVARS_OF_PATHS = ("FILE", "DIR", "OUT", "SHEET.png")
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*){{{limits.MAX_NESTING}}}""")
 
 ISOLATED = Option("isolated", bool, False, "Ignore recordkit.toml and pyproject.toml.", topic="running")
 
@@ -52,6 +55,8 @@ def read_tables(path: str, commands: Collection[str]) -> dict[str, dict[str, Any
         text = storage.read_text(path)
         if is_shared and "recordkit" not in text:
             return None
+        if _DEEP_KEY.search(text):  # The parser's memory grows with the square of the depth.
+            raise ValueError(f"a key is over the limit of {limits.MAX_NESTING} levels")
         if sys.version_info >= (3, 11):
             import tomllib
         else:
@@ -86,6 +91,10 @@ def values_in(
         if not all(type(one) is option.type or (type(one), option.type) == (int, float) for one in each):
             kind = _KINDS[option.type] + (", or a list of those" if option.is_repeated else "")
             raise UsageError(f"{where} must be {kind}, not {quoted(value)}")
+        if option in values:
+            raise UsageError(f"{where} sets {key_of(option)} a second time; keep one")
+        if any("\0" in one for one in each if isinstance(one, str)):
+            raise UsageError(f"{where} holds a NUL character, which no flag can")
         if option.name in given:
             continue
         each = [_from_file(path, one) if option.metavar in _METAVARS_OF_PATHS else one for one in each]

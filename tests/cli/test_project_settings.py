@@ -3,7 +3,7 @@ import json
 import pytest
 
 from recordkit import audit
-from tests.support.running import SHAPES, cli
+from tests.support.running import SHAPES, TESTDATA, cli
 from tests.support.sources import put
 
 
@@ -24,6 +24,14 @@ def test_the_nearest_file_gives_defaults_and_flags_win(tmp_path, monkeypatch):
     assert json.loads(result.stdout)["rules"] and "../recordkit.toml" in result.stderr
 
 
+def test_outputs_lie_beside_the_file_too(tmp_path):
+    put(tmp_path / "recordkit.toml", '[index]\noutput = "indexes"\n[show]\noutput = "sheet.png"')
+    (tmp_path / "below").mkdir()
+    for command in ("index", "show"):
+        cli(command, TESTDATA / "mxnet/plain", cwd=tmp_path / "below")
+    assert {path.name for path in tmp_path.iterdir()} == {"recordkit.toml", "below", "indexes", "sheet.png"}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -32,6 +40,9 @@ def test_the_nearest_file_gives_defaults_and_flags_win(tmp_path, monkeypatch):
         ('[audit]\nfail-on = "all"', "audit.fail-on: --fail-on must be one of"),
         ("[adit]\nfast = true", "adit is no table of a command, such as [audit]. Did you mean audit?"),
         ("[audit]\nfast = yes", "line 2"),
+        ("[audit]\nnum-classes = 3\nnum_classes = 9", "audit.num_classes sets num-classes a second time"),
+        ('[audit]\nhtml = "~a\\u0000"', "audit.html holds a NUL character"),
+        ("a." * 200 + "a = 1", "over the limit of 100 levels"),
     ],
 )
 def test_a_mistake_names_the_file_and_the_key(tmp_path, text, message):
