@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import recordkit
-from recordkit import RecordkitError
+from recordkit import RecordkitError, storage
 from tests.support import packs, shards
 from tests.support.images import jpeg
 from tests.support.running import SHAPES, TESTDATA, cli, snapshot
@@ -233,3 +233,14 @@ def test_no_mark_is_lost_to_another_viewer_a_full_disk_or_a_kill(view, tmp_path)
     assert saved() == ["0", "1", "2"] and [path.name for path in tmp_path.iterdir()] == [MARKS]
     items = get(view(TESTDATA / "faulty").url, "items", mark="any", length=9)["items"]
     assert [item["row"] for item in items] == [0, 1, 2]
+
+
+def test_marks_of_moved_data_are_not_compared_with_every_namesake(view, tmp_path, monkeypatch):
+    for number in range(100):
+        put(tmp_path / f"faces/{number}/1.jpg", jpeg(number))
+    mark(view("faces").url, [[row, None] for row in range(99)])
+    Path("faces").rename("moved")
+    asked, absolute = [], storage.absolute
+    monkeypatch.setattr(storage, "absolute", lambda path: asked.append(path) or absolute(path))
+    assert recordkit.convert("moved", "out", marks=MARKS, jobs=1).written == 1
+    assert len(asked) < 1000

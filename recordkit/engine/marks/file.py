@@ -71,7 +71,9 @@ def content_hash(record: Record) -> str:
     if record.place.offset is None:
         classes = [name or label for label, name in sample.class_keys()]
         boxes = [f"{value:.5g}" for thing in sample.objects or () for value in thing.box]
-        labels = ascii((storage.name(record.place.file), sample.image_id, classes, boxes))
+        # The name tells two annotation files of one image apart. That of a folder of classes may well change.
+        is_in_folder = record.place.path and storage.contains(record.place.file, record.place.path)
+        labels = ascii(("" if is_in_folder else storage.name(record.place.file), sample.image_id, classes, boxes))
         content = [sample.image or b"", sample.class_mask or b"", labels.encode()]
     return hashlib.sha256(b"".join(content)).hexdigest()[:16]
 
