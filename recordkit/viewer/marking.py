@@ -29,7 +29,7 @@ Key = tuple[Location, int | None]
 """The identity of a record, and perhaps one of its objects."""
 
 
-class Change(msgspec.Struct):
+class Change(msgspec.Struct, forbid_unknown_fields=True):
     """What the page asks for. Without `items`, it undoes the change with the number `undo`."""
 
     items: list[Id] = []

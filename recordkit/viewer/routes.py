@@ -48,6 +48,9 @@ class Routes:
     def __init__(self, session: Session, reading_flags: list[str]) -> None:
         self._session, self._reading_flags = session, reading_flags
 
+    def get(self, name: str, parameters: dict[str, str]) -> Any:
+        return getattr(self, name)(*(msgspec.convert(parameters, kind, strict=False) for kind in (Asked, Query)))
+
     def state(self, asked: Asked, query: Query) -> Any:
         return self._overview | describing.state(self._session)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import errno
 import hmac
 import socket
@@ -14,15 +15,14 @@ from urllib.parse import urlsplit
 import msgspec
 import uvicorn
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.text import valid_unicode
-from recordkit.viewer.listing import Query
-from recordkit.viewer.routes import Asked, Routes
+from recordkit.viewer.routes import Routes
 
 LOOPBACK = "127.0.0.1"
 _OWN_NAMES = (LOOPBACK, "localhost", "::1")
@@ -65,46 +65,49 @@ class App:
         self._files = {file.name: file.read_bytes() for file in files if storage.suffix(file.name) in _TYPES}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self._answer(Request(scope, receive))
+        try:
+            response = await self._answer(Request(scope, receive))
+        except ClientDisconnect:
+            return
         response.headers.update(_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
         await response(scope, receive, send)
 
-    async def _answer(self, request: Request) -> Response:
-        token, slash, name = request.scope["path"].removeprefix("/").partition("/")
+    def refusal(self, request: Request) -> str | None:
+        """Why a request is not answered."""
+        token = request.scope["path"].removeprefix("/").partition("/")[0]
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if _name_in(f"//{host}") not in {*_OWN_NAMES, *self._proxies}:
-            return _words(403, "This host name is not allowed. Behind a proxy, give its name to --allow-host.")
+            return "This host name is not allowed. Behind a proxy, give its name to --allow-host."
         if origin is not None and origin.partition("://")[2] != host and _name_in(origin) not in self._proxies:
-            return _words(403, "Another site may not ask. Behind a proxy, give its name to --allow-host.")
+            return "Another site may not ask. Behind a proxy, give its name to --allow-host."
         if not hmac.compare_digest(token.encode(errors="replace"), self._token.encode()):
-            return _words(403, "Open the whole URL that `recordkit view` printed. It is new at each start.")
+            return "Open the whole URL that `recordkit view` printed. It is new at each start."
+        return None
+
+    async def _answer(self, request: Request) -> Response:
+        if refusal := self.refusal(request):
+            return _words(403, refusal)
+        _, slash, name = request.scope["path"].removeprefix("/").partition("/")
         if not slash:
             return Response(status_code=307, headers={"Location": f"{self._token}/"})
         if (request.method, name) == ("POST", "marks"):
             if int(request.headers.get("content-length", _LARGEST_BODY)) >= _LARGEST_BODY:
                 return _words(413, "A request must state a length below 1 MB.")
-            return await run_in_threadpool(_outcome, self._routes.mark, await request.body())
+            return await run_in_threadpool(outcome, self._routes.mark, await request.body())
         if request.method != "GET":
             return _words(405, "This method is not allowed.")
         if (name := name or "index.html") in self._files:
             return Response(self._files[name], media_type=_TYPES[storage.suffix(name)])
         if name not in Routes.TO_GET:
             return _words(404, "There is nothing of this name.")
-
-        def call() -> Any:
-            given = dict(request.query_params)
-            return getattr(self._routes, name)(*(msgspec.convert(given, kind, strict=False) for kind in (Asked, Query)))
-
-        if name != "picture":
-            return await run_in_threadpool(_outcome, call)
-        async with self._drawing:
-            if await request.is_disconnected():  # Its tile has scrolled away while it waited.
+        async with self._drawing if name == "picture" else contextlib.nullcontext():
+            if name == "picture" and await request.is_disconnected():  # Its tile has scrolled away while it waited.
                 return Response(status_code=204)
-            return await run_in_threadpool(_outcome, call)
+            return await run_in_threadpool(outcome, self._routes.get, name, dict(request.query_params))
 
 
-def _outcome(route: Callable[..., Any], *arguments: Any) -> Response:
+def outcome(route: Callable[..., Any], *arguments: Any) -> Response:
     try:
         result = route(*arguments)
     except (UsageError, msgspec.DecodeError) as error:

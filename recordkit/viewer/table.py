@@ -124,14 +124,14 @@ class Table:
 
     def named(self, text: str, is_whole: bool = False) -> Flags:
         """Whether each record's name holds the text, in either case of ASCII's letters."""
-        (letters, ends), flags = self._names, np.zeros(len(self), bool)
+        (letters, ends), flags = self._names, np.zeros(len(self) + 1, bool)  # The last is for what follows the names.
         wanted = (f"\n{text}\n" if is_whole else text.replace("\n", " ")).encode(errors="replace").lower()
         starts = np.flatnonzero(letters[: max(0, len(letters) - len(wanted) + 1)] == wanted[is_whole])
         starts -= is_whole
         for shift, letter in enumerate(wanted):
             starts = starts[letters[starts + shift] == letter]
         flags[ends.searchsorted(starts + is_whole) - 1] = True
-        return flags
+        return flags[:-1]
 
     @property
     def has_names(self) -> bool:

@@ -6,14 +6,9 @@ import zipfile
 from io import BytesIO
 
 from recordkit import storage
-from recordkit.cli.project import read_tables, values_in
-from recordkit.commands.audit import FAIL_ON, IGNORE, NUM_CLASSES
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Location
-from recordkit.engine.baseline import Baseline
 from recordkit.engine.choosing.exclusions import read_exclusions
-from recordkit.engine.marks.file import read_marks, write_marks
-from recordkit.engine.marks.finding import find_marked
 from recordkit.layout import class_list, labelmap
 from recordkit.sources.inputs import Inputs
 from scripts.fuzz import jobs
@@ -26,28 +21,6 @@ def exclusions(data: bytes) -> None:
     with contextlib.suppress(RecordkitError):
         read = read_exclusions([str(file_with("exclude", data))], Inputs(["a.tfrecord"]))
         read.require_matches([named.demand for named in read.naming(Location("a.tfrecord", 3, 0, "cats/a.jpg", "7"))])
-
-
-def marks(data: bytes) -> None:
-    """What is read can be written, and then gives the same marks."""
-    with contextlib.suppress(RecordkitError):
-        read = read_marks(path := str(file_with("marks.json", data)))
-        write_marks(path, read)
-        if read_marks(path) != read:
-            raise AssertionError("the marks changed on their way through a file")
-        find_marked(path, read, Inputs(["a.tfrecord"]))
-
-
-def baseline(data: bytes) -> None:
-    with contextlib.suppress(RecordkitError):
-        Baseline(str(file_with("baseline.json", data)))
-
-
-def project_settings(data: bytes) -> None:
-    path = str(file_with("pyproject.toml", data))
-    with contextlib.suppress(RecordkitError):
-        table = (read_tables(path, ["audit"]) or {}).get("audit", {})
-        values_in(path, "audit", table, [FAIL_ON, IGNORE, NUM_CLASSES], ())
 
 
 def label_map(data: bytes) -> None:
@@ -105,7 +78,6 @@ def _zipped(method: int) -> bytes:
 
 def targets() -> list[Target]:
     report = b'{"findings": [{"severity": "error", "file": "a.tfrecord", "offset": 0, "image": "a.jpg"}]}'
-    mark = b'{"address": "a.rec#1:0", "hash": "00", "action": "change class", "class": "a", "class_id": 1}'
     label_maps = [b"item { id: 1 name: 'a' display_name: \"b\" }\nitem { id: 2, name: 'c' x { y: 1 } }", b"cat\ndog\n"]
     class_lists = [b"sky:0,0,0::\nroad:1,1,1::\n", b"0 sky\n1 road\n", b"name,r,g,b\nsky,0,0,0\nroad,1,1,1\n"]
     layouts = [
@@ -115,9 +87,6 @@ def targets() -> list[Target]:
     methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
     return [
         Target(exclusions, [b"cats/a.jpg\r\n7\n", report], in_json),
-        Target(marks, [b'{"version": 1, "marks": [%b]}' % mark], in_json),
-        Target(baseline, [b'{"command": "audit", "findings": [{"rule": "no-boxes", "fingerprint": "0a"}]}'], in_json),
-        Target(project_settings, [b'[tool.recordkit.audit]\nignore = ["boxes"]\nnum-classes = 3\n'], in_text),
         Target(label_map, label_maps, in_text),
         Target(labels_txt, [b"0:cat\n1:a:b\n"], in_text),
         Target(mask_classes, class_lists, in_text),

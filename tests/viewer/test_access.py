@@ -55,6 +55,17 @@ def test_no_request_reads_a_file_outside_the_inputs(view, tmp_path):
     assert request(url, "marks", "POST", "{")[0] == 400 and not list(tmp_path.iterdir())
 
 
+def test_odd_requests_get_an_answer_and_leave_no_traceback(view, tmp_path, caplog):
+    url = view(FAULTY).url
+    address = urlsplit(url)
+    with socket.create_connection(("127.0.0.1", address.port)) as dropped:
+        dropped.sendall(f"POST {address.path}marks HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n".encode())
+    assert get(url, "items", name="\0")["total"] == 0
+    for body in (CHANGE.replace("action", "acton"), '{"x":' + "[" * 100_000):
+        assert request(url, "marks", "POST", body)[0] == 400
+    assert not list(tmp_path.iterdir()) and not caplog.records
+
+
 def test_a_port_in_use_is_an_error():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
