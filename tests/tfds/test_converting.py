@@ -53,6 +53,12 @@ def test_episodes_are_filtered_pooled_and_split(built, out):
     assert sorted(own["episode_metadata"]["episode_id"] for own in load(out, "all")) == [*range(25), 26, 27]
 
 
+def test_a_val_goes_once_its_train_is_written_whole(built, out):
+    convert(built("episodes"), out, image_set="train", val_fraction=0.3)
+    convert(built("episodes"), out, image_set="train", overwrite=True)
+    assert list(info(out).splits) == ["train"] and not list(out.glob("val-*"))
+
+
 def test_frames_are_scaled_and_depth_keeps_its_values(built, out):
     report = convert(built("episodes"), out, max_side=16, quality=90, shuffle=False)
     observation = info(out).features["steps"]["observation"]

@@ -72,6 +72,7 @@ class Shards(SeriesTarget):
         self.names = series_names(self.inputs.splits, settings)
         self.earlier = manifest.read(job.folder)
         replaced = self._replaced_series()
+        replaced.update(self.earlier.cut_from(replaced))
         self.others = {name: entry for name, entry in self.earlier.series.items() if name not in replaced}
         self.old_files = files_of_series(job.folder, replaced, self.earlier)
         self.neighbours = [
@@ -173,8 +174,7 @@ class Shards(SeriesTarget):
             yield "compression", f'TensorFlow must be told compression_type="{details["compression"].upper()}"'
 
     def _replaced_series(self) -> set[str]:
-        names, pooled = self.names.values(), series_names(self.inputs.pooled, self.settings).values()
-        return {*names, *self.earlier.cut_from(names), *pooled}
+        return {*self.names.values(), *series_names(self.inputs.pooled, self.settings).values()}
 
     def _schema(self) -> Schema:
         task, given = self.inputs.task, self.settings[SCHEMA]
