@@ -14,7 +14,7 @@ from recordkit.cli.output import print_report, raise_limits
 from recordkit.core.version import VERSION
 
 if TYPE_CHECKING:
-    from recordkit.cli.options import LineCommand
+    from recordkit.commands.command import Command
 
 COMMAND_MODULES = {
     "coco2tfrecord": "commands.convert",
@@ -62,20 +62,19 @@ def build_app(arguments: Sequence[str]) -> click.Group:
     return app
 
 
-def described(name: str) -> LineCommand:
+def described(name: str) -> Command:
     """A command that makes a report gets the options for printing it."""
-    from recordkit.cli.options import EVERY_FINDING, READING, LineCommand
+    from recordkit.cli.options import EVERY_FINDING, READING
     from recordkit.cli.project import ISOLATED
-    from recordkit.commands.command import COMMANDS
+    from recordkit.commands.command import COMMANDS, Command
 
     found = getattr(importlib.import_module(f"recordkit.{COMMAND_MODULES[name]}"), name)
     if job := COMMANDS.get(name):
-        run = functools.partial(print_report, found)
-        found = LineCommand(run, job.summary, [*job.arguments, *job.options, EVERY_FINDING, *READING])
-    return LineCommand(found.run, found.summary, [*found.entries, ISOLATED])
+        found = Command(functools.partial(print_report, job.run), job.summary, [*job.entries, EVERY_FINDING, *READING])
+    return Command(found.run, found.summary, [*found.entries, ISOLATED])
 
 
-def _call(name: str, command: LineCommand, /, isolated: bool, **keywords: Any) -> None:
+def _call(name: str, command: Command, /, isolated: bool, **keywords: Any) -> None:
     """Run a command, with the project's values for the options that its flags do not set."""
     from recordkit.cli.project import project_defaults
     from recordkit.commands.command import COMMANDS

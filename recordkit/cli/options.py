@@ -1,11 +1,11 @@
 """A command as the command line has it, and the click parameters that its description gives."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import click
 
-from recordkit.commands.command import Argument
+from recordkit.commands.command import Argument, Command
 from recordkit.options.option import Option
 
 _FEW_OPTIONS = 15
@@ -32,16 +32,9 @@ READING = (FORMAT, MAX_PIXELS, MAX_RECORD_MB)
 """The options of every command that reads data."""
 
 
-class LineCommand(NamedTuple):
-    run: Callable[..., int | None]
-    """Takes each entry by its name, prints the result, and gives the exit status."""
-    summary: str
-    entries: Sequence[Argument | Option[Any]]
-
-
-def line_command(*entries: Argument | Option[Any]) -> Callable[[Callable[..., int | None]], LineCommand]:
-    """Describe a command that makes no report."""
-    return lambda run: LineCommand(run, run.__doc__ or "", entries)
+def line_command(*entries: Argument | Option[Any]) -> Callable[[Callable[..., int | None]], Command]:
+    """Describe a command that makes no report. It prints its result, and gives the exit status."""
+    return lambda run: Command(run, run.__doc__ or "", entries)
 
 
 def parameter_of(entry: Argument | Option[Any]) -> click.Parameter:
@@ -72,7 +65,7 @@ def _as_list(context: click.Context, parameter: click.Parameter, value: Any) -> 
 class CommandWithTopics(click.Command):
     """Its help explains the arguments, and lists a long run of options under their topics."""
 
-    def __init__(self, name: str, described: LineCommand, callback: Callable[..., None]) -> None:
+    def __init__(self, name: str, described: Command, callback: Callable[..., None]) -> None:
         parameters, summary = list(map(parameter_of, described.entries)), described.summary
         super().__init__(name, None, callback, parameters, summary, short_help=summary)
         self._entries = {entry.name: entry for entry in described.entries}

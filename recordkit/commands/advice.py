@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from recordkit import storage
-from recordkit.core.report import ReportFields
+from recordkit.core.report import Diagnosis, ReportFields
 from recordkit.core.shell import command_line
 from recordkit.engine import explain
 from recordkit.engine.audit import AuditResult
@@ -43,14 +43,13 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         report.next_command = command_line("index", inputs.paths, "--overwrite")
         return
     if names_as_labels.DIAGNOSIS in diagnosed:
-        command = command_line("convert", inputs.paths, "-o", _free_name("shards"))
-        report.diagnoses = [
-            d._replace(command=command) if d.name == names_as_labels.DIAGNOSIS else d for d in report.diagnoses
-        ]
+        conversion = command_line("convert", inputs.paths, "-o", _free_name("shards"))
+        report.diagnoses = with_command(report.diagnoses, [names_as_labels.DIAGNOSIS], conversion)
     if not report.records or diagnosed - cures.keys() - {FEW_SHARDS}:
         return  # To clip or drop what one mistake explains would only hide it.
+    is_mended = any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors)
     if excess := why_too_much_is_lost(result.losses(are_cured=bool(cures)), report):
-        if any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors):
+        if is_mended:
             report.notes.append(f"No repair or conversion is advised, since {excess}. Correct the cause first.")
         return
     common = settings.words([IMAGES, COLUMNS])
@@ -59,7 +58,6 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
     trainer = policy.trainer if policy.trainer and policy.trainer.source else None
     mended_in_files = _mended_in_files(inputs)
     is_edited = bool(mended_in_files and mended_in_files & errors.keys())
-    is_mended = any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors)
     repair = None
     if mended_in_files is not None and (cures or is_edited or is_mended):
         flags = [*itertools.chain(*cures.values()), *settings.words([SPEC]), *common]
@@ -72,7 +70,11 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         report.next_command = _conversion(inputs, settings, [*common, *(["--boxes", str(reading)] if cures else [])])
         if repair:
             report.details["repair_command"] = repair
-    report.diagnoses = [d._replace(command=report.next_command) if d.name in cures else d for d in report.diagnoses]
+    report.diagnoses = with_command(report.diagnoses, cures, report.next_command)
+
+
+def with_command(diagnoses: Iterable[Diagnosis], cured: Collection[str], command: str | None) -> list[Diagnosis]:
+    return [one._replace(command=command) if one.name in cured else one for one in diagnoses]
 
 
 def applying_marks(path: str, marked: Iterable[Marked], inputs: Inputs, reading_flags: Sequence[str]) -> str:

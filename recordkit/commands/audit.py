@@ -137,7 +137,7 @@ def _report(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
     left_out = {rule.name for rule in catalog.RULES if rule not in plan.rules}
     report.skipped_rules = sorted(left_out.union(catalog.off_without_pixels() if settings[FAST] else ()))
     report.diagnoses = explain.diagnose(result, inputs)
-    schemas = [inputs.schemas[file.path] for file in inputs.files if not file.defect]
+    schemas = [inputs.schemas[file.path] for file in inputs.readable_files]
     report.not_checked += dict.fromkeys(schema.unexamined for schema in schemas if schema.unexamined)
     if any(file.columns and not file.columns.is_ours for file in inputs.files):
         report.not_checked.append(

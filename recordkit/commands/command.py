@@ -54,10 +54,10 @@ OUTPUT = Argument("output", "OUT", "The folder to write into.", flags=("--output
 
 
 class Command(NamedTuple):
-    function: Callable[..., Report]
+    run: Callable[..., Any]
+    """Takes each entry by its name."""
     summary: str
-    arguments: Sequence[Argument]
-    options: Sequence[Option[Any]]
+    entries: Sequence[Argument | Option[Any]]
 
 
 COMMANDS: dict[str, Command] = {}
@@ -75,7 +75,7 @@ def command(
 
     def enter(body: Callable[..., Report]) -> Callable[..., Report]:
         function, summary = with_options(arguments, options)(body), (inspect.getdoc(body) or "").partition("\n")[0]
-        COMMANDS[body.__name__] = Command(function, summary, arguments, options)
+        COMMANDS[body.__name__] = Command(function, summary, [*arguments, *options])
         return function
 
     return enter

@@ -49,9 +49,8 @@ def diff(a: storage.Paths, b: storage.Paths, settings: Settings) -> Report:
         report.notes += [note for note in own.notes if note not in report.notes]
         report.notes += [dataset.image_advice for dataset in side.inputs.datasets if dataset.image_advice]
         passed_over += own.details["passed_over"]
-        report.details["read_as"] += [
-            r | {"side": side.title} for r in side.inputs.reading(side.index.records_by_file())
-        ]
+        readings = side.inputs.reading(side.index.records_by_file())
+        report.details["read_as"] += [reading | {"side": side.title} for reading in readings]
     report.details["passed_over"] = passed_over
     if page:
         from recordkit.commands.page import write_diff_page  # Drawing is slow to import.

@@ -52,7 +52,7 @@ def in_order(inputs: Inputs, test: Test | None = None) -> Iterator[Deferred]:
 def addressed(inputs: Inputs, text: str) -> ShownRecord:
     """The record with this address. A bare number is a key of a lone pack, or else counts through all the inputs."""
     address, number = Address.parse(text), whole_number(text)
-    files = [file for file in inputs.files if not file.defect]
+    files = inputs.readable_files
     if number is not None and len(files) == 1 and not inputs.datasets:
         address = Address(files[0].path, number)
     path = same_file_among(inputs.schemas)(address.path) if address.record is not None else None
@@ -104,7 +104,7 @@ def _spellings_of(sample: Sample) -> list[str]:
 
 
 def _rows(inputs: Inputs) -> Iterator[tuple[Listed, int]]:
-    for file in (file for file in inputs.files if not file.defect):
+    for file in inputs.readable_files:
         rows = rows_of_file(inputs.origin(file), file)
         yield from ((rows, row) for row in range(len(rows.offsets)))
     for whole in inputs.sample_lists():

@@ -20,7 +20,7 @@ from recordkit.sources.inputs import Inputs
 def write_page(path: str, report: ReportFields, inputs: Inputs, seen: Observations) -> None:
     statistics = seen[Statistics]
     splits = side_by_side(seen.each(Shares), inputs.names_of)
-    origins = [inputs.origin(file) for file in inputs.files if not file.defect]
+    origins = [inputs.origin(file) for file in inputs.readable_files]
     origins += [dataset.origin(split) for dataset in inputs.datasets for split in dataset.splits]
     names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}
     series = [

@@ -67,11 +67,9 @@ def save_spec(path: str, everything: Sequence[SeriesProfile], paths: Sequence[st
         "value that was seen, so edit them to what the model allows."
     )
     if broken := [key for key, expected in features.items() if _is_broken(expected, whole.keys[key])]:
-        report.notes.append(
-            f"The spec states what is usual, and a few records differ in {some_of(broken, len(broken))}."
-        )
+        report.notes.append(f"The spec states what is usual, and a few records differ in {some_of(broken)}.")
     if unknown := sorted(whole.keys.keys() - features.keys()):
-        report.notes.append(f"The spec leaves out {some_of(unknown, len(unknown))}, for which no record has a value.")
+        report.notes.append(f"The spec leaves out {some_of(unknown)}, for which no record has a value.")
     if whole.has_too_many_keys:
         report.notes.append(f"The spec has only the first {MOST_KEYS:,} keys.")
     report.next_command = command_line("audit", paths, "--spec", path)

@@ -12,7 +12,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.classes.relabel import GONE, Corrections
-from recordkit.commands.advice import FOR_FACES, FORMAT_OF_TASK
+from recordkit.commands.advice import FOR_FACES, FORMAT_OF_TASK, with_command
 from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis
@@ -192,9 +192,9 @@ def _idle_flags(inputs: Inputs, settings: Settings) -> Iterator[str]:
         (NORMALIZE_BOXES, ("detection",), "boxes"),
         (SWAP_CORNERS, ("detection",), "boxes"),
     ):
-        paths = [file.path for file in inputs.files if not file.defect and inputs.schemas[file.path].task not in tasks]
+        paths = [file.path for file in inputs.readable_files if inputs.schemas[file.path].task not in tasks]
         if settings.is_changed(option) and paths:
-            yield f"{option.flag} changes nothing where there are no {what}: {some_of(paths, len(paths), 3)}."
+            yield f"{option.flag} changes nothing where there are no {what}: {some_of(paths, shown=3)}."
 
 
 @contextlib.contextmanager
@@ -227,5 +227,4 @@ def _open_diagnoses(inputs: Inputs, folder: str, settings: Settings, result: Aud
             replaced += [NORMALIZE_BOXES, SWAP_CORNERS] if needed.layout else []
     kept = (o for o in (MARKS, *_CHANGES_OF_MEANING, SPEC, TRAINER, IMAGES, MAX_LOSS) if o not in replaced)
     flags = [*settings.words(kept), *(word for diagnosis in found for word in cures.get(diagnosis.name, ()))]
-    again = command_line("repair", inputs.paths, "-o", folder, "--overwrite", *flags)
-    return [diagnosis._replace(command=again) if diagnosis.name in cures else diagnosis for diagnosis in found]
+    return with_command(found, cures, command_line("repair", inputs.paths, "-o", folder, "--overwrite", *flags))

@@ -33,5 +33,5 @@ class Sought:
         elif len(others) >= _MOST_REMEMBERED:
             advice = f"the first is {quoted(next(iter(others)))}"
         else:
-            advice = f"there are {some_of(others, len(others), 12)}" if others else f"its records name no {self._kind}"
+            advice = f"there are {some_of(others, shown=12)}" if others else f"its records name no {self._kind}"
         raise UsageError(f"{no_record} has the {self._kind} {quoted(name)}; {advice}")

@@ -87,7 +87,7 @@ def describe_trainer(report: ReportFields, inputs: Inputs, policy: Policy) -> No
         kinds = " or ".join(trainer.tasks)
         report.notes.append(
             f"--trainer {trainer.name} stands for TFRecord shards for {kinds}, and these are none, so it is not known "
-            f"that {trainer.title} reads them: {some_of(unfit, len(unfit), 3)}."
+            f"that {trainer.title} reads them: {some_of(unfit, shown=3)}."
         )
     elif trainer.reads_label_map and not label_map_files(inputs, policy):
         report.checked.pop(LabelMapInvalid.name, None)
@@ -101,7 +101,7 @@ def _can_read(trainer: Trainer, file: RecordFile, schema: Schema) -> bool:
 
 def _kinds(inputs: Inputs, policy: Policy) -> list[str]:
     """What is true of all the inputs, the most specific first."""
-    schemas = [(inputs.schemas[file.path], file.format) for file in inputs.files if not file.defect]
+    schemas = [(inputs.schemas[file.path], file.format) for file in inputs.readable_files]
     each: list[tuple[str | None, ...]] = [(schema.name, form, schema.task) for schema, form in schemas]
     each = each or [(file.format,) for file in inputs.files if file.format == "parquet"]
     each += [(dataset.source, "source", dataset.task) for dataset in inputs.datasets]

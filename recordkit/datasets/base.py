@@ -80,7 +80,7 @@ class RecordDataset(Substituting):
     def classes(self) -> list[str]:
         """The name of each label, so that `classes[label]` is its name. A label without a name has its number."""
         offset = self._items.label_offset
-        names = {label + offset: name for label, name in (self._stated_names() or self._names_in_records()).items()}
+        names = {label + offset: name for label, name in self._class_names().items()}
         if self._items.target == "boxes":
             names.setdefault(0, BACKGROUND)
         count = max(self.num_classes, max(names, default=-1) + 1)
@@ -93,10 +93,6 @@ class RecordDataset(Substituting):
         """Every record with its position, in the order in which the files can be read fastest."""
 
     @abstractmethod
-    def _stated_names(self) -> dict[int, str]:
-        """The class names in the files beside the records, by the ids that the records hold."""
-
-    @abstractmethod
     def _belongs_to_subclass(self, name: str) -> bool:
         """Whether a transform of this name is left to a subclass that makes its own items, and so applies it."""
 
@@ -104,7 +100,8 @@ class RecordDataset(Substituting):
         """Whether `_all_samples` goes by position."""
         return True
 
-    def _names_in_records(self) -> dict[int, str]:
+    def _class_names(self) -> dict[int, str]:
+        """By the ids that the records hold. A subclass first asks the files beside them."""
         names: dict[int, str] = {}
         self._label_columns()  # Raises for a dataset that has no labels.
         for _, sample in self._all_samples():

@@ -158,11 +158,8 @@ class MXRecordDataset(IndexedDataset):
         positions = range(len(self)) if self._is_stored_in_order() else np.argsort(self._pack.offsets)
         return ((position, self._sample_at(position, window)) for position in map(int, positions))
 
-    def _stated_names(self) -> dict[int, str]:
+    def _class_names(self) -> dict[int, str]:
         return read_class_names(self._path)
-
-    def _names_in_records(self) -> dict[int, str]:
-        return {}
 
     def _error(self, position: int, defect: Defect) -> BadRecordError:
         key, offset = int(self._pack.keys[position]), int(self._pack.offsets[position])

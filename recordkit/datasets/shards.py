@@ -97,8 +97,8 @@ class TFRecordDataset(IndexedDataset):
             window = file.window()
             yield from ((position, self._sample_at(position, window)) for position in range(start, stop))
 
-    def _stated_names(self) -> dict[int, str]:
-        return self._shards.stated_names()
+    def _class_names(self) -> dict[int, str]:
+        return self._shards.stated_names() or super()._class_names()
 
     def _error(self, position: int, defect: Defect) -> BadRecordError:
         file, offset = self._locate(position)

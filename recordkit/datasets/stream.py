@@ -209,8 +209,8 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
     def _error_of(self, record: _Record, defect: Defect) -> BadRecordError:
         return bad_record(defect, self._shards.files[record.shard].path, record.number, record.offset)
 
-    def _stated_names(self) -> dict[int, str]:
-        return self._shards.stated_names()
+    def _class_names(self) -> dict[int, str]:
+        return self._shards.stated_names() or super()._class_names()
 
     def _belongs_to_subclass(self, name: str) -> bool:
         return type(self).__iter__ is not TFRecordStream.__iter__

@@ -78,7 +78,7 @@ def select(spec: str, splits: dict[str, dict[str, int]]) -> list[tuple[str, rang
     for term in spec.split("+"):
         match = _TERM.fullmatch(term.strip())
         if match and match[1] not in (*splits, "all"):
-            known = some_of(splits, len(splits), 20) or "none"
+            known = some_of(splits, shown=20) or "none"
             raise UsageError(f"there is no split {quoted(match[1])}; the splits are {known}")
         if not match or (match[1] == "all" and match[0] != "all"):
             raise UsageError(f"the split {quoted(spec)} is in none of the forms {_FORMS}")
@@ -140,7 +140,7 @@ def _folder_of_version(root: str) -> str:
         if len(found) == 1:
             return found[0]
         if found:
-            raise UsageError(f"{root} holds several datasets; give one of {some_of(found, len(found), 10)}")
+            raise UsageError(f"{root} holds several datasets; give one of {some_of(found, shown=10)}")
         inner = (storage.join(folder, name) for folder in folders for name in sorted(storage.list_folder(folder)))
         folders = [path for path in inner if ".tfrecord" not in storage.name(path) and storage.is_folder(path)]
     if not storage.is_folder(root):

@@ -11,8 +11,7 @@ from recordkit import storage
 from recordkit.containers import verification
 from recordkit.core.sample import Size
 from recordkit.core.text import byte_size, some_of, valid_unicode
-from recordkit.engine.marks.file import describe_counts
-from recordkit.engine.marks.finding import count_marks
+from recordkit.engine.marks.finding import describe_marks
 from recordkit.reports import pictures
 from recordkit.reports.record_text import record_fields
 from recordkit.reports.shown import ShownRecord
@@ -67,7 +66,7 @@ def state(session: Session) -> Json:
     except (OSError, ValueError) as error:
         warning = f"No mark can be saved. {error}"
     listings = session.listings()
-    table, marked = listings.table, list(session.book.marked.values())
+    table, marked = listings.table, session.book.marked.values()
     return {
         "version": listings.version,
         "stage": stage,
@@ -82,7 +81,7 @@ def state(session: Session) -> Json:
         "errors": report.findings.total("error") if report else 0,
         "warnings": report.findings.total("warning") if report else 0,
         "marks": len(marked),
-        "marks_text": describe_counts(*count_marks(marked).values()),
+        "marks_text": describe_marks(marked),
         "marks_file": valid_unicode(session.book.path),
     }
 

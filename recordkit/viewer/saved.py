@@ -25,7 +25,7 @@ _OF_DETAILS = ("sizes", "box_rows", "box_keys", "boxes")
 
 def saved_index(inputs: Inputs, build: Callable[[Classes], Index]) -> Index:
     """What a dataset's files or a mask's values mean depends on more than any stamp tells, so those are built anew."""
-    files, classes = [file for file in inputs.files if not file.defect], classes_of_inputs(inputs)
+    files, classes = inputs.readable_files, classes_of_inputs(inputs)
     schemas = [inputs.schemas[file.path] for file in files]
     if inputs.datasets or not files or any(schema.task == "segmentation" for schema in schemas):
         return build(classes)

@@ -140,7 +140,7 @@ class Session:
         if sum(file.stored.size for file in self.inputs.files) > _LARGE_BYTES:
             time.sleep(_FIRST_SCREEN_SECONDS)  # It is little beside what follows, and leaves the browser the cores.
         # Parsing a huge .idx would hold up this process's answers. A worker leaves it in the cache.
-        packs = [self.inputs.origin(file) for file in self.inputs.files if file.is_recordio and not file.defect]
+        packs = [self.inputs.origin(file) for file in self.inputs.readable_files if file.is_recordio]
         list(self.runner.map(_read_index, packs, "Reading the index"))
         builder, due, rows = IndexBuilder(classes), time.monotonic() + 1, 0
         for part, columns in scan_parts(self.inputs.parts(), classes, self.runner, with_details=True):
@@ -157,7 +157,7 @@ def _first_table(inputs: Inputs) -> Table:
     def table_of(parts: Sequence[Part]) -> Table:
         return Table(build_index(parts, classes_of_inputs(inputs), Runner(jobs=1), with_details=True))
 
-    file = next((file for file in inputs.files if not file.defect), None)
+    file = next(iter(inputs.readable_files), None)
     if file is None:
         lists = [part for part in inputs.sample_lists() if part.samples][:1]
         sizes = [s.image_file.size if s.image_file else 0 for part in lists for s in part.samples[:_FIRST_SAMPLES]]

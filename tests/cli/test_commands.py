@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 
 import pytest
@@ -84,3 +85,10 @@ def test_every_rule_is_listed_and_explained():
     )
     assert "random crop" in cli("rules", "no-boxes").stdout
     assert all(name in cli("rules").stdout for name in ("truncated-file", "shared-memory"))
+
+
+def test_a_page_never_replaces_the_annotations_in_a_folder(tmp_path):
+    shutil.copytree(SHAPES.parent, tmp_path / "data")
+    annotations = tmp_path / "data" / SHAPES.name
+    assert "one of the inputs" in cli("audit", tmp_path / "data", "--html", annotations, "--overwrite", status=2).stderr
+    assert annotations.read_bytes() == SHAPES.read_bytes()

@@ -56,7 +56,7 @@ def length_of(result: Any, episode: int) -> int:
             raise UsageError(f"{said} {key!r}: {quoted(values)}; it must be a name, and an array with time first")
         by_length.setdefault(len(values), []).append(key)
     if len(by_length) > 1:
-        groups = (f"{length:,} in {some_of(keys, len(keys), 8)}" for length, keys in by_length.items())
+        groups = (f"{length:,} in {some_of(keys, shown=8)}" for length, keys in by_length.items())
         raise UsageError(f"{said} arrays of unequal length: {'; '.join(groups)}. Cut every key alike.")
     return next(iter(by_length))
 

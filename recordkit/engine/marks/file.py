@@ -11,7 +11,7 @@ import msgspec
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
-from recordkit.core.text import decode_text, plural
+from recordkit.core.text import decode_text
 from recordkit.schemas.batch import Record
 
 VERSION = 1
@@ -76,8 +76,3 @@ def content_hash(record: Record) -> str:
         labels = ascii(("" if is_in_folder else storage.name(record.place.file), sample.image_id, classes, boxes))
         content = [sample.image or b"", sample.class_mask or b"", labels.encode()]
     return hashlib.sha256(b"".join(content)).hexdigest()[:16]
-
-
-def describe_counts(records: int, objects: int, classes: int) -> str:
-    counts = ((records, "record", "left out"), (objects, "object", "left out"), (classes, "class", "changed"))
-    return ", ".join(f"{plural(count, noun)} {done}" for count, noun, done in counts if count) or "no marks"

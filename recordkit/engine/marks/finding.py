@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Location
 from recordkit.core.text import plural, quoted, some_of, valid_unicode, whole_number
-from recordkit.engine.marks.file import Mark, content_hash, describe_counts, read_marks
+from recordkit.engine.marks.file import Mark, content_hash, read_marks
 from recordkit.engine.reader import Reader
 from recordkit.engine.same_file import same_file_among
 from recordkit.schemas.batch import Origin, Record
@@ -46,15 +46,21 @@ def marks_to_apply(path: str | None, inputs: Inputs, report: ReportFields, is_a_
         return []
     marks = read_marks(path)
     marked = find_marked(path, marks, inputs, is_a_part)
-    counts = count_marks(marked)
-    report.details["marks"] = counts
-    report.notes.append(f"As {path} asks: {describe_counts(*counts.values())}.")
+    report.details["marks"] = _counts(marked)
+    report.notes.append(f"As {path} asks: {describe_marks(marked)}.")
     if others := len(set(marks) - {one.mark for one in marked}):
         report.notes.append(f"Passed over: {plural(others, 'mark')} of records that are not in this split.")
     return marked
 
 
-def count_marks(marked: Sequence[Marked]) -> dict[str, int]:
+def describe_marks(marked: Collection[Marked]) -> str:
+    kinds = zip(
+        _counts(marked).values(), ("record", "object", "class"), ("left out", "left out", "changed"), strict=True
+    )
+    return ", ".join(f"{plural(count, noun)} {done}" for count, noun, done in kinds if count) or "no marks"
+
+
+def _counts(marked: Collection[Marked]) -> dict[str, int]:
     gone = [one.box is None for one in marked if not one.new_class]
     return {"records": sum(gone), "objects": len(gone) - sum(gone), "classes": len(marked) - len(gone)}
 
@@ -75,12 +81,12 @@ def find_marked(path: str, marks: Sequence[Mark], inputs: Inputs, is_a_part: boo
                         raise UsageError(f"{path}: {error}") from None
     if not is_a_part and (unknown := [mark.address for mark in marks if mark not in named]):
         raise UsageError(
-            f"{path} belongs to other data: {', '.join(inputs.paths)} has no {some_of(unknown, len(unknown), 3)}. "
+            f"{path} belongs to other data: {', '.join(inputs.paths)} has no {some_of(unknown, shown=3)}. "
             "Give the inputs that were viewed, or name another --marks"
         )
     if changed := sorted(mark.address for mark in named - {one.mark for one in marked}):
         raise UsageError(
-            f"{path}: the data has changed since these were marked: {some_of(changed, len(changed), 3)}. "
+            f"{path}: the data has changed since these were marked: {some_of(changed, shown=3)}. "
             "Delete their lines, or name another --marks"
         )
     return marked
@@ -130,7 +136,7 @@ def records_in(part: Listed) -> Iterator[Record]:
 
 
 def _in_files(marks: Sequence[Mark], inputs: Inputs) -> Iterator[tuple[Listed, _Wanted]]:
-    files = {valid_unicode(file.path): file for file in inputs.files if not file.defect}
+    files = {valid_unicode(file.path): file for file in inputs.readable_files}
     meant = same_file_among(files)
     by_file: dict[str, _Wanted] = defaultdict(lambda: defaultdict(list))
     for mark in marks:
