@@ -1,11 +1,11 @@
 """Which shards in an output folder a new series replaces, and whether they are ours to delete."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from recordkit import storage
 from recordkit.containers.names import index_path, is_record_name
 from recordkit.core.errors import UsageError
-from recordkit.layout import manifest, naming
+from recordkit.layout import manifest, naming, tfds
 
 
 def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifest) -> list[str]:
@@ -19,6 +19,14 @@ def files_of_series(folder: str, series: Iterable[str], listed: manifest.Manifes
     }
     known |= {index_path(name, False) for name in known}
     return [name for name in names if name in known]
+
+
+def side_files_about(folder: str, shards: Collection[str]) -> list[str]:
+    """The files of TensorFlow Datasets in `folder`, if they describe any of these shards, and so must go with them."""
+    if not shards or tfds.read_description(folder).shards.keys().isdisjoint(shards):
+        return []
+    named = (tfds.INFO_FILE, tfds.FEATURES_FILE)
+    return [name for name in storage.list_folder(folder) if name in named or name.endswith(".labels.txt")]
 
 
 def refuse_to_delete_shards(folder: str, stale: Iterable[str], listed: manifest.Manifest) -> None:

@@ -59,6 +59,12 @@ def test_a_val_goes_once_its_train_is_written_whole(built, out):
     assert list(info(out).splits) == ["train"] and not list(out.glob("val-*"))
 
 
+def test_plain_shards_take_the_side_files_away_with_the_shards_that_they_replace(built, out):
+    convert(built("classification"), out)
+    convert(built("classification"), out, compression="gzip", overwrite=True)
+    assert not list(out.glob("*.labels.txt")) and [path.name for path in out.glob("*.json")] == ["recordkit.json"]
+
+
 def test_frames_are_scaled_and_depth_keeps_its_values(built, out):
     report = convert(built("episodes"), out, max_side=16, quality=90, shuffle=False)
     observation = info(out).features["steps"]["observation"]

@@ -16,7 +16,7 @@ from recordkit.core.text import Aside, plural, quoted, some_of, whole_number
 from recordkit.layout import class_list, labelmap, manifest, naming
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
-from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
+from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards, side_files_about
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, OVERWRITE, RESUME, SEED
 from recordkit.schemas.catalog import SCHEMAS, schema_named
@@ -146,7 +146,8 @@ class Shards(SeriesTarget):
         if manifest.read(folder) != self.earlier:
             raise StorageError(f"another run wrote into {folder} meanwhile; run this one again with --resume")
         refuse_to_delete_shards(folder, set(self.old_files) - set(files), self.earlier)
-        replaced, classes = list(self.old_files), self.inputs.classes
+        replaced = self.old_files + side_files_about(folder, self.earlier.shards().keys() & self.old_files)
+        classes = self.inputs.classes
         stored = classes.stored.with_keypoints(classes.keypoints if self.settings[KEYPOINTS] else {})
         if stored.names and stored != classes.numbering.earlier:
             files[self.class_file] = stored.to_pbtxt() if self.schema.first_label == 1 else class_list.to_text(stored)
