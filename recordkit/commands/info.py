@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from recordkit import storage
 from recordkit.commands.command import PATHS, command, read_options, require_apart, require_free, runner_for
-from recordkit.commands.profile import describe_features, save_spec
-from recordkit.commands.typed_profile import describe_typed
+from recordkit.commands.profile import describe_features, describe_typed
+from recordkit.commands.save_spec import save_spec
 from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
 from recordkit.containers.recordio.index import index_file

@@ -1,20 +1,18 @@
-"""The part of `info` that describes each feature, and `--save-spec`."""
+"""The part of `info` that describes each feature: its values, and its dtype and shape if it has any."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import replace
+import numpy as np
 
-from recordkit.commands.typed_profile import with_type
-from recordkit.core.errors import UsageError
-from recordkit.core.report import ReportFields
-from recordkit.core.shell import command_line
-from recordkit.core.text import plural, some_of, text_of
+from recordkit.core.text import text_of
 from recordkit.rules.features.profiles import SeriesProfile
-from recordkit.specs import spec
-from recordkit.specs.profile import MOST_KEYS, KeyProfile, Profile, shortest_number, spec_of
+from recordkit.schemas.contents import Contents
+from recordkit.specs.profile import KeyProfile, Profile, shortest_number
+
+if TYPE_CHECKING:
+    from recordkit.rules.typed.forms import Form
 
 _COMMON_VALUES = 5
 _FEW_NUMBERS = 20
@@ -47,39 +45,42 @@ def _describe(seen: KeyProfile) -> dict[str, Any]:
     return description
 
 
-def save_spec(path: str, everything: Sequence[SeriesProfile], paths: Sequence[str], report: ReportFields) -> None:
-    """One spec for all series. The notes say where it states more, or less, than the records show."""
-    if not any(series.profile.keys for series in everything):
-        raise UsageError("--save-spec describes the features of tf.train.Examples, and the input holds none")
-    whole = Profile()
-    for series in everything:
-        whole.add(series.profile)
-    features = spec_of([series.profile for series in everything]).features
-    for key in {key for series in everything for key in series.sized} & features.keys():
-        # Each record states its own size, so a record of another size than the rest may well be sound.
-        features[key] = replace(features[key], bytes=whole.keys[key].sizes.only)
-    for series in everything:
-        features |= {key: with_type(features[key], series, key) for key in features.keys() & series.described.keys()}
-    spec.save(path, spec.Spec(features))
-    report.details["spec"] = path
-    report.notes.append(
-        f"Wrote a spec of {plural(len(features), 'feature')} to {path}. Its ranges are the least and the greatest "
-        "value that was seen, so edit them to what the model allows."
-    )
-    if broken := [key for key, expected in features.items() if _is_broken(expected, whole.keys[key])]:
-        report.notes.append(f"The spec states what is usual, and a few records differ in {some_of(broken)}.")
-    if unknown := sorted(whole.keys.keys() - features.keys()):
-        report.notes.append(f"The spec leaves out {some_of(unknown)}, for which no record has a value.")
-    if whole.has_too_many_keys:
-        report.notes.append(f"The spec has only the first {MOST_KEYS:,} keys.")
-    report.next_command = command_line("audit", paths, "--spec", path)
+def describe_typed(series: SeriesProfile, contents: Contents) -> dict[str, Any]:
+    """The entries of a series that speak of dtypes, shapes and steps."""
+    forms = sorted(series.forms.items())
+    entries: dict[str, Any] = {"typed": {key: _describe_form(form) for key, form in forms}} if forms else {}
+    if contents.description and contents.description.has_episodes:
+        form = max((form for _, form in forms if _is_one_for_each_step(form)), key=lambda f: f.records, default=None)
+        if form and form.sizes:
+            entries["steps"] = {"total": form.elements, "min": form.sizes[0][0], "max": form.sizes[0][1]}
+    if sized := {layout.key: sorted(layout.factors) for layout in contents.raw if len(layout.size_keys) == 2}:
+        entries["bytes_per_pixel"] = sized
+    return entries
 
 
-def _is_broken(expected: spec.Expected, seen: KeyProfile) -> bool:
-    return bool(
-        len(seen.kinds) > 1
-        or (expected.required and seen.presence.only is None)
-        or (expected.length and seen.lengths.only is None)
-        or (expected.bytes and seen.sizes.only is None)
-        or (expected.has_range and seen.nan.total + seen.infinite.total)
-    )
+def _is_one_for_each_step(form: Form) -> bool:
+    return [level.key for level in form.feature.levels] == ["steps"]
+
+
+def _describe_form(form: Form) -> dict[str, Any]:
+    feature, (dtype, _) = form.feature, form.usual
+    stated = [*(level.length for level in feature.levels), *feature.shape]
+    rank = len(feature.levels) + (form.traits["rank"].commonest or 0) if "rank" in form.traits else len(stated)
+    sizes = [form.sizes.get(axis) or (stated[axis], stated[axis]) for axis in range(rank)]
+    description: dict[str, Any] = {
+        "dtype": dtype,
+        "encoding": feature.encoding,
+        "dimensions": [
+            {"name": name, "min": least, "max": greatest}
+            for name, (least, greatest) in zip([*feature.axis_names, *[None] * rank], sizes, strict=False)
+        ],
+        "keys": feature.stored_keys,
+        "formats": dict(form.formats.most_common()),
+        "classes": feature.classes,
+        "box_format": feature.box_format,
+        "sample_rate": feature.sample_rate,
+    }
+    if form.extremes is not None and not np.isnan(form.extremes).any():
+        number = shortest_number if dtype in ("float32", "float16") else float if "float" in dtype else int
+        description["min"], description["max"] = (list(map(number, row)) for row in form.extremes.tolist())
+    return {name: value for name, value in description.items() if value or name == "dimensions"}
