@@ -6,6 +6,7 @@ RECORDKIT_MODEL_CASES says how many are tried. `make test-model` tries thousands
 import json
 import os
 import random
+import re
 from collections import Counter
 
 import pytest
@@ -137,7 +138,7 @@ def model(truths, options):
 
 def read(reader, out, task):
     """A split that has only the shards of one TFDS dataset keeps their name, as in `made-train`."""
-    return [example._replace(split=example.split.removeprefix("made-")) for example in reader(out, task)]
+    return [example._replace(split=re.sub("^made[-_]", "", example.split)) for example in reader(out, task)]
 
 
 def convert_and_compare(truths, paths, out, reader, options, earlier=()):
