@@ -26,6 +26,10 @@ JOBS = (
     "convert {data}/tensorflow/sequence.tfrecord -o shuffled",
     "cat shuffled --limit 1",
     "rules no-boxes",
+    "convert {data}/episodes -o episodes --max-side 32",
+    "audit episodes",
+    "convert shards -o tfds --to tfds",
+    "diff shards shards",
 )
 
 
@@ -33,6 +37,7 @@ def check(python: str, requirements: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([python, "-m", "venv", "env"], cwd=folder, check=True)
         subprocess.run([f"{folder}/env/bin/pip", "install", "--quiet", *requirements], cwd=folder, check=True)
+        Path(folder, "recordkit.toml").write_text("[audit]\nquiet = true\n")  # Python 3.10 needs a library for it.
         for job in JOBS:
             arguments = [word.format(data=ROOT / "testdata") for word in job.split()]
             subprocess.run(
@@ -58,7 +63,7 @@ def check_viewer(folder: str) -> None:
 
 def lowest_versions() -> list[str]:
     dependencies = (ROOT / "pyproject.toml").read_text().partition("\ndependencies = [")[2].partition("]")[0]
-    return [f"{name}=={version}" for name, version in re.findall(r'"([\w-]+)>=([\d.]+)"', dependencies)]
+    return [f"{name}=={version}" for name, version in re.findall(r'"([\w-]+)>=([\d.]+)[";]', dependencies)]
 
 
 def main(pythons: list[str]) -> None:
