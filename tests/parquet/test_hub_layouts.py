@@ -1,0 +1,78 @@
+"""Folders as the Hub's datasets lay them out: with a card, with several configurations, and with withheld labels."""
+
+import shutil
+
+import pytest
+
+import recordkit
+from recordkit.core.errors import RecordkitError
+from tests.support import hub
+from tests.support.hub import datasets
+from tests.support.images import jpeg
+
+CARDS = {
+    "a file for each split": """
+  data_files:
+  - split: train
+    path: sets/a.parquet
+  - split: holdout
+    path: [sets/b.parquet]
+""",
+    "patterns": """
+  data_files:
+  - {split: test, path: "sets/*.parquet"}
+
+  # The rest.
+  - {split: train, path: "sets/*/**/*.parquet"}
+""",
+    "patterns below a folder": """
+  data_dir: sets/test
+  data_files: "**/*.parquet"
+""",
+    "no splits": """
+  data_files: "sets/*.parquet"
+""",
+}
+
+
+def photos(path, labels, first=0):
+    images = [{"bytes": jpeg(first + number), "path": None} for number in range(len(labels))]
+    features = {"image": datasets.Image(), "label": datasets.ClassLabel(names=["dog", "cat"])}
+    return hub.save(path, {"image": images, "label": labels}, features)
+
+
+def write_card(folder, configs):
+    (folder / "README.md").write_text(f"---\nlicense: mit\nconfigs:\n{configs}pretty_name: Pets\n---\n# Pets\n")
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+@pytest.mark.parametrize("form", CARDS)
+def test_the_card_tells_the_splits_as_it_does_for_datasets(tmp_path, out, form, is_zipped):
+    folder = tmp_path / "hub"
+    for count, name in enumerate(["a", "b", "test/c"], 1):
+        photos(folder / f"sets/{name}.parquet", [0, 1] * count, 10 * count)
+    write_card(folder, f"- config_name: default{CARDS[form]}")
+    expected = hub.load(folder).num_rows
+    report = recordkit.convert(shutil.make_archive(folder, "zip", folder) if is_zipped else folder, out, to="parquet")
+    assert hub.load(out).num_rows == expected
+    assert any("not among the data_files" in note for note in report.notes) == (sum(expected.values()) < 12)
+
+
+def test_configurations_that_are_read_together_are_named(tmp_path):
+    for number, name in enumerate(["small", "large"]):
+        photos(tmp_path / f"hub/{name}/a.parquet", [0, 1], 10 * number)
+    entry = "- config_name: {0}\n  data_files: [{{split: test, path: {0}/a.parquet}}]\n"
+    write_card(tmp_path / "hub", entry.format("small") + entry.format("large"))
+    assert any("read as one dataset: large, small" in note for note in recordkit.audit(tmp_path / "hub").notes)
+    report = recordkit.audit(tmp_path / "hub/small")
+    assert (report.details["read_as"][0]["splits"], report.notes) == ({"test": 2}, [])
+
+
+def test_a_malformed_card_stops_a_conversion_and_an_old_one_does_not(tmp_path, out):
+    photos(tmp_path / "hub/a.parquet", [0, 1])
+    write_card(tmp_path / "hub", "- data_files: [{split: test}]\n")
+    assert list(recordkit.audit(tmp_path / "hub").findings.errors) == ["manifest-mismatch"]
+    with pytest.raises(RecordkitError, match=r"README\.md"):
+        recordkit.convert(tmp_path / "hub", out)
+    write_card(tmp_path / "hub", "- cola\n- sst2\n")
+    assert recordkit.audit(tmp_path / "hub").ok
