@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import recordkit
-from recordkit.core.errors import RecordkitError
+from recordkit.core.errors import RecordkitError, UsageError
 from tests.support import hub
 from tests.support.hub import datasets
 from tests.support.images import jpeg
@@ -76,3 +76,11 @@ def test_a_malformed_card_stops_a_conversion_and_an_old_one_does_not(tmp_path, o
         recordkit.convert(tmp_path / "hub", out)
     write_card(tmp_path / "hub", "- cola\n- sst2\n")
     assert recordkit.audit(tmp_path / "hub").ok
+
+
+def test_a_split_whose_labels_are_withheld_is_not_pooled(tmp_path, out):
+    labelled = [photos(tmp_path / "hub/train.parquet", [0, 1, -1]), photos(tmp_path / "hub/val.parquet", [0, 1], 10)]
+    photos(tmp_path / "hub/test.parquet", [-1, -1], 20)
+    with pytest.raises(UsageError, match="no image of the split test has a label"):
+        recordkit.convert(tmp_path / "hub", out, pool=True)
+    assert recordkit.convert(labelled, out, pool=True).records == 5

@@ -93,6 +93,8 @@ def choose(
     rows = Selection(index, plan.classes, needs_a_class=task == "detection" and not settings[KEEP_EMPTY])
     exclusions.require_matches({named.demand for _, _, named in index.named})
     plan.corrections, plan.highest_image_id = rows.apply_named(report), index.highest_image_id
+    if settings[POOL] and task in ("classification", "detection") and not rows.needs_a_class:
+        _refuse_to_pool_withheld_labels(rows, task)
     rows.count_images()
     _choose_classes(plan.classes, settings, report)
     _choose_rows(rows, plan, settings, report)
@@ -114,6 +116,16 @@ def _as_one_split(parts: Sequence[Part], paths: Sequence[str]) -> list[Part]:
     return sorted(renamed, key=place)
 
 
+def _refuse_to_pool_withheld_labels(rows: Selection, task: str) -> None:
+    """Public test sets come without their labels. Any other split without boxes may well hold backgrounds."""
+    for origin in rows.splits_without_classes():
+        if origin.split == "test" or (origin.split and task == "classification"):
+            raise UsageError(
+                f"no image of the split {origin.split} has a label ({origin.path}), so --pool would put unlabelled "
+                "images into train. Give only the files or folders of the other splits."
+            )
+
+
 def _needs_index(plan: Plan, own_classes: Sequence[InputClasses], target: type[Target], settings: Settings) -> bool:
     """Records whose classes a list tells need not be read twice."""
     if any(map(settings.is_changed, (*options.CHOOSING, LABEL_MAP))) or fractions(settings):
@@ -121,7 +133,7 @@ def _needs_index(plan: Plan, own_classes: Sequence[InputClasses], target: type[T
     if plan.task is None:
         return False
     first = own_classes[0]
-    if target.needs_index(plan, settings) or plan.task == "segmentation" or plan.datasets:
+    if settings[POOL] or target.needs_index(plan, settings) or plan.task == "segmentation" or plan.datasets:
         return True
     if any(
         (own.task, own.categories, own.first_label) != (plan.task, first.categories, first.first_label)

@@ -21,6 +21,7 @@ from recordkit.engine.index import Flags, Index, Numbers
 from recordkit.layout.splits import role_of
 from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photos_with_augmentations
+from recordkit.schemas.batch import Origin
 from recordkit.sources.parts import Part, SampleList
 
 _NO_CLASS = -1
@@ -71,6 +72,17 @@ class Selection:
         pairs = pairs[np.diff(pairs, prepend=-1) != 0]  # np.unique is several times slower, and slow to import.
         for entry, images in zip(self._classes, np.bincount(pairs % max(count, 1), minlength=count), strict=True):
             entry.images = int(images)
+
+    def splits_without_classes(self) -> list[Origin]:
+        """The first input of each split in which no kept record has a class, if there are others."""
+        index, origins = self._index, dict[str | None, Origin]()
+        has_a_class, labelled = index.rows_with(self._object_classes != _NO_CLASS), set()
+        for part, flags in index.by_part(np.stack([self.is_kept, self.is_kept & has_a_class], axis=1)):
+            if flags[:, 0].any():
+                origins.setdefault(part.origin.split, part.origin)
+            if flags[:, 1].any():
+                labelled.add(part.origin.split)
+        return [origin for split, origin in origins.items() if labelled and split not in labelled]
 
     def has_only_unwanted_classes(self) -> Flags:
         has_a_class = self._index.rows_with(self._object_classes != _NO_CLASS)
