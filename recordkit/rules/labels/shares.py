@@ -116,7 +116,11 @@ def _comparisons(
 def _names_beside(origin: Origin) -> Mapping[int, str]:
     if origin.format == "recordio":
         return read_class_names(origin.path)
-    return origin.label_map.names if origin.label_map else {}
+    if origin.label_map:
+        return origin.label_map.names
+    described = origin.contents.description
+    stated = described.features.get(origin.schema.key_of_classes) if described and origin.schema else None
+    return dict(enumerate(stated.class_names)) if stated else {}
 
 
 def _skewed(sizes: tuple[int, int], train: Counter[str | int], val: Counter[str | int]) -> Iterator[str | int]:
