@@ -32,8 +32,15 @@ class Field(Struct, frozen=True, omit_defaults=True):
     """Whether a null stands for a feature without a kind, which is TFX's missing value, and not for an absent one."""
     names: tuple[str, ...] = ()
     """The name of each class id, if it is a ClassLabel."""
+    medium: bytes = b""
+    """If it is a file other than an image, such as a sound: its feature in the terms of `datasets`, as JSON."""
     change: str = ""
     """What reading does to values that an Example has no type for."""
+
+    @property
+    def is_file(self) -> bool:
+        """Whether Parquet stores it as a struct of `bytes` and `path`."""
+        return self.is_image or bool(self.medium)
 
     def joined(self, other: Field) -> Field:
         """The field that holds the values of both. Raises ValueError with what they disagree in."""

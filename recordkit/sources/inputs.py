@@ -27,6 +27,7 @@ from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.hub import notes_on_columns
+from recordkit.schemas.id_names import IdNames, names_of_ids
 from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
 from recordkit.sources import foreign
@@ -200,6 +201,10 @@ class Inputs:
         if origin.file:
             return self.class_names(origin.file)
         return origin.label_map.names if origin.label_map else {}
+
+    def names_of_ids(self) -> list[tuple[str, IdNames]]:
+        """By the path of each file: those of the features that are not an image's class."""
+        return [(file.path, names_of_ids(file.columns, self.schemas[file.path])) for file in self.readable_files]
 
     def class_names(self, file: RecordFile) -> dict[int, str]:
         if labels := self.label_map(file):

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import recordkit
@@ -41,6 +43,11 @@ def photos(path, labels, first=0):
     return hub.save(path, {"image": images, "label": labels}, features)
 
 
+def sentences(path, names):
+    features = {"text": datasets.Value("string"), "label": datasets.ClassLabel(names=names)}
+    return hub.save(path, {"text": ["good", "bad"], "label": [0, 1]}, features)
+
+
 def write_card(folder, configs):
     (folder / "README.md").write_text(f"---\nlicense: mit\nconfigs:\n{configs}pretty_name: Pets\n---\n# Pets\n")
 
@@ -76,6 +83,28 @@ def test_a_malformed_card_stops_a_conversion_and_an_old_one_does_not(tmp_path, o
         recordkit.convert(tmp_path / "hub", out)
     write_card(tmp_path / "hub", "- cola\n- sst2\n")
     assert recordkit.audit(tmp_path / "hub").ok
+
+
+@pytest.mark.parametrize("target", ["tfrecord", "parquet"])
+def test_tables_whose_ids_mean_other_classes_are_neither_merged_nor_equal(tmp_path, out, target):
+    first = sentences(tmp_path / "a/train.parquet", ["yes", "no"])
+    swapped = sentences(tmp_path / "b/train.parquet", ["no", "yes"])
+    longer = sentences(tmp_path / "c/train.parquet", ["yes", "no", "perhaps"])
+    with pytest.raises(UsageError, match=r"0 is 'yes' in .*, and 'no' in "):
+        recordkit.convert([first, swapped], out, to=target)
+    assert [(one["before"], one["after"]) for one in recordkit.diff(first, swapped).details["changes"]] == [
+        ("yes", "no")
+    ]
+    assert recordkit.diff(first, longer).ok and recordkit.convert([first, longer], out, to=target).records == 4
+
+
+def test_a_sound_stays_a_sound(tmp_path, out):
+    features = datasets.Features({"audio": datasets.Audio(sampling_rate=8000, decode=False)})
+    rows = [{"audio": {"bytes": b"fLaC%d" % number, "path": f"{number}.flac"}} for number in range(3)]
+    pq.write_table(pa.Table.from_pylist(rows, features.arrow_schema), tmp_path / "train.parquet")
+    recordkit.convert(tmp_path / "train.parquet", out, to="parquet", shuffle=False)
+    written = hub.load(out)["train"]
+    assert (written.features, written.data.to_pylist()) == (features, rows)
 
 
 def test_a_split_whose_labels_are_withheld_is_not_pooled(tmp_path, out):

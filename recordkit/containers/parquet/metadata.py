@@ -40,7 +40,10 @@ def described(fields: Mapping[str, Field], metadata: Mapping[bytes, bytes]) -> C
             feature = features.get(key, {})
             names = (feature.get("names") or ()) if field.kind == "int64" else ()
             is_image = field.kind == "bytes" and feature["_type"] == "Image" if feature else field.is_image
-            known[key] = replace(field, names=tuple(map(str, names)), is_image=is_image, has_blanks=key in ours.blanks)
+            medium = msgspec.json.encode(feature) if field.is_image and not is_image else b""
+            known[key] = replace(
+                field, names=tuple(map(str, names)), is_image=is_image, medium=medium, has_blanks=key in ours.blanks
+            )
     except (msgspec.DecodeError, RecursionError, TypeError) as error:
         raise ValueError(f"its metadata is malformed: {error}") from None
     if ours.version > _VERSION:
@@ -64,6 +67,8 @@ def feature_of(field: Field, dtype: str) -> dict[str, Any]:
     feature: dict[str, Any] = {"dtype": dtype, "_type": "Value"}
     if field.is_image:
         feature = {"_type": "Image"}
+    elif field.medium:
+        feature = msgspec.json.decode(field.medium)
     elif field.names:
         feature = {"names": field.names, "_type": "ClassLabel"}
     for _ in range(field.depth):

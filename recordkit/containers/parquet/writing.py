@@ -28,7 +28,7 @@ def write(path: str, rows: Iterable[list[Row]], columns: Columns, has_objects: b
     schema = empty.schema.with_metadata(metadata_of(columns, features))
     # Images are compressed already, and seldom repeat.
     plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-    options = plain if any(field.is_image for field in columns.fields.values()) else {}
+    options = plain if any(field.is_file for field in columns.fields.values()) else {}
     with (
         storage.open_output(path, size) as append,
         pq.ParquetWriter(_Sink(append), schema, write_page_checksum=True, **options) as writer,
@@ -62,7 +62,7 @@ def _table(rows: list[Row], columns: Columns, has_objects: bool) -> tuple[Any, d
         if key in names:
             continue
         dtype = "string" if field.is_text else _DTYPES[field.kind]
-        array = _array(found.get(key), field.depth, dtype, field.is_image, len(payloads))
+        array = _array(found.get(key), field.depth, dtype, field.is_file, len(payloads))
         if key + PATH in names:
             paths = _array(found.get(key + PATH), 0, "string", False, len(payloads))
             array = pa.StructArray.from_arrays([array.field(0), paths], ["bytes", "path"], mask=array.is_null())
@@ -76,11 +76,11 @@ def _table(rows: list[Row], columns: Columns, has_objects: bool) -> tuple[Any, d
     return pa.table(arrays), features
 
 
-def _has_name(image: Field, path: Field | None) -> bool:
-    return image.is_image and path is not None and path.is_text and path.depth == image.depth == 0
+def _has_name(file: Field, path: Field | None) -> bool:
+    return file.is_file and path is not None and path.is_text and path.depth == file.depth == 0
 
 
-def _array(column: Column | None, depth: int, dtype: str, is_image: bool, size: int) -> Array:
+def _array(column: Column | None, depth: int, dtype: str, is_file: bool, size: int) -> Array:
     nothing = np.zeros(0, np.int64)
     rows, lengths = (column.rows, column.lengths) if column else (nothing, nothing)
     if depth == 2:
@@ -88,13 +88,13 @@ def _array(column: Column | None, depth: int, dtype: str, is_image: bool, size: 
         if steps:  # From the row of each step to its place among all steps.
             places = (lengths.cumsum() - lengths)[rows.searchsorted(steps.rows)] + steps.step_numbers
             steps = Column(steps.key, steps.kind, places, steps.lengths, steps.stored)
-        values = _array(steps, 1, dtype, is_image, int(lengths.sum()))
+        values = _array(steps, 1, dtype, is_file, int(lengths.sum()))
     else:
         values = pa.nulls(0, pa.type_for_alias(dtype))
         if column:
             values = from_strings(column.values.tolist()) if column.kind == "bytes" else from_numbers(column.values)
             values = values.cast(pa.type_for_alias(dtype))
-        if is_image:
+        if is_file:
             values = pa.StructArray.from_arrays([values, pa.nulls(len(values), pa.string())], ["bytes", "path"])
     if depth:
         values = pa.ListArray.from_arrays(from_numbers(np.r_[0, lengths.cumsum()].astype(np.int32)), values)

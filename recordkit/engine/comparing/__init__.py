@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from recordkit.core.changes import Change, Changes
 from recordkit.core.report import ReportFields
+from recordkit.core.sample import Location
 from recordkit.core.text import plural, some_of, valid_unicode
 from recordkit.engine.comparing.facts import PICTURES, VECTOR, unpack
 from recordkit.engine.comparing.matching import NO_PARTNER, match
@@ -17,6 +18,7 @@ from recordkit.engine.comparing.sides import Side, align_classes, align_splits, 
 from recordkit.engine.index import Flags, Numbers
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
+from recordkit.schemas.id_names import first_difference
 from recordkit.sources.parts import batches
 
 _PAIRS_AT_ONCE = 1 << 14
@@ -35,6 +37,8 @@ def compare(a: Side, b: Side, runner: Runner, report: ReportFields) -> None:
         rows = rows[~(a.is_damaged[rows] | b.is_damaged[partners[rows]])]
         comparison.add(rows, partners[rows], runner)
     changes = comparison.finish(partners)
+    for change in _other_names_of_ids(a, b):
+        changes.append(change)
 
     is_lone_in_a, is_lone_in_b = partners == NO_PARTNER, np.ones(len(b.index), bool)
     is_lone_in_b[partners[~is_lone_in_a]] = False
@@ -177,6 +181,27 @@ class _Comparison:
             if (share > 0.5 and move[0] not in in_b and move[1] not in in_a)
             or (share >= 0.9 and (are_many or self._moves[move] >= _MASS))
         }
+
+
+def _other_names_of_ids(a: Side, b: Side) -> Iterator[Change]:
+    """Equal ids in a feature are no equal values where they stand for other classes."""
+    before, after = map(_names_of_ids, (a, b))
+    for key in sorted(before.keys() & after.keys()):
+        for new, b_file in after[key].items():
+            labels = {old: first_difference(old, new) for old in before[key]}
+            old, label = next(iter(labels.items()))
+            if label is not None and None not in labels.values():
+                what = f"the name of id {label} in `{valid_unicode(key)}`"
+                yield Change("feature", what, old[label], new[label], a=Location(before[key][old]), b=Location(b_file))
+
+
+def _names_of_ids(side: Side) -> dict[str, dict[tuple[str, ...], str]]:
+    """For each key, its lists of names and a file that has each."""
+    lists: dict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
+    for path, own in side.inputs.names_of_ids():
+        for key, names in own.items():
+            lists[key].setdefault(names, path)
+    return lists
 
 
 def _one_sided(a: Side, b: Side, scope: Scope) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, cast
 
 import msgspec
@@ -23,6 +23,7 @@ from recordkit.options.option import Option
 from recordkit.options.shared import KEYPOINTS, MASKS
 from recordkit.schemas.hub import hub_schema
 from recordkit.schemas.images import IMAGES
+from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.parts import Part
 from recordkit.targets.checks import checks_for
@@ -91,7 +92,8 @@ class Parquet(SeriesTarget):
 
     def finish(self) -> Publication:
         job = self.job
-        columns = columns_for(job.inputs, self.seen, [cast(Columns, file.columns) for file in self.staying.values()])
+        staying = {file.path: cast(Columns, file.columns) for file in self.staying.values()}
+        columns = columns_for(job.inputs, self.seen, staying)
         sources: dict[str, Places | RecordFile] = {}
         for split, pieces in self.written_series().items():
             name, shards = self.names[split], in_shards(pieces, job, 1 if self.is_one_file else None)
@@ -177,6 +179,11 @@ class Parquet(SeriesTarget):
         report.details |= {"output": self.job.output, "columns": list(columns.fields)}
         report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "Parquet")
         report.notes += describe_unscaled({key for piece in seen for key in piece.unscaled})
+        if flattened := _flattened(self.inputs.schemas.values(), columns):
+            report.notes.append(
+                "The columns hold what the records store, without what features.json states. So these lose their "
+                f"shape or dtype, and are flat lists or undecoded bytes: {some_of(flattened, shown=12)}."
+            )
         if restated:
             report.notes.append(
                 f"All splits must have the same columns and classes, so these are written anew with the same rows: "
@@ -184,6 +191,20 @@ class Parquet(SeriesTarget):
             )
         patterns = [series["pattern"] for series in report.details["series"]]
         report.next_command = self.audit_command(*(patterns if self.is_one_file else [self.job.output]))
+
+
+def _flattened(schemas: Iterable[Schema], columns: Columns) -> list[str]:
+    """The typed features that only their description makes sense of."""
+    descriptions = {schema.contents.description for schema in schemas}
+    return sorted(
+        {
+            one.key
+            for description in filter(None, descriptions)
+            for one in description.features.values()
+            if one.values_key in columns.fields and not (one.encoding == "image" and one.dtype != "float32")
+            if one.is_encoded or one.is_ragged or len(one.shape) + len(one.levels) > 1
+        }
+    )
 
 
 def _write(

@@ -20,6 +20,7 @@ from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards,
 from recordkit.options.option import Option, Settings
 from recordkit.options.shared import FAST, KEEP_EMPTY, KEYPOINTS, MASKS, OVERWRITE, RESUME, SEED
 from recordkit.schemas.catalog import SCHEMAS, schema_named
+from recordkit.schemas.id_names import agreed_names
 from recordkit.schemas.schema import KeypointNames, Schema, WrittenFacts
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import SampleList
@@ -63,6 +64,7 @@ class Shards(SeriesTarget):
         kinds = {self.inputs.schemas[file.path].is_parsed: file.path for file in self.inputs.readable_files}
         if len(kinds) > 1:
             raise UsageError(f"{kinds[True]} holds Examples and {kinds[False]} does not; convert them apart")
+        agreed_names(self.inputs.names_of_ids())
         self.schema = self._schema()
         if (settings[MASKS] and not {"mask", "labels"} <= set(self.schema.keys)) or (
             settings[KEYPOINTS] and "keypoint_x" not in self.schema.keys
