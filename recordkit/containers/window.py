@@ -14,6 +14,8 @@ Scanned = tuple[int, int, bytes | Defect]
 
 _LOCAL_BLOCK = 1 << 16
 _REMOTE_BLOCK = 8 << 20
+_BETWEEN_RECORDS = 64
+"""Enough for the end of one frame and the header of the next."""
 
 
 class Run(NamedTuple):
@@ -34,6 +36,7 @@ class Window:
         self._inflater = Inflater(reader, compression) if compression else None
         self._pieces = iter(self._inflater) if self._inflater else None
         self.block = block or (_REMOTE_BLOCK if reader.is_remote else _LOCAL_BLOCK)
+        self._ahead = self.block
         self.size = None if compression else reader.size
         """The size in bytes, or None for compressed data."""
         self.start = 0
@@ -51,9 +54,11 @@ class Window:
             if self._pieces is not None:
                 self._advance(self._pieces, offset if keep is None else keep, offset + size)
             elif size >= self.block // 2 and (size >= self.block or not self._reader.is_remote):
+                self._ahead = _BETWEEN_RECORDS  # The next record is likely to be large too.
                 return self._reader.read(offset, size)  # Large records skip the copy through the window.
             else:
-                self.start, self.data = offset, self._reader.read(offset, self.block)
+                self.start, self.data = offset, self._reader.read(offset, max(size, self._ahead))
+                self._ahead = self.block
             position = offset - self.start
         return self.data[position : position + size]
 

@@ -36,7 +36,8 @@ def repeated(values: NDArray[Integer]) -> NDArray[Integer]:
     if ascends(values):
         return values[:0]
     ordered = np.sort(values)
-    return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+    again = ordered[1:][ordered[1:] == ordered[:-1]]
+    return np.delete(again, np.flatnonzero(again[1:] == again[:-1]))  # `np.unique` would first import `numpy.ma`.
 
 
 def width_and_height(size: Any) -> tuple[int, int]:
