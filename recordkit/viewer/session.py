@@ -62,8 +62,8 @@ class WatchedRunner(Runner):
             if self._is_closed:
                 raise RecordkitError("the viewer was closed")
             yield next(results)
+            _give_back_memory()
         next(results, None)  # This ends a progress bar.
-        _give_back_memory()
 
     def step_back(self) -> None:
         """From now on the page shows the progress, and its requests get the processor before the workers do."""
@@ -182,6 +182,6 @@ def _read_index(origin: Origin) -> None:
 
 
 def _give_back_memory() -> None:
-    """glibc keeps what a stage has freed, which is 260 MB after indexing five million records."""
+    """glibc keeps the blocks that growing columns leave behind, which is 260 MB for five million records."""
     with contextlib.suppress(AttributeError, OSError, TypeError):
         ctypes.CDLL(None).malloc_trim(0)
