@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ from recordkit.rules.inspection import InspectedBatch, as_meant
 from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Rule
+from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch
 from recordkit.sources.inputs import Inputs
 from recordkit.targets.repaired.plan import RepairPlan, RequestedEdits, repair_policy
@@ -77,7 +79,9 @@ class RepairPlanner:
                 for f in self.report.findings
             )
         findings, after = self.report.findings, self.report.details["after"]
-        self.report.details["before"] = dict(sorted((self._before.counts | findings.errors).items()))
+        # The first audit decoded no image, so only the writing has seen what the rules for pixels find.
+        decoded = Counter({rule.name: findings.counts[rule.name] for rule in catalog.RULES if rule.needs is PIXELS})
+        self.report.details["before"] = dict(sorted((self._before.counts | findings.errors | decoded).items()))
         refused = {_key(finding) for finding in findings if finding.action == "refused"}
         seen = {(finding.rule, _key(finding)) for finding in findings}
         for finding in self._before:

@@ -288,3 +288,9 @@ def test_only_slips_in_spelling_are_suggested(name, expected):
 
 def test_a_space_before_the_colon_is_no_part_of_a_cvat_class():
     assert labelmap.parse("cat :0,0,9::\n").names == {1: "cat"}
+
+
+def test_a_repair_does_not_seem_to_have_made_a_blank_image(tmp_path, out):
+    packs.write(tmp_path / "pack", [(0, 0, plain("black")), (1, 1, jpeg(1))])
+    details = repair(tmp_path / "pack", out, jobs=1).details
+    assert details["before"] == details["after"] == {"image-blank": 1}
