@@ -30,6 +30,7 @@ from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
 from recordkit.rules.labels.names import ClassNamesAlike
 from recordkit.rules.policy import FixOptions, Policy
+from recordkit.rules.shared_faults import SharedFaults
 from recordkit.rules.subjects import FAST_NOTE
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
@@ -148,16 +149,20 @@ def _write_pieces(
         relabel, corrections = plan.relabel_for(part, writer.copies_payloads), plan.corrections.get(part.origin.path)
         return functools.partial(write_piece, writer, relabel, corrections), part
 
-    tasks, records = [task(*piece) for piece in pieces], Counter[str]()
+    tasks, records, kept, shared = [task(*piece) for piece in pieces], Counter[str](), Counter[str](), SharedFaults()
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
         total.add(counts)
         boxes.packed.append(counts.packed_boxes)
         counts.packed_boxes = bytearray()
         records[piece.part.origin.path] += counts.records
+        kept[piece.part.origin.path] += counts.written
         written[piece.part.origin.split_name or "train"] += counts.written
         report.findings.extend(renumbered(finding, where.first_record) for finding in counts.findings)
-        counts.findings = [finding for finding in counts.findings if finding.action == "refused"]
+        for place, defect in counts.shared:
+            shared.add(place.renumbered(where.first_record), defect)
+        counts.findings, counts.shared = [finding for finding in counts.findings if finding.action == "refused"], []
         yield Written(piece, receipt, counts, where.first_record)
+    report.findings.extend(catalog.finding(place, defect) for place, defect in shared.findings(kept))
     report.details["read_as"] = plan.reading(plan.records_by_file or records)
 
 

@@ -19,6 +19,7 @@ from recordkit.rules.boxes.misreading import pack_boxes
 from recordkit.rules.checker import Checker, can_run, has_check
 from recordkit.rules.fixes import fix, small_objects
 from recordkit.rules.inspection import InspectedBatch, Inspection, as_meant
+from recordkit.rules.shared_faults import SharedDefect
 from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.parts import SampleList
@@ -155,7 +156,10 @@ class MendedStream:
         if boxes > counts.most_boxes:
             counts.most_boxes = boxes
         for defect in defects:
-            counts.findings.append(catalog.finding(place, defect))
+            if isinstance(defect, SharedDefect):
+                counts.shared.append((place, defect))
+            else:
+                counts.findings.append(catalog.finding(place, defect))
 
     def _count_refusal(self, place: Location, defects: Sequence[Defect]) -> None:
         self.counts.records += 1

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.core.findings import Located
-from recordkit.core.sample import Defect
+from recordkit.core.sample import Defect, Location
 
 _MOST_NAMED = 1000
 
@@ -31,9 +31,12 @@ class SharedFaults:
         """Gives back the others."""
         for place, defect in found:
             if isinstance(defect, SharedDefect):
-                self._add((storage.parent(place.file), replace(defect, identity=None)), 1, [(place, defect)])
+                self.add(place, defect)
             else:
                 yield place, defect
+
+    def add(self, place: Location, defect: SharedDefect) -> None:
+        self._add((storage.parent(place.file), replace(defect, identity=None)), 1, [(place, defect)])
 
     def merge(self, later: SharedFaults, first_record: int) -> None:
         for fault, count in later.counts.items():

@@ -7,6 +7,8 @@ from collections import Counter
 import msgspec
 
 from recordkit.core.findings import Finding
+from recordkit.core.sample import Location
+from recordkit.rules.shared_faults import SharedDefect
 
 
 class Counts(msgspec.Struct):
@@ -30,6 +32,8 @@ class Counts(msgspec.Struct):
     undecoded: dict[str, int] = {}
     """What each rule that needs pixels would have examined, where images were not decoded."""
     findings: list[Finding] = []
+    shared: list[tuple[Location, SharedDefect]] = []
+    """The warnings about written records that the driver makes one finding of, if most have them."""
 
     def add(self, other: Counts) -> None:
         """Count a piece in the whole. Its findings go to the report, and not here."""

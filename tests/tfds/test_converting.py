@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import recordkit
+import recordkit.tfds
 from tests.support import masks, shards
 from tests.support.images import jpeg
 from tests.support.running import cli, snapshot
@@ -266,3 +267,12 @@ def test_a_split_of_which_nothing_is_there_is_named_and_no_longer_listed(built, 
     folder = shutil.copytree(built("tensors"), tmp_path / "in", ignore=shutil.ignore_patterns("*-train.*"))
     assert "lacks the split 'train'" in " ".join(recordkit.repair(folder, out, jobs=1).notes)
     assert sizes(out) == {"val": 4}
+
+
+def test_a_conversion_says_a_fault_of_all_episodes_once(tmp_path, out):
+    with recordkit.tfds.DatasetWriter(tmp_path / "robot", "robot") as writer:
+        for number in range(4):
+            writer.write({"steps": [{"image": np.zeros((8, 8, 3), np.uint8)}] * 2, "id": number})
+    report = convert(tmp_path / "robot", out)
+    assert [finding.message for finding in report.findings] == ["every frame of steps/image is black, in all 4 records"]
+    assert f"Read {tmp_path / 'robot'} as TFDS: train 4." in str(report)
