@@ -16,8 +16,8 @@ from recordkit.core.yaml_text import load_yaml
 from recordkit.layout.splits import as_split_name
 
 FILE_NAME = "README.md"
-_FRONT_MATTER = re.compile(r"\s*---\s*?\n(.*?\n)---", re.DOTALL)
-_CONFIGS = re.compile(r"^configs:.*\n(?:(?:[ \t#-].*)?\r?\n)*", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---", re.DOTALL)
+_CONFIGS = re.compile(r"^configs:.*\n(?:(?:[ \t#-].*)?\n)*", re.MULTILINE)
 """The rest of the front matter is not parsed, since it may list tens of thousands of classes."""
 
 
@@ -41,9 +41,10 @@ class _Config(msgspec.Struct):
 class Card:
     def __init__(self, path: str) -> None:
         """Raises RecordkitError if its `configs` are malformed."""
-        front = _FRONT_MATTER.match(storage.read_listing(path).decode("utf-8-sig", "replace"))
-        block = front and _CONFIGS.search(front[1])
         try:
+            text = b"\n".join(storage.read_listing(path).splitlines()).decode("utf-8-sig", "replace")
+            front = _FRONT_MATTER.match(text)
+            block = front and _CONFIGS.search(front[1])
             entries = msgspec.convert((block and load_yaml(block[0])["configs"]) or [], list[str | _Config])
         except ValueError as error:
             raise RecordkitError(f"its configs, which tell the splits, cannot be read: {error}") from None

@@ -1,4 +1,4 @@
-"""Fuzz targets for Parquet: its bytes, and tables of any shape with Hugging Face's metadata."""
+"""Fuzz targets for Parquet: its bytes, tables of any shape with Hugging Face's metadata, and dataset cards."""
 
 import io
 import json
@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scripts.fuzz import jobs
-from scripts.fuzz.mutations import in_json
-from scripts.fuzz.scratch import class_mask, file_with, picture
+from scripts.fuzz.mutations import in_json, in_text
+from scripts.fuzz.scratch import class_mask, file_with, folder_with, picture
 from scripts.fuzz.target import Target
 
 _CLASSES = {"names": ["a", "b"], "_type": "ClassLabel"}
@@ -26,6 +26,13 @@ _ROWS = [
     {"image": "JPEG", "mask": "MASK"},
     {"ids": [1, 2], "weight": 0.5, "steps": [[1.0], [2.0, 3.0]], "pair": {"word": "a"}},
 ]
+_CARD = b"""---
+configs:
+- {config_name: small, default: true, data_dir: sets, data_files: [{split: test, path: ["**/a.*"]}]}
+- config_name: large
+  data_files: sets/*.parquet
+---
+"""
 
 
 def parquet_file(data: bytes) -> None:
@@ -41,6 +48,11 @@ def parquet_table(data: bytes) -> None:
     jobs.convert(file_with("train.parquet", table), **jobs.one_of([{"to": "parquet"}, {}], data))
 
 
+def dataset_card(data: bytes) -> None:
+    table = _table(json.dumps([_FEATURES, _ROWS[0]]).encode())
+    jobs.convert(folder_with({"README.md": data, "sets/a.parquet": table, "sets/b.parquet": table}))
+
+
 def _table(data: bytes) -> bytes:
     features, *rows = json.loads(data)
     for number, row in enumerate(rows):
@@ -53,4 +65,8 @@ def _table(data: bytes) -> bytes:
 
 def targets() -> list[Target]:
     seeds = [json.dumps([_FEATURES, row, row]).encode() for row in _ROWS]
-    return [Target(parquet_file, list(map(_table, seeds))), Target(parquet_table, seeds, in_json)]
+    return [
+        Target(parquet_file, list(map(_table, seeds))),
+        Target(parquet_table, seeds, in_json),
+        Target(dataset_card, [_CARD], in_text),
+    ]

@@ -48,8 +48,9 @@ def sentences(path, names):
     return hub.save(path, {"text": ["good", "bad"], "label": [0, 1]}, features)
 
 
-def write_card(folder, configs):
-    (folder / "README.md").write_text(f"---\nlicense: mit\nconfigs:\n{configs}pretty_name: Pets\n---\n# Pets\n")
+def write_card(folder, configs, newline="\n"):
+    text = f"---\nlicense: mit\nconfigs:\n{configs}pretty_name: Pets\n---\n# Pets\n"
+    (folder / "README.md").write_text(text, newline=newline)
 
 
 @pytest.mark.parametrize("is_zipped", [False, True])
@@ -65,11 +66,12 @@ def test_the_card_tells_the_splits_as_it_does_for_datasets(tmp_path, out, form, 
     assert any("not among the data_files" in note for note in report.notes) == (sum(expected.values()) < 12)
 
 
-def test_configurations_that_are_read_together_are_named(tmp_path):
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_configurations_that_are_read_together_are_named(tmp_path, newline):
     for number, name in enumerate(["small", "large"]):
         photos(tmp_path / f"hub/{name}/a.parquet", [0, 1], 10 * number)
     entry = "- config_name: {0}\n  data_files: [{{split: test, path: {0}/a.parquet}}]\n"
-    write_card(tmp_path / "hub", entry.format("small") + entry.format("large"))
+    write_card(tmp_path / "hub", entry.format("small") + entry.format("large"), newline)
     assert any("read as one dataset: large, small" in note for note in recordkit.audit(tmp_path / "hub").notes)
     report = recordkit.audit(tmp_path / "hub/small")
     assert (report.details["read_as"][0]["splits"], report.notes) == ({"test": 2}, [])
