@@ -19,8 +19,9 @@ from recordkit.engine.reader import PartResult, Reader, map_parts
 from recordkit.engine.trainer_view import defects_for_trainers
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, diagnoses
+from recordkit.rules.boxes.all_boxes import AllBoxes
 from recordkit.rules.boxes.coordinates import COORDINATE_RULES, NoBoxes
-from recordkit.rules.boxes.misreading import AllBoxes, Mistake, find_mistake
+from recordkit.rules.boxes.misreading import Mistake, find_mistake
 from recordkit.rules.checker import Checker, can_run, not_checked
 from recordkit.rules.identity import fingerprinted, identified, needs_its_record
 from recordkit.rules.inspection import InspectedBatch, Inspection

@@ -23,8 +23,9 @@ from recordkit.options.option import Settings
 from recordkit.options.shared import FAST, MAX_LOSS, OVERWRITE, RESUME, STRICT
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, diagnoses
+from recordkit.rules.boxes.all_boxes import AllBoxes
 from recordkit.rules.boxes.coordinates import COORDINATE_RULES
-from recordkit.rules.boxes.misreading import AllBoxes, Mistake, find_mistake
+from recordkit.rules.boxes.misreading import Mistake, find_mistake
 from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.rules.checker import not_checked
 from recordkit.rules.files.framing import EmptyFile
@@ -152,7 +153,7 @@ def _write_pieces(
     tasks, records, kept, shared = [task(*piece) for piece in pieces], Counter[str](), Counter[str](), SharedFaults()
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
         total.add(counts)
-        boxes.packed.append(counts.packed_boxes)
+        boxes.add(piece.part.origin, counts.packed_boxes)
         counts.packed_boxes = bytearray()
         records[piece.part.origin.path] += counts.records
         kept[piece.part.origin.path] += counts.written

@@ -7,8 +7,8 @@ from collections import Counter
 from recordkit.core.report import Diagnosis
 from recordkit.engine.audit import AuditResult
 from recordkit.rules import diagnoses
+from recordkit.rules.boxes.all_boxes import AllBoxes
 from recordkit.rules.boxes.masks import MaskInvalid
-from recordkit.rules.boxes.misreading import AllBoxes
 from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.rules.features.structure import Kinds
 from recordkit.rules.labels import class_masks

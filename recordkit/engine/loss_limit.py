@@ -62,7 +62,7 @@ def why_not_to_publish(
         place, defect = unread[0]
         advice = "" if strict or not losses.records else " --max-loss 100 writes the rest anyway."
         return f"nothing can be read of {place.file} ({defect.rule}).{advice}"
-    if losses.written and max_loss < 100 and mistake and mistake.boxes > max(1, losses.boxes / 2):
+    if losses.written and max_loss < 100 and mistake and mistake.is_in_most:
         return "one mistake explains most boxes. --max-loss 100 writes them as they are read all the same."
     if excess := why_too_much_is_lost(losses, report, max_loss):
         return f"{excess}. {_OVERRIDE}" if losses.written else f"{excess}."

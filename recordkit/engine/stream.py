@@ -14,8 +14,8 @@ from recordkit.engine.loss_limit import is_a_loss
 from recordkit.engine.reader import Reader
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
+from recordkit.rules.boxes.all_boxes import pack_boxes
 from recordkit.rules.boxes.coordinates import NoBoxes
-from recordkit.rules.boxes.misreading import pack_boxes
 from recordkit.rules.checker import Checker, can_run, has_check
 from recordkit.rules.fixes import fix, small_objects
 from recordkit.rules.inspection import InspectedBatch, Inspection, as_meant

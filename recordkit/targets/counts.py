@@ -26,7 +26,7 @@ class Counts(msgspec.Struct):
     hints: dict[str, int] = {}
     """Evidence for the diagnoses."""
     packed_boxes: bytearray = msgspec.field(default_factory=bytearray)
-    """More of it: what `misreading.AllBoxes` keeps."""
+    """More of it: what `AllBoxes` keeps."""
     examined: dict[str, int] = {}
     """How many records each rule examined, by the rule's name."""
     undecoded: dict[str, int] = {}

@@ -156,6 +156,18 @@ def test_a_conversion_stops_and_prints_its_own_command_with_the_reading(data):
     assert_boxes("-out", true_boxes())
 
 
+@pytest.mark.parametrize("sound", [4, 200])
+def test_a_mistake_of_one_input_is_neither_hidden_by_another_nor_undone_in_it(sound):
+    coco(Path("wrong"), spelled(true_boxes(60), "xyxy", "pixels"))
+    coco(Path("sound"), spelled(true_boxes(sound, seed=1), "xywh", "pixels"))
+    report = audit(["sound", "wrong"], jobs=1)
+    (diagnosis,) = report.diagnoses
+    assert diagnosis.message.startswith("In wrong/") and diagnosis.message.endswith("with --boxes xyxy.")
+    assert diagnosis.command is None and report.next_command is None
+    with pytest.raises(RecordkitError, match="one mistake"):
+        convert(["sound", "wrong"], "out", jobs=1)
+
+
 def test_polygons_of_which_few_pass_the_border_are_all_mended(data):
     truth = true_boxes(16, right=120) + [(100, 10, 130 + 8 * n, 60) for n in range(4)]
     triangles = [(x0, y0, x1, y0, x1, y1) for x0, y0, x1, y1 in truth]

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-import struct
-from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from recordkit.core.findings import TemporaryBytes
 from recordkit.core.report import Diagnosis
 from recordkit.core.text import plural
+from recordkit.rules.boxes.all_boxes import AllBoxes
 from recordkit.rules.boxes.readings import EXCHANGED, LAYOUTS, NAMED, NOTATIONS, UNITS, Boxes, Floats, Reading
-from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.rule import Evidence
 
 UNCLEAR = "boxes-unclear"
 _MISREAD = "boxes-misread"
@@ -27,9 +22,7 @@ _BY_THEMSELVES = (NAMED["pixels-for-fractions"], NAMED["fractions-for-pixels"])
 
 _SLOPPY = 0.02  # Hand-drawn boxes overshoot the border by about this much, with no mistake behind it.
 _FULLER = 1.5  # How much more of the images one reading must cover than another, for that to decide.
-_SIZES = struct.Struct("2q")
-_CHUNK_BOXES = 1 << 14
-_IN_PIXELS = len(NOTATIONS)
+_FEWEST_FOR_A_GROUP = 5  # Fewer bad boxes in a small split are no sign that it was made in another way.
 
 
 class Mistake(NamedTuple):
@@ -38,52 +31,12 @@ class Mistake(NamedTuple):
     """The one that undoes it, if that is certain."""
     boxes: int
     """How many boxes it has made wrong, those that happen to fit their image too."""
+    among: int
+    """Out of how many: all, or those of the one split that has the mistake."""
 
-
-def pack_boxes(records: Iterable[Inspection]) -> bytes:
-    """The boxes whose image has a known size, in 17 bytes each."""
-    images, corners, kinds = array("q"), array("f"), bytearray()
-    for record in records:
-        picture, sample = record.picture, record.sample
-        if record.boxes and picture.frame and (picture.is_usable or not picture.info):
-            images.extend((len(record.boxes), *picture.frame))
-            corners.fromlist(list(itertools.chain.from_iterable(record.boxes)))
-            unit = _IN_PIXELS * sample.in_pixels
-            kinds.extend([NOTATIONS.index(thing.notation) + unit for thing in sample.objects or ()])
-    return b"".join([_SIZES.pack(len(images) // 3, len(kinds)), images, corners, kinds]) if kinds else b""
-
-
-class AllBoxes(Evidence):
-    """Every box of a job, in a temporary file. It is read only if some box is faulty."""
-
-    def __init__(self) -> None:
-        self.packed = TemporaryBytes()
-
-    def observe(self, batch: InspectedBatch) -> None:
-        if batch.origin.task == "detection":
-            self.packed.append(pack_boxes(batch.records))
-
-    def merge(self, other: AllBoxes, part: int, first_record: int) -> None:
-        self.packed.append(other.packed.read(0, other.packed.size))
-
-    def chunks(self) -> Iterator[Boxes]:
-        place = 0
-        while place < self.packed.size:
-            images, corners, kinds = bytearray(), bytearray(), bytearray()
-            while place < self.packed.size and len(kinds) < _CHUNK_BOXES:
-                image_count, count = _SIZES.unpack(self.packed.read(place, _SIZES.size))
-                place += _SIZES.size
-                for column, size in ((images, 24 * image_count), (corners, 16 * count), (kinds, count)):
-                    column += self.packed.read(place, size)
-                    place += size
-            rows, kind = np.frombuffer(images, np.int64).reshape(-1, 3), np.frombuffer(kinds, np.uint8)
-            yield Boxes(
-                np.frombuffer(corners, np.float32).reshape(-1, 4).T.astype(float, order="C"),
-                np.repeat(rows[:, 1:].T, rows[:, 0], axis=1).astype(float),
-                kind % _IN_PIXELS,
-                kind >= _IN_PIXELS,
-                rows[:, 0].cumsum() - rows[:, 0],
-            )
+    @property
+    def is_in_most(self) -> bool:
+        return self.boxes > max(1, self.among / 2)
 
 
 @dataclass
@@ -154,11 +107,11 @@ def _are_outlines(boxes: Boxes) -> bool:
     return bool((boxes.notation == NOTATIONS.index("outline")).all())
 
 
-def _try(readings: Iterable[Reading], every: AllBoxes, most_bad: float = math.inf) -> list[_Trial]:
+def _try(readings: Iterable[Reading], chunks: Iterable[Boxes], most_bad: float = math.inf) -> list[_Trial]:
     """A reading of several changes is given up once it leaves more than `most_bad` boxes bad."""
     trials = list(map(_Trial, readings))
     with np.errstate(all="ignore"):
-        for boxes in every.chunks():
+        for boxes in chunks:
             was_bad = _are_bad(boxes.corners, boxes, _SLOPPY)
             for trial in trials:
                 trial.add(boxes, was_bad)
@@ -167,15 +120,42 @@ def _try(readings: Iterable[Reading], every: AllBoxes, most_bad: float = math.in
 
 
 def find_mistake(every: AllBoxes) -> Mistake | None:
-    (as_read,) = _try([_AS_READ], every)
+    """The mistake in all boxes, or else in one split of one input, which the sound ones around it must not hide."""
+    groups = list(every.groups)
+    whole = _mistake_in(every, groups)
+    each = ((group, _mistake_in(every, [group])) for group in groups if len(groups) > 1)
+    faulty = {group: own for group, own in each if own and own.is_in_most and own.boxes >= _FEWEST_FOR_A_GROUP}
+    if not faulty:
+        return whole
+    group, own = next(iter(faulty.items()))
+    if whole and whole.reading and not any(_spoils(whole.reading, every.chunks([other])) for other in groups):
+        return whole._replace(boxes=own.boxes, among=own.among)
+    if whole and whole.is_in_most and not whole.reading and len(faulty) == len(groups):
+        return whole
+    flags = f", with --boxes {own.reading}" if own.reading else ""
+    message = (
+        f"In {group}, {own.diagnosis.message} Other boxes are written in another way, so convert each part that has "
+        f"this mistake by itself{flags}."
+    )
+    return own._replace(diagnosis=Diagnosis(own.diagnosis.name, message), reading=None)
+
+
+def _spoils(reading: Reading, chunks: Iterable[Boxes]) -> bool:
+    as_read, reread = _try([_AS_READ, reading], chunks)
+    return reread.bad - as_read.bad > 0.2 * as_read.boxes
+
+
+def _mistake_in(every: AllBoxes, groups: Sequence[str]) -> Mistake | None:
+    (as_read,) = _try([_AS_READ], every.chunks(groups))
     bad, total = as_read.bad, as_read.boxes
     if not bad:
         return None
-    first = next(every.chunks())
+    first = next(every.chunks(groups))
     are_some = bad >= max(min(2, total), 0.05 * total)
     are_many = are_some and (5 * bad >= total or as_read.bad_images >= 5)
     most_bad = min(0.2 * bad, 0.1 * total)
-    trials = _try(_candidates(first) if are_many else [*_BY_THEMSELVES, NAMED[EXCHANGED]], every, most_bad)
+    readings = _candidates(first) if are_many else [*_BY_THEMSELVES, NAMED[EXCHANGED]]
+    trials = _try(readings, every.chunks(groups), most_bad)
     fitting = [
         trial
         for trial in trials
@@ -193,12 +173,12 @@ def find_mistake(every: AllBoxes) -> Mistake | None:
             f"{faulty}, and the numbers do not tell which reading is right. Convert with {choices}, and look at "
             "each result with `recordkit show -o`."
         )
-        return Mistake(Diagnosis(UNCLEAR, message), None, total)
+        return Mistake(Diagnosis(UNCLEAR, message), None, total, total)
     if best := best or [t for t in trials if t.reading in _BY_THEMSELVES and t.near and 2 * t.near >= t.changed]:
         (name, words), count = _describe(best[0].reading, first), best[0].changed
         hidden = f", though only {bad:,} show it" if bad < count else ""
         message = f"{count:,} of {plural(total, 'box')} look like {words}{hidden}."
-        return Mistake(Diagnosis(name, message), best[0].reading, count)
+        return Mistake(Diagnosis(name, message), best[0].reading, count, total)
     if not are_many or bad < 5:
         return None
     if partly := [t for t in trials if t.mended >= 0.9 * bad and t.changes < 2 and not t.reading.sorts_corners]:
@@ -207,15 +187,15 @@ def find_mistake(every: AllBoxes) -> Mistake | None:
             f"{faulty}, and look like {words}. Other boxes do not fit that reading, so data of two kinds may have "
             f"been mixed. Convert the faulty part by itself, with --boxes {partly[0].reading}."
         )
-        return Mistake(Diagnosis(name, message), None, bad)
+        return Mistake(Diagnosis(name, message), None, bad, total)
     if fitting:
         message = f"{bad:,} of {plural(total, 'box')} look as if they were drawn from another corner."
-        return Mistake(Diagnosis("corners-exchanged", message), fitting[0].reading, bad)
+        return Mistake(Diagnosis("corners-exchanged", message), fitting[0].reading, bad, total)
     message = (
         f"{faulty}, and no other reading of their numbers does. The images may have been resized, cut or turned "
         "since they were labelled. Look at them with `recordkit show -o` before you let a conversion clip the boxes."
     )
-    return Mistake(Diagnosis(UNCLEAR, message), None, 0) if 4 * bad >= total else None
+    return Mistake(Diagnosis(UNCLEAR, message), None, 0, total) if 4 * bad >= total else None
 
 
 def _candidates(boxes: Boxes) -> list[Reading]:
