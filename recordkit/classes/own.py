@@ -167,7 +167,7 @@ def classes_of_inputs(inputs: Inputs) -> dict[str, InputClasses]:
                 0 if 0 in names else origin.first_label,
                 [Category(label, name, stated.keypoints.get(label, ())) for label, name in names.items()],
                 stated,
-                is_our_output=origin.listed is not None,
+                is_our_output=origin.listed is not None or bool(file.columns and file.columns.is_ours),
                 may_stand_apart=file.is_recordio,
                 splits=frozenset([origin.split]),
                 dataset=dataset_of(origin),

@@ -194,7 +194,7 @@ def tfds(folder, truth):
 
     classes = {"numClasses": str(len(truth.classes))}
     label = node("class_label_feature.ClassLabel", "classLabel", **classes)
-    box = node("bounding_boxes.BBoxFeature", "tensor", shape={"dimensions": ["4"]}, dtype="float32", encoding="none")
+    box = node("bounding_boxes.BBoxFeature", "boundingBox", shape={"dimensions": ["4"]}, dtype="float32")
     of_objects = members({"bbox": box, "label": label, "area": tensor("int64"), "is_crowd": tensor("bool")})
     objects = node("sequence_feature.Sequence", "sequence", feature=of_objects, length="-1")
     mask = node("labeled_image.LabeledImage", "image", **pixels(1), useColormap=True, label=classes)

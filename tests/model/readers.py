@@ -85,7 +85,8 @@ def tfds(folder, task):
 
 def rec(folder, task):
     for path in folder.glob("*.rec"):
-        names, data = path.with_suffix(".classes.txt").read_text().splitlines(), path.read_bytes()
+        listed, data = path.with_suffix(".classes.txt"), path.read_bytes()
+        names = listed.read_text().splitlines() if listed.exists() else []  # A pack without any box has no classes.
         for line in path.with_suffix(".idx").read_text().splitlines():
             start = int(line.split()[1])
             magic, length, count, first = struct.unpack_from("<4sIIf", data, start)

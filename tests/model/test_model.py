@@ -23,6 +23,7 @@ from tests.model.truth import NAMES, invent, number_of
 from tests.support.running import snapshot
 
 CASES = int(os.environ.get("RECORDKIT_MODEL_CASES", 150))
+RARE_CASES = [3935]  # Masks of one class, whose ignored pixels must not become a second.
 WITH_POINTS = ("coco", "tfrecord", "parquet")
 SPLITS = [["train"], ["train"], ["train", "val"], ["train", "holdout"], ["train", "val", "test"]]
 COLUMNS = {
@@ -165,7 +166,7 @@ def convert_and_compare(truths, paths, out, reader, options, earlier=()):
     return written
 
 
-@pytest.mark.parametrize("seed", range(CASES))
+@pytest.mark.parametrize("seed", sorted({*range(CASES), *RARE_CASES}))
 def test_case(seed, tmp_path):
     chance = random.Random(seed)
     task, splits = chance.choice(["detection", "detection", "classification", "segmentation"]), chance.choice(SPLITS)
