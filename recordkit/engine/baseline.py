@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -31,29 +32,41 @@ class _Report(msgspec.Struct):
 
 class Baseline:
     def __init__(self, path: str) -> None:
-        self._path, self._counts = path, _read(path)
-        """How many findings have each rule and fingerprint. Equal faults share one, so one more of them is new."""
+        self._path, self._findings = path, _read(path)
+        """The rule and the fingerprint of each. Equal faults share one, so one more of them is new."""
 
     def accept(self, result: AuditResult) -> dict[str, Any]:
         """Leave the result only its new findings, and return the report's `baseline`."""
-        left, new, total = self._counts.copy(), Findings(), len(result.findings)
+        left, new, accepted = Counter[tuple[str, str]](), Findings(), []
+        for rule, fingerprint in self._findings:
+            fault, count = _fault_and_count(fingerprint)
+            left[rule, fault] += count
         result.errors_by_file.clear()
         for finding in result.findings:
-            if left[key := (finding.rule, finding.fingerprint or "")]:
-                left[key] -= 1
+            fault, count = _fault_and_count(fingerprint := finding.fingerprint or "")
+            if left[finding.rule, fault] >= count:
+                left[finding.rule, fault] -= count
+                accepted.append((finding.rule, fingerprint))
             else:
                 new.append(finding)
                 result.errors_by_file[finding.file] += finding.severity == "error"
         result.findings = new
         # The findings of a rule that did not run are not known to be gone.
-        gone = Counter({key: count for key, count in left.items() if key[0] in result.plan.names})
+        unchecked = [one for one in self._findings if one[0] not in result.plan.names]
         kept: dict[str, list[str]] = {}
-        for rule, fingerprint in sorted((self._counts - gone).elements()):
+        for rule, fingerprint in sorted(accepted + unchecked):
             kept.setdefault(rule, []).append(fingerprint)
-        return {"file": self._path, "accepted": total - len(new), "gone": gone.total(), "fingerprints": kept}
+        gone = max(len(self._findings) - len(unchecked) - len(accepted), 0)
+        return {"file": self._path, "accepted": len(accepted), "gone": gone, "fingerprints": kept}
 
 
-def _read(path: str) -> Counter[tuple[str, str]]:
+def _fault_and_count(fingerprint: str) -> tuple[str, int]:
+    """A finding that sums up many records counts as so many equal ones."""
+    summed = re.fullmatch(r"(\w+)\*(\d{1,18})", fingerprint)
+    return (summed[1], int(summed[2])) if summed else (fingerprint, 1)
+
+
+def _read(path: str) -> list[tuple[str, str]]:
     """A report that was itself made with a baseline passes on what that accepted. Raises UsageError."""
     remedy = "make one with `recordkit audit PATH --format json > FILE`"
     try:
@@ -67,6 +80,5 @@ def _read(path: str) -> Counter[tuple[str, str]]:
         raise UsageError(f"--baseline {path} is not the report of an audit; {remedy}")
     if not all(finding.fingerprint for finding in report.findings):
         raise UsageError(f"--baseline {path} is from a release without fingerprints; {remedy}")
-    baseline = Counter((finding.rule, finding.fingerprint or "") for finding in report.findings)
-    baseline.update((rule, one) for rule, own in report.baseline.fingerprints.items() for one in own)
-    return baseline
+    passed_on = [(rule, one) for rule, own in report.baseline.fingerprints.items() for one in own]
+    return [(finding.rule, finding.fingerprint or "") for finding in report.findings] + passed_on

@@ -18,6 +18,9 @@ from recordkit.schemas.batch import Record
 _POSITIONS_AND_COUNTS = (
     r"\b(?:record|offset|line|annotation|of)s?[ \[][\d,]+|[\d,.]+(?:%| (?:of|(?:record|image|box|time|other)e?s?)\b)"
 )
+_RECORDS_SUMMED_UP = re.compile(
+    r", in (?:all )?([\d,]+)(?: of [\d,]+)? records$| in ([\d,]+) records, of |; ([\d,]+) more differ, "
+)
 _FILES_OF_ONE_IMAGE = (".txt", ".xml")
 
 
@@ -44,9 +47,14 @@ def _is_about_a_file(defect: Defect) -> bool:
 
 
 def fingerprinted(place: Location, defect: Defect) -> Finding:
+    """The fingerprint of a finding that sums up many records ends in their number, as in `1f0c...*700`."""
     identity = _gist(place, defect) if defect.identity is None else defect.identity
     text = ascii((defect.rule, catalog.severity_of(defect), identity))
-    return catalog.finding(place, defect, hashlib.blake2b(text.encode(), digest_size=8).hexdigest())
+    fingerprint = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+    if summed := _RECORDS_SUMMED_UP.search(defect.message):
+        shared, common, further = (int(number.replace(",", "")) for number in summed.groups("0"))
+        fingerprint += f"*{shared or common or further + 1}"
+    return catalog.finding(place, defect, fingerprint)
 
 
 def _whole(record: Record) -> bytes:

@@ -1,9 +1,12 @@
 import json
+import math
 import random
 
+import numpy as np
 import pytest
 
 from recordkit import RecordkitError, audit
+from recordkit.tfds import DatasetWriter
 from tests.support.images import jpeg
 from tests.support.running import TESTDATA
 from tests.support.shards import detection, sound, write
@@ -74,6 +77,39 @@ def test_the_same_fault_in_another_row_of_a_table_is_new(tmp_path):
     rows[8]["tokens"], rows[9]["tokens"] = rows[9]["tokens"], rows[8]["tokens"]
     report = audit(write(tmp_path / "a.tfrecord", rows), baseline=baseline, jobs=1)
     assert [finding.record for finding in report.findings] == [9] and report.details["baseline"]["gone"] == 1
+
+
+def robot(folder, faulty):
+    """The first records have a black camera, which is a fault that most records may share."""
+    with DatasetWriter(folder, "robot") as writer:
+        for number in range(12):
+            frame = np.random.default_rng(number).integers(1 if number < faulty else 256, size=(8, 8, 3), dtype="uint8")
+            writer.write({"steps": [{"image": frame}] * 2, "id": number})
+    return folder
+
+
+@pytest.mark.parametrize("odd", [{"x": [math.nan]}, {"x": [-math.inf]}, {"x": [0.5, 0.5]}, {}])
+def test_a_finding_about_many_records_accepts_no_more_of_them_and_no_other_feature(tmp_path, odd):
+    def audited(faulty, shards, y=0.5, **options):
+        rows = [{"id": n, "y": [y if n < 500 else 0.5], **(odd if n < faulty else {"x": [0.5]})} for n in range(2000)]
+        return audit(shuffled(tmp_path / f"v{shards}", rows, shards), jobs=1, **options)
+
+    old = audited(30, 1)
+    baseline = saved(old, tmp_path / "baseline.json")
+    assert [finding.fingerprint[16:] for finding in old.findings] == ["*30"]
+    assert not audited(30, 2, baseline=baseline).findings
+    assert audited(31, 3, baseline=baseline).counts == old.counts
+    (new,) = audited(30, 4, math.inf, baseline=baseline).findings
+    assert new.message.startswith("y holds an infinity in 500 records")
+    fewer = audited(28, 5, baseline=baseline)
+    assert not fewer.findings and fewer.details["baseline"]["gone"] == 0
+    assert audited(29, 6, baseline=saved(fewer, tmp_path / "next.json")).counts == old.counts
+
+
+def test_a_fault_that_most_records_share_is_new_in_more_of_them(tmp_path):
+    baseline = saved(audit(robot(tmp_path / "old", 9), jobs=1), tmp_path / "baseline.json")
+    counts = [audit(robot(tmp_path / f"v{n}", n), baseline=baseline, jobs=1).counts for n in (8, 10, 12)]
+    assert counts == [{}, {"image-blank": 1}, {"image-blank": 1}]
 
 
 @pytest.mark.parametrize(

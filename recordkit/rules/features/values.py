@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from recordkit.core.findings import Located
-from recordkit.core.sample import Defect, Location
+from recordkit.core.sample import Defect
 from recordkit.core.text import plural, some_of
 from recordkit.rules.features.own_keys import unexamined_features
 from recordkit.rules.features.profiles import SeriesProfile
@@ -45,7 +45,7 @@ class ComparingRule(Rule):
         more = f"; {odd - 1:,} more differ, which an audit names if --spec states what is right" if is_many else ""
         for place, value in dict(others[:1] if more else others).items():
             message = f"{describe(value)}, while {agreeing:,} of {trait.total:,} {norm}{more}"
-            identity = f"{describe(usual)}, but for {odd}" if more else None  # Which comes first is chance.
+            identity = describe(usual) if more else None  # Which comes first is chance.
             yield place, Defect(self.name, message, severity="warning", identity=identity)
 
 
@@ -120,7 +120,6 @@ class ValueNotFinite(ComparingRule):
         return len(batch) if any(part.kind == "float" for c in columns for part in c.steps or [c]) else 0
 
     def judge(self, series: SeriesProfile) -> Iterator[Located]:
-        common: list[tuple[Location, str]] = []
         for key, seen in series.profile.keys.items():
             for records, what in ((seen.nan, "NaN"), (seen.infinite, "an infinity")):
                 if not records.total or series.stated(key).has_range or series.holds_boxes(key):
@@ -128,13 +127,11 @@ class ValueNotFinite(ComparingRule):
                 if records.total <= MOST_NAMED and not seen.is_common(records):
                     yield from ((place, self.defect(f"{key} holds {what}")) for place in records.places[1])
                 else:
-                    common.append((records.places[1][0], f"{key} holds {what} in {records.total:,} records"))
-        if common:
-            listed = some_of((text for _, text in common), len(common), 10)
-            message = (
-                f"{listed}, of {series.profile.everyone.total:,}; this is harmless if it stands for a missing value"
-            )
-            yield common[0][0], self.defect(message + " that the input pipeline fills in")
+                    message = (
+                        f"{key} holds {what} in {records.total:,} records, of {series.profile.everyone.total:,}; "
+                        "this is harmless if it stands for a missing value that the input pipeline fills in"
+                    )
+                    yield records.places[1][0], Defect(self.name, message, identity=f"{key} holds {what}")
 
 
 class RawSizeMismatch(ComparingRule):
