@@ -69,6 +69,15 @@ def test_classes(tmp_path, header):
     assert {entry["name"]: entry["count"] for entry in series["classes"]} == {"cat": 2, "dog": 1}
 
 
+@pytest.mark.parametrize(("first", "records"), [("Foto;Art", 3), ("lost;cat", 4)])
+def test_an_unknown_header_above_names_without_a_suffix_is_no_class(tmp_path, first, records):
+    path = table(tmp_path, "{name},{label}", first, ";")
+    put(path, path.read_text().replace(".jpg", ""))
+    assert audit(path, columns="filename,class", jobs=1).records == records
+    (series,) = info(path, columns="filename,class", jobs=1).details["series"]
+    assert {entry["name"] for entry in series["classes"]} == {"cat", "dog"}
+
+
 @pytest.mark.parametrize("title", ["sep=,", "Boxes of March,,,,,", "# Exported: 2024-03-01\r\n# By: a tool"])
 def test_titles_above_an_unknown_header_are_passed_over(tmp_path, title):
     path = table(tmp_path, "{name},{label},{x0},{y0},{w},{h}", f"{title}\r\nBild,Art,links,oben,breit,hoch")

@@ -12,6 +12,7 @@ from recordkit.core.text import decode_text, quoted, whole_number
 from recordkit.layout.splits import as_split_name, split_in, splits_of_files
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
+from recordkit.sources.finder import is_image_name
 from recordkit.sources.image_folders import NamedImages
 from recordkit.sources.listings import files_in
 from recordkit.sources.shapes import LeftOut, note_left_out
@@ -54,7 +55,7 @@ class Csv(Source):
         for file in sorted(paths, key=lambda file: not split_in(splits[file] or "")):
             split = as_split_name(splits[file] or (storage.stem(file) if has_splits else "train"))
             with errors_about(file):
-                self._add(file, split, finder, dataset, left_out, options.columns)
+                self._add(file, split, finder, dataset, left_out, options)
         samples = list(dataset.samples())
         if not samples:
             raise RecordkitError(f"{path}: no row below the header names an image")
@@ -63,12 +64,15 @@ class Csv(Source):
         return dataset
 
     def _add(
-        self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut, names: str | None
+        self, path: str, split: str, finder: NamedImages, dataset: Dataset, left_out: LeftOut, options: ReadOptions
     ) -> None:
         text = decode_text(storage.read_listing(path))
-        table = given.given_table(text, names) if names else self.table_in(text)
+        table = given.given_table(text, options.columns) if options.columns else self.table_in(text)
         if table is None:
             raise ValueError(columns.why_no_table(text))
+        if header := _unknown_header(path, table, split, options.images):
+            table.header_line, table.headings = header
+            dataset.notes.append(f"Line {table.header_line} of {path} names no image, and is taken for the header.")
         named = (table.by_column(cells)["filename"] for _, cells in table.rows())
         has_neighbours = storage.parent(path) in finder.folders_of_lists or storage.parent(path) == dataset.path
         if not split_in(split) and has_neighbours and any(name in finder.names for name in named):
@@ -76,6 +80,17 @@ class Csv(Source):
             return
         self.annotate(path, table, rows.add_samples(path, table, split, finder, dataset), dataset)
         left_out.update(("column", quoted(heading)) for heading in table.other_headings)
+
+
+def _unknown_header(path: str, table: CsvTable, split: str, images: str | None) -> tuple[int, list[str]] | None:
+    """Above classes and names without a suffix, it is a first row that has no image, and a class that no other has."""
+    if table.header_line or columns.box_columns(table.positions) or not (first := next(table.rows(), None)):
+        return None
+    names, classes = ([table.by_column(cells)[key] for _, cells in table.rows()] for key in ("filename", "class"))
+    if is_image_name(names[0]) or classes[0] in classes[1:]:
+        return None
+    own, *others = NamedImages(Dataset(path, {}, []), images).samples(path, split, names)
+    return first if not own.image_file and any(other.image_file for other in others) else None
 
 
 class BoxCsv(Csv):
