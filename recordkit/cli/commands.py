@@ -11,6 +11,7 @@ import click
 
 from recordkit.cli.messages import complain
 from recordkit.cli.output import print_report, raise_limits
+from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.core.version import VERSION
 
 if TYPE_CHECKING:
@@ -81,6 +82,12 @@ def _call(name: str, command: Command, /, isolated: bool, **keywords: Any) -> No
 
     context = click.get_current_context()
     given = {key for key in keywords if context.get_parameter_source(key) is click.core.ParameterSource.COMMANDLINE}
+    if name == "convert":
+        from recordkit.storage import suffix
+        from recordkit.targets.catalog import TARGETS
+
+        if suffix(keywords["output"]) in {target.suffix for target in TARGETS if target.suffix}:
+            given.add("to")  # An output such as train.rec names its format.
     project = None if isolated else project_defaults(name, COMMAND_MODULES, command.entries, given)
     if project and project.values:
         keywords |= {option.name: value for option, value in project.values.items()}
@@ -88,9 +95,14 @@ def _call(name: str, command: Command, /, isolated: bool, **keywords: Any) -> No
             keywords["project"] = project
         else:  # What such a command prints is data.
             click.echo(project.describe(), err=True)
-    raise_limits(keywords.pop("max_pixels", None), keywords.pop("max_record_mb", None))
     try:
+        raise_limits(keywords.pop("max_pixels", None), keywords.pop("max_record_mb", None))
         status = command.run(**keywords)
+    except (UsageError, MissingFileError) as error:
+        if not (project and project.values):
+            raise
+        settings = f"{', '.join(project.keys)} from {project.file}"
+        raise UsageError(f"with {settings}, which --isolated ignores: {error}") from error
     except KeyboardInterrupt:  # Click would end with the status of faulty data.
         complain("interrupted")
         status = _INTERRUPTED

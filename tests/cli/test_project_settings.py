@@ -49,3 +49,20 @@ def test_a_mistake_names_the_file_and_the_key(tmp_path, text, message):
     put(tmp_path / "recordkit.toml", text)
     error = cli("audit", SHAPES, status=2, cwd=tmp_path).stderr
     assert "recordkit.toml: " in error and message in error
+
+
+@pytest.mark.parametrize(
+    ("command", "key", "value"),
+    [("convert", "masks", "true"), ("audit", "columns", '"filename,class"'), ("audit", "baseline", '"absent.json"')],
+)
+def test_a_usage_error_names_the_settings_in_effect(tmp_path, command, key, value):
+    put(tmp_path / "recordkit.toml", f"[{command}]\n{key} = {value}")
+    arguments = [command, TESTDATA / "mxnet/plain", *["-o", "train.rec"] * (command == "convert")]
+    assert f"{key} from recordkit.toml, which --isolated ignores" in cli(*arguments, status=2, cwd=tmp_path).stderr
+
+
+def test_the_suffix_of_the_output_wins_over_the_format_in_the_file(tmp_path):
+    put(tmp_path / "recordkit.toml", '[convert]\nto = "tfds"')
+    for output in ("pack/train.rec", "folder"):
+        cli("convert", SHAPES, "-o", output, "--keep-empty", cwd=tmp_path)
+    assert (tmp_path / "pack/train.rec").is_file() and list((tmp_path / "folder").rglob("features.json"))
