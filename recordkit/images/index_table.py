@@ -96,7 +96,7 @@ class IndexTable:
             return f"the mask's grey edges are cut at {HALF_WHITE}, and it is saved as the classes 0 and 1"
         if (self.is_binary or mask.kind == "jpeg") and mask.values[-1] > 1:
             return "the mask's 0 and 255 are saved as the classes 0 and 1"
-        return None if mask.kind == "grey" else f"the {mask.kind} mask is saved as 8-bit grey class ids"
+        return None if mask.kind == "grey" else f"the {mask.kind} mask is saved as 8-bit class ids"
 
 
 def class_ids(mask: ClassMask) -> NDArray[np.uint8]:
