@@ -19,6 +19,7 @@ from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.diagnoses import FEW_SHARDS, LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
+from recordkit.rules.policy import Policy
 from recordkit.schemas import names_as_labels
 from recordkit.sources.inputs import Inputs
 from recordkit.specs.spec import SPEC
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 FOR_FACES = ("--to", "rec", "--layout", "insightface")
 """The flags of a conversion that keeps the faces of each identity together."""
+FOR_PARQUET = ("--to", "parquet", "--no-shuffle")
+"""The flags of a conversion that stands in for `repair`, and so keeps the order of the rows."""
 FORMAT_OF_TASK: dict[str | None, str] = {"detection": "coco", "segmentation": "voc", "classification": "folders"}
 """What to convert a dataset to, if `repair` cannot write its own format."""
 
@@ -65,12 +68,27 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         repair = command_line("repair", inputs.paths, "-o", _free_name(_repaired_folder(inputs)), *flags)
     if not (inputs.datasets or _has_parquet(inputs)) or trainer or (repair and (cures or is_edited)):
         report.next_command = repair
+    elif is_mended and not (inputs.datasets or cures) and _needs_the_audit(errors, policy):
+        report.notes.append(leaving_out_errors(_conversion(inputs, settings, common)))
     elif (is_mended or cures) and not inputs.defects_of_files and LABELS_FROM_ZERO.name not in cures:
         reading = result.box_mistake and result.box_mistake.reading
         report.next_command = _conversion(inputs, settings, [*common, *(["--boxes", str(reading)] if cures else [])])
         if repair:
             report.details["repair_command"] = repair
     report.diagnoses = with_command(report.diagnoses, cures, report.next_command)
+
+
+def leaving_out_errors(conversion: str) -> str:
+    return (
+        "To leave out the records with errors, save the audit with `--format json > report.json`, and run: "
+        f"{conversion} --exclude report.json"
+    )
+
+
+def _needs_the_audit(errors: Iterable[str], policy: Policy) -> bool:
+    """A conversion takes no spec, and does not compare a record with the others."""
+    mended = (rule for rule in map(catalog.rule_named, errors) if rule.is_mended_by_repair(policy))
+    return policy.spec is not None or all(rule.needs_an_audit for rule in mended)
 
 
 def with_command(diagnoses: Iterable[Diagnosis], cured: Collection[str], command: str | None) -> list[Diagnosis]:
@@ -88,7 +106,7 @@ def applying_marks(path: str, marked: Iterable[Marked], inputs: Inputs, reading_
     if moves_faces(marked):
         flags += FOR_FACES
     elif _has_parquet(inputs):
-        flags += ["--to", "parquet"]
+        flags += FOR_PARQUET
     elif _mended_in_files(inputs) is None or (inputs.datasets and READ_AS.flag in reading_flags):
         flags += ["--to", FORMAT_OF_TASK[tasks[0]]] if tasks[0] in FORMAT_OF_TASK else []
     else:
@@ -122,7 +140,7 @@ def _mended_in_files(inputs: Inputs) -> set[str] | None:
 def _conversion(inputs: Inputs, settings: Settings, flags: Sequence[str]) -> str:
     if not inputs.datasets:
         output = _free_name(_repaired_folder(inputs))
-        return command_line("convert", inputs.paths, *flags, "-o", output, "--to", "parquet")
+        return command_line("convert", inputs.paths, *flags, "-o", output, *FOR_PARQUET)
     dataset = inputs.datasets[0]
     source = dataset.reader
     command, paths = "convert", inputs.paths

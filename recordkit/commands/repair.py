@@ -12,7 +12,7 @@ from typing import Any
 
 from recordkit import storage
 from recordkit.classes.relabel import GONE, Corrections
-from recordkit.commands.advice import FOR_FACES, FORMAT_OF_TASK, with_command
+from recordkit.commands.advice import FOR_FACES, FOR_PARQUET, FORMAT_OF_TASK, leaving_out_errors, with_command
 from recordkit.commands.command import OUTPUT, PATHS, command, runner_for
 from recordkit.core.errors import UsageError
 from recordkit.core.report import Diagnosis
@@ -152,8 +152,9 @@ def _policy(settings: Settings) -> Policy:
 def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
     """A folder may be read as a second dataset too, such as VOC's class masks. Those files are simply copied."""
     if any(file.format == "parquet" for file in inputs.files):
-        advice = command_line("convert", inputs.paths, "-o", "OUT", "--to", "parquet")
-        raise UsageError(f"`repair` does not write Parquet. A conversion applies the same fixes: {advice}")
+        advice = command_line("convert", inputs.paths, "-o", "OUT", *FOR_PARQUET, *settings.words([BOX_READING, MARKS]))
+        way = leaving_out_errors(advice) if settings[SPEC] else f"A conversion applies the same fixes: {advice}"
+        raise UsageError(f"`repair` does not write Parquet. {way}")
     if inputs.files and inputs.datasets:
         raise UsageError(f"{inputs.datasets[0].path} is a dataset and {inputs.files[0].path} is not; repair each alone")
     if inputs.files and settings.is_changed(TRAINER):
