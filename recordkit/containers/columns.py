@@ -16,6 +16,7 @@ IMAGE = "image"
 PATH = "/path"
 """What follows an image's key in the key of its file name."""
 OBJECTS = "objects/"
+AS_FLOAT32 = "rounded to float32"
 _UNUSED = "unused"
 
 
@@ -36,6 +37,10 @@ class Field(Struct, frozen=True, omit_defaults=True):
     """If it is a file other than an image, such as a sound: its feature in the terms of `datasets`, as JSON."""
     change: str = ""
     """What reading does to values that an Example has no type for."""
+    dtype: str = ""
+    """Arrow's name for the type of its booleans or whole numbers, unless that is int64."""
+    struct: str = ""
+    """The column that it is a member of, if any."""
 
     @property
     def is_file(self) -> bool:
@@ -66,6 +71,8 @@ class Columns(Struct, frozen=True):
     keypoints: Mapping[int, tuple[str, ...]] = {}
     """The names of each class's points."""
     is_ours: bool = False
+    layout: tuple[str, ...] = ()
+    """The place and type of all values as Parquet has them, such as `messages[].role: string`."""
 
 
 def listed_names(classes: Mapping[int, str], highest: int) -> tuple[str, ...]:

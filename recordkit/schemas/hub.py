@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from recordkit.containers.columns import PATH, Columns, Field, named_classes
 from recordkit.containers.files import Format
 from recordkit.core.sample import Defect, Feature, Features, Outline, Sample
@@ -90,7 +92,8 @@ class HubSchema(KeyedSchema):
             found = [key for name in names if (key := prefix + name) in fields and fields[key].kind == kind]
             if found and fields[found[0]].depth == 1:
                 keys[role] = found[0]
-        keys |= {role: key for role, key in _OF_DETECTION.items() if fields.get(key) == Field("int64")}
+        plain = {key for key, field in fields.items() if replace(field, dtype="") == Field("int64")}
+        keys |= {role: key for role, key in _OF_DETECTION.items() if key in plain}
         if points := self._find([prefix + "keypoints"], lambda field: field.depth == 2 and field.kind != "bytes"):
             keys["points"] = points
         self.keys = keys

@@ -3,6 +3,8 @@
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 from PIL import Image
@@ -176,3 +178,35 @@ def test_a_split_of_tfds_keeps_its_whole_name(tmp_path, out):
             writer.write({"number": number}, split)
     report = recordkit.convert(tmp_path / "in", out, to="parquet", jobs=1)
     assert {series["name"] for series in report.details["series"]} == {"train", "held_out", "out"}
+
+
+def test_lists_of_one_item_booleans_widths_and_structs_are_kept(tmp_path, out):
+    value = datasets.Value
+    answers = {"start": [value("int32")], "text": [value("string")]}
+    features = {"answers": answers, "hash": value("uint32"), "ok": value("bool"), "one": [value("int64")]}
+    row = {"answers": {"start": [1], "text": ["a"]}, "hash": 2**32 - 1, "ok": True, "one": [7]}
+    for split in ("train", "test"):
+        source = hub.save(tmp_path / f"{split}.parquet", {key: [own] for key, own in row.items()}, features)
+        assert not [note for note in convert(source, out).notes if "Columns change" in note or "anew" in note]
+        rows = hub.load(out)[split]
+        assert rows.features == datasets.Features(features) and list(rows) == [row]
+    convert(shards.write(tmp_path / "val.tfrecord", [{"ok": 5}]), out)
+    assert [list(hub.load(out)[split]["ok"]) for split in ("train", "val")] == [[1], [5]]
+
+
+def test_one_note_names_the_columns_that_change(tmp_path, out):
+    columns = {"img": [jpeg(0)], "labels": [0], "time": [0.1], "chat": [[{"role": "user"}]], "same": ["a"]}
+    features = {"img": datasets.Image(), "labels": datasets.ClassLabel(names=["a"]), "time": datasets.Value("float64")}
+    features |= {"chat": [{"role": datasets.Value("string")}], "same": datasets.Value("string")}
+    assert (
+        "Columns change their name or type. Only the input has `img: file`, `labels: int64`, `time: float64`, "
+        "`chat[].role: string`. Only the output has `image: file`, `label: int64`, `chat.role[]: string`, "
+        "`time: float32`."
+    ) in convert(hub.save(tmp_path / "train.parquet", columns, features), out).notes
+    assert hub.load(out)["train"][0]["chat"] == {"role": ["user"]}
+
+
+def test_unsigned_numbers_come_back_unsigned(tmp_path, out):
+    pq.write_table(pa.table({"hash": pa.array([2**64 - 1], pa.uint64())}), tmp_path / "train.parquet")
+    convert(tmp_path / "train.parquet", out)
+    assert list(hub.load(out)["train"]["hash"]) == [2**64 - 1]

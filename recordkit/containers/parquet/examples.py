@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from recordkit.containers.columns import Field
+from recordkit.containers.columns import AS_FLOAT32, Field
 from recordkit.containers.parquet.arrays import (
     BYTES,
     Array,
@@ -31,7 +32,8 @@ _FIRST, _SECOND = b"\x0a", b"\x12"
 _TAG_OF_KIND = {"bytes": _FIRST, "float": _SECOND, "int64": b"\x1a"}
 _VARINT_LIMITS = np.uint64(1) << np.arange(7, 64, 7, dtype=np.uint64)
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
-AS_FLOAT32, AS_INT64, AS_TEXT, AS_JSON = "rounded to float32", "read as signed int64", "read as text", "read as JSON"
+_FLOATS = {"halffloat": "float16", "float": "float32", "double": "float64"}
+AS_INT64, AS_TEXT, AS_JSON = "read as signed int64", "read as text", "read as JSON"
 
 
 class _Leaf(NamedTuple):
@@ -40,11 +42,27 @@ class _Leaf(NamedTuple):
     """As int64, float32 or bytes."""
     lengths: Sequence[Array]
     """Of the lists around the values, from the outermost on. That of a null is null."""
+    column: str = ""
 
 
 def fields_of(schema: Any) -> dict[str, Field]:
-    arrays = [pa.nulls(0, field.type) for field in schema]
-    return {key: leaf.field for key, leaf in _leaves_of(schema.names, arrays).items()}
+    leaves = _leaves_of(schema.names, [pa.nulls(0, field.type) for field in schema])
+    structs = set(schema.names) - leaves.keys()
+    return {key: replace(own.field, struct=own.column * (own.column in structs)) for key, own in leaves.items()}
+
+
+def layout_of(members: Any, prefix: str = "") -> Iterator[str]:
+    """Of a schema or a struct."""
+    for member in members:
+        place, kind = prefix + member.name, member.type
+        while _nesting(kind):
+            place, kind = f"{place}[{getattr(kind, 'list_size', '')}]", kind.value_type
+        if not pa.types.is_struct(kind):
+            yield f"{place}: {_FLOATS.get(str(kind), kind)}"
+        elif {own.name for own in kind} == {"bytes", "path"}:
+            yield f"{place}: file"
+        else:
+            yield from layout_of(kind, place + ".")
 
 
 def examples_of(batch: Any, fields: Mapping[str, Field]) -> list[bytes | Defect]:
@@ -77,7 +95,7 @@ def _leaves_of(names: Sequence[str], arrays: Sequence[Array]) -> dict[str, _Leaf
         for key, leaf in _leaves(name, array, ()):
             while key in leaves:  # A column `a/b` may stand beside a struct `a` with a member `b`.
                 key += "_"
-            leaves[key] = leaf
+            leaves[key] = leaf._replace(column=name)
     return leaves
 
 
@@ -108,7 +126,8 @@ def _as_stored(array: Array, depth: int, is_image: bool) -> tuple[Field, Array]:
     if types.is_null(kind):
         return Field(None, depth), array
     if types.is_integer(kind) or types.is_boolean(kind):
-        return Field("int64", depth, change=AS_INT64 * (kind == pa.uint64())), array.cast(pa.int64(), safe=False)
+        field = Field("int64", depth, change=AS_INT64 * (kind == pa.uint64()), dtype=str(kind) * (kind != pa.int64()))
+        return field, array.cast(pa.int64(), safe=False)
     if types.is_floating(kind):
         return Field("float", depth, change=AS_FLOAT32 * (kind == pa.float64())), array.cast(pa.float32(), safe=False)
     if types.is_nested(kind):
@@ -121,7 +140,7 @@ def _as_stored(array: Array, depth: int, is_image: bool) -> tuple[Field, Array]:
 
 def _entries(name: bytes, leaf: _Leaf) -> tuple[Array, Array]:
     """Each row's entry in the map of features or of feature lists, in two halves, so that an image is copied once."""
-    (field, values, lengths), tags = leaf, [_TAG_OF_KIND[leaf.field.kind or ""], _FIRST]
+    (field, values, lengths, _), tags = leaf, [_TAG_OF_KIND[leaf.field.kind or ""], _FIRST]
     if field.kind == "float":
         encoded = cut_at(np.arange(len(values) + 1) * 4, to_numbers(values, np.float32, np.nan))
     else:

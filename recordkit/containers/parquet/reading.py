@@ -11,11 +11,12 @@ from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 
 from recordkit import storage
 from recordkit.containers.columns import Columns
 from recordkit.containers.files import PARQUET_MAGIC, RecordFile
-from recordkit.containers.parquet.examples import examples_of, fields_of
+from recordkit.containers.parquet.examples import examples_of, fields_of, layout_of
 from recordkit.containers.parquet.metadata import described
 from recordkit.containers.window import Run, Scanned, Window
 from recordkit.core import limits
@@ -70,7 +71,7 @@ def opened(file: RecordFile) -> RecordFile:
     try:
         footer = _footer(file.stored)
         schema = _open(file.stored, footer).schema_arrow
-        columns = described(fields_of(schema), schema.metadata or {})
+        columns = replace(described(fields_of(schema), schema.metadata or {}), layout=tuple(layout_of(schema)))
         counts = [footer.row_group(number).num_rows for number in range(footer.num_row_groups)]
         if min(counts, default=0) < 0 or sum(counts) != footer.num_rows or sum(counts) > _MOST_ROWS_IN_A_BYTE * size:
             raise ValueError("its counts of rows cannot be true")

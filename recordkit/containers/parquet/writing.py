@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recordkit import storage
-from recordkit.containers.columns import IMAGE, OBJECTS, PATH, Columns, Field, Row
+from recordkit.containers.columns import IMAGE, PATH, Columns, Field, Row
 from recordkit.containers.parquet.arrays import Array, from_numbers, from_strings
+from recordkit.containers.parquet.examples import layout_of
 from recordkit.containers.parquet.metadata import feature_of, metadata_of
 from recordkit.containers.tfrecord.column import Column, Integers
 from recordkit.containers.tfrecord.table import parse_table
@@ -22,9 +23,12 @@ _GROUP_BYTES = 8 << 20
 _DTYPES = {None: "null", "int64": "int64", "float": "float32", "bytes": "binary"}
 
 
-def write(path: str, rows: Iterable[list[Row]], columns: Columns, has_objects: bool, size: int = 0) -> None:
-    """With `has_objects`, the keys under `objects/` are the members of one struct."""
-    empty, features = _table([], columns, has_objects)
+def layout_for(columns: Columns) -> tuple[str, ...]:
+    return tuple(layout_of(_table([], columns)[0].schema))
+
+
+def write(path: str, rows: Iterable[list[Row]], columns: Columns, size: int = 0) -> None:
+    empty, features = _table([], columns)
     schema = empty.schema.with_metadata(metadata_of(columns, features))
     # Images are compressed already, and seldom repeat.
     plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
@@ -34,7 +38,7 @@ def write(path: str, rows: Iterable[list[Row]], columns: Columns, has_objects: b
         pq.ParquetWriter(_Sink(append), schema, write_page_checksum=True, **options) as writer,
     ):
         for group in _groups(rows):
-            writer.write_table(_table(group, columns, has_objects)[0], len(group))
+            writer.write_table(_table(group, columns)[0], len(group))
 
 
 def _groups(rows: Iterable[list[Row]]) -> Iterator[list[Row]]:
@@ -49,30 +53,32 @@ def _groups(rows: Iterable[list[Row]]) -> Iterator[list[Row]]:
         yield group
 
 
-def _table(rows: list[Row], columns: Columns, has_objects: bool) -> tuple[Any, dict[str, Any]]:
+def _table(rows: list[Row], columns: Columns) -> tuple[Any, dict[str, Any]]:
     """The rows, and their features in the terms of `datasets`."""
     payloads, images = [payload for payload, _ in rows], [image for _, image in rows]
     found = {column.key: column for column in parse_table(payloads).columns if column.kind}
     if any(images):
         stored = np.fromiter(images, object, len(rows))
         found[IMAGE] = Column(IMAGE, "bytes", np.arange(len(rows)), np.ones(len(rows), np.int64), stored)
-    arrays, features, members, fields = {}, dict[str, Any](), {}, columns.fields
+    arrays, features, fields = dict[str, Any](), dict[str, Any](), columns.fields
     names = {key + PATH for key, field in fields.items() if _has_name(field, fields.get(key + PATH))}
     for key, field in fields.items():
         if key in names:
             continue
-        dtype = "string" if field.is_text else _DTYPES[field.kind]
+        dtype = "string" if field.is_text else field.dtype or _DTYPES[field.kind]
         array = _array(found.get(key), field.depth, dtype, field.is_file, len(payloads))
         if key + PATH in names:
             paths = _array(found.get(key + PATH), 0, "string", False, len(payloads))
             array = pa.StructArray.from_arrays([array.field(0), paths], ["bytes", "path"], mask=array.is_null())
-        if has_objects and key.startswith(OBJECTS):
-            members[key.removeprefix(OBJECTS)] = array
-            features.setdefault("objects", {})[key.removeprefix(OBJECTS)] = feature_of(field, dtype)
+        if field.struct:
+            member = key.removeprefix(field.struct + "/")
+            arrays.setdefault(field.struct, {})[member] = array
+            features.setdefault(field.struct, {})[member] = feature_of(field, dtype)
         else:
             arrays[key], features[key] = array, feature_of(field, dtype)
-    if members:
-        arrays["objects"] = pa.StructArray.from_arrays(list(members.values()), list(members))
+    for name, members in arrays.items():
+        if isinstance(members, dict):
+            arrays[name] = pa.StructArray.from_arrays(list(members.values()), list(members))
     return pa.table(arrays), features
 
 
@@ -93,7 +99,7 @@ def _array(column: Column | None, depth: int, dtype: str, is_file: bool, size: i
         values = pa.nulls(0, pa.type_for_alias(dtype))
         if column:
             values = from_strings(column.values.tolist()) if column.kind == "bytes" else from_numbers(column.values)
-            values = values.cast(pa.type_for_alias(dtype))
+            values = values.cast(pa.type_for_alias(dtype), safe=dtype != "uint64")
         if is_file:
             values = pa.StructArray.from_arrays([values, pa.nulls(len(values), pa.string())], ["bytes", "path"])
     if depth:

@@ -28,7 +28,7 @@ from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.parts import Part
 from recordkit.targets.checks import checks_for
 from recordkit.targets.options import LABEL_MAP, SHARDS
-from recordkit.targets.parquet.columns import columns_for
+from recordkit.targets.parquet.columns import columns_for, describe_changes
 from recordkit.targets.parquet.rows import RowWriter, rows_at
 from recordkit.targets.payloads import describe_unscaled, describe_unwritten
 from recordkit.targets.pictures import divide_work
@@ -108,7 +108,7 @@ class Parquet(SeriesTarget):
         tasks = [
             (storage.join(job.staging, f"rows-{n}"), source) for n, source in enumerate((sources | restated).values())
         ]
-        write = functools.partial(_write, columns, job.inputs.task, [file.stored for file in job.inputs.files])
+        write = functools.partial(_write, columns, bool(job.inputs.task), [file.stored for file in job.inputs.files])
         list(job.runner.map(write, tasks, "Writing rows"))
         files: Files = {name: f"rows-{n}" for n, name in enumerate(sources | restated)}
         self._describe(columns, restated)
@@ -179,6 +179,7 @@ class Parquet(SeriesTarget):
         report.details |= {"output": self.job.output, "columns": list(columns.fields)}
         report.notes += describe_unwritten({name for piece in seen for name in piece.unwritten}, "Parquet")
         report.notes += describe_unscaled({key for piece in seen for key in piece.unscaled})
+        report.notes += describe_changes(self.inputs, columns)
         if flattened := _flattened(self.inputs.schemas.values(), columns):
             report.notes.append(
                 "The columns hold what the records store, without what features.json states. So these lose their "
@@ -208,15 +209,15 @@ def _flattened(schemas: Iterable[Schema], columns: Columns) -> list[str]:
 
 
 def _write(
-    columns: Columns, task: str | None, inputs: Sequence[StoredFile], file: tuple[str, Places | RecordFile]
+    columns: Columns, has_images: bool, inputs: Sequence[StoredFile], file: tuple[str, Places | RecordFile]
 ) -> None:
     from recordkit.containers.parquet.writing import write
 
     path, source = file
     if isinstance(source, Places):
-        write(path, rows_at(source, inputs, bool(task)), columns, task == "detection", source.size)
+        write(path, rows_at(source, inputs, has_images), columns, source.size)
     else:
-        write(path, _rows_of(source), columns, task == "detection", source.stored.size)
+        write(path, _rows_of(source), columns, source.stored.size)
 
 
 def _rows_of(file: RecordFile) -> Iterator[list[Row]]:
