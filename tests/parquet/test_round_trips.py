@@ -33,3 +33,11 @@ def test_episodes_keep_the_splits_of_tfds_and_their_frames_decode(corpus, out):
     loaded = hub.load(out)
     assert set(loaded) == {"train", "val"}
     assert [frame.size for frame in loaded["val"][0]["steps/observation/image_0"]] == [(64, 64)] * 10
+
+
+def test_diff_says_that_float64_was_compared_as_float32(tmp_path, out):
+    source = hub.save(tmp_path / "train.parquet", {"id": [0, 1], "time": [1700000000.5, 1700000001.5]})
+    recordkit.convert(source, out, to="parquet", jobs=1)
+    assert recordkit.diff(source, out, jobs=1).not_checked == [
+        "the full precision of `time`, compared only as float32."
+    ]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from recordkit.containers.columns import AS_FLOAT32
 from recordkit.core.changes import Change, Changes
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Location
@@ -59,6 +60,8 @@ def compare(a: Side, b: Side, runner: Runner, report: ReportFields) -> None:
     report.details |= {"summary": summary, "changes": changes}
     report.records, report.ok = int(b.index.is_readable.sum()), not (changes or report.findings)
     report.not_checked += _one_sided(a, b, comparison.scope)
+    if rounded := _rounded(a, b, comparison.scope):
+        report.not_checked.append(f"the full precision of {some_of(rounded, shown=12)}, compared only as float32.")
     if comparison.without_pictures:
         report.not_checked.append(f"the pictures that both lack, of {plural(comparison.without_pictures, 'record')}.")
     if not has_splits and set(a.split_names) != set(b.split_names):
@@ -212,6 +215,13 @@ def _one_sided(a: Side, b: Side, scope: Scope) -> Iterator[str]:
         names += [key if key == VECTOR else f"`{valid_unicode(key)}`" for key in keys]
         if names:
             yield f"{some_of(names, shown=12)}, which only {side.title} has."
+
+
+def _rounded(a: Side, b: Side, scope: Scope) -> list[str]:
+    """The compared features that a Parquet file holds as float64."""
+    tables = (file.columns.fields for side in (a, b) for file in side.inputs.files if file.columns)
+    keys = {key for fields in tables for key, field in fields.items() if field.change == AS_FLOAT32}
+    return sorted(f"`{key}`" for number, key in scope.keys.items() if key in keys and number in scope.shared)
 
 
 def _notes_on_ids(a: Side, b: Side) -> Iterator[str]:
