@@ -184,3 +184,18 @@ def test_a_conversion_of_public_data_differs_only_as_it_reported(corpus, out, na
     expected = {"removed": done.refused, "object-removed": actions["dropped"], "picture": actions["changed"]}
     expected["object-changed"] = int(covered[1]) if covered else 0
     assert Counter(change["kind"] for change in compared(corpus / name, out).details["changes"]) == +Counter(expected)
+
+
+@pytest.mark.parametrize("target", ["coco", "parquet", "yolo", "tfrecord"])
+def test_masks_that_were_scaled_with_their_picture_are_the_same(out, target):
+    convert(SHAPES, out, to=target, keep_empty=True, masks=True, max_side=100, jobs=1)
+    assert kinds(compared(SHAPES, out)) == {("picture", "another size"): 24}
+
+
+@pytest.mark.parametrize("target", ["coco", "yolo"])
+def test_a_box_that_stands_in_for_a_mask_is_no_change(tmp_path, out, target):
+    source = Coco(tmp_path / "a").add("plain.jpg", boxes=[[3.3, 4.1, 20.5, 17.7]], segmentation=[])
+    convert(source.save(), out, to=target, masks=True, jobs=1)
+    assert compared(tmp_path / "a", out).ok
+    source.annotations[0]["segmentation"] = []
+    assert kinds(compared(source.save(), out)) == {("object-changed", "masks"): 1}

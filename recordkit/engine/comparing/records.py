@@ -76,7 +76,7 @@ def _objects(scope: Scope, a: Facts, a_classes: list[str], b: Facts, b_classes: 
     pairs = _pair_objects(old, new)
     for i, j in sorted(pairs.items()):
         name, things = old.classes[i], (old.things[i], new.things[j])
-        is_same_mask = MASKS in scope.shared and _is_same_mask(things[0], a.frame, things[1], b.frame, frame)
+        is_same_mask = MASKS in scope.shared and _is_same_mask(old, i, new, j, frame)
         if name != new.classes[j]:
             yield Change("object-relabelled", None, name, new.classes[j], i, j)
         if not (all(map(_is_close, old.boxes[i], new.boxes[j])) or (is_same_mask and any(map(_is_polygon, things)))):
@@ -100,12 +100,26 @@ class _Objects:
     def __init__(self, facts: Facts, classes: list[str], frame: Size) -> None:
         self.things, names = facts.objects or [], iter(classes)
         self.classes = [next(names) if thing.has_class else _NO_CLASS for thing in self.things]
-        width, height = (facts.frame or frame) if facts.in_pixels else (1, 1)
+        self.frame = facts.frame or frame
+        self._zoom = np.divide(frame, self.frame)
+        width, height = self.frame if facts.in_pixels else (1, 1)
         x, y = self._scale = frame[0] / width, frame[1] / height
         self.boxes = [(box[0] * x, box[1] * y, box[2] * x, box[3] * y) for box in (own.box for own in self.things)]
 
     def shown(self, index: int) -> list[float | None]:
         return [round(value, 1) if math.isfinite(value) else None for value in self.boxes[index]]
+
+    def polygons(self, index: int) -> list[list[float]]:
+        """Empty for a mask of pixels. The box stands in for a missing mask, as in the writers. Raises ValueError."""
+        mask, (xmin, ymin, xmax, ymax) = self.things[index].mask, self.boxes[index]
+        if not mask:
+            return [[xmin, ymin, xmax, ymin, xmax, ymax, xmin, ymax]]
+        shape = masks.parse(mask, self.frame) if isinstance(mask, Outline) else None
+        return (
+            [(np.reshape(own, (-1, 2)) * self._zoom).ravel().tolist() for own in shape]
+            if isinstance(shape, list)
+            else []
+        )
 
     def points(self, index: int) -> dict[tuple[int, float], tuple[float, float]]:
         """The labelled keypoints, by their number and visibility."""
@@ -161,22 +175,26 @@ def _is_polygon(thing: Thing) -> bool:
     return isinstance(thing.mask, Outline) and thing.mask.in_fractions
 
 
-def _is_same_mask(a: Thing, a_frame: Size | None, b: Thing, b_frame: Size | None, frame: Size) -> bool:
+def _is_same_mask(old: _Objects, i: int, new: _Objects, j: int, frame: Size) -> bool:
+    a, b = old.things[i], new.things[j]
     if a.mask == b.mask:
         return True
     try:
-        first, second = _pixels(a, a_frame or frame, frame), _pixels(b, b_frame or frame, frame)
+        polygons = [old.polygons(i), new.polygons(j)]
+        # Polygons are scaled as points. Where one has become pixels, it was drawn first and then resized.
+        first, second = (
+            masks.draw(Outline(msgspec.json.encode(own)), frame)
+            if all(polygons) or not mask
+            else masks.resize(masks.pixels_of(mask, side.frame), frame)
+            for own, mask, side in zip(polygons, (a.mask, b.mask), (old, new), strict=True)
+        )
     except ValueError:
         return False
-    # A polygon in fractions is rounded, which turns a pixel here and there. Moving it by one turns far more.
-    is_rounded = _is_polygon(a) or _is_polygon(b)
-    return bool(np.count_nonzero(first != second) <= is_rounded * math.sqrt(np.count_nonzero(first)) / 2)
-
-
-def _pixels(thing: Thing, own_frame: Size, frame: Size) -> masks.Mask:
-    return (
-        masks.resize(masks.pixels_of(thing.mask, own_frame), frame) if thing.mask else np.zeros(frame[::-1], np.uint8)
+    # A polygon that was computed is rounded, which turns a pixel here and there. Moving it by one turns far more.
+    is_rounded = (
+        _is_polygon(a) or _is_polygon(b) or not (a.mask and b.mask) or (all(polygons) and old.frame != new.frame)
     )
+    return bool(np.count_nonzero(first != second) <= is_rounded * math.sqrt(np.count_nonzero(first)) / 2)
 
 
 def _class_masks(a: bytes | None, old: Labelled, b: bytes | None, new: Labelled) -> Iterator[Change]:
