@@ -54,6 +54,18 @@ def test_episodes_are_filtered_pooled_and_split(built, out):
     assert sorted(own["episode_metadata"]["episode_id"] for own in load(out, "all")) == [*range(25), 26, 27]
 
 
+@pytest.mark.parametrize("pool", [False, True])
+def test_a_divided_split_has_the_names_in_the_report(tmp_path, out, pool):
+    with recordkit.tfds.DatasetWriter(tmp_path / "in", "numbers") as writer:
+        for number in range(10):
+            writer.write({"number": number}, "train2017")
+    report = convert(tmp_path / "in", out, pool=pool, val_fraction=0.2)
+    assert sizes(out) == {"train": 8, "val": 2} and [own["name"] for own in report.details["series"]] == [
+        "train",
+        "val",
+    ]
+
+
 def test_a_val_goes_once_its_train_is_written_whole(built, out):
     convert(built("episodes"), out, image_set="train", val_fraction=0.3)
     convert(built("episodes"), out, image_set="train", overwrite=True)

@@ -25,9 +25,11 @@ class OutputSplits:
         self._earlier_shards = listed_shards(self.earlier.info) if self.earlier else {}
         self._names: dict[str, str] = {}
         """What TFDS calls each new series."""
-        stated = {split: _as_stated(split, parts) for split, parts in job.inputs.splits.items()}
+        plan = job.inputs
+        made = list(plan.splits)[: 1 + plan.set_aside] if plan.set_aside or plan.pooled else []
+        stated = {split: split if split in made else _as_stated(split, parts) for split, parts in plan.splits.items()}
         given = series_names(list(stated.values()), job.settings)
-        for split, series in series_names(job.inputs.splits, job.settings).items():
+        for split, series in series_names(plan.splits, job.settings).items():
             name = re.sub(r"[^\w-]", "_", given[stated[split]])
             while name in self._names.values() or not SPLIT_NAME.fullmatch(name):
                 name += "_data"
@@ -60,7 +62,7 @@ def why_not_into(folder: str) -> str | None:
 
 
 def _as_stated(split: str, parts: Sequence[Part]) -> str:
-    """`mnist-extra` is the split `extra`, unless its records were divided or pooled."""
+    """`mnist-extra` is the split `extra`."""
     stated = {part.origin.contents.stated_split for part in parts}
     name = stated.pop() if len(stated) == 1 else None
     return name if name and split_in(name) == split_in(split) else split
