@@ -79,6 +79,8 @@ class Defect(Struct, frozen=True, gc=False):
     """The record that this one repeats or contradicts."""
     identity: str | None = None
     """What tells it from other faults of its rule, in any order of the records. Its fingerprint is made of that."""
+    records: int | None = None
+    """How many records have the fault, if it stands for all of them."""
 
 
 class Outline(Struct, frozen=True, array_like=True, gc=False):

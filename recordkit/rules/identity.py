@@ -18,9 +18,6 @@ from recordkit.schemas.batch import Record
 _POSITIONS_AND_COUNTS = (
     r"\b(?:record|offset|line|annotation|of)s?[ \[][\d,]+|[\d,.]+(?:%| (?:of|(?:record|image|box|time|other)e?s?)\b)"
 )
-_RECORDS_SUMMED_UP = re.compile(
-    r", in (?:all )?([\d,]+)(?: of [\d,]+)? records$| in ([\d,]+) records, of |; ([\d,]+) more differ, "
-)
 _FILES_OF_ONE_IMAGE = (".txt", ".xml")
 
 
@@ -51,10 +48,7 @@ def fingerprinted(place: Location, defect: Defect) -> Finding:
     identity = _gist(place, defect) if defect.identity is None else defect.identity
     text = ascii((defect.rule, catalog.severity_of(defect), identity))
     fingerprint = hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
-    if summed := _RECORDS_SUMMED_UP.search(defect.message):
-        shared, common, further = (int(number.replace(",", "")) for number in summed.groups("0"))
-        fingerprint += f"*{shared or common or further + 1}"
-    return catalog.finding(place, defect, fingerprint)
+    return catalog.finding(place, defect, f"{fingerprint}*{defect.records}" if defect.records else fingerprint)
 
 
 def _whole(record: Record) -> bytes:

@@ -51,7 +51,7 @@ class SharedFaults:
             if count > _MOST_NAMED or (count > 2 and 2 * count > records[folder]):
                 share = f"all {count:,}" if count == records[folder] else f"{count:,} of {records[folder]:,}"
                 message = f"{defect.message}, in {share} records"
-                yield named[0][0], replace(defect, message=message, identity=defect.message)
+                yield named[0][0], replace(defect, message=message, identity=defect.message, records=count)
             else:
                 yield from named
 

@@ -45,8 +45,8 @@ class ComparingRule(Rule):
         more = f"; {odd - 1:,} more differ, which an audit names if --spec states what is right" if is_many else ""
         for place, value in dict(others[:1] if more else others).items():
             message = f"{describe(value)}, while {agreeing:,} of {trait.total:,} {norm}{more}"
-            identity = describe(usual) if more else None  # Which comes first is chance.
-            yield place, Defect(self.name, message, severity="warning", identity=identity)
+            identity, records = (describe(usual), odd) if more else (None, None)  # Which comes first is chance.
+            yield place, Defect(self.name, message, severity="warning", identity=identity, records=records)
 
 
 def _has(subject: str, noun: str, count: int) -> str:
@@ -131,7 +131,8 @@ class ValueNotFinite(ComparingRule):
                         f"{key} holds {what} in {records.total:,} records, of {series.profile.everyone.total:,}; "
                         "this is harmless if it stands for a missing value that the input pipeline fills in"
                     )
-                    yield records.places[1][0], Defect(self.name, message, identity=f"{key} holds {what}")
+                    defect = Defect(self.name, message, identity=f"{key} holds {what}", records=records.total)
+                    yield records.places[1][0], defect
 
 
 class RawSizeMismatch(ComparingRule):
