@@ -63,6 +63,11 @@ class Origin:
     def contents(self) -> Contents:
         return (self.schema or Schema).contents
 
+    @property
+    def split_title(self) -> str:
+        """What reports and the viewer call its split. For TFDS, that is not the name of the shards, `mnist-test`."""
+        return self.contents.stated_split or self.split_name or "train"
+
     @functools.cached_property
     def absolute_path(self) -> str:
         """It is kept because following links asks the file system, and rules need it for every batch."""

@@ -159,8 +159,7 @@ class Inputs:
             given = (path for folder, path in folders.items() if storage.contains(folder, origin.path))
             path = folders.get(origin.path) or next(given, storage.parent(origin.path))
             title = _CONTAINERS[origin.file.format] if origin.file else titles.get(origin.source or "", "images")
-            stated = origin.contents.stated_split
-            groups[path, "TFDS" if stated else title, origin.task][stated or origin.split_name or "train"] += count
+            groups[path, "TFDS" if origin.contents.stated_split else title, origin.task][origin.split_title] += count
         return [
             {"path": path, "format": title, "task": task, "splits": dict(sorted(splits.items()))}
             for (path, title, task), splits in groups.items()

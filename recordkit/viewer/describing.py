@@ -151,7 +151,7 @@ def _item(session: Session, listings: Listings, row: int, shown: ShownRecord, bo
         "box": box,
         "address": valid_unicode(place.address or str(place)) + ("" if box is None else f":{box}"),
         "name": valid_unicode(sample.name or episodes.caption(shown) or ""),
-        "split": valid_unicode(shown.origin.split_name or "train"),
+        "split": valid_unicode(shown.origin.split_title),
         "class": "" if objects else ", ".join(class_title(own, key) for key in sample.class_keys()[:20]),
         "pair": _pair(shown),
         "size": size,

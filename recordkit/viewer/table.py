@@ -58,7 +58,7 @@ def css_color(key: ClassKey) -> str:
 class Table:
     def __init__(self, index: Index) -> None:
         self.index, self.starts = index, np.cumsum([0, *index.sizes])
-        names = [valid_unicode(part.origin.split_name or "train") for part in index.parts]
+        names = [valid_unicode(part.origin.split_title) for part in index.parts]
         self.splits = list(dict.fromkeys(names))
         self.split_of_row = np.array([self.splits.index(name) for name in names], np.int16).repeat(index.sizes)
         self.classes: dict[str, int] = {}

@@ -18,10 +18,16 @@ import recordkit
 from recordkit.tfds import DatasetWriter
 from recordkit.viewer import tiles
 from tests.support import packs, shards
+from tests.support.episodes import write_episodes
 from tests.support.images import jpeg, pixels, save
 from tests.support.running import TESTDATA
 from tests.support.sources import Coco, put
 from tests.support.viewing import get, ids, mark, request
+
+
+def test_the_splits_of_a_tfds_folder_have_the_names_that_it_states(view, tmp_path):
+    write_episodes(tmp_path / "robot", 2)
+    assert len(ids(view("robot").url, split="test")) == 2
 
 
 @pytest.mark.parametrize("form", ["coco", "shards", "shards in the cache"])

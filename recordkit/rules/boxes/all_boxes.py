@@ -49,7 +49,7 @@ class AllBoxes(Evidence):
 
     def add(self, origin: Origin, packed: bytes | bytearray) -> None:
         place = storage.parent(origin.path) if origin.file and not origin.file.is_recordio else origin.path
-        self._append(f"{place} (split {origin.split_name or 'train'})", packed)
+        self._append(f"{place} (split {origin.split_title})", packed)
 
     def merge(self, other: AllBoxes, part: int, first_record: int) -> None:
         for group, spans in other.groups.items():
