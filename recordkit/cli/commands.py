@@ -83,11 +83,10 @@ def _call(name: str, command: Command, /, isolated: bool, **keywords: Any) -> No
     context = click.get_current_context()
     given = {key for key in keywords if context.get_parameter_source(key) is click.core.ParameterSource.COMMANDLINE}
     if name == "convert":
-        from recordkit.storage import suffix
-        from recordkit.targets.catalog import TARGETS
+        from recordkit.targets.catalog import target_named_by
 
-        if suffix(keywords["output"]) in {target.suffix for target in TARGETS if target.suffix}:
-            given.add("to")  # An output such as train.rec names its format.
+        if target_named_by(keywords["output"]):
+            given.add("to")
     project = None if isolated else project_defaults(name, COMMAND_MODULES, command.entries, given)
     if project and project.values:
         keywords |= {option.name: value for option, value in project.values.items()}

@@ -49,7 +49,7 @@ from recordkit.sources.named import gather_as, gather_for_pack
 from recordkit.sources.source import Source
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
-from recordkit.targets.catalog import TARGETS
+from recordkit.targets.catalog import TARGETS, target_named_by
 from recordkit.targets.checks import EXIF, IMAGE_OPTIONS, MAX_SIDE, MIN_BOX_SIZE
 from recordkit.targets.files.export import export_target
 from recordkit.targets.options import (
@@ -120,7 +120,7 @@ def convert(inputs: storage.Paths, output: storage.PathLike, settings: Settings)
     If nothing is published, RecordkitError is raised with its `report`.
     """
     suffix = storage.suffix(storage.as_path(output))
-    name = settings[TO] or next((target.name for target in TARGETS if suffix and target.suffix == suffix), Shards.name)
+    name = settings[TO] or (target_named_by(storage.as_path(output)) or Shards).name
     target = next(target for target in TARGETS if target.name == name)
     for option in _OF_SOME_TARGETS:
         if option not in target.options and settings.is_changed(option):

@@ -1,5 +1,6 @@
 """The list of targets."""
 
+from recordkit import storage
 from recordkit.targets.files.coco import CocoDataset
 from recordkit.targets.files.folders import Folders
 from recordkit.targets.files.pairs import VerificationPairsFile
@@ -22,3 +23,9 @@ TARGETS: list[type[Target]] = [
     Folders,
     VerificationPairsFile,
 ]
+
+
+def target_named_by(output: str) -> type[Target] | None:
+    """The format that the suffix of an output names, as that of `train.rec` does."""
+    suffix = storage.suffix(output)
+    return next((target for target in TARGETS if suffix and target.suffix == suffix), None)
