@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from recordkit import storage
 from recordkit.containers.files import Format, RecordFile, sniff, with_footer
@@ -16,10 +16,8 @@ from recordkit.core.passed_over import HIDDEN, PassedOver
 from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.images.probe import IMAGE_SUFFIXES
 from recordkit.layout import labelmap, manifest, naming
+from recordkit.layout.hub_card import Cards
 from recordkit.layout.unfinished import unfinished_above
-
-if TYPE_CHECKING:
-    from recordkit.layout.hub_card import Listed
 
 MapFiles = Callable[[Callable[[Any], RecordFile], Sequence[Any]], Iterable[RecordFile]]
 
@@ -29,7 +27,6 @@ _SIDE_SUFFIXES = IMAGE_SUFFIXES | set(
 _SIDE_NAME = re.compile(r"(?i)property|readme.*|licen[sc]e.*|_SUCCESS")
 _MOST_MISSING_NAMED = 100_000
 _MOST_PREVIEWS = 10
-_FOLDERS_BELOW_A_CARD = 2  # As in CONFIG/SPLIT/0000.parquet.
 ARRAY_RECORDS = "as ArrayRecord files, which recordkit does not read"
 
 
@@ -55,8 +52,7 @@ class Found:
     """Whether the PATHs mean whole series, so that a gap in their numbers is a missing shard."""
     passed_over: PassedOver = field(default_factory=dict)
     """What lies among the record files and might have been one."""
-    on_cards: dict[str, tuple[str, Listed]] = field(default_factory=dict)
-    """For each Parquet file that a dataset card lists: the card's path, and what it says."""
+    cards: Cards = field(default_factory=Cards)
 
     def listing(self, path: str) -> manifest.Shard | None:
         """The manifest's entry for a file, if it has one."""
@@ -92,7 +88,9 @@ def discover(
             found.passed_over |= {file.path: "as Parquet beside other data (name it to read it)" for file in tables}
             files = [file for file in files if file.format != "parquet"]
         elif tables:
-            files = list(map_files(with_footer, _as_on_cards(files, path, named, found)))
+            unlisted = found.cards.read([file.path for file in tables], path, named, found.defects)
+            found.passed_over |= unlisted
+            files = list(map_files(with_footer, [file for file in files if file.path not in unlisted]))
         if not named:
             for file in sniffed:
                 if file.is_array_record:
@@ -222,38 +220,6 @@ def _has_other_data(folder: str, files: Sequence[RecordFile]) -> bool:
     images = [file.size for name, file in listing.items() if storage.suffix(name) in IMAGE_SUFFIXES]
     is_sharded = any(naming.parse_shard_name(file.path) for file in files)
     return not is_sharded and (len(images) > _MOST_PREVIEWS or sum(images) > sum(file.stored.size for file in files))
-
-
-def _as_on_cards(files: list[RecordFile], given: str, named: bool, found: Found) -> list[RecordFile]:
-    """Note what dataset cards say of Parquet files, and leave out those that `datasets` would not load."""
-    from recordkit.layout import hub_card
-
-    below: dict[str, dict[str, str]] = defaultdict(dict)
-    for path in (file.path for file in files if file.format == "parquet"):
-        folder = path
-        for _ in range(_FOLDERS_BELOW_A_CARD + 1):
-            folder = storage.parent(folder)
-            if storage.is_remote(folder) and not storage.is_below(given, folder):
-                break
-            below[folder][path] = storage.relative(path, folder)
-    unlisted: dict[str, str] = {}
-    for folder, names in below.items():
-        if not storage.is_file(card_path := storage.join(folder, hub_card.FILE_NAME)):
-            continue
-        try:
-            card = hub_card.Card(card_path)
-        except StorageError:
-            raise
-        except RecordkitError as error:
-            found.defects.append((Location(card_path), Defect("manifest-mismatch", str(error))))
-            continue
-        listed = {path: (card_path, entry) for path, name in names.items() if (entry := card.listing(name))}
-        found.on_cards = listed | found.on_cards  # The nearest card comes first.
-        if listed and card.lists_all_files and not named:
-            unlisted |= dict.fromkeys(names, f"as not among the data_files of {card_path} (name it to read it)")
-    unlisted = {path: reason for path, reason in unlisted.items() if path not in found.on_cards}
-    found.passed_over |= unlisted
-    return [file for file in files if file.path not in unlisted]
 
 
 def _read_side_files(folder: str, record_names: list[str], found: Found, whole: bool) -> None:

@@ -17,7 +17,7 @@ from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
-from recordkit.core.text import plural, some_of
+from recordkit.core.text import plural
 from recordkit.layout import class_list, inventory, labelmap, naming, tfds
 from recordkit.layout.discovery import ARRAY_RECORDS, Found, discover, no_input
 from recordkit.layout.labelmap import LabelMap
@@ -119,7 +119,7 @@ class Inputs:
     @functools.cached_property
     def _splits(self) -> dict[str, str | None]:
         stated = {path: split for path, schema in self.schemas.items() if (split := schema.contents.stated_split)}
-        on_cards = {path: listed.split for path, (_, listed) in self.found.on_cards.items()}
+        on_cards = {path: listed.split for path, listed in self.found.cards.listed.items()}
         return splits_of_records(self.schemas, list(map(storage.as_folder, self.paths)), stated) | on_cards
 
     @functools.cached_property
@@ -231,7 +231,7 @@ def gather(
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
     inputs.notes += notes_on_columns((f.columns, inputs.schemas[f.path]) for f in found.files if f.columns)
-    inputs.notes += _notes_on_configurations(found)
+    inputs.notes += found.cards.notes()
     for path in sorted(set(found.with_images) - set(found.others)):
         if options and (detected := detect(path)):
             inputs.notes.append(
@@ -246,18 +246,6 @@ def gather(
         raise UsageError("--columns is for a CSV whose rows have as many cells as it has names, and none is here")
     inputs.datasets = in_image_set(inputs.datasets, options.image_set if options else None)
     return inputs
-
-
-def _notes_on_configurations(found: Found) -> Iterator[str]:
-    configurations: dict[str, set[str]] = defaultdict(set)
-    for card, listed in found.on_cards.values():
-        configurations[card].add(listed.config)
-    for card, names in configurations.items():
-        if len(names) > 1:
-            yield (
-                f"These configurations of {card} are read as one dataset: {some_of(sorted(names))}. "
-                "Name the folder or the files of one to keep it apart."
-            )
 
 
 def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOptions | None) -> None:
