@@ -133,9 +133,8 @@ class _Rows(Window):
         try:
             stated = _footer(stored).row_group(group)
             count = max(1, min(most, _BATCH_BYTES * (end - row) // max(_decoded_size(stated), 1)))
-            block = (
-                self.block if stated.total_byte_size > 2 * _BATCH_BYTES else 0
-            )  # 0 fetches each column with one read.
+            # 0 fetches each column with one read.
+            block = self.block if stated.total_byte_size > 2 * _BATCH_BYTES else 0
             for batch in _open(stored, _footer(stored), block).iter_batches(count, [group], use_threads=False):
                 yield row, (row := row + batch.num_rows), batch
         except (StorageError, MemoryError):

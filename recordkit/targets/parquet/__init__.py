@@ -132,9 +132,8 @@ class Parquet(SeriesTarget):
         names: dict[str, str] = {}
         stated = sorted({schema.contents.stated_split or "" for schema in self.inputs.schemas.values()}, key=len)
         for split, name in series_names(splits, self.settings).items():
-            ends = [
-                end for end in stated if end and name == split and f"-{name}".endswith(f"-{end}")
-            ]  # TFDS's mnist-test.
+            # TFDS's shards mnist-test are its split `test`.
+            ends = [end for end in stated if end and name == split and f"-{name}".endswith(f"-{end}")]
             name = re.sub(r"\W", "_", ends[-1] if ends else name)
             while name in ("all", *names.values()):  # It keeps `all` for the union of the splits.
                 name += "_"

@@ -41,7 +41,7 @@ def columns_for(inputs: Plan, seen: Sequence[Contents], staying: Mapping[str, Co
         names[_CLASS_COLUMNS[inputs.task]] = listed_names(classes, highest)
     ours = [key for key in (*OUR_COLUMNS, LABEL) if key in found and inputs.task]
     are_all_described = all(file.columns for file in inputs.readable_files)
-    for key in ours + sorted(found):
+    for key in dict.fromkeys(ours + sorted(found)):
         field = found[key]  # If it has only empty lists, it is both text and images.
         if are_all_described and key not in ours:
             field = _as_stated(field, [own.fields[key] for own in described if key in own.fields])
