@@ -94,3 +94,15 @@ def test_an_episode_plays(view, visit, tmp_path):
     expect(page.locator(".values")).to_have_text("2-2")
     with page.expect_request("**step=8*"):
         press(page, "Space")
+
+
+def test_keys_wait_for_a_record_whose_request_a_refresh_has_replaced(view, visit, tmp_path):
+    page, other = visit(url := view(FAULTY).url), visit(url)
+    page.bring_to_front()
+    page.route("**/record?*", lambda route: None, times=1)  # The first request is never answered.
+    with page.expect_request("**/record?*"):
+        press(page, "Enter", "ArrowDown", "x")
+    press(other, "End", "x")  # A mark in another tab makes this one ask for its record again.
+    expect(page.locator("#show-marks")).to_have_text("Apply 2 marks…")
+    saved = json.loads((tmp_path / "recordkit-marks.json").read_text())["marks"]
+    assert "0:0" in {mark["address"].split("#")[1] for mark in saved}

@@ -22,6 +22,7 @@ const view = new RecordView();
 let listed = "";
 let scrolling = 0;
 let isCutOff = false;
+let opening = Promise.resolve();
 
 function followUrl() {
   showHeader(state);
@@ -63,7 +64,15 @@ async function showRecord() {
     return toast(["Indexing up to that record…"]);
   const position = selection.cursor === null ? "" : `${number(selection.cursor + 1)} of ${number(grid.total)}`;
   byId("record-position").textContent = position;
-  await view.open(Number(read("open")), read("object") ? Number(read("object")) : null).catch(complain);
+  opening = view.open(Number(read("open")), read("object") ? Number(read("object")) : null).catch(complain);
+  await untilOpened();
+}
+
+/** A later request for the record cancels an earlier one. The next key must still find the record open. */
+async function untilOpened() {
+  const latest = opening;
+  await latest;
+  if (latest !== opening) await untilOpened();
 }
 
 /** @param {Id} id */
