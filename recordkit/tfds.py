@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from recordkit import storage
 from recordkit.containers import tfrecord
 from recordkit.containers.names import is_record_name
-from recordkit.containers.tfrecord.example import serialize
+from recordkit.containers.tfrecord.encoding import serialize
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError, StorageError, UsageError, require_choice
 from recordkit.engine.staging import Staging

@@ -10,7 +10,8 @@ from typing import Any, Literal
 from recordkit import storage
 from recordkit.containers import tfrecord
 from recordkit.containers.compression import COMPRESSIONS
-from recordkit.containers.tfrecord import arrays, example
+from recordkit.containers.tfrecord import arrays
+from recordkit.containers.tfrecord.encoding import serialize
 from recordkit.core.errors import BadRecordError, RecordkitError, UsageError, bad_record, require_choice
 from recordkit.core.sample import Defect
 from recordkit.layout.discovery import usable_files
@@ -113,4 +114,4 @@ def serialize_example(features: Mapping[str, Any]) -> bytes:
 
     Arrays are flattened. An empty Python list becomes a bytes list; for an empty list of numbers, pass an array.
     """
-    return example.serialize(arrays.from_arrays(features))
+    return serialize(arrays.from_arrays(features))

@@ -49,6 +49,13 @@ def test_examples_agree_with_tensorflow(features):
     assert {key: list(values) for key, values in parse_example(shards.example(features)).items()} == features
 
 
+@pytest.mark.parametrize(
+    "values", [[b""], [b"", b"a" * 200], [b"a" * 20_000], [-1, 2**63 - 1], list(range(-150, 150)), [0.5] * 40]
+)
+def test_an_example_has_the_bytes_that_tensorflow_writes(values):
+    assert serialize_example({"é": values}) == shards.example({"é": values})
+
+
 def test_sequence_example_round_trip():
     (payload,) = read_records(TESTDATA / "tensorflow" / "sequence.tfrecord")
     features = parse_example(payload)

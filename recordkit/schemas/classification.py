@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from recordkit.containers.tfrecord.encoding import Values
 from recordkit.core.sample import Features, Sample
 from recordkit.core.text import valid_unicode
 from recordkit.schemas.keyed import KeyedSchema
@@ -28,7 +29,7 @@ class Classification(KeyedSchema):
             garden["decode_jpeg_only"] = False
         return {"Model Garden": garden}
 
-    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> dict[str, Values]:
         names = {"label_name": [valid_unicode(sample.label_name).encode()]} if sample.label_name else {}
         return super().features_of(sample, keypoint_names) | self.by_key(names)
 

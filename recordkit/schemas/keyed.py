@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recordkit.containers.tfrecord import example
-from recordkit.core.sample import Defect, Feature, Features, Sample
+from recordkit.containers.tfrecord.encoding import Values, serialize
+from recordkit.core.sample import Defect, Features, Sample
 from recordkit.schemas.decode import from_features
 from recordkit.schemas.edit import edit_features
 from recordkit.schemas.example import AnyExample
 from recordkit.schemas.raw_pixels import RawLayout
-from recordkit.schemas.roles import CHANNELS_KEY, CORNERS, KINDS
+from recordkit.schemas.roles import CHANNELS_KEY, KINDS
 from recordkit.schemas.schema import Change, FeatureSpec, KeypointNames, Schema
 
 _DEFAULTS: dict[str, Any] = {
@@ -54,11 +54,12 @@ class KeyedSchema(AnyExample):
             sample.raw_shape, sample.height, sample.width = shape, shape[0], shape[1]
 
     def encode(self, sample: Sample, keypoint_names: KeypointNames) -> bytes:
-        return example.serialize(self.features_of(sample, keypoint_names))
+        return serialize(self.features_of(sample, keypoint_names))
 
-    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> dict[str, Values]:
         objects = sample.objects or []
-        roles: dict[str, list[Any]] = {
+        xmin, ymin, xmax, ymax = zip(*[thing.box for thing in objects], strict=True) if objects else [()] * 4
+        roles: dict[str, Sequence[Any]] = {
             "image": [sample.image],
             "name": [(sample.name or "").encode()],
             "image_format": [(sample.image_format or "").encode()],
@@ -66,18 +67,22 @@ class KeyedSchema(AnyExample):
             "height": [sample.height],
             "labels": [thing.label for thing in objects],
             "names": [(thing.name or "").encode() for thing in objects],
-            **{corner: [thing.box[index] for thing in objects] for index, corner in enumerate(CORNERS)},
+            "xmin": xmin,
+            "ymin": ymin,
+            "xmax": xmax,
+            "ymax": ymax,
         }
         if "label" in self.keys:  # An image of several classes lists them all, as Model Garden's `is_multilabel` wants.
             roles["label"] = [sample.label] if sample.label is not None else list(map(int, sample.vector or [-1]))
         return self.by_key(roles)
 
-    def by_key(self, values_by_role: Mapping[str, list[Any]]) -> Features:
+    def by_key(self, values_by_role: Mapping[str, Sequence[Any]]) -> dict[str, Values]:
         """The features for those of the roles that this schema has a key for."""
-        return {self.keys[r]: Feature(KINDS[r], values) for r, values in values_by_role.items() if r in self.keys}
+        keys = self.keys
+        return {keys[role]: (KINDS[role], values) for role, values in values_by_role.items() if role in keys}
 
     def edit(self, payload: bytes, features: Features | None, change: Change) -> bytes:
-        return example.serialize(self.edited(features or {}, change))
+        return serialize(self.edited(features or {}, change))
 
     def edited(self, features: Features, change: Change) -> Features:
         return edit_features(features, self, change)

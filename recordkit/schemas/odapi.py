@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from recordkit.containers.tfrecord.encoding import Values
 from recordkit.core.sample import Feature, Features, Object, Sample
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.roles import BOX_KEYS, IMAGE_KEYS, KEYPOINT, SHA256_KEY, has_usual_keys, sha256_feature
@@ -48,7 +49,7 @@ class ObjectDetectionApi(KeyedSchema):
             garden |= {"include_mask": True}
         return {"Object Detection API": odapi, "Model Garden": garden}
 
-    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> dict[str, Values]:
         objects = sample.objects or []
         roles: dict[str, list[Any]] = {
             "image_id": [(sample.image_id or "").encode()],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from recordkit.containers.tfrecord.encoding import Values
 from recordkit.core.sample import Feature, Features, Sample
 from recordkit.images.class_masks import IGNORED
 from recordkit.schemas.keyed import KeyedSchema
@@ -31,7 +32,7 @@ class Segmentation(KeyedSchema):
     def trainer_configs(self, written: WrittenFacts) -> TrainerConfigs:
         return {"Model Garden and DeepLab": {"num_classes": written.classes, "ignore_label": IGNORED}}
 
-    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> dict[str, Values]:
         """The sample's `class_mask` must be an 8-bit grey PNG by now."""
         mask = self.by_key({"mask": [sample.class_mask or b""]})
         return super().features_of(sample, keypoint_names) | mask | self.constants

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from recordkit.containers.tfrecord.encoding import Values
 from recordkit.core.sample import Feature, Features, Sample
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.roles import BOX_KEYS, CHANNELS_KEY, IMAGE_KEYS, has_usual_keys
@@ -31,7 +32,7 @@ class Slim(KeyedSchema):
     def trainer_configs(self, written: WrittenFacts) -> TrainerConfigs:
         return {"TF-Slim SSD": {"num_classes": written.classes + 1}}
 
-    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> dict[str, Values]:
         objects = sample.objects or []
         roles: dict[str, list[Any]] = {
             "number": [int(sample.image_id or 0)],

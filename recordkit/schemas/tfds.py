@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from recordkit.containers.tfrecord.encoding import Values
 from recordkit.core.sample import Feature, Features, Sample
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.own_keys import OWN_KEYS
@@ -44,7 +45,7 @@ class TfdsDetection(KeyedSchema):
         flat = reformatted(flat, old_format, new_format, single_bytes(features, self.keys["image"]))
         return features | {self.keys["yxyx"]: Feature("float", flat)}
 
-    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> Features:
+    def features_of(self, sample: Sample, keypoint_names: KeypointNames) -> dict[str, Values]:
         objects = sample.objects or []
         roles: dict[str, list[Any]] = {
             "number": [int(sample.image_id or -1)],

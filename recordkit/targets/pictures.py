@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from recordkit.containers.tfrecord import example
+from recordkit.containers.tfrecord.encoding import serialize
 from recordkit.core.sample import Feature
 from recordkit.images import masks
 from recordkit.images.encode import encode_png, reencode, resize
@@ -84,7 +85,7 @@ class Scaler(NamedTuple):
                     changed[feature.values_key] = Feature("bytes", new)
             except ImageError as error:
                 raise ImageError(f"an image of {feature.key} cannot be scaled: {error}") from None
-        return example.serialize(record | changed) if changed else payload
+        return serialize(record | changed) if changed else payload
 
     def _scaled_image(self, feature: TypedFeature, data: bytes) -> bytes:
         from recordkit.typed.pixels import decode_image

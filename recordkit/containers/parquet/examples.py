@@ -23,13 +23,11 @@ from recordkit.containers.parquet.arrays import (
     kept_where,
     to_numbers,
 )
+from recordkit.containers.tfrecord.encoding import FIRST, SECOND, TAG_OF_KIND, head, name_of_entry, nested
 from recordkit.core.sample import Defect
 from recordkit.core.text import quoted
 
 _NO_SEPARATOR = from_strings([b""])[0]
-_FIRST, _SECOND = b"\x0a", b"\x12"
-"""The tags of a message's first two fields."""
-_TAG_OF_KIND = {"bytes": _FIRST, "float": _SECOND, "int64": b"\x1a"}
 _VARINT_LIMITS = np.uint64(1) << np.arange(7, 64, 7, dtype=np.uint64)
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _FLOATS = {"halffloat": "float16", "float": "float32", "double": "float64"}
@@ -66,19 +64,19 @@ def layout_of(members: Any, prefix: str = "") -> Iterator[str]:
 
 
 def examples_of(batch: Any, fields: Mapping[str, Field]) -> list[bytes | Defect]:
-    """A null is an absent feature. The keys are sorted, so the bytes are those that `example.serialize` gives."""
+    """A null is an absent feature. The keys are sorted, so the bytes are those that `serialize` gives."""
     features, lists, faults = list[Array](), list[Array](), dict[int, Defect]()
     for key, leaf in sorted(_leaves_of(batch.schema.names, batch.columns).items()):
-        name = _prefixed(key.encode(), _FIRST) + _SECOND
+        name = name_of_entry(key)
         heads, bodies = _entries(name, leaf) if leaf.field.kind else [pa.nulls(batch.num_rows, BYTES)] * 2
         if fields[key].has_blanks:
-            heads = _filled(heads, _prefixed(name + b"\0", _FIRST))
+            heads = _filled(heads, nested(name + b"\0", FIRST))
         (lists if leaf.field.depth == 2 else features).extend([heads, bodies])
         if leaf.field.kind == "int64" and leaf.lengths and leaf.values.null_count:
             message = f"the column {quoted(key)} has a null among its whole numbers, which a record cannot hold"
             faults |= dict.fromkeys(_rows_with_gaps(leaf).tolist(), Defect("unparsable-record", message))
     pieces = []
-    for tag, own in [(_FIRST, features), *([(_SECOND, lists)] if lists else [])]:
+    for tag, own in [(FIRST, features), *([(SECOND, lists)] if lists else [])]:
         sizes = sum(
             (to_numbers(pc.binary_length(piece), np.int64) for piece in own), np.zeros(batch.num_rows, np.int64)
         )
@@ -140,25 +138,25 @@ def _as_stored(array: Array, depth: int, is_image: bool) -> tuple[Field, Array]:
 
 def _entries(name: bytes, leaf: _Leaf) -> tuple[Array, Array]:
     """Each row's entry in the map of features or of feature lists, in two halves, so that an image is copied once."""
-    (field, values, lengths, _), tags = leaf, [_TAG_OF_KIND[leaf.field.kind or ""], _FIRST]
+    (field, values, lengths, _), tags = leaf, [TAG_OF_KIND[leaf.field.kind or ""], FIRST]
     if field.kind == "float":
         encoded = cut_at(np.arange(len(values) + 1) * 4, to_numbers(values, np.float32, np.nan))
     else:
         encoded = values if field.kind == "bytes" else _varints(to_numbers(values, np.int64).view(np.uint64))
     if not lengths:
         encoded = kept_where(is_valid(values), encoded) if values.null_count > encoded.null_count else encoded
-        return _heads(encoded, [_FIRST, name, *tags]), encoded
+        return _heads(encoded, [FIRST, name, *tags]), encoded
     if field.kind == "bytes":  # Numbers are packed under one tag, and each string has its own.
         encoded = _filled(encoded, b"")
         encoded = _joined(_heads(encoded, [tags.pop()]), encoded)
     encoded = _by_list(encoded, lengths[-1])
     if field.depth == 2:
-        steps = _joined(_heads(encoded, [_FIRST, *tags], is_packed=len(tags) > 1), encoded)
-        encoded, tags = _by_list(_filled(steps, _FIRST + b"\0"), lengths[0]), []
+        steps = _joined(_heads(encoded, [FIRST, *tags], is_packed=len(tags) > 1), encoded)
+        encoded, tags = _by_list(_filled(steps, FIRST + b"\0"), lengths[0]), []
     elif values.null_count:  # A member that every struct of a list lacks is absent.
         counts = to_numbers(lengths[0], np.int64)
         encoded = kept_where((_nulls_by_list(values, lengths[0]) < counts) | (counts == 0), encoded)
-    return _heads(encoded, [_FIRST, name, *tags], is_packed=len(tags) > 1), encoded
+    return _heads(encoded, [FIRST, name, *tags], is_packed=len(tags) > 1), encoded
 
 
 def _rows_with_gaps(leaf: _Leaf) -> NDArray[Any]:
@@ -178,21 +176,9 @@ def _heads(bodies: Array, tags: Sequence[bytes], is_packed: bool = False) -> Arr
 
 
 def _heads_for(sizes: Array, tags: Sequence[bytes], is_packed: bool = False) -> Array:
-    distinct, heads = sizes.dictionary_encode(), []
-    for size in distinct.dictionary.to_pylist():
-        head = b""
-        for tag in reversed(tags[:-1] if is_packed and not size else tags):
-            head = tag + _varint(size + len(head)) + head
-        heads.append(head)
+    distinct = sizes.dictionary_encode()
+    heads = [head(size, tags[:-1] if is_packed and not size else tags) for size in distinct.dictionary.to_pylist()]
     return from_strings(heads).take(distinct.indices)
-
-
-def _prefixed(body: bytes, tag: bytes) -> bytes:
-    return tag + _varint(len(body)) + body
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def _varints(numbers: NDArray[np.uint64]) -> Array:

@@ -1,6 +1,6 @@
-"""`tf.train.Example` and `SequenceExample`, through descriptors in a private pool.
+"""Parsing `tf.train.Example` and `SequenceExample`, through descriptors in a private pool.
 
-Maps are declared as the repeated entries that they are on the wire. That is faster, and leaves the order to us.
+Maps are declared as the repeated entries that they are on the wire, which is faster.
 """
 
 from __future__ import annotations
@@ -54,23 +54,6 @@ def parse(payload: bytes) -> Features:
     return features
 
 
-def serialize(features: Features) -> bytes:
-    """Keys are sorted, so that equal features give equal bytes."""
-    message = _Example()
-    message.features.SetInParent()
-    add = message.features.entries.add
-    for key in sorted(features):
-        feature = features[key]
-        if feature.kind == "sequence":
-            steps = message.lists.entries.add(key=key).value
-            steps.SetInParent()
-            for step in feature.values:
-                _fill(steps.steps.add(), step)
-        else:
-            _fill(add(key=key).value, feature)
-    return bytes(message.SerializeToString())
-
-
 def in_order(payload: bytes) -> bytes:
     """Bytes that are equal for Examples that differ only in the order of their keys."""
     try:
@@ -100,15 +83,6 @@ def _message(message_class: Any, payload: bytes) -> Any:
 def _feature(message: Any) -> Feature:
     kind = message.WhichOneof("kind")
     return _new(Feature, (kind, getattr(message, kind).values[:] if kind else []))
-
-
-def _fill(message: Any, feature: Feature) -> None:
-    if feature.kind is None:
-        message.SetInParent()
-    elif feature.values:
-        getattr(message, feature.kind).values.extend(feature.values)
-    else:
-        getattr(message, feature.kind).SetInParent()
 
 
 def _text(key: str | bytes) -> str:

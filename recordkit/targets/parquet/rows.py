@@ -13,7 +13,7 @@ import msgspec
 from recordkit import storage
 from recordkit.containers import tfrecord
 from recordkit.containers.columns import IMAGE, OBJECTS, PATH, Field, Row
-from recordkit.containers.tfrecord import example
+from recordkit.containers.tfrecord.encoding import serialize
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Defect, Feature, Features, Kind, StoredFile
 from recordkit.core.text import quoted, valid_unicode
@@ -75,7 +75,7 @@ class RowWriter(ExampleWriter):
         if mended.is_scaled:
             seen.unscaled.update(unknown_features(mended))
         del features[IMAGE]
-        labels, image, payload = example.serialize(features | others), mended.sample.image, mended.record.payload or b""
+        labels, image, payload = serialize(features | others), mended.sample.image, mended.record.payload or b""
         start = (
             payload.find(image[:32]) if self.input_number is not None and len(image) >= _SMALLEST_FETCHED_IMAGE else -1
         )

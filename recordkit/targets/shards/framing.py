@@ -9,6 +9,7 @@ from recordkit import storage
 from recordkit.containers import tfrecord
 from recordkit.containers.compression import Compression, compressor
 from recordkit.containers.tfrecord import example
+from recordkit.containers.tfrecord.encoding import serialize
 from recordkit.core import limits
 from recordkit.core.sample import Defect
 from recordkit.core.text import valid_unicode, whole_number
@@ -98,7 +99,7 @@ class ExampleWriter(RecordWriter):
             # The other columns of a table come along, unless the schema needs their names.
             made = example.parse(payload)
             carried = {key: feature for key, feature in carried_features(mended).items() if key not in made}
-            payload, lost = example.serialize(made | carried), lost.difference(carried)
+            payload, lost = serialize(made | carried), lost.difference(carried)
             seen.unscaled.update(carried if mended.is_scaled else ())
         seen.unwritten |= lost
         return payload
