@@ -8,6 +8,7 @@ from pathlib import Path
 from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Location
 from recordkit.layout import labelmap_strict
+from recordkit.parallel import Runner
 from recordkit.rules.config import garden, odapi
 from recordkit.rules.config.base import TrainerConfig
 from recordkit.rules.config.facts import Facts
@@ -48,7 +49,7 @@ def strict_label_map(data: bytes) -> None:
 def strict_coco(data: bytes) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(RecordkitError):
         Path(folder, "a.json").write_bytes(data)
-        dataset = reader.read(f"{folder}/a.json", ReadOptions(images=folder))
+        dataset = reader.read(f"{folder}/a.json", ReadOptions(images=folder), Runner(1))
         assert dataset.tolerated is not None
         list(dataset.tolerated(True))
 

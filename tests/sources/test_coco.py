@@ -170,6 +170,17 @@ def test_a_rotated_box_is_a_warning(tmp_path, out):
     ]
 
 
+@pytest.mark.parametrize("remark", ["plain", '"}, {"', [{"by": "a"}, {"by": "b"}]])
+def test_annotations_mean_the_same_wherever_the_workers_shares_are_cut(tmp_path, monkeypatch, remark):
+    coco = Coco(tmp_path)
+    for name in ("a.jpg", "b.jpg", "c.jpg"):
+        coco.add(name, remark=remark)
+    coco2tfrecord(coco.save(), tmp_path / "whole")
+    monkeypatch.setattr("recordkit.sources.coco.packed._BYTES_PER_TASK", 1)
+    assert coco2tfrecord(coco.save(), tmp_path / "cut").ok
+    assert snapshot(tmp_path / "cut") == snapshot(tmp_path / "whole")
+
+
 def test_a_large_file_reads_as_a_small_one(tmp_path, monkeypatch):
     coco2tfrecord(SHAPES, tmp_path / "small", masks=True)
     monkeypatch.setattr("recordkit.sources.coco.coco_json.MANY_ANNOTATIONS", 1)

@@ -50,8 +50,8 @@ class Coco(Source):
 
     def read(self, path: str, options: ReadOptions, runner: Runner) -> Dataset:
         if storage.is_folder(path):
-            return coco_folder.read(path, self.find(path, files_in(path)), options)
-        return reader.read(path, options)
+            return coco_folder.read(path, self.find(path, files_in(path)), options, runner)
+        return reader.read(path, options, runner)
 
 
 COCO = Coco()

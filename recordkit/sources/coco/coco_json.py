@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 from recordkit.core.text import decode_text, is_plain_utf8
 
 MANY_ANNOTATIONS = 200_000
+NO_ANNOTATIONS = Raw(b"[]")
 
 _BATCH = 2000
 _STRING_OR_CONSTANT = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*")|NaN|-?Infinity')
@@ -51,13 +52,13 @@ class Annotation(Struct, gc=False):
 class Document(Struct):
     images: list[Image]
     categories: list[Category] | None = None
-    annotations: list[Raw] | None = None
-    """Decoded one by one, so that a bad one costs only itself and all are never held at once."""
+    annotations: Raw = NO_ANNOTATIONS
+    """The text of the whole list, since all of them decoded would take ten times the memory."""
     info: Raw = Raw()
 
 
 decode_annotation = msgspec.json.Decoder(Annotation).decode
-_split = msgspec.json.Decoder(list[Raw]).decode
+_split = msgspec.json.Decoder(list[Raw] | None).decode
 
 
 def id_key(value: Any) -> int | str | None:
@@ -84,13 +85,13 @@ def parse(data: bytes) -> Document:
         decode_text(data)  # The parser would not say where a byte is not UTF-8.
     try:
         try:
-            return msgspec.json.decode(data, type=Document)
+            return _document(data)
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
             # Python's json module writes NaN and Infinity, which are not JSON. The stand-ins keep every position.
             data = _STRING_OR_CONSTANT.sub(lambda match: match[1] or b'"?"'.ljust(len(match[0])), data.rstrip(b"\x1a"))
-            return msgspec.json.decode(data, type=Document)
+            return _document(data)
     except msgspec.ValidationError as error:
         raise ValueError(f"{error}; {_NOT_COCO}") from None
     except msgspec.DecodeError as error:
@@ -99,14 +100,21 @@ def parse(data: bytes) -> Document:
         raise ValueError("the JSON is nested past the limit of this Python, which is about 1,000 levels") from None
 
 
+def _document(data: bytes) -> Document:
+    document = msgspec.json.decode(data, type=Document)
+    if memoryview(document.annotations)[0] not in b"[n":  # A list, or null.
+        raise msgspec.ValidationError("Expected `array` - at `$.annotations`")
+    return document
+
+
 def take_annotations(document: Document) -> Iterator[Raw]:
     """Any one of them keeps the whole file in memory, so those of a large file move into compressed batches."""
-    entries, document.annotations = document.annotations or [], None
+    entries, document.annotations = _split(document.annotations) or [], NO_ANNOTATIONS
     if len(entries) < MANY_ANNOTATIONS:
         return iter(entries)
     starts = range(0, len(entries), _BATCH)[::-1]  # Last first, since they are popped.
     batches = [isal_zlib.compress(msgspec.json.encode(entries[start : start + _BATCH]), 1) for start in starts]
-    return (entry for _ in starts for entry in _split(isal_zlib.decompress(batches.pop())))
+    return (entry for _ in starts for entry in _split(isal_zlib.decompress(batches.pop())) or ())
 
 
 def _with_place(message: str, data: bytes) -> str:

@@ -11,17 +11,18 @@ from msgspec.structs import replace
 from recordkit.core.errors import UsageError
 from recordkit.core.text import Aside, quoted
 from recordkit.layout.splits import split_in, splits_of_files
+from recordkit.parallel import Runner
 from recordkit.sources.coco import reader
 from recordkit.sources.coco.layout import split_in_name
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 
 
-def read(path: str, files: Sequence[str], options: ReadOptions) -> Dataset:
+def read(path: str, files: Sequence[str], options: ReadOptions, runner: Runner) -> Dataset:
     """Classes are matched by name. Where the files disagree about an id, that of the training split counts."""
     if not files:
         raise UsageError(f"{path} is a folder without a COCO annotation file; name the file")
     splits = splits_of_files({file: split_in_name(file) for file in files}, [path])
-    parts = [reader.read(file, dataclasses.replace(options, split=splits[file])) for file in files]
+    parts = [reader.read(file, dataclasses.replace(options, split=splits[file]), runner) for file in files]
     parts.sort(key=lambda part: split_in(next(iter(part.splits))) != "train")
     whole = Dataset(path, {}, [], shift=max(part.shift for part in parts))
     file_of_split: dict[str, str] = {}

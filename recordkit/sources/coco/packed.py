@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 import struct
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,15 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordkit.core.sample import ClassKey, Object, ObjectList, Sample
-from recordkit.sources.parts import batches
+from recordkit.parallel import Runner
 
 _ROW = struct.Struct("<5dqii?")
-"""The bbox, area, id, class, position in the file, and crowd flag of one annotation."""
+"""The bbox, area, id, category id, position in the file, and crowd flag of one annotation."""
 _CLASS_IN_ROW = struct.Struct("<48xi5x")
-_COLUMNS = np.dtype([("box", "V40"), ("id", "<i8"), ("class", "<i4"), ("rest", "V5")])
-_BATCH = 2000
+_COLUMNS = np.dtype([("box", "V40"), ("id", "<i8"), ("class", "<i4"), ("position", "<i4"), ("crowd", "?")])
+_BYTES_PER_TASK = 2 << 20
+_BETWEEN_OBJECTS = re.compile(rb"\}\s*(,)\s*\{")
 
-Ids = Mapping[int | str | None, int]
+Classes = Mapping[Any, ClassKey]
+"""By the id of each category."""
 
 
 class _Plain(msgspec.Struct, gc=False):
@@ -43,7 +47,7 @@ class PackedObjects(ObjectList):
 
     __slots__ = ("_classes",)
 
-    def __init__(self, packed: bytes, classes: list[ClassKey]) -> None:
+    def __init__(self, packed: bytes, classes: Classes) -> None:
         self.packed, self._classes = packed, classes
 
     def __len__(self) -> int:
@@ -53,7 +57,9 @@ class PackedObjects(ObjectList):
         for x, y, width, height, area, identifier, number, position, crowd in _ROW.iter_unpack(self.packed):
             label, name = self._classes[number]
             thing = Object((x, y, x + width, y + height), label, name, crowd, area if 0 <= area < 1e30 else None)
-            thing.origin, thing.position, thing.notation = f"annotation {identifier}", position, "corner and size"
+            thing.origin = f"annotation {identifier}"
+            thing.position = position
+            thing.notation = "corner and size"
             yield thing
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -64,31 +70,51 @@ class PackedObjects(ObjectList):
         return [classes[number] for (number,) in _CLASS_IN_ROW.iter_unpack(self.packed)]
 
 
-def rows_by_image(entries: Sequence[msgspec.Raw], images: Ids, classes: Ids) -> tuple[NDArray[Any], list[int]] | None:
+def rows_by_image(
+    annotations: msgspec.Raw, image_ids: NDArray[np.int64], classes: Classes, runner: Runner
+) -> tuple[NDArray[Any], list[int]] | None:
     """The annotations in the order of their images, and where those of each image end. None unless all are plain.
 
-    `images` and `classes` give the position of each by its id.
+    The workers parse them, since that would be a quarter of all that the driver does.
     """
-    data, owners, pack = bytearray(), array("i"), _ROW.pack
-    for batch in batches(entries, _BATCH):
-        try:
-            plain = _decode(b"[%b]" % b",".join(batch))
-            data += b"".join(
-                [
-                    pack(*entry.bbox, entry.area, entry.id, classes[entry.category_id], position, entry.iscrowd)
-                    for position, entry in enumerate(plain, len(owners))
-                ]
-            )
-            owners.fromlist([images[entry.image_id] for entry in plain])
-        except (msgspec.DecodeError, KeyError, struct.error, RecursionError, UnicodeError):
-            return None
-    rows = np.frombuffer(data, _COLUMNS)
-    if not rows["id"].all():
+    data, ids, is_plain = bytearray(), bytearray(), True
+    for packed in runner.map(functools.partial(_pack, set(classes)), _stretches(memoryview(annotations)[1:-1])):
+        is_plain &= packed is not None
+        if packed and is_plain:
+            data += packed[0]
+            ids += packed[1]
+    rows, owners, order = np.frombuffer(data, _COLUMNS), np.frombuffer(ids, np.int64), np.argsort(image_ids)
+    if not (is_plain and rows["id"].all()):
         return None
-    return rows.take(np.argsort(owners, kind="stable")), np.bincount(owners, minlength=len(images)).cumsum().tolist()
+    places = order[image_ids[order].searchsorted(owners).clip(max=len(order) - 1)]
+    if (image_ids[places] != owners).any():
+        return None
+    rows["position"] = np.arange(len(rows))
+    return rows.take(np.argsort(places, kind="stable")), np.bincount(places, minlength=len(order)).cumsum().tolist()
 
 
-def attach(rows: NDArray[Any], ends: Sequence[int], samples: Sequence[Sample], classes: list[ClassKey]) -> None:
+def _stretches(text: memoryview) -> list[msgspec.Raw]:
+    """Runs of whole annotations. Should a cut fall inside one after all, the run before it does not parse."""
+    stretches, start = [], 0
+    while cut := _BETWEEN_OBJECTS.search(text, start + _BYTES_PER_TASK):
+        stretches.append(msgspec.Raw(text[start : cut.start(1)]))
+        start = cut.end(1)
+    return [*stretches, msgspec.Raw(text[start:])]
+
+
+def _pack(known: set[Any], stretch: msgspec.Raw) -> tuple[bytes, bytes] | None:
+    """The rows, still without their positions, and the image id of each."""
+    try:
+        plain = _decode(b"[%b]" % stretch)
+        if not known.issuperset([entry.category_id for entry in plain]):
+            return None
+        rows = [_ROW.pack(*entry.bbox, entry.area, entry.id, entry.category_id, 0, entry.iscrowd) for entry in plain]
+        return b"".join(rows), array("q", [entry.image_id for entry in plain]).tobytes()
+    except (msgspec.DecodeError, OverflowError, struct.error, RecursionError, UnicodeError):
+        return None
+
+
+def attach(rows: NDArray[Any], ends: Sequence[int], samples: Sequence[Sample], classes: Classes) -> None:
     data = rows.view(np.uint8).data
     for sample, start, end in zip(samples, [0, *ends], ends, strict=False):
         sample.objects = PackedObjects(bytes(data[start * _ROW.size : end * _ROW.size]), classes)

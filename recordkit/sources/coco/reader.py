@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +17,7 @@ from recordkit.core.sample import Box, Defect, Location, Object, Outline, Sample
 from recordkit.core.text import Aside, quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
+from recordkit.parallel import Runner
 from recordkit.sources.coco import coco_json, packed, strict
 from recordkit.sources.coco.coco_json import id_key
 from recordkit.sources.coco.layout import image_finder
@@ -27,24 +27,25 @@ from recordkit.sources.image_folders import advice_on_images, guess_image_folder
 from recordkit.sources.values import flag, number, side
 
 
-def read(path: str, reading: ReadOptions) -> Dataset:
+def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     with errors_about(path):
         document = coco_json.parse(storage.read_bytes(path))
         categories = _categories(document.categories or [])
-    rows = None if reading.wants_masks or reading.keypoints else _plain_rows(document, categories)
+    classes = {key: (entry.id, entry.name) for key, entry in categories.items()}
+    rows = None if reading.wants_masks or reading.keypoints else _plain_rows(document, classes, runner)
     annotations = iter(()) if rows else coco_json.take_annotations(document)
-    document.annotations, split = None, reading.split or "train"
+    document.annotations, split = coco_json.NO_ANNOTATIONS, reading.split or "train"
     names = [_file_name(image) for image in document.images]
     tried = names_to_try(names)
     finder = image_finder(path, split, tried, reading.images)
     dataset = Dataset(path, {split: []}, [], listings={finder.folder: finder.files})
     samples = _samples(document.images, names, finder, dataset.splits[split], path)
     if rows:
-        packed.attach(*rows, dataset.splits[split], [(entry.id, entry.name) for entry in categories.values()])
-        used = Counter(dict(zip(categories, np.bincount(rows[0]["class"]).tolist(), strict=False)))
+        packed.attach(*rows, dataset.splits[split], classes)
+        uses_zero = not rows[0]["class"].all()
     else:
-        used = _attach_annotations(annotations, samples, categories, reading, dataset)
-    _settle_categories(document.categories or [], categories, used, dataset)
+        uses_zero = _attach_annotations(annotations, samples, categories, reading, dataset)
+    _settle_categories(document.categories or [], categories, uses_zero, dataset)
     dataset.tolerated = functools.partial(strict.tolerated, path, dataset.splits[split])
     if not any(map(finder.find, tried)):
         dataset.image_advice = advice_on_images(finder.folder, guess_image_folder(path, split, tried))
@@ -52,13 +53,13 @@ def read(path: str, reading: ReadOptions) -> Dataset:
 
 
 def _plain_rows(
-    document: coco_json.Document, categories: dict[int | str | None, Category]
+    document: coco_json.Document, classes: packed.Classes, runner: Runner
 ) -> tuple[NDArray[Any], list[int]] | None:
     """The annotations as packed rows, unless one of them or the id of an image needs a closer look."""
-    images = {id_key(image.id): position for position, image in enumerate(document.images)}
-    if len(images) < len(document.images) or None in images or not document.annotations:
+    ids = [id_key(image.id) for image in document.images]
+    if not ids or len({key for key in ids if type(key) is int and abs(key) < 1 << 63}) < len(ids):
         return None
-    return packed.rows_by_image(document.annotations, images, {key: place for place, key in enumerate(categories)})
+    return packed.rows_by_image(document.annotations, np.array(ids, np.int64), classes, runner)
 
 
 def _file_name(image: coco_json.Image) -> str:
@@ -117,15 +118,14 @@ def _attach_annotations(
     categories: dict[int | str | None, Category],
     reading: ReadOptions,
     dataset: Dataset,
-) -> Counter[int | str | None]:
-    """Gives the number of annotations of each category."""
+) -> bool:
+    """Gives whether one of them has the category 0."""
 
     def stray(rule: str, message: str, image_id: object = None) -> None:
         place = Location(dataset.path, image_id=None if image_id is None else str(image_id))
         dataset.defects.append((place, Defect(rule, message)))
 
-    used: Counter[int | str | None] = Counter()
-    has_id_zero = False
+    has_id_zero = uses_zero = False
     for position, raw in enumerate(entries):
         try:
             entry = coco_json.decode_annotation(raw)
@@ -137,7 +137,7 @@ def _attach_annotations(
             has_id_zero = True
             stray("ids-from-zero", "an annotation has id 0, which pycocotools takes for 'no match'", entry.image_id)
         sample, category_key = samples.get(id_key(entry.image_id)), id_key(entry.category_id)
-        used[category_key] += 1
+        uses_zero |= category_key == 0
         if sample is None or not isinstance(sample.objects, list):
             stray("annotation-orphan", f"{origin}: no image has the id {quoted(entry.image_id)}", entry.image_id)
             continue
@@ -155,7 +155,7 @@ def _attach_annotations(
         except ValueError as error:
             add_unreadable(sample, sample.objects, f"{origin}: {error}")
         sample.objects[-1].position = position
-    return used
+    return uses_zero
 
 
 def _box(entry: coco_json.Annotation, sample: Sample) -> Box:
@@ -197,7 +197,7 @@ def _object(entry: coco_json.Annotation, box: Box, category: Category, origin: s
 def _settle_categories(
     entries: list[coco_json.Category],
     categories: dict[int | str | None, Category],
-    used: Counter[int | str | None],
+    uses_zero: bool,
     dataset: Dataset,
 ) -> None:
     """Decide what id 0 means, from the category list where possible, so that all splits agree."""
@@ -208,14 +208,14 @@ def _settle_categories(
     if zero := categories.get(0):
         own_parent = next(entry.supercategory for entry in entries if id_key(entry.id) == 0)
         is_parent = own_parent != zero.name and any(entry.supercategory == zero.name for entry in entries)
-        if not used[0] and (is_background(zero.name) or is_parent):
+        if not uses_zero and (is_background(zero.name) or is_parent):
             dataset.notes.append(
                 Aside(f"Category 0, {quoted(zero.name)}, is a placeholder without boxes, and not a class.")
             )
             del categories[0]
         else:
             dataset.shift = 1
-        if used[0]:
+        if uses_zero:
             message = f"category 0 is {quoted(zero.name)}, but detectors keep 0 for the background"
             # pycocotools does not mind this one, so it stays a warning whatever the trainer.
             dataset.defects.append((Location(dataset.path), Defect("ids-from-zero", message, severity="warning")))
