@@ -18,6 +18,7 @@ import recordkit
 from recordkit import recordio
 from recordkit.commands.index import index
 from recordkit.containers.index_text import write_pairs
+from recordkit.parallel import Runner
 from recordkit.sources.catalog import detect
 from recordkit.sources.coco import reader as coco
 from recordkit.sources.dataset import ReadOptions
@@ -232,7 +233,7 @@ class Data:
     def _source(self) -> tuple[dict[str, Any], list[tuple[dict[str, Any], Path, list[dict[str, Any]]]]]:
         """The document, and each image that has boxes with its file and annotations."""
         document = json.loads(Path(self._path).read_bytes())
-        (samples,) = coco.read(self._path, ReadOptions()).splits.values()
+        (samples,) = coco.read(self._path, ReadOptions(), Runner(1)).splits.values()
         objects: dict[Any, list[dict[str, Any]]] = {}
         for entry in document["annotations"]:
             objects.setdefault(entry["image_id"], []).append(entry)
