@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import shlex
 from collections.abc import Callable, Sequence
 
@@ -44,15 +45,15 @@ def guess_image_folder(
     usual = [split, f"images/{split}", f"{split}/images", "images", ".", "data", "JPEGImages"]
     folders = [storage.join(root, name) for root in (here, above) for name in usual]
     # Another split's folder may hold other images under the same names.
-    others = [
+    others = (
         storage.join(root, name)
         for root in (here, above, storage.join(here, "images"), storage.join(above, "images"))
         for name in entries_of(root)
         if split_in(name) in (None, split_in(split)) and not storage.suffix(name)
-    ]
+    )
     endings = [parts for name in names if ".." not in (parts := parts_of(name)) and parts]
     best, most = None, 0
-    for folder in filter(storage.is_folder, dict.fromkeys(folders + others)):
+    for folder in filter(storage.is_folder, itertools.chain(folders, others)):
         hits = sum(
             any(storage.is_file(storage.join(folder, "/".join(parts[start:]))) for start in {0, -2, -1})
             for parts in endings

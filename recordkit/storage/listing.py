@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import operator
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -18,9 +19,8 @@ DANGLING = "dangling"
 """The stamp of a link that leads nowhere. Such a link is listed, so that whoever wants the file reports it missing."""
 
 # Systems and tools make these for themselves. They hold nobody's data, and some cannot be read.
-_HOUSEKEEPING = re.compile(
-    r"\._.*|\.DS_Store|\.git.*|\.recordkit.*|__MACOSX|lost\+found|System Volume Information|\$RECYCLE\.BIN"
-)
+_HOUSEKEEPING = frozenset({"__MACOSX", "lost+found", "System Volume Information", "$RECYCLE.BIN", ".DS_Store"})
+_STARTS_OF_HOUSEKEEPING = ("._", ".git", ".recordkit")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -28,7 +28,7 @@ class Listing(dict[str, StoredFile]):
     """The visible files below a folder, by relative path and in that order."""
 
     def __init__(self, files: Iterable[tuple[str, StoredFile]] = (), hidden: Iterable[str] = ()) -> None:
-        super().__init__(sorted(files, key=lambda entry: entry[0]))
+        super().__init__(sorted(files, key=operator.itemgetter(0)))
         self.hidden = sorted(set(hidden))
         """The relative paths of what is left out for the dot that starts its name. A folder's ends in a slash."""
         self.own: list[str] = []
@@ -41,7 +41,7 @@ class Listing(dict[str, StoredFile]):
 
 
 def _is_hidden(entry: str) -> bool:
-    return entry.startswith(".") or _HOUSEKEEPING.fullmatch(entry) is not None
+    return entry.startswith(".") or entry in _HOUSEKEEPING
 
 
 def _stored(path: str, status: os.stat_result) -> StoredFile:
@@ -121,10 +121,10 @@ def walk(folder: str) -> Listing:
     for path, file in (_walk_remote if is_remote(folder) else _walk_local)(folder):
         if file is not None:
             files.append((path, file))
-        elif not _HOUSEKEEPING.fullmatch(name(path.rstrip("/"))):
-            hidden.append(path)
         elif name(path).startswith(".recordkit"):
             own.append(path)
+        elif (last := name(path.rstrip("/"))) not in _HOUSEKEEPING and not last.startswith(_STARTS_OF_HOUSEKEEPING):
+            hidden.append(path)
     listing = Listing(files, hidden)
     listing.own = own
     return listing
