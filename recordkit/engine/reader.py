@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 _SHORT_GAP = 4096
 _BATCH_RECORDS = 4096
 _BATCH_BYTES = 2 << 20  # Each rule has a cost for each batch, but a large one falls out of the processor's cache.
+_BYTES_OF_LABELS = 8 << 10  # About what a sample and its objects take while they are checked.
 _TABLE_BATCH_BYTES = 4 << 20  # Columns are parsed at a fixed cost for each key and batch.
 
 
@@ -43,7 +44,7 @@ class Reader:
         records, size = [], 0
         for sample in load(part.with_objects()):
             records.append(Record(location(sample), sample))
-            size += len(sample.image or b"")
+            size += len(sample.image or b"") + _BYTES_OF_LABELS
             if size >= _BATCH_BYTES:
                 yield Batch(part.origin, records)
                 records, size = [], 0

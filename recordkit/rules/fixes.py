@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from recordkit.core import limits
@@ -28,7 +28,7 @@ _ROUNDING = 0.01
 """Of a side in pixels, after it has been a float32 fraction."""
 
 
-class FixResult(NamedTuple):
+class FixResult(Struct, gc=False):
     sample: Sample | None
     """The sample to write, with boxes and keypoints as fractions. It is None if the record is refused."""
     defects: list[Defect]
@@ -63,11 +63,12 @@ def decide(inspection: Inspection, fixes: FixOptions) -> FixResult:
 
 
 def fix(inspection: Inspection, fixes: FixOptions) -> FixResult:
-    sample, defects, kept, dropped, size = decided = decide(inspection, fixes)
+    decided = decide(inspection, fixes)
+    sample, defects, kept, size = decided.sample, decided.defects, decided.kept, decided.frame
     if sample is None:
         return decided
     if fixes.as_found:
-        return decided._replace(sample=replace(sample, objects=sample.objects and [sample.objects[n] for n in kept]))
+        return replace(decided, sample=replace(sample, objects=sample.objects and [sample.objects[n] for n in kept]))
     picture, frame = inspection.picture, inspection.picture.frame or (1, 1)
     fixed = replace(sample, in_pixels=False, defects=())
     if picture.info and sample.image and fixes.change_images:
@@ -87,7 +88,7 @@ def fix(inspection: Inspection, fixes: FixOptions) -> FixResult:
         fixed.objects = [
             _fix_object(sample.objects[index], inspection.boxes[index], units, frame, size, fixes) for index in kept
         ]
-    return FixResult(fixed, defects, kept, dropped, size)
+    return replace(decided, sample=fixed)
 
 
 def small_objects(sample: Sample, policy: Policy, fixes: FixOptions) -> set[int]:

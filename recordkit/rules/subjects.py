@@ -22,7 +22,7 @@ PICTURES = Subject(lambda batch: batch.origin.task, has_pixels)
 """Those, and the records with raw pixels of a stated size."""
 ANNOTATED = Subject(lambda batch: batch.origin.task, lambda record: record.sample.objects is not None)
 BOXES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes)
-CLASSES = Subject(lambda batch: batch.origin.task, lambda record: record.sample.class_keys())
+CLASSES = Subject(lambda batch: batch.origin.task, lambda record: record.boxes or record.sample.class_keys())
 
 FAST_NOTE = Aside("With --fast, images were judged by their headers and ends, and not decoded.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
@@ -163,7 +164,7 @@ def new_sample(name: str, annotation_file: str, image: StoredFile | None, missin
     """`missing` says why there is no image, in case there is none."""
     return Sample(
         name=name,
-        image_format=storage.suffix(image.path)[1:] or None if image else None,
+        image_format=sys.intern(storage.suffix(image.path)[1:]) or None if image else None,
         annotation_file=annotation_file,
         image_file=image,
         defects=() if image else (Defect("image-missing", missing),),

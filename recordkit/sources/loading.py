@@ -24,11 +24,12 @@ from recordkit.sources.values import from_base64
 
 def load(samples: Iterable[Sample]) -> Iterator[Sample]:
     """The samples with the bytes of their images."""
+    limit = limits.max_record_bytes()
     for sample in samples:
         if sample.image_file is None:
             yield sample
             continue
-        image = read_image(sample.image_file.path, sample.image_file.size)
+        image = _read_image(sample.image_file, limit)
         if sample.class_mask_file:
             mask = read_mask(sample.class_mask_file, sample.class_mask_values)
             is_lost = isinstance(mask, Defect)
@@ -36,14 +37,14 @@ def load(samples: Iterable[Sample]) -> Iterator[Sample]:
         if isinstance(image, Defect):
             yield replace(sample, defects=(*sample.defects, image))
         elif sample.instance_map:
-            yield _with_instance_masks(replace(sample, image=image), sample.instance_map.path)
+            yield _with_instance_masks(replace(sample, image=image), sample.instance_map)
         else:
             yield replace(sample, image=image)
 
 
 def read_mask(file: StoredFile, values: bytes | None) -> bytes | Defect:
     """A class mask, with each value replaced by the class id that `values` has for it."""
-    data = read_image(file.path, file.size)
+    data = _read_image(file, limits.max_record_bytes())
     if values is None or isinstance(data, Defect):
         return data
     try:
@@ -52,8 +53,8 @@ def read_mask(file: StoredFile, values: bytes | None) -> bytes | Defect:
         return Defect("mask-invalid", f"`label_mapping` cannot be applied to it: {error}")
 
 
-def read_image(path: str, known_size: int = 0) -> bytes | Defect:
-    limit = limits.max_record_bytes()
+def _read_image(file: StoredFile, limit: int) -> bytes | Defect:
+    path, known_size = file.path, file.size
     try:
         if known_size <= limit:
             data = storage.read_bytes(path, limit)
@@ -77,10 +78,11 @@ def _embedded_image(document: bytes) -> bytes:
         raise ValueError("the JSON holds no imageData") from None
 
 
-def _with_instance_masks(sample: Sample, path: str) -> Sample:
+def _with_instance_masks(sample: Sample, file: StoredFile) -> Sample:
     """In VOC's SegmentationObject images, value n marks the nth object of the XML."""
+    path = file.path
     try:
-        data = read_image(path)
+        data = read_mask(file, None)
         if isinstance(data, Defect):
             raise ValueError(data.message.removeprefix(f"{path}: "))
         instances = masks.read_png(data)

@@ -117,12 +117,12 @@ def has_further_columns(sample: Sample) -> bool:
 
 def unwritten(mended: MendedRecord, held: Collection[str]) -> Iterator[str]:
     """What a record has and a new one lacks, if that holds only these details of an object."""
-    sample = mended.inspection.sample
+    sample, objects = mended.inspection.sample, mended.inspection.sample.objects or ()
     yield from unknown_features(mended)
     if "vector" not in held and has_further_columns(sample):
         yield FURTHER_COLUMNS
     for detail, title in DETAILS.items():
-        if detail not in held and any(has(thing, detail) for thing in sample.objects or ()):
+        if detail not in held and any(has(thing, detail) for thing in objects if getattr(thing, detail)):
             yield "instance masks" if detail == "mask" else title
     vector = sample.vector or ()
     if "vector" not in held and sample.objects is None and sample.label is not None and len(vector) > 1:

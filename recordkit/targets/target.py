@@ -10,6 +10,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from recordkit import storage
 from recordkit.classes.numbering import Numbering
 from recordkit.core.report import ReportFields
@@ -66,7 +68,7 @@ class Job:
         self.report.findings.append(catalog.finding(Location(self.inputs.read_paths[0]), defect))
 
 
-class MendedRecord(NamedTuple):
+class MendedRecord(Struct, gc=False):
     """A record that has passed the rules, as it is to be written."""
 
     record: Record

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import math
-import struct
+from array import array
 
 from recordkit.core.sample import Box, Object, Sample, Size
-
-_FLOAT32_BOX = struct.Struct("4f")  # Native mode rounds as a cast does, and gives infinity on overflow.
-
 
 _SMALLEST_SIDE_FOR_SPECKS = 16
 A_PIXEL = 0.999  # Float32 must not turn exactly one pixel into a little less.
@@ -20,16 +16,12 @@ def as_fractions(sample: Sample, frame: Size | None) -> list[Box]:
     if not (sample.in_pixels or sample.annotation_file):
         return [thing.box for thing in objects]
     width, height = frame if frame and sample.in_pixels else (1, 1)
-    boxes = []
+    flat: list[float] = []
     for thing in objects:
         xmin, ymin, xmax, ymax = thing.box
-        try:
-            boxes.append(
-                _FLOAT32_BOX.unpack(_FLOAT32_BOX.pack(xmin / width, ymin / height, xmax / width, ymax / height))
-            )
-        except OverflowError:
-            boxes.append((math.inf,) * 4)
-    return boxes
+        flat += xmin / width, ymin / height, xmax / width, ymax / height
+    rounded = iter(array("f", flat))  # It rounds as a cast does, and gives infinity on overflow.
+    return list(zip(rounded, rounded, rounded, rounded, strict=True))
 
 
 def clip(box: Box) -> Box:

@@ -108,7 +108,7 @@ def _check_image(
             message = f"{name}: {defect.message}"
             record.defects.append(replace(defect, message=message, severity=severity or defect.severity))
             # A job can save only the sample's image anew, so it must not count on that to mend this one.
-            record.picture = record.picture._replace(is_usable=False)
+            record.picture.is_usable = False
 
 
 def _inverted_boxes(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from recordkit.core.sample import Sample, Size
 from recordkit.images.glance import Color, Thumbnail, from_raw, glance, glance_at_pixels
@@ -12,7 +12,7 @@ from recordkit.images.verify import verify
 from recordkit.rules.policy import Policy
 
 
-class Picture(NamedTuple):
+class Picture(Struct, gc=False):
     info: ImageInfo | None = None
     frame: Size | None = None
     """The width and height that the boxes refer to."""

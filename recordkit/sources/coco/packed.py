@@ -57,9 +57,7 @@ class PackedObjects(ObjectList):
         for x, y, width, height, area, identifier, number, position, crowd in _ROW.iter_unpack(self.packed):
             label, name = self._classes[number]
             thing = Object((x, y, x + width, y + height), label, name, crowd, area if 0 <= area < 1e30 else None)
-            thing.origin = f"annotation {identifier}"
-            thing.position = position
-            thing.notation = "corner and size"
+            thing.origin, thing.position, thing.notation = f"annotation {identifier}", position, "corner and size"
             yield thing
 
     def __reduce__(self) -> tuple[Any, ...]:

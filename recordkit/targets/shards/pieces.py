@@ -6,9 +6,10 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recordkit import storage
 from recordkit.containers import tfrecord
@@ -46,7 +47,9 @@ class ShardPlanner(SeriesPlanner):
         ids, entry.numbered = self.source_ids(parts)
         entry.highest_source_id = int(ids.max(initial=0))
         if len(parts) == 1 and isinstance(whole := parts[0], SampleList):
-            shards = [self._pieces_of_shard(whole, rows, ids) for rows in _deal(whole, self.job)]
+            max_side = self.job.settings[MAX_SIDE]
+            sizes = np.array([_expected_size(sample, max_side) for sample in whole.samples])
+            shards = [self._pieces_of_shard(whole, rows, ids, sizes) for rows in _deal(whole, sizes, self.job)]
             self.dealt[name] = list(map(len, shards))
             return list(itertools.chain(*shards))
         return [self._piece(*piece, resume=None) for piece in self.cut(parts, ids, self._is_kept)]
@@ -69,13 +72,13 @@ class ShardPlanner(SeriesPlanner):
         shards |= zip(places, list(job.runner.map(gather, tasks, "Writing shards")), strict=True)
         return [shards[number] for number in sorted(shards)]
 
-    def _pieces_of_shard(self, whole: SampleList, rows: Numbers, ids: Numbers) -> list[Piece]:
+    def _pieces_of_shard(self, whole: SampleList, rows: Numbers, ids: Numbers, sizes: NDArray[Any]) -> list[Piece]:
         job, pieces = self.job, []
         # In a bucket, joining pieces would mean sending each byte three times.
         count = 1 if storage.is_remote(job.staging) else 1 + len(rows) // _MOST_RECORDS_IN_A_PIECE
         for run in np.array_split(rows, count):
             part, path = whole.take(run), storage.join(job.staging, f"piece-{next(self._dealt_pieces)}")
-            spool = SpoolPlan(path, expected_size=sum(s.image_file.size for s in part.samples if s.image_file))
+            spool = SpoolPlan(path, expected_size=int(sizes[run].sum()))
             if count == 1:
                 spool = dataclasses.replace(spool, is_whole_file=True, compression=job.settings[COMPRESSION])
             pieces.append(self._piece(part, ids[run].tolist(), spool, job.settings[RESUME]))
@@ -101,14 +104,12 @@ class ShardPlanner(SeriesPlanner):
         return Piece(part, ExampleWriter(policy, fixes, schema, spool, resume, ids, scaler, self.keypoint_names))
 
 
-def _deal(whole: SampleList, job: Job) -> list[Numbers]:
+def _deal(whole: SampleList, sizes: NDArray[Any], job: Job) -> list[Numbers]:
     """The rows of each shard. Those that will be refused are dealt last, so that no shard is empty."""
-    samples, max_side = whole.samples, job.settings[MAX_SIDE]
-    order = np.arange(len(samples)) if job.seed is None else random_order(len(samples), job.seed)
-    is_likely = np.ones(len(samples), bool) if whole.is_likely is None else whole.is_likely
+    order = np.arange(len(sizes)) if job.seed is None else random_order(len(sizes), job.seed)
+    is_likely = np.ones(len(sizes), bool) if whole.is_likely is None else whole.is_likely
     likely, others = order[is_likely[order]], order[~is_likely[order]]
-    size = sum(_expected_size(samples[row], max_side) for row in likely.tolist())
-    count = shard_count(size, len(likely), job.settings)
+    count = shard_count(float(sizes[likely].sum()), len(likely), job.settings)
     if job.seed is None:
         return np.split(order, [likely[len(likely) * shard // count] for shard in range(1, count)])
     return [np.concatenate([likely[shard::count], others[shard::count]]) for shard in range(count)]
