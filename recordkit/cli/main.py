@@ -21,10 +21,11 @@ def main() -> None:
     try:
         gc.disable()  # Imports leave no garbage, and looking for some in them takes a fifth of a small job.
         from recordkit.cli.commands import build_app
+        from recordkit.parallel.processes import YOUNG_OBJECTS
 
         app = build_app(sys.argv[1:])
         gc.freeze()
-        gc.set_threshold(50_000)  # A job makes millions of small objects, and hardly a cycle. Workers inherit this.
+        gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()
         app(prog_name="recordkit")
     except KeyboardInterrupt:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -116,12 +116,14 @@ class Object(Struct, array_like=True, gc=False):
     """How its file spells the box, so that a message can show it in that way. `box` is always corners."""
 
 
-class ObjectList(Sequence[Object]):
-    """Objects that are made anew each time they are asked for, so that millions take little memory."""
+class ObjectList(Struct, array_like=True, gc=False):
+    """A sequence of objects that are made anew each time they are asked for, so that millions take little memory."""
 
-    __slots__ = ("packed",)
     packed: bytes
     """All that tells them from the objects of another image of the same dataset."""
+
+    def __iter__(self) -> Iterator[Object]:
+        raise NotImplementedError
 
     def __getitem__(self, index: Any) -> Any:
         return list(self)[index]
@@ -175,7 +177,7 @@ class Sample(Struct, array_like=True, gc=False):
 
     def class_keys(self) -> list[ClassKey]:
         """The class of each object, or else the classes of the image."""
-        if type(self.objects) is not list and isinstance(self.objects, ObjectList):
+        if isinstance(self.objects, ObjectList):
             return self.objects.class_keys()
         if self.objects is not None:
             return [(thing.label, thing.name) for thing in self.objects]

@@ -82,7 +82,10 @@ class Columns:
             new = {named.box or 0: named.new_class for named in found if named.new_class}
             gone = {named.box for named in found if not named.new_class}
             keys = [new.get(box, key) for box, key in enumerate(keys) if box not in gone]
-        numbers = [self.keys.setdefault(key, len(self.keys)) for key in keys if key != NO_CLASS]
+        try:
+            numbers = list(map(self.keys.__getitem__, keys))
+        except KeyError:
+            numbers = [self.keys.setdefault(key, len(self.keys)) for key in keys if key != NO_CLASS]
         self.object_keys.fromlist(numbers)
         self.object_rows.fromlist([row] * len(numbers))
 

@@ -83,10 +83,11 @@ class MendedStream:
         if not isinstance(part, SampleList):
             return b""
         try:
-            described = msgspec.msgpack.encode(part.samples, enc_hook=lambda o: (o.packed, o.class_keys()))
+            described = msgspec.msgpack.encode(part.samples, enc_hook=lambda class_of: None)
         except UnicodeEncodeError:  # A file name that is not UTF-8.
             described = ascii(list(part.with_objects())).encode()
-        return ascii((self._relabel, self._corrections or None)).encode() + described
+        classes = sorted(map(ascii, part.class_keys() or ()))  # Packed objects have only the ids.
+        return ascii((self._relabel, self._corrections or None, classes)).encode() + described
 
     def refuse(self, defect: Defect) -> None:
         self._refusal = defect

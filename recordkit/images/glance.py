@@ -103,7 +103,8 @@ def fitted(image: Image.Image, box: tuple[float, float, float, float] | None = N
 
 
 def _is_varied(grey: NDArray[np.uint8]) -> bool:
-    return abs(grey.item(0) - grey.item(grey.size // 2)) > _BLANK_RANGE or bool(np.ptp(grey) > _BLANK_RANGE)
+    some = grey.tobytes()[:: grey.size // 16 + 1]  # Nearly always they tell, and are quicker to ask than NumPy.
+    return max(some) - min(some) > _BLANK_RANGE or bool(np.ptp(grey) > _BLANK_RANGE)
 
 
 def _can_be_reduced(info: ImageInfo) -> bool:

@@ -6,6 +6,7 @@ while it writes to it.
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -25,6 +26,9 @@ from recordkit.storage import remote
 # Fork starts at once and needs no `__main__` guard in the caller's script; only Linux does it safely.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
+
+YOUNG_OBJECTS = 50_000
+"""The threshold for looking for garbage. A job makes millions of small objects, and hardly a cycle."""
 
 _CRASHES = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL")
 
@@ -153,6 +157,7 @@ def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent ends us.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    gc.set_threshold(YOUNG_OBJECTS)
     bytes(16 << 20)  # Having freed a block this large, glibc stops giving each image's memory back to the system.
     try:
         while True:

@@ -171,7 +171,8 @@ def _resized_png(mask: bytes, size: Size) -> bytes:
 
 
 def _fix_object(thing: Object, box: Box, units: Size, frame: Size, size: Size, fixes: FixOptions) -> Object:
-    fixed = replace(thing, box=clip(box))
+    fixed = replace(thing)
+    fixed.box = clip(box)
     if thing.area is None:
         xmin, ymin, xmax, ymax = fixed.box
         fixed.area = (xmax - xmin) * size[0] * (ymax - ymin) * size[1]

@@ -12,6 +12,7 @@ import numpy as np
 
 from recordkit import storage
 from recordkit.core.findings import TemporaryBytes
+from recordkit.core.sample import Box
 from recordkit.rules.boxes.readings import NOTATIONS, Boxes
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.rule import Evidence
@@ -20,18 +21,21 @@ from recordkit.schemas.batch import Origin
 _SIZES = struct.Struct("2q")
 _CHUNK_BOXES = 1 << 14
 _IN_PIXELS = len(NOTATIONS)
+_KINDS = [{notation: number for number, notation in enumerate(NOTATIONS, first)} for first in (0, _IN_PIXELS)]
+"""The byte for each notation, in fractions and in pixels."""
 
 
 def pack_boxes(records: Iterable[Inspection]) -> bytes:
     """The boxes whose image has a known size, in 17 bytes each."""
-    images, corners, kinds = array("q"), array("f"), bytearray()
+    images, boxes, kinds = array("q"), list[Box](), bytearray()
     for record in records:
         picture, sample = record.picture, record.sample
         if record.boxes and picture.frame and (picture.is_usable or not picture.info):
-            images.extend((len(record.boxes), *picture.frame))
-            corners.fromlist(list(itertools.chain.from_iterable(record.boxes)))
-            unit = _IN_PIXELS * sample.in_pixels
-            kinds.extend([NOTATIONS.index(thing.notation) + unit for thing in sample.objects or ()])
+            images.fromlist([len(record.boxes), *picture.frame])
+            boxes += record.boxes
+            kind_of = _KINDS[sample.in_pixels]
+            kinds += bytes([kind_of[thing.notation] for thing in sample.objects or ()])
+    corners = array("f", list(itertools.chain.from_iterable(boxes)))
     return b"".join([_SIZES.pack(len(images) // 3, len(kinds)), images, corners, kinds]) if kinds else b""
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import struct
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, cast
 
 import msgspec
 import numpy as np
@@ -45,27 +46,21 @@ _decode = msgspec.json.Decoder(list[_Plain]).decode
 class PackedObjects(ObjectList):
     """The objects of one image."""
 
-    __slots__ = ("_classes",)
-
-    def __init__(self, packed: bytes, classes: Classes) -> None:
-        self.packed, self._classes = packed, classes
+    class_of: Callable[[int], ClassKey]
+    """By the id of a category."""
 
     def __len__(self) -> int:
         return len(self.packed) // _ROW.size
 
     def __iter__(self) -> Iterator[Object]:
         for x, y, width, height, area, identifier, number, position, crowd in _ROW.iter_unpack(self.packed):
-            label, name = self._classes[number]
+            label, name = self.class_of(number)
             thing = Object((x, y, x + width, y + height), label, name, crowd, area if 0 <= area < 1e30 else None)
             thing.origin, thing.position, thing.notation = f"annotation {identifier}", position, "corner and size"
             yield thing
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PackedObjects, (self.packed, self._classes)
-
     def class_keys(self) -> list[ClassKey]:
-        classes = self._classes
-        return [classes[number] for (number,) in _CLASS_IN_ROW.iter_unpack(self.packed)]
+        return list(itertools.starmap(self.class_of, _CLASS_IN_ROW.iter_unpack(self.packed)))
 
 
 def rows_by_image(
@@ -113,6 +108,6 @@ def _pack(known: set[Any], stretch: msgspec.Raw) -> tuple[bytes, bytes] | None:
 
 
 def attach(rows: NDArray[Any], ends: Sequence[int], samples: Sequence[Sample], classes: Classes) -> None:
-    data = rows.view(np.uint8).data
+    data, class_of = rows.view(np.uint8).data, classes.__getitem__
     for sample, start, end in zip(samples, [0, *ends], ends, strict=False):
-        sample.objects = PackedObjects(bytes(data[start * _ROW.size : end * _ROW.size]), classes)
+        sample.objects = cast(Any, PackedObjects(data[start * _ROW.size : end * _ROW.size].tobytes(), class_of))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -88,13 +89,17 @@ class ExampleWriter(RecordWriter):
     def size_as_stored(self, payload: bytes, key: int | None, label: int | None, seen: Contents) -> int:
         return len(payload) + tfrecord.FRAME_SIZE
 
+    @functools.cached_property
+    def _held(self) -> set[str]:
+        """What the new records have a place for. A schema without a crowd flag marks crowds as difficult."""
+        roles = list(self.schema.keys if self.schema else ())
+        return {*roles, *["crowd"] * ("difficult" in roles), *["keypoints"] * bool(self.keypoint_names)}
+
     def _encoded(self, schema: Schema, mended: MendedRecord, stream: Stream, seen: Contents) -> bytes:
-        sample, held = mended.sample, set(schema.keys)
+        sample = mended.sample
         sample.image_id, sample.name = str(self.source_id(mended, stream)), valid_unicode(sample.name or "")
         payload = schema.encode(sample, self.keypoint_names)
-        if "difficult" in held:  # A schema without a crowd flag marks crowds as difficult.
-            held.add("crowd")
-        lost = set(unwritten(mended, held | {"keypoints"} if self.keypoint_names else held))
+        lost = set(unwritten(mended, self._held))
         if lost and schema.is_writable and mended.record.schema and mended.record.schema.format == "parquet":
             # The other columns of a table come along, unless the schema needs their names.
             made = example.parse(payload)
