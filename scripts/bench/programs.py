@@ -155,6 +155,15 @@ def im2rec(listing: str, output: str, threads: str) -> Result:
     return {}
 
 
+def local_driver(annotations: str, output: str) -> Result:
+    """The processor time of a conversion's driver alone, which more cores do not shorten."""
+    from recordkit import convert
+
+    start = time.process_time()
+    report = convert(annotations, output, quiet=True)
+    return {"seconds": time.process_time() - start, "work": [report.records, report.boxes]}
+
+
 def ray_driver(job: str, *paths: str) -> Result:
     """The processor time of the driver alone, which more nodes do not shorten."""
     import recordkit

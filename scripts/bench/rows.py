@@ -137,7 +137,8 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         )
 
     def since_release(title: str, command: Command, version: str = "0.1") -> Group:
-        released = ["env", "-C", data.release(version), *command]  # Python imports from its working folder first.
+        # Python imports from its working folder first.
+        released = ["env", "-C", data.release(version), f"PYTHONPATH={Path.cwd()}", *command]
         return Group(f"recordkit {version}", [released], [Row(title, command)])
 
     def parquet(title: str, source: Path) -> Group:
@@ -250,6 +251,9 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
         "release-start": lambda: since_release("`audit`, 24 photos", recordkit("audit", data.shards(24))),
         "release-tiny": lambda: since_release(
             "`convert`, tiny images", recordkit("convert", data.tiny_coco(2 * faces), "-o", output), "0.2"
+        ),
+        "release-driver": lambda: since_release(
+            "The driver's share of that", program("local_driver", data.tiny_coco(2 * faces), output), "0.2"
         ),
         "diff": comparison,
         "index": index,
