@@ -156,20 +156,20 @@ class IndexBuilder:
             [keys.setdefault((owners[own], k), len(keys)) for k in _keys_in(owners[own], key)]
             for own, key in self._found
         ]
-        listed, rows, named, start = list[Listed](), [np.zeros(0, np.int32)], list[tuple[int, Location, Named]](), 0
+        listed, named, start = list[Listed](), list[tuple[int, Location, Named]](), 0
         points: dict[InputClasses, dict[ClassKey, tuple[str, ...]]] = defaultdict(dict)
         key_list, every = list(keys), [columns for _, columns, _ in self._gathered]
         for part, columns, numbers in self._gathered:
             if isinstance(part, FileRows) and numbers is not None:
                 part = replace(part, keys={key_list[k][1] for number in numbers.tolist() for k in meant[number]})
             listed.append(part)
-            rows.append(np.asarray(columns.object_rows, np.int32) + np.int32(start))
             named += [(start + row, place, entry) for row, place, entry in columns.named]
             own = owners[self._classes[part.origin.path]]
             points[own] = columns.points | points[own]
             start += len(columns.states)
         found = np.frombuffer(b"".join(columns.object_keys for columns in every), np.int32)
-        object_rows, object_keys = _expanded(np.concatenate(rows), found, meant)
+        per_row = np.frombuffer(b"".join(columns.object_counts for columns in every), np.int32)
+        object_rows, object_keys = _expanded(np.arange(start, dtype=np.int32).repeat(per_row), found, meant)
         counts: dict[InputClasses, Counter[ClassKey]] = defaultdict(Counter)
         for (own, key), count in zip(keys, np.bincount(object_keys, minlength=len(keys)).tolist(), strict=True):
             counts[own][key] = count

@@ -61,7 +61,7 @@ class Columns:
     keys: dict[ClassKey | MaskContents, int] = field(default_factory=dict)
     states: bytearray = field(default_factory=bytearray)
     """0 for a stretch that holds no record, 1 for a record that is not whole, and 2."""
-    object_rows: array[int] = field(default_factory=lambda: array("i"))
+    object_counts: array[int] = field(default_factory=lambda: array("i"))
     object_keys: array[int] = field(default_factory=lambda: array("i"))
     offsets: array[int] = field(default_factory=lambda: array("q"))
     numbers: array[int] = field(default_factory=lambda: array("q"))
@@ -74,11 +74,9 @@ class Columns:
     more: MoreColumns | None = None
 
     def add(self, place: Location | None, state: int, keys: Sequence[ClassKey | MaskContents] = ()) -> None:
-        row = len(self.states)
-        self.states.append(state)
         if place and self.naming and (found := self.naming(place)):
             found = [named for named in found if named.box is None or named.box < len(keys)]
-            self.named += [(row, place, named) for named in found]
+            self.named += [(len(self.states), place, named) for named in found]
             new = {named.box or 0: named.new_class for named in found if named.new_class}
             gone = {named.box for named in found if not named.new_class}
             keys = [new.get(box, key) for box, key in enumerate(keys) if box not in gone]
@@ -86,8 +84,9 @@ class Columns:
             numbers = list(map(self.keys.__getitem__, keys))
         except KeyError:
             numbers = [self.keys.setdefault(key, len(self.keys)) for key in keys if key != NO_CLASS]
+        self.states.append(state)
         self.object_keys.fromlist(numbers)
-        self.object_rows.fromlist([row] * len(numbers))
+        self.object_counts.append(len(numbers))
 
 
 def scan_parts(
