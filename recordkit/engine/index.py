@@ -25,7 +25,7 @@ from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photo_hash
 from recordkit.sources.dataset import location
 from recordkit.sources.loading import load
-from recordkit.sources.parts import NO_NUMBER, FileRows, Listed, Part, SampleList, batches
+from recordkit.sources.parts import NO_NUMBER, FileRows, Listed, Part, SampleList, map_each
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[Any]
@@ -103,8 +103,8 @@ class Index:
                 loose += [(row, sample) for row, sample in zip(rows.tolist(), part.samples, strict=True) if wanted[row]]
         counts = Counter(sizes[wanted & self.is_readable].tolist())
         loose = [(row, sample) for row, sample in loose if counts[0] or counts[int(sizes[row])] > 1]
-        results = runner.map(_image_hashes, batches([sample for _, sample in loose]), "Looking for copies")
-        images[[row for row, _ in loose]] = [value for some in results for value in some]
+        hashes = map_each(runner, _hash_of_image, [sample for _, sample in loose], "Looking for copies")
+        images[[row for row, _ in loose]] = hashes
         return images, photos
 
 
@@ -213,6 +213,6 @@ def _size_of_image(sample: Sample) -> int:
     return 0 if storage.suffix(file.path) == ".json" else file.size
 
 
-def _image_hashes(samples: Sequence[Sample]) -> list[int]:
-    bare = (Sample(image=sample.image, image_file=sample.image_file) for sample in samples)
-    return [image_hash(sample.image) if sample.image else 0 for sample in load(bare)]
+def _hash_of_image(sample: Sample) -> int:
+    (loaded,) = load([Sample(image=sample.image, image_file=sample.image_file)])
+    return image_hash(loaded.image) if loaded.image else 0

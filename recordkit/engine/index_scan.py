@@ -25,7 +25,7 @@ from recordkit.schemas.batch import Origin, Record
 from recordkit.schemas.roles import KEYPOINT
 from recordkit.sources.dataset import location
 from recordkit.sources.loading import read_mask
-from recordkit.sources.parts import NO_NUMBER, ByteRange, FileRows, Listed, Part, SampleList, batches
+from recordkit.sources.parts import NO_NUMBER, ByteRange, FileRows, Listed, Part, SampleList, batches, map_each
 from recordkit.targets.records.series import HUGE_ID
 
 
@@ -179,7 +179,7 @@ def _add_record(columns: Columns, record: Record) -> None:
 def _of_samples(part: SampleList, needs_objects: bool, naming: Naming | None, runner: Runner) -> Columns:
     columns = Columns(naming)
     files = [(s.class_mask_file, s.class_mask_values) for s in part.samples if s.class_mask_file]
-    masks = iter([mask for some in runner.map(_read_masks, batches(files, 100), "Reading masks") for mask in some])
+    masks = iter(map_each(runner, _read_mask, files, "Reading masks", 100))
     for sample in part.samples:
         is_whole = (sample.image_file or sample.image) and not (needs_objects and sample.objects is None)
         place = location(sample)._replace(record=sample.key) if naming else None
@@ -196,9 +196,9 @@ def image_hash(image: bytes) -> int:
     return len(image) << 32 | int(crc32c(image))
 
 
-def _read_masks(files: Sequence[tuple[StoredFile, bytes | None]]) -> list[MaskContents | None]:
-    images = (read_mask(file, values) for file, values in files)
-    return [_mask_contents(image) if isinstance(image, bytes) else None for image in images]
+def _read_mask(file_and_values: tuple[StoredFile, bytes | None]) -> MaskContents | None:
+    image = read_mask(*file_and_values)
+    return _mask_contents(image) if isinstance(image, bytes) else None
 
 
 def _mask_contents(data: bytes) -> MaskContents | None:

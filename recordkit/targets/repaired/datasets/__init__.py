@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -19,7 +20,7 @@ from recordkit.rules.annotation_files.faults import AnnotationOrphan
 from recordkit.rules.images.content import ImageFormatMismatch
 from recordkit.sources.coco import COCO
 from recordkit.sources.dataset import files_of, location
-from recordkit.sources.parts import SAMPLES_PER_PART, SampleList, batches
+from recordkit.sources.parts import SAMPLES_PER_PART, SampleList, batches, map_each
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
 from recordkit.targets.repaired.datasets.coco import CocoEditor
@@ -143,9 +144,9 @@ class RepairedDataset(Target):
     def _stage_as_they_are(self, paths: list[str]) -> dict[str, str]:
         storage.make_folder(storage.join(self.job.staging, "files"))
         staged = {path: f"files/{number}" for number, path in enumerate(paths)}
-        tasks = batches(list(staged.items()), SAMPLES_PER_PART)
-        copy_some = functools.partial(_copy_files, self.job.staging)
-        if lost := list(itertools.chain(*self.job.runner.map(copy_some, tasks, "Copying files"))):
+        copy = functools.partial(_copy_file, self.job.staging)
+        are_there = map_each(self.job.runner, copy, list(staged.items()), "Copying files", SAMPLES_PER_PART)
+        if lost := [path for path, is_there in zip(staged, are_there, strict=True) if not is_there]:
             self.job.note(f"{plural(len(lost), 'file')} vanished meanwhile: {some_of(lost)}.")
         return {path: staged[path] for path in staged.keys() - set(lost)}
 
@@ -161,17 +162,14 @@ class RepairedDataset(Target):
         return [storage.join(self.job.folder, name) for name in names]
 
 
-def _copy_files(staging: str, files: Sequence[tuple[str, str]]) -> list[str]:
-    """Copy each file into the staging folder, and return the paths of those that are no longer there."""
-    lost = []
-    for path, name in files:
-        try:
-            if (stored := storage.stat(path)) is None:
-                raise MissingFileError(path)
+def _copy_file(staging: str, path_and_name: tuple[str, str]) -> bool:
+    """Copy a file into the staging folder, and return whether it is still there."""
+    path, name = path_and_name
+    with contextlib.suppress(MissingFileError):
+        if stored := storage.stat(path):
             reader = storage.RangeReader(stored)
             with storage.open_output(storage.join(staging, name), stored.size) as write:
                 for start in range(0, stored.size, _COPY_BLOCK):
                     write(reader.read(start, _COPY_BLOCK))
-        except MissingFileError:
-            lost.append(path)
-    return lost
+            return True
+    return False
