@@ -15,7 +15,7 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -85,12 +85,6 @@ class ProcessPool:
         if error is not None:
             raise error
         return self._running.pop(pipe)[0], result
-
-    def share(self, paths: Sequence[str]) -> None:
-        """The workers are on this machine, so they see every path."""
-
-    def stop_sharing(self, path: str) -> None:
-        """As for `share`, there is nothing to do."""
 
     def close(self) -> None:
         for worker in self._workers.values():

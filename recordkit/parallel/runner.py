@@ -7,25 +7,18 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from recordkit.core.errors import require_at_least
 from recordkit.parallel.processes import ProcessPool
+
+if TYPE_CHECKING:
+    from recordkit.parallel.cluster import RayPool
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _TASKS_AHEAD_PER_WORKER = 4  # Bounds the results that wait behind a slow task.
-
-
-class Pool(Protocol):
-    size: int
-
-    def submit(self, number: int, function: Callable[[Any], Any], task: Any) -> None: ...
-    def wait(self) -> tuple[int, Any]: ...
-    def close(self) -> None: ...
-    def share(self, paths: Sequence[str]) -> None: ...
-    def stop_sharing(self, path: str) -> None: ...
 
 
 def usable_cores() -> int:
@@ -42,11 +35,12 @@ class Runner:
     def __init__(self, jobs: int | None = None, ray: str | None = None, progress: bool = False) -> None:
         require_at_least("--jobs", jobs, 1)
         self._progress = progress and sys.stderr.isatty()
-        self._pool: Pool | None = None
+        self._pool: ProcessPool | RayPool | None = None
+        self._cluster: RayPool | None = None
         if ray is not None:
             from recordkit.parallel.cluster import RayPool
 
-            self._pool = RayPool(ray)
+            self._pool = self._cluster = RayPool(ray)
         elif jobs != 1 and not multiprocessing.current_process().daemon:
             self._pool = ProcessPool(jobs or usable_cores())
         self._cleanup = contextlib.ExitStack()
@@ -69,13 +63,13 @@ class Runner:
 
     def share(self, *paths: str) -> None:
         """Raise unless every node that may run a task sees these paths."""
-        if self._pool is not None:
-            self._pool.share(paths)
+        if self._cluster:
+            self._cluster.share(paths)
 
     def stop_sharing(self, path: str) -> None:
         """Later tasks do not need this path, which is about to go."""
-        if self._pool is not None:
-            self._pool.stop_sharing(path)
+        if self._cluster:
+            self._cluster.stop_sharing(path)
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task], doing: str = "") -> Iterator[Result]:
         """`function` is picklable; tasks and results are plain data. One map ends before the next begins."""
@@ -104,7 +98,9 @@ class Runner:
         self._cleanup.close()
 
 
-def _in_order(pool: Pool, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+def _in_order(
+    pool: ProcessPool | RayPool, function: Callable[[Task], Result], tasks: Sequence[Task]
+) -> Iterator[Result]:
     finished: dict[int, Result] = {}
     submitted = running = 0
     for wanted in range(len(tasks)):
