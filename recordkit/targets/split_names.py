@@ -30,7 +30,7 @@ NAME: Option[str | None] = Option(
 
 def series_names(splits: Collection[str], settings: Settings) -> dict[str, str]:
     """The name of the series that each split is written as."""
-    given, safe = settings[NAME], safe_names(splits)
+    given, safe = settings[NAME], _safe_names(splits)
     if given is None:
         return safe
     return {split: f"{given}_{name}" if len(splits) > 1 else given for split, name in safe.items()}
@@ -38,7 +38,7 @@ def series_names(splits: Collection[str], settings: Settings) -> dict[str, str]:
 
 def file_names(output: str, splits: Collection[str], suffix: str) -> dict[str, str]:
     """Each split's file. train.rec gets val.rec beside it; faces.rec becomes faces_train.rec and faces_val.rec."""
-    safe = {split: name + suffix for split, name in safe_names(splits).items()}
+    safe = {split: name + suffix for split, name in _safe_names(splits).items()}
     stem = storage.stem(output)
     if storage.suffix(output) != suffix:
         return safe
@@ -50,12 +50,15 @@ def file_names(output: str, splits: Collection[str], suffix: str) -> dict[str, s
     return safe | dict.fromkeys(alike if len(alike) == 1 else (), storage.name(output))
 
 
-def safe_names(splits: Iterable[str]) -> dict[str, str]:
+def _safe_names(splits: Iterable[str]) -> dict[str, str]:
     """A name for each split that any file system takes. No two splits get the same one, or one would be lost."""
-    names: dict[str, str] = {}
-    for split in splits:
-        name = re.sub(r"[^\w.+= -]", "_", split).lstrip(".")
-        while name in names.values():
-            name += "_"
-        names[split] = name
-    return names
+    taken: set[str] = set()
+    return {split: free_name(re.sub(r"[^\w.+= -]", "_", split).lstrip("."), taken) for split in splits}
+
+
+def free_name(name: str, taken: set[str]) -> str:
+    """The name, with as many underscores after it as keep it apart from those taken. It is then taken too."""
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from recordkit import storage
 from recordkit.core.text import printable, valid_unicode
 from recordkit.sources.finder import fold
+from recordkit.targets.split_names import free_name
 
 _FORBIDDEN = re.compile('[\x00-\x1f\x7f-\x9f<>:"|?*/\\\\\u2028-\u202e\u2066-\u2069]')
 _SEPARATOR = re.compile(r"/|\\(?!x[89a-f][0-9a-f]|udc[89a-f][0-9a-f])")  # Not the escape of a byte that is not UTF-8.
@@ -46,11 +47,7 @@ def line_names(forbidden: str = "") -> Callable[[str], str]:
 
     def take(name: str) -> str:
         spelling = printable(" ".join(name.split()))
-        spelling = re.sub(forbidden, "_", spelling) if forbidden else spelling
-        while spelling in taken:
-            spelling += "_"
-        taken.add(spelling)
-        return spelling
+        return free_name(re.sub(forbidden, "_", spelling) if forbidden else spelling, taken)
 
     return take
 

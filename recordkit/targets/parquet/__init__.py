@@ -34,7 +34,7 @@ from recordkit.targets.payloads import describe_unscaled, describe_unwritten
 from recordkit.targets.pictures import divide_work
 from recordkit.targets.records.series import SeriesPlanner, SeriesTarget, in_shards
 from recordkit.targets.records.spool import Places, SpoolPlan
-from recordkit.targets.split_names import NAME, file_names, series_names
+from recordkit.targets.split_names import NAME, file_names, free_name, series_names
 from recordkit.targets.target import Files, Job, Piece, Publication
 
 _FOLDER = "data"
@@ -129,15 +129,12 @@ class Parquet(SeriesTarget):
         """The file of each split, or else the name of its series, which `datasets` takes for that of the split."""
         if self.is_one_file:
             return file_names(self.job.output, splits, self.suffix)
-        names: dict[str, str] = {}
+        names, taken = {}, {"all"}  # It keeps `all` for the union of the splits.
         stated = sorted({schema.contents.stated_split or "" for schema in self.inputs.schemas.values()}, key=len)
         for split, name in series_names(splits, self.settings).items():
             # TFDS's shards mnist-test are its split `test`.
             ends = [end for end in stated if end and name == split and f"-{name}".endswith(f"-{end}")]
-            name = re.sub(r"\W", "_", ends[-1] if ends else name)
-            while name in ("all", *names.values()):  # It keeps `all` for the union of the splits.
-                name += "_"
-            names[split] = name
+            names[split] = free_name(re.sub(r"\W", "_", ends[-1] if ends else name), taken)
         return names
 
     def _is_outdated(self, name: str) -> bool:
