@@ -17,7 +17,7 @@ from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, RecordkitError, UsageError, bad_record
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import plural
-from recordkit.datasets.indexed import IndexedDataset
+from recordkit.datasets.base import IndexedDataset
 from recordkit.datasets.items import ItemOptions, Items, Transforms
 from recordkit.datasets.pipelines import Transform
 from recordkit.layout.chosen_split import paths_of_split

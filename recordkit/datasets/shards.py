@@ -15,7 +15,7 @@ from recordkit.containers.window import Window
 from recordkit.core.errors import BadRecordError, UsageError, bad_record
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import plural
-from recordkit.datasets.indexed import IndexedDataset
+from recordkit.datasets.base import IndexedDataset
 from recordkit.datasets.items import ItemOptions, Transforms
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.random_access import Readers

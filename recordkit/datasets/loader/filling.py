@@ -14,9 +14,9 @@ from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Defect, Sample, Size
+from recordkit.datasets.base import IndexedDataset
 from recordkit.datasets.decoding import decode_jpeg_into, frame_header, mxnet_reads_exif, raw_rgb
 from recordkit.datasets.errors import UnusableError
-from recordkit.datasets.indexed import IndexedDataset
 from recordkit.datasets.loader import views
 from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.loader.views import View

@@ -10,7 +10,7 @@ import numpy as np
 
 from recordkit.containers.cache import Int64s
 from recordkit.core.errors import UsageError
-from recordkit.datasets.indexed import IndexedDataset
+from recordkit.datasets.base import IndexedDataset
 from recordkit.datasets.mixture import Mixture
 from recordkit.datasets.pytorch import Subset
 from recordkit.datasets.random_access import RandomAccess
