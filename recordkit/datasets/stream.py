@@ -16,16 +16,15 @@ from recordkit.core.errors import BadRecordError, bad_record, require_at_least
 from recordkit.core.numbers import permutation
 from recordkit.core.sample import Defect, Sample
 from recordkit.core.text import plural
-from recordkit.datasets import callers, order
+from recordkit.datasets import order
 from recordkit.datasets.base import RecordDataset
-from recordkit.datasets.epoch import Epoch
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.items import ItemOptions, Transforms
 from recordkit.datasets.pipelines import Transform
 from recordkit.datasets.pytorch import DataLoader, IterableDataset, get_worker_info
-from recordkit.datasets.ranks import Ranks
 from recordkit.datasets.shard_items import GivenSpec, ShardItems
 from recordkit.datasets.shard_set import ShardSet
+from recordkit.datasets.training import Epoch, Ranks, measuring_loader
 from recordkit.layout.chosen_split import Split
 
 STATE_VERSION = 1
@@ -99,7 +98,7 @@ class TFRecordStream(RecordDataset, IterableDataset[Any]):
     def __len__(self) -> int:
         """The number of records that this rank gets in an epoch."""
         share = self._share()
-        if (loader := callers.measuring_loader(self)) is not None:
+        if (loader := measuring_loader(self)) is not None:
             self._check_batch_count(loader, share)
         return len(share)
 

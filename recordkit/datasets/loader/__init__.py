@@ -25,7 +25,7 @@ from recordkit.datasets.mixture import Mixture
 from recordkit.datasets.order import part, require_resumable
 from recordkit.datasets.pytorch import Subset
 from recordkit.datasets.random_access import RandomAccess
-from recordkit.datasets.ranks import Ranks
+from recordkit.datasets.training import Ranks
 from recordkit.parallel.runner import usable_cores
 
 STATE_VERSION = 1
