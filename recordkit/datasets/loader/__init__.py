@@ -16,8 +16,9 @@ from recordkit.containers.cache import Int64s
 from recordkit.containers.window import Window
 from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.numbers import width_and_height
+from recordkit.datasets import order
 from recordkit.datasets.base import IndexedDataset
-from recordkit.datasets.loader import blocks, members, order, views
+from recordkit.datasets.loader import blocks, members, views
 from recordkit.datasets.loader.dicts import DictFiller
 from recordkit.datasets.loader.filling import Batch, Filler, Geometry
 from recordkit.datasets.loader.memory import BatchMemory
