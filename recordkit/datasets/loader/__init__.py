@@ -20,8 +20,7 @@ from recordkit.datasets import order
 from recordkit.datasets.base import IndexedDataset
 from recordkit.datasets.loader import blocks, members, views
 from recordkit.datasets.loader.dicts import DictFiller
-from recordkit.datasets.loader.filling import Batch, Filler, Geometry
-from recordkit.datasets.loader.memory import BatchMemory
+from recordkit.datasets.loader.filling import Batch, BatchMemory, Filler, Geometry
 from recordkit.datasets.mixture import Mixture
 from recordkit.datasets.order import part, require_resumable
 from recordkit.datasets.pytorch import Subset
