@@ -17,13 +17,12 @@ from recordkit.core.errors import UsageError
 
 LANES = 4
 """A shuffling reader draws on this many places at once, which mostly lie in different shards."""
-
-
-Places = TypeVar("Places", bound=Sequence[int] | NDArray[Any])
 RUNS_PER_POOL = 32
 """With `shuffle="blocks"`, so many runs of consecutive records are mixed at a time."""
 
 _MASK = (1 << 64) - 1
+
+Places = TypeVar("Places", bound=Sequence[int] | NDArray[Any])
 
 
 def require_resumable(state: Mapping[str, Any], settings: Mapping[str, Any]) -> None:

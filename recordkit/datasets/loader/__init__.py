@@ -22,7 +22,6 @@ from recordkit.datasets.loader import blocks, members, views
 from recordkit.datasets.loader.dicts import DictFiller
 from recordkit.datasets.loader.filling import Batch, BatchMemory, Filler, Geometry
 from recordkit.datasets.mixture import Mixture
-from recordkit.datasets.order import part, require_resumable
 from recordkit.datasets.pytorch import Subset
 from recordkit.datasets.random_access import RandomAccess
 from recordkit.datasets.training import Ranks
@@ -134,7 +133,7 @@ class BatchLoader:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Make the next pass go on from `state`. Only the number of threads may differ."""
-        require_resumable(state, self._settings())
+        order.require_resumable(state, self._settings())
         self._next = self._reached = state["epoch"], state["batch"]
 
     def _settings(self) -> dict[str, Any]:
@@ -164,7 +163,7 @@ class BatchLoader:
             return positions[rank % total :][:1] if total else positions
         if self._shuffle == "blocks":
             return order.in_blocks(positions, self._run_length(), rank, ranks, self._seed, epoch)
-        return part(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
+        return order.part(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
 
     def _batches(self, epoch: int, first: int, count: int, gives_images: bool) -> Generator[Any, None, None]:
         fillers = {id(m): Filler(m, self._geometry) if gives_images else DictFiller(m) for m in self._members}
@@ -193,7 +192,7 @@ class BatchLoader:
                 pool.submit(fillers[member].fill, batch, own, window_of if cache else None)
                 for member, rows in rows_by_member.items()
                 for thread in range(threads)
-                if (own := part(rows, thread, threads))
+                if (own := order.part(rows, thread, threads))
             ]
             pending.append((batch, tasks, places))
 
