@@ -12,8 +12,7 @@ from recordkit.images.probe import ImageError, probe
 from recordkit.schemas.roles import CORNERS, KINDS, SHA256_KEY
 from recordkit.schemas.schema import FeatureSpec, Schema
 from recordkit.tensorflow.library import tf
-from recordkit.tensorflow.parsing import Parser, parser_for
-from recordkit.tensorflow.shards import schema_of_all
+from recordkit.tensorflow.parsing import Parser, parser_for, schema_of_all
 
 HeightAndWidth = tuple[int, int]
 Tensors = dict[str, Any]

@@ -12,7 +12,6 @@ from recordkit.schemas.schema import FeatureSpec, Schema
 from recordkit.specs import spec as specs
 from recordkit.specs.profile import infer_spec
 from recordkit.tensorflow.library import tf
-from recordkit.tensorflow.shards import schema_of_all
 
 _DTYPES = {"bytes": "string", "float": "float32", "int64": "int64"}
 
@@ -20,6 +19,15 @@ _DTYPES = {"bytes": "string", "float": "float32", "int64": "int64"}
 def specified_schemas() -> dict[str, Schema]:
     """The schemas that say which features a record has, by name."""
     return {schema.name: schema for schema in SCHEMAS if schema.feature_spec() and schema.task != "unlabelled"}
+
+
+def schema_of_all(shards: ShardSet) -> Schema:
+    """Raises UsageError unless all shards have the same."""
+    schemas = list(dict.fromkeys(shards.schemas))
+    if len(schemas) > 1:
+        names = " and ".join(schema.name for schema in schemas)
+        raise UsageError(f"{shards.where} mix the schemas {names}; load them apart")
+    return schemas[0]
 
 
 @dataclass
