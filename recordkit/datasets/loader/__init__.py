@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from recordkit.containers.cache import Int64s
-from recordkit.containers.window import Window
 from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.numbers import width_and_height
 from recordkit.datasets import order
@@ -166,12 +165,11 @@ class BatchLoader:
         return order.part(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
 
     def _batches(self, epoch: int, first: int, count: int, gives_images: bool) -> Generator[Any, None, None]:
-        fillers = {id(m): Filler(m, self._geometry) if gives_images else DictFiller(m) for m in self._members}
-        share, filler = self._share(epoch), fillers[id(self._members[0])]
-        threads = self._threads or _usual_threads(self._ranks.current()[1])
+        share, threads = self._share(epoch), self._threads or _usual_threads(self._ranks.current()[1])
         pool, cache = ThreadPoolExecutor(threads, "recordkit-decoding"), self._run_cache(share, epoch, first)
-        memory, process = BatchMemory(), os.getpid()
-        pending: deque[tuple[Batch, list[Future[None]], range]] = deque()
+        fillers = {id(m): Filler(m, self._geometry, cache) if gives_images else DictFiller(m) for m in self._members}
+        filler, memory, process = fillers[id(self._members[0])], BatchMemory(), os.getpid()
+        pending: deque[tuple[Batch, list[Future[None]]]] = deque()
 
         def start(number: int) -> None:
             positions = order.batch_at(share, number, count, self.batch_size)
@@ -180,32 +178,27 @@ class BatchLoader:
                 order.uniforms(positions, views.RANDOM_NUMBERS, self._seed, epoch, 3).tolist() if is_random else None
             )
             in_members, rows_by_member = members.drawn(self._records, positions.tolist(), epoch)
-            batch, offset = Batch(in_members, numbers, memory), (number - first) * self.batch_size
-            places = range(offset, offset + len(positions))
-
-            def window_of(row: int) -> Window | None:
-                return cache.window(places[row], batch.positions[row]) if cache else None
-
+            batch = Batch(in_members, (number - first) * self.batch_size, numbers, memory)
             if cache:
-                cache.fetch_for(places.stop)
+                cache.fetch_for(batch.places.stop)
             tasks = [
-                pool.submit(fillers[member].fill, batch, own, window_of if cache else None)
+                pool.submit(fillers[member].fill, batch, own)
                 for member, rows in rows_by_member.items()
                 for thread in range(threads)
                 if (own := order.part(rows, thread, threads))
             ]
-            pending.append((batch, tasks, places))
+            pending.append((batch, tasks))
 
         try:
             for number in range(first, count + filler.batches_ahead):
                 if number < count:
                     start(number)
                 if number >= first + filler.batches_ahead:
-                    batch, tasks, places = pending.popleft()
+                    batch, tasks = pending.popleft()
                     for task in tasks:
                         task.result()
                     if cache:
-                        cache.release(places.start, places.stop)
+                        cache.release(batch.places)
                     yield filler.finish(batch)
                     if os.getpid() != process:
                         raise UsageError(

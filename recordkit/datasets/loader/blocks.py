@@ -52,8 +52,8 @@ class RunCache:
             self._loaded[number] = self._threads.submit(self._read, self._members[number])
         self._requested = max(self._requested, wanted)
 
-    def release(self, start: int, stop: int) -> None:
-        for number in self._runs[start:stop].tolist():
+    def release(self, places: range) -> None:
+        for number in self._runs[places.start : places.stop].tolist():
             self._left[number] -= 1
             if not self._left[number]:
                 del self._loaded[number]

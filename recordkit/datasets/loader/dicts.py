@@ -26,7 +26,7 @@ class DictFiller:
         self._dataset = dataset
         self.is_stopped = False
 
-    def fill(self, batch: Batch, rows: Sequence[int], window_of: object = None) -> None:
+    def fill(self, batch: Batch, rows: Sequence[int]) -> None:
         dataset = self._dataset
         if (
             type(dataset).__getitem__ is RandomAccess.__getitem__

@@ -6,14 +6,13 @@ import math
 import threading
 import weakref
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import simplejpeg
 from numpy.typing import DTypeLike, NDArray
 
-from recordkit.containers.window import Window
 from recordkit.core import limits
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Defect, Sample, Size
@@ -21,6 +20,7 @@ from recordkit.datasets.base import IndexedDataset
 from recordkit.datasets.decoding import decode_jpeg_into, frame_header, mxnet_reads_exif, raw_rgb
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.loader import views
+from recordkit.datasets.loader.blocks import RunCache
 from recordkit.datasets.loader.views import View
 from recordkit.datasets.pytorch import torch
 from recordkit.images.pixels import Pixels, decode_rgb, turn
@@ -63,9 +63,11 @@ class Batch:
     """A batch while it is being filled. Each thread writes only its own rows."""
 
     def __init__(
-        self, positions: Sequence[int], numbers: Sequence[Sequence[float]] | None, memory: BatchMemory
+        self, positions: Sequence[int], start: int, numbers: Sequence[Sequence[float]] | None, memory: BatchMemory
     ) -> None:
         self._memory = memory
+        self.places = range(start, start + len(positions))
+        """Where its rows lie in the order of the pass."""
         self.positions, self.numbers = positions, numbers
         """The random numbers of each row, if any choice is random."""
         self.arrays: dict[str, NDArray[Any]] = {}
@@ -90,16 +92,16 @@ class Batch:
 class Filler:
     batches_ahead = 3
 
-    def __init__(self, dataset: IndexedDataset, geometry: Geometry) -> None:
-        self._dataset, self._items, self._geometry = dataset, dataset._items, geometry
+    def __init__(self, dataset: IndexedDataset, geometry: Geometry, cache: RunCache | None) -> None:
+        self._dataset, self._items, self._geometry, self._cache = dataset, dataset._items, geometry, cache
         self._kind, self._most_pixels = dataset._items.target, limits.max_pixels()
         self.is_stopped = False
 
-    def fill(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
-        if self._kind == "class" and window_of is None:
-            self._fill_any(batch, rows[:1], None)
+    def fill(self, batch: Batch, rows: Sequence[int]) -> None:
+        if self._kind == "class" and self._cache is None:
+            self._fill_any(batch, rows[:1])
             rows = self._fill_usual(batch, rows[1:]) if batch.is_unscaled else rows[1:]
-        self._fill_any(batch, rows, window_of)
+        self._fill_any(batch, rows)
 
     def _fill_usual(self, batch: Batch, rows: Sequence[int]) -> list[int]:
         """Decode the colour JPEGs that have the batch's size already, and return the other rows.
@@ -121,17 +123,19 @@ class Filler:
                 others.append(row)
         return others
 
-    def _fill_any(self, batch: Batch, rows: Sequence[int], window_of: Callable[[int], Window | None] | None) -> None:
-        read = self._dataset._sample_at
+    def _fill_any(self, batch: Batch, rows: Sequence[int]) -> None:
+        read, cache, positions = self._dataset._sample_at, self._cache, batch.positions
         # All records are read first. Taking turns at reading and decoding would mean more waits for the GIL.
-        samples = [read(batch.positions[row], window_of(row) if window_of else None) for row in rows]
+        samples = [
+            read(positions[row], cache.window(batch.places[row], positions[row]) if cache else None) for row in rows
+        ]
         # So are their headers: right after a decoder has had the processor's caches, Python is several times slower.
         infos = [_probed(sample) if self._geometry.size and not batch.is_unscaled else None for sample in samples]
         for row, sample, info in zip(rows, samples, infos, strict=True):
             if self.is_stopped:
                 return
             try:
-                self._put(batch, row, sample, batch.positions[row], info)
+                self._put(batch, row, sample, positions[row], info)
             except UnusableError:
                 self._substitute(batch, row)
 
