@@ -41,7 +41,7 @@ Glance = tuple[Verdict | None, Color | None, Thumbnail | None]
 
 def glance(data: bytes, info: ImageInfo, with_thumbnail: bool = False) -> Glance:
     """Decode an image once, at the smallest size that will do. One that is not whole gets only a verdict."""
-    if _can_be_reduced(info) and not verify_jpeg(data, info, False):
+    if info.is_reducible and not verify_jpeg(data, info, False):
         factor = _reduction(info, _SIDE_FOR_THUMBNAIL) if with_thumbnail else 8
         try:
             grey = decode_reduced(data, info, "GRAY", factor)
@@ -85,7 +85,7 @@ def reduced(data: bytes, info: ImageInfo, side: int) -> Image.Image | None:
     """The stored picture in grey or RGB, with neither side longer than `side`. None if it cannot be decoded."""
     from PIL import Image
 
-    if _can_be_reduced(info):
+    if info.is_reducible:
         factor = _reduction(info, 2 * side)
         covered = (0, 0, info.width / factor, info.height / factor)  # A reduced decode pads its last row and column.
         try:
@@ -105,10 +105,6 @@ def fitted(image: Image.Image, box: tuple[float, float, float, float] | None = N
 def _is_varied(grey: NDArray[np.uint8]) -> bool:
     some = grey.tobytes()[:: grey.size // 16 + 1]  # Nearly always they tell, and are quicker to ask than NumPy.
     return max(some) - min(some) > _BLANK_RANGE or bool(np.ptp(grey) > _BLANK_RANGE)
-
-
-def _can_be_reduced(info: ImageInfo) -> bool:
-    return info.format == "jpeg" and info.color != "cmyk" and not info.is_lossless_jpeg
 
 
 def _reduction(info: ImageInfo, side: int) -> int:

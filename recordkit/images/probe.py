@@ -77,6 +77,11 @@ class ImageInfo(NamedTuple):
         return self.frame_marker & 8 == 8
 
     @property
+    def is_reducible(self) -> bool:
+        """Whether libjpeg-turbo can decode it to grey or RGB at a smaller scale."""
+        return self.format == "jpeg" and self.color != "cmyk" and not self.is_lossless_jpeg
+
+    @property
     def portable_format(self) -> str:
         """The format in which every decoder reads this picture: the one that it has, or else PNG."""
         return "jpeg" if self.format == "jpeg" and not self.is_lossless_jpeg else "png"

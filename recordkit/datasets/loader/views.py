@@ -65,7 +65,7 @@ def decode_reduced(data: bytes, info: ImageInfo, view: View, is_coarse: bool = F
     None if the image must take the general way. libjpeg-turbo is quick only at a half, a quarter and an eighth.
     `is_coarse` takes the fast transform that is TensorFlow's default, and lets the scale fall a little short.
     """
-    if info.format != "jpeg" or info.is_lossless_jpeg or info.color == "cmyk":
+    if not info.is_reducible:
         return None
     room = min(view.width / view.size[0], view.height / view.size[1]) / (_LEAST_COARSE_SCALE if is_coarse else 1)
     factor = next((factor for factor in (8, 4, 2) if factor <= room), 1)
