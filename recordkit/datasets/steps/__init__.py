@@ -13,7 +13,7 @@ import numpy as np
 
 from recordkit import storage
 from recordkit.containers.cache import Int64s
-from recordkit.core.errors import BadRecordError, UsageError
+from recordkit.core.errors import BadRecordError, UsageError, require_choice
 from recordkit.core.numbers import width_and_height
 from recordkit.core.sample import Defect
 from recordkit.core.text import plural, quoted
@@ -24,7 +24,7 @@ from recordkit.datasets.random_access import RandomAccess
 from recordkit.datasets.steps.episodes import Episodes, EpisodeTransform
 from recordkit.datasets.steps.frames import Frames
 from recordkit.datasets.steps.index import MOST_KEPT_BYTES
-from recordkit.datasets.steps.statistics import Normalizer, require_method, statistics_of
+from recordkit.datasets.steps.statistics import METHODS, Normalizer, statistics_of
 from recordkit.datasets.tfds_split import TFDSSplit
 
 
@@ -71,7 +71,7 @@ class StepDataset(RandomAccess):
         self._asked = None if keys is None else [*self._windows, *([keys] if isinstance(keys, str) else keys)]
         self._methods, self._masks = _by_key("normalize", normalize), _by_key("normalize_mask", normalize_mask)
         for key in (*self._methods, *self._masks):
-            require_method(key, self._methods.get(key))
+            require_choice(f"normalize[{key!r}]", self._methods.get(key), tuple(METHODS))
         self._split = TFDSSplit(folder, split)
         self._sources, self._episodes = self._split.sources, Episodes(self._split)
         if episode_transform is None:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordkit.core.errors import UsageError, require_choice
+from recordkit.core.errors import UsageError
 from recordkit.datasets.pytorch import HAS_TORCH, torch
 
-_NEEDS = {"mean_std": ("mean", "std"), "min_max": ("min", "max"), "quantiles": ("q01", "q99")}
+METHODS = {"mean_std": ("mean", "std"), "min_max": ("min", "max"), "quantiles": ("q01", "q99")}
+"""The statistics that each way to normalise needs."""
 _IN_OCTO = {"q01": "p01", "q99": "p99"}
 _LEAST_SPREAD = 1e-8
 _VALUES_AT_ONCE = 1 << 23
@@ -26,12 +27,8 @@ def statistics_of(values: NDArray[Any]) -> dict[str, list[Any]]:
         with np.errstate(invalid="ignore"):
             parts.append([some.mean(1), some.std(1), some.min(1), some.max(1), *np.quantile(some, (0.01, 0.99), 1)])
     rows = np.concatenate(parts, axis=1).reshape(6, *(values.shape[1:] or (1,))).tolist()
-    found = dict(zip((name for names in _NEEDS.values() for name in names), rows, strict=True))
+    found = dict(zip((name for names in METHODS.values() for name in names), rows, strict=True))
     return found | {other: list(found[name]) for name, other in _IN_OCTO.items()}
-
-
-def require_method(key: str, method: str | None) -> None:
-    require_choice(f"normalize[{key!r}]", method, tuple(_NEEDS))
 
 
 class Normalizer:
@@ -48,7 +45,7 @@ class Normalizer:
                 raise UsageError(f"the {name} of {key!r} must have {wanted}, but it is {array.tolist()}")
             return array.reshape(shape)
 
-        first, second = map(stated, _NEEDS[method])
+        first, second = map(stated, METHODS[method])
         if method == "mean_std":
             centre, spread, is_constant = first, np.maximum(second, _LEAST_SPREAD), second == 0
         else:
