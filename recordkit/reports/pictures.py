@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Sample, Size
 from recordkit.core.text import plural, some_of
 from recordkit.images.glance import from_raw
@@ -26,6 +27,10 @@ _OVERSAMPLING = 4
 _SMALLEST_RAW_IMAGE = 256  # Bytes.
 
 
+class NoPictureError(RecordkitError):
+    """Its message says why a record has no picture."""
+
+
 class Drawing(NamedTuple):
     image: Image.Image | None
     omitted: list[str]
@@ -34,32 +39,33 @@ class Drawing(NamedTuple):
 
 def draw(shown: ShownRecord, side: int, dims_sound_boxes: bool = False) -> Drawing:
     """The picture with `side` pixels on its longer side. Faulty boxes are red."""
-    (image, omitted), frame = undrawn(shown, side)
-    if image is None:
-        return Drawing(None, omitted)
+    try:
+        image, frame, omitted = undrawn(shown, side)
+    except NoPictureError as error:
+        return Drawing(None, [str(error)])
     image = scaled(image, side)
     omitted += overlays.draw_class_mask(image, shown, frame)
     omitted += overlays.draw_objects(image, shown, as_fractions(shown.sample, frame), frame, dims_sound_boxes)
     return Drawing(image, omitted)
 
 
-def undrawn(shown: ShownRecord, side: int) -> tuple[Drawing, Size]:
-    """The bare picture, decoded at a scale that is enough for `side` pixels, and the size that its boxes refer to."""
+def undrawn(shown: ShownRecord, side: int) -> tuple[Image.Image, Size, list[str]]:
+    """The bare picture at a scale that is enough for `side` pixels, the size that its boxes refer to, and omissions."""
     sample, omitted = with_any_image(shown)
     picture = look_at(sample, Policy(decode=False, is_source=shown.origin.file is None, masks="ignored"))
     try:
         if sample.image and sample.raw_shape:
             if (raw := from_raw(sample.image, sample.raw_shape)) is None:
-                return Drawing(None, ["its raw pixels do not fit the size that it states"]), (0, 0)
+                raise NoPictureError("its raw pixels do not fit the size that it states")
             image = raw.convert("RGB")
         elif sample.image and picture.info:
             is_turned = picture.upright and picture.info.format != "tiff"
             image = _decoded(sample.image, side, picture.info.orientation if is_turned else 1)
         else:
-            return Drawing(None, [str(picture.error) if picture.error else _why_no_image(shown)]), (0, 0)
+            raise NoPictureError(str(picture.error) if picture.error else _why_no_image(shown))
     except (OSError, SyntaxError, ValueError) as error:
-        return Drawing(None, [f"its image cannot be decoded: {error}"]), (0, 0)
-    return Drawing(image, omitted), picture.frame or image.size
+        raise NoPictureError(f"its image cannot be decoded: {error}") from None
+    return image, picture.frame or image.size, omitted
 
 
 def scaled(image: Image.Image, side: int) -> Image.Image:
@@ -69,9 +75,9 @@ def scaled(image: Image.Image, side: int) -> Image.Image:
     return image.resize(size, Image.Resampling.BICUBIC if scale < 4 else Image.Resampling.NEAREST)
 
 
-def encode(image: Image.Image, image_format: str) -> bytes:
+def encode(image: Image.Image, image_format: str, quality: int = 80, **options: int) -> bytes:
     output = BytesIO()
-    image.save(output, image_format, quality=80)
+    image.save(output, image_format, quality=quality, **options)
     return output.getvalue()
 
 

@@ -59,9 +59,7 @@ def frame(shown: ShownRecord, camera: str, step: int, side: int) -> bytes:
             raise UsageError(f"{quoted(camera)} has no frame {step}")
         if feature.is_picture:
             bare = ShownRecord(shown.place, Sample(image=stored.values[step]), shown.origin)
-            image, omitted = pictures.undrawn(bare, side)[0]
-            if image is None:
-                raise RecordkitError(omitted[0])
+            image, _, _ = pictures.undrawn(bare, side)
         else:
             pixels = np.nan_to_num(
                 np.atleast_3d(decode_element(feature, stored, step)).astype(float), posinf=0, neginf=0

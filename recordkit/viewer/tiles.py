@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import math
-from io import BytesIO
 
 from PIL import Image
 
-from recordkit.core.errors import RecordkitError
 from recordkit.core.sample import Box, Sample, Size
 from recordkit.engine.details import frame_of
 from recordkit.reports import overlays, pictures
@@ -50,9 +48,7 @@ def picture(shown: ShownRecord, side: int, box: int | None, with_masks: bool) ->
     if box is not None and 0 <= box < len(objects) and (size := size_of(shown)):
         crop, objects = crop_of(as_fractions(sample, size)[box], size), [objects[box]]
         needed = math.ceil(side * max(size) / max((crop[2] - crop[0]) * size[0], (crop[3] - crop[1]) * size[1]))
-    (image, omitted), frame = pictures.undrawn(_still(shown), needed)
-    if image is None:
-        raise RecordkitError(omitted[0])
+    image, frame, _ = pictures.undrawn(_still(shown), needed)
     if crop == WHOLE and (max(image.size) > side or sample.class_mask):  # A mask's legend needs room.
         image = pictures.scaled(image, side)
     if with_masks:
@@ -70,6 +66,4 @@ def picture(shown: ShownRecord, side: int, box: int | None, with_masks: bool) ->
 
 def as_jpeg(image: Image.Image) -> bytes:
     """Fine enough that its own blocks are not taken for the data's."""
-    output = BytesIO()
-    image.save(output, "JPEG", quality=92, subsampling=0)
-    return output.getvalue()
+    return pictures.encode(image, "JPEG", quality=92, subsampling=0)
