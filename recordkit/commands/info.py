@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 from recordkit import storage
 from recordkit.commands.command import PATHS, command, read_options, require_apart, require_free, runner_for
-from recordkit.commands.profile import describe_features, describe_typed
 from recordkit.commands.save_spec import save_spec
 from recordkit.containers.files import RecordFile
 from recordkit.containers.recordio.images import PackImages
@@ -24,6 +23,7 @@ from recordkit.layout.packs import read_property
 from recordkit.options.option import Option, Settings, path_option
 from recordkit.options.shared import COLUMNS, IMAGES, OVERWRITE, READ_AS
 from recordkit.parallel import Runner
+from recordkit.reports.feature_facts import describe_features, describe_typed
 from recordkit.reports.report import Report
 from recordkit.reports.split_table import side_by_side
 from recordkit.rules import catalog

@@ -6,9 +6,9 @@ import functools
 
 from recordkit import storage
 from recordkit.commands import lookup
-from recordkit.commands.profile import describe_features
 from recordkit.core.report import ReportFields
 from recordkit.reports import html
+from recordkit.reports.feature_facts import describe_features
 from recordkit.reports.split_table import side_by_side
 from recordkit.rules.features.profiles import WholeProfile
 from recordkit.rules.labels.shares import Shares
