@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import base64
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,12 +15,16 @@ from recordkit.core.report import ReportFields
 from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import plural, printable
 from recordkit.reports import diff_text, pictures, split_table, text
-from recordkit.reports.feature_facts import length_facts, value_facts
+from recordkit.reports.feature_facts import describe_features, length_facts, value_facts
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules import catalog
+from recordkit.rules.features.profiles import WholeProfile
+from recordkit.rules.labels.shares import Shares
+from recordkit.rules.rule import Observations
 from recordkit.rules.statistics import Statistics, size_bin
+from recordkit.sources.inputs import Inputs
 
-Fetch = Callable[[Iterable[Location]], Iterable[tuple[Location, ShownRecord]]]
+Fetch = Callable[[Inputs, Iterable[Location]], Iterable[tuple[Location, ShownRecord]]]
 
 _PICTURE_BUDGET = 7_000_000  # With the longest texts, the page stays under 10 MB.
 _LONGEST_TEXT = 400
@@ -33,13 +37,6 @@ _OFFENDER_SIDE = 360
 _SAMPLE_SIDE = 200
 
 
-class ProfiledSeries(NamedTuple):
-    name: str
-    records: int
-    features: dict[str, dict[str, Any]]
-    """Each feature as `info` describes it, by its key."""
-
-
 class _Shot(NamedTuple):
     """One picture that the page wants."""
 
@@ -49,15 +46,12 @@ class _Shot(NamedTuple):
     only_class: ClassKey | None = None
 
 
-def render(
-    report: ReportFields,
-    paths: Sequence[str],
-    statistics: Statistics,
-    series: Sequence[ProfiledSeries],
-    names: Mapping[int, str],
-    splits: Mapping[str, Any] | None,
-    fetch: Fetch,
-) -> str:
+def render(report: ReportFields, inputs: Inputs, seen: Observations, fetch: Fetch) -> str:
+    statistics, series = seen[Statistics], seen.each(WholeProfile)
+    splits = split_table.side_by_side(seen.each(Shares), inputs.names_of)
+    origins = [*map(inputs.origin, inputs.readable_files), *(part.origin for part in inputs.sample_lists())]
+    names = {label: name for origin in origins for label, name in inputs.names_of(origin).items()}
+
     def class_name(pair: ClassKey) -> str:
         label, name = pair
         return name or ("unnamed" if label is None else names.get(label, f"label {label}"))
@@ -82,7 +76,7 @@ def render(
     return _filled(
         "page.html",
         report=report,
-        title=", ".join(paths),
+        title=", ".join(inputs.paths),
         verdict=text.verdict(report),
         baseline="baseline" in report.details and text.describe_baseline(report.details["baseline"]),
         checked=text.what_was_checked(report),
@@ -92,10 +86,11 @@ def render(
         classes=len(by_name),
         plots=_plots(statistics, by_name),
         splits=splits and split_table.rows_of(splits, _CLASSES_LISTED),
-        profiles=[one for one in series[:_SERIES_PROFILED] if one.features],
+        profiles=[one for one in series[:_SERIES_PROFILED] if one.profile.keys],
         series=len(series),
-        pictures=_take(shots, fetch),
+        pictures=_take(shots, inputs, fetch),
         wording_of=text.wording_of,
+        describe_features=describe_features,
         length_facts=length_facts,
         value_facts=value_facts,
     )
@@ -123,25 +118,25 @@ def _doubling_bars(counts: Counter[int]) -> list[tuple[str, int]]:
     return [(f"{low:,} to {2 * low - 1:,}" if low > 1 else str(low), counts[low]) for low in bins]
 
 
-def render_diff(report: ReportFields, titles: Sequence[str], fetchers: Sequence[Fetch]) -> str:
+def render_diff(report: ReportFields, both: Sequence[Inputs], fetch: Fetch) -> str:
     """A few changes of each kind, with the record as A and as B have it. The object that changed is red."""
     changes = report.details["changes"]
     kinds = diff_text.listed_kinds(changes)
     examples = [change for kind in kinds for change in changes.examples[kind]]
     shots = [[(c.a, c.a_box) for c in examples], [(c.b, c.b_box) for c in examples]]
     taken = [
-        _take([_Shot(place, _OFFENDER_SIDE, box) for place, box in own if place], fetch, _PICTURE_BUDGET // 2)
-        for own, fetch in zip(shots, fetchers, strict=True)
+        _take([_Shot(place, _OFFENDER_SIDE, box) for place, box in own if place], inputs, fetch, _PICTURE_BUDGET // 2)
+        for own, inputs in zip(shots, both, strict=True)
     ]
 
     def sides(change: Change) -> list[tuple[str, Location, str | None]]:
-        both = (("Before", change.a, change.a_box, taken[0]), ("After", change.b, change.b_box, taken[1]))
-        return [(title, at, own.get(_Shot(at, _OFFENDER_SIDE, box))) for title, at, box, own in both if at]
+        each = (("Before", change.a, change.a_box, taken[0]), ("After", change.b, change.b_box, taken[1]))
+        return [(title, at, own.get(_Shot(at, _OFFENDER_SIDE, box))) for title, at, box, own in each if at]
 
     return _filled(
         "diff.html",
         report=report,
-        titles=titles,
+        titles=[", ".join(inputs.paths) for inputs in both],
         verdict=diff_text.verdict(report),
         summary=diff_text.summary(changes),
         readings=diff_text.readings(report),
@@ -193,13 +188,13 @@ def _shots_of(finding: Finding) -> tuple[_Shot, _Shot | None]:
     return _Shot(place_of(finding), _OFFENDER_SIDE, finding.box), twin
 
 
-def _take(shots: Sequence[_Shot], fetch: Fetch, budget: int = _PICTURE_BUDGET) -> dict[_Shot, str]:
+def _take(shots: Sequence[_Shot], inputs: Inputs, fetch: Fetch, budget: int = _PICTURE_BUDGET) -> dict[_Shot, str]:
     """Each picture's JPEG in base64. When space runs out, the earlier shots have it."""
     by_place: dict[Location, list[_Shot]] = defaultdict(list)
     for shot in shots:
         by_place[shot.place].append(shot)
     taken = {}
-    for place, record in fetch(by_place):
+    for place, record in fetch(inputs, by_place):
         for shot in by_place[place]:
             marked = _with_only(record, shot.only_class)._replace(faults=(Defect("", "", shot.box),))
             if image := pictures.draw(marked, shot.side, dims_sound_boxes=True).image:
