@@ -39,7 +39,7 @@ def diff(a: storage.Paths, b: storage.Paths, settings: Settings) -> Report:
         both = [_gather(paths, settings, runner) for paths in (a, b)]
         for inputs in both:
             require_apart(PAGE, settings, inputs)
-        old, new = (Side.of(title, own, settings[ONE_SPLIT], runner) for title, own in zip("AB", both, strict=True))
+        old, new = (Side(title, own, settings[ONE_SPLIT], runner) for title, own in zip("AB", both, strict=True))
         compare(old, new, runner, report)
     report.details["read_as"], passed_over = [], []
     for side in (old, new):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 import random
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from recordkit.commands import lookup
 from recordkit.commands.sought import Sought
@@ -54,11 +54,8 @@ SEED: Option[int | None] = Option("seed", int, None, "Makes --random choose the 
 LIMIT = count_option("limit", f"The most records to show; by default {SHEET_RECORDS}.", parse=_few_enough)
 OPTIONS: tuple[Option[Any], ...] = (RECORD, IMAGE, CLASS, RULE, RANDOM, SEED, LIMIT)
 
-
-class Selection(NamedTuple):
-    records: list[ShownRecord]
-    notes: Sequence[str] = ()
-    """Sentences about what was asked for and is not shown."""
+Selection = tuple[list[ShownRecord], list[str]]
+"""The records, and sentences about what was asked for and is not shown."""
 
 
 def is_searching(settings: Settings) -> bool:
@@ -75,7 +72,7 @@ def require_agreement(settings: Settings) -> None:
 def select(inputs: Inputs, settings: Settings, report: ReportFields | None, by_default: int) -> Selection:
     """`report` is the audit for --rule. With no choice at all, the first `by_default` records are shown."""
     if settings[RECORD]:
-        return Selection([_with_faults(lookup.addressed(inputs, address)) for address in settings[RECORD]])
+        return [_with_faults(lookup.addressed(inputs, address)) for address in settings[RECORD]], []
     limit = settings[RANDOM] or settings[LIMIT] or (SHEET_RECORDS if is_searching(settings) else by_default)
     images, classes = Sought("image", settings[IMAGE]), Sought("class", settings[CLASS])
     test = functools.partial(_matches, images, classes) if images.names or classes.names else None
@@ -88,10 +85,10 @@ def select(inputs: Inputs, settings: Settings, report: ReportFields | None, by_d
         records = list(islice(found, limit + bool(test)))
     if len(records) > limit:
         way = "raise --limit to see them" if limit < MOST_RECORDS else "`recordkit view` shows any number"
-        return Selection(list(map(_with_faults, records[:limit])), [f"More records match; {way}."])
+        return list(map(_with_faults, records[:limit])), [f"More records match; {way}."]
     for sought in (images, classes):
         sought.require_all_met(f"no record of {', '.join(inputs.paths)}")
-    return Selection(list(map(_with_faults, records)))
+    return list(map(_with_faults, records)), []
 
 
 def _matches(images: Sought, classes: Sought, shown: ShownRecord) -> bool:
@@ -172,7 +169,7 @@ def _breaking_rules(
         notes.append(f"These are {len(shown):,} of the {len(ordered):,} records that break {rules}.")
     if unplaced := len(places) - len(ordered) + len(faults) - len(shown) if not test else 0:
         notes.append(f"Findings at {plural(unplaced, 'other place')} belong to no record; `recordkit audit` has them.")
-    return Selection(records, notes)
+    return records, notes
 
 
 def _why_idle(names: Collection[str]) -> str:

@@ -74,7 +74,7 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
         causes = [f"{place.file}: {defect.message}" for place, defect in inputs.defects]
         raise RecordkitError(causes[0] if causes else "there is no record to show")
     if not is_drawn:
-        return Shown(records, list(notes), None)
+        return Shown(records, notes, None)
     from recordkit.reports import pictures  # Drawing is slow to import.
     from recordkit.reports.sheet import contact_sheet
 
@@ -82,4 +82,4 @@ def look_up(paths: storage.Paths, settings: Settings, is_drawn: bool) -> Shown:
     if output:
         storage.make_folder(storage.parent(output))
         storage.write_bytes(output, pictures.encode(sheet.image, "PNG" if storage.suffix(output) == ".png" else "JPEG"))
-    return Shown(records, list(notes), sheet)
+    return Shown(records, notes, sheet)

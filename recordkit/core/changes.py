@@ -46,10 +46,6 @@ class Change(msgspec.Struct, array_like=True, gc=False):
     count: int = 1
     """How many objects or records a class was renamed in."""
 
-    @property
-    def topic(self) -> str:
-        return f"{self.before} -> {self.after}" if self.what is None else self.what
-
     def to_dict(self) -> dict[str, Any]:
         """The change as the JSON report has it."""
         return {
@@ -77,7 +73,8 @@ class Changes(Sequence[dict[str, Any]]):
         self._spool, self._edges = TemporaryBytes(), array("q", [0])
 
     def append(self, change: Change) -> None:
-        self.topics[change.kind][change.topic] += 1
+        topic = f"{change.before} -> {change.after}" if change.what is None else change.what
+        self.topics[change.kind][topic] += 1
         if len(examples := self.examples[change.kind]) < EXAMPLES_PER_RULE:
             examples.append(change)
         self._spool.append(msgspec.msgpack.encode(change))

@@ -70,7 +70,7 @@ def state(session: Session) -> Json:
     return {
         "version": listings.version,
         "stage": stage,
-        "progress": session.runner.progress._asdict(),
+        "progress": session.runner.progress,
         "failure": valid_unicode(" ".join(filter(None, [warning, session.failure]))),
         "records": len(table),
         "objects": len(table.box_rows),

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -42,23 +42,18 @@ _FIRST_SCREEN_SECONDS = 1.5
 _SHARE_FOR_DRAFTS = 0.05  # Of the time that indexing takes.
 
 
-class Progress(NamedTuple):
-    doing: str
-    done: int
-    total: int
-
-
 class WatchedRunner(Runner):
     """It tells how far it is, and another thread may close it."""
 
     def __init__(self, jobs: int | None, ray: str | None, progress: bool) -> None:
         super().__init__(jobs, ray, progress)
-        self.progress, self._is_closed, self._closing = Progress("Starting", 0, 1), False, threading.Lock()
+        self.progress = {"doing": "Starting", "done": 0, "total": 1}
+        self._is_closed, self._closing = False, threading.Lock()
 
     def map(self, function: Callable[[Any], Any], tasks: Sequence[Any], doing: str = "") -> Iterator[Any]:
         results = super().map(function, tasks, doing)
         for done in range(len(tasks)):
-            self.progress = Progress(doing or self.progress.doing, done, len(tasks))
+            self.progress = {"doing": doing or self.progress["doing"], "done": done, "total": len(tasks)}
             if self._is_closed:
                 raise RecordkitError("the viewer was closed")
             yield next(results)

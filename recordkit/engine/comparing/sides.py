@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.text import valid_unicode, whole_number
 from recordkit.engine.choosing.splits import common_names, parts_with_splits
 from recordkit.engine.comparing.facts import FactColumns, is_unreadable, unpack
-from recordkit.engine.index import Flags, Index, Numbers, build_index
+from recordkit.engine.index import Flags, Numbers, build_index
 from recordkit.images.index_table import IndexTable
 from recordkit.parallel import Runner
 from recordkit.rules.catalog import as_reported, is_error
@@ -22,35 +21,27 @@ from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import ByteRange, Part, rows_of_file
 
 
-@dataclass
 class Side:
-    title: str
-    inputs: Inputs
-    classes: dict[str, InputClasses]
-    index: Index
-    facts: FactColumns
-    cut_files: list[Located]
-    split_names: list[str] = field(default_factory=list)
-    """The split of each part."""
-    split: Numbers = field(default_factory=lambda: np.zeros(0))
+    split_names: list[str]
+    """The split of each part. `align_splits` and `align_classes` set this and the next two."""
+    split: Numbers
     """The number of each record's split, which means the same on the other side, as that of a class does."""
-    object_classes: Numbers = field(default_factory=lambda: np.zeros(0))
+    object_classes: Numbers
 
-    @classmethod
-    def of(cls, title: str, inputs: Inputs, image_set: str | None, runner: Runner) -> Side:
+    def __init__(self, title: str, inputs: Inputs, image_set: str | None, runner: Runner) -> None:
+        self.title, self.inputs = title, inputs
         parts = [run for part in parts_with_splits(inputs, image_set, None, True) for run in part.cut()]
-        classes, facts = classes_of_inputs(inputs), FactColumns()
-        index = build_index(parts, classes, runner, more=facts)
-        damaged = {place.file for _, (place, defect) in facts.damage if defect.rule == "truncated-file"}
-        cut = [found for part in parts if part.origin.path not in damaged for found in _cut_short(part)]
-        return cls(title, inputs, classes, index, facts, cut)
+        self.classes, self.facts = classes_of_inputs(inputs), FactColumns()
+        self.index = build_index(parts, self.classes, runner, more=self.facts)
+        damaged = {place.file for _, (place, defect) in self.facts.damage if defect.rule == "truncated-file"}
+        self._cut_files = [found for part in parts if part.origin.path not in damaged for found in _cut_short(part)]
 
     @property
     def lost_files(self) -> list[Located]:
         """What cannot be read, and belongs to no record."""
         of_datasets = (found for dataset in self.inputs.datasets for found in dataset.defects)
         of_files = (found for found in self.inputs.defects_of_files if is_error(found[1]))
-        return [*of_files, *self.cut_files, *(found for found in of_datasets if is_unreadable(found[1]))]
+        return [*of_files, *self._cut_files, *(found for found in of_datasets if is_unreadable(found[1]))]
 
     @functools.cached_property
     def is_damaged(self) -> Flags:
