@@ -161,6 +161,9 @@ class Rule:
     needs: Need | None = None
     uses_pixels = False
     """Whether it sees more if images are decoded. If no rule does, none is decoded."""
+    on_error: str | None = "refused"
+    """What a job that writes does about an error that is not that of one box, and `on_warning` about a warning."""
+    on_warning: str | None = None
     is_a_loss = True
     """Whether a refusal for it counts against --max-loss. Some are expected of sound datasets."""
     is_repairable = True
@@ -210,8 +213,8 @@ class Rule:
         `record` is None for a defect that `finish` or a second look found.
         """
         if (defect.severity or self.severity) == "warning":
-            return None
-        return "refused" if defect.box is None else "dropped"
+            return self.on_warning
+        return self.on_error if defect.box is None else "dropped"
 
     def mend(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> Defect:
         """The defect as a job that writes reports it."""

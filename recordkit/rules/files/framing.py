@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from recordkit.core.sample import Defect
 from recordkit.layout import naming
-from recordkit.rules.inspection import InspectedBatch, Inspection
-from recordkit.rules.policy import FixOptions
+from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Rule, Subject, Wording
 from recordkit.rules.subjects import ALL_RECORDS, FILE_RECORDS
 
@@ -79,10 +77,8 @@ class MissingShard(Rule):
     )
     symptom = "The model trains on part of the data and nothing says so."
     fix = "Copy the missing shard."
+    on_error = None
     is_repairable = False
     subject = Subject(
         lambda batch: batch.origin.listed or (batch.origin.file and naming.parse_shard_name(batch.origin.path))
     )
-
-    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
-        return None

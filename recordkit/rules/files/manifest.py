@@ -7,14 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from recordkit.core.findings import Located
-from recordkit.core.sample import Defect, Location
+from recordkit.core.sample import Location
 from recordkit.core.text import plural
 from recordkit.layout.packs import property_path
 from recordkit.layout.tfds import INFO_FILE
 from recordkit.rules.files.pack_scan import PackScan
 from recordkit.rules.files.side_files import ShardScan, is_listed, list_defects
-from recordkit.rules.inspection import Inspection
-from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject
 
 
@@ -35,6 +33,7 @@ class ManifestMismatch(Rule):
         lambda batch: is_listed(batch.origin) or batch.origin.stated_classes is not None or batch.origin.image_list
     )
     is_repairable = False  # A repair writes a true manifest, but that would only hide the records that were lost.
+    on_error = on_warning = "changed"
     evidence = (ShardScan, PackScan)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -58,9 +57,6 @@ class ManifestMismatch(Rule):
         for scan in seen.each(PackScan):
             if scan.origin.image_list and scan.has_other_list:
                 yield f"{scan.origin.image_list}, whose indexes and labels are not those of the pack beside it."
-
-    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
-        return "changed"
 
 
 def _difference(scanned: ShardScan) -> str | None:

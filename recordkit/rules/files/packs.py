@@ -20,8 +20,6 @@ from recordkit.core.text import plural, some_of
 from recordkit.rules.files.framing import TruncatedFile
 from recordkit.rules.files.pack_scan import PackScan, Range
 from recordkit.rules.files.side_files import ShardScan, index_defects
-from recordkit.rules.inspection import Inspection
-from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject
 
 _BLOCK = 1 << 18
@@ -44,6 +42,7 @@ class BadIndex(Rule):
             or (batch.origin.format == "recordio" and batch.batch.bookkeeping)
         )
     )
+    on_error = "changed"
     evidence = (PackScan, ShardScan)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
@@ -53,9 +52,6 @@ class BadIndex(Rule):
                 yield from defects
             elif scan.header and not scan.damage:
                 yield from list(_check_ranges(scan, scan.header)) or _check_identities(scan)
-
-    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
-        return None if defect.severity == "warning" else "changed"
 
 
 class HeaderLookalike(Rule):

@@ -55,6 +55,7 @@ class ImageMissing(Rule):
     fix = "Export again with the images, or point `--images` at them."
     errors = ("Input is empty", "!buf.empty() in function 'imdecode_'")
     subject = IMAGE_RECORDS
+    on_warning = "refused"
     evidence = (PackScan,)
 
     def screen(self, batch: InspectedBatch) -> Iterable[Inspection]:
@@ -65,9 +66,6 @@ class ImageMissing(Rule):
             return ()
         is_inferred = record.record.schema and record.record.schema.is_guessed and not record.policy.spec
         return [self.defect("the image is empty: 0 bytes", severity="warning" if is_inferred else None)]
-
-    def action(self, defect: Defect, record: Inspection | None, fixes: FixOptions) -> str | None:
-        return "refused"
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         for scan in seen.each(PackScan):
