@@ -17,7 +17,7 @@ from recordkit.options.option import Settings
 from recordkit.options.shared import COLUMNS, IMAGES, KEEP_EMPTY, READ_AS
 from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import NoBoxes
-from recordkit.rules.diagnoses import FEW_SHARDS, LABELS_FROM_ZERO
+from recordkit.rules.diagnoses import LABELS_FROM_ZERO
 from recordkit.rules.files.packs import BadIndex
 from recordkit.rules.policy import Policy
 from recordkit.schemas import names_as_labels
@@ -48,7 +48,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
     if names_as_labels.DIAGNOSIS in diagnosed:
         conversion = command_line("convert", inputs.paths, "-o", _free_name("shards"))
         report.diagnoses = with_command(report.diagnoses, [names_as_labels.DIAGNOSIS], conversion)
-    if not report.records or diagnosed - cures.keys() - {FEW_SHARDS}:
+    if not report.records or diagnosed - cures.keys() - {explain.FEW_SHARDS}:
         return  # To clip or drop what one mistake explains would only hide it.
     is_mended = any(catalog.rule_named(name).is_mended_by_repair(policy) for name in errors)
     if excess := why_too_much_is_lost(result.losses(are_cured=bool(cures)), report):

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from recordkit.core.findings import Located
-from recordkit.core.report import Diagnosis
 from recordkit.core.sample import Defect, Location
-from recordkit.core.shell import command_line
-from recordkit.core.text import plural, some_of
+from recordkit.core.text import some_of
 from recordkit.images.class_masks import IGNORED, MaskKind
 from recordkit.layout.labelmap import LabelMap
 from recordkit.rules.images.mask_view import look_at_mask
@@ -17,8 +15,6 @@ from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import Policy
 from recordkit.rules.rule import Observations, Rule, SecondLook, Subject, Tally
 from recordkit.rules.subjects import PIXELS
-
-WRONG_FORM = "masks-not-grey"
 
 _BRIGHTNESS = "so a trainer reads its colours' brightness and not class ids"
 _MISREAD: dict[MaskKind | None, str] = {
@@ -75,20 +71,6 @@ def why_invalid(record: Inspection) -> list[str]:
     if mask.format != "png":
         return [f"the mask is a {str(mask.format).upper()} image; save it as an 8-bit grey PNG"]
     return [f"the mask {_MISREAD[mask.kind]}; save it as an 8-bit grey PNG"] if mask.kind in _MISREAD else []
-
-
-def has_wrong_form(record: Inspection) -> bool:
-    """Whether a shard's mask can be read, and only has to be saved as an 8-bit grey PNG."""
-    mask = record.class_mask
-    if mask is None or mask.problem or record.policy.is_source:
-        return False
-    return mask.format != "png" or mask.kind != "grey"
-
-
-def wrong_form_diagnosis(count: int, paths: Sequence[str]) -> Diagnosis:
-    """`repair` would leave these records out, since only the whole dataset tells what a colour means."""
-    message = f"The form of {plural(count, 'class mask')} is not 8-bit grey PNG. A conversion saves all masks in that."
-    return Diagnosis(WRONG_FORM, message, command_line("convert", paths, "-o", "converted"))
 
 
 def why_unknown(record: Inspection) -> list[str]:
