@@ -31,16 +31,20 @@ class ClassNamesAlike(Rule):
 
     def finish(self, seen: Observations) -> Iterator[Located]:
         paths = {name.strip(): scope.path for scope in seen.each(ClassCounts) for name in _names_in(scope)}
-        for first, other in _pairs(paths):
-            yield Location(paths[other]), self._about(first, other)
+        for name, defect in self._respellings(paths):
+            yield Location(paths[name]), defect
 
     def among(self, names: Iterable[str]) -> list[Defect]:
-        return [self._about(first, other) for first, other in _pairs(names)]
+        return [defect for _, defect in self._respellings(names)]
 
-    def _about(self, first: str, other: str) -> Defect:
-        spell = ascii if unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", other) else repr
-        option = shlex.quote(f"{other}={first}")
-        return self.defect(f"{spell(first)} and {spell(other)} are two classes; --rename {option} makes them one")
+    def _respellings(self, names: Iterable[str]) -> Iterator[tuple[str, Defect]]:
+        firsts: dict[str, str] = {}
+        for name in dict.fromkeys(name.strip() for name in names):
+            plain = _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", name).casefold())
+            if (first := firsts.setdefault(plain, name)) != name:
+                spell = ascii if unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", name) else repr
+                advice = f"--rename {shlex.quote(f'{name}={first}')} makes them one"
+                yield name, self.defect(f"{spell(first)} and {spell(name)} are two classes; {advice}")
 
 
 def _names_in(scope: ClassCounts) -> Iterator[str]:
@@ -48,11 +52,3 @@ def _names_in(scope: ClassCounts) -> Iterator[str]:
     yield from (name for (_, name), _ in scope.classes.most_common() if name)
     yield from scope.label_map.names.values() if scope.label_map else ()
     yield from read_class_names(scope.origin.path).values() if scope.origin.format == "recordio" else ()
-
-
-def _pairs(names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    firsts: dict[str, str] = {}
-    for name in dict.fromkeys(name.strip() for name in names):
-        plain = _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", name).casefold())
-        if (first := firsts.setdefault(plain, name)) != name:
-            yield first, name
