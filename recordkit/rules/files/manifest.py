@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from recordkit import storage
 from recordkit.core.findings import Located
-from recordkit.core.sample import Location
-from recordkit.core.text import plural
+from recordkit.core.sample import Defect, Location
+from recordkit.core.text import plural, some_of, whole_number
 from recordkit.layout.packs import property_path
 from recordkit.layout.tfds import INFO_FILE
-from recordkit.rules.files.pack_scan import PackScan
-from recordkit.rules.files.side_files import ShardScan, is_listed, list_defects
+from recordkit.rules.files.scans import PackScan, ShardScan, is_listed
 from recordkit.rules.rule import Observations, Rule, Subject
+from recordkit.schemas.packs import DETECTION_PACK
+
+_LINES_THAT_TELL = 20
 
 
 class ManifestMismatch(Rule):
@@ -41,7 +45,7 @@ class ManifestMismatch(Rule):
             if not scanned.is_damaged and (difference := _difference(scanned)):  # Damage has had its finding.
                 yield Location(scanned.origin.path), self.defect(difference)
         for scan in seen.each(PackScan):
-            yield from list_defects(scan)
+            yield from _list_defects(scan)
             if (path := property_path(scan.file)) is None:
                 continue
             if scan.origin.stated_classes is None:
@@ -74,3 +78,43 @@ def _difference(scanned: ShardScan) -> str | None:
     if listed.digest != scanned.digest.hexdigest():
         return "its records are not those that the manifest has the digest of"
     return None
+
+
+def _list_defects(scan: PackScan) -> Iterator[Located]:
+    """im2rec gives each record the index of its line as its key, and passes over images that it cannot read."""
+    if not (path := scan.origin.image_list) or scan.damage:
+        return
+    listed = _listed_labels(path)
+    stored = dict(zip(scan.keys, scan.labels, strict=True))
+    shared = [key for key in stored if key in listed]
+    wrong = [key for key in shared if not math.isnan(stored[key]) and stored[key] != np.float32(listed[key][0])]
+    scan.has_other_list = bool(scan.header) or 2 * (len(shared) - len(wrong)) <= len(stored)
+    if scan.has_other_list:
+        return
+    if scan.origin.task != "detection" and DETECTION_PACK.fits([listed[key] for key in shared[:_LINES_THAT_TELL]]):
+        message = (
+            f"the boxes of {storage.name(path)} were not packed, and each label is only the first number of its line. "
+            "Pack the list again, with im2rec's --pack-label or with `recordkit pack`"
+        )
+        yield Location(scan.file.path), Defect(ManifestMismatch.name, message)
+    for keys, problem in (
+        (wrong, "have another label in the pack"),
+        ([key for key in listed if key not in stored], "are not in the pack"),
+        ([key for key in stored if key not in listed], "are in the pack, and not in this list"),
+    ):
+        if keys:
+            message = f"{plural(len(keys), 'image')} {problem}: the keys {some_of(keys, len(keys))}"
+            yield Location(path), Defect(ManifestMismatch.name, message, severity="warning")
+
+
+def _listed_labels(path: str) -> dict[int, list[float]]:
+    """The labels of each line that im2rec would read, by its index."""
+    listed = {}
+    for line in storage.read_bytes(path).replace(b"\0", b"").decode(errors="replace").splitlines():
+        index, *labels = line.lstrip("\ufeff\ufffd").split("\t")[:-1] or [""]
+        try:
+            if labels and (key := whole_number(index.strip())) is not None:
+                listed[key] = list(map(float, labels))
+        except ValueError:
+            continue
+    return listed

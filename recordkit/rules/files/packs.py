@@ -1,4 +1,4 @@
-"""The rules about a .rec as a whole: its index, and InsightFace's header and ranges."""
+"""The rules about the index of a shard or a .rec, and about InsightFace's header and ranges."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from recordkit import storage
 from recordkit.containers.cache import Int64s
-from recordkit.containers.index_text import BadIndexError
+from recordkit.containers.index_text import BadIndexError, read_pairs
 from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.containers.recordio.insightface import header_slack
 from recordkit.core.findings import Located
@@ -18,8 +18,7 @@ from recordkit.core.numbers import ascends, repeated
 from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.core.text import plural, some_of
 from recordkit.rules.files.framing import TruncatedFile
-from recordkit.rules.files.pack_scan import PackScan, Range
-from recordkit.rules.files.side_files import ShardScan, index_defects
+from recordkit.rules.files.scans import PackScan, Range, ShardScan
 from recordkit.rules.rule import Observations, Rule, Subject
 
 _BLOCK = 1 << 18
@@ -46,7 +45,10 @@ class BadIndex(Rule):
     evidence = (PackScan, ShardScan)
 
     def finish(self, seen: Observations) -> Iterator[Located]:
-        yield from (located for shard in seen.each(ShardScan) for located in index_defects(shard))
+        for shard in seen.each(ShardScan):
+            for path in () if shard.is_damaged else shard.origin.indexes:  # Damage has had its finding.
+                if problem := _shard_index_problem(path, shard):
+                    yield Location(path), self.defect(problem)
         for scan in seen.each(PackScan):
             if defects := _index_defects(scan):
                 yield from defects
@@ -79,6 +81,22 @@ class HeaderLookalike(Rule):
             ):
                 message = "key 0 is an image, but its list of labels would make MXFaceDataset take it for the header"
                 yield Location(scan.file.path, 0, offset), self.defect(message)
+
+
+def _shard_index_problem(path: str, shard: ShardScan) -> str | None:
+    index, file, name = storage.stat(path), shard.origin.file, storage.name(shard.origin.path)
+    try:
+        offsets, sizes = np.concatenate([np.empty((0, 2), np.int64), *(read_pairs(index) if index else ())]).T
+    except BadIndexError as error:
+        return str(error).removeprefix(f"{path}: ")
+    if len(offsets) != shard.records:
+        return f"it lists {plural(len(offsets), 'record')}, and {name} has {shard.records:,}"
+    order = np.argsort(offsets)
+    edges = np.concatenate([[0], (offsets + sizes)[order]])
+    covers_the_file = file and edges[-1] == file.stored.size and (edges[:-1] == offsets[order]).all()
+    if not covers_the_file or int(offsets.sum()) != shard.offset_sum:
+        return f"its offsets and sizes are not those of the records in {name}"
+    return None
 
 
 def ranges_in_place_of_images(scan: PackScan) -> list[Range]:

@@ -9,8 +9,8 @@ from recordkit.core.sample import Defect, Location, Sample
 from recordkit.images.content import describe
 from recordkit.images.probe import FORMAT_OF_SUFFIX, ImageError, ImageInfo, TooManyPixelsError, recognise
 from recordkit.images.verdict import ALL_DECODERS
-from recordkit.rules.files.pack_scan import PackScan
 from recordkit.rules.files.packs import ranges_in_place_of_images
+from recordkit.rules.files.scans import PackScan
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.policy import FixOptions
 from recordkit.rules.rule import Observations, Rule, Subject, Wording

@@ -1,11 +1,12 @@
-"""What a scan of a .rec shows of its keys and labels. Several rules hold that against its index and side files."""
+"""What the scan of a pack or a shard shows. Several rules hold that against its index and side files."""
 
 from __future__ import annotations
 
+import hashlib
 import math
 from array import array
-from dataclasses import dataclass
-from typing import NamedTuple, cast
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, cast
 
 from recordkit.containers import recordio
 from recordkit.containers.files import RecordFile
@@ -13,7 +14,7 @@ from recordkit.containers.recordio import insightface
 from recordkit.containers.recordio.index import header_id
 from recordkit.rules.inspection import InspectedBatch
 from recordkit.rules.rule import Tally
-from recordkit.schemas.batch import Record
+from recordkit.schemas.batch import Origin, Record
 
 
 class Range(NamedTuple):
@@ -76,3 +77,37 @@ class PackScan(Tally):
         self.ranges += other.ranges
         self.damage += other.damage
         self.first_labels = self.first_labels or other.first_labels
+
+
+def is_listed(origin: Origin) -> bool:
+    return origin.listed is not None or origin.contents.stated_records is not None
+
+
+@dataclass(eq=False)
+class ShardScan(Tally):
+    """The sums of a file that has an index, or that a manifest or TFDS lists."""
+
+    records: int = 0
+    offset_sum: int = 0
+    """It stands for all the offsets, which then need not be kept."""
+    is_damaged: bool = False
+    checksums: bytearray = field(default_factory=bytearray)
+    digest: Any = None
+    """The driver hashes the checksums as they come, so that it need not keep them."""
+
+    @staticmethod
+    def group_of(batch: InspectedBatch) -> str | None:
+        return batch.origin.path if batch.origin.indexes or is_listed(batch.origin) else None
+
+    def observe(self, batch: InspectedBatch) -> None:
+        self.records += len(batch)
+        self.offset_sum += sum(batch.batch.offsets)
+        self.is_damaged |= bool(batch.batch.damage)
+        self.checksums += batch.batch.checksums
+
+    def merge(self, other: ShardScan, part: int, first_record: int) -> None:
+        self.records += other.records
+        self.offset_sum += other.offset_sum
+        self.is_damaged |= other.is_damaged
+        self.digest = self.digest or hashlib.sha256()
+        self.digest.update(other.checksums)
