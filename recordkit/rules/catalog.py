@@ -10,13 +10,13 @@ from recordkit.core.errors import UsageError
 from recordkit.core.findings import Finding
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import valid_unicode
-from recordkit.rules.annotation_files import faults, tolerated
-from recordkit.rules.boxes import coordinates, keypoints, masks
+from recordkit.rules.annotation_files import faults
+from recordkit.rules.boxes import coordinates, masks
 from recordkit.rules.config.rule import ConfigMismatch
 from recordkit.rules.dataset import copies
 from recordkit.rules.features import structure, values
 from recordkit.rules.files import framing, manifest, packs
-from recordkit.rules.images import colors, content, odd_size, size
+from recordkit.rules.images import colors, content, size
 from recordkit.rules.labels import absent, class_masks, ids, names, order, shares
 from recordkit.rules.rule import Rule
 from recordkit.rules.subjects import PIXELS
@@ -67,7 +67,7 @@ RULES: list[Rule] = [
         content.ImageDamaged(),
         content.ImageFormatMismatch(),
         size.ImageSizeMismatch(),
-        odd_size.ImageSizeOdd(),
+        size.ImageSizeOdd(),
         colors.ImageBlank(),
         size.ImageRotated(),
         size.ImageOversized(),
@@ -83,7 +83,7 @@ RULES: list[Rule] = [
         coordinates.BoxDuplicate(),
         faults.BoxRotated(),
         masks.MaskInvalid(),
-        keypoints.KeypointsInvalid(),
+        masks.KeypointsInvalid(),
     ),
     *_family(
         "labels",
@@ -117,12 +117,12 @@ RULES: list[Rule] = [
         faults.ClassUnnamed(),
         faults.SplitMissing(),
         faults.IdsFromZero(),
-        tolerated.AnnotationIdRepeated(),
-        tolerated.AnnotationIdType(),
-        tolerated.AnnotationIncomplete(),
-        tolerated.AnnotationNonstandard(),
-        tolerated.AreaMismatch(),
-        tolerated.TooManyToScore(),
+        faults.AnnotationIdRepeated(),
+        faults.AnnotationIdType(),
+        faults.AnnotationIncomplete(),
+        faults.AnnotationNonstandard(),
+        faults.AreaMismatch(),
+        faults.TooManyToScore(),
     ),
     *_family(
         "trainer",
