@@ -32,6 +32,7 @@ from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule
 from recordkit.rules.shared_faults import SharedFaults
 from recordkit.rules.trainers.input_code import LabelMapInvalid, TrainerRule
+from recordkit.schemas.batch import Record
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part, fetched
 
@@ -196,9 +197,9 @@ def _with_records(defects: Iterable[Located], done: Sequence[PartResult]) -> Ite
         yield from itertools.chain.from_iterable(by_offset.values())
 
 
-def _by_name(sample: Sample) -> Sample:
+def _by_name(record: Record) -> Sample:
     """A label map is matched to a dataset by name, as the converters match it."""
-    edit = msgspec.structs.replace
+    edit, sample = msgspec.structs.replace, record.sample
     return edit(sample, objects=sample.objects and [edit(thing, label=None) for thing in sample.objects])
 
 

@@ -119,7 +119,7 @@ class _WouldKeep:
     def __call__(self, batch: Batch) -> list[bool]:
         """For each record of a batch, whether its copy will be written."""
         policy = repair_policy(self.policy, batch.origin, self.edits)
-        inspected = InspectedBatch(batch, policy, lambda sample: self.edits.apply(as_meant(sample, policy, self.fixes)))
+        inspected = InspectedBatch(batch, policy, lambda r: self.edits.apply(as_meant(r.sample, policy, self.fixes)))
         Checker([rule for rule in catalog.RULES if can_run(rule, inspected.policy)]).check(inspected)
         fixes = dataclasses.replace(self.fixes, change_images=batch.origin.format != "recordio")
         return [

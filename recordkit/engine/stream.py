@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -34,11 +34,9 @@ class MendedStream:
         self, reader: Reader, writer: Writer, relabel: Relabel | None, corrections: Corrections | None
     ) -> None:
         self._reader, self._writer, self._relabel, self._corrections = reader, writer, relabel, corrections or {}
-        self._classes: dict[int, dict[int | None, ClassKey]] = {}
-        """The corrections for each sample of the batch, by its `id`."""
         self.take_batch: Callable[[Batch], None] | None = None
-        self._chosen: dict[int, list[int]] = {}
-        """By the `id` of each sample of the batch from which objects were left out: the positions of the others."""
+        self._chosen: list[list[int] | None] = []
+        """For each record of the batch: the positions of the objects that stay, if the user left any out."""
         self.counts = Counts()
         self.bookkeeping: list[Record] = []
         self._refusal: Defect | None = None
@@ -56,8 +54,6 @@ class MendedStream:
             for damage in batch.damage:
                 self.refuse_other(damage.place, damage.defect)
             self._chosen.clear()
-            if self._corrections:
-                self._classes = {id(r.sample): self._corrections.get(r.place.identity, {}) for r in batch.records}
             inspected = InspectedBatch(batch, writer.policy, self._prepare)
             checker.check(inspected)
             if self.take_batch and batch.origin.task is None and not inspected.is_inspected:
@@ -67,8 +63,8 @@ class MendedStream:
                 continue
             if batch.origin.task == "detection" and not writer.fixes.reading:
                 self.counts.packed_boxes += pack_boxes(inspected.records)
-            for inspection in inspected.records:
-                if (mended := self._mend(inspection)) is not None:
+            for inspection, chosen in zip(inspected.records, self._chosen, strict=True):
+                if (mended := self._mend(inspection, chosen)) is not None:
                     self._refusal, self._drops = None, []
                     yield mended
                     self._count(mended)
@@ -98,8 +94,8 @@ class MendedStream:
     def refuse_other(self, place: Location, defect: Defect) -> None:
         self._count_refusal(place, [replace(defect, action="refused")])
 
-    def _prepare(self, sample: Sample) -> Sample:
-        sample = corrected(sample, self._classes.get(id(sample)))
+    def _prepare(self, record: Record) -> Sample:
+        sample = corrected(record.sample, self._corrections_of(record))
         sample = as_meant(sample, self._writer.policy, self._writer.fixes)
         chosen = None
         if self._relabel or self._corrections or self._writer.fixes.min_box_size:
@@ -109,24 +105,24 @@ class MendedStream:
             sample, chosen = without_left_out(sample if had_objects else self._with_small_left_out(sample))
         if chosen == [] and not self._writer.fixes.keep_empty and not sample.defects:
             sample = replace(sample, image=None)  # It is refused for having no boxes, so its image need not be decoded.
-        sample = self._writer.prepare(sample)
-        if chosen is not None:
-            self._chosen[id(sample)] = chosen
-        return sample
+        self._chosen.append(chosen)
+        return self._writer.prepare(sample)
+
+    def _corrections_of(self, record: Record) -> Mapping[int | None, ClassKey]:
+        return self._corrections.get(record.place.identity, {}) if self._corrections else {}
 
     def _with_small_left_out(self, sample: Sample) -> Sample:
         small, objects = small_objects(sample, self._writer.policy, self._writer.fixes), sample.objects or ()
         self.counts.small += sum(objects[index].name != LEFT_OUT for index in small)
         return corrected(sample, dict.fromkeys(small, GONE))
 
-    def _mend(self, inspection: Inspection) -> MendedRecord | None:
+    def _mend(self, inspection: Inspection, chosen: list[int] | None) -> MendedRecord | None:
         record, counts = inspection.record, self.counts
-        if self._corrections and self._classes[id(record.sample)].get(None) == GONE:
+        if self._corrections_of(record).get(None) == GONE:
             return None  # A repair meets such a record, since it copies whole files.
         if refusal := self._writer.refusal(record):
             self.refuse_other(record.place, refusal)
             return None
-        chosen = self._chosen.get(id(inspection.sample))
         if chosen == [] and inspection.sample.image is None and not inspection.sample.defects:
             chosen_by = "classes and size" if self._writer.fixes.min_box_size else "classes"
             self.refuse_other(record.place, Defect(NoBoxes.name, f"it has no box of the chosen {chosen_by}"))

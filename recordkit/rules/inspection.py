@@ -71,9 +71,9 @@ def _unread(sample: Sample) -> Collection[int | None]:
 
 
 class InspectedBatch:
-    """A batch under one policy. `prepare` changes each sample first, as a job does that renumbers classes."""
+    """A batch under one policy. `prepare` gives each record's sample as a job means to write it, once and in order."""
 
-    def __init__(self, batch: Batch, policy: Policy, prepare: Callable[[Sample], Sample] | None = None) -> None:
+    def __init__(self, batch: Batch, policy: Policy, prepare: Callable[[Record], Sample] | None = None) -> None:
         self.batch, self.origin, self.policy, self._prepare = batch, batch.origin, policy, prepare
         self._having: dict[Callable[[Inspection], object], list[Inspection]] = {}
 
@@ -83,9 +83,7 @@ class InspectedBatch:
     @functools.cached_property
     def records(self) -> list[Inspection]:
         prepare, policy = self._prepare, self.policy
-        return [
-            inspection_of(record, policy, prepare(record.sample) if prepare else None) for record in self.batch.records
-        ]
+        return [inspection_of(record, policy, prepare(record) if prepare else None) for record in self.batch.records]
 
     @property
     def is_inspected(self) -> bool:
