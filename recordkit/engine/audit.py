@@ -15,7 +15,7 @@ import msgspec
 from recordkit import storage
 from recordkit.core.findings import Findings, Located
 from recordkit.core.sample import Defect, Location, Sample
-from recordkit.engine.loss_limit import Losses, is_a_loss
+from recordkit.engine.loss_limit import Losses
 from recordkit.engine.reader import PartResult, Reader, map_parts
 from recordkit.layout import labelmap_strict
 from recordkit.parallel import Runner
@@ -112,7 +112,7 @@ class AuditResult:
             self.would_lose[are_cured, "dropped"] += fixed.dropped
             if fixed.sample is None:
                 self.would_lose[are_cured, "refused"] += 1
-                self.would_lose[are_cured, "lost"] += is_a_loss(fixed.defects)
+                self.would_lose[are_cured, "lost"] += catalog.is_a_loss(fixed.defects)
 
     def checked(self) -> dict[str, int]:
         rules = (rule for rule in self.plan.running if self.examined[rule.name] and rule.could_find_anything(self.seen))

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from recordkit.classes.relabel import Corrections, Relabel
 from recordkit.core.findings import Located, renumbered
 from recordkit.core.report import Diagnosis, ReportFields
 from recordkit.core.shell import command_line
@@ -16,7 +17,6 @@ from recordkit.core.text import plural
 from recordkit.engine.loss_limit import Losses, failure, why_not_to_publish
 from recordkit.engine.reader import Reader, run_tasks
 from recordkit.engine.staging import Staging
-from recordkit.engine.stream import write_piece
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.splits import split_in
 from recordkit.options.option import Settings
@@ -38,7 +38,8 @@ from recordkit.sources.parts import Part
 from recordkit.targets.counts import Counts
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.plan import Plan
-from recordkit.targets.target import Job, Piece, Target, Writer, Written
+from recordkit.targets.stream import Stream, Writer
+from recordkit.targets.target import Job, Piece, Target, Written
 
 
 def run_conversion(
@@ -148,7 +149,7 @@ def _write_pieces(
 
     def task(part: Part, writer: Writer) -> tuple[Callable[[Reader], tuple[Any, Counts]], Part]:
         relabel, corrections = plan.relabel_for(part, writer.copies_payloads), plan.corrections.get(part.origin.path)
-        return functools.partial(write_piece, writer, relabel, corrections), part
+        return functools.partial(_write_piece, writer, relabel, corrections), part
 
     tasks, records, kept, shared = [task(*piece) for piece in pieces], Counter[str](), Counter[str](), SharedFaults()
     for piece, (where, (receipt, counts)) in zip(pieces, run_tasks(runner, tasks, target.doing), strict=True):
@@ -165,6 +166,15 @@ def _write_pieces(
         yield Written(piece, receipt, counts, where.first_record)
     report.findings.extend(catalog.finding(place, defect) for place, defect in shared.findings(kept))
     report.details["read_as"] = plan.reading(plan.records_by_file or records)
+
+
+def _write_piece(
+    writer: Writer, relabel: Relabel | None, corrections: Corrections | None, reader: Reader
+) -> tuple[Any, Counts]:
+    """The writer's receipt, and the counts."""
+    stream = Stream(reader.part, reader, writer, relabel, corrections)
+    receipt = writer.write(stream)
+    return receipt, stream.counts
 
 
 def _report_coverage(total: Counts, report: ReportFields, is_fast: bool) -> None:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from recordkit.core.errors import RecordkitError
 from recordkit.core.findings import Located
 from recordkit.core.limits import DEFAULT_MAX_LOSS
 from recordkit.core.report import ReportFields
-from recordkit.core.sample import Defect
 from recordkit.core.text import plural
-from recordkit.rules import catalog
 from recordkit.rules.boxes.misreading import Mistake
 
 _FEWEST_TO_STOP = 5
@@ -27,10 +25,6 @@ class Losses(NamedTuple):
     """Refusals that count against --max-loss."""
     boxes: int
     dropped: int
-
-
-def is_a_loss(defects: Iterable[Defect]) -> bool:
-    return any(defect.action == "refused" and catalog.rule_named(defect.rule).is_a_loss for defect in defects)
 
 
 def why_too_much_is_lost(losses: Losses, report: ReportFields, max_loss: float = DEFAULT_MAX_LOSS) -> str | None:

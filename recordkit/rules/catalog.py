@@ -176,6 +176,10 @@ def is_error(defect: Defect) -> bool:
     return severity_of(defect) == "error"
 
 
+def is_a_loss(defects: Iterable[Defect]) -> bool:
+    return any(defect.action == "refused" and rule_named(defect.rule).is_a_loss for defect in defects)
+
+
 def finding(location: Location, defect: Defect, fingerprint: str | None = None) -> Finding:
     file, record, offset, image, image_id, path = as_reported(location)
     return Finding(

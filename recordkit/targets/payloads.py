@@ -15,7 +15,7 @@ from recordkit.images.masks import is_blank
 from recordkit.schemas.edit import edges_of_objects
 from recordkit.schemas.roles import KEYPOINT, OBJECT_PREFIXES, SHA256_KEY
 from recordkit.schemas.schema import Change, Schema
-from recordkit.targets.target import MendedRecord
+from recordkit.targets.stream import MendedRecord
 
 # These say nothing that the image or the labels do not.
 DERIVED_KEYS = {SHA256_KEY, "image/shape", "image/channels", "image/colorspace", KEYPOINT + "num", KEYPOINT + "text"}

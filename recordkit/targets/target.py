@@ -6,16 +6,14 @@ streams what is left to the piece's writer. The target then says which staged fi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
-
-from msgspec import Struct
+from typing import Any, ClassVar, NamedTuple
 
 from recordkit import storage
 from recordkit.classes.numbering import Numbering
 from recordkit.core.report import ReportFields
-from recordkit.core.sample import ClassKey, Defect, Location, Sample, Size
+from recordkit.core.sample import ClassKey, Defect, Location
 from recordkit.core.shell import command_line
 from recordkit.core.text import some_of
 from recordkit.layout import inventory
@@ -24,18 +22,14 @@ from recordkit.options.shared import KEEP_EMPTY, OVERWRITE, SEED
 from recordkit.parallel import Runner
 from recordkit.rules import catalog
 from recordkit.rules.boxes.coordinates import NoBoxes
-from recordkit.rules.fixes import FixResult
-from recordkit.rules.inspection import Inspection
 from recordkit.rules.labels.absent import ClassNotInVal
-from recordkit.rules.policy import FixOptions, Policy
-from recordkit.rules.rule import Rule
-from recordkit.schemas.batch import Batch, Record
 from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part
 from recordkit.targets.counts import Counts
 from recordkit.targets.options import SHUFFLE, VAL_BY, VAL_FRACTION
 from recordkit.targets.plan import Plan
+from recordkit.targets.stream import Writer
 
 Files = dict[str, str | bytes]
 """For each name in the output folder, the name of a staged file or else the content. The last appears last."""
@@ -66,87 +60,6 @@ class Job:
     def find(self, defect: Defect) -> None:
         """Report a defect of the input as a whole."""
         self.report.findings.append(catalog.finding(Location(self.inputs.read_paths[0]), defect))
-
-
-class MendedRecord(Struct, gc=False):
-    """A record that has passed the rules, as it is to be written."""
-
-    record: Record
-    """The record as it was read."""
-    sample: Sample
-    """The sample after the fixes, with its boxes and keypoints as fractions."""
-    size: Size
-    """The width and height of the image that is written."""
-    inspection: Inspection
-    fixed: FixResult
-    chosen: Sequence[int] | None = None
-    """The positions in the record of the objects that the rules saw, if the user left some out."""
-
-    @property
-    def was_changed(self) -> bool:
-        """Whether a fix did anything to it."""
-        return any(defect.action for defect in self.fixed.defects)
-
-    @property
-    def is_scaled(self) -> bool:
-        return self.size != (self.inspection.picture.frame or self.size)
-
-    @property
-    def positions(self) -> Sequence[int]:
-        """Where the record, as it was read, has each object of `sample`."""
-        return self.fixed.kept if self.chosen is None else [self.chosen[index] for index in self.fixed.kept]
-
-
-class Stream(Protocol):
-    """The records of one piece. Each counts as written, unless the writer refuses it before it takes the next."""
-
-    counts: Counts
-    bookkeeping: list[Record]
-    """InsightFace's header and identities, once the stream has ended."""
-    take_batch: Callable[[Batch], None] | None
-    """A writer may set it, to be given whole batches of sound records without images, which are then not decoded."""
-
-    def __iter__(self) -> Iterator[MendedRecord]: ...
-
-    def describe_input(self) -> bytes:
-        """Equal for two streams only if they yield the same."""
-
-    def refuse(self, defect: Defect) -> None:
-        """Refuse the current record after all."""
-
-    def drop(self, defect: Defect) -> None:
-        """Drop one object of the current record after all."""
-
-    def refuse_other(self, place: Location, defect: Defect) -> None:
-        """Refuse a record that was not in the stream."""
-
-
-@dataclass(frozen=True)
-class Writer:
-    """Writes one piece. It is sent to a worker, so it holds plain data only."""
-
-    policy: Policy
-    fixes: FixOptions
-
-    @property
-    def copies_payloads(self) -> bool:
-        """Whether a record stays in its own schema, so that it need not be given what it lacks."""
-        return False
-
-    def rules(self) -> Sequence[Rule]:
-        return catalog.RULES
-
-    def prepare(self, sample: Sample) -> Sample:
-        """The sample as the rules should see it, once it has the classes of the output."""
-        return sample
-
-    def refusal(self, record: Record) -> Defect | None:
-        """Why a record is left out whatever the rules say."""
-        return None
-
-    def write(self, stream: Stream) -> Any:
-        """Write every record of the stream into the staging folder, and return a receipt for `Target.collect`."""
-        raise NotImplementedError
 
 
 class Piece(NamedTuple):

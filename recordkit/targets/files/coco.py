@@ -19,7 +19,8 @@ from recordkit.targets.files.writer import Annotation, Entry, ImageWriter, Stage
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.payloads import DETAILS
 from recordkit.targets.split_names import NAME
-from recordkit.targets.target import Files, MendedRecord, Stream
+from recordkit.targets.stream import MendedRecord, Stream
+from recordkit.targets.target import Files
 
 FILE_NAME = "annotations.json"
 

@@ -12,7 +12,7 @@ from recordkit.rules.boxes.masks import MaskInvalid
 from recordkit.targets.files.shapes import Shape, shapes_of
 from recordkit.targets.files.writer import Annotation
 from recordkit.targets.payloads import ATTRIBUTES, has
-from recordkit.targets.target import MendedRecord, Stream
+from recordkit.targets.stream import MendedRecord, Stream
 
 
 def annotations_of(mended: MendedRecord, stream: Stream, as_found: bool = False) -> list[Annotation]:

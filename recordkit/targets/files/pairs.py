@@ -22,7 +22,8 @@ from recordkit.targets.files.base import require_task
 from recordkit.targets.files.names import UniqueNames
 from recordkit.targets.files.pair_choice import FOLDS, choose_folds
 from recordkit.targets.files.writer import NO_SIZE, image_file_of
-from recordkit.targets.target import Files, Job, Piece, Publication, Stream, Target, Writer
+from recordkit.targets.stream import Stream, Writer
+from recordkit.targets.target import Files, Job, Piece, Publication, Target
 
 PAIRS = Option("pairs", int, 6000, "With --to pairs: the most pairs to write.", "N", minimum=2 * FOLDS, topic="output")
 _PICKLE_PROTOCOL = 4  # Every Python 3 that MXNet or PyTorch runs on reads it.

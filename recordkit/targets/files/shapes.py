@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from recordkit.core.sample import Box, Object, Outline, Size
 from recordkit.images import masks
 from recordkit.targets.payloads import has
-from recordkit.targets.target import MendedRecord
+from recordkit.targets.stream import MendedRecord
 
 Points = NDArray[np.float64]
 """N×2: the x and y of each corner of a polygon."""

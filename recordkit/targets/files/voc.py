@@ -26,7 +26,8 @@ from recordkit.targets.files.shapes import shapes_of
 from recordkit.targets.files.writer import Annotation, Entry, ImageWriter, Staged
 from recordkit.targets.payloads import ATTRIBUTES, has
 from recordkit.targets.split_names import NAME
-from recordkit.targets.target import Files, MendedRecord, Stream
+from recordkit.targets.stream import MendedRecord, Stream
+from recordkit.targets.target import Files
 
 _LIST_HEADER = "# label:color_rgb:parts:actions\n"
 _PALETTE = b"".join(voc_colour(index).to_bytes(3, "big") for index in range(256))

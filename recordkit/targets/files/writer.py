@@ -15,7 +15,7 @@ from recordkit.rules.images.content import ImageMissing, ImageUndecodable
 from recordkit.rules.rule import Rule
 from recordkit.targets.files.shapes import shapes_of
 from recordkit.targets.payloads import DETAILS, FURTHER_COLUMNS, has, has_further_columns, with_image_file
-from recordkit.targets.target import MendedRecord, Stream, Writer
+from recordkit.targets.stream import MendedRecord, Stream, Writer
 
 Annotation = tuple[ClassKey, Any]
 """An object's class, and the rest of it in the target's form."""

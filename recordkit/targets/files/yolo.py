@@ -26,7 +26,8 @@ from recordkit.targets.files.writer import Annotation, Entry, ImageWriter, Stage
 from recordkit.targets.options import LABEL_MAP
 from recordkit.targets.payloads import has
 from recordkit.targets.split_names import NAME
-from recordkit.targets.target import Files, Job, MendedRecord, Stream
+from recordkit.targets.stream import MendedRecord, Stream
+from recordkit.targets.target import Files, Job
 
 _DESCRIPTION = "data.yaml"
 _BOXES_AS_POLYGONS = "boxes as polygons"

@@ -25,7 +25,7 @@ from recordkit.targets.payloads import ATTRIBUTES, DETAILS, carried_features, un
 from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents
 from recordkit.targets.shards.framing import ExampleWriter
-from recordkit.targets.target import MendedRecord, Stream
+from recordkit.targets.stream import MendedRecord, Stream
 
 LABEL, MASK, CATEGORY = "label", "mask", OBJECTS + "category"
 OUR_COLUMNS = {

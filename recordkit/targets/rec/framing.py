@@ -13,7 +13,7 @@ from recordkit.schemas.batch import Record
 from recordkit.schemas.packs import ClassPack, check_float32
 from recordkit.targets.payloads import unwritten, with_image_file
 from recordkit.targets.records.writer import Contents, RecordWriter
-from recordkit.targets.target import MendedRecord, Stream
+from recordkit.targets.stream import MendedRecord, Stream
 
 NO_KEY = NO_LABEL = -1
 _TAG = struct.Struct("<qq")

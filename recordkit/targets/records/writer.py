@@ -20,7 +20,7 @@ from recordkit.schemas.schema import Schema
 from recordkit.targets.counts import Counts
 from recordkit.targets.payloads import edited_payload, is_unchanged, with_image_file
 from recordkit.targets.records.spool import Spool, Spooled, SpoolPlan
-from recordkit.targets.target import MendedRecord, Stream, Writer
+from recordkit.targets.stream import MendedRecord, Stream, Writer
 
 
 class Contents(msgspec.Struct):

@@ -22,7 +22,7 @@ from recordkit.schemas.batch import Record
 from recordkit.sources.parts import ByteRange
 from recordkit.targets.payloads import edited_payload
 from recordkit.targets.repaired.plan import RequestedEdits
-from recordkit.targets.target import MendedRecord, Stream, Writer
+from recordkit.targets.stream import MendedRecord, Stream, Writer
 
 
 @dataclass

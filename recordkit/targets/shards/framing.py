@@ -25,7 +25,7 @@ from recordkit.targets.pictures import Scaler
 from recordkit.targets.records.series import HUGE_ID
 from recordkit.targets.records.spool import Places
 from recordkit.targets.records.writer import Contents, RecordWriter
-from recordkit.targets.target import MendedRecord, Stream
+from recordkit.targets.stream import MendedRecord, Stream
 
 HAS_MASKS, LACKS_MASKS, HAS_RAW_PIXELS, HAS_OTHER_THAN_JPEG = "masks", "no masks", "raw pixels", "no JPEG"
 _CRC_SIZE = tfrecord.FRAME_SIZE - tfrecord.HEADER_SIZE

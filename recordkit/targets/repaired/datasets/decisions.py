@@ -13,7 +13,7 @@ from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.boxes.geometry import clip
 from recordkit.rules.images.content import ImageUndecodable
 from recordkit.schemas.batch import Record
-from recordkit.targets.target import MendedRecord, Stream, Writer
+from recordkit.targets.stream import MendedRecord, Stream, Writer
 
 
 class Decision(NamedTuple):

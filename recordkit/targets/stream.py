@@ -2,43 +2,108 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from recordkit.classes.relabel import GONE, LEFT_OUT, Corrections, Relabel, corrected, without_left_out
-from recordkit.core.sample import ClassKey, Defect, Location, Sample
-from recordkit.engine.loss_limit import is_a_loss
-from recordkit.engine.reader import Reader
+from recordkit.core.sample import ClassKey, Defect, Location, Sample, Size
 from recordkit.parallel import working_on
 from recordkit.rules import catalog, diagnoses
 from recordkit.rules.boxes.all_boxes import pack_boxes
 from recordkit.rules.boxes.coordinates import NoBoxes
 from recordkit.rules.checker import Checker, can_run, has_check
-from recordkit.rules.fixes import fix, small_objects
+from recordkit.rules.fixes import FixResult, fix, small_objects
 from recordkit.rules.inspection import InspectedBatch, Inspection, as_meant
+from recordkit.rules.policy import FixOptions, Policy
+from recordkit.rules.rule import Rule
 from recordkit.rules.shared_faults import SharedDefect
 from recordkit.rules.subjects import PIXELS
 from recordkit.schemas.batch import Batch, Record
-from recordkit.sources.parts import SampleList
+from recordkit.sources.parts import Part, SampleList
 from recordkit.targets.counts import Counts
-from recordkit.targets.target import MendedRecord, Writer
 
 
-class MendedStream:
-    """The `targets.target.Stream` of one piece. It counts all that it yields and refuses."""
+class MendedRecord(msgspec.Struct, gc=False):
+    """A record that has passed the rules, as it is to be written."""
+
+    record: Record
+    """The record as it was read."""
+    sample: Sample
+    """The sample after the fixes, with its boxes and keypoints as fractions."""
+    size: Size
+    """The width and height of the image that is written."""
+    inspection: Inspection
+    fixed: FixResult
+    chosen: Sequence[int] | None = None
+    """The positions in the record of the objects that the rules saw, if the user left some out."""
+
+    @property
+    def was_changed(self) -> bool:
+        """Whether a fix did anything to it."""
+        return any(defect.action for defect in self.fixed.defects)
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.size != (self.inspection.picture.frame or self.size)
+
+    @property
+    def positions(self) -> Sequence[int]:
+        """Where the record, as it was read, has each object of `sample`."""
+        return self.fixed.kept if self.chosen is None else [self.chosen[index] for index in self.fixed.kept]
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes one piece. It is sent to a worker, so it holds plain data only."""
+
+    policy: Policy
+    fixes: FixOptions
+
+    @property
+    def copies_payloads(self) -> bool:
+        """Whether a record stays in its own schema, so that it need not be given what it lacks."""
+        return False
+
+    def rules(self) -> Sequence[Rule]:
+        return catalog.RULES
+
+    def prepare(self, sample: Sample) -> Sample:
+        """The sample as the rules should see it, once it has the classes of the output."""
+        return sample
+
+    def refusal(self, record: Record) -> Defect | None:
+        """Why a record is left out whatever the rules say."""
+        return None
+
+    def write(self, stream: Stream) -> Any:
+        """Write every record of the stream into the staging folder, and return a receipt for `Target.collect`."""
+        raise NotImplementedError
+
+
+class Stream:
+    """The records of one piece. Each counts as written, unless the writer refuses it before it takes the next."""
 
     def __init__(
-        self, reader: Reader, writer: Writer, relabel: Relabel | None, corrections: Corrections | None
+        self,
+        part: Part,
+        batches: Iterable[Batch],
+        writer: Writer,
+        relabel: Relabel | None,
+        corrections: Corrections | None,
     ) -> None:
-        self._reader, self._writer, self._relabel, self._corrections = reader, writer, relabel, corrections or {}
+        self._part, self._batches, self._writer = part, batches, writer
+        self._relabel, self._corrections = relabel, corrections or {}
         self.take_batch: Callable[[Batch], None] | None = None
+        """A writer may set it, to be given whole batches of sound records without images, which are not decoded."""
         self._chosen: list[list[int] | None] = []
         """For each record of the batch: the positions of the objects that stay, if the user left any out."""
         self.counts = Counts()
         self.bookkeeping: list[Record] = []
+        """InsightFace's header and identities, once the stream has ended."""
         self._refusal: Defect | None = None
         self._drops: list[Defect] = []
 
@@ -49,7 +114,7 @@ class MendedStream:
         running = [rule for rule in rules if can_run(rule, writer.policy)]
         undecoded = [rule for rule in rules if rule.needs is PIXELS and rule not in running]
         checker = Checker(running, [*running, *undecoded])
-        for batch in self._reader:
+        for batch in self._batches:
             first = len(self.counts.findings)
             for damage in batch.damage:
                 self.refuse_other(damage.place, damage.defect)
@@ -75,7 +140,8 @@ class MendedStream:
         self.counts.examined = dict(checker.examined)
 
     def describe_input(self) -> bytes:
-        part = self._reader.part
+        """Equal for two streams only if they yield the same."""
+        part = self._part
         if not isinstance(part, SampleList):
             return b""
         try:
@@ -86,12 +152,15 @@ class MendedStream:
         return ascii((self._relabel, self._corrections or None, classes)).encode() + described
 
     def refuse(self, defect: Defect) -> None:
+        """Refuse the current record after all."""
         self._refusal = defect
 
     def drop(self, defect: Defect) -> None:
+        """Drop one object of the current record after all."""
         self._drops.append(replace(defect, action="dropped"))
 
     def refuse_other(self, place: Location, defect: Defect) -> None:
+        """Refuse a record that was not in the stream."""
         self._count_refusal(place, [replace(defect, action="refused")])
 
     def _prepare(self, record: Record) -> Sample:
@@ -160,7 +229,7 @@ class MendedStream:
 
     def _count_refusal(self, place: Location, defects: Sequence[Defect]) -> None:
         self.counts.records += 1
-        self.counts.lost += is_a_loss(defects)
+        self.counts.lost += catalog.is_a_loss(defects)
         self.counts.findings += [catalog.finding(place, defect) for defect in defects]
 
 
@@ -169,12 +238,3 @@ def _as_in_input(defects: list[Defect], chosen: Sequence[int] | None) -> list[De
     if chosen is None:
         return defects
     return [defect if defect.box is None else replace(defect, box=chosen[defect.box]) for defect in defects]
-
-
-def write_piece(
-    writer: Writer, relabel: Relabel | None, corrections: Corrections | None, reader: Reader
-) -> tuple[Any, Counts]:
-    """The writer's receipt, and the counts."""
-    stream = MendedStream(reader, writer, relabel, corrections)
-    receipt = writer.write(stream)
-    return receipt, stream.counts
