@@ -15,7 +15,8 @@ from recordkit.reports.json_lines import JsonLines, columns_of, with_address
 from recordkit.reports.shown import ShownRecord
 from recordkit.rules.catalog import is_error
 from recordkit.rules.files.framing import EmptyFile
-from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.gathering import gather
+from recordkit.sources.inputs import Inputs
 
 _RECORDS_PREVIEWED = 16
 

@@ -44,8 +44,8 @@ from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules.boxes.readings import BOX_READING
 from recordkit.sources.coco import COCO
-from recordkit.sources.inputs import Inputs, gather
-from recordkit.sources.named import gather_as, gather_for_pack
+from recordkit.sources.gathering import gather, gather_as, gather_for_pack
+from recordkit.sources.inputs import Inputs
 from recordkit.sources.source import Source
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO

@@ -12,7 +12,8 @@ from recordkit.options.option import Settings, path_option
 from recordkit.options.shared import COLUMNS, IMAGE_SET, IMAGES, OVERWRITE, RAY, READ_AS
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
-from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.gathering import gather
+from recordkit.sources.inputs import Inputs
 from recordkit.sources.tables.sources import files_with
 
 PAGE = path_option("html", "Also write a page that draws the changes, before and after.", topic="reporting")

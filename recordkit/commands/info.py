@@ -35,7 +35,8 @@ from recordkit.rules.policy import Policy
 from recordkit.rules.statistics import Statistics
 from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import Dataset
-from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.gathering import gather
+from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import ByteRange, Part, SampleList
 
 T = TypeVar("T")

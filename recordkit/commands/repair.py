@@ -44,7 +44,8 @@ from recordkit.rules.diagnoses import LABELS_FROM_ZERO
 from recordkit.rules.policy import Policy
 from recordkit.rules.trainers.catalog import trainer_named, trainer_names
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.gathering import gather
+from recordkit.sources.inputs import Inputs
 from recordkit.specs.spec import SPEC
 from recordkit.targets.plan import Plan
 from recordkit.targets.repaired import RepairedRecords

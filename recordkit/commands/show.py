@@ -15,7 +15,7 @@ from recordkit.options.option import Settings, path_option
 from recordkit.options.shared import JOBS, NEAR_DUPLICATES, OVERWRITE, QUIET
 from recordkit.parallel import Runner
 from recordkit.reports.shown import ShownRecord
-from recordkit.sources.inputs import gather
+from recordkit.sources.gathering import gather
 
 if TYPE_CHECKING:
     from PIL import Image

@@ -20,7 +20,8 @@ from recordkit.rules.trainers.catalog import Trainer, trainer_named
 from recordkit.rules.trainers.input_code import LabelMapInvalid
 from recordkit.schemas.schema import Schema
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.inputs import Inputs, gather
+from recordkit.sources.gathering import gather
+from recordkit.sources.inputs import Inputs
 
 CONFIG = path_option(
     "config",

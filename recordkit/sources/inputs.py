@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -12,32 +11,23 @@ from typing import Any
 from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.containers.names import indexes_beside
-from recordkit.core.errors import RecordkitError, StorageError, UsageError
+from recordkit.core.errors import RecordkitError, StorageError
 from recordkit.core.findings import Located
 from recordkit.core.passed_over import report_passed_over
 from recordkit.core.report import ReportFields
 from recordkit.core.sample import Defect, Location
-from recordkit.core.text import plural
-from recordkit.layout import class_list, inventory, labelmap, naming, tfds
-from recordkit.layout.discovery import ARRAY_RECORDS, Found, discover, no_input
+from recordkit.layout import class_list, labelmap, naming, tfds
+from recordkit.layout.discovery import Found
 from recordkit.layout.labelmap import LabelMap
 from recordkit.layout.packs import read_class_names, read_property
-from recordkit.layout.splits import role_of, split_in, splits_of_files, splits_of_records
-from recordkit.layout.unfinished import unfinished_above
-from recordkit.parallel import Runner
+from recordkit.layout.splits import role_of, split_in, splits_of_records
 from recordkit.schemas.batch import Origin
-from recordkit.schemas.hub import notes_on_columns
 from recordkit.schemas.id_names import IdNames, names_of_ids
-from recordkit.schemas.recognition import reconcile, schema_of
 from recordkit.schemas.schema import Schema
-from recordkit.sources import foreign
-from recordkit.sources.catalog import SOURCES, detect, notes_on_others
-from recordkit.sources.dataset import Dataset, ReadOptions, in_image_set
-from recordkit.sources.listings import files_in, one_look
+from recordkit.sources.catalog import SOURCES
+from recordkit.sources.dataset import Dataset
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
-from recordkit.sources.tables.sources import detect_with
 from recordkit.sources.unused import unused_files
-from recordkit.sources.verification import VERIFICATION
 
 _CONTAINERS = {"tfrecord": "TFRecord", "recordio": "RecordIO", "parquet": "Parquet"}
 
@@ -216,78 +206,3 @@ class Inputs:
         elif owner not in self._class_names and schema.first_label == 0:
             self._class_names[owner] = tfds.class_names(owner, schema.key_of_classes)
         return self._class_names.get(owner, {})
-
-
-@one_look()
-def gather(
-    paths: storage.Paths, runner: Runner, options: ReadOptions | None = None, as_whole_series: bool = False
-) -> Inputs:
-    """Without `options` for reading datasets, only record files are accepted."""
-    given = storage.as_list(paths)
-    runner.share(*filter(storage.exists, given))
-    suffixes = foreign.SUFFIXES.union(*(source.suffixes for source in SOURCES), [".txt"])
-    found = discover(given, runner.map, suffixes, as_whole_series)
-    runner.share(*{storage.parent(file.path) for file in found.files})
-    schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
-    inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
-    inputs.notes += notes_on_columns((f.columns, inputs.schemas[f.path]) for f in found.files if f.columns)
-    inputs.notes += found.cards.notes()
-    for path in sorted(set(found.with_images) - set(found.others)):
-        if options and (detected := detect(path)):
-            inputs.notes.append(
-                f"{path} also holds a {detected[0][0].title} dataset, which is passed over for its record files."
-            )
-    for path in found.passed_over:
-        if storage.suffix(path) in VERIFICATION.suffixes and detect(path):
-            found.passed_over[path] = "as verification pairs (name the file too, and an audit looks for leaks into it)"
-    for path in found.others:
-        _add_datasets(path, inputs, runner, options)
-    if options and options.columns and not any(detect_with(options.columns, path) for path in found.others):
-        raise UsageError("--columns is for a CSV whose rows have as many cells as it has names, and none is here")
-    inputs.datasets = in_image_set(inputs.datasets, options.image_set if options else None)
-    return inputs
-
-
-def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOptions | None) -> None:
-    detected = detect_with(options.columns, path) if options and options.columns else []
-    detected, found = detected or detect(path, options.task if options else None), inputs.found
-    if detected and options is None:
-        raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
-    if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
-        if others := [file for file, reason in found.passed_over.items() if reason == ARRAY_RECORDS]:
-            advice = "Have TensorFlow Datasets build it with --file_format=tfrecord"
-            raise no_input(path, f". {plural(len(others), 'file')} passed over, {ARRAY_RECORDS}. {advice}")
-        raise _nothing_to_read(path, takes_datasets=options is not None)
-    found.defects += unfinished_above(path)
-    told = {file: source.split_in_name(file) for source, file in detected if storage.is_file(file)}
-    splits = splits_of_files(told, [path])
-    for source, dataset_path in detected:
-        try:
-            own = dataclasses.replace(options or ReadOptions(), split=splits.get(dataset_path))
-            inputs.datasets.append(dataset := source.open(dataset_path, own, runner))
-            inputs.notes += [note for note in dataset.notes if note not in inputs.notes]
-        except (StorageError, UsageError):
-            raise
-        except RecordkitError as error:
-            explanation = foreign.explain(dataset_path) if storage.is_file(dataset_path) and not own.columns else None
-            if explanation and len(detected) == 1:
-                raise UsageError(explanation) from None
-            message = explanation or str(error).removeprefix(f"{dataset_path}: ")
-            found.defects.append((Location(dataset_path), Defect("annotation-unreadable", message)))
-    if inputs.datasets and storage.is_folder(path):
-        listing = inputs.datasets[-1].listings[path] = files_in(path)
-        if inventory.FILE_NAME not in listing.own:
-            inputs.notes += notes_on_others(path, listing, [source for source, _ in detected])
-        documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
-        unread = documents - {dataset_path for _, dataset_path in detected}
-        for document in unread.difference(*(dataset.left_out for dataset in inputs.datasets)):
-            inputs.datasets[-1].left_out[document] = "as JSON that is not read as annotations"
-
-
-def _nothing_to_read(path: str, takes_datasets: bool) -> RecordkitError:
-    explanation = foreign.explain(path)
-    if explanation and storage.is_file(path):
-        return UsageError(explanation)
-    titles = ", ".join(dict.fromkeys(source.title for source in SOURCES))
-    nor = f", nor a dataset that we read ({titles})" if takes_datasets else ""
-    return no_input(storage.as_given(path), f"{nor}. {explanation}" if explanation else nor)

@@ -10,7 +10,7 @@ import pytest
 from recordkit import RecordkitError, audit, repair
 from recordkit.commands.advice import applying_marks
 from recordkit.parallel import Runner
-from recordkit.sources.inputs import gather
+from recordkit.sources.gathering import gather
 from tests.support.images import jpeg
 from tests.support.running import cli
 from tests.support.sources import put

@@ -16,7 +16,7 @@ from recordkit.engine.marks.file import content_hash
 from recordkit.engine.reader import Reader
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.inputs import gather
+from recordkit.sources.gathering import gather
 from tests.model import forms
 from tests.model.readers import READERS
 from tests.model.truth import NAMES, invent, number_of

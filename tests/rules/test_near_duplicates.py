@@ -11,7 +11,7 @@ from recordkit.engine.copies import first_copies, unwanted_copies
 from recordkit.images import search
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.inputs import gather
+from recordkit.sources.gathering import gather
 from tests.support import packs
 from tests.support.images import noise, save
 from tests.support.running import found

@@ -2,7 +2,7 @@
 
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.inputs import gather
+from recordkit.sources.gathering import gather
 from tests.support.images import jpeg
 from tests.support.sources import put
 
