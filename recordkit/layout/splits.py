@@ -1,11 +1,14 @@
-"""The one vocabulary of split names, and the split that each file belongs to."""
+"""The one vocabulary of split names, the split that each file belongs to, and those that `--image-set` means."""
 
 import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from recordkit import storage
+from recordkit.core.errors import UsageError
+from recordkit.core.text import some_of
 from recordkit.layout import naming
 
 _SPELLINGS = {
@@ -23,6 +26,7 @@ _NAME = re.compile(rf"(?i)(?:{_ANY_WORD})[-_]?\d*")
 _FOLDER = re.compile(
     rf"(?i)(?:^|/)(?:obj_)?((?:{_ANY_WORD}|{TRAIN_AND_VAL})[-_]?\d*)(?:[-_](?:data|images?|annotations?|labels?))?/"
 )
+T = TypeVar("T")
 
 
 def split_in(name: str) -> str | None:
@@ -146,3 +150,24 @@ def splits_by_folder(paths: Iterable[str], default: str) -> dict[str, str]:
         siblings = (folder for depth, folder in enumerate(folders) if "/".join(folders[:depth]) in above_train)
         splits[path] = match[1] if match else next(siblings, default)
     return splits
+
+
+def divide_by_folder(samples: Mapping[str, T], root: str, place: Callable[[str], str] = str) -> dict[str, list[T]]:
+    """`samples` are by their paths below `root`. `place` gives the part of such a path that may tell a split."""
+    split_of = splits_by_folder(set(map(place, samples)), default_split(root))
+    splits: dict[str, list[T]] = {}
+    for name, sample in samples.items():
+        splits.setdefault(split_of[place(name)], []).append(sample)
+    return splits
+
+
+def choose_split(splits: Mapping[str, T], image_set: str | None, path: str) -> dict[str, T]:
+    """The splits that `--image-set` means. Where none has that very name, `val` also means `valid` and `val2017`."""
+    if image_set is None:
+        return dict(splits)
+    name = image_set.removesuffix(".txt")
+    chosen = [name] if name in splits else [own for own in splits if is_split_name(own) and split_in(own) == name]
+    if not chosen:
+        known = some_of(sorted(splits, key=lambda name: (len(name), name)), len(splits), 8)
+        raise UsageError(f"{path} has no image set {image_set!r}; it has {known}")
+    return {own: splits[own] for own in chosen}

@@ -4,7 +4,7 @@ from recordkit import storage
 from recordkit.layout import inventory
 from recordkit.schemas.schema import Task
 from recordkit.sources import foreign
-from recordkit.sources.class_folders import CLASS_FOLDERS
+from recordkit.sources.class_folders import CLASS_FOLDERS, SPLIT_FOLDERS
 from recordkit.sources.coco import COCO
 from recordkit.sources.cvat import CVAT
 from recordkit.sources.image_list import IMAGE_LIST
@@ -12,7 +12,6 @@ from recordkit.sources.labelme import LABELME
 from recordkit.sources.listings import files_in
 from recordkit.sources.masks import MASK_IMAGES
 from recordkit.sources.source import Source
-from recordkit.sources.split_folders import SPLIT_FOLDERS
 from recordkit.sources.tables.sources import BOX_CSV, CLASS_CSV
 from recordkit.sources.verification import VERIFICATION
 from recordkit.sources.voc import VOC

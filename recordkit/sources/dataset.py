@@ -13,10 +13,9 @@ from recordkit import storage
 from recordkit.core.sample import Defect, Location, Object, Sample, StoredFile
 from recordkit.core.text import some_of
 from recordkit.layout.labelmap import LabelMap
-from recordkit.layout.splits import role_of
+from recordkit.layout.splits import choose_split, role_of
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
-from recordkit.sources.splits import choose_split
 
 if TYPE_CHECKING:
     from recordkit.sources.source import Source

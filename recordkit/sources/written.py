@@ -8,13 +8,12 @@ from recordkit.layout import class_list, inventory
 from recordkit.layout.inventory import Stated
 from recordkit.layout.splits import default_split
 from recordkit.parallel import Runner
-from recordkit.sources.class_folders import Place, images_by_folder, in_class_folders
+from recordkit.sources.class_folders import Place, SplitFolders, images_by_folder, in_class_folders
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import is_image_name
 from recordkit.sources.listings import files_in
 from recordkit.sources.masks import MaskImages
 from recordkit.sources.source import Source
-from recordkit.sources.split_folders import SplitFolders
 
 VOC_CLASSES = "labelmap.txt"
 

@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
-from recordkit.layout.splits import split_in
+from recordkit.layout.splits import choose_split, split_in
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.schema import Task
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part, SampleList
-from recordkit.sources.splits import choose_split
 
 
 def parts_with_splits(inputs: Inputs, image_set: str | None, task: Task | None, keeps_tasks: bool) -> list[Part]:

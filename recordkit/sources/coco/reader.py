@@ -17,10 +17,10 @@ from recordkit.core.sample import Box, Defect, Location, Object, Outline, Sample
 from recordkit.core.text import Aside, quoted
 from recordkit.images import masks
 from recordkit.layout.labelmap import is_background
+from recordkit.layout.splits import split_in
 from recordkit.parallel import Runner
 from recordkit.sources.coco import coco_json, packed, strict
 from recordkit.sources.coco.coco_json import id_key
-from recordkit.sources.coco.layout import image_finder
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, add_unreadable, new_sample
 from recordkit.sources.finder import ImageFinder
 from recordkit.sources.image_folders import advice_on_images, guess_image_folder, names_to_try
@@ -37,7 +37,8 @@ def read(path: str, reading: ReadOptions, runner: Runner) -> Dataset:
     document.annotations, split = coco_json.NO_ANNOTATIONS, reading.split or "train"
     names = [_file_name(image) for image in document.images]
     tried = names_to_try(names)
-    finder = image_finder(path, split, tried, reading.images)
+    folder = guess_image_folder(path, split, tried) if reading.images is None else reading.images
+    finder = ImageFinder(folder, split=split_in(split)) if folder else ImageFinder(storage.parent(path), {})
     dataset = Dataset(path, {split: []}, [], listings={finder.folder: finder.files})
     samples = _samples(document.images, names, finder, dataset.splits[split], path)
     if rows:

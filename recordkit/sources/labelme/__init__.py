@@ -12,6 +12,7 @@ from recordkit import storage
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import quoted
 from recordkit.images.probe import IMAGE_SUFFIXES
+from recordkit.layout.splits import divide_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources import shapes
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, unannotated
@@ -22,7 +23,6 @@ from recordkit.sources.labelme.document import IGNORE, Document
 from recordkit.sources.listings import files_in
 from recordkit.sources.parts import map_each
 from recordkit.sources.source import Source, start_of
-from recordkit.sources.splits import divide_by_folder
 
 # `imageData` may come first, and be longer than what is looked at.
 _KEY = re.compile(rb'"shapes"\s*:\s*\[|"imageData"\s*:')

@@ -12,7 +12,7 @@ from recordkit.core.errors import MissingFileError
 from recordkit.core.sample import Sample, StoredFile
 from recordkit.core.text import quoted
 from recordkit.layout.labelmap import is_background
-from recordkit.layout.splits import TRAIN_AND_VAL, is_split_name, split_in
+from recordkit.layout.splits import TRAIN_AND_VAL, choose_split, divide_by_folder, is_split_name, split_in
 from recordkit.parallel import Runner
 from recordkit.schemas.schema import Task
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample, unannotated
@@ -21,7 +21,6 @@ from recordkit.sources.listings import files_in
 from recordkit.sources.masks import class_list
 from recordkit.sources.masks.pairing import pair, place_of
 from recordkit.sources.source import Source
-from recordkit.sources.splits import choose_split, divide_by_folder
 from recordkit.sources.voc.classes import CLASSES
 
 _LIST_FOLDER = re.compile(r"(.*/)?imagesets/segmentation|imagesets|splits?|lists?|annotations|\.")

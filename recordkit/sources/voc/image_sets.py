@@ -10,10 +10,9 @@ from recordkit import storage
 from recordkit.core.sample import Sample
 from recordkit.core.text import quoted, some_of
 from recordkit.layout import inventory
-from recordkit.layout.splits import is_split_name, split_folder
+from recordkit.layout.splits import choose_split, divide_by_folder, is_split_name, split_folder
 from recordkit.sources.dataset import Dataset, new_sample
 from recordkit.sources.finder import fold, is_image_name, parts_of
-from recordkit.sources.splits import choose_split, divide_by_folder
 from recordkit.sources.voc.layout import Identity
 
 

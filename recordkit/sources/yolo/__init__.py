@@ -11,13 +11,13 @@ from recordkit.core import limits
 from recordkit.core.errors import MissingFileError
 from recordkit.core.sample import Defect, Sample, StoredFile
 from recordkit.core.text import decode_text, plural, quoted
+from recordkit.layout.splits import choose_split, divide_by_folder
 from recordkit.parallel import Runner
 from recordkit.sources.dataset import Category, Dataset, ReadOptions, new_sample
 from recordkit.sources.finder import ImageFinder, is_image_name, is_photo
 from recordkit.sources.listings import files_in
 from recordkit.sources.parts import map_each
 from recordkit.sources.source import Source
-from recordkit.sources.splits import choose_split, divide_by_folder
 from recordkit.sources.yolo import description, label_files, layout, rows, strict
 from recordkit.sources.yolo.description import Config
 from recordkit.sources.yolo.label_files import LabelFiles, Match

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from xml.etree.ElementTree import Element
+
+import numpy as np
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError, UsageError, errors_about
 from recordkit.core.sample import Defect, Sample, StoredFile
-from recordkit.core.text import decode_text, plural, quoted
-from recordkit.layout.splits import as_split_name
+from recordkit.core.text import decode_text, plural, quoted, whole_number
+from recordkit.images.masks import Mask
+from recordkit.images.probe import check_pixel_limit
+from recordkit.layout.splits import as_split_name, choose_split
 from recordkit.parallel import Runner
 from recordkit.sources import shapes, xml_tree
-from recordkit.sources.cvat.elements import PARSERS, value_of
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import image_stems
 from recordkit.sources.image_folders import NamedImages
-from recordkit.sources.shapes import Drawn, LeftOut, Shape
+from recordkit.sources.shapes import Drawn, LeftOut, Patch, Shape
 from recordkit.sources.source import Source, start_of
-from recordkit.sources.splits import choose_split
-from recordkit.sources.values import side
+from recordkit.sources.values import number, side
 
 _START = re.compile(rb"<annotations(?:\s[^<>]*)?>\s*<(?:!--|(?:version|meta|image|track)[\s>])")
 _LABELS_WITHOUT_AREA = ("tag", "points", "polyline", "skeleton", "cuboid")
@@ -91,7 +94,7 @@ def _annotate(dataset: Dataset, root: Element, images: Sequence[tuple[Sample, El
         except ValueError as error:
             sample.defects += (Defect("annotation-unreadable", f"line {image.get(xml_tree.LINE)}: {error}"),)
         left_out.update(("attribute", quoted(item.get("name"))) for item in image.iter("attribute"))
-    if kinds["tag"] and (options.task == "classification" or not (options.task or kinds.keys() & PARSERS.keys())):
+    if kinds["tag"] and (options.task == "classification" or not (options.task or kinds.keys() & _PARSERS.keys())):
         tagged = [(sample, [_label(tag) for tag in image.findall("tag")]) for sample, image in images]
         listed = [name for name, label in labels.items() if (label.findtext("type") or "any") in ("any", "tag")]
         names = [*listed, *sorted({name for _, tags in tagged for name in tags})]
@@ -99,11 +102,11 @@ def _annotate(dataset: Dataset, root: Element, images: Sequence[tuple[Sample, El
         del kinds["tag"]
     else:
         _add_objects(dataset, labels, images, options)
-        elements = [child for _, image in images for child in image if child.tag in PARSERS]
+        elements = [child for _, image in images for child in image if child.tag in _PARSERS]
         left_out["`occluded` mark", ""] = sum(element.get("occluded") == "1" for element in elements)
         if turned := sum(e.tag == "box" and bool(e.get("rotation", "").strip("0.")) for e in elements):
             dataset.notes.append(f"{plural(turned, 'rotated box')}: each is read as the upright box around it.")
-        kinds = Counter({tag: count for tag, count in kinds.items() if tag not in PARSERS})
+        kinds = Counter({tag: count for tag, count in kinds.items() if tag not in _PARSERS})
     left_out.update({(f"<{tag}> element", ""): count for tag, count in kinds.items()})
     shapes.note_left_out(dataset, left_out)
 
@@ -130,7 +133,7 @@ def _add_objects(
 
 def _drawn(image: Element) -> list[Drawn]:
     """From the back to the front. Several boxes in one group are related objects, and not the parts of one."""
-    elements = sorted((child for child in image if child.tag in PARSERS), key=_depth)
+    elements = sorted((child for child in image if child.tag in _PARSERS), key=_depth)
     boxes = Counter((_label(e), e.get("group_id")) for e in elements if e.tag == "box")
     drawn = []
     for element in elements:
@@ -139,7 +142,7 @@ def _drawn(image: Element) -> list[Drawn]:
         try:
             if not name:
                 raise ValueError(f"<{element.tag}> has no label")
-            shape: Shape | ValueError = PARSERS[element.tag](element)
+            shape: Shape | ValueError = _PARSERS[element.tag](element)
         except ValueError as error:
             shape = error
         drawn.append(Drawn(name, origin, shape, None if is_alone else group))
@@ -148,7 +151,7 @@ def _drawn(image: Element) -> list[Drawn]:
 
 def _depth(element: Element) -> float:
     try:
-        return value_of(element, "z_order", "0")
+        return _value_of(element, "z_order", "0")
     except ValueError:
         return 0
 
@@ -159,6 +162,59 @@ def _name(label: Element) -> str:
 
 def _label(element: Element) -> str:
     return element.get("label", "").strip()
+
+
+def _value_of(element: Element, name: str, default: str | None = None) -> float:
+    text = element.get(name) or default
+    if text is None:
+        raise ValueError(f"<{element.tag}> has no {name}")
+    return number(text, name)
+
+
+def _box(element: Element) -> Shape:
+    """The corners of a rotated box are those before it is turned. It becomes the upright box around it."""
+    left, top, right, bottom = (_value_of(element, name) for name in ("xtl", "ytl", "xbr", "ybr"))
+    if not (radians := _rotation(element)):
+        return Shape((left, top, right, bottom))
+    return shapes.rectangle(((left + right) / 2, (top + bottom) / 2), right - left, bottom - top, radians)
+
+
+def _ellipse(element: Element) -> Shape:
+    x, y, x_radius, y_radius = (_value_of(element, name) for name in ("cx", "cy", "rx", "ry"))
+    return shapes.ellipse((x, y), x_radius, y_radius, _rotation(element))
+
+
+def _rotation(element: Element) -> float:
+    return math.radians(_value_of(element, "rotation", "0") % 360)
+
+
+def _polygon(element: Element) -> Shape:
+    pairs = [point.split(",") for point in element.get("points", "").split(";") if point.strip()]
+    if any(len(pair) != 2 for pair in pairs):
+        raise ValueError(f"points is {quoted(element.get('points'))}, not x,y;x,y;x,y")
+    return shapes.polygon([(number(x, "a point's x"), number(y, "a point's y")) for x, y in pairs])
+
+
+def _mask(element: Element) -> Shape:
+    """The runs go row by row through the patch, and start with the background."""
+    place = [_value_of(element, name) for name in ("left", "top", "width", "height")]
+    if not all(abs(value) < 1 << 31 for value in place) or min(place[2:]) < 1:
+        raise ValueError("its left, top, width and height are not those of a patch")
+    left, top, width, height = map(round, place)
+    check_pixel_limit(width, height)
+    texts = element.get("rle", "").split(",")
+    runs = [run for text in texts if (run := whole_number(text.strip())) is not None]
+    if len(runs) < len(texts) or sum(runs) != width * height:
+        raise ValueError(f"rle is not a list of runs that cover the patch of {width}x{height} pixels")
+
+    def pixels() -> Mask:
+        return (np.arange(len(runs)) & 1).astype(np.uint8).repeat(runs).reshape(height, width)
+
+    return Shape((left, top, left + width, top + height), patch=Patch(left, top, width, height, pixels))
+
+
+_PARSERS: dict[str, Callable[[Element], Shape]] = {"box": _box, "ellipse": _ellipse, "polygon": _polygon, "mask": _mask}
+"""The parser for each tag whose shape encloses an area. It raises ValueError for one that cannot be read."""
 
 
 CVAT = Cvat()
