@@ -122,7 +122,7 @@ def _objects(found: dict[str, Any], schema: Schema, defects: list[Defect], misty
         return None
     uneven = [role for role in _PER_OBJECT if (values := found.get(role)) and len(values) != count]
     if count and not (found.get("labels") or found.get("names")) and schema.keys.keys() & {"labels", "names"}:
-        uneven.append("labels")
+        uneven.append("labels" if "labels" in schema.keys else "names")
     if uneven:
         mismatch(uneven[0], count)
         if not count:

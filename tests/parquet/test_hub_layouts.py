@@ -115,3 +115,11 @@ def test_a_split_whose_labels_are_withheld_is_not_pooled(tmp_path, out):
     with pytest.raises(UsageError, match="no image of the split test has a label"):
         recordkit.convert(tmp_path / "hub", out, pool=True)
     assert recordkit.convert(labelled, out, pool=True).records == 5
+
+
+def test_boxes_without_class_names_are_a_finding(tmp_path):
+    images = [{"bytes": jpeg(number), "path": None} for number in range(3)]
+    objects = [{"bbox": [[1.0, 1.0, 9.0, 9.0]], "category": names} for names in (["ant"], [], ["bee"])]
+    pq.write_table(pa.table({"image": images, "objects": objects}), tmp_path / "a.parquet")
+    [finding] = recordkit.audit(tmp_path / "a.parquet", jobs=1).findings
+    assert (finding.record, finding.message) == (1, "objects/category has 0 values for 1 box")

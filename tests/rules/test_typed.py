@@ -122,6 +122,13 @@ def test_class_names_in_the_place_of_ids_are_one_diagnosis_and_convert_reads_the
     assert audit(out, jobs=1).ok
 
 
+def test_a_record_without_names_among_them_has_its_own_finding(tmp_path):
+    records = [detection(n, more={LABEL: "ant"}) for n in range(12)]
+    records[5] = detection(5, [(0.1, 0.2, 0.5, 0.6), (0.5, 0.5, 0.9, 0.9)], more={LABEL: None})
+    said = [(finding.record, finding.message) for finding in audited(tmp_path, records).findings]
+    assert (5, f"there are 2 boxes, but no {LABEL}") in said
+
+
 def test_the_same_for_the_class_of_a_whole_image(tmp_path, out):
     records = [{"image/encoded": jpeg(n), "image/class/label": ["cat", "dog"][n % 2]} for n in range(12)]
     assert [diagnosis.name for diagnosis in audited(tmp_path, records).diagnoses] == ["names-as-labels"]
