@@ -7,25 +7,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from recordkit.typed.description import Description, Shape, TypedFeature
-from recordkit.typed.features_json import open_node
+from recordkit.typed.features_json import CLASSES, ENCODINGS, open_node
 
 Node = dict[str, Any]
 
-_CLASSES = {
-    "FeaturesDict": ("features_dict", "featuresDict"),
-    "Sequence": ("sequence_feature", "sequence"),
-    "Dataset": ("dataset_feature", "sequence"),
-    "Tensor": ("tensor_feature", "tensor"),
-    "Text": ("text_feature", "text"),
-    "BBoxFeature": ("bounding_boxes", "boundingBox"),
-    "ClassLabel": ("class_label_feature", "classLabel"),
-    "Image": ("image_feature", "image"),
-    "LabeledImage": ("labeled_image", "image"),
-    "Video": ("video_feature", "video"),
-}
-"""The module of each class, and the key of its content."""
 _MESSAGES = {"classLabel": "ClassLabel", "image": "ImageFeature", "video": "VideoFeature"}
-_ENCODINGS = {"plain": "none", "raw": "bytes", "zlib": "zlib"}
+_ENCODING_NAMES = {encoding: name for name, encoding in ENCODINGS.items()}
 
 
 def new_document(description: Description) -> str:
@@ -59,7 +46,7 @@ def _to_text(root: Node) -> str:
 
 
 def _node(class_name: str, content: Node) -> Node:
-    module, key = _CLASSES[class_name]
+    module, key = CLASSES[class_name]
     return {"pythonClassName": f"tensorflow_datasets.core.features.{module}.{class_name}", key: content}
 
 
@@ -94,4 +81,4 @@ def _leaf_node(feature: TypedFeature, is_video: bool = False) -> Node:
         return _node("Text", {})
     if feature.box_format:
         return _node("BBoxFeature", content)
-    return _node("Tensor", content | {"encoding": _ENCODINGS[feature.encoding]})
+    return _node("Tensor", content | {"encoding": _ENCODING_NAMES[feature.encoding]})

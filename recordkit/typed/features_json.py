@@ -22,19 +22,26 @@ from recordkit.typed.description import BOX_FORMATS, Description, Encoding, Leve
 FILE_NAME = "features.json"
 MAX_FEATURES = 100_000
 
-_CONTENT_OF_CLASS = {
-    "FeaturesDict": "featuresdict",
-    **dict.fromkeys(("Sequence", "Dataset"), "sequence"),
-    **dict.fromkeys(("Tensor", "Scalar"), "tensor"),
-    **dict.fromkeys(("Image", "LabeledImage"), "image"),
-    **dict.fromkeys(("Translation", "TranslationVariableLanguages"), "translation"),
-    "ClassLabel": "classlabel",
-    "BBoxFeature": "boundingbox",
-    "Text": "text",
-    "Audio": "audio",
-    "Video": "video",
+CLASSES = {
+    "FeaturesDict": ("features_dict", "featuresDict"),
+    "Sequence": ("sequence_feature", "sequence"),
+    "Dataset": ("dataset_feature", "sequence"),
+    "Tensor": ("tensor_feature", "tensor"),
+    "Scalar": ("scalar", "tensor"),
+    "Image": ("image_feature", "image"),
+    "LabeledImage": ("labeled_image", "image"),
+    "Translation": ("translation_feature", "translation"),
+    "TranslationVariableLanguages": ("translation_feature", "translation"),
+    "ClassLabel": ("class_label_feature", "classLabel"),
+    "BBoxFeature": ("bounding_boxes", "boundingBox"),
+    "Text": ("text_feature", "text"),
+    "Audio": ("audio_feature", "audio"),
+    "Video": ("video_feature", "video"),
 }
-_ENCODINGS: dict[str, Encoding] = {"none": "plain", "bytes": "raw", "zlib": "zlib"}
+"""The module of each class, and the key of its content."""
+ENCODINGS: dict[str, Encoding] = {"none": "plain", "bytes": "raw", "zlib": "zlib"}
+
+_CONTENT_OF_CLASS = {name: key.lower() for name, (_, key) in CLASSES.items()}
 _DTYPE_SPELLINGS = {"object": "string", "str": "string", "bytes": "string", "bool_": "bool"}
 
 
@@ -136,8 +143,8 @@ def _leaf(feature: TypedFeature, kind: str, content: dict[str, Any]) -> TypedFea
     feature = replace(feature, dtype=_DTYPE_SPELLINGS.get(dtype, str(dtype)), shape=_shape(content.get("shape")))
     if kind in ("image", "video"):
         return _image(feature, content, is_video=kind == "video")
-    if (encoding := _ENCODINGS.get((content.get("encoding") or "none").lower())) is None:
-        raise ValueError(f"the encoding {quoted(content['encoding'])} is none of {', '.join(_ENCODINGS)}")
+    if (encoding := ENCODINGS.get((content.get("encoding") or "none").lower())) is None:
+        raise ValueError(f"the encoding {quoted(content['encoding'])} is none of {', '.join(ENCODINGS)}")
     if content.get("lazydecode"):  # The sound's file is stored, and only a WAV file can be decoded here.
         if content.get("fileformat") != "wav":
             return replace(feature, dtype="string", shape=())
