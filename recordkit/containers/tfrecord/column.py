@@ -80,10 +80,10 @@ class Column:
         return self.rows if (self.lengths == 1).all() else np.repeat(self.rows, self.lengths)
 
 
-def positions(starts: Integers, counts: Integers, step: int = 1) -> Integers:
+def positions(starts: Integers, counts: Integers) -> Integers:
     """The positions in several ranges, one range after another."""
     before = np.cumsum(counts) - counts
-    result: Integers = np.repeat(starts - before * step, counts) + np.arange(0, int(counts.sum()) * step, step)
+    result: Integers = np.repeat(starts - before, counts) + np.arange(int(counts.sum()))
     return result
 
 

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recordkit.core.protos import message_classes
+from recordkit.containers.tfrecord.example import Int64List
 from recordkit.core.sample import Kind
 
 FIRST, SECOND = b"\x0a", b"\x12"
@@ -18,7 +18,6 @@ Values = tuple[Kind | None, Sequence[Any]]
 """A `Feature`, or the plain pair that is quicker to make."""
 
 _FEW_NUMBERS = 16
-_Int64List = message_classes({"Int64List": ["packed int64 values 1"]})["Int64List"]
 
 
 def serialize(features: Mapping[str, Values]) -> bytes:
@@ -70,7 +69,7 @@ def _feature(key: str | None, kind: Kind | None, values: Sequence[Any]) -> tuple
     elif kind == "int64" and len(values) <= _FEW_NUMBERS:
         body = b"".join(map(varint, values))
     elif kind == "int64":
-        body, is_packed = _Int64List(values=values).SerializeToString(), False
+        body, is_packed = Int64List(values=values).SerializeToString(), False
     elif len(values) == 1:
         body = values[0]
     else:

@@ -17,7 +17,12 @@ from recordkit.core.text import text_of
 Shape = tuple[tuple[str, Kind | None], ...]
 """The keys of a record and the kind of each."""
 
-_STRUCTURE = {
+UNPARSABLE = "the payload is not a serialized Example"
+
+_MESSAGES = {
+    "BytesList": ["repeated bytes values 1"],
+    "FloatList": ["packed float values 1"],
+    "Int64List": ["packed int64 values 1"],
     "Feature": ["oneof BytesList bytes 1", "oneof FloatList float 2", "oneof Int64List int64 3"],
     "Entry": ["optional string key 1", "optional Feature value 2"],
     "Features": ["repeated Entry entries 1"],
@@ -26,18 +31,17 @@ _STRUCTURE = {
     "FeatureLists": ["repeated ListEntry entries 1"],
     "Example": ["optional Features features 1", "optional FeatureLists lists 2"],
 }
-_LISTS = {
-    "BytesList": ["repeated bytes values 1"],
-    "FloatList": ["packed float values 1"],
-    "Int64List": ["packed int64 values 1"],
-}
-_Example = message_classes(_STRUCTURE | _LISTS)["Example"]
+_CLASSES = message_classes(_MESSAGES)
+_Example, Int64List = _CLASSES["Example"], _CLASSES["Int64List"]
 _new = tuple.__new__  # A third of the time that calling Feature takes.
 
 
 def parse(payload: bytes) -> Features:
     """Raises ValueError. A feature list whose name the context has too is given as `feature_lists/NAME`."""
-    message = _message(_Example, payload)
+    try:
+        message = _Example.FromString(payload)
+    except (DecodeError, UnicodeDecodeError):
+        raise ValueError(UNPARSABLE) from None
     features = {entry.key: _feature(entry.value) for entry in message.features.entries}
     context = set(features) if message.HasField("lists") else ()
     for entry in message.lists.entries:
@@ -71,13 +75,6 @@ def _unopened_class() -> Any:
 
 def shape_of(features: Features) -> Shape:
     return tuple([(key, feature.kind) for key, feature in features.items()])
-
-
-def _message(message_class: Any, payload: bytes) -> Any:
-    try:
-        return message_class.FromString(payload)
-    except (DecodeError, UnicodeDecodeError):
-        raise ValueError("the payload is not a serialized Example") from None
 
 
 def _feature(message: Any) -> Feature:

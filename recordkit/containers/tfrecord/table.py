@@ -62,5 +62,5 @@ def parse_table(payloads: Sequence[bytes]) -> Table:
 def table_of(records: Sequence[Features | None], keys: Collection[str] | None = None) -> Table:
     """From records that are parsed already. None stands for one that is no Example."""
     parsed = [(row, features) for row, features in enumerate(records) if features is not None]
-    unparsable = {row: "the payload is not a serialized Example" for row, found in enumerate(records) if found is None}
+    unparsable = {row: example.UNPARSABLE for row, found in enumerate(records) if found is None}
     return Table(len(records), from_features(parsed, keys), unparsable)
