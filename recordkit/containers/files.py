@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 from recordkit import storage
@@ -79,6 +80,11 @@ class RecordFile:
                 yield from zip(found.edges, found.edges[1:], found.payloads, strict=False)
             else:
                 yield found
+
+    def first_payloads(self, count: int, stop: int | None = None) -> Iterator[bytes]:
+        """The sound ones among the first `count` records that start before `stop`."""
+        found = islice(self.scan(self.window(PEEK_BLOCK), stop=stop), count)
+        return (payload for _, _, payload in found if isinstance(payload, bytes))
 
     def find_start(self, window: Window, offset: int) -> int | None:
         return recordio.find_start(window, offset) if self.is_recordio else tfrecord.find_start(window, offset)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from recordkit import storage
 from recordkit.containers import recordio
-from recordkit.containers.files import PEEK_BLOCK, RecordFile
+from recordkit.containers.files import RecordFile
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Features
 from recordkit.layout import naming, tfds
@@ -53,13 +53,13 @@ def schema_of(file: RecordFile) -> Schema:
     if file.defect:
         return RAW if file.is_recordio else EXAMPLE
     if file.is_recordio:
-        first = [recordio.unpack(payload) for payload in islice(_first_payloads(file), 32)]
+        first = [recordio.unpack(payload) for payload in islice(file.first_payloads(_MOST_RECORDS, _MOST_BYTES), 32)]
         return next(schema for schema in SCHEMAS if schema.recognise_pack(first))
     if file.columns and (stated := hub_schema(file.columns)):
         return stated
     votes: Counter[Schema] = Counter()
     examples, strangers = [], 0
-    for payload in _first_payloads(file):
+    for payload in file.first_payloads(_MOST_RECORDS, _MOST_BYTES):
         try:
             features = example.parse(payload)
         except ValueError:
@@ -124,9 +124,3 @@ def _as_described(schema: AnyExample, path: str, description: tfds.FolderDescrip
 
         schema = held_to(schema, description.typed)
     return schema.knowing(unread=description.unread)
-
-
-def _first_payloads(file: RecordFile) -> Iterator[bytes]:
-    for _, _, payload in islice(file.scan(file.window(PEEK_BLOCK), stop=_MOST_BYTES), _MOST_RECORDS):
-        if isinstance(payload, bytes):
-            yield payload

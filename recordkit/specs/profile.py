@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from recordkit.containers.files import PEEK_BLOCK, RecordFile
+from recordkit.containers.files import RecordFile
 from recordkit.containers.tfrecord.column import Column, Integers
 from recordkit.containers.tfrecord.table import Table, parse_table
 from recordkit.core.sample import Kind, Location
@@ -249,8 +249,8 @@ def infer_spec(files: Sequence[RecordFile]) -> Spec:
     profile, files = Profile(), [file for file in files if not file.defect]
     is_small = sum(file.stored.size * (4 if file.compression else 1) for file in files) <= _INFERRED_FROM_ALL_BYTES
     for file in files if is_small else files[:: -(-len(files) // _INFERRED_FROM_FILES)]:
-        start = islice(file.scan(file.window(PEEK_BLOCK), stop=_INFERRED_FROM_BYTES), _INFERRED_FROM_RECORDS)
-        payloads = (payload for _, _, payload in (file.scan() if is_small else start) if isinstance(payload, bytes))
+        whole = (payload for _, _, payload in file.scan() if isinstance(payload, bytes))
+        payloads = whole if is_small else file.first_payloads(_INFERRED_FROM_RECORDS, _INFERRED_FROM_BYTES)
         while some := list(islice(payloads, 4 * _INFERRED_FROM_RECORDS)):
             profile.observe(parse_table(some), lambda row: Location(""))
     features = {}
