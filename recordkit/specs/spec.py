@@ -16,7 +16,7 @@ from recordkit.core.text import nearest_name, quoted
 from recordkit.options.option import Option
 
 if TYPE_CHECKING:
-    from recordkit.typed.description import Description, TypedFeature
+    from recordkit.typed.description import Description
 
 VERSION = 1
 KINDS = ("bytes", "float", "int64")
@@ -138,7 +138,9 @@ def _from_document(document: Any) -> Spec:
         try:
             features[str(key)] = expected = _from_entry(entry)
             if expected.is_typed:
-                typed[str(key)] = _typed(str(key), expected)
+                from recordkit.specs.typed import typed_feature  # Most specs are about flat lists alone.
+
+                typed[str(key)] = typed_feature(str(key), expected)
         except (ValueError, msgspec.ValidationError) as error:
             raise ValueError(f"feature {quoted(key, 200)}: {str(error).replace('`$.', '`')}") from None
     if not typed:
@@ -146,16 +148,6 @@ def _from_document(document: Any) -> Spec:
     from recordkit.typed.description import Description
 
     return Spec(features, description=Description(typed, "the spec"))
-
-
-def _typed(key: str, expected: Expected) -> TypedFeature:
-    from recordkit.specs.typed import typed_feature  # Most specs are about flat lists alone.
-
-    if (feature := typed_feature(key, expected)).kind != expected.kind:
-        raise ValueError(
-            f"{feature.dtype or 'a tensor'} in the encoding {feature.encoding} has the kind {feature.kind}"
-        )
-    return feature
 
 
 def _from_entry(entry: Any) -> Expected:

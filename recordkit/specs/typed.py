@@ -59,4 +59,6 @@ def typed_feature(key: str, expected: Expected) -> TypedFeature:
     is_in_one_list = bool(levels) and not expected.sequence and not feature.is_encoded
     if encoding not in ("tensor", "image", "wav") and feature.shape.count(None) + is_in_one_list > 1:
         raise ValueError("the number of its values cannot tell the sizes of two dimensions that vary")
+    if feature.kind != expected.kind:
+        raise ValueError(f"{feature.dtype or 'a tensor'} in the encoding {encoding} has the kind {feature.kind}")
     return feature
