@@ -8,11 +8,10 @@ from typing import Any
 
 from recordkit.core.sample import Defect, Features, Object, Sample
 from recordkit.core.text import plural, text_of
-from recordkit.schemas.roles import CORNERS, KINDS
+from recordkit.schemas.roles import CORNERS, KINDS, SCALARS
 from recordkit.schemas.schema import Schema
 
 _PER_OBJECT = ("labels", "names", "crowd", "area", "whole_area", "difficult", "truncated", "view", "mask")
-_SCALARS = ("image", "name", "image_id", "number", "image_format", "width", "height")
 _ABSENT = repeat(None)
 
 
@@ -28,7 +27,7 @@ def from_features(features: Features, schema: Schema) -> Sample:
         elif not (role in ("mask", "number") and feature.kind != "sequence"):  # Both have other forms in use.
             defects.append(Defect("wrong-type", f"{key} holds {feature.kind} values, not {kind}"))
     mistyped = bool(defects)
-    for role in _SCALARS:
+    for role in SCALARS:
         values = found.get(role)
         if values is not None:
             if len(values) > 1 or not (values or role == "image"):

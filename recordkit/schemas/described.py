@@ -12,7 +12,7 @@ from recordkit.core.sample import Features
 from recordkit.schemas.example import EXAMPLE, AnyExample
 from recordkit.schemas.fitting import byte_values, nearly_all
 from recordkit.schemas.own_keys import OwnKeys
-from recordkit.schemas.roles import KINDS
+from recordkit.schemas.roles import KINDS, SCALARS
 from recordkit.specs.spec import Expected
 from recordkit.specs.typed import flat_spec, typed_feature
 from recordkit.typed import tensors, wav
@@ -20,7 +20,6 @@ from recordkit.typed.description import Description, TypedFeature
 
 _INFERRED = "the other records"
 _FEWEST_TO_GROUP, _MOST_LISTS = 8, 100
-_ONE_FOR_A_RECORD = ("image", "name", "image_id", "number", "image_format", "width", "height")
 
 
 def held_to(schema: AnyExample, description: Description) -> AnyExample:
@@ -51,7 +50,7 @@ def held_to(schema: AnyExample, description: Description) -> AnyExample:
 
 
 def _can_play(role: str, feature: TypedFeature) -> bool:
-    if feature.kind != KINDS[role] or len(feature.levels) > (role not in _ONE_FOR_A_RECORD):
+    if feature.kind != KINDS[role] or len(feature.levels) > (role not in SCALARS):
         return False
     if role in ("image", "mask"):
         return feature.dtype != "float32" and len(feature.shape) <= 3

@@ -5,6 +5,8 @@ import hashlib
 from recordkit.core.sample import Feature, Features, Kind
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+SCALARS = ("image", "name", "image_id", "number", "image_format", "width", "height")
+"""The roles that have one value in a record."""
 OBJECT_PREFIXES = ("image/object/", "objects/")
 ONLY_CLASS = "object"
 """The class of the boxes in a table that has no column of classes."""
