@@ -90,12 +90,12 @@ def _check_images(
                     severity: Severity | None = None if value or key in stated else "warning"
                     _check_image(record, image, key if len(values) == 1 else f"{key}[{index}]", severity, running)
             if key in typed and values:
-                from recordkit.rules.typed import frames
+                from recordkit.rules.typed.values import blank_frames, is_camera, misshapen
 
-                found = frames.misshapen(typed[key], values)
-                if frames.is_camera(typed[key]):
+                found = misshapen(typed[key], values)
+                if is_camera(typed[key]):
                     names.add("image-blank")
-                    found += frames.blank(typed[key], values, [image.picture for image in images.records])
+                    found += blank_frames(typed[key], values, [image.picture for image in images.records])
                 record.defects += [defect for defect in found if defect.rule in running]
         examined.update(names)
 

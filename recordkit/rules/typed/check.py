@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from recordkit.containers.tfrecord.column import Integers
+from recordkit.containers.tfrecord.table import Table
 from recordkit.core.sample import Defect
 from recordkit.rules.boxes.coordinates import COORDINATE_RULES
 from recordkit.rules.inspection import InspectedBatch, Inspection
 from recordkit.rules.shared_faults import SharedDefect
-from recordkit.rules.typed.frames import misshapen
-from recordkit.rules.typed.screen import suspect_rows
-from recordkit.rules.typed.values import box_defects, decoded_defects, is_worth_decoding
-from recordkit.typed.description import BadValueError, Description, TypedFeature
+from recordkit.rules.typed.values import box_defects, decoded_defects, is_worth_decoding, misshapen
+from recordkit.typed.description import BadValueError, Description, Level, TypedFeature
 from recordkit.typed.stored import Stored, misaligned, stored_of
 
 _ABOUT_FLAT_LISTS = ("missing-feature", "wrong-type", "length-mismatch")
@@ -28,7 +29,7 @@ def check_typed(batch: InspectedBatch, description: Description, running: Collec
     decoded = {f.key: f for f in features if is_worth_decoding(f, batch.policy.decode) and f.key != roles.get("mask")}
     look = _Look(description, decoded, boxes, batch.origin.contents.may_be_empty)
     is_for_all = bool(decoded or boxes or description.has_episodes)
-    for row in range(len(batch)) if is_for_all else suspect_rows(description, batch.batch.table):
+    for row in range(len(batch)) if is_for_all else _suspect_rows(description, batch.batch.table):
         record = batch.records[row]
         record.defects += [defect for defect in look.at(record) if defect.rule in running]
     for role in ("image", "mask"):
@@ -99,3 +100,36 @@ def _wrong_places(places: list[int], is_first: bool) -> str:
         return "is never set"
     where = "another step" if len(places) == 1 else "several steps"
     return f"is set on {where}, and belongs on the {'first' if is_first else 'last'} alone"
+
+
+def _suspect_rows(description: Description, table: Table) -> list[int]:
+    """The rows in which the length or a value of some list may not fit the description.
+
+    This clears most records of a table at once, so that tokens and rows need not be decoded one by one.
+    """
+    by_key, is_suspect = table.by_key(), np.zeros(table.size, bool)
+    counts_of_level: dict[Level, Integers] = {}
+    for feature in description.features.values():
+        is_list = bool(feature.levels) and feature.levels[0].kind == "feature_list"
+        if feature.is_ragged or (is_list and not feature.is_inferred):
+            return list(range(table.size))
+        lengths = np.zeros(table.size, np.int64)
+        for column in by_key.get(feature.key, ()):
+            if column.kind == ("sequence" if is_list else feature.kind):
+                lengths[column.rows] = column.lengths
+                if column.kind == "int64" and (bounds := _bounds(feature)):
+                    is_suspect[column.row_of_each_value[(column.values < bounds[0]) | (column.values > bounds[1])]] = 1
+        shape = () if feature.is_encoded or is_list else feature.shape
+        counts, rest = np.divmod(lengths, math.prod(filter(None, shape)))
+        stated = None if None in shape else feature.levels[0].length if feature.levels else 1
+        is_odd = rest != 0 if stated is None else (rest != 0) | (counts != stated)
+        is_suspect |= is_odd & (lengths > 0) if feature.optional else is_odd
+        if feature.levels:
+            is_suspect |= counts != counts_of_level.setdefault(feature.levels[0], counts)
+    return np.flatnonzero(is_suspect).tolist()
+
+
+def _bounds(feature: TypedFeature) -> tuple[int, int] | None:
+    if feature.dtype.endswith("64"):
+        return None
+    return (0, 1) if feature.dtype == "bool" else (np.iinfo(feature.dtype).min, np.iinfo(feature.dtype).max)
