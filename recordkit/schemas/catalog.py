@@ -1,15 +1,12 @@
 """The list of schemas."""
 
-from recordkit.schemas.classification import CLASSIFICATION
-from recordkit.schemas.example import EXAMPLE, SEQUENCE
-from recordkit.schemas.foreign import FOREIGN
-from recordkit.schemas.images import IMAGES
+from recordkit.schemas.example import EXAMPLE, FOREIGN, SEQUENCE
+from recordkit.schemas.images import CLASSIFICATION, IMAGES, SEGMENTATION
 from recordkit.schemas.names_as_labels import NAMES_AS_LABELS
 from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.own_keys import OWN_KEYS
 from recordkit.schemas.packs import CLASS_PACK, DETECTION_PACK, RAW, REGRESSION_PACK
 from recordkit.schemas.schema import Schema
-from recordkit.schemas.segmentation import SEGMENTATION
 from recordkit.schemas.slim import SLIM
 from recordkit.schemas.tfds import TFDS, TFDS_CLASSIFICATION, TFDS_SEGMENTATION
 

@@ -1,4 +1,4 @@
-"""Examples and SequenceExamples with any keys: tables, token ids, and whatever else holds no known image."""
+"""Records with no known keys: tables, token ids, any other Examples and SequenceExamples, and foreign payloads."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Defect, Features, Sample
+from recordkit.core.text import Aside
 from recordkit.schemas.schema import Decoded, Schema
 
 
@@ -48,5 +49,18 @@ class AnySequenceExample(AnyExample):
         return self if any(feature.kind == "sequence" for feature in features.values()) else None
 
 
+class Foreign(Schema):
+    """The payloads are no Examples, as Waymo's frames and Magenta's notes are not."""
+
+    name = "foreign"
+    is_parsed = False
+    unexamined = Aside("What is inside the records that are no Examples.")
+    note = (
+        "The records are not tf.train.Examples but data of another type, so only their framing and checksums were "
+        "checked. `recordkit.tfrecord.read_records` gives their bytes."
+    )
+
+
 EXAMPLE = AnyExample()
 SEQUENCE = AnySequenceExample()
+FOREIGN = Foreign()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from recordkit.core.sample import Defect, Features
-from recordkit.schemas.classification import CLASSIFICATION
 from recordkit.schemas.contents import Contents, Mistake
+from recordkit.schemas.images import CLASSIFICATION
 from recordkit.schemas.keyed import KeyedSchema
 from recordkit.schemas.odapi import ODAPI
 from recordkit.schemas.schema import Schema

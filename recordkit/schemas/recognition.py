@@ -15,9 +15,8 @@ from recordkit.containers.tfrecord import example
 from recordkit.core.sample import Features
 from recordkit.layout import naming, tfds
 from recordkit.schemas.catalog import SCHEMAS
-from recordkit.schemas.example import EXAMPLE, AnyExample
+from recordkit.schemas.example import EXAMPLE, FOREIGN, AnyExample
 from recordkit.schemas.fitting import fit
-from recordkit.schemas.foreign import FOREIGN
 from recordkit.schemas.hub import hub_schema
 from recordkit.schemas.images import IMAGES
 from recordkit.schemas.packs import RAW

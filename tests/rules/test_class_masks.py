@@ -8,7 +8,7 @@ import tensorflow as tf
 from PIL import Image
 
 from recordkit import audit, repair
-from recordkit.schemas.segmentation import SEGMENTATION
+from recordkit.schemas.images import SEGMENTATION
 from tests.support.images import jpeg, save
 from tests.support.masks import MASK, ids, png, segmentation
 from tests.support.running import cli

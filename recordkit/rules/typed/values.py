@@ -15,7 +15,7 @@ from recordkit.images.probe import ImageError, probe
 from recordkit.rules.boxes.geometry import A_PIXEL, overshoot
 from recordkit.rules.images.picture import Picture
 from recordkit.rules.shared_faults import SharedDefect
-from recordkit.schemas.box_formats import as_corners
+from recordkit.schemas.tfds import as_corners
 from recordkit.typed import wav
 from recordkit.typed.decode import decode_element, decode_value, require_total
 from recordkit.typed.description import BadValueError, TypedFeature, fits
