@@ -29,7 +29,7 @@ def held_to(schema: AnyExample, description: Description) -> AnyExample:
     lost = schema.keys.keys() - keys.keys()
     if "image" in lost:
         schema = EXAMPLE
-    elif lost & {"label", "labels", "yxyx"} or ("yxyx" in keys and keys["labels"] not in features):
+    elif lost & {"label", "labels", "yxyx"} or ("yxyx" in keys and "labels" in keys and keys["labels"] not in features):
         schema = OwnKeys({"image": keys["image"]})
     elif lost:
         schema = copy.copy(schema)

@@ -123,3 +123,10 @@ def test_boxes_without_class_names_are_a_finding(tmp_path):
     pq.write_table(pa.table({"image": images, "objects": objects}), tmp_path / "a.parquet")
     [finding] = recordkit.audit(tmp_path / "a.parquet", jobs=1).findings
     assert (finding.record, finding.message) == (1, "objects/category has 0 values for 1 box")
+
+
+def test_boxes_with_class_names_are_read_beside_a_features_json(tmp_path):
+    rows = {"image": [{"bytes": jpeg(0), "path": None}], "objects": [{"bbox": [[1, 1, -9, 9]], "category": ["ant"]}]}
+    pq.write_table(pa.table(rows), tmp_path / "train-00000-of-00001.parquet")
+    (tmp_path / "features.json").write_text('{"featuresDict": {"features": {"note": {"text": {}}}}}')
+    assert "box-inverted" in {finding.rule for finding in recordkit.audit(tmp_path, jobs=1).findings}
