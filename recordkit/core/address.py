@@ -20,3 +20,8 @@ class Address(NamedTuple):
         assert match is not None
         record, box = (None if match[name] is None else int(match[name]) for name in ("record", "box"))
         return cls(match["path"], record, box)
+
+
+def with_object(address: str, box: int | None) -> str:
+    """The address of an object of this record, or that of the record if `box` is None."""
+    return address if box is None else f"{address}:{box}"

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from recordkit.core.address import with_object
 from recordkit.core.findings import EXAMPLES_PER_RULE, TemporaryBytes
 from recordkit.core.sample import Location
 
@@ -61,7 +62,7 @@ class Change(msgspec.Struct, array_like=True, gc=False):
 
 
 def _address(place: Location | None, box: int | None) -> str | None:
-    return place and (place.address or str(place)) + ("" if box is None else f":{box}")
+    return place and with_object(place.address or str(place), box)
 
 
 class Changes(Sequence[dict[str, Any]]):

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple, overload
 
 import msgspec
 
+from recordkit.core.address import with_object
 from recordkit.core.sample import Defect, Location, Severity
 
 EXAMPLES_PER_RULE = 8
@@ -56,7 +57,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False, eq=False):
     def address(self) -> str | None:
         """The record, as `--record` and `--exclude` take it. `:K` after it is its object K."""
         record = place_of(self).address
-        return record if record is None or self.box is None else f"{record}:{self.box}"
+        return None if record is None else with_object(record, self.box)
 
     def to_dict(self) -> dict[str, Any]:
         """The finding as the JSON report has it."""

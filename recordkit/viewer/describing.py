@@ -9,6 +9,7 @@ import numpy as np
 
 from recordkit import storage
 from recordkit.containers import verification
+from recordkit.core.address import with_object
 from recordkit.core.sample import Size
 from recordkit.core.text import byte_size, some_of, valid_unicode
 from recordkit.engine.marks.finding import describe_marks
@@ -148,7 +149,7 @@ def _item(session: Session, listings: Listings, row: int, shown: ShownRecord, bo
     return {
         "row": row,
         "box": box,
-        "address": valid_unicode(place.address or str(place)) + ("" if box is None else f":{box}"),
+        "address": with_object(valid_unicode(place.address or str(place)), box),
         "name": valid_unicode(sample.name or episodes.caption(shown) or ""),
         "split": valid_unicode(shown.origin.split_title),
         "class": "" if objects else ", ".join(class_title(own, key) for key in sample.class_keys()[:20]),

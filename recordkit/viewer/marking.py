@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from recordkit import storage
 from recordkit.classes.own import classes_of_inputs
+from recordkit.core.address import with_object
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Location, StoredFile
 from recordkit.core.text import quoted, valid_unicode
@@ -104,7 +105,7 @@ class MarkBook:
         own, keys = self.classes[origin.path], record.sample.class_keys()
         if not (address := record.place.address) or (origin.file and record.place.record is None) or (box or 0) < 0:
             raise UsageError(f"{record.place} has no address to mark; `recordkit index --overwrite` gives it one")
-        address = valid_unicode(address) + ("" if box is None else f":{box}")
+        address = with_object(valid_unicode(address), box)
         mark = Mark(address, content_hash(record), "leave out")
         if change.action == "change class":
             mark = Mark(address, mark.hash, "change class", change.new_class, label)

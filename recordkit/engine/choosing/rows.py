@@ -10,6 +10,7 @@ import numpy as np
 from recordkit.classes.merging import Class
 from recordkit.classes.relabel import GONE, Corrections
 from recordkit.classes.table import ClassTable
+from recordkit.core.address import with_object
 from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.core.report import ReportFields
@@ -57,8 +58,7 @@ class Selection:
                 own = corrections.setdefault(self._index.parts[int(ends.searchsorted(row, "right"))].origin.path, {})
                 own.setdefault(place.identity, {})[named.box] = named.new_class or GONE
             if named.demand != MARKS.flag:
-                address = valid_unicode(place.address or place.file)
-                addresses[address if named.box is None else f"{address}:{named.box}"] = None
+                addresses[with_object(valid_unicode(place.address or place.file), named.box)] = None
         if addresses:
             report.details["excluded"] = list(addresses)
             report.notes.append(Aside(f"--exclude names {some_of(addresses, len(addresses))}."))
