@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.report import ReportFields
 from recordkit.core.shell import command_line
@@ -28,7 +29,7 @@ def save_spec(path: str, everything: Sequence[SeriesProfile], paths: Sequence[st
         features[key] = replace(features[key], bytes=whole.keys[key].sizes.only)
     for series in everything:
         features |= {key: _with_type(features[key], series, key) for key in features.keys() & series.described.keys()}
-    spec.save(path, spec.Spec(features))
+    storage.write_bytes(path, spec.Spec(features).to_json())
     report.details["spec"] = path
     report.notes.append(
         f"Wrote a spec of {plural(len(features), 'feature')} to {path}. Its ranges are the least and the greatest "

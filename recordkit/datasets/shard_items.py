@@ -64,7 +64,7 @@ class ShardItems(Items):
 
     def _usual_objects(self) -> Sequence[Object]:
         if self._first_objects is None:
-            samples = (self.sample(0, payload) for payload in self._shards.first_payloads(0, _RECORDS_PEEKED_AT))
+            samples = (self.sample(0, payload) for payload in self._shards.files[0].first_payloads(_RECORDS_PEEKED_AT))
             self._first_objects = next((sample.objects for sample in samples if sample.objects), [])
         return self._first_objects
 

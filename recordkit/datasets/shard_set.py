@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from itertools import islice
 
 from recordkit import storage
-from recordkit.containers.files import PEEK_BLOCK
 from recordkit.containers.tfrecord.index import record_offsets
 from recordkit.core.errors import BadRecordError, RecordkitError, UsageError
 from recordkit.core.text import some_of
@@ -52,10 +50,6 @@ class ShardSet:
             len(record_offsets(file, strict)["offsets"]) if listed is None else listed
             for file, listed in zip(self.files, self.listed_counts, strict=True)
         ]
-
-    def first_payloads(self, shard: int, count: int) -> Iterator[bytes]:
-        scan = self.files[shard].scan(self.files[shard].window(PEEK_BLOCK))
-        return (payload for _, _, payload in islice(scan, count) if isinstance(payload, bytes))
 
     def label_map(self, shard: int) -> LabelMap | None:
         path = self._label_map_paths.get(storage.parent(self.files[shard].path))

@@ -112,10 +112,6 @@ SPEC: Option[Spec | None] = Option(
 )
 
 
-def save(path: str, spec: Spec) -> None:
-    storage.write_bytes(path, spec.to_json())
-
-
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for key, value in pairs:

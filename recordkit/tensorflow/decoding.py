@@ -145,7 +145,7 @@ class _Pairs:
 def _first_samples(shards: ShardSet, schema: Schema) -> list[Sample]:
     """A few records of a few files, to tell what the others will be like."""
     some = range(0, len(shards.files), -(-len(shards.files) // _FILES_PEEKED_AT))
-    payloads = (payload for shard in some for payload in shards.first_payloads(shard, _RECORDS_PEEKED_AT))
+    payloads = (payload for shard in some for payload in shards.files[shard].first_payloads(_RECORDS_PEEKED_AT))
     return [sample for payload in payloads if (sample := schema.decode(payload).sample)]
 
 
