@@ -12,9 +12,9 @@ from recordkit.core.shell import command_line, for_terminal
 from recordkit.core.text import plural
 from recordkit.layout import inventory
 from recordkit.layout.discovery import ARRAY_RECORDS, discover, no_input
+from recordkit.layout.manifest import unfinished_above
 from recordkit.layout.packs import find_pack, packs_in
 from recordkit.layout.splits import splits_of_files
-from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.schemas.hub import notes_on_columns
 from recordkit.schemas.recognition import reconcile, schema_of
