@@ -40,7 +40,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
     errors, policy = report.findings.errors, result.plan.policy
     diagnosed = {diagnosis.name for diagnosis in report.diagnoses}
     cures = {name: flags for name, flags in explain.cures(result).items() if name in diagnosed}
-    if not (errors or cures) or any(dataset.image_advice for dataset in inputs.datasets):
+    if not (errors or cures) or inputs.image_advice:
         return
     if list(errors) == [BadIndex.name] and not cures and _are_about_index_files(report, inputs):
         report.next_command = command_line("index", inputs.paths, "--overwrite")
@@ -66,7 +66,7 @@ def advise(report: ReportFields, result: AuditResult, inputs: Inputs, settings: 
         flags = [*itertools.chain(*cures.values()), *settings.words([SPEC]), *common]
         flags += ["--trainer", trainer.name] if trainer and inputs.datasets else []
         repair = command_line("repair", inputs.paths, "-o", _free_name(_repaired_folder(inputs)), *flags)
-    if not (inputs.datasets or _has_parquet(inputs)) or trainer or (repair and (cures or is_edited)):
+    if not (inputs.datasets or inputs.has_parquet) or trainer or (repair and (cures or is_edited)):
         report.next_command = repair
     elif is_mended and not (inputs.datasets or cures) and _needs_the_audit(errors, policy):
         report.notes.append(leaving_out_errors(_conversion(inputs, settings, common)))
@@ -105,7 +105,7 @@ def applying_marks(path: str, marked: Iterable[Marked], inputs: Inputs, reading_
     command, flags = "convert", list[str]()
     if moves_faces(marked):
         flags += FOR_FACES
-    elif _has_parquet(inputs):
+    elif inputs.has_parquet:
         flags += FOR_PARQUET
     elif _mended_in_files(inputs) is None or (inputs.datasets and READ_AS.flag in reading_flags):
         flags += ["--to", FORMAT_OF_TASK[tasks[0]]] if tasks[0] in FORMAT_OF_TASK else []
@@ -122,14 +122,10 @@ def _are_about_index_files(report: ReportFields, inputs: Inputs) -> bool:
     return all(finding.file not in inputs.schemas for finding in errors)
 
 
-def _has_parquet(inputs: Inputs) -> bool:
-    return any(file.format == "parquet" for file in inputs.files)
-
-
 def _mended_in_files(inputs: Inputs) -> set[str] | None:
     """The rules that `repair` mends in the annotation files themselves. None if it does not take these inputs."""
     if not inputs.datasets:
-        return None if _has_parquet(inputs) else set()
+        return None if inputs.has_parquet else set()
     from recordkit.targets.repaired.datasets import EDITORS  # An audit of shards need not import any target.
 
     if inputs.files or any(dataset.source not in EDITORS for dataset in inputs.datasets):

@@ -152,7 +152,7 @@ def _report(result: AuditResult, inputs: Inputs, settings: Settings) -> Report:
     }
     if settings.is_changed(FAIL_ON):
         report.details["fail_on"] = settings[FAIL_ON]  # `convert --exclude` leaves out what failed the audit.
-    report.notes += [dataset.image_advice for dataset in inputs.datasets if dataset.image_advice]
+    report.notes += inputs.image_advice
     inputs.report_passed_over(report)
     describe_trainer(report, inputs, plan.policy)
     if settings[FAST] and result.examined[ImageDamaged.name]:

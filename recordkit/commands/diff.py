@@ -48,7 +48,7 @@ def diff(a: storage.Paths, b: storage.Paths, settings: Settings) -> Report:
         own = Report("diff", notes=side.inputs.notes)
         side.inputs.report_passed_over(own)
         report.notes += [note for note in own.notes if note not in report.notes]
-        report.notes += [dataset.image_advice for dataset in side.inputs.datasets if dataset.image_advice]
+        report.notes += side.inputs.image_advice
         passed_over += own.details["passed_over"]
         readings = side.inputs.reading(side.index.records_by_file())
         report.details["read_as"] += [reading | {"side": side.title} for reading in readings]

@@ -152,7 +152,7 @@ def _policy(settings: Settings) -> Policy:
 
 def _keep_what_can_be_repaired(inputs: Inputs, settings: Settings) -> None:
     """A folder may be read as a second dataset too, such as VOC's class masks. Those files are simply copied."""
-    if any(file.format == "parquet" for file in inputs.files):
+    if inputs.has_parquet:
         advice = command_line("convert", inputs.paths, "-o", "OUT", *FOR_PARQUET, *settings.words([BOX_READING, MARKS]))
         way = leaving_out_errors(advice) if settings[SPEC] else f"A conversion applies the same fixes: {advice}"
         raise UsageError(f"`repair` does not write Parquet. {way}")

@@ -133,7 +133,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
     total = AuditResult(plan, plan.new_observations(inputs.paths[0]))
     total.report([*inputs.defects, *inputs.defects_for_an_audit()] if parts is None else ())
     total.report(_defects_for_trainers(inputs, plan.policy, plan.running) if parts is None else ())
-    total.strays = sum(catalog.is_error(defect) for dataset in inputs.datasets for _, defect in dataset.defects)
+    total.strays = sum(catalog.is_error(defect) for _, defect in inputs.strays)
     done: list[PartResult] = []
     task = functools.partial(_check_part, plan)
     for where, result in map_parts(runner, task, inputs.parts() if parts is None else parts, "Checking records"):

@@ -67,8 +67,7 @@ def run_conversion(
         report.notes[:0] = inputs.notes
         inputs.report_passed_over(report)
         _report_coverage(total, report, is_fast=settings[FAST])
-        folders = (dataset.image_advice for dataset in inputs.datasets)
-        report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in folders if text]
+        report.diagnoses += [Diagnosis("wrong-image-folder", text) for text in inputs.image_advice]
         if total.small:
             report.details.setdefault("left_out", {"records": 0, "boxes": 0, "classes": 0})["boxes"] += total.small
             report.notes.append(f"Left out as asked: {plural(total.small, 'box')} for --min-box-size.")
@@ -132,7 +131,7 @@ def _report_strays(target: Target, total: Counts, report: ReportFields) -> None:
         )
         defect = msgspec.structs.replace(defect, action="dropped" if action == "refused" else action)
         report.findings.append(catalog.finding(place, defect))
-    total.boxes = total.dropped = sum(catalog.is_error(d) for dataset in inputs.datasets for _, d in dataset.defects)
+    total.boxes = total.dropped = sum(catalog.is_error(defect) for _, defect in inputs.strays)
 
 
 def _unread(inputs: Inputs) -> list[Located]:

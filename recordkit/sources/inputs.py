@@ -23,7 +23,7 @@ from recordkit.layout.packs import read_class_names, read_property
 from recordkit.layout.splits import role_of, split_in, splits_of_records
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.id_names import IdNames, names_of_ids
-from recordkit.schemas.schema import Schema
+from recordkit.schemas.schema import Schema, Task
 from recordkit.sources.catalog import SOURCES
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
@@ -57,9 +57,29 @@ class Inputs:
         return [*self.found.defects, *((Location(file.path), file.defect) for file in self.files if file.defect)]
 
     @property
+    def strays(self) -> list[Located]:
+        """The defects of annotations that belong to no record, such as those without an image."""
+        return [defect for dataset in self.datasets for defect in dataset.defects]
+
+    @property
     def defects(self) -> list[Located]:
-        """The defects that belong to no record: those of whole files, and annotations without an image."""
-        return [*self.defects_of_files, *(defect for dataset in self.datasets for defect in dataset.defects)]
+        """All the defects that belong to no record."""
+        return [*self.defects_of_files, *self.strays]
+
+    @property
+    def image_advice(self) -> list[str]:
+        """Where the images seem to be, for each input whose images are not where they were looked for."""
+        return [dataset.image_advice for dataset in self.datasets if dataset.image_advice]
+
+    @property
+    def tasks(self) -> dict[str, Task | None]:
+        """The task of each input that can be read, by its path."""
+        of_files = {file.path: self.schemas[file.path].task for file in self.readable_files}
+        return of_files | {dataset.path: dataset.task for dataset in self.datasets}
+
+    @property
+    def has_parquet(self) -> bool:
+        return any(file.format == "parquet" for file in self.files)
 
     def defects_for_an_audit(self) -> Iterator[Located]:
         """Those of whole series and of TFDS's side files. They keep no job from reading the records that are there."""

@@ -31,9 +31,7 @@ _HOLDS: Mapping[Task | None, str] = {
 
 def task_of(inputs: Inputs, settings: Settings, is_lenient: bool = False) -> Task | None:
     """Raises unless every input can serve it. `is_lenient` lets whole images go together whatever their labels."""
-    tasks = {file.path: inputs.schemas[file.path].task for file in inputs.files if not file.defect}
-    tasks |= {dataset.path: dataset.task for dataset in inputs.datasets}
-    if not tasks:
+    if not (tasks := inputs.tasks):
         causes = [f"{place.file}: {defect.message}" for place, defect in inputs.defects_of_files]
         raise RecordkitError(causes[0] if causes else f"{inputs.paths[0]} holds nothing to convert")
     first, asked = min(tasks, key=lambda path: is_lenient and tasks[path] not in CLASS_TASKS), settings[TASK]

@@ -39,9 +39,8 @@ class Side:
     @property
     def lost_files(self) -> list[Located]:
         """What cannot be read, and belongs to no record."""
-        of_datasets = (found for dataset in self.inputs.datasets for found in dataset.defects)
         of_files = (found for found in self.inputs.defects_of_files if is_error(found[1]))
-        return [*of_files, *self._cut_files, *(found for found in of_datasets if is_unreadable(found[1]))]
+        return [*of_files, *self._cut_files, *(found for found in self.inputs.strays if is_unreadable(found[1]))]
 
     @functools.cached_property
     def is_damaged(self) -> Flags:
