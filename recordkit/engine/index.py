@@ -23,9 +23,8 @@ from recordkit.engine.index_scan import Columns, MoreColumns, Named, Naming, ima
 from recordkit.images.class_masks import MaskContents
 from recordkit.parallel import Runner
 from recordkit.rules.dataset.fingerprints import photo_hash
-from recordkit.sources.dataset import location
 from recordkit.sources.loading import load
-from recordkit.sources.parts import NO_NUMBER, FileRows, Listed, Part, SampleList, map_each
+from recordkit.sources.parts import FileRows, Listed, Part, SampleList, map_each
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[Any]
@@ -74,13 +73,8 @@ class Index:
         return bisect.bisect_right(self._starts, row) - 1
 
     def place(self, row: int) -> Location:
-        """Where a row lies. For a record of a file, that is all but the name of its image."""
         number = self.part_of(row)
-        part, own = self.parts[number], row - self._starts[number]
-        if isinstance(part, SampleList):
-            return location(part.samples[own])
-        record = int(part.numbers[own])
-        return Location(part.file.path, None if record == NO_NUMBER else record, int(part.offsets[own]))
+        return self.parts[number].place(row - self._starts[number])
 
     @functools.cached_property
     def _starts(self) -> list[int]:

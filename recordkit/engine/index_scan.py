@@ -116,7 +116,7 @@ def scan_parts(
             columns.named = [(row, place.renumbered(where.first_record), named) for row, place, named in columns.named]
             offsets, numbers = np.asarray(columns.offsets), np.asarray(columns.numbers)
             numbers += where.first_record
-            part = FileRows(part.origin, part.file, offsets, numbers, part.index is not None)
+            part = FileRows(part.origin, part.file, offsets, numbers, part.has_keys)
         yield part, columns
     next(scanned, None)  # This ends the progress bar.
 

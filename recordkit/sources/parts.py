@@ -17,9 +17,10 @@ from recordkit.containers.files import RecordFile
 from recordkit.containers.index_text import BadIndexError
 from recordkit.containers.recordio.index import index_file, read_index
 from recordkit.containers.tfrecord.index import record_offsets
-from recordkit.core.sample import ClassKey, Sample
+from recordkit.core.sample import ClassKey, Location, Sample
 from recordkit.parallel import Runner
 from recordkit.schemas.batch import Origin
+from recordkit.sources.dataset import location
 
 T = TypeVar("T")
 Result = TypeVar("Result")
@@ -42,6 +43,13 @@ class SampleList:
     samples: Sequence[Sample]
     is_likely: NDArray[np.bool_] | None = None
     """Whether each is likely to be written, once a conversion has chosen its classes."""
+
+    @property
+    def has_keys(self) -> bool:
+        return False
+
+    def place(self, row: int) -> Location:
+        return location(self.samples[row])
 
     def with_objects(self) -> Iterator[Sample]:
         """The samples, each with its objects as an ordinary list."""
@@ -82,6 +90,10 @@ class ByteRange:
         """How many records it has, if that is known without reading them."""
         return (self.stop or self.file.extent) - self.start if self.file.columns else None
 
+    @property
+    def has_keys(self) -> bool:
+        return self.index is not None
+
     def cut(self) -> list[ByteRange]:
         return [self]
 
@@ -113,6 +125,11 @@ class FileRows:
     @property
     def count(self) -> int:
         return len(self.offsets)
+
+    def place(self, row: int) -> Location:
+        """All but the name of its image, which only the record tells."""
+        number = int(self.numbers[row])
+        return Location(self.file.path, None if number == NO_NUMBER else number, int(self.offsets[row]))
 
     def take(self, rows: Rows) -> FileRows:
         return replace(self, offsets=self.offsets[rows], numbers=self.numbers[rows])

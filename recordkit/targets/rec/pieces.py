@@ -14,7 +14,7 @@ from recordkit.core.errors import UsageError
 from recordkit.core.numbers import random_order
 from recordkit.schemas.packs import CLASS_PACK, DETECTION_PACK
 from recordkit.sources.dataset import location
-from recordkit.sources.parts import ByteRange, Part, SampleList
+from recordkit.sources.parts import Part, SampleList
 from recordkit.targets.checks import changes_images, checks_for
 from recordkit.targets.rec.framing import PackedWriter
 from recordkit.targets.rec.joining import NEEDS_IDENTITIES, Joiner
@@ -47,7 +47,7 @@ class PackPlanner:
             starts = np.flatnonzero(np.diff(runs)) + 1
             return [self._piece(whole.take(rows), pack, None) for rows in np.split(order, starts)]
         is_alone = len({part.origin.path for part in parts}) == 1 and self.keeps_records and not self._faces
-        pack.keeps_keys = is_alone and keeps_order and all(map(_has_keys, parts))
+        pack.keeps_keys = is_alone and keeps_order and all(part.has_keys for part in parts)
         return [self._piece(run, pack, pack.seed) for part in parts for run in part.cut()]
 
     def _needs_images(self, whole: SampleList) -> bool:
@@ -96,7 +96,3 @@ class PackPlanner:
             samples = [corrected(sample, corrections.get(location(sample).identity)) for sample in samples]
         relabel = self.job.inputs.relabel_for(whole, False)
         return np.argsort([(relabel(sample) if relabel else sample).label or 0 for sample in samples], kind="stable")
-
-
-def _has_keys(part: Part) -> bool:
-    return part.index is not None if isinstance(part, ByteRange) else not isinstance(part, SampleList) and part.has_keys
