@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from recordkit import storage
 from recordkit.commands.command import OUTPUT, PATHS, Argument, command, read_options, runner_for
-from recordkit.core.errors import UsageError
+from recordkit.core.errors import MissingFileError, UsageError
 from recordkit.engine.choosing import Preset, choose
 from recordkit.engine.choosing.options import (
     CHOOSING,
@@ -22,6 +22,7 @@ from recordkit.engine.choosing.options import (
     TASK,
 )
 from recordkit.engine.convert import run_conversion
+from recordkit.layout.packs import find_pack, packs_in
 from recordkit.options.option import Option, Settings, choice_option
 from recordkit.options.shared import (
     COLUMNS,
@@ -43,9 +44,14 @@ from recordkit.options.shared import (
 from recordkit.parallel import Runner
 from recordkit.reports.report import Report
 from recordkit.rules.boxes.readings import BOX_READING
+from recordkit.schemas.recognition import schema_of
+from recordkit.sources.class_folders import CLASS_FOLDERS
 from recordkit.sources.coco import COCO
-from recordkit.sources.gathering import gather, gather_as, gather_for_pack
+from recordkit.sources.dataset import ReadOptions
+from recordkit.sources.gathering import gather
+from recordkit.sources.image_list import IMAGE_LIST
 from recordkit.sources.inputs import Inputs
+from recordkit.sources.opening import gather_as
 from recordkit.sources.source import Source
 from recordkit.sources.voc import VOC
 from recordkit.sources.yolo import YOLO
@@ -189,7 +195,7 @@ def pack(sources: storage.Paths, output: storage.PathLike, settings: Settings) -
     if storage.suffix(storage.as_path(output)) != ".rec":
         raise UsageError(f"the output must be named like {storage.join(storage.as_path(output), 'train.rec')}")
     settings = settings.with_value(_PACK_SHUFFLE, settings[_PACK_SHUFFLE])  # Its default is not that of `convert`.
-    read = functools.partial(gather_for_pack, paths, read_options(settings))
+    read = functools.partial(_gather_for_pack, paths, read_options(settings))
     return _convert("pack", read, output, JoinedPack, settings, Preset(joins_inputs=True))
 
 
@@ -229,3 +235,24 @@ def _convert(
         plan = choose(inputs, kind, settings, runner, report, preset)
         run_conversion(report, plan, storage.as_path(output), kind, settings, runner)
     return report
+
+
+def _gather_for_pack(paths: Sequence[str], options: ReadOptions, runner: Runner) -> Inputs:
+    """To `pack`, a folder means its class folders if it has any images, and else its pack."""
+    datasets, packs = [], []
+    for path in map(storage.as_folder, paths):
+        if storage.is_folder(path):
+            if any((dataset := CLASS_FOLDERS.open(path, options, runner)).splits.values()):
+                datasets.append(dataset)
+                continue
+            if not packs_in(path):
+                raise MissingFileError(f"{path}: no image is there")
+        if storage.suffix(path) in (*IMAGE_LIST.suffixes, ".txt") and not storage.is_folder(path):
+            datasets.append(IMAGE_LIST.open(path, options, runner))
+        elif schema_of(file := find_pack(path)).has_images:
+            packs.append(file.path)
+        else:
+            raise UsageError(f"{path} is not a pack of images; a SOURCE is a folder of class folders, a .lst or a .rec")
+    inputs = gather(packs, runner) if packs else Inputs([])
+    inputs.paths, inputs.datasets = list(paths), datasets
+    return inputs

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,10 +67,10 @@ class Found:
 def discover(
     paths: storage.Paths,
     map_files: MapFiles = map,
-    dataset_suffixes: Collection[str] = (),
+    is_dataset_name: Callable[[str], bool] = lambda path: False,
     as_whole_series: bool = False,
 ) -> Found:
-    """A named file with one of `dataset_suffixes` that holds no records is left among the `others`.
+    """A named file with the name of a dataset that holds no records is left among the `others`.
 
     With `as_whole_series`, shards that are named one by one must be all the shards of their series too.
     """
@@ -79,7 +79,7 @@ def discover(
     whole_folders: set[str] = set()
     sharded: list[str] = []
     for path in _with_zips_as_folders(storage.as_list(paths)):
-        candidates, named, whole = _expand(path, found, whole_folders, dataset_suffixes)
+        candidates, named, whole = _expand(path, found, whole_folders, is_dataset_name)
         fresh = [file for file in candidates if _is_new(storage.absolute(file.path), seen)]
         sniffed = list(map_files(sniff, fresh))
         files = [file for file in sniffed if named or _belongs(file)]
@@ -152,12 +152,12 @@ def _with_zips_as_folders(paths: list[str]) -> Iterator[str]:
 
 
 def _expand(
-    path: str, found: Found, whole_folders: set[str], dataset_suffixes: Collection[str]
+    path: str, found: Found, whole_folders: set[str], is_dataset_name: Callable[[str], bool]
 ) -> tuple[list[StoredFile], bool, bool]:
     """The files of one PATH, whether the user named them, and whether they should be whole series."""
     is_pattern = storage.is_pattern(path)
     if stored := storage.stat_or_dangling(path):
-        describes_a_source = storage.suffix(path) in dataset_suffixes and sniff(stored).defect
+        describes_a_source = is_dataset_name(path) and sniff(stored).defect
         return [] if describes_a_source else [stored], True, False
     if storage.is_folder(path):
         listing = storage.walk(path)

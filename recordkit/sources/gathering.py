@@ -1,33 +1,15 @@
-"""From a job's PATHs to its `Inputs`: by what they hold, or as the format that a command names."""
+"""From a job's PATHs to its `Inputs`, by what they hold."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Sequence
-
 from recordkit import storage
-from recordkit.core.errors import MissingFileError, RecordkitError, StorageError, UsageError
-from recordkit.core.sample import Defect, Location
-from recordkit.core.shell import command_line, for_terminal
-from recordkit.core.text import plural
-from recordkit.layout import inventory
-from recordkit.layout.discovery import ARRAY_RECORDS, discover, no_input
-from recordkit.layout.manifest import unfinished_above
-from recordkit.layout.packs import find_pack, packs_in
-from recordkit.layout.splits import splits_of_files
+from recordkit.layout.discovery import discover
 from recordkit.parallel import Runner
 from recordkit.schemas.hub import notes_on_columns
 from recordkit.schemas.recognition import reconcile, schema_of
-from recordkit.sources import foreign
-from recordkit.sources.catalog import SOURCES, detect, notes_on_others
-from recordkit.sources.class_folders import CLASS_FOLDERS
-from recordkit.sources.dataset import ReadOptions, in_image_set
-from recordkit.sources.image_list import IMAGE_LIST
+from recordkit.sources.dataset import ReadOptions
 from recordkit.sources.inputs import Inputs
-from recordkit.sources.listings import files_in, one_look
-from recordkit.sources.source import Source
-from recordkit.sources.tables.sources import detect_with
-from recordkit.sources.verification import VERIFICATION
+from recordkit.sources.listings import one_look
 
 
 @one_look()
@@ -37,130 +19,20 @@ def gather(
     """Without `options` for reading datasets, only record files are accepted."""
     given = storage.as_list(paths)
     runner.share(*filter(storage.exists, given))
-    suffixes = foreign.SUFFIXES.union(*(source.suffixes for source in SOURCES), [".txt"])
-    found = discover(given, runner.map, suffixes, as_whole_series)
+    found = discover(given, runner.map, _is_dataset_name, as_whole_series)
     runner.share(*{storage.parent(file.path) for file in found.files})
     schemas = reconcile(found.files, list(runner.map(schema_of, found.files)))
     inputs = Inputs(given, found, {file.path: schema for file, schema in zip(found.files, schemas, strict=True)})
     inputs.notes += notes_on_columns((f.columns, inputs.schemas[f.path]) for f in found.files if f.columns)
     inputs.notes += found.cards.notes()
-    for path in sorted(set(found.with_images) - set(found.others)):
-        if options and (detected := detect(path)):
-            inputs.notes.append(
-                f"{path} also holds a {detected[0][0].title} dataset, which is passed over for its record files."
-            )
-    for path in found.passed_over:
-        if storage.suffix(path) in VERIFICATION.suffixes and detect(path):
-            found.passed_over[path] = "as verification pairs (name the file too, and an audit looks for leaks into it)"
-    for path in found.others:
-        _add_datasets(path, inputs, runner, options)
-    if options and options.columns and not any(detect_with(options.columns, path) for path in found.others):
-        raise UsageError("--columns is for a CSV whose rows have as many cells as it has names, and none is here")
-    inputs.datasets = in_image_set(inputs.datasets, options.image_set if options else None)
+    if found.others or found.with_images or found.passed_over or (options and options.columns):
+        from recordkit.sources.opening import add_datasets  # A folder of shards is spared the import of every source.
+
+        add_datasets(inputs, runner, options)
     return inputs
 
 
-def _add_datasets(path: str, inputs: Inputs, runner: Runner, options: ReadOptions | None) -> None:
-    detected = detect_with(options.columns, path) if options and options.columns else []
-    detected, found = detected or detect(path, options.task if options else None), inputs.found
-    if detected and options is None:
-        raise UsageError(f"{path} is a {detected[0][0].title} dataset; this command takes shards and .rec files")
-    if not detected and not any(storage.contains(path, place.file) for place, _ in found.defects):
-        if others := [file for file, reason in found.passed_over.items() if reason == ARRAY_RECORDS]:
-            advice = "Have TensorFlow Datasets build it with --file_format=tfrecord"
-            raise no_input(path, f". {plural(len(others), 'file')} passed over, {ARRAY_RECORDS}. {advice}")
-        raise _nothing_to_read(path, takes_datasets=options is not None)
-    found.defects += unfinished_above(path)
-    told = {file: source.split_in_name(file) for source, file in detected if storage.is_file(file)}
-    splits = splits_of_files(told, [path])
-    for source, dataset_path in detected:
-        try:
-            own = dataclasses.replace(options or ReadOptions(), split=splits.get(dataset_path))
-            inputs.datasets.append(dataset := source.open(dataset_path, own, runner))
-            inputs.notes += [note for note in dataset.notes if note not in inputs.notes]
-        except (StorageError, UsageError):
-            raise
-        except RecordkitError as error:
-            explanation = foreign.explain(dataset_path) if storage.is_file(dataset_path) and not own.columns else None
-            if explanation and len(detected) == 1:
-                raise UsageError(explanation) from None
-            message = explanation or str(error).removeprefix(f"{dataset_path}: ")
-            found.defects.append((Location(dataset_path), Defect("annotation-unreadable", message)))
-    if inputs.datasets and storage.is_folder(path):
-        listing = inputs.datasets[-1].listings[path] = files_in(path)
-        if inventory.FILE_NAME not in listing.own:
-            inputs.notes += notes_on_others(path, listing, [source for source, _ in detected])
-        documents = {file.path for file in listing.values() if storage.suffix(file.path) == ".json"}
-        unread = documents - {dataset_path for _, dataset_path in detected}
-        for document in unread.difference(*(dataset.left_out for dataset in inputs.datasets)):
-            inputs.datasets[-1].left_out[document] = "as JSON that is not read as annotations"
+def _is_dataset_name(path: str) -> bool:
+    from recordkit.sources.opening import dataset_suffixes
 
-
-def _nothing_to_read(path: str, takes_datasets: bool) -> RecordkitError:
-    explanation = foreign.explain(path)
-    if explanation and storage.is_file(path):
-        return UsageError(explanation)
-    titles = ", ".join(dict.fromkeys(source.title for source in SOURCES))
-    nor = f", nor a dataset that we read ({titles})" if takes_datasets else ""
-    return no_input(storage.as_given(path), f"{nor}. {explanation}" if explanation else nor)
-
-
-@one_look()
-def gather_as(source: Source, path: str, options: ReadOptions, runner: Runner, output: str = "OUT") -> Inputs:
-    """If the path holds something else, the error names that, and the command that converts it."""
-    runner.share(*(p for p in (path, options.images) if p and storage.exists(p)))
-    try:
-        dataset = source.open(path, options, runner)
-    except RecordkitError as error:
-        is_about_the_input = isinstance(error, MissingFileError) or not isinstance(error, StorageError)
-        if is_about_the_input and (advice := _what_else(source, path, output)):
-            # The first complaint helps with a folder, which may hold both. With a file it is only noise.
-            raise UsageError(f"{str(error).rstrip('.')}. {advice}" if storage.is_folder(path) else advice) from None
-        raise
-    has_objects = any(sample.objects is not None for sample in dataset.samples())
-    if not has_objects and (advice := _what_else(source, path, output)):
-        raise UsageError(advice)
-    return Inputs([path], datasets=[dataset], notes=dataset.notes)
-
-
-def gather_for_pack(paths: Sequence[str], options: ReadOptions, runner: Runner) -> Inputs:
-    """To `pack`, a folder means its class folders if it has any images, and else its pack."""
-    datasets, packs = [], []
-    for path in map(storage.as_folder, paths):
-        if storage.is_folder(path):
-            if any((dataset := CLASS_FOLDERS.open(path, options, runner)).splits.values()):
-                datasets.append(dataset)
-                continue
-            if not packs_in(path):
-                raise MissingFileError(f"{path}: no image is there")
-        if storage.suffix(path) in (*IMAGE_LIST.suffixes, ".txt") and not storage.is_folder(path):
-            datasets.append(IMAGE_LIST.open(path, options, runner))
-        elif schema_of(file := find_pack(path)).has_images:
-            packs.append(file.path)
-        else:
-            raise UsageError(f"{path} is not a pack of images; a SOURCE is a folder of class folders, a .lst or a .rec")
-    inputs = gather(packs, runner) if packs else Inputs([])
-    inputs.paths, inputs.datasets = list(paths), datasets
-    return inputs
-
-
-def _what_else(source: Source, path: str, output: str) -> str | None:
-    folder = storage.as_folder(path)
-    is_file = storage.is_file(folder)
-    if not (is_file or storage.is_folder(folder)):
-        return None
-    if is_file and (explanation := foreign.explain(folder)):
-        return explanation
-    command = for_terminal(command_line("convert", [path], "-o", output))
-    detected = detect(folder)
-    # Some JSON of other tools is enough like COCO's to be taken for it.
-    explanations = [foreign.explain(found) for _, found in detected if storage.is_file(found)]
-    if explanations and all(explanations):
-        return explanations[0]
-    if any(kind is source for kind, _ in detected):
-        return None
-    if records := [file for file in discover(path).files if not file.defect]:
-        return f"{path} holds {'RecordIO' if records[0].is_recordio else 'TFRecord'} data. This converts it: {command}"
-    if detected:
-        return f"{path} is a {detected[0][0].title} dataset, not {source.title}. This converts it: {command}"
-    return foreign.explain(folder)
+    return storage.suffix(path) in dataset_suffixes()

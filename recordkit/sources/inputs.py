@@ -24,7 +24,6 @@ from recordkit.layout.splits import role_of, split_in, splits_of_records
 from recordkit.schemas.batch import Origin
 from recordkit.schemas.id_names import IdNames, names_of_ids
 from recordkit.schemas.schema import Schema, Task
-from recordkit.sources.catalog import SOURCES
 from recordkit.sources.dataset import Dataset
 from recordkit.sources.parts import ByteRange, Part, SampleList, byte_ranges
 from recordkit.sources.unused import unused_files
@@ -160,7 +159,7 @@ class Inputs:
 
     def reading(self, records: Mapping[str, int]) -> list[dict[str, Any]]:
         """What each PATH was taken for, so that a wrong guess is seen. `records` counts those of each record file."""
-        titles = {source.name: source.title for source in SOURCES}
+        titles = {dataset.source: dataset.reader.title for dataset in self.datasets}
         origins = [(self.origin(file), records.get(file.path, 0)) for file in self.readable_files]
         origins += [(part.origin, len(part.samples)) for part in self.sample_lists()]
         folders = {storage.as_folder(path): path for path in self.paths}
@@ -168,7 +167,7 @@ class Inputs:
         for origin, count in origins:
             given = (path for folder, path in folders.items() if storage.contains(folder, origin.path))
             path = folders.get(origin.path) or next(given, storage.parent(origin.path))
-            title = _CONTAINERS[origin.file.format] if origin.file else titles.get(origin.source or "", "images")
+            title = _CONTAINERS[origin.file.format] if origin.file else titles[origin.source]
             groups[path, "TFDS" if origin.contents.stated_split else title, origin.task][origin.split_title] += count
         return [
             {"path": path, "format": title, "task": task, "splits": dict(sorted(splits.items()))}
