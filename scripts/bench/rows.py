@@ -276,4 +276,9 @@ def groups(data: Data, output: Path, scale: float) -> dict[str, Callable[[], Gro
             "`coco2tfrecord`", lambda n: [*convert(n), "--shards", max(2, 16 * n // images)], images
         ),
         "growth-faces": lambda: growth("`audit` of faces", lambda count: recordkit("audit", data.faces(count)), faces),
+        "growth-copies": lambda: growth(
+            "`audit --fast` of faces with a shuffled copy",
+            lambda count: recordkit("audit", data.faces(count), data.shuffled_faces(count), "--fast"),
+            faces // 2,
+        ),
     }

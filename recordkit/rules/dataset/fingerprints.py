@@ -7,6 +7,8 @@ import hashlib
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -68,8 +70,7 @@ class _Run(NamedTuple):
 
     first_entry: int
     start: int
-    """Where their rows are in the spool."""
-    size: int
+    """Where `_pack_rows` of them lies in the spool."""
     group: Group
     first_position: int
     """How many records of the part come before their batch."""
@@ -94,7 +95,6 @@ class Fingerprints(Evidence):
         self._records = 0
         self._places = TemporaryBytes()
         self._runs: list[_Run] = []
-        self._loaded: dict[int, list[Any]] = {}
 
     def observe(self, batch: InspectedBatch) -> None:
         origin, would_keep, first_position = batch.origin, batch.policy.would_keep, self._records
@@ -109,8 +109,8 @@ class Fingerprints(Evidence):
             records = [batch.records[at] for at in positions]
             if not records:
                 return
-        group, packed = Group.of(origin), _pack_rows(records, positions, origin)
-        self._runs.append(_Run(len(self.images), self._places.append(packed), len(packed), group, first_position))
+        start = self._places.append(_pack_rows(records, positions, origin))
+        self._runs.append(_Run(len(self.images), start, Group.of(origin), first_position))
         if batch.policy.near_duplicates:
             self.thumbnails.add(records, len(self.images))
         for entry, record in enumerate(records, len(self.images)):
@@ -167,18 +167,16 @@ class Fingerprints(Evidence):
         return run.part, run.first_position + row[0]
 
     def _row(self, entry: int) -> tuple[_Run, list[Any]]:
-        run = self._runs[bisect.bisect_right(self._runs, entry, key=lambda run: run.first_entry) - 1]
-        if run.start not in self._loaded:
-            if len(self._loaded) >= 64:
-                self._loaded.clear()
-            self._loaded[run.start] = _split_rows(self._places.read(run.start, run.size))
-        return run, msgspec.msgpack.decode(self._loaded[run.start][entry - run.first_entry])
+        run = self._runs[bisect.bisect_right(self._runs, entry, key=attrgetter("first_entry")) - 1]
+        start, end = array("I", self._places.read(run.start + 4 * (entry - run.first_entry), 8))
+        return run, msgspec.msgpack.decode(self._places.read(run.start + start, end - start))
 
 
-_split_rows = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_encode = msgspec.msgpack.Encoder().encode
 
 
 def _pack_rows(records: Sequence[Inspection], positions: Sequence[int], origin: Origin) -> bytes:
+    """The edges of the rows, in 4 bytes each, and then the rows. Copies lie anywhere, so each row is read by itself."""
     names, path = origin.label_map.names if origin.label_map else {}, origin.path
     rows: list[tuple[Any, ...]] = []
     for position, record in zip(positions, records, strict=True):
@@ -189,9 +187,11 @@ def _pack_rows(records: Sequence[Inspection], positions: Sequence[int], origin: 
             (position, label, name, number, offset, image, image_id, None if file == path else file, own, pixels)
         )
     try:
-        return msgspec.msgpack.encode(rows)
+        packed = list(map(_encode, rows))
     except UnicodeEncodeError:  # A file name that is not UTF-8.
-        return msgspec.msgpack.encode([[valid_unicode(v) if isinstance(v, str) else v for v in row] for row in rows])
+        packed = [_encode([valid_unicode(v) if isinstance(v, str) else v for v in row]) for row in rows]
+    edges = array("I", accumulate(map(len, packed), initial=4 * (len(packed) + 1)))
+    return edges.tobytes() + b"".join(packed)
 
 
 def fingerprints_of(values: Sequence[bytes], salt: int) -> bytes:
