@@ -29,6 +29,17 @@ def side_files_about(folder: str, shards: Collection[str]) -> list[str]:
     return [name for name in storage.list_folder(folder) if name in named or name.endswith(".labels.txt")]
 
 
+def refuse_to_unlist_shards(folder: str, gone: Collection[str], original: str) -> None:
+    """The files of TensorFlow Datasets in `original` will replace those in `folder`, and must list what stays."""
+    listed = tfds.read_description(original).shards
+    staying = (set(storage.list_folder(folder)) - set(gone)) & tfds.read_description(folder).shards.keys()
+    if listed and (others := staying - listed.keys()):
+        raise UsageError(
+            f"{folder} holds another dataset of TensorFlow Datasets, which could no longer load {min(others)}. "
+            "Delete that dataset yourself, or choose another folder."
+        )
+
+
 def refuse_to_delete_shards(folder: str, stale: Iterable[str], listed: manifest.Manifest) -> None:
     """`stale` are the files of a series that no new one replaces. They may go only if the manifest shows them ours."""
     ours = listed.shards()

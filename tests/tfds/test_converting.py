@@ -177,6 +177,15 @@ def test_shards_are_repaired_one_by_one_and_those_that_are_absent_have_no_record
     assert info(tmp_path / "two").splits["train"].shard_lengths == [8, 0, 8] and len(load(tmp_path / "two")) == 16
 
 
+def test_repair_does_not_take_the_description_of_another_dataset_away(built, out):
+    recordkit.repair(built("tensors"), out, jobs=1)
+    before = snapshot(out)
+    with pytest.raises(recordkit.RecordkitError, match="holds another dataset of TensorFlow Datasets"):
+        recordkit.repair(built("classification"), out, overwrite=True, jobs=1)
+    assert snapshot(out) == before
+    assert recordkit.repair(built("tensors"), out, overwrite=True, jobs=1).ok
+
+
 def test_coco_gets_the_features_of_tfds(tmp_path):
     source = Coco(tmp_path / "in", sound=0, categories=((3, "cat"), (90, "dog"))).add("a.jpg", area=300.4, iscrowd=1)
     convert(source.save("train.json"), out := tmp_path / "data/pets/1.2.0", to="tfds")

@@ -20,7 +20,7 @@ from recordkit.core.text import quoted, some_of, valid_unicode
 from recordkit.layout import class_list, manifest, naming, tfds
 from recordkit.layout.manifest import Shard
 from recordkit.layout.packs import class_names_path, property_path, read_class_names, read_property
-from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards
+from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards, refuse_to_unlist_shards
 from recordkit.layout.tfds import INFO_FILE, listed_shards
 from recordkit.layout.tfds_files import SideFiles, split_entry, with_classes
 from recordkit.schemas.batch import Origin
@@ -125,6 +125,7 @@ class RepairedRecords(Target):
         refuse_to_delete_shards(folder, set(stale) - names, listed)
         self._replaced += [storage.join(below, name) for name in stale]
         gone = {*stale, *names}
+        refuse_to_unlist_shards(folder, gone, storage.parent(files[0].path))
         is_listed = any(self.inputs.found.listing(file.path) for file in files)
         originals = manifest.read(storage.parent(files[0].path)) if is_listed else manifest.Manifest()
         for name, members in itertools.groupby(sorted(files, key=_series), _series):
