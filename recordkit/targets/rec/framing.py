@@ -12,7 +12,7 @@ from recordkit.core.sample import Defect, Sample
 from recordkit.schemas.batch import Record
 from recordkit.schemas.packs import ClassPack, check_float32
 from recordkit.targets.payloads import unwritten, with_image_file
-from recordkit.targets.records.writer import Contents, RecordWriter
+from recordkit.targets.records.writer import Contents, SpoolWriter
 from recordkit.targets.stream import MendedRecord, Stream
 
 NO_KEY = NO_LABEL = -1
@@ -21,7 +21,7 @@ _TAG = struct.Struct("<qq")
 
 
 @dataclass(frozen=True)
-class PackedWriter(RecordWriter):
+class PackedWriter(SpoolWriter):
     """New records get the id 0, since their keys depend on the refusals in the other pieces."""
 
     keeps_only_identity: bool

@@ -16,7 +16,7 @@ from recordkit.schemas.batch import Origin
 from recordkit.sources.parts import Part, SampleList
 from recordkit.targets.options import SHARDS
 from recordkit.targets.records.spool import Numbers, Places, SpoolPlan, merged_order
-from recordkit.targets.records.writer import Contents, RecordWriter
+from recordkit.targets.records.writer import Contents, SpoolWriter
 from recordkit.targets.target import Job, Target, Written
 
 SHARD_BYTES = 128_000_000
@@ -98,7 +98,7 @@ def shard_count(size: float, records: int, settings: Settings) -> int:
 
 
 def places_of(written: Sequence[Written]) -> Places:
-    plans = [cast(RecordWriter, done.piece.writer).spool for done in written]
+    plans = [cast(SpoolWriter, done.piece.writer).spool for done in written]
     return Places.of(plans, [done.receipt.spooled for done in written])
 
 

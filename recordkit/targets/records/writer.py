@@ -58,7 +58,7 @@ class _Saved(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class RecordWriter(Writer):
+class SpoolWriter(Writer):
     schema: Schema | None
     """None keeps the records in the schema that they have."""
     spool: SpoolPlan

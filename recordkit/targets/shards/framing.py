@@ -24,7 +24,7 @@ from recordkit.targets.payloads import carried_features, unknown_features, unwri
 from recordkit.targets.pictures import Scaler
 from recordkit.targets.records.series import HUGE_ID
 from recordkit.targets.records.spool import Places
-from recordkit.targets.records.writer import Contents, RecordWriter
+from recordkit.targets.records.writer import Contents, SpoolWriter
 from recordkit.targets.stream import MendedRecord, Stream
 
 HAS_MASKS, LACKS_MASKS, HAS_RAW_PIXELS, HAS_OTHER_THAN_JPEG = "masks", "no masks", "raw pixels", "no JPEG"
@@ -33,7 +33,7 @@ _SMALL_FRAME = 1 << 14
 
 
 @dataclass(frozen=True)
-class ExampleWriter(RecordWriter):
+class ExampleWriter(SpoolWriter):
     source_ids: Sequence[int]
     """For the records of the piece, in order. One that comes from a shard keeps its own, if that is a number."""
     scaler: Scaler | None
