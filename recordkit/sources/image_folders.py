@@ -52,8 +52,11 @@ def guess_image_folder(
         if split_in(name) in (None, split_in(split)) and not storage.suffix(name)
     )
     endings = [parts for name in names if ".." not in (parts := parts_of(name)) and parts]
-    best, most = None, 0
-    for folder in filter(storage.is_folder, itertools.chain(folders, others)):
+    best, most, tried = None, 0, set()
+    for folder in itertools.chain(folders, others):
+        if folder in tried or not storage.is_folder(folder):
+            continue
+        tried.add(folder)
         hits = sum(
             any(storage.is_file(storage.join(folder, "/".join(parts[start:]))) for start in {0, -2, -1})
             for parts in endings
