@@ -31,8 +31,10 @@ def side_files_about(folder: str, shards: Collection[str]) -> list[str]:
 
 def refuse_to_unlist_shards(folder: str, gone: Collection[str], original: str) -> None:
     """The files of TensorFlow Datasets in `original` will replace those in `folder`, and must list what stays."""
-    listed = tfds.read_description(original).shards
     staying = (set(storage.list_folder(folder)) - set(gone)) & tfds.read_description(folder).shards.keys()
+    if not staying:
+        return
+    listed = tfds.read_description(original).shards
     if listed and (others := staying - listed.keys()):
         raise UsageError(
             f"{folder} holds another dataset of TensorFlow Datasets, which could no longer load {min(others)}. "
