@@ -8,6 +8,7 @@ from itertools import chain, islice
 from recordkit import storage
 from recordkit.commands import lookup
 from recordkit.commands.command import read_options
+from recordkit.commands.sought import Sought
 from recordkit.options.option import Option, Settings, count_option, list_option
 from recordkit.options.shared import COLUMNS, IMAGES
 from recordkit.parallel import Runner
@@ -41,7 +42,7 @@ def cat(paths: storage.Paths, settings: Settings, on_damage: Callable[[str], Non
     rows = ((shown, columns_of(shown)) for shown in islice(_readable(inputs, on_damage), settings[LIMIT]))
     first = list(islice(rows, _RECORDS_PREVIEWED))
     lines, keys = JsonLines(settings[BYTES], [row for _, row in first]), settings[KEYS]
-    sought = lookup.Sought("feature", keys)
+    sought = Sought("feature", keys)
     for shown, row in chain(first, rows):
         if sought.unmet:
             sought.is_among(row, row)

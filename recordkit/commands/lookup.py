@@ -6,7 +6,7 @@ import functools
 import heapq
 import random
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -15,7 +15,7 @@ from recordkit.containers import recordio
 from recordkit.core.address import Address
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Location, Sample
-from recordkit.core.text import nearest_name, quoted, some_of, valid_unicode, whole_number
+from recordkit.core.text import valid_unicode, whole_number
 from recordkit.engine.reader import Reader
 from recordkit.engine.same_file import endings, same_file_among
 from recordkit.reports.shown import ShownRecord
@@ -24,8 +24,6 @@ from recordkit.schemas.batch import Origin, Record
 from recordkit.sources.dataset import location
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import FileRows, Listed, Part, SampleList, fetched, rows_of_file
-
-_MOST_REMEMBERED = 1000
 
 Deferred = Callable[[], ShownRecord]
 """Most records are passed over, so one is decoded, and its image file opened, only when this is called."""
@@ -133,30 +131,3 @@ def _shown(records: Callable[[], list[Record]], row: int, origin: Origin, names:
     if origin.file and record.payload is None:
         return shown._replace(is_damaged=True)
     return shown._replace(payload=record.payload) if is_no_sample else shown
-
-
-class Sought:
-    """Names that must each turn up in some record. It remembers the others, so as to advise on one that never does."""
-
-    def __init__(self, kind: str, names: Iterable[str]) -> None:
-        self._kind, self.names = kind, set(names)
-        self.unmet, self._others = set(self.names), dict[str, None]()
-
-    def is_among(self, spellings: Collection[str], names: Iterable[str | None]) -> bool:
-        """Whether a record that has these `names`, and answers to these `spellings`, is sought."""
-        if len(self._others) < _MOST_REMEMBERED:
-            self._others |= dict.fromkeys(filter(None, names))
-        self.unmet.difference_update(spellings)
-        return not self.names.isdisjoint(spellings)
-
-    def require_all_met(self, no_record: str) -> None:
-        if not self.unmet:
-            return
-        name, others = min(self.unmet), self._others
-        if nearest := nearest_name(name, others):
-            advice = f"did you mean {quoted(nearest)}?"
-        elif len(others) >= _MOST_REMEMBERED:
-            advice = f"the first is {quoted(next(iter(others)))}"
-        else:
-            advice = f"there are {some_of(others, shown=12)}" if others else f"its records name no {self._kind}"
-        raise UsageError(f"{no_record} has the {self._kind} {quoted(name)}; {advice}")

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from recordkit.commands import lookup
-from recordkit.commands.lookup import Sought
+from recordkit.commands.sought import Sought
 from recordkit.core.errors import RecordkitError, UsageError
 from recordkit.core.findings import place_of
 from recordkit.core.report import ReportFields

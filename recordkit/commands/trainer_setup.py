@@ -9,7 +9,7 @@ from recordkit.containers.files import RecordFile
 from recordkit.core.errors import RecordkitError, StorageError, UsageError
 from recordkit.core.report import ReportFields
 from recordkit.core.text import some_of
-from recordkit.engine.audit import label_map_files
+from recordkit.engine.trainer_view import label_map_files
 from recordkit.layout.given_labels import read_given
 from recordkit.layout.labelmap import LabelMap
 from recordkit.options.option import path_option

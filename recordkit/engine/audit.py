@@ -12,15 +12,13 @@ from typing import Any
 
 import msgspec
 
-from recordkit import storage
 from recordkit.core.findings import Findings, Located
-from recordkit.core.sample import Defect, Location, Sample
+from recordkit.core.sample import Defect, Sample
 from recordkit.engine.loss_limit import Losses
 from recordkit.engine.reader import PartResult, Reader, map_parts
-from recordkit.layout import labelmap_strict
+from recordkit.engine.trainer_view import defects_for_trainers
 from recordkit.parallel import Runner
 from recordkit.rules import catalog, diagnoses
-from recordkit.rules.annotation_files.faults import ToleratedRule
 from recordkit.rules.boxes.all_boxes import AllBoxes
 from recordkit.rules.boxes.coordinates import COORDINATE_RULES, NoBoxes
 from recordkit.rules.boxes.misreading import Mistake, find_mistake
@@ -31,7 +29,6 @@ from recordkit.rules.labels.ids import LabelUnknown, LabelZero
 from recordkit.rules.policy import FixOptions, Policy
 from recordkit.rules.rule import Evidence, Observations, Rule
 from recordkit.rules.shared_faults import SharedFaults
-from recordkit.rules.trainers.input_code import LabelMapInvalid, TrainerRule
 from recordkit.schemas.batch import Record
 from recordkit.sources.inputs import Inputs
 from recordkit.sources.parts import Part, fetched
@@ -132,7 +129,7 @@ def run_audit(inputs: Inputs, plan: AuditPlan, runner: Runner, parts: Sequence[P
     """Audit the inputs, or only some `parts` of them."""
     total = AuditResult(plan, plan.new_observations(inputs.paths[0]))
     total.report([*inputs.defects, *inputs.defects_for_an_audit()] if parts is None else ())
-    total.report(_defects_for_trainers(inputs, plan.policy, plan.running) if parts is None else ())
+    total.report(defects_for_trainers(inputs, plan.policy, plan.running) if parts is None else ())
     total.strays = sum(catalog.is_error(defect) for _, defect in inputs.strays)
     done: list[PartResult] = []
     task = functools.partial(_check_part, plan)
@@ -230,23 +227,3 @@ def _look_again(plan: AuditPlan, check: Callable[[Inspection], Iterable[Defect]]
     policy = dataclasses.replace(plan.policy.for_origin(reader.part.origin), decode=False, near_duplicates=False)
     records = (record for batch in reader for record in InspectedBatch(batch, policy).records)
     return Findings(fingerprinted(*found) for record in records for found in identified(record.record, check(record)))
-
-
-def _defects_for_trainers(inputs: Inputs, policy: Policy, rules: Sequence[Rule]) -> Iterator[Located]:
-    """What shows only when the files are read again, as a trainer will. That is spared if no rule would report it."""
-    trainer = policy.trainer
-    if not any(isinstance(rule, ToleratedRule | TrainerRule) for rule in rules):
-        return
-    for dataset in inputs.datasets:
-        if dataset.tolerated:
-            yield from dataset.tolerated(trainer is not None and trainer.source == dataset.source)
-    for path in label_map_files(inputs, policy):
-        for problem in labelmap_strict.problems(storage.read_bytes(path)):
-            yield Location(path), LabelMapInvalid().defect(problem)
-
-
-def label_map_files(inputs: Inputs, policy: Policy) -> list[str]:
-    """The label maps that the trainer will load: those that were named, or else those beside the shards."""
-    if not (policy.trainer and policy.trainer.reads_label_map):
-        return []
-    return list(dict.fromkeys(policy.label_map_files or inputs.found.label_maps.values()))

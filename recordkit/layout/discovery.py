@@ -17,7 +17,7 @@ from recordkit.core.sample import Defect, Location, StoredFile
 from recordkit.images.probe import IMAGE_SUFFIXES
 from recordkit.layout import labelmap, manifest, naming
 from recordkit.layout.hub_card import Cards
-from recordkit.layout.manifest import unfinished_above
+from recordkit.layout.unfinished import unfinished_above
 
 MapFiles = Callable[[Callable[[Any], RecordFile], Sequence[Any]], Iterable[RecordFile]]
 

@@ -1,4 +1,4 @@
-"""`recordkit.json`, which says what a folder of shards should hold, and the journal of an output that is unfinished."""
+"""`recordkit.json`: what a folder of shards should hold."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ import msgspec
 
 from recordkit import storage
 from recordkit.core.errors import RecordkitError
-from recordkit.core.findings import Located
-from recordkit.core.sample import Defect, Location
 from recordkit.core.text import decode_text
 
 T = TypeVar("T")
@@ -24,7 +22,6 @@ JOURNAL = f"{STAGING_FOLDER}/commit.json"
 """Exists only while finished files are being moved into place."""
 INTERRUPTED = "a run was stopped while it moved its files into place; run it again"
 """What to say when a journal is found."""
-_LEVELS = 2  # As from `OUT/train/annotations.json` up to OUT.
 
 
 class Shard(msgspec.Struct):
@@ -104,14 +101,3 @@ def read(folder: str) -> Manifest:
     if any(name in ("", ".", "..") or "/" in name or "\\" in name for name in manifest.shards()):
         raise RecordkitError(f"{path} names a shard outside its folder; restore it, or delete it to go on without")
     return manifest
-
-
-def unfinished_above(path: str) -> list[Located]:
-    """The journal in the folder that was named is found with its other side files. This looks in those above it."""
-    folder = path = storage.absolute(path)
-    for _ in range(0 if storage.is_remote(path) else _LEVELS):
-        folder = storage.parent(folder)
-        journal, start_of_name = storage.join(folder, JOURNAL), json.dumps(storage.relative(path, folder))[:-1]
-        if storage.is_file(journal) and start_of_name.encode() in storage.read_bytes(journal):
-            return [(Location(folder), Defect("manifest-mismatch", INTERRUPTED))]
-    return []

@@ -11,7 +11,7 @@ from recordkit.core.findings import Finding
 from recordkit.core.sample import Defect, Location, Severity
 from recordkit.core.text import valid_unicode
 from recordkit.rules.annotation_files import faults
-from recordkit.rules.boxes import coordinates, masks
+from recordkit.rules.boxes import coordinates, keypoints, masks
 from recordkit.rules.config.rule import ConfigMismatch
 from recordkit.rules.dataset import copies
 from recordkit.rules.features import structure, values
@@ -83,7 +83,7 @@ RULES: list[Rule] = [
         coordinates.BoxDuplicate(),
         faults.BoxRotated(),
         masks.MaskInvalid(),
-        masks.KeypointsInvalid(),
+        keypoints.KeypointsInvalid(),
     ),
     *_family(
         "labels",

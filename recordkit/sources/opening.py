@@ -11,8 +11,8 @@ from recordkit.core.shell import command_line, for_terminal
 from recordkit.core.text import plural
 from recordkit.layout import inventory
 from recordkit.layout.discovery import ARRAY_RECORDS, discover, no_input
-from recordkit.layout.manifest import unfinished_above
 from recordkit.layout.splits import splits_of_files
+from recordkit.layout.unfinished import unfinished_above
 from recordkit.parallel import Runner
 from recordkit.sources import foreign
 from recordkit.sources.catalog import SOURCES, detect, notes_on_others
