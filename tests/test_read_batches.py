@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from recordkit.containers.tfrecord.table import Wire
+from recordkit.containers.tfrecord.wire import Wire
 from recordkit.core.errors import BadRecordError, UsageError
 from recordkit.specs import batches
 from recordkit.tfrecord import read_batches, read_records

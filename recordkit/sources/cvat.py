@@ -22,7 +22,8 @@ from recordkit.sources import shapes, xml_tree
 from recordkit.sources.dataset import Category, Dataset, ReadOptions
 from recordkit.sources.finder import image_stems
 from recordkit.sources.image_folders import NamedImages
-from recordkit.sources.shapes import Drawn, LeftOut, Patch, Shape
+from recordkit.sources.patches import Patch
+from recordkit.sources.shapes import Drawn, LeftOut, Shape
 from recordkit.sources.source import Source, start_of
 from recordkit.sources.values import number, side
 

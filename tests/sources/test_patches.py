@@ -3,7 +3,7 @@
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from recordkit.sources.shapes import Patch, coco_rle_of
+from recordkit.sources.patches import Patch, coco_rle_of
 
 
 def test_patches_inside_across_and_outside_the_border():

@@ -1,7 +1,4 @@
-"""MXNet RecordIO framing: `magic | kind and length | data | padding`, with no checksum.
-
-The payload of an image record starts with a header of its own, which holds its labels and its id.
-"""
+"""MXNet RecordIO framing: `magic | kind and length | data | padding`, with no checksum."""
 
 from __future__ import annotations
 
@@ -9,10 +6,10 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
+from recordkit.containers.recordio.header import HEADER, NO_HEADER, Packed, unpack
 from recordkit.containers.window import Run, Scanned, Window
 from recordkit.core import limits
 from recordkit.core.errors import RecordkitError
@@ -24,9 +21,7 @@ MAGIC = b"\x0a\x23\xd7\xce"
 PART_HEADER_SIZE = 8
 ID_OFFSET = PART_HEADER_SIZE + 8
 """How many bytes after the start of a record the id in its image header lies."""
-HEADER = struct.Struct("<IfQQ")
-"""flag, label, id, id2. A flag above 0 counts the float32 labels that follow."""
-NO_HEADER = Defect("unparsable-record", "the payload is too short for its image header")
+
 
 _PART = struct.Struct("<4sI")
 _PART_AND_LABEL = struct.Struct("<4sIIf")
@@ -36,43 +31,6 @@ _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
 _BLOCK = 1 << 18
 _MAGIC_WORD = np.frombuffer(MAGIC, "<u4")
 _MAGIC_PATTERN = re.compile(re.escape(MAGIC))
-_new = tuple.__new__  # A third of the time that calling Packed takes.
-
-
-class Packed(NamedTuple):
-    """The payload of an image record."""
-
-    labels: tuple[float, ...]
-    is_vector: bool
-    id: int
-    body: bytes
-
-    @property
-    def is_range(self) -> bool:
-        """Whether this is InsightFace's header or one of its identities: two labels and no image."""
-        return len(self.labels) == 2 and not self.body
-
-
-def unpack(payload: bytes) -> Packed | None:
-    """None if the payload is too short for the header that it would start with."""
-    if len(payload) < HEADER.size:
-        return None
-    flag, label, identifier, _ = HEADER.unpack_from(payload)
-    start = HEADER.size + 4 * flag
-    if start > len(payload):
-        return None
-    labels = struct.unpack_from(f"<{flag}f", payload, HEADER.size) if flag else (label,)
-    return _new(Packed, (labels, flag > 0, identifier, payload[start:]))
-
-
-def pack(label: float | list[float] | tuple[float, ...], identifier: int, body: bytes, id2: int = 0) -> bytes:
-    if isinstance(label, (list, tuple)):
-        return HEADER.pack(len(label), 0, identifier, id2) + struct.pack(f"<{len(label)}f", *label) + body
-    return HEADER.pack(0, label, identifier, id2) + body
-
-
-def with_id(payload: bytes, identifier: int) -> bytes:
-    return payload[:8] + identifier.to_bytes(8, "little") + payload[16:]
 
 
 def frame(payload: bytes) -> bytes:

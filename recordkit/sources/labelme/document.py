@@ -19,7 +19,8 @@ from recordkit.images import masks
 from recordkit.images.probe import recognise
 from recordkit.sources import shapes
 from recordkit.sources.dataset import ReadOptions
-from recordkit.sources.shapes import Drawn, LeftOut, Patch, Point, Shape
+from recordkit.sources.patches import Patch
+from recordkit.sources.shapes import Drawn, LeftOut, Point, Shape
 from recordkit.sources.values import from_base64, number, side
 
 IGNORE = "__ignore__"
