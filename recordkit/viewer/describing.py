@@ -21,7 +21,8 @@ from recordkit.rules.boxes.geometry import as_fractions
 from recordkit.viewer import episodes, tiles
 from recordkit.viewer.listing import Listings
 from recordkit.viewer.session import Session
-from recordkit.viewer.table import WHOLE, Id, boxes_by_row, class_title, css_color
+from recordkit.viewer.table import Id, boxes_by_row, class_title, css_color
+from recordkit.viewer.tags import WHOLE
 
 Json = dict[str, Any]
 

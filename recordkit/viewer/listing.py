@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from recordkit.engine.index import Flags, Numbers
-from recordkit.viewer.table import ANY, LARGEST, NONE, Id, Table, Tags
+from recordkit.viewer.table import LARGEST, Id, Table
+from recordkit.viewer.tags import ANY, NONE, Tags
 
 _FILTERS = ("split", "cls", "name", "rule", "mark", "box", "count", "image")
 _CLASSES_LISTED = 100

@@ -32,7 +32,8 @@ from recordkit.viewer.listing import Listings
 from recordkit.viewer.marking import MarkBook
 from recordkit.viewer.records import Records
 from recordkit.viewer.saved import Classes, saved_index
-from recordkit.viewer.table import Table, Tags
+from recordkit.viewer.table import Table
+from recordkit.viewer.tags import Tags
 
 _FIRST_SAMPLES = 60
 _FIRST_BYTES = 1 << 20

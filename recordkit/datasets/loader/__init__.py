@@ -15,12 +15,13 @@ import numpy as np
 from recordkit.containers.cache import Int64s
 from recordkit.core.errors import UsageError, require_at_least, require_choice
 from recordkit.core.numbers import width_and_height
-from recordkit.datasets import order
 from recordkit.datasets.base import IndexedDataset
-from recordkit.datasets.loader import blocks, members, views
+from recordkit.datasets.loader import blocks, members, order, views
 from recordkit.datasets.loader.dicts import DictFiller
-from recordkit.datasets.loader.filling import Batch, BatchMemory, Filler, Geometry
+from recordkit.datasets.loader.filling import Batch, Filler, Geometry
+from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.mixture import Mixture
+from recordkit.datasets.order import part, require_resumable
 from recordkit.datasets.pytorch import Subset
 from recordkit.datasets.random_access import RandomAccess
 from recordkit.datasets.training import Ranks
@@ -132,7 +133,7 @@ class BatchLoader:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Make the next pass go on from `state`. Only the number of threads may differ."""
-        order.require_resumable(state, self._settings())
+        require_resumable(state, self._settings())
         self._next = self._reached = state["epoch"], state["batch"]
 
     def _settings(self) -> dict[str, Any]:
@@ -162,7 +163,7 @@ class BatchLoader:
             return positions[rank % total :][:1] if total else positions
         if self._shuffle == "blocks":
             return order.in_blocks(positions, self._run_length(), rank, ranks, self._seed, epoch)
-        return order.part(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
+        return part(order.shuffled(positions, self._seed, epoch) if self._shuffle else positions, rank, ranks)
 
     def _batches(self, epoch: int, first: int, count: int, gives_images: bool) -> Generator[Any, None, None]:
         share, threads = self._share(epoch), self._threads or _usual_threads(self._ranks.current()[1])
@@ -185,7 +186,7 @@ class BatchLoader:
                 pool.submit(fillers[member].fill, batch, own)
                 for member, rows in rows_by_member.items()
                 for thread in range(threads)
-                if (own := order.part(rows, thread, threads))
+                if (own := part(rows, thread, threads))
             ]
             pending.append((batch, tasks))
 

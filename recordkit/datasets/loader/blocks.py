@@ -13,7 +13,7 @@ from recordkit import storage
 from recordkit.containers.cache import Int64s
 from recordkit.containers.window import Window
 from recordkit.core.sample import StoredFile
-from recordkit.datasets.order import RUNS_PER_POOL
+from recordkit.datasets.loader.order import RUNS_PER_POOL
 
 RUN_BYTES = 4 << 20
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import math
 import threading
-import weakref
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,35 +18,13 @@ from recordkit.datasets.decoding import decode_jpeg_into, frame_header, mxnet_re
 from recordkit.datasets.errors import UnusableError
 from recordkit.datasets.loader import views
 from recordkit.datasets.loader.blocks import RunCache
+from recordkit.datasets.loader.memory import BatchMemory
 from recordkit.datasets.loader.views import View
 from recordkit.datasets.pytorch import torch
 from recordkit.images.pixels import Pixels, decode_rgb, turn
 from recordkit.images.probe import ImageError, ImageInfo, probe
 
-_MOST_SPARE_BLOCKS = 4
 _JFIF = b"\xff\xd8\xff\xe0"  # MXNet turns no JPEG that starts so.
-
-
-class BatchMemory:
-    """Memory for batches that is used again, since the system is slow to hand out and clear new pages.
-
-    A block comes back only when nothing refers to its array any more, so a batch that is kept never changes.
-    """
-
-    def __init__(self) -> None:
-        self._spare: dict[str, deque[bytearray]] = defaultdict(lambda: deque(maxlen=_MOST_SPARE_BLOCKS))
-
-    def take(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-        spare, size = self._spare[name], math.prod(shape) * np.dtype(dtype).itemsize
-        try:
-            block = spare.pop()
-        except IndexError:
-            block = bytearray()
-        if len(block) != size:
-            block = bytearray(size)
-        array: NDArray[Any] = np.ndarray(shape, dtype, block)
-        weakref.finalize(array, spare.append, block)
-        return array
 
 
 class Geometry(NamedTuple):
