@@ -30,7 +30,8 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 def print_report(job: Callable[..., ReportFields], /, project: Project | None = None, **options: Any) -> int:
     """Call a job with a command's options, print its report, and give its exit status."""
-    from recordkit.reports.report import json_of, lines_of
+    from recordkit.reports import json
+    from recordkit.reports.report import lines_of
     from recordkit.reports.text import Line
 
     as_json, every_finding = options.pop("output_format") == "json", options.pop("every_finding")
@@ -45,7 +46,7 @@ def print_report(job: Callable[..., ReportFields], /, project: Project | None = 
     if project:
         report.details["project_settings"] = {"file": project.file, "keys": project.keys}
     if as_json:
-        write(json_of(report))
+        write(json.render(report))
     else:
         print_lines([Line(project.describe(), "faint")] if project else [])
         print_lines(lines_of(report, every_finding))

@@ -11,7 +11,7 @@ from recordkit.core.sample import Feature
 from recordkit.core.text import byte_size, quoted, some_of, valid_unicode
 from recordkit.images.content import describe
 from recordkit.images.probe import ImageError, probe, recognise
-from recordkit.reports.report import listing_as_json
+from recordkit.reports.json import listing_as_json
 from recordkit.reports.shown import ShownRecord, describe_fault
 from recordkit.reports.text import Line, describe_place
 from recordkit.reports.typed_text import typed_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from recordkit.reports.report import listing_as_json
+from recordkit.reports.json import listing_as_json
 from recordkit.reports.text import Line, wrapped
 from recordkit.rules.rule import Rule
 

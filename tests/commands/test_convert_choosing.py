@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 
 from recordkit import MXRecordDataset, audit, coco2tfrecord, convert
 from recordkit.core.errors import UsageError
-from recordkit.reports.report import json_of
+from recordkit.reports.json import render
 from scripts import model_garden
 from tests.support import packs
 from tests.support.images import jpeg, noise, save
@@ -110,14 +110,14 @@ def test_a_report_excludes_an_image_only_from_the_split_that_has_it_at_fault(tmp
     voc(tmp_path / "in/train", 0, a=voc_object(box=(30, 30, 10, 10)), b=None)
     put(tmp_path / "in/val/a.jpg", jpeg(9))
     put(tmp_path / "in/val/a.xml", voc_xml("a.jpg"))
-    listed = put(tmp_path / "report.json", "".join(json_of(audit(tmp_path / "in", jobs=1))))
+    listed = put(tmp_path / "report.json", "".join(render(audit(tmp_path / "in", jobs=1))))
     run(tmp_path / "in", out, exclude=listed, strict=True)
     assert [len(payloads(list(out.glob(f"{split}-*")))) for split in ("train", "val")] == [1, 1]
 
 
 def test_a_warning_that_sums_up_many_records_is_not_taken_for_all_of_them(tmp_path, out):
     path = write(tmp_path / "a.tfrecord", [{"x": float("nan") if n % 2 else 1.5} for n in range(60)])
-    listed = put(tmp_path / "report.json", "".join(json_of(audit(path, fail_on="warning", jobs=1))))
+    listed = put(tmp_path / "report.json", "".join(render(audit(path, fail_on="warning", jobs=1))))
     report = run(path, out, exclude=listed)
     assert report.written > 30 and any("the others stay" in note for note in report.notes)
 

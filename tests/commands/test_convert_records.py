@@ -8,7 +8,7 @@ import pytest
 
 from recordkit import MXRecordDataset, RecordkitError, audit, convert
 from recordkit.core.errors import UsageError
-from recordkit.reports.report import json_of
+from recordkit.reports.json import render
 from recordkit.sources import parts
 from recordkit.targets.records import spool
 from tests.support import packs
@@ -163,7 +163,7 @@ def test_scaling_shards_scales_their_masks(tmp_path, out):
 
 def test_an_audits_report_names_what_to_exclude(tmp_path, out):
     path = write(tmp_path / "a.tfrecord", [*sound(), detection(1, [(0.1, 0.1, 0.5, 0.5), (0.5, 0.5, 0.1, 0.1)])])
-    listed = put(tmp_path / "report.json", "".join(json_of(audit(path, jobs=1))))
+    listed = put(tmp_path / "report.json", "".join(render(audit(path, jobs=1))))
     report = run(path, out, exclude=listed, strict=True)
     assert sorted(payloads(out)) == sorted(payloads(path)[:6]) and not report.findings
     with pytest.raises(UsageError, match="none of its errors"):

@@ -7,7 +7,7 @@ import itertools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from msgspec.structs import replace
@@ -16,16 +16,13 @@ from recordkit import storage
 from recordkit.containers.files import RecordFile
 from recordkit.containers.names import index_path
 from recordkit.core.sample import Defect
-from recordkit.core.text import quoted, some_of, valid_unicode
+from recordkit.core.text import some_of, valid_unicode
 from recordkit.layout import class_list, manifest, naming, tfds
-from recordkit.layout.manifest import Shard
 from recordkit.layout.packs import class_names_path, property_path, read_class_names, read_property
 from recordkit.layout.replacing import files_of_series, refuse_to_delete_shards, refuse_to_unlist_shards
-from recordkit.layout.tfds import INFO_FILE, listed_shards
-from recordkit.layout.tfds_files import SideFiles, split_entry, with_classes
-from recordkit.schemas.batch import Origin
 from recordkit.targets.pictures import divide_work
-from recordkit.targets.repaired.plan import RepairPlan, RequestedEdits, moves_along, repair_policy
+from recordkit.targets.repaired.plan import RepairPlan, moves_along, repair_policy
+from recordkit.targets.repaired.tfds_folder import side_files_for
 from recordkit.targets.repaired.writer import RepairReceipt, RepairWriter
 from recordkit.targets.target import Files, Job, Piece, Publication, Target
 
@@ -156,7 +153,7 @@ class RepairedRecords(Target):
         for below, writer in listed.items():
             if writer.part.origin.contents.description:
                 shards = self._manifests[below].shards()
-                contents = _side_files_of_tfds(writer.part.origin, shards, writer.edits, self.job.report.notes)
+                contents = side_files_for(writer.part.origin, shards, writer.edits, self.job.report.notes)
                 files |= {storage.join(below, name): data for name, data in contents.items()}
         left = {
             storage.join(storage.parent(file.path), name): None
@@ -198,23 +195,3 @@ def _series(file: RecordFile) -> str:
 
 def _pattern(name: str) -> str:
     return shard.pattern if (shard := naming.parse_shard_name(name)) else name
-
-
-def _side_files_of_tfds(
-    origin: Origin, shards: Mapping[str, Shard], edits: RequestedEdits, notes: list[str]
-) -> dict[str, bytes]:
-    """`origin` is one of the folder's shards, and `shards` are those in the output."""
-    original, splits = SideFiles.read(storage.parent(origin.path)), []
-    for split in original.info["splits"]:
-        of_split = [shards.get(name) for name in listed_shards({**original.info, "splits": [split]})]
-        if any(of_split):
-            splits.append(split_entry(split["name"], of_split, split.get("filepathTemplate")))
-        else:
-            notes.append(
-                f"The new {INFO_FILE} lacks the split {quoted(split['name'])}, of which no record was written."
-            )
-    label = original.description.features.get((origin.schema and origin.schema.class_key) or "")
-    if label and label.classes and (shift := edits.label_shift) and moves_along([0], origin, edits):
-        names = dict(enumerate(label.class_names, shift))
-        original = original.restated([with_classes(label, names, label.classes + shift)])
-    return original.contents(splits)

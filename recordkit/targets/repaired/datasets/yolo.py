@@ -1,39 +1,33 @@
-"""Mending a YOLO dataset: its label files, its lists of images, and its description, which must lead to the copy."""
+"""Mending a YOLO dataset: its label files and its lists of images."""
 
 from __future__ import annotations
 
 import functools
 import itertools
 import json
-import posixpath
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from recordkit import storage
 from recordkit.core.errors import UsageError
 from recordkit.core.sample import Outline, Sample
-from recordkit.core.text import Aside, as_decimal
+from recordkit.core.text import as_decimal
 from recordkit.sources.dataset import Dataset
-from recordkit.sources.yolo import description, layout
-from recordkit.sources.yolo.description import Config
+from recordkit.sources.yolo import description
 from recordkit.sources.yolo.rows import fields_of
 from recordkit.targets.repaired.datasets.decisions import Decision
 from recordkit.targets.repaired.datasets.editor import (
     Copy,
     Editor,
     Judged,
-    Splice,
     changed_files,
     edit_lines,
     require_same_objects,
-    spliced,
 )
 from recordkit.targets.repaired.datasets.lists import ListedImages
+from recordkit.targets.repaired.datasets.yolo_description import describing_files, point_at_the_copy
 from recordkit.targets.repaired.plan import RequestedEdits
 
 _decimal = functools.partial(as_decimal, digits=8)
-_NAMES_ENTRY = re.compile(r"""(?m)^\s*names\s*[=:][ \t]*["']?([^\s\[{#"'][^\r\n"'#]*)""")
 
 
 class YoloEditor(Editor):
@@ -55,7 +49,7 @@ class YoloEditor(Editor):
             raise UsageError("--shift-labels does not apply to YOLO, whose classes always count from 0")
 
     def companions(self) -> Iterable[str]:
-        return [*_describing_files(self.dataset.path, self._config), *self._lists]
+        return [*describing_files(self.dataset.path, self._config), *self._lists]
 
     def edit(self, judged: Sequence[Judged], copy: Copy) -> None:
         for path, (sample, decision) in changed_files(judged).items():
@@ -64,8 +58,8 @@ class YoloEditor(Editor):
         for path, split in self._lists.items():
             edit = functools.partial(_edited_entry, listed, copy, path, split)
             copy.edit_text(path, functools.partial(edit_lines, edit=edit))
-        for path in _describing_files(self.dataset.path, self._config)[:1]:
-            _point_at_the_copy(path, self._config, self._places, copy)
+        for path in describing_files(self.dataset.path, self._config)[:1]:
+            point_at_the_copy(path, self._config, self._places, copy)
 
     def _edited_rows(self, sample: Sample, decision: Decision, text: str) -> str:
         positions = itertools.count()
@@ -107,54 +101,3 @@ def _edited_entry(listed: ListedImages, copy: Copy, list_path: str, split: str, 
     is_full = storage.is_absolute(line) and storage.is_file(line)
     is_moved = image is not None and copy.tree.is_in_place(image) != copy.tree.is_in_place(storage.full_path(list_path))
     return copy.path_of(image) or line if image and (is_full or is_moved) else line
-
-
-def _describing_files(path: str, config: Config) -> list[str]:
-    """The description, and then the file of class names that it refers to, if there is one."""
-    found = layout.descriptions(path, storage.walk(path))[:1] if storage.is_folder(path) else [path]
-    entries = [entry.strip() for file in found for entry in _NAMES_ENTRY.findall(storage.read_text(file))]
-    places = (description.locate(entry, Config(config.root, {})) for entry in entries)
-    return found + [place for place in places if place and storage.is_file(place)]
-
-
-def _point_at_the_copy(path: str, config: Config, places: Mapping[str, str | None], copy: Copy) -> None:
-    """`places` tell where each entry of a split leads."""
-    if storage.suffix(path) in (".yaml", ".yml"):
-        copy.edit_text(path, lambda text: _edited_yaml(text, path, config, places, copy))
-    elif storage.suffix(path) == ".data":
-        copy.edit_text(path, lambda text: edit_lines(text, lambda line: _edited_setting(line, copy)))
-    if storage.full_path(path) in copy.contents:
-        copy.notes.append(Aside(f"The paths in {storage.name(path)} are changed, so that they lead to the copy."))
-
-
-def _edited_setting(line: str, copy: Copy) -> str:
-    key, _, value = (part.strip() for part in line.partition("="))
-    is_copied = storage.is_absolute(value) and storage.full_path(value) in copy.files
-    return f"{key} = {copy.path_of(value)}" if is_copied else line
-
-
-def _edited_yaml(text: str, path: str, config: Config, places: Mapping[str, str | None], copy: Copy) -> str:
-    """Without `path`, Ultralytics starts from the folder of the file, wherever that is moved to."""
-    import yaml
-
-    home, splices = storage.parent(copy.tree.name_of(path) or "."), list[Splice]()
-    has_base = config.base not in (None, "")
-    document: Any = yaml.compose(text, yaml.BaseLoader)
-    for key, value in document.value:
-        if key.value == "path" and has_base:
-            if document.flow_style:
-                splices.append((value.start_mark.index, value.end_mark.index, '""'))
-            else:
-                rest = re.compile(r"[^\r\n]*\r?\n?").match(text, value.end_mark.index)
-                splices.append((key.start_mark.index, rest.end() if rest else value.end_mark.index, ""))
-        if key.value not in config.splits:
-            continue
-        for entry in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-            place = places.get(entry.value)
-            if place is None or (name := copy.tree.name_of(place)) is None:
-                continue
-            relative = posixpath.relpath(name, home)
-            is_full = storage.is_absolute(entry.value)
-            if (has_base or is_full or not copy.tree.is_in_place(place)) and relative != entry.value:
-                splices.append((entry.start_mark.index, entry.end_mark.index, json.dumps(relative, ensure_ascii=False)))
-    return spliced(text, set(splices))
